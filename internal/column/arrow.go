@@ -1,0 +1,120 @@
+package column
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Borrow returns a vector that shares the memory of an array in the layout of t.Arrow(). The vector is valid
+// while the array is, and must not be changed or freed.
+func Borrow(a arrow.Array, t schema.Type) *Vector {
+	data := a.Data()
+	n, offset, buffers := data.Len(), data.Offset(), data.Buffers()
+	if n == 0 {
+		return New(t)
+	}
+	v := &Vector{Type: t, Len: n}
+	switch w := t.Width(); w {
+	case 0:
+		v.Offsets = arrow.Int32Traits.CastFromBytes(buffers[1].Bytes())[offset : offset+n+1 : offset+n+1]
+		if end := v.Offsets[n]; end > 0 {
+			v.Data = buffers[2].Bytes()[:end:end]
+		}
+	case 1:
+		v.Data = make([]byte, n)
+		for i, packed := 0, buffers[1].Bytes(); i < n; i++ {
+			v.Data[i] = packed[(offset+i)>>3] >> ((offset + i) & 7) & 1
+		}
+	default:
+		v.Data = buffers[1].Bytes()[offset*w : (offset+n)*w : (offset+n)*w]
+	}
+	if a.NullN() > 0 {
+		v.Valid = NewBitmap(n)
+		bitutil.CopyBitmap(buffers[0].Bytes(), offset, n, v.Valid.bytes(), 0)
+	}
+	return v
+}
+
+func (b Bitmap) bytes() []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(b))), 8*len(b))
+}
+
+// lease frees a vector once Arrow has released the last buffer made from it.
+type lease struct {
+	memory.Allocator // never called: the buffers are immutable
+	vector           *Vector
+	buffers          atomic.Int32
+}
+
+func (l *lease) buffer(data []byte) *memory.Buffer {
+	l.buffers.Add(1)
+	return memory.NewBufferWithAllocator(data, l)
+}
+
+func (l *lease) Free([]byte) {
+	if l.buffers.Add(-1) > 0 {
+		return
+	}
+	if l.vector.Type.Width() == 0 {
+		// Arrow hands out Go strings that point into these bytes, and a Go string must never change.
+		l.vector.Data = nil
+	}
+	l.vector.Free()
+}
+
+// ToArrow turns v, which must own its memory, into an array of type t. Releasing the array frees v.
+func (v *Vector) ToArrow(t arrow.DataType) arrow.Array {
+	owner := &lease{vector: v}
+	return v.array(t, owner.buffer)
+}
+
+// View returns an array of type t that shares v's memory, and that need not be released.
+func (v *Vector) View(t arrow.DataType) arrow.Array { return v.array(t, memory.NewBufferBytes) }
+
+func (v *Vector) array(t arrow.DataType, wrap func([]byte) *memory.Buffer) arrow.Array {
+	buffers, nulls := make([]*memory.Buffer, 1, 3), v.Nulls()
+	if nulls > 0 {
+		buffers[0] = wrap(v.Valid.bytes())
+	}
+	switch v.Type.Width() {
+	case 0:
+		buffers = append(buffers, wrap(arrow.Int32Traits.CastToBytes(v.Offsets)), wrap(v.Data))
+	case 1:
+		packed := make([]byte, (v.Len+7)/8)
+		for i, b := range v.Data {
+			packed[i>>3] |= b & 1 << (i & 7)
+		}
+		buffers = append(buffers, wrap(packed))
+	default:
+		buffers = append(buffers, wrap(v.Data))
+	}
+	data := array.NewData(t, v.Len, buffers, nil, nulls, 0)
+	defer data.Release()
+	for _, b := range buffers {
+		if b != nil {
+			b.Release()
+		}
+	}
+	return array.MakeFromData(data)
+}
+
+// ToArrow turns b into a record batch of the given schema. Releasing that frees b's vectors.
+func (b *Batch) ToArrow(s *arrow.Schema) arrow.RecordBatch {
+	arrays := make([]arrow.Array, len(b.Columns))
+	for i, v := range b.Columns {
+		arrays[i] = v.ToArrow(s.Field(i).Type)
+	}
+	record := array.NewRecordBatch(s, arrays, int64(b.Rows))
+	for _, a := range arrays {
+		a.Release()
+	}
+	b.Columns = nil
+	return record
+}

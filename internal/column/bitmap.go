@@ -1,0 +1,70 @@
+package column
+
+import "math/bits"
+
+// Bitmap is a set of row numbers, laid out as an Arrow bitmap is.
+type Bitmap []uint64
+
+// NewBitmap returns an empty set with room for n rows.
+func NewBitmap(n int) Bitmap { return make(Bitmap, Words(n)) }
+
+// Words is the length of a bitmap of n rows.
+func Words(n int) int { return (n + 63) >> 6 }
+
+// Has reports whether row i is in the set.
+func (b Bitmap) Has(i int) bool { return b[i>>6]>>(i&63)&1 != 0 }
+
+// Set adds row i.
+func (b Bitmap) Set(i int) { b[i>>6] |= 1 << (i & 63) }
+
+// Clear removes row i.
+func (b Bitmap) Clear(i int) { b[i>>6] &^= 1 << (i & 63) }
+
+// span returns the bits of word w that lie in [from, to).
+func span(w, from, to int) uint64 {
+	mask := ^uint64(0)
+	if w == from>>6 {
+		mask <<= from & 63
+	}
+	if w == to>>6 {
+		mask &= 1<<(to&63) - 1
+	}
+	return mask
+}
+
+// SetRange adds the rows in [from, to).
+func (b Bitmap) SetRange(from, to int) {
+	for w := from >> 6; w < Words(to); w++ {
+		b[w] |= span(w, from, to)
+	}
+}
+
+// ClearRange removes the rows in [from, to).
+func (b Bitmap) ClearRange(from, to int) {
+	for w := from >> 6; w < Words(to); w++ {
+		b[w] &^= span(w, from, to)
+	}
+}
+
+// Count returns how many rows of [from, to) are in the set.
+func (b Bitmap) Count(from, to int) int {
+	n := 0
+	for w := from >> 6; w < Words(to); w++ {
+		n += bits.OnesCount64(b[w] & span(w, from, to))
+	}
+	return n
+}
+
+// AppendRows appends each member of [from, to), plus shift, to dst.
+func (b Bitmap) AppendRows(dst []int32, from, to, shift int) []int32 {
+	at := len(dst)
+	dst = extend(dst, b.Count(from, to))
+	for w := from >> 6; w < Words(to); w++ {
+		first := int32(w<<6 + shift)
+		for word := b[w] & span(w, from, to); word != 0; word &= word - 1 {
+			dst[at] = first + int32(bits.TrailingZeros64(word))
+			at++
+		}
+	}
+	return dst
+}

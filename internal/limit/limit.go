@@ -1,0 +1,17 @@
+// Package limit states tarn's limits in one place. Input past one is refused with ErrInvalid.
+package limit
+
+// The limits.
+const (
+	ValueBytes          = 64 << 20  // one string, binary or json value
+	LineBytes           = 256 << 20 // one record of a text file
+	KeyBytes            = 64 << 10  // all of a key's columns, or all partition columns, encoded
+	NameBytes           = 255       // the name of a table, column, group, stream, consumer or tag
+	Columns             = 10_000
+	Groups              = 64
+	Buckets             = 1 << 16 // in one partition
+	PartitionsPerCommit = 100_000
+	StateBytes          = 64 << 10 // a stream's state
+	FilterDepth         = 200
+	JSONDepth           = 1000
+)

@@ -1,0 +1,94 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Forever is the Until of a block that serves the newest commit.
+const Forever = math.MaxInt64
+
+// Block refers to a range of a file's rows, all of one partition. In a keyed table they are sorted by key,
+// and the changes to one key are in the order they were made.
+type Block struct {
+	File        File
+	Start, Rows int
+	Bytes       int64 // the block's share of the file
+
+	Bucket Bucket // of the file group that the block is in
+	Mixed  bool   // it also has keys of other buckets, which readers leave out by their hash
+
+	// Folded marks the output of a compaction: not changes that were written, but the state at commit First.
+	// A keyed file group starts with its folded blocks: the tombstones, if any, and then the base file.
+	Folded  bool
+	Unique  bool // no key is in it twice
+	Deletes int  // how many of its rows are deletes
+
+	// First and Last are the commits of its oldest and newest row. Where they differ, the file has a
+	// change.CommitColumn, and a read leaves out the rows of later commits.
+	First, Last int64
+	Seq         int   // its place among the blocks of commit First
+	Until       int64 // the first commit that it does not serve
+	Time        int64 // of commit First, or of a folded block's oldest tombstone, in Unix microseconds
+	Born        int64 // the table version that added it
+
+	Clustered []schema.ColumnID // the columns that a keyless block is sorted by
+	Bloom     File              // filters for BloomOn, if there are any
+	BloomOn   []schema.ColumnID
+
+	// Chain identifies the rows of this block and of all before it in its file group, so that whatever was
+	// derived from a prefix of the group can be recognised and extended. FileGroup.With sets it.
+	Chain uint64
+}
+
+// Serves reports whether a read at the given commit needs the block.
+func (b *Block) Serves(commit int64) bool { return b.First <= commit && commit < b.Until }
+
+// Wrote reports whether the block may hold changes that the given commit wrote.
+func (b *Block) Wrote(commit int64) bool { return !b.Folded && b.First <= commit && commit <= b.Last }
+
+// compareBlocks orders the blocks that serve one file group at one commit.
+func compareBlocks(a, b Block) int {
+	if a.Folded != b.Folded {
+		if a.Folded {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.Seq, b.Seq))
+}
+
+// FileGroup is one bucket of one partition.
+type FileGroup struct {
+	Bucket Bucket
+	Blocks []Block
+}
+
+// With returns the group with more blocks at its end. It appends in place, so that a commit's cost does not
+// follow the blocks before it: of the groups made from one g, only the last may be kept.
+func (g FileGroup) With(blocks ...Block) FileGroup {
+	for _, b := range blocks {
+		var text [48]byte
+		for i, n := range [...]uint64{
+			g.Chain(), b.File.ID.Session, b.File.ID.N, uint64(b.Start), uint64(b.Rows), uint64(g.Bucket.Mod)<<32 | uint64(g.Bucket.Rem),
+		} {
+			binary.LittleEndian.PutUint64(text[8*i:], n)
+		}
+		b.Chain = xxhash.Sum64(text[:])
+		g.Blocks = append(g.Blocks, b)
+	}
+	return g
+}
+
+// Chain returns the Chain of the group's last block, or 0 if it has none.
+func (g FileGroup) Chain() uint64 {
+	if len(g.Blocks) == 0 {
+		return 0
+	}
+	return g.Blocks[len(g.Blocks)-1].Chain
+}

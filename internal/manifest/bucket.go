@@ -1,0 +1,45 @@
+package manifest
+
+// IndexKind is how a table finds a key's bucket. The numbers are stored in the timeline.
+type IndexKind uint8
+
+// The index kinds.
+const (
+	NoIndex IndexKind = iota + 1
+	FixedIndex
+	ExtensibleIndex
+)
+
+func (k IndexKind) String() string {
+	return map[IndexKind]string{NoIndex: "none", FixedIndex: "bucket", ExtensibleIndex: "extensible"}[k]
+}
+
+// Bucket holds the keys whose hash leaves the remainder Rem when divided by Mod. Within a table every Mod is
+// one odd number times a power of two, so two buckets are either nested or disjoint.
+type Bucket struct{ Mod, Rem uint32 }
+
+// Whole is the bucket of all keys, and the only bucket of a table without a key.
+var Whole = Bucket{Mod: 1}
+
+// Buckets returns n buckets that share all keys evenly.
+func Buckets(n int) []Bucket {
+	buckets := make([]Bucket, n)
+	for i := range buckets {
+		buckets[i] = Bucket{uint32(n), uint32(i)}
+	}
+	return buckets
+}
+
+// Holds reports whether a key's hash is in the bucket.
+func (b Bucket) Holds(hash uint64) bool { return hash%uint64(b.Mod) == uint64(b.Rem) }
+
+// Contains reports whether all of inner's keys are in b.
+func (b Bucket) Contains(inner Bucket) bool { return inner.Mod%b.Mod == 0 && inner.Rem%b.Mod == b.Rem }
+
+// Overlaps reports whether two buckets share any key.
+func (b Bucket) Overlaps(other Bucket) bool { return b.Contains(other) || other.Contains(b) }
+
+// Children returns the two buckets that b grows into.
+func (b Bucket) Children() [2]Bucket {
+	return [2]Bucket{{2 * b.Mod, b.Rem}, {2 * b.Mod, b.Rem + b.Mod}}
+}

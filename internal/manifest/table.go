@@ -1,0 +1,81 @@
+package manifest
+
+import (
+	"iter"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Table is a table's state at one moment.
+type Table struct {
+	ID      TableID
+	Name    string
+	Version int64 // rises with every edit, maintenance too
+	Commit  int64 // the newest commit
+	Oldest  int64 // every commit from this one on can be read
+
+	Index    IndexKind
+	Buckets  int              // how many a new partition starts with
+	Schemas  []*schema.Schema // every version, oldest first
+	Settings schema.Settings
+
+	// partitions maps a partition to its file groups, whose buckets cover all keys. A partition is named by
+	// its columns' values, each as column.AppendOrderedOrNull gives it; "" in an unpartitioned table.
+	partitions *btree.Map[string, []FileGroup]
+}
+
+// Schema returns the newest schema.
+func (t *Table) Schema() *schema.Schema { return t.Schemas[len(t.Schemas)-1] }
+
+// SchemaAt returns the schema of a commit.
+func (t *Table) SchemaAt(commit int64) *schema.Schema {
+	at := len(t.Schemas) - 1
+	for at > 0 && t.Schemas[at].Since > commit {
+		at--
+	}
+	return t.Schemas[at]
+}
+
+// Groups returns a partition's file groups, or none if it does not exist.
+func (t *Table) Groups(partition string) []FileGroup {
+	if t.partitions == nil {
+		return nil
+	}
+	groups, _ := t.partitions.Get(partition)
+	return groups
+}
+
+// Partitions yields each partition with its file groups, in order.
+func (t *Table) Partitions() iter.Seq2[string, []FileGroup] {
+	return func(yield func(string, []FileGroup) bool) {
+		if t.partitions != nil {
+			t.partitions.Scan(yield)
+		}
+	}
+}
+
+// Next returns the following version of t, for the caller to edit and then publish. It shares t's
+// partitions, and copies only those that are set. One goroutine at a time may call it.
+func (t *Table) Next() *Table {
+	next := *t
+	next.Version++
+	if t.partitions != nil {
+		next.partitions = t.partitions.Copy()
+	}
+	return &next
+}
+
+// SetGroups replaces a partition's file groups in a table that is not yet published. With none, it removes
+// the partition.
+func (t *Table) SetGroups(partition string, groups []FileGroup) {
+	if t.partitions == nil {
+		t.partitions = new(btree.Map[string, []FileGroup])
+	}
+	if len(groups) == 0 {
+		t.partitions.Delete(partition)
+	} else {
+		t.partitions.Set(partition, groups)
+	}
+}

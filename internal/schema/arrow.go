@@ -1,0 +1,122 @@
+package schema
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// A json column is an Arrow string whose field is marked as Arrow's canonical JSON extension.
+const (
+	extensionKey  = "ARROW:extension:name"
+	jsonExtension = "arrow.json"
+)
+
+var (
+	arrowTimestamp   = &arrow.TimestampType{Unit: arrow.Microsecond}
+	arrowTimestampTZ = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+)
+
+// Arrow returns the Arrow type in which tarn hands out values of type t.
+func (t Type) Arrow() arrow.DataType {
+	switch t.Kind {
+	case Bool:
+		return arrow.FixedWidthTypes.Boolean
+	case Int32:
+		return arrow.PrimitiveTypes.Int32
+	case Int64:
+		return arrow.PrimitiveTypes.Int64
+	case Float32:
+		return arrow.PrimitiveTypes.Float32
+	case Float64:
+		return arrow.PrimitiveTypes.Float64
+	case Decimal:
+		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
+	case Binary:
+		return arrow.BinaryTypes.Binary
+	case Date:
+		return arrow.FixedWidthTypes.Date32
+	case Timestamp:
+		return arrowTimestamp
+	case TimestampTZ:
+		return arrowTimestampTZ
+	default:
+		return arrow.BinaryTypes.String
+	}
+}
+
+// Field returns a nullable Arrow field of type t.
+func (t Type) Field(name string) arrow.Field {
+	f := arrow.Field{Name: name, Type: t.Arrow(), Nullable: true}
+	if t.Kind == JSON {
+		f.Metadata = arrow.NewMetadata([]string{extensionKey}, []string{jsonExtension})
+	}
+	return f
+}
+
+// TypeOf returns the narrowest type that holds every value of an Arrow field.
+func TypeOf(f arrow.Field) (Type, error) {
+	if name, _ := f.Metadata.GetValue(extensionKey); name == jsonExtension {
+		return Of(JSON), nil
+	}
+	switch t := f.Type.(type) {
+	case nil:
+		return Type{}, fault.Invalidf("column %q has no type", f.Name)
+	case arrow.ExtensionType:
+		if t.ExtensionName() == jsonExtension {
+			return Of(JSON), nil
+		}
+		return TypeOf(arrow.Field{Name: f.Name, Type: t.StorageType()})
+	case *arrow.DictionaryType:
+		return TypeOf(arrow.Field{Name: f.Name, Type: t.ValueType})
+	case *arrow.RunEndEncodedType:
+		return TypeOf(arrow.Field{Name: f.Name, Type: t.Encoded()})
+	case *arrow.TimestampType:
+		if t.TimeZone != "" {
+			return Of(TimestampTZ), nil
+		}
+		return Of(Timestamp), nil
+	case arrow.DecimalType:
+		decimal, err := DecimalOf(int(t.GetPrecision()), int(t.GetScale()))
+		if err != nil {
+			return Type{}, fault.Invalidf("column %q: %w", f.Name, err)
+		}
+		return decimal, nil
+	case arrow.NestedType:
+		return Of(JSON), nil
+	}
+	switch f.Type.ID() {
+	case arrow.BOOL:
+		return Of(Bool), nil
+	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.UINT8, arrow.UINT16:
+		return Of(Int32), nil
+	case arrow.INT64, arrow.UINT32, arrow.DURATION:
+		return Of(Int64), nil
+	case arrow.UINT64:
+		return DecimalOf(20, 0)
+	case arrow.FLOAT16, arrow.FLOAT32:
+		return Of(Float32), nil
+	case arrow.FLOAT64:
+		return Of(Float64), nil
+	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW, arrow.NULL, arrow.TIME32, arrow.TIME64:
+		return Of(String), nil
+	case arrow.BINARY, arrow.LARGE_BINARY, arrow.BINARY_VIEW, arrow.FIXED_SIZE_BINARY:
+		return Of(Binary), nil
+	case arrow.DATE32, arrow.DATE64:
+		return Of(Date), nil
+	default:
+		return Type{}, fault.Invalidf("column %q has the Arrow type %s, which no column type holds; convert it to a string or a number",
+			f.Name, f.Type)
+	}
+}
+
+// Arrow returns the Arrow schema of the given columns, which must exist.
+func (s *Schema) Arrow(ids []ColumnID) *arrow.Schema {
+	fields := make([]arrow.Field, len(ids))
+	for i, id := range ids {
+		c := s.ByID(id)
+		fields[i] = c.Type.Field(c.Name)
+		fields[i].Nullable = s.NullableKey || !s.IsKey(id)
+	}
+	return arrow.NewSchema(fields, nil)
+}
