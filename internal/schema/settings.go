@@ -1,6 +1,14 @@
 package schema
 
-import "time"
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
 
 // Settings tune a table. Changing them takes no commit number.
 type Settings struct {
@@ -16,4 +24,97 @@ type Settings struct {
 // DefaultSettings returns the settings of a table that sets none.
 func DefaultSettings() Settings {
 	return Settings{Retain: time.Hour, BucketSize: 128 << 20, AutoCompact: true}
+}
+
+// With returns the settings with some changed, by name and as text. Columns are named as in s.
+func (t Settings) With(s *Schema, values map[string]string) (Settings, error) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		var err error
+		switch value := values[name]; name {
+		case "retain":
+			t.Retain, err = ParseDuration(value)
+		case "bucket-size":
+			t.BucketSize, err = ParseSize(value)
+		case "tombstone-ttl":
+			t.TombstoneTTL, err = parseTTL(value)
+		case "cluster-by":
+			if t.ClusterBy, err = s.parseIDs(value); len(t.ClusterBy) > 0 && s.Keyed() {
+				err = fault.Invalidf("a table with a key is sorted by its key; use bloom to skip by another column")
+			}
+		case "bloom":
+			t.Bloom, err = s.parseIDs(value)
+		case "auto-publish":
+			t.AutoPublish, err = parseBool(value)
+		case "auto-compact":
+			t.AutoCompact, err = parseBool(value)
+		default:
+			known := slices.Sorted(maps.Keys(t.Text(s)))
+			return Settings{}, fault.Invalidf("unknown setting %q (the settings are %s)%s", name, strings.Join(known, ", "), fault.Suggest(name, known))
+		}
+		if err != nil {
+			return Settings{}, fault.Invalidf("setting %s: %w", name, err)
+		}
+	}
+	return t, nil
+}
+
+// Text returns every setting as With reads it.
+func (t Settings) Text(s *Schema) map[string]string {
+	t = t.Within(s)
+	ttl := noTTL
+	if t.TombstoneTTL > 0 {
+		ttl = formatDuration(t.TombstoneTTL)
+	}
+	return map[string]string{
+		"retain":        formatDuration(t.Retain),
+		"bucket-size":   formatSize(t.BucketSize),
+		"tombstone-ttl": ttl,
+		"cluster-by":    s.formatIDs(t.ClusterBy),
+		"bloom":         s.formatIDs(t.Bloom),
+		"auto-publish":  strconv.FormatBool(t.AutoPublish),
+		"auto-compact":  strconv.FormatBool(t.AutoCompact),
+	}
+}
+
+// Within returns the settings without the columns that s no longer has.
+func (t Settings) Within(s *Schema) Settings {
+	dropped := func(id ColumnID) bool { return s.ByID(id) == nil }
+	t.ClusterBy = slices.DeleteFunc(slices.Clone(t.ClusterBy), dropped)
+	t.Bloom = slices.DeleteFunc(slices.Clone(t.Bloom), dropped)
+	return t
+}
+
+const noTTL = "never"
+
+// parseTTL reads "0s" as "at once", the shortest time there is, since the zero TombstoneTTL means never.
+func parseTTL(text string) (time.Duration, error) {
+	if text == noTTL || text == "" {
+		return 0, nil
+	}
+	ttl, err := ParseDuration(text)
+	return max(ttl, time.Nanosecond), err
+}
+
+func parseBool(text string) (bool, error) {
+	b, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, fault.Invalidf("%q is neither true nor false", text)
+	}
+	return b, nil
+}
+
+func (s *Schema) parseIDs(text string) ([]ColumnID, error) {
+	names, err := ParseNames(text)
+	if len(names) == 0 {
+		return nil, err
+	}
+	return s.IDs(names)
+}
+
+func (s *Schema) formatIDs(ids []ColumnID) string {
+	names := s.Names(ids)
+	for i, name := range names {
+		names[i] = Quote(name)
+	}
+	return strings.Join(names, ",")
 }

@@ -1,0 +1,54 @@
+package schema
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+)
+
+// reservedNames are the fields that package change gives a meaning in a batch.
+var reservedNames = [...]string{"_op", "_commit", "_carried"}
+
+// CheckName refuses a name that could not be shown or typed. What it names (a "table", a "tag") goes in the error.
+func CheckName(what, name string) error {
+	switch {
+	case strings.TrimSpace(name) == "":
+		return fault.Invalidf("a %s needs a name", what)
+	case len(name) > limit.NameBytes:
+		return fault.Invalidf("the %s name %.40q… has %d bytes; the limit is %d", what, name, len(name), limit.NameBytes)
+	case !utf8.ValidString(name):
+		return fault.Invalidf("the %s name %q is not UTF-8", what, name)
+	case strings.ContainsFunc(name, unicode.IsControl):
+		return fault.Invalidf("the %s name %q holds a control character", what, name)
+	}
+	return nil
+}
+
+// Reserved reports whether batches use a name for something other than a column.
+func Reserved(name string) bool {
+	for _, reserved := range reservedNames {
+		if strings.EqualFold(name, reserved) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkFree refuses a name that a new or renamed column cannot take.
+func (s *Schema) checkFree(name string) error {
+	if err := CheckName("column", name); err != nil {
+		return err
+	}
+	if Reserved(name) {
+		return fault.Invalidf("the column name %q is reserved for batches of changes; choose another", name)
+	}
+	for i := range s.Columns {
+		if s.Columns[i].Name == name {
+			return fault.Invalidf("there is already a column %q", name)
+		}
+	}
+	return nil
+}

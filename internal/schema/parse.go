@@ -1,0 +1,101 @@
+package schema
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+)
+
+// ParseColumns reads names and types, such as `id int64, "unit price" decimal(9,2)`. In a quoted name, a
+// quote is written twice.
+func ParseColumns(text string) ([]Column, error) {
+	var columns []Column
+	for rest := text; strings.TrimSpace(rest) != ""; {
+		if len(columns) == limit.Columns {
+			return nil, fault.Invalidf("a table can have at most %d columns", limit.Columns)
+		}
+		name, after, err := cutName(rest, unicode.IsSpace)
+		if err != nil {
+			return nil, err
+		}
+		var typeName string
+		if typeName, rest = cutType(after); typeName == "" {
+			return nil, fault.Invalidf("column %q has no type; write a name and a type, as in 'id int64, name string'", name)
+		}
+		t, err := ParseType(typeName)
+		if err != nil {
+			return nil, fault.Invalidf("column %q: %w", name, err)
+		}
+		columns = append(columns, Column{Name: name, Type: t})
+	}
+	if len(columns) == 0 {
+		return nil, fault.Invalidf("there are no columns; write names and types, as in 'id int64, name string'")
+	}
+	return columns, nil
+}
+
+// ParseNames reads names separated by commas, quoted as for ParseColumns. Blank text has none.
+func ParseNames(text string) ([]string, error) {
+	var names []string
+	for rest := text; strings.TrimSpace(rest) != ""; {
+		name, after, err := cutName(rest, func(rune) bool { return false })
+		if err != nil {
+			return nil, err
+		}
+		var surplus string
+		if surplus, rest, _ = strings.Cut(after, ","); strings.TrimSpace(surplus) != "" {
+			return nil, fault.Invalidf("expected a comma after %q, not %q", name, surplus)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+// cutName takes one name from the start of text. Unless it is quoted, it ends at a comma or where ends says.
+func cutName(text string, ends func(rune) bool) (name, rest string, err error) {
+	text = strings.TrimSpace(text)
+	if rest, quoted := strings.CutPrefix(text, `"`); quoted {
+		var b strings.Builder
+		for {
+			part, after, closed := strings.Cut(rest, `"`)
+			if !closed {
+				return "", "", fault.Invalidf("the name that starts %.40q has no closing quote", text)
+			}
+			b.WriteString(part)
+			if rest, quoted = strings.CutPrefix(after, `"`); !quoted {
+				return b.String(), rest, CheckName("column", b.String())
+			}
+			b.WriteByte('"')
+		}
+	}
+	end := strings.IndexFunc(text, func(r rune) bool { return r == ',' || ends(r) })
+	if end < 0 {
+		end = len(text)
+	}
+	name = strings.TrimSpace(text[:end])
+	return name, text[end:], CheckName("column", name)
+}
+
+// cutType cuts text at the first comma outside parentheses.
+func cutType(text string) (typeName, rest string) {
+	inside := false
+	for i, r := range text {
+		switch {
+		case r == '(' || r == ')':
+			inside = r == '('
+		case r == ',' && !inside:
+			return strings.TrimSpace(text[:i]), text[i+1:]
+		}
+	}
+	return strings.TrimSpace(text), ""
+}
+
+// Quote returns a name as ParseColumns and ParseNames read it, in quotes only where it needs them.
+func Quote(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r == '"' || r == ',' || unicode.IsSpace(r) }) {
+		return name
+	}
+	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+}
