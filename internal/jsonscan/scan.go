@@ -1,0 +1,154 @@
+package jsonscan
+
+import (
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/tarnlake/tarn/internal/limit"
+)
+
+// ErrCutOff means that the text ended within a value.
+var ErrCutOff = errors.New("the JSON is cut off")
+
+var errDeep = fmt.Errorf("the JSON is nested more than %d levels deep", limit.JSONDepth)
+
+// Unexpected describes finding src[at], or the end of src, where something else was wanted.
+func Unexpected(src []byte, at int, want string) error {
+	if at >= len(src) {
+		return ErrCutOff
+	}
+	found, _ := utf8.DecodeRune(src[at:])
+	return fmt.Errorf("invalid JSON: found %q, expected %s", found, want)
+}
+
+// SkipSpace returns the position of the first byte from at on that is not white space, or len(src).
+func SkipSpace(src []byte, at int) int {
+	for at < len(src) && src[at] <= ' ' && (src[at] == ' ' || src[at] == '\n' || src[at] == '\t' || src[at] == '\r') {
+		at++
+	}
+	return at
+}
+
+// Parse returns the one value that src holds.
+func Parse(src []byte) (Value, error) {
+	v, end, err := Scan(src, SkipSpace(src, 0))
+	if end = SkipSpace(src, end); err == nil && end < len(src) {
+		err = Unexpected(src, end, "nothing more")
+	}
+	return v, err
+}
+
+// Scan returns the value that starts at src[at], and the position after it or, with an error, of the fault.
+func Scan(src []byte, at int) (v Value, end int, err error) {
+	if at >= len(src) {
+		return v, at, ErrCutOff
+	}
+	switch src[at] {
+	case '"':
+		v.Kind = String
+		end, v.Escaped, err = ScanString(src, at)
+	case '{':
+		v.Kind = Object
+		end, err = scanNested(src, at, 1)
+	case '[':
+		v.Kind = Array
+		end, err = scanNested(src, at, 1)
+	case 't':
+		v.Kind = Bool
+		end, err = scanWord(src, at, "true")
+	case 'f':
+		v.Kind = Bool
+		end, err = scanWord(src, at, "false")
+	case 'n':
+		v.Kind = Null
+		end, err = scanWord(src, at, "null")
+	default:
+		v.Kind = Number
+		end, err = ScanNumber(src, at)
+	}
+	v.Raw = src[at:end]
+	return v, end, err
+}
+
+func scanWord(src []byte, at int, word string) (int, error) {
+	for i := range len(word) {
+		if at+i == len(src) || src[at+i] != word[i] {
+			return at + i, Unexpected(src, at+i, word)
+		}
+	}
+	return at + len(word), nil
+}
+
+// ScanNumber is Scan for a number.
+func ScanNumber(src []byte, at int) (end int, err error) {
+	if at < len(src) && src[at] == '-' {
+		at++
+	}
+	switch end = skipDigits(src, at); {
+	case end == at:
+		return at, Unexpected(src, at, "a value")
+	case src[at] == '0' && end > at+1:
+		return at, errors.New("invalid JSON: a number starts with 0; put it in quotes")
+	}
+	if end < len(src) && src[end] == '.' {
+		if at, end = end+1, skipDigits(src, end+1); end == at {
+			return at, Unexpected(src, at, "a digit")
+		}
+	}
+	if end < len(src) && src[end]|0x20 == 'e' {
+		if at = end + 1; at < len(src) && (src[at] == '+' || src[at] == '-') {
+			at++
+		}
+		if end = skipDigits(src, at); end == at {
+			return at, Unexpected(src, at, "a digit")
+		}
+	}
+	return end, nil
+}
+
+// ScanName reads a member's name and colon at src[at]. It returns the position of the member's value.
+func ScanName(src []byte, at int) (name Value, next int, err error) {
+	if at >= len(src) || src[at] != '"' {
+		return name, at, Unexpected(src, at, "a name in double quotes")
+	}
+	if name, next, err = Scan(src, at); err != nil {
+		return name, next, err
+	}
+	if next = SkipSpace(src, next); next == len(src) || src[next] != ':' {
+		return name, next, Unexpected(src, next, "':'")
+	}
+	return name, SkipSpace(src, next+1), nil
+}
+
+func scanNested(src []byte, at, depth int) (end int, err error) {
+	if depth > limit.JSONDepth {
+		return at, errDeep
+	}
+	closer := src[at] + 2 // '[' and '{' are each two below their closer
+	if at = SkipSpace(src, at+1); at < len(src) && src[at] == closer {
+		return at + 1, nil
+	}
+	for {
+		if closer == '}' {
+			if _, at, err = ScanName(src, at); err != nil {
+				return at, err
+			}
+		}
+		if at < len(src) && (src[at] == '{' || src[at] == '[') {
+			at, err = scanNested(src, at, depth+1)
+		} else {
+			_, at, err = Scan(src, at)
+		}
+		if err != nil {
+			return at, err
+		}
+		switch at = SkipSpace(src, at); {
+		case at < len(src) && src[at] == closer:
+			return at + 1, nil
+		case at == len(src) || src[at] != ',':
+			return at, Unexpected(src, at, fmt.Sprintf("',' or %q", closer))
+		}
+		at = SkipSpace(src, at+1)
+	}
+}

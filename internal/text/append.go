@@ -1,0 +1,84 @@
+package text
+
+import (
+	"encoding/base64"
+	"math"
+	"strconv"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Append appends the canonical text of a row that is not NULL.
+func Append(dst []byte, v *column.Vector, row int) []byte {
+	switch t := v.Type; t.Kind {
+	case schema.Bool:
+		return strconv.AppendBool(dst, v.Data[row] != 0)
+	case schema.Int32, schema.Int64:
+		return strconv.AppendInt(dst, v.Int(row), 10)
+	case schema.Float32, schema.Float64:
+		return AppendFloat(dst, v.Float(row), 8*t.Width())
+	case schema.Decimal:
+		return AppendDecimal(dst, column.Values[column.Int128](v)[row], int(t.Scale))
+	case schema.Binary:
+		return base64.StdEncoding.AppendEncode(dst, v.Bytes(row))
+	case schema.Date:
+		return AppendDate(dst, v.Int(row))
+	case schema.Timestamp:
+		return AppendTimestamp(dst, v.Int(row))
+	case schema.TimestampTZ:
+		return append(AppendTimestamp(dst, v.Int(row)), 'Z')
+	default:
+		return append(dst, v.Bytes(row)...)
+	}
+}
+
+// AppendFloat appends the fewest digits that read back as a float of 32 or 64 bits, or NaN, Inf or -Inf.
+// As in JavaScript, only very large and very small numbers get an exponent.
+func AppendFloat(dst []byte, x float64, bits int) []byte {
+	switch size := math.Abs(x); {
+	case math.IsInf(x, 1):
+		return append(dst, "Inf"...)
+	case size != 0 && (size < 1e-6 || size >= 1e21):
+		return strconv.AppendFloat(dst, x, 'e', -1, bits)
+	default:
+		return strconv.AppendFloat(dst, x, 'f', -1, bits)
+	}
+}
+
+// AppendDate appends the date that lies so many days after 1970-01-01. A year outside 0 to 9999 has a sign.
+func AppendDate(dst []byte, days int64) []byte {
+	year, month, day := civil(days)
+	switch {
+	case year < 0:
+		dst, year = append(dst, '-'), -year
+	case year > 9999:
+		dst = append(dst, '+')
+	}
+	if year > 9999 {
+		dst = strconv.AppendInt(dst, int64(year/10000), 10)
+	}
+	dst = appendPair(appendPair(dst, year/100%100), year%100)
+	return appendPair(append(appendPair(append(dst, '-'), month), '-'), day)
+}
+
+// AppendTimestamp appends a time, given in microseconds since 1970, with no zone.
+func AppendTimestamp(dst []byte, micros int64) []byte {
+	days, rest := micros/microsPerDay, micros%microsPerDay
+	if rest < 0 {
+		days, rest = days-1, rest+microsPerDay
+	}
+	seconds, fraction := int(rest/1e6), int(rest%1e6)
+	dst = appendPair(append(AppendDate(dst, days), 'T'), seconds/3600)
+	dst = appendPair(append(appendPair(append(dst, ':'), seconds/60%60), ':'), seconds%60)
+	if fraction == 0 {
+		return dst
+	}
+	dst = appendPair(appendPair(appendPair(append(dst, '.'), fraction/10000), fraction/100%100), fraction%100)
+	for dst[len(dst)-1] == '0' {
+		dst = dst[:len(dst)-1]
+	}
+	return dst
+}
+
+func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }

@@ -1,0 +1,150 @@
+package text
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+	"time"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/jsonscan"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Options says how to read text.
+type Options struct {
+	// Exact refuses the digits of a time that are finer than a microsecond, which are otherwise cut.
+	Exact bool
+	// Zone is that of a timestamptz written without one, and the one whose clock a timestamp written with
+	// one is set to.
+	Zone *time.Location
+	// RuledOut holds the conventions that the text is known not to follow.
+	RuledOut Conventions
+	// Wary doubts what is otherwise taken for granted: that 1.234 has a decimal point, that the integer 1,234
+	// has none, and that a nil Zone is UTC.
+	Wary bool
+}
+
+// Parse appends the value that text spells to dst. Its errors are of class Invalid, and leave dst as it was.
+func Parse(dst *column.Vector, text []byte, o Options) error {
+	p := Parser{Options: o}
+	return p.Parse(dst, text)
+}
+
+// Parser reads the values of one column, adding to RuledOut the conventions that each one contradicts.
+type Parser struct {
+	Options
+	scratch []byte
+}
+
+// Parse is the function Parse.
+func (p *Parser) Parse(dst *column.Vector, text []byte) error {
+	switch dst.Type.Kind {
+	case schema.String:
+		if !utf8.Valid(text) {
+			return fault.Invalidf("%s is not UTF-8", Quote(text))
+		}
+		return appendBytes(dst, text)
+	case schema.JSON:
+		return p.parseJSON(dst, text)
+	}
+	switch text = bytes.TrimSpace(text); dst.Type.Kind {
+	case schema.Bool:
+		value, ok := Bool(text)
+		if !ok {
+			return isNot(text, dst.Type)
+		}
+		column.Append(dst, value)
+		return nil
+	case schema.Int32, schema.Int64:
+		return p.parseInt(dst, text)
+	case schema.Float32, schema.Float64:
+		return p.parseFloat(dst, text)
+	case schema.Decimal:
+		return p.parseDecimal(dst, text)
+	case schema.Binary:
+		return p.parseBinary(dst, text)
+	default:
+		return p.parseTime(dst, text)
+	}
+}
+
+// Bool reads the usual spellings of true and false, in any case.
+func Bool(text []byte) (value, ok bool) {
+	var lower [len("verdadero")]byte
+	if len(text) > len(lower) {
+		return false, false
+	}
+	for i, c := range text {
+		if lower[i] = c; c-'A' < 26 {
+			lower[i] |= 0x20
+		}
+	}
+	switch string(lower[:len(text)]) {
+	case "true", "t", "yes", "y", "on", "1", "wahr", "ja", "vrai", "oui", "verdadero":
+		return true, true
+	case "false", "f", "no", "n", "off", "0", "falsch", "nein", "faux", "non", "falso":
+		return false, true
+	}
+	return false, false
+}
+
+// parseBinary reads base64, or hexadecimal after \x as PostgreSQL writes it.
+func (p *Parser) parseBinary(dst *column.Vector, text []byte) (err error) {
+	switch digits, isHex := bytes.CutPrefix(text, []byte(`\x`)); {
+	case isHex:
+		p.scratch, err = hex.AppendDecode(p.scratch[:0], digits)
+	case len(text)%4 != 0:
+		p.scratch, err = base64.RawStdEncoding.Strict().AppendDecode(p.scratch[:0], text)
+	default:
+		p.scratch, err = base64.StdEncoding.AppendDecode(p.scratch[:0], text)
+	}
+	if err != nil {
+		return fault.Invalidf("%s is not base64, which a binary column takes", Quote(text))
+	}
+	return appendBytes(dst, p.scratch)
+}
+
+// parseJSON stores a value compact, which is the only form that a line of JSON Lines can give back.
+func (p *Parser) parseJSON(dst *column.Vector, text []byte) error {
+	if !utf8.Valid(text) {
+		return fault.Invalidf("%s is not UTF-8", Quote(text))
+	}
+	if _, err := jsonscan.Parse(text); err != nil {
+		return fault.Invalidf("%s is not json (%w)", Quote(text), err)
+	}
+	p.scratch = jsonscan.AppendCompact(p.scratch[:0], text)
+	return appendBytes(dst, p.scratch)
+}
+
+func appendBytes(dst *column.Vector, value []byte) error {
+	if len(value) > limit.ValueBytes {
+		return fault.Invalidf("a value of %d bytes is over the limit of %d MiB", len(value), limit.ValueBytes>>20)
+	}
+	dst.AppendBytes(value)
+	return nil
+}
+
+func isNot(text []byte, t schema.Type) error {
+	return fault.Invalidf("%s is not %s", Quote(text), withArticle(t))
+}
+
+func outOfRange(text []byte, t schema.Type) error {
+	return fault.Invalidf("%s is out of range for %s", Quote(text), withArticle(t))
+}
+
+func withArticle(t schema.Type) string {
+	name := t.String()
+	if strings.HasPrefix(name, "int") {
+		return "an " + name
+	}
+	return "a " + name
+}
+
+// view returns b as a string, for a call that does not keep it.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
