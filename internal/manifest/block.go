@@ -44,6 +44,8 @@ type Block struct {
 	// Chain identifies the rows of this block and of all before it in its file group, so that whatever was
 	// derived from a prefix of the group can be recognised and extended. FileGroup.With sets it.
 	Chain uint64
+	// Before counts the rows of the blocks before it in its file group. FileGroup.With sets it.
+	Before int
 }
 
 // Serves reports whether a read at the given commit needs the block.
@@ -79,7 +81,7 @@ func (g FileGroup) With(blocks ...Block) FileGroup {
 		} {
 			binary.LittleEndian.PutUint64(text[8*i:], n)
 		}
-		b.Chain = xxhash.Sum64(text[:])
+		b.Chain, b.Before = xxhash.Sum64(text[:]), g.Rows()
 		g.Blocks = append(g.Blocks, b)
 	}
 	return g
@@ -91,4 +93,13 @@ func (g FileGroup) Chain() uint64 {
 		return 0
 	}
 	return g.Blocks[len(g.Blocks)-1].Chain
+}
+
+// Rows counts the rows of the group's blocks, live or not.
+func (g FileGroup) Rows() int {
+	if len(g.Blocks) == 0 {
+		return 0
+	}
+	last := &g.Blocks[len(g.Blocks)-1]
+	return last.Before + last.Rows
 }

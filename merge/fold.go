@@ -1,0 +1,143 @@
+package merge
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Changes is all that the fold needs to know of some changes. A change is an index into its first three fields.
+type Changes struct {
+	Positions []int32          // the caller's name for each change, by which an Outcome refers to it
+	Shapes    []int32          // from Folder.Number
+	Ordering  []*column.Vector // by group: its ordering column, or nil if it has none
+
+	// Sorted lists the changes to fold: key by key, and those to one key in the order they were made.
+	Sorted []int32
+	// Runs has the place in Sorted at which each key starts, and then len(Sorted).
+	Runs []int32
+}
+
+// Folder folds changes under one schema. It is not safe for concurrent use, but its outcomes are.
+type Folder struct {
+	schema   *schema.Schema
+	shapes   change.Shapes
+	rules    []rule // by shape number
+	effects  []effect
+	narrowed map[narrowing]int32
+
+	// The state of the key being folded.
+	accepted []schema.GroupSet   // for each of its changes, the groups that took it
+	holding  schema.GroupSet     // the groups that hold an ordering value,
+	holders  [limit.Groups]int32 // and the change that gave it
+	covered  column.Bitmap       // the columns that later changes supply
+}
+
+// NewFolder returns a folder for a schema, which may be newer than the changes.
+func NewFolder(s *schema.Schema) *Folder {
+	return &Folder{schema: s, covered: column.NewBitmap(int(s.Columns[len(s.Columns)-1].ID) + 1)}
+}
+
+// Fold replaces the content of live with a row for each key that has one, in the order of c.Runs. If
+// tombstones is not nil, it gets a row for each delete whose ordering value some group still holds.
+func (f *Folder) Fold(c *Changes, live, tombstones *Outcome) {
+	keys := len(c.Runs) - 1
+	live.reset(keys)
+	if tombstones != nil {
+		tombstones.reset(0)
+	}
+	for key := range keys {
+		chain := c.Sorted[c.Runs[key]:c.Runs[key+1]]
+		if r := &f.rules[c.Shapes[chain[0]]]; len(chain) == 1 && !r.delete {
+			live.parts = append(live.parts, part{c.Positions[chain[0]], r.effect})
+			live.endRow(key)
+			continue
+		}
+		f.accept(c, chain)
+		if f.prune(c, chain, live) {
+			live.endRow(key)
+		}
+		if tombstones != nil {
+			f.bury(c, key, tombstones)
+		}
+	}
+	live.effects = f.effects
+	if tombstones != nil {
+		tombstones.effects = f.effects
+	}
+}
+
+// accept goes forward through a key's changes, and notes which groups take each one.
+func (f *Folder) accept(c *Changes, chain []int32) {
+	f.accepted, f.holding = f.accepted[:0], 0
+	for _, at := range chain {
+		r := &f.rules[c.Shapes[at]]
+		var late schema.GroupSet
+		for rest := uint64(r.ordered & f.holding); rest != 0; rest &= rest - 1 {
+			g := bits.TrailingZeros64(rest)
+			if column.Compare(c.Ordering[g], int(at), c.Ordering[g], int(f.holders[g])) < 0 {
+				late |= 1 << g
+			}
+		}
+		taken := r.groups &^ late
+		if r.delete && late != 0 {
+			taken = 0 // a delete is all or nothing
+		}
+		f.holding = f.holding&^taken | r.ordered&taken
+		for rest := uint64(r.ordered & taken); rest != 0; rest &= rest - 1 {
+			f.holders[bits.TrailingZeros64(rest)] = at
+		}
+		f.accepted = append(f.accepted, taken)
+	}
+}
+
+// prune goes backward through a key's changes, and adds as parts those that still show. It reports whether
+// there are any, which is whether the key has a row.
+func (f *Folder) prune(c *Changes, chain []int32, live *Outcome) bool {
+	first := len(live.parts)
+	var deleted, alive schema.GroupSet
+	clear(f.covered)
+	for i, at := range slices.Backward(chain) {
+		shape, groups := c.Shapes[at], f.accepted[i]&^deleted
+		if groups == 0 {
+			continue
+		}
+		if f.rules[shape].delete {
+			deleted |= groups
+			continue
+		}
+		number := f.effectOf(shape, groups)
+		e := &f.effects[number]
+		shows := e.aggregates || groups&^alive != 0
+		for w, word := range e.columns {
+			shows = shows || word&^f.covered[w] != 0
+			f.covered[w] |= word
+		}
+		if alive |= groups; shows {
+			live.parts = append(live.parts, part{c.Positions[at], number})
+		}
+	}
+	slices.Reverse(live.parts[first:])
+	return alive != 0
+}
+
+// bury adds a row for each delete that gave the ordering value that some of the key's groups hold.
+func (f *Folder) bury(c *Changes, key int, tombstones *Outcome) {
+	for rest := f.holding; rest != 0; {
+		at := f.holders[bits.TrailingZeros64(uint64(rest))]
+		var groups schema.GroupSet
+		for g := range rest.All() {
+			if f.holders[g] == at {
+				groups |= 1 << g
+			}
+		}
+		if rest &^= groups; f.rules[c.Shapes[at]].delete {
+			tombstones.parts = append(tombstones.parts, part{c.Positions[at], f.effectOf(c.Shapes[at], groups)})
+			tombstones.endRow(key)
+		}
+	}
+}

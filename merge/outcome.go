@@ -1,0 +1,84 @@
+package merge
+
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// part is a change that shows in a row.
+type part struct{ position, effect int32 }
+
+// Outcome is a list of rows, each made of the changes that show in it. The zero value is empty.
+type Outcome struct {
+	effects []effect
+	parts   []part  // of each row in turn, oldest first
+	starts  []int32 // row i has parts[starts[i]:starts[i+1]]
+	keys    []int32
+}
+
+func (o *Outcome) reset(rows int) {
+	o.parts, o.keys = slices.Grow(o.parts[:0], rows), slices.Grow(o.keys[:0], rows)
+	o.starts = append(slices.Grow(o.starts[:0], rows+1), 0)
+}
+
+func (o *Outcome) endRow(key int) {
+	o.starts, o.keys = append(o.starts, int32(len(o.parts))), append(o.keys, int32(key))
+}
+
+func (o *Outcome) row(i int) []part { return o.parts[o.starts[i]:o.starts[i+1]] }
+
+// Len counts the rows.
+func (o *Outcome) Len() int { return max(len(o.starts)-1, 0) }
+
+// Size is the bytes that the outcome holds on to.
+func (o *Outcome) Size() int { return 8*cap(o.parts) + 4*cap(o.starts) + 4*cap(o.keys) }
+
+// Keys returns, for each row of an outcome as Fold left it, the index of its key in Changes.Runs.
+func (o *Outcome) Keys() []int32 { return o.keys }
+
+// First returns the position of the oldest change in row i, and whether the row is just that change as it
+// is stored.
+func (o *Outcome) First(i int) (position int32, intact bool) {
+	start := o.starts[i]
+	p := o.parts[start]
+	return p.position, o.starts[i+1] == start+1 && o.effects[p.effect].intact
+}
+
+// AppendPositions appends the positions of all changes in rows [from, to).
+func (o *Outcome) AppendPositions(dst []int32, from, to int) []int32 {
+	for _, p := range o.parts[o.starts[from]:o.starts[to]] {
+		dst = append(dst, p.position)
+	}
+	return dst
+}
+
+// Groups returns the groups that are live in row i; for a tombstone, those that remember it.
+func (o *Outcome) Groups(i int) schema.GroupSet {
+	var groups schema.GroupSet
+	for _, p := range o.row(i) {
+		groups |= o.effects[p.effect].groups
+	}
+	return groups
+}
+
+// Slice returns rows [from, to), sharing o's memory.
+func (o *Outcome) Slice(from, to int) *Outcome {
+	return &Outcome{effects: o.effects, parts: o.parts, starts: o.starts[from : to+1]}
+}
+
+// Select returns a copy of the given rows.
+func (o *Outcome) Select(rows []int32) *Outcome {
+	parts := 0
+	for _, i := range rows {
+		parts += len(o.row(int(i)))
+	}
+	selected := &Outcome{effects: o.effects, parts: make([]part, 0, parts), starts: make([]int32, 1, len(rows)+1)}
+	for _, i := range rows {
+		for _, p := range o.row(int(i)) {
+			selected.parts = append(selected.parts, p)
+		}
+		selected.starts = append(selected.starts, int32(len(selected.parts)))
+	}
+	return selected
+}
