@@ -1,0 +1,47 @@
+// Package budget shares one amount of memory among a lake's writers.
+//
+// No writer ever waits for another, so they cannot deadlock and an idle one stalls nobody: a writer that finds
+// the budget spent frees its own share instead.
+package budget
+
+import "sync/atomic"
+
+// Budget is the memory that all shares may hold together.
+type Budget struct {
+	total         int64
+	used, holders atomic.Int64
+}
+
+// New returns a budget of the given bytes.
+func New(total int64) *Budget { return &Budget{total: total} }
+
+// Total returns the budget's size.
+func (b *Budget) Total() int64 { return b.total }
+
+// Share is what one writer holds. It is for one goroutine at a time.
+type Share struct {
+	budget *Budget
+	held   int64
+}
+
+// Share returns a share that holds nothing.
+func (b *Budget) Share() Share { return Share{budget: b} }
+
+// Hold records that the share now takes the given bytes; 0 gives it all back.
+func (s *Share) Hold(bytes int64) {
+	switch {
+	case s.held == 0 && bytes > 0:
+		s.budget.holders.Add(1)
+	case s.held > 0 && bytes == 0:
+		s.budget.holders.Add(-1)
+	}
+	s.budget.used.Add(bytes - s.held)
+	s.held = bytes
+}
+
+// Over reports whether the share should be freed. A small share never is, or idle writers would make a busy one
+// write a file for each row. So the total can be passed by a fraction of itself, not by a multiple.
+func (s *Share) Over() bool {
+	b := s.budget
+	return b.used.Load() > b.total && s.held*b.holders.Load() >= b.total/8
+}
