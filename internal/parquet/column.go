@@ -1,0 +1,73 @@
+package parquet
+
+import (
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/tarnlake/tarn/internal/parquet/page"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Column is one column of a file.
+type Column struct {
+	ID       schema.ColumnID // the field id, or 0 for none
+	Name     string
+	Type     schema.Type
+	Required bool // it holds no NULL
+}
+
+// Options returns how the column's chunks must be encoded.
+func (c Column) Options() page.Options {
+	return page.Options{Effort: page.Small, Levels: !c.Required, Frame: appendPageHeader}
+}
+
+func physical(t schema.Type) format.Type {
+	switch t = page.Stored(t); {
+	case t.Kind == schema.Bool:
+		return format.Boolean
+	case t.Kind == schema.Float32:
+		return format.Float
+	case t.Kind == schema.Float64:
+		return format.Double
+	case t.Kind == schema.Decimal:
+		return format.FixedLenByteArray
+	case t.Width() == 4:
+		return format.Int32
+	case t.Width() == 8:
+		return format.Int64
+	default:
+		return format.ByteArray
+	}
+}
+
+func (c Column) element() format.SchemaElement {
+	e := format.SchemaElement{
+		Name: c.Name, FieldID: int32(c.ID), Type: thrift.New(physical(c.Type)), RepetitionType: thrift.New(format.Optional),
+	}
+	if c.Required {
+		e.RepetitionType = thrift.New(format.Required)
+	}
+	micros := format.TimeUnit{Value: &format.MicroSeconds{}}
+	switch t := c.Type; t.Kind {
+	case schema.String:
+		e.LogicalType.Value, e.ConvertedType = &format.StringType{}, thrift.New(deprecated.UTF8)
+	case schema.JSON:
+		e.LogicalType.Value, e.ConvertedType = &format.JsonType{}, thrift.New(deprecated.Json)
+	case schema.Date:
+		e.LogicalType.Value, e.ConvertedType = &format.DateType{}, thrift.New(deprecated.Date)
+	case schema.Timestamp:
+		e.LogicalType.Value = &format.TimestampType{Unit: micros} // the converted type would mean an instant
+	case schema.TimestampTZ:
+		e.LogicalType.Value = &format.TimestampType{IsAdjustedToUTC: true, Unit: micros}
+		e.ConvertedType = thrift.New(deprecated.TimestampMicros)
+	case schema.Decimal:
+		e.Precision, e.Scale = thrift.New(int32(t.Precision)), thrift.New(int32(t.Scale))
+		e.LogicalType.Value = &format.DecimalType{Precision: e.Precision.V, Scale: e.Scale.V}
+		e.ConvertedType = thrift.New(deprecated.Decimal)
+		if e.Type.V == format.FixedLenByteArray {
+			e.TypeLength = thrift.New(int32(page.DecimalBytes(t.Precision)))
+		}
+	}
+	return e
+}

@@ -1,0 +1,109 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/tarnlake/tarn/internal/parquet/page"
+)
+
+// Footer collects what the end of a file says about its chunks. The file may hold other bytes between them.
+type Footer struct {
+	columns []Column
+	sorted  []format.SortingColumn
+	groups  []format.RowGroup
+	// The page index so far. Until Finish, the chunks' offsets into it count from the start of each part.
+	columnIndexes, offsetIndexes []byte
+	err                          error
+}
+
+// NewFooter starts the footer of a file whose rows ascend by the columns at the given positions, if any.
+func NewFooter(columns []Column, sortedBy []int) *Footer {
+	f := &Footer{columns: columns}
+	for _, i := range sortedBy {
+		f.sorted = append(f.sorted, format.SortingColumn{ColumnIdx: int32(i), NullsFirst: true})
+	}
+	return f
+}
+
+// Add records a chunk that was encoded with its column's Options and written at the given offset. Chunks come
+// in the order of the columns, one row group after another.
+func (f *Footer) Add(c *page.Chunk, offset int64) {
+	if n := len(f.groups); n == 0 || len(f.groups[n-1].Columns) == len(f.columns) {
+		f.groups = append(f.groups, format.RowGroup{FileOffset: offset, SortingColumns: f.sorted, Ordinal: int16(n)})
+	}
+	group := &f.groups[len(f.groups)-1]
+	column := f.columns[len(group.Columns)]
+	m := format.ColumnMetaData{
+		Type:                  physical(column.Type),
+		Encoding:              []format.Encoding{format.RLE, format.Encoding(c.Encoding)},
+		PathInSchema:          []string{column.Name},
+		Codec:                 format.CompressionCodec(c.Codec),
+		TotalCompressedSize:   int64(len(c.Data)),
+		TotalUncompressedSize: int64(len(c.Data)),
+		DataPageOffset:        offset + int64(c.Pages[0].Frame),
+	}
+	if c.Encoding == page.Indexed {
+		m.DictionaryPageOffset, m.Encoding = offset, append(m.Encoding, format.Plain)
+		m.EncodingStats = []format.PageEncodingStats{{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1}}
+	}
+	m.EncodingStats = append(m.EncodingStats,
+		format.PageEncodingStats{PageType: format.DataPageV2, Encoding: format.Encoding(c.Encoding), Count: int32(len(c.Pages))})
+	locations := make([]format.PageLocation, len(c.Pages))
+	for i, p := range c.Pages {
+		locations[i] = format.PageLocation{
+			Offset: offset + int64(p.Frame), CompressedPageSize: int32(p.Start-p.Frame) + p.Size, FirstRowIndex: m.NumValues,
+		}
+		m.NumValues += int64(p.Rows)
+		m.TotalUncompressedSize += int64(p.Raw - p.Size)
+	}
+	statistics, index := describe(c)
+	m.Statistics = statistics
+	chunk := format.ColumnChunk{MetaData: m}
+	chunk.OffsetIndexOffset, chunk.OffsetIndexLength = f.marshal(&f.offsetIndexes, &format.OffsetIndex{PageLocations: locations})
+	if index != nil {
+		chunk.ColumnIndexOffset, chunk.ColumnIndexLength = f.marshal(&f.columnIndexes, index)
+	}
+	group.Columns, group.NumRows = append(group.Columns, chunk), m.NumValues
+	group.TotalByteSize += m.TotalUncompressedSize
+	group.TotalCompressedSize += m.TotalCompressedSize
+}
+
+// marshal appends a Thrift struct to dst, and returns where it lies there.
+func (f *Footer) marshal(dst *[]byte, value any) (offset int64, size int32) {
+	encoded, err := thrift.Marshal(new(thrift.CompactProtocol), value)
+	f.err = errors.Join(f.err, err)
+	offset, *dst = int64(len(*dst)), append(*dst, encoded...)
+	return offset, int32(len(encoded))
+}
+
+// Finish returns the page index, which must be written at the given offset, and the bytes that end the file.
+func (f *Footer) Finish(offset int64) (index, end []byte, err error) {
+	m := format.FileMetaData{
+		Version: 2, CreatedBy: "tarn version 1.0.0 (build 1)", RowGroups: f.groups,
+		Schema: []format.SchemaElement{{Name: "table", NumChildren: thrift.New(int32(len(f.columns)))}},
+	}
+	if m.RowGroups == nil {
+		m.RowGroups = []format.RowGroup{}
+	}
+	for _, c := range f.columns {
+		m.Schema = append(m.Schema, c.element())
+		m.ColumnOrders = append(m.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
+	}
+	for _, group := range f.groups {
+		m.NumRows += group.NumRows
+		for i := range group.Columns {
+			chunk := &group.Columns[i]
+			chunk.OffsetIndexOffset += offset + int64(len(f.columnIndexes))
+			if chunk.ColumnIndexLength > 0 {
+				chunk.ColumnIndexOffset += offset
+			}
+		}
+	}
+	_, size := f.marshal(&end, &m)
+	end = append(binary.LittleEndian.AppendUint32(end, uint32(size)), Magic...)
+	return append(f.columnIndexes, f.offsetIndexes...), end, f.err
+}

@@ -1,0 +1,147 @@
+package page
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+
+	"github.com/parquet-go/bitpack"
+)
+
+// Deltas come in Parquet's usual blocks of four miniblocks. The miniblocks of a block are all given one
+// width, so that a block unpacks in one go.
+const (
+	blockValues = 128
+	miniblocks  = 4
+	miniValues  = blockValues / miniblocks
+)
+
+type integer interface{ int32 | int64 }
+
+// appendDeltas appends values in the encoding DELTA_BINARY_PACKED. Arithmetic wraps.
+func appendDeltas[T integer](dst []byte, values []T, block *[blockValues]T) []byte {
+	dst = append(binary.AppendUvarint(dst, blockValues), miniblocks)
+	dst = binary.AppendUvarint(dst, uint64(len(values)))
+	if len(values) == 0 {
+		return append(dst, 0)
+	}
+	dst = binary.AppendVarint(dst, int64(values[0]))
+	for ; len(values) > 1; values = values[min(blockValues, len(values)-1):] {
+		n := min(blockValues, len(values)-1)
+		least, width := differences(block[:n], values[:n+1])
+		used := (n + miniValues - 1) / miniValues
+		clear(block[n : used*miniValues])
+		dst = binary.AppendVarint(dst, int64(least))
+		dst = binary.LittleEndian.AppendUint32(dst, uint32(width)*0x01010101>>(8*(miniblocks-used)))
+		dst = appendPacked(dst, block[:used*miniValues], width)
+	}
+	return dst
+}
+
+// differences sets dst to the steps between values, each less the least of them, and returns that and the
+// bits that the results need.
+func differences[T integer](dst, values []T) (least T, width uint) {
+	previous := values[0]
+	values = values[1:][:len(dst)]
+	least = values[0] - previous
+	for i, x := range values {
+		dst[i] = x - previous
+		least, previous = min(least, x-previous), x
+	}
+	var all T
+	for i := range dst {
+		dst[i] -= least
+		all |= dst[i]
+	}
+	return least, min(uint(bits.Len64(uint64(all))), 8*uint(unsafe.Sizeof(all)))
+}
+
+// deltas reads the blocks of a DELTA_BINARY_PACKED run in order.
+type deltas struct {
+	rest []byte // has Padding
+	left int    // deltas not yet read
+}
+
+// deltaBlock is up to blockValues deltas.
+type deltaBlock struct {
+	packed []byte // has Padding
+	least  int64
+	width  uint
+	n      int
+}
+
+// openDeltas starts on a run that must hold count values, at least one, and returns the first.
+func openDeltas(src []byte, count int) (d deltas, first int64, ok bool) {
+	if len(src) < 3 || string(src[:3]) != "\x80\x01\x04" {
+		return d, 0, false
+	}
+	stated, n := binary.Uvarint(src[3:])
+	if n <= 0 || stated != uint64(count) {
+		return d, 0, false
+	}
+	first, m := binary.Varint(src[3+n:])
+	if m <= 0 {
+		return d, 0, false
+	}
+	return deltas{src[3+n+m:], count - 1}, first, true
+}
+
+func (d *deltas) next(b *deltaBlock, widest uint) bool {
+	least, n := binary.Varint(d.rest)
+	if n <= 0 || len(d.rest) < n+miniblocks {
+		return false
+	}
+	b.least, b.width, b.n = least, uint(d.rest[n]), min(d.left, blockValues)
+	start := n + miniblocks
+	end := start + (b.n+miniValues-1)/miniValues*(miniValues/8)*int(b.width)
+	if b.width > widest || end > len(d.rest) {
+		return false
+	}
+	b.packed, d.rest, d.left = d.rest[start:end], d.rest[end:], d.left-b.n
+	return true
+}
+
+// decodeDeltas fills dst with the first values of a run of count. It returns what follows the blocks it read.
+func decodeDeltas[T integer](dst []T, src []byte, count int) (rest []byte, ok bool) {
+	d, first, ok := openDeltas(src, count)
+	if !ok {
+		return nil, false
+	}
+	last := T(first)
+	dst[0], dst = last, dst[1:]
+	for b := (deltaBlock{}); len(dst) > 0; {
+		if !d.next(&b, 8*uint(unsafe.Sizeof(last))) {
+			return nil, false
+		}
+		n := min(b.n, len(dst))
+		last, dst = accumulate(dst[:n], &b, last), dst[n:]
+	}
+	return d.rest, true
+}
+
+// accumulate fills dst with the values that follow last, by the first deltas of a block, and returns the final one.
+func accumulate[T integer](dst []T, b *deltaBlock, last T) T {
+	least := T(b.least)
+	if b.width == 0 {
+		for i := range dst {
+			last += least
+			dst[i] = last
+		}
+		return last
+	}
+	bitpack.Unpack(dst, b.packed[:len(b.packed)+Padding], b.width)
+	for i, step := range dst {
+		last += step + least
+		dst[i] = last
+	}
+	return last
+}
+
+// constantDeltas reports whether a run of count 32-bit values repeats one, and returns it and what follows the run.
+func constantDeltas(src []byte, count int) (value int32, rest []byte, ok bool) {
+	d, first, ok := openDeltas(src, count)
+	for b := (deltaBlock{}); ok && d.left > 0; {
+		ok = d.next(&b, 0) && b.least == 0
+	}
+	return int32(first), d.rest, ok
+}

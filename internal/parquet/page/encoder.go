@@ -1,0 +1,239 @@
+package page
+
+import (
+	"cmp"
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Options say how a chunk is encoded.
+type Options struct {
+	Effort Effort
+	// Levels makes even a page without NULLs say which rows are, as a Parquet column that is optional must.
+	Levels bool
+	// PageBytes is about how many bytes of strings make a page. 0 is the default.
+	PageBytes int
+	// Frame, if set, appends what goes before each page.
+	Frame func(dst []byte, h Header, dictionary bool) []byte
+}
+
+// Chunk is consecutive rows of one column, encoded.
+type Chunk struct {
+	Data       []byte
+	Dictionary Placed // if Encoding is Indexed
+	Pages      []Placed
+	Encoding   Encoding
+	Codec      Codec // of the pages that are compressed
+	// Min and Max bound each page, unless the effort was Fastest. Both are NULL for a page of NULLs, and Max
+	// alone if there is no short upper bound.
+	Min, Max column.Vector
+}
+
+// Placed is a page within a chunk's Data.
+type Placed struct {
+	Header
+	Frame, Start int // where its frame and its bytes begin
+}
+
+// Encoder encodes one chunk after another, reusing its memory. The zero value is ready.
+type Encoder struct {
+	options Options
+	values  column.Vector // the chunk's values that are not NULL, as their stored type; it owns no memory
+	present []int32       // the row of each, if there are NULLs
+
+	compacted, narrowed column.Vector
+	distinct            distinct
+	entries             column.Vector
+	sorted, ranks       []int32 // the entries in order, and each one's place in that order
+	compressor          compressor
+
+	body    []byte
+	numbers [MaxRows]int32
+	valid   [MaxRows / 64]uint64
+	block32 [blockValues]int32
+	block64 [blockValues]int64
+}
+
+// Encode makes c the encoded form of all of v.
+func (e *Encoder) Encode(c *Chunk, v *column.Vector, o Options) {
+	e.options = o
+	e.prepare(v)
+	c.Data, c.Pages, c.Dictionary = c.Data[:0], c.Pages[:0], Placed{}
+	c.Min.Reset(v.Type)
+	c.Max.Reset(v.Type)
+	e.compressor.start(o.Effort)
+	if c.Encoding = e.choose(); c.Encoding == Indexed {
+		e.appendDictionary(c)
+	} else if c.Encoding != Delta {
+		c.Data = slices.Grow(c.Data, e.values.Size()+e.values.Size()/64)
+	}
+	for row, from := 0, 0; row < v.Len; {
+		end, to := e.cut(c.Encoding, v, row, from)
+		h := Header{Rows: int32(end - row), Nulls: int32(end - row - (to - from)), Encoding: c.Encoding}
+		if e.values.Type.Width() == 0 {
+			h.Bytes = e.values.Offsets[to] - e.values.Offsets[from]
+		}
+		e.body = e.appendLevels(e.body[:0], v, row, &h)
+		h.Levels = int32(len(e.body))
+		e.body = e.appendValues(e.body, c.Encoding, from, to)
+		h.Raw = int32(len(e.body))
+		if c.Encoding != Indexed { // Parquet would have the dictionary compressed too
+			if packed := e.compressor.compress(e.body[h.Levels:], c.Encoding == DeltaLength); packed != nil {
+				e.body, h.Codec = append(e.body[:h.Levels], packed...), e.compressor.codec
+			}
+		}
+		c.Pages = append(c.Pages, e.place(c, h, false))
+		if o.Effort != Fastest {
+			e.appendBounds(c, from, to)
+		}
+		row, from = end, to
+	}
+	c.Codec, e.values = e.compressor.codec, column.Vector{}
+}
+
+// prepare sets e.values and e.present.
+func (e *Encoder) prepare(v *column.Vector) {
+	e.values = *v
+	e.values.Valid = nil
+	if v.Nulls() > 0 {
+		e.present = v.Valid.AppendRows(e.present[:0], 0, v.Len, 0)
+		e.compacted.Reset(v.Type)
+		e.compacted.AppendRows(&e.values, e.present)
+		e.values = e.compacted
+	}
+	if stored := Stored(v.Type); stored != v.Type {
+		e.narrowed.Reset(stored)
+		e.narrowed.Extend(e.values.Len, 0)
+		if decimals := column.Values[column.Int128](&e.values); stored.Width() == 4 {
+			narrowAll(column.Values[int32](&e.narrowed), decimals)
+		} else {
+			narrowAll(column.Values[int64](&e.narrowed), decimals)
+		}
+		e.values = e.narrowed
+	}
+}
+
+// cut returns the row and the value at which a page that starts at the given ones ends.
+func (e *Encoder) cut(encoding Encoding, v *column.Vector, row, from int) (end, to int) {
+	end = min(v.Len, row+directRows)
+	if encoding == Indexed {
+		end = min(v.Len, row+MaxRows)
+	}
+	nulls := e.values.Len < v.Len
+	if to = end; nulls {
+		to = from + v.Valid.Count(row, end)
+	}
+	if encoding != DeltaLength || to-from < 2 {
+		return end, to
+	}
+	offsets := e.values.Offsets[from : to+1]
+	room := int32(cmp.Or(e.options.PageBytes, defaultBytes))
+	if offsets[to-from]-offsets[0] <= room {
+		return end, to
+	}
+	over, _ := slices.BinarySearch(offsets, offsets[0]+room+1)
+	if to = from + max(1, over-1); nulls {
+		return int(e.present[to]), to
+	}
+	return to, to
+}
+
+func (e *Encoder) appendLevels(dst []byte, v *column.Vector, row int, h *Header) []byte {
+	switch rows := int(h.Rows); {
+	case h.Nulls == h.Rows:
+		return append(appendRepeatedRun(dst, rows), 0)
+	case h.Nulls > 0:
+		copyBits(e.valid[:], v.Valid, row, rows)
+		return append(appendPackedRun(dst, rows), bytesOf(e.valid[:])[:(rows+7)/8]...)
+	case e.options.Levels:
+		return append(appendRepeatedRun(dst, rows), 1)
+	default:
+		return dst
+	}
+}
+
+func (e *Encoder) appendValues(dst []byte, encoding Encoding, from, to int) []byte {
+	switch v := &e.values; {
+	case encoding == Indexed:
+		return e.appendIndexes(dst, e.distinct.indexes[from:to])
+	case encoding == DeltaLength:
+		lengths := e.numbers[:to-from]
+		for i, end := range v.Offsets[from+1 : to+1] {
+			lengths[i] = end - v.Offsets[from+i]
+		}
+		return append(appendDeltas(dst, lengths, &e.block32), v.Data[v.Offsets[from]:v.Offsets[to]]...)
+	case encoding == Delta && v.Type.Width() == 4:
+		return appendDeltas(dst, column.Values[int32](v)[from:to], &e.block32)
+	case encoding == Delta:
+		return appendDeltas(dst, column.Values[int64](v)[from:to], &e.block64)
+	default:
+		return appendPlain(dst, v, from, to)
+	}
+}
+
+func (e *Encoder) appendIndexes(dst []byte, indexes []int32) []byte {
+	n, width := len(indexes), indexWidth(e.entries.Len)
+	dst = append(dst, byte(width))
+	if n == 0 {
+		return dst
+	}
+	if string(bytesOf(indexes[1:])) == string(bytesOf(indexes[:n-1])) {
+		return append(appendRepeatedRun(dst, n), bytesOf(indexes)[:(width+7)/8]...)
+	}
+	dst = appendPacked(appendPackedRun(dst, n), indexes[:n&^7], width)
+	if n&7 != 0 {
+		last := e.numbers[:8]
+		clear(last[copy(last, indexes[n&^7:]):])
+		dst = appendPacked(dst, last, width)
+	}
+	return dst
+}
+
+// appendPlain appends values [from, to) in the encoding PLAIN.
+func appendPlain(dst []byte, v *column.Vector, from, to int) []byte {
+	switch width := v.Type.Width(); {
+	case width == 0:
+		for i := from; i < to; i++ {
+			dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(v.Bytes(i)))), v.Bytes(i)...)
+		}
+	case v.Type.Kind == schema.Bool:
+		at := len(dst)
+		dst = append(dst, make([]byte, (to-from+7)/8)...)
+		for i, b := range v.Data[from:to] {
+			dst[at+i>>3] |= b & 1 << (i & 7)
+		}
+	case v.Type.Kind == schema.Decimal:
+		size := DecimalBytes(v.Type.Precision)
+		for _, x := range column.Values[column.Int128](v)[from:to] {
+			dst = AppendDecimal(dst, x, size)
+		}
+	default:
+		dst = append(dst, v.Data[from*width:to*width]...)
+	}
+	return dst
+}
+
+func (e *Encoder) appendDictionary(c *Chunk) {
+	e.entries.Reset(e.values.Type)
+	e.entries.AppendRows(&e.values, e.distinct.firsts)
+	if e.entries.Type.Width() == 0 {
+		e.rankEntries()
+	}
+	e.body = appendPlain(e.body[:0], &e.entries, 0, e.entries.Len)
+	c.Dictionary = e.place(c, Header{Rows: int32(e.entries.Len), Raw: int32(len(e.body))}, true)
+}
+
+// place adds e.body to the chunk.
+func (e *Encoder) place(c *Chunk, h Header, dictionary bool) Placed {
+	h.Size, h.Sum = int32(len(e.body)), crc32.ChecksumIEEE(e.body)
+	p := Placed{Header: h, Frame: len(c.Data)}
+	if e.options.Frame != nil {
+		c.Data = e.options.Frame(c.Data, h, dictionary)
+	}
+	p.Start, c.Data = len(c.Data), append(c.Data, e.body...)
+	return p
+}

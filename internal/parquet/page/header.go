@@ -1,0 +1,95 @@
+package page
+
+import (
+	"errors"
+	"math"
+
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Encoding is how a page holds its values. The numbers are Parquet's.
+type Encoding uint8
+
+// The encodings.
+const (
+	Plain       Encoding = 0
+	Delta       Encoding = 5 // DELTA_BINARY_PACKED
+	DeltaLength Encoding = 6 // DELTA_LENGTH_BYTE_ARRAY
+	Indexed     Encoding = 8 // RLE_DICTIONARY
+)
+
+// Codec is how a page's values are compressed. The numbers are Parquet's.
+type Codec uint8
+
+// The codecs.
+const (
+	Uncompressed Codec = 0
+	Snappy       Codec = 1
+	Huffman      Codec = 6 // a Zstandard frame that holds only literals
+)
+
+const (
+	// MaxRows is the most rows in a page. Only indexed pages, whose values cost nothing to skip, reach it.
+	MaxRows = 4096
+	// Padding is how far the decoder may read past the end of a page. It copies a page with less spare capacity.
+	Padding = 64
+
+	directRows   = 1024     // in a page that is not indexed
+	defaultBytes = 16 << 10 // of strings in a page
+	maxEntries   = 1 << 16  // in a dictionary
+	maxRaw       = limit.ValueBytes + 1<<20
+)
+
+// The ways in which a page can be unreadable.
+var (
+	ErrChecksum  = errors.New("a page fails its checksum")
+	ErrMalformed = errors.New("a page is malformed")
+	ErrTooLarge  = errors.New("the values asked for exceed 2 GiB; read fewer rows at once")
+)
+
+// Header is what a reader must know of a page before it reads the bytes.
+type Header struct {
+	Rows, Nulls int32  // a dictionary's rows are its entries
+	Levels      int32  // the bytes that say which rows are NULL; they come first and are never compressed
+	Size, Raw   int32  // the page's bytes as stored, and when decompressed
+	Bytes       int32  // the total length of its values, if they are of variable width
+	Sum         uint32 // CRC-32 (IEEE) of the stored bytes
+	Encoding    Encoding
+	Codec       Codec
+}
+
+// Valid reports whether h could describe a data page. The decoder relies on it.
+func (h *Header) Valid() bool {
+	return h.Rows > 0 && h.Rows <= MaxRows && h.Nulls >= 0 && h.Nulls <= h.Rows && h.validSizes() &&
+		(h.Encoding == Indexed || h.Bytes <= h.Raw)
+}
+
+// ValidDictionary reports whether h could describe a dictionary.
+func (h *Header) ValidDictionary() bool {
+	return h.Rows > 0 && h.Rows <= maxEntries && h.Codec == Uncompressed && h.validSizes()
+}
+
+func (h *Header) validSizes() bool {
+	const bestRatio = 32 // neither codec can do better
+	return h.Levels >= 0 && h.Levels <= h.Size && h.Size <= h.Raw && h.Raw <= maxRaw && h.Bytes >= 0 &&
+		int64(h.Raw) <= bestRatio*int64(h.Size) && (h.Codec != Uncompressed || h.Size == h.Raw)
+}
+
+// Stored returns the type in which values of type t are encoded. As in Parquet, a decimal of up to 18 digits
+// is an integer.
+func Stored(t schema.Type) schema.Type {
+	switch {
+	case t.Kind != schema.Decimal || t.Precision > 18:
+		return t
+	case t.Precision > 9:
+		return schema.Of(schema.Int64)
+	default:
+		return schema.Of(schema.Int32)
+	}
+}
+
+// DecimalBytes is the fewest bytes that hold every decimal of a precision, in two's complement.
+func DecimalBytes(precision uint8) int {
+	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
+}

@@ -1,0 +1,181 @@
+package page
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/parquet-go/bitpack"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// appendValues adds the selected values to dst, which has the width of the page's stored type.
+func (d *Decoder) appendValues(dst *column.Vector, p *Page, s *Selection) error {
+	src, count, width := p.Body[p.Levels:], int(p.Rows-p.Nulls), dst.Type.Width()
+	var ok bool
+	switch {
+	case p.Encoding == Indexed && p.Dictionary != nil:
+		return d.appendIndexed(dst, src, count, p.Dictionary, s)
+	case p.Encoding == DeltaLength && width == 0:
+		return d.appendTexts(dst, src, count, s)
+	case p.Encoding == Delta && width == 4:
+		ok = appendIntegers(dst, src, count, s, d.numbers[:])
+	case p.Encoding == Delta && width == 8:
+		ok = appendIntegers(dst, src, count, s, d.longs[:])
+	case p.Encoding == Plain && width > 0:
+		ok = appendFixed(dst, p.Type, src, count, s)
+	}
+	if !ok {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// at returns the position of the i'th selected value.
+func (s *Selection) at(i int) int {
+	if s.Rows != nil {
+		return int(s.Rows[i] - s.Base)
+	}
+	return s.From + i
+}
+
+func appendFixed(dst *column.Vector, t schema.Type, src []byte, count int, s *Selection) bool {
+	at := dst.Extend(s.count(), 0)
+	switch dst.Type.Width() {
+	case 1:
+		if len(src) != (count+7)/8 {
+			return false
+		}
+		for i := range dst.Data[at:] {
+			dst.Data[at+i] = src[s.at(i)>>3] >> (s.at(i) & 7) & 1
+		}
+		return true
+	case 4:
+		return len(src) == 4*count && pick(column.Values[int32](dst)[at:], view[int32](src), s)
+	case 8:
+		return len(src) == 8*count && pick(column.Values[int64](dst)[at:], view[int64](src), s)
+	default:
+		size, decimals := DecimalBytes(t.Precision), column.Values[column.Int128](dst)[at:]
+		if len(src) != size*count {
+			return false
+		}
+		for i := range decimals {
+			decimals[i] = readDecimal(src[s.at(i)*size:][:size])
+		}
+		return true
+	}
+}
+
+// pick fills dst with the selected values of src.
+func pick[T integer](dst, src []T, s *Selection) bool {
+	if s.Rows == nil {
+		copy(dst, src[s.From:s.To])
+		return true
+	}
+	return gather(dst, src, s.Rows, s.Base)
+}
+
+func appendIntegers[T integer](dst *column.Vector, src []byte, count int, s *Selection, scratch []T) bool {
+	at := dst.Extend(s.count(), 0)
+	out := column.Values[T](dst)[at:]
+	if s.Rows == nil && s.From == 0 {
+		_, ok := decodeDeltas(out, src, count)
+		return ok
+	}
+	_, ok := decodeDeltas(scratch[:s.To], src, count)
+	return ok && pick(out, scratch[:s.To], s)
+}
+
+func (d *Decoder) appendIndexed(dst *column.Vector, src []byte, count int, dictionary *Dictionary, s *Selection) error {
+	indexes, ok := d.readIndexes(src, count, s)
+	switch width := dst.Type.Width(); {
+	case ok && width == 0:
+		return gatherTexts(dst, dictionary.data, dictionary.offsets, indexes, 0)
+	case ok && width == 4:
+		at := dst.Extend(len(indexes), 0)
+		ok = gather(column.Values[int32](dst)[at:], view[int32](dictionary.data), indexes, 0)
+	case ok && width == 8:
+		at := dst.Extend(len(indexes), 0)
+		ok = gather(column.Values[int64](dst)[at:], view[int64](dictionary.data), indexes, 0)
+	default:
+		ok = false
+	}
+	if !ok {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// readIndexes returns the selected indexes of a page of count. They may lie outside the dictionary.
+func (d *Decoder) readIndexes(src []byte, count int, s *Selection) ([]int32, bool) {
+	if len(src) < 2 || src[0] == 0 || uint(src[0]) > indexWidth(maxEntries) {
+		return nil, false
+	}
+	width := int(src[0])
+	run, n := binary.Uvarint(src[1:])
+	if n <= 0 {
+		return nil, false
+	}
+	src = src[1+n:]
+	size, mask := len(src), uint32(1)<<width-1
+	src = src[:size+Padding]
+	d.picked = resize(d.picked, s.count())
+	switch {
+	case run&1 == 0:
+		index := int32(binary.LittleEndian.Uint32(src) & mask)
+		for i := range d.picked {
+			d.picked[i] = index
+		}
+		return d.picked, size == (width+7)/8
+	case size != (count+7)/8*width:
+		return nil, false
+	case s.Rows != nil && len(s.Rows) <= (s.To-s.From)/4+1:
+		for i, row := range s.Rows {
+			bit := int(row-s.Base) * width
+			d.picked[i] = int32(binary.LittleEndian.Uint32(src[bit>>3:]) >> (bit & 7) & mask)
+		}
+		return d.picked, true
+	}
+	from, to := s.From&^7, (s.To+7)&^7
+	bitpack.Unpack(d.numbers[from:to], src[from/8*width:], uint(width))
+	if s.Rows == nil {
+		return d.numbers[s.From:s.To], true
+	}
+	return d.picked, gather(d.picked, d.numbers[:to], s.Rows, s.Base)
+}
+
+func (d *Decoder) appendTexts(dst *column.Vector, src []byte, count int, s *Selection) error {
+	offsets := d.numbers[:count+1]
+	size, data, same := constantDeltas(src, count)
+	if same {
+		if size < 0 || int(size)*count != len(data) {
+			return ErrMalformed
+		}
+		for i := s.From; i <= s.To; i++ {
+			offsets[i] = int32(i) * size
+		}
+	} else {
+		var ok bool
+		if data, ok = decodeDeltas(offsets[1:], src, count); !ok {
+			return ErrMalformed
+		}
+		end, signs := 0, int32(0)
+		offsets[0] = 0
+		for i, length := range offsets[1:] {
+			end, signs = end+int(length), signs|length
+			offsets[i+1] = int32(end)
+		}
+		if signs < 0 || end != len(data) {
+			return ErrMalformed
+		}
+	}
+	if s.Rows != nil {
+		return gatherTexts(dst, data, offsets, s.Rows, s.Base)
+	}
+	if len(dst.Data)+int(offsets[s.To]-offsets[s.From]) > math.MaxInt32 {
+		return ErrTooLarge
+	}
+	dst.AppendRange(&column.Vector{Type: dst.Type, Len: count, Data: data, Offsets: offsets}, s.From, s.To)
+	return nil
+}

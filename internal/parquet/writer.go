@@ -1,0 +1,135 @@
+package parquet
+
+import (
+	"bufio"
+	"io"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/parquet/page"
+)
+
+// A row group ends once it has this many rows or bytes.
+const (
+	groupRows  = 128 << 10
+	groupBytes = 32 << 20
+)
+
+// Writer writes a Parquet file to a stream. After an error every call returns it.
+type Writer struct {
+	out     *bufio.Writer
+	size    int64
+	columns []Column
+	threads int
+	footer  *Footer
+	pending column.Batch
+	stats   []page.Summary
+	err     error
+}
+
+// NewWriter starts a file. Columns are encoded on up to threads goroutines.
+func NewWriter(out io.Writer, columns []Column, threads int) *Writer {
+	w := &Writer{
+		out: bufio.NewWriterSize(out, 64<<10), columns: columns, threads: threads,
+		footer: NewFooter(columns, nil), stats: make([]page.Summary, len(columns)),
+	}
+	for _, c := range columns {
+		w.pending.Columns = append(w.pending.Columns, column.New(c.Type))
+	}
+	w.err = w.write([]byte(Magic))
+	return w
+}
+
+// Write adds rows, given as one vector for each column. It does not keep them.
+func (w *Writer) Write(vectors []*column.Vector) error {
+	if w.err == nil {
+		w.err = w.check(vectors)
+	}
+	for from := 0; w.err == nil && len(vectors) > 0 && from < vectors[0].Len; {
+		to := min(vectors[0].Len, from+groupRows-w.pending.Rows)
+		for i, v := range vectors {
+			w.pending.Columns[i].AppendRange(v, from, to)
+		}
+		w.pending.Rows += to - from
+		if from = to; w.pending.Rows == groupRows || w.pending.Size() >= groupBytes {
+			w.err = w.flush()
+		}
+	}
+	return w.err
+}
+
+func (w *Writer) check(vectors []*column.Vector) error {
+	if len(vectors) != len(w.columns) {
+		return fault.Invalidf("a batch of %d columns does not fit a Parquet file of %d", len(vectors), len(w.columns))
+	}
+	for i, c := range w.columns {
+		if err := c.Check(vectors[i], vectors[0].Len); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Check returns an error unless v can be written as that many rows of the column.
+func (c Column) Check(v *column.Vector, rows int) error {
+	switch {
+	case v.Type.Width() != c.Type.Width() || v.Len != rows:
+		return fault.Invalidf("column %q needs %d values of type %s, and was given %d of type %s", c.Name, rows, c.Type, v.Len, v.Type)
+	case c.Required && v.Nulls() > 0:
+		return fault.Invalidf("column %q cannot hold NULL", c.Name)
+	}
+	return nil
+}
+
+func (w *Writer) flush() error {
+	if w.pending.Rows == 0 {
+		return nil
+	}
+	defer w.pending.Truncate(0)
+	return page.EncodeGroup(len(w.columns), w.threads, func(i int, e *page.Encoder, c *page.Chunk) error {
+		e.Encode(c, w.pending.Columns[i], w.columns[i].Options())
+		return nil
+	}, func(i int, c *page.Chunk) error {
+		w.footer.Add(c, w.size)
+		w.stats[i].AddChunk(c)
+		return w.write(c.Data)
+	})
+}
+
+func (w *Writer) write(data []byte) error {
+	n, err := w.out.Write(data)
+	w.size += int64(n)
+	return err
+}
+
+// Close ends the file. It does not close the stream.
+func (w *Writer) Close() error {
+	if w.err == nil {
+		w.err = w.finish()
+	}
+	if w.err != nil {
+		return w.err
+	}
+	w.err = fault.Errorf(fault.Closed, "the Parquet file is complete, and takes no more")
+	return nil
+}
+
+func (w *Writer) finish() error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	index, end, err := w.footer.Finish(w.size)
+	if err != nil {
+		return err
+	}
+	if err := w.write(append(index, end...)); err != nil {
+		return err
+	}
+	return w.out.Flush()
+}
+
+// Size is the bytes encoded so far, and after Close the file's size.
+func (w *Writer) Size() int64 { return w.size }
+
+// Stats bounds column i, once the file is closed.
+func (w *Writer) Stats(i int) column.Stats { return w.stats[i].Stats }
