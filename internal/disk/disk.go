@@ -25,7 +25,7 @@ type FS interface {
 	List(path string) ([]string, error)
 	Stat(path string) (fs.FileInfo, error)
 	// TryLock takes an exclusive lock on a file, making it if there is none, or reports that another holds
-	// it. The lock ends when it is closed or its process ends.
+	// it. The lock ends when it is closed or its process ends. Its holder may remove the file.
 	TryLock(path string) (lock io.Closer, ok bool, err error)
 }
 

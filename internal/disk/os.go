@@ -11,12 +11,14 @@ import (
 // OS is the operating system's file system.
 type OS struct{}
 
+type osFile struct{ *os.File }
+
 func open(path string, flags int) (File, error) {
 	f, err := os.OpenFile(path, flags, 0o666)
 	if err != nil {
 		return nil, err
 	}
-	return f, nil
+	return osFile{f}, nil
 }
 
 // Create implements FS.
@@ -61,16 +63,35 @@ func (OS) List(path string) ([]string, error) {
 
 // TryLock implements FS.
 func (OS) TryLock(path string) (io.Closer, bool, error) {
-	f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o666)
-	if err != nil {
-		return nil, false, err
+	for {
+		f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o666)
+		if err != nil {
+			return nil, false, err
+		}
+		if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, false, f.Close()
+		} else if err != nil {
+			return nil, false, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: err}, f.Close())
+		}
+		// The last holder may have removed the file since it was opened, and a lock on that excludes nobody.
+		locked, err := f.Stat()
+		if err == nil {
+			var named fs.FileInfo
+			if named, err = os.Stat(path); err == nil && os.SameFile(locked, named) {
+				return osLock{f}, true, nil
+			}
+		}
+		_ = f.Close()
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, false, err
+		}
 	}
-	switch err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {
-	case err == nil:
-		return f, true, nil
-	case errors.Is(err, syscall.EWOULDBLOCK):
-		return nil, false, f.Close()
-	default:
-		return nil, false, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: err}, f.Close())
-	}
+}
+
+type osLock struct{ file *os.File }
+
+// Close unlocks first, since a child process that is just starting may share the descriptor.
+func (l osLock) Close() error {
+	_ = syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN)
+	return l.file.Close()
 }

@@ -54,6 +54,16 @@ func (b *Block) Serves(commit int64) bool { return b.First <= commit && commit <
 // Wrote reports whether the block may hold changes that the given commit wrote.
 func (b *Block) Wrote(commit int64) bool { return !b.Folded && b.First <= commit && commit <= b.Last }
 
+// in returns the block as a member of the file group of a bucket that it overlaps.
+func (b Block) in(bucket Bucket) Block {
+	if !bucket.Contains(b.Bucket) {
+		b.Mixed = true
+		b.Bytes /= int64(bucket.Mod / b.Bucket.Mod)
+	}
+	b.Bucket = bucket
+	return b
+}
+
 // compareBlocks orders the blocks that serve one file group at one commit.
 func compareBlocks(a, b Block) int {
 	if a.Folded != b.Folded {

@@ -1,5 +1,7 @@
 package manifest
 
+import "math/bits"
+
 // IndexKind is how a table finds a key's bucket. The numbers are stored in the timeline.
 type IndexKind uint8
 
@@ -42,4 +44,31 @@ func (b Bucket) Overlaps(other Bucket) bool { return b.Contains(other) || other.
 // Children returns the two buckets that b grows into.
 func (b Bucket) Children() [2]Bucket {
 	return [2]Bucket{{2 * b.Mod, b.Rem}, {2 * b.Mod, b.Rem + b.Mod}}
+}
+
+// valid reports whether b can be a bucket of a table that starts partitions with n buckets.
+func (b Bucket) valid(n int) bool { return b.Rem < b.Mod && oddPart(b.Mod) == oddPart(uint32(n)) }
+
+func oddPart(n uint32) uint32 { return n >> bits.TrailingZeros32(n) }
+
+// tiles reports whether every key of whole is in exactly one of parts, and no other key is in any.
+func tiles(whole Bucket, parts []Bucket) bool {
+	seen := make(map[Bucket]bool, len(parts))
+	finest := whole.Mod
+	for _, b := range parts {
+		if b.Rem >= b.Mod || !whole.Contains(b) || oddPart(b.Mod) != oddPart(parts[0].Mod) || seen[b] {
+			return false
+		}
+		seen[b], finest = true, max(finest, b.Mod)
+	}
+	var covered uint64
+	for _, b := range parts {
+		for mod := b.Mod; mod%2 == 0; mod /= 2 {
+			if seen[Bucket{mod / 2, b.Rem % (mod / 2)}] {
+				return false
+			}
+		}
+		covered += uint64(finest / b.Mod)
+	}
+	return covered == uint64(finest/whole.Mod)
 }

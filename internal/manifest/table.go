@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -21,8 +22,26 @@ type Table struct {
 	Schemas  []*schema.Schema // every version, oldest first
 	Settings schema.Settings
 
-	// partitions maps a partition to its file groups, whose buckets cover all keys. A partition is named by
-	// its columns' values, each as column.AppendOrderedOrNull gives it; "" in an unpartitioned table.
+	Created int64 // the time of commit 0, in Unix microseconds
+	Time    int64 // the time of the newest commit
+
+	Streams     map[string]Stream
+	Consumers   map[string]Consumer
+	Tags        map[string]Tag
+	View        *View        // nil unless the table is a view
+	Publication *Publication // nil unless it was published
+	Failure     *Failure     // nil unless its last maintenance failed
+
+	Blocks       int   // in all file groups
+	LiveBytes    int64 // of those blocks
+	InlineBytes  int64 // of those that are in Inline files
+	HistoryBytes int64 // of the retired blocks that are not yet cleaned
+	// LastRetired is the highest Until of any retired block, so a read from that commit on needs none.
+	LastRetired int64
+
+	// partitions maps a partition to its file groups, whose buckets cover all keys and ascend by Mod and then Rem.
+	// A partition is named by its columns' values, each as column.AppendOrderedOrNull gives it; "" in an
+	// unpartitioned table.
 	partitions *btree.Map[string, []FileGroup]
 }
 
@@ -52,6 +71,47 @@ func (t *Table) Partitions() iter.Seq2[string, []FileGroup] {
 	return func(yield func(string, []FileGroup) bool) {
 		if t.partitions != nil {
 			t.partitions.Scan(yield)
+		}
+	}
+}
+
+// PartitionCount returns how many partitions the table has.
+func (t *Table) PartitionCount() int {
+	if t.partitions == nil {
+		return 0
+	}
+	return t.partitions.Len()
+}
+
+// Files yields the files that the table's blocks, prepared epochs and publication name, some more than once.
+func (t *Table) Files() iter.Seq[File] {
+	return func(yield func(File) bool) {
+		each := func(blocks []Block) bool {
+			for i := range blocks {
+				if b := &blocks[i]; !yield(b.File) || b.Bloom.Kind != 0 && !yield(b.Bloom) {
+					return false
+				}
+			}
+			return true
+		}
+		for _, groups := range t.Partitions() {
+			for _, g := range groups {
+				if !each(g.Blocks) {
+					return
+				}
+			}
+		}
+		for _, s := range t.Streams {
+			for _, p := range s.Prepared {
+				for _, part := range p.Parts {
+					if !each(part.Blocks) {
+						return
+					}
+				}
+			}
+		}
+		if t.Publication != nil {
+			slices.Values(t.Publication.Files)(yield)
 		}
 	}
 }

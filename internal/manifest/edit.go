@@ -1,0 +1,222 @@
+package manifest
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Edit is the step from one version of a table to the next. Its fields apply in the order they stand.
+type Edit struct {
+	Version int64 // the one that it makes
+
+	Settings *schema.Settings `cbor:",omitempty"`
+	Buckets  int              `cbor:",omitempty"`
+
+	Commit *Commit        `cbor:",omitempty"`
+	Schema *schema.Schema `cbor:",omitempty"` // needs Commit
+	Parts  []Part         `cbor:",omitempty"` // needs Commit
+
+	Rewrites []Rewrite `cbor:",omitempty"`
+
+	Stream *StreamEdit `cbor:",omitempty"`
+	// A nil value in these removes the name.
+	Consumers map[string]*Consumer `cbor:",omitempty"`
+	Tags      map[string]*Tag      `cbor:",omitempty"`
+
+	ViewPosition *int64       `cbor:",omitempty"`
+	Publication  *Publication `cbor:",omitempty"`
+	Failure      *Failure     `cbor:",omitempty"` // one with no message clears it
+
+	Oldest  int64 `cbor:",omitempty"`
+	Cleaned int64 `cbor:",omitempty"` // the bytes of the retired blocks that were forgotten
+}
+
+// StreamEdit changes one stream, making it if there is none.
+type StreamEdit struct {
+	Name     string
+	Open     bool            `cbor:",omitempty"`
+	Claim    schema.GroupSet `cbor:",omitempty"`
+	Progress *Progress       `cbor:",omitempty"`
+	Remove   *int64          `cbor:",omitempty"` // a prepared epoch: committed by this edit, or else given up
+	Prepare  *Prepared       `cbor:",omitempty"`
+	Drop     bool            `cbor:",omitempty"`
+}
+
+// Retired is a block that an edit took out of a table. With an Until of 0 it serves no commit, and only readers
+// of earlier versions may need its files.
+type Retired struct {
+	Partition string
+	Block     Block
+}
+
+// applier is a table in the course of an edit.
+type applier struct {
+	*Table
+	retired []Retired
+}
+
+// Apply returns the version of t that follows an edit, and the blocks that the edit retired. It is the only
+// way in which a table changes. As with Next, of the versions made from one t only the last may be kept.
+func Apply(t *Table, e *Edit) (*Table, []Retired, error) {
+	a := applier{Table: t.Next()}
+	if e.Version != a.Version {
+		return nil, nil, fault.Corruptf("table %q: edit %d does not follow version %d", t.Name, e.Version, t.Version)
+	}
+	if e.Settings != nil {
+		a.Settings = *e.Settings
+	}
+	if e.Buckets > 0 && e.Buckets <= limit.Buckets {
+		a.Buckets = e.Buckets
+	}
+	if e.Commit != nil {
+		if err := a.commit(e); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := a.rewrites(e.Rewrites); err != nil {
+		return nil, nil, err
+	}
+	if e.Stream != nil {
+		a.stream(e.Stream, e.Commit)
+	}
+	a.Consumers, a.Tags = edited(a.Consumers, e.Consumers), edited(a.Tags, e.Tags)
+	if e.ViewPosition != nil && a.View != nil {
+		view := *a.View
+		view.Position, a.View = *e.ViewPosition, &view
+	}
+	if e.Publication != nil {
+		a.publish(e.Publication)
+	}
+	if e.Failure != nil {
+		if a.Failure = e.Failure; e.Failure.Message == "" {
+			a.Failure = nil
+		}
+	}
+	a.Oldest = max(a.Oldest, e.Oldest)
+	a.HistoryBytes -= e.Cleaned
+	return a.Table, a.retired, nil
+}
+
+func (a *applier) rewrites(rewrites []Rewrite) error {
+	copies := map[string][]FileGroup{}
+	for i := range rewrites {
+		r := &rewrites[i]
+		groups, ok := copies[r.Partition]
+		if !ok {
+			groups = slices.Clone(a.Groups(r.Partition))
+		}
+		if copies[r.Partition], ok = a.rewrite(r, groups); !ok {
+			return fault.Conflictf("table %q: a file group is not as its rewrite expects", a.Name)
+		}
+	}
+	for partition, groups := range copies {
+		a.SetGroups(partition, groups)
+	}
+	return nil
+}
+
+func (a *applier) stream(e *StreamEdit, c *Commit) {
+	s := a.Streams[e.Name]
+	if e.Open {
+		s.Fence = a.Version
+	}
+	s.Claims |= e.Claim
+	if e.Progress != nil {
+		s = s.advanced(*e.Progress)
+	}
+	if c != nil {
+		s.Commit, s.Time = c.Number, c.Time
+	}
+	var kept []Prepared
+	for _, p := range s.Prepared {
+		if !e.Drop && (e.Remove == nil || *e.Remove != *p.Epoch) {
+			kept = append(kept, p)
+		} else if c == nil {
+			a.releaseParts(p.Parts)
+		}
+	}
+	if e.Prepare != nil && e.Prepare.Epoch != nil {
+		at := 0
+		for at < len(kept) && *kept[at].Epoch < *e.Prepare.Epoch {
+			at++
+		}
+		kept = slices.Insert(kept, at, *e.Prepare)
+	}
+	s.Prepared = kept
+	next := &s
+	if e.Drop {
+		next = nil
+	}
+	a.Streams = edited(a.Streams, map[string]*Stream{e.Name: next})
+}
+
+func (a *applier) publish(p *Publication) {
+	if a.Publication != nil {
+		kept := make(map[FileID]bool, len(p.Files))
+		for _, f := range p.Files {
+			kept[f.ID] = true
+		}
+		for _, f := range a.Publication.Files {
+			if !kept[f.ID] {
+				a.release(f)
+			}
+		}
+	}
+	a.Publication = p
+}
+
+func (a *applier) retire(partition string, b Block, until int64) {
+	b.Until = until
+	a.retired = append(a.retired, Retired{partition, b})
+	a.HistoryBytes += b.Bytes
+	a.LastRetired = max(a.LastRetired, until)
+}
+
+// release hands the cleaner a file that served no commit.
+func (a *applier) release(f File) { a.retire("", Block{File: f}, 0) }
+
+func (a *applier) releaseParts(parts []Part) {
+	for _, part := range parts {
+		for _, b := range part.Blocks {
+			a.retire(part.Partition, b, 0)
+		}
+	}
+}
+
+// count adds some groups to the table's totals, or with a sign of -1 takes them out.
+func (t *Table) count(groups []FileGroup, sign int) {
+	for _, g := range groups {
+		for i := range g.Blocks {
+			t.countBlock(&g.Blocks[i], sign)
+		}
+	}
+}
+
+func (t *Table) countBlock(b *Block, sign int) {
+	t.Blocks += sign
+	t.LiveBytes += int64(sign) * b.Bytes
+	if b.File.Kind == Inline {
+		t.InlineBytes += int64(sign) * b.Bytes
+	}
+}
+
+// edited returns a copy of m with some names set or removed, or m itself if there are none.
+func edited[V any](m map[string]V, edits map[string]*V) map[string]V {
+	if len(edits) == 0 {
+		return m
+	}
+	next := make(map[string]V, len(m)+len(edits))
+	maps.Copy(next, m)
+	for name, value := range edits {
+		if value == nil {
+			delete(next, name)
+		} else {
+			next[name] = *value
+		}
+	}
+	return next
+}

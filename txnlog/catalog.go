@@ -1,0 +1,63 @@
+package txnlog
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/txnlog/internal/wire"
+)
+
+// Spec describes a new table.
+type Spec struct {
+	Name     string
+	Index    manifest.IndexKind
+	Buckets  int // 0 is 1
+	Schema   *schema.Schema
+	Settings schema.Settings
+	// View, if set, makes the table a view. Its source gets a consumer at its newest commit in the same step.
+	View *manifest.View
+}
+
+// Create makes a table, whose folder is then durable. A name that is taken is fault.Exists.
+func (l *Log) Create(ctx context.Context, s Spec) (*manifest.Table, error) {
+	r, err := l.call(ctx, &wire.Request{Op: wire.Create, Spec: &manifest.Table{
+		Name: s.Name, Index: s.Index, Buckets: max(s.Buckets, 1), Schemas: []*schema.Schema{s.Schema}, Settings: s.Settings, View: s.View,
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return l.Head(ctx, r.Table)
+}
+
+// Drop removes a table, unless a view needs it. Its files go at once, or with the first Sweep after its last pin.
+func (l *Log) Drop(ctx context.Context, id manifest.TableID) error {
+	return l.do(ctx, &wire.Request{Op: wire.Drop, Table: id})
+}
+
+// Entry is a table's name and id.
+type Entry struct {
+	Name string
+	ID   manifest.TableID
+}
+
+// Tables lists the lake's tables by name.
+func (l *Log) Tables(ctx context.Context) ([]Entry, error) {
+	r, err := l.call(ctx, &wire.Request{Op: wire.List})
+	var entries []Entry
+	for _, name := range slices.Sorted(maps.Keys(r.Names)) {
+		entries = append(entries, Entry{name, r.Names[name]})
+	}
+	return entries, err
+}
+
+// Table returns the newest state of the table of that name, or fault.NotFound with the nearest name.
+func (l *Log) Table(ctx context.Context, name string) (*manifest.Table, error) {
+	r, err := l.call(ctx, &wire.Request{Op: wire.Find, Name: name})
+	if err != nil {
+		return nil, err
+	}
+	return l.Head(ctx, r.Table)
+}

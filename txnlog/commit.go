@@ -1,0 +1,62 @@
+package txnlog
+
+import (
+	"context"
+
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/txnlog/internal/wire"
+)
+
+// The bounds on commits that are kept inside the timeline.
+const (
+	maxInlineCommit = 64 << 10
+	maxInlineLake   = 8 << 20
+)
+
+// InlineRoom returns the size of the largest Inline file that a commit should use now: 64 KiB, or 0 while the
+// lake has more such files than it should. It is advice; Commit does not enforce it.
+func (l *Log) InlineRoom() int {
+	if l.inlineBytes.Load() >= maxInlineLake {
+		return 0
+	}
+	return maxInlineCommit
+}
+
+// Commit makes one atomic, durable commit, or prepares an epoch. The files that w names must be durable, and
+// their ids reserved until it returns. The timeline keeps w's slices, apart from Inline.
+//
+// After fault.Uncertain the files must be left for the cleaner. After any other error nothing was done: ctx is
+// heeded only until the outcome is out of the caller's hands.
+func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write) (manifest.Outcome, error) {
+	r, err := l.call(ctx, &wire.Request{Op: wire.Write, Table: id, Write: &w})
+	if err != nil {
+		return manifest.Outcome{}, err
+	}
+	return *r.Outcome, nil
+}
+
+// Unhold ends the hold of a transaction that gives up. It does nothing if the transaction has none.
+func (l *Log) Unhold(ctx context.Context, id manifest.TableID, transaction manifest.FileID) error {
+	return l.do(ctx, &wire.Request{Op: wire.Unhold, Table: id, File: transaction})
+}
+
+// Alter changes a table's schema, its settings or both. It calls change with the newest state, and again if
+// another change came between; nil leaves either as it is. Only a new schema takes a commit number.
+func (l *Log) Alter(ctx context.Context, id manifest.TableID,
+	change func(*manifest.Table) (*schema.Schema, *schema.Settings, error),
+) (manifest.Outcome, error) {
+	for {
+		t, err := l.Head(ctx, id)
+		if err != nil {
+			return manifest.Outcome{}, err
+		}
+		w := manifest.Write{BaseSchema: t.Schema().Since, BaseSettings: &t.Settings}
+		if w.Schema, w.Settings, err = change(t); err != nil {
+			return manifest.Outcome{}, err
+		}
+		if outcome, err := l.Commit(ctx, id, w); err != nil || !outcome.Stale {
+			return outcome, err
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package txnlog
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/wire"
+)
+
+// Commits yields, in order, the records of the commits from first to last (or Newest) that exist and have not
+// expired. Under a pin that covers them, that is all of them.
+func (l *Log) Commits(ctx context.Context, id manifest.TableID, first, last int64) iter.Seq2[manifest.Commit, error] {
+	return func(yield func(manifest.Commit, error) bool) {
+		for from, to := first, last; from <= to; {
+			r, err := l.call(ctx, &wire.Request{Op: wire.Commits, Table: id, From: from, Number: to})
+			if err != nil {
+				yield(manifest.Commit{}, err)
+				return
+			}
+			if len(r.Commits) == 0 {
+				return
+			}
+			for _, c := range r.Commits {
+				if !yield(c, nil) {
+					return
+				}
+			}
+			from, to = r.Commits[len(r.Commits)-1].Number+1, min(to, r.Number)
+		}
+	}
+}
+
+// CommitAt returns the commit that was a table's newest at some time. A time before the table was made is
+// fault.NotFound, and one before its oldest commit fault.Expired.
+func (l *Log) CommitAt(ctx context.Context, id manifest.TableID, at time.Time) (int64, error) {
+	r, err := l.call(ctx, &wire.Request{Op: wire.AtTime, Table: id, Number: at.UnixMicro()})
+	return r.Number, err
+}
+
+// Inline returns the content of an Inline file, which a pin must cover. The bytes are the caller's.
+func (l *Log) Inline(id manifest.TableID, file manifest.FileID) ([]byte, error) {
+	r, err := l.call(context.Background(), &wire.Request{Op: wire.Inline, Table: id, File: file})
+	return r.Data, err
+}

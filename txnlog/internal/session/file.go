@@ -1,0 +1,135 @@
+package session
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+const (
+	sessionSuffix = ".session"
+	lockSuffix    = ".lock"
+)
+
+// holdings is all that one session holds.
+type holdings struct {
+	floor uint64 // its file ids from this one on are reserved
+	pins  map[manifest.TableID]Pin
+}
+
+// encode lays holdings out as little-endian words: a checksum of the rest, the floor, the count of pins, and
+// each pin's table, version and commit.
+func (h holdings) encode() []byte {
+	words := []uint64{0, h.floor, uint64(len(h.pins))}
+	for _, table := range slices.Sorted(maps.Keys(h.pins)) {
+		words = append(words, uint64(table), uint64(h.pins[table].Version), uint64(h.pins[table].Commit))
+	}
+	data := make([]byte, 0, 8*len(words))
+	for _, w := range words {
+		data = binary.LittleEndian.AppendUint64(data, w)
+	}
+	binary.LittleEndian.PutUint64(data, xxhash.Sum64(data[8:]))
+	return data
+}
+
+// decodeHoldings reads what encode wrote, and ignores any bytes after it.
+func decodeHoldings(data []byte) (holdings, bool) {
+	word := func(i int) uint64 { return binary.LittleEndian.Uint64(data[8*i:]) }
+	if len(data) < 24 || word(2) >= uint64(len(data)/24) {
+		return holdings{}, false
+	}
+	words := 3 + 3*int(word(2))
+	if xxhash.Sum64(data[8:8*words]) != word(0) {
+		return holdings{}, false
+	}
+	h := holdings{floor: word(1), pins: map[manifest.TableID]Pin{}}
+	for i := 3; i < words; i += 3 {
+		lower(h.pins, Pin{manifest.TableID(word(i)), int64(word(i + 1)), int64(word(i + 2))})
+	}
+	return h, true
+}
+
+// Share starts to mirror the session in a file, as one that does not own the timeline must.
+func (s *Session) Share() error {
+	if err := s.openFile(); err != nil {
+		return err
+	}
+	return s.save()
+}
+
+func (s *Session) openFile() error {
+	s.sharing.Lock()
+	defer s.sharing.Unlock()
+	name := fmt.Sprintf("%016x%s", s.ID, sessionSuffix)
+	for s.file == nil {
+		lock, ok, err := s.tryLock(name)
+		if err != nil {
+			return err
+		}
+		if !ok {
+			// A survey found the file before it was locked, and is about to remove it.
+			time.Sleep(time.Millisecond)
+			continue
+		}
+		file, err := s.fs.OpenWrite(filepath.Join(s.dir, name))
+		if err != nil {
+			return errors.Join(err, lock.Close())
+		}
+		s.lock, s.file, s.written = lock, file, nil
+		s.shared.Store(true)
+	}
+	return nil
+}
+
+// Unshare removes the session's file, if it has one.
+func (s *Session) Unshare() error {
+	s.sharing.Lock()
+	defer s.sharing.Unlock()
+	if s.file == nil {
+		return nil
+	}
+	s.shared.Store(false)
+	err := errors.Join(s.file.Close(), s.lock.Close())
+	s.file, s.lock = nil, nil
+	return err
+}
+
+// save brings the session's file, if it has one, up to date.
+func (s *Session) save() error {
+	if !s.shared.Load() {
+		return nil
+	}
+	s.sharing.Lock()
+	defer s.sharing.Unlock()
+	data := s.holdings().encode()
+	if s.file == nil || bytes.Equal(data, s.written) {
+		return nil
+	}
+	switch _, err := s.file.WriteAt(data, 0); {
+	case err == nil:
+		s.written = data
+	case s.written == nil && errors.Is(err, syscall.ENOSPC):
+		// The file is still empty, and so holds everything: reads can go on.
+	default:
+		s.written = []byte{}
+		return err
+	}
+	return nil
+}
+
+// Saved reports whether the session's file has ever been written, which on a full disk it may not be.
+func (s *Session) Saved() bool {
+	s.sharing.Lock()
+	defer s.sharing.Unlock()
+	return s.written != nil
+}

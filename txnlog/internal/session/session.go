@@ -1,0 +1,97 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+// Dir returns the folder of a lake's sessions, locks and socket. Nothing in it needs to survive a restart.
+func Dir(lake string) string { return filepath.Join(lake, "sessions") }
+
+// Session is one opening of a lake.
+type Session struct {
+	ID  uint64
+	fs  disk.FS
+	dir string
+
+	shards [16]shard // so that readers on many cores do not meet at one lock
+
+	reserving sync.Mutex
+	nextFile  uint64
+	reserved  map[*Reservation]struct{}
+
+	shared  atomic.Bool
+	sharing sync.Mutex
+	lock    io.Closer
+	file    disk.File
+	written []byte // the file's content
+
+	surveying sync.Mutex
+}
+
+// New starts a session. Its id is random, so that starting one writes nothing.
+func New(fsys disk.FS, lake string) *Session {
+	s := &Session{ID: rand.Uint64() | 1<<63, fs: fsys, dir: Dir(lake), nextFile: 1, reserved: map[*Reservation]struct{}{}}
+	for i := range s.shards {
+		s.shards[i].pins = map[Pin]int{}
+	}
+	return s
+}
+
+// Close ends the session.
+func (s *Session) Close() error { return s.Unshare() }
+
+// TryLock takes a named lock on a table.
+func (s *Session) TryLock(table manifest.TableID, name string) (io.Closer, bool, error) {
+	return s.tryLock(fmt.Sprintf("%d-%016x%s", table, xxhash.Sum64String(name), lockSuffix))
+}
+
+func (s *Session) tryLock(name string) (io.Closer, bool, error) {
+	path := filepath.Join(s.dir, name)
+	lock, ok, err := s.fs.TryLock(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := s.MakeDir(); err != nil {
+			return nil, false, err
+		}
+		lock, ok, err = s.fs.TryLock(path)
+	}
+	if !ok {
+		return nil, false, err
+	}
+	return &fileLock{fs: s.fs, path: path, lock: lock}, true, nil
+}
+
+// MakeDir makes the folder of sessions if there is none, as in a lake that was copied without it.
+func (s *Session) MakeDir() error {
+	if err := s.fs.Mkdir(s.dir); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// fileLock is a lock whose file goes with it.
+type fileLock struct {
+	fs   disk.FS
+	path string
+	lock io.Closer
+	once sync.Once
+}
+
+func (l *fileLock) Close() (err error) {
+	l.once.Do(func() {
+		_ = l.fs.Remove(l.path) // one that is left holds nothing, and a sweep removes it
+		err = l.lock.Close()
+	})
+	return err
+}

@@ -1,0 +1,44 @@
+package wire
+
+import (
+	"errors"
+	"io/fs"
+	"syscall"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// classes are the errors that stay recognisable across the socket, by their place in this list.
+var classes = [...]error{
+	fault.Invalid, fault.NotFound, fault.Exists, fault.Conflict, fault.Fenced, fault.Expired, fault.Corrupt,
+	fault.Uncertain, fault.Closed, syscall.ENOSPC, fs.ErrPermission,
+}
+
+// Error is an error on its way across the socket.
+type Error struct {
+	Message string
+	Classes uint32
+}
+
+// NewError keeps the message and the classes of err.
+func NewError(err error) *Error {
+	e := &Error{Message: err.Error()}
+	for i, class := range classes {
+		if errors.Is(err, class) {
+			e.Classes |= 1 << i
+		}
+	}
+	return e
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() []error {
+	var found []error
+	for i, class := range classes {
+		if e.Classes>>i&1 != 0 {
+			found = append(found, class)
+		}
+	}
+	return found
+}

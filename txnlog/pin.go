@@ -1,0 +1,115 @@
+package txnlog
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/session"
+	"github.com/tarnlake/tarn/txnlog/internal/wire"
+)
+
+// Newest stands for a table's newest commit in PinAt and PinRange.
+const Newest = manifest.Forever
+
+// Pin is a snapshot whose files stay, and whose commit and all later ones do not expire, until it is released.
+type Pin struct {
+	manifest.Snapshot
+	hold     session.Hold
+	released atomic.Bool
+}
+
+// Release ends the pin. It is safe to repeat.
+func (p *Pin) Release() {
+	if !p.released.Swap(true) {
+		p.hold.Release()
+	}
+}
+
+// Pin pins a table's newest commit. In the owner's process it does no I/O.
+func (l *Log) Pin(ctx context.Context, id manifest.TableID) (*Pin, error) {
+	return l.pin(ctx, id, Newest)
+}
+
+// pin pins the newest state, and keeps every commit from the given one on that has not yet expired.
+func (l *Log) pin(ctx context.Context, id manifest.TableID, from int64) (*Pin, error) {
+	// The hold must be in place before the head is read. What is known of the table is a lower bound for it.
+	bound := session.Pin{Table: id}
+	if t := l.known(id); t != nil {
+		bound.Version, bound.Commit = t.Version, min(from, t.Commit)
+	}
+	hold, err := l.session.Hold(bound)
+	if err != nil {
+		return nil, err
+	}
+	t, err := l.Head(ctx, id)
+	if err != nil {
+		hold.Release()
+		return nil, err
+	}
+	hold = hold.Raise(session.Pin{Table: id, Version: t.Version, Commit: min(from, t.Commit)})
+	return &Pin{Snapshot: manifest.Snapshot{Table: t, Commit: t.Commit}, hold: hold}, nil
+}
+
+// PinAt pins one commit. One that has expired is fault.Expired, and one that is yet to come fault.NotFound.
+func (l *Log) PinAt(ctx context.Context, id manifest.TableID, commit int64) (*Pin, error) {
+	return l.PinRange(ctx, id, commit, commit)
+}
+
+// PinRange pins the commits from one to another, both included, as reading the changes in (from, to] needs.
+// The snapshot is at the last of them.
+func (l *Log) PinRange(ctx context.Context, id manifest.TableID, from, to int64) (*Pin, error) {
+	if from < 0 {
+		return nil, fault.Invalidf("there is no commit %d: commits are numbered from 0", from)
+	}
+	if from > to {
+		return nil, fault.Invalidf("the range from commit %d to commit %d runs backwards", from, to)
+	}
+	p, err := l.pin(ctx, id, from)
+	if err != nil {
+		return nil, err
+	}
+	if from == Newest {
+		return p, nil
+	}
+	if to != Newest {
+		p.Commit = to
+	}
+	if err := l.loadHistory(ctx, p, from); err != nil {
+		p.Release()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (l *Log) loadHistory(ctx context.Context, p *Pin, from int64) error {
+	t := p.Table
+	if last := max(from, p.Commit); last > t.Commit {
+		return fault.NotFoundf("table %q has no commit %d; its newest is %d", t.Name, last, t.Commit)
+	}
+	if from == t.Commit {
+		return nil
+	}
+	r, err := l.call(ctx, &wire.Request{Op: wire.History, Table: t.ID, Version: t.Version, From: from, Number: p.Commit})
+	if len(r.Retired) > 0 {
+		p.Retired = map[string][]manifest.Block{}
+	}
+	for _, retired := range r.Retired {
+		p.Retired[retired.Partition] = append(p.Retired[retired.Partition], retired.Block)
+	}
+	return err
+}
+
+// Reservation keeps the files that a writer makes from being swept before they are committed. It is safe for
+// concurrent use, and costs no I/O in the owner's process.
+type Reservation struct{ reservation *session.Reservation }
+
+// Reserve starts a reservation.
+func (l *Log) Reserve() Reservation { return Reservation{l.session.Reserve()} }
+
+// NewFile returns an id that no file of the lake has had.
+func (r Reservation) NewFile() manifest.FileID { return r.reservation.NewFile() }
+
+// Release leaves the files that were not committed to Sweep. It is safe to repeat.
+func (r Reservation) Release() { r.reservation.Release() }
