@@ -1,0 +1,127 @@
+package filter
+
+import (
+	"cmp"
+	"math/big"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// orders is a comparison operator, as the outcomes for which it is TRUE.
+type orders uint8
+
+const (
+	below orders = 1 << iota
+	equal
+	above
+	anyOrder = below | equal | above
+)
+
+// has reports whether the operator is TRUE for a result of -1, 0 or 1.
+func (o orders) has(comparison int) bool { return o>>(comparison+1)&1 != 0 }
+
+// mirror returns the operator for swapped operands.
+func (o orders) mirror() orders { return o&equal | o&below<<2 | o&above>>2 }
+
+// negateIf returns the operator that is TRUE where o is FALSE, or else o.
+func (o orders) negateIf(negated bool) orders {
+	if negated {
+		return o ^ anyOrder
+	}
+	return o
+}
+
+// family is the types whose values can be compared with each other.
+type family uint8
+
+const (
+	truths family = iota
+	numbers
+	texts
+	times
+)
+
+func familyOf(t schema.Type) family {
+	switch t.Kind {
+	case schema.Bool:
+		return truths
+	case schema.String, schema.Binary, schema.JSON:
+		return texts
+	case schema.Date, schema.Timestamp, schema.TimestampTZ:
+		return times
+	default:
+		return numbers
+	}
+}
+
+// pair compares two columns of one family.
+type pair struct {
+	left, right schema.ColumnID
+	orders      orders
+}
+
+func (p *pair) reads() (a, b schema.ColumnID) { return p.left, p.right }
+
+func (p *pair) possible(stats statsOf) bool {
+	return !allNull(stats, p.left) && !allNull(stats, p.right)
+}
+
+func (p *pair) narrow(rows column.Bitmap, vector vectorOf) {
+	a, b := vector(p.left), vector(p.right)
+	dropNulls(rows, a)
+	dropNulls(rows, b)
+	compare := comparator(a, b)
+	keepRows(rows, func(row int) bool { return p.orders.has(compare(row)) })
+}
+
+// comparator returns an exact comparison of two vectors' values in one row.
+func comparator(a, b *column.Vector) func(row int) int {
+	s, t := a.Type, b.Type
+	switch {
+	case s.Kind == schema.Date && t.Kind != schema.Date:
+		return func(row int) int {
+			day, rest := floorDivide(b.Int(row), microsPerDay)
+			return cmp.Or(cmp.Compare(a.Int(row), day), cmp.Compare(0, rest))
+		}
+	case s.Kind != schema.Date && t.Kind == schema.Date, s.IsFloat() && t.IsInteger():
+		mirrored := comparator(b, a)
+		return func(row int) int { return -mirrored(row) }
+	case s.IsInteger() && t.IsFloat():
+		return func(row int) int {
+			// Rounding keeps order, so only a tie needs the exact values.
+			if x, y := float64(a.Int(row)), b.Float(row); x < y {
+				return -1
+			} else if x > y {
+				return 1
+			}
+			return numberAt(a, row).compare(numberAt(b, row))
+		}
+	case familyOf(s) == numbers && (s.IsInteger() != t.IsInteger() || s.IsFloat() != t.IsFloat() || s.Scale != t.Scale):
+		return func(row int) int { return numberAt(a, row).compare(numberAt(b, row)) }
+	default:
+		return func(row int) int { return column.Compare(a, row, b, row) }
+	}
+}
+
+func numberAt(v *column.Vector, row int) number {
+	switch {
+	case v.Type.IsInteger():
+		return number{value: new(big.Rat).SetInt64(v.Int(row))}
+	case v.Type.IsFloat():
+		return floatNumber(v.Float(row))
+	}
+	x := column.Values[column.Int128](v)[row]
+	unscaled := big.NewInt(x.Hi)
+	unscaled.Lsh(unscaled, 64).Add(unscaled, new(big.Int).SetUint64(x.Lo))
+	return number{value: new(big.Rat).SetFrac(unscaled, powerOfTen(int(v.Type.Scale)))}
+}
+
+const microsPerDay = 86_400_000_000
+
+func floorDivide(x, by int64) (quotient, rest int64) {
+	if quotient, rest = x/by, x%by; rest < 0 {
+		return quotient - 1, rest + by
+	}
+	return quotient, rest
+}

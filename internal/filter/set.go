@@ -1,0 +1,178 @@
+package filter
+
+import (
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// A key stands for a value, and sorts as it does: the ordered encoding of a fixed-width value, and the bytes
+// of any other. Two more keys lie outside the values.
+const (
+	bottom = ""                                                                     // at or below every key
+	top    = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff" // above every fixed-width key
+)
+
+// successor returns the least key above a value's.
+func successor(t schema.Type, key string) string {
+	if t.Width() == 0 {
+		return key + "\x00"
+	}
+	next := []byte(key)
+	for i := len(next) - 1; i >= 0; i-- {
+		if next[i]++; next[i] != 0 {
+			return string(next)
+		}
+	}
+	return top
+}
+
+// span is the keys in [from, to). A literal is the span of the values equal to it. That is empty if the
+// column cannot hold the literal, but still tells the values below it from those above.
+type span struct{ from, to string }
+
+func spanOf(t schema.Type, key string) span { return span{key, successor(t, key)} }
+
+// cuts are ascending keys at which membership flips: a key is in if an odd number of cuts lie at or below it.
+type cuts []string
+
+// flip appends a cut that is at or above the last one.
+func (c cuts) flip(key string) cuts {
+	if last := len(c) - 1; last >= 0 && c[last] == key {
+		return c[:last]
+	}
+	return append(c, key)
+}
+
+func (c cuts) complement() cuts {
+	if len(c) > 0 && c[0] == bottom {
+		return c[1:]
+	}
+	return append(cuts{bottom}, c...)
+}
+
+// rank counts the cuts at or below a key.
+func (c cuts) rank(key []byte) int {
+	return sort.Search(len(c), func(i int) bool { return c[i] > string(key) })
+}
+
+func (c cuts) contain(key []byte) bool { return c.rank(key)&1 == 1 }
+
+// cutsOf returns the keys that stand to a literal in one of the given orders.
+func cutsOf(o orders, literal span) cuts {
+	var c cuts
+	if o&below != 0 {
+		c = c.flip(bottom).flip(literal.from)
+	}
+	if o&equal != 0 {
+		c = c.flip(literal.from).flip(literal.to)
+	}
+	if o&above != 0 {
+		c = c.flip(literal.to)
+	}
+	return c
+}
+
+// unionOf returns the keys equal to any of the literals, which it sorts.
+func unionOf(literals []span) cuts {
+	slices.SortFunc(literals, func(a, b span) int { return strings.Compare(a.from, b.from) })
+	c := make(cuts, 0, 2*len(literals))
+	for _, l := range literals {
+		if len(c) == 0 || c[len(c)-1] <= l.from {
+			c = c.flip(l.from).flip(l.to)
+		}
+	}
+	return c
+}
+
+// set is TRUE where a column has one of some values.
+type set struct {
+	column *schema.Column
+	cuts   cuts
+	null   bool // TRUE for NULL too
+
+	// These are filled by compile, when merging is over.
+	ordered cuts // in the encoding of statistics
+	kernel  kernel
+}
+
+// mergeSets returns the intersection or the union of sets of one column.
+func mergeSets(and bool, sets []*set) *set {
+	if len(sets) == 1 {
+		return sets[0]
+	}
+	type edge struct {
+		key  string
+		step int
+	}
+	var edges []edge
+	need, nulls := 1, 0
+	if and {
+		need = len(sets)
+	}
+	for _, s := range sets {
+		for i, key := range s.cuts {
+			edges = append(edges, edge{key, 1 - 2*(i&1)})
+		}
+		if s.null {
+			nulls++
+		}
+	}
+	slices.SortFunc(edges, func(a, b edge) int { return strings.Compare(a.key, b.key) })
+	merged, inside := &set{column: sets[0].column, null: nulls >= need}, 0
+	for _, e := range edges {
+		if (inside >= need) != (inside+e.step >= need) {
+			merged.cuts = merged.cuts.flip(e.key)
+		}
+		inside += e.step
+	}
+	return merged
+}
+
+func (s *set) compile() {
+	s.ordered, s.kernel = s.cuts, newKernel(s.column.Type, s.cuts)
+	if s.column.Type.Width() > 0 {
+		return
+	}
+	s.ordered = make(cuts, len(s.cuts))
+	var buffer []byte
+	for i, key := range s.cuts {
+		if key != bottom {
+			buffer = column.AppendOrderedBytes(buffer[:0], []byte(key))
+			s.ordered[i] = string(buffer)
+		}
+	}
+}
+
+func (s *set) reads() (a, b schema.ColumnID) { return s.column.ID, s.column.ID }
+
+func (s *set) narrow(rows column.Bitmap, vector vectorOf) {
+	v := vector(s.column.ID)
+	var nulls column.Bitmap
+	if s.null && v.HasNulls() {
+		nulls = slices.Clone(rows)
+		subtract(nulls, v.Valid[:len(rows)])
+	}
+	dropNulls(rows, v)
+	s.kernel(rows, v)
+	for w, word := range nulls {
+		rows[w] |= word
+	}
+}
+
+func (s *set) possible(stats statsOf) bool {
+	st, ok := stats(s.column.ID)
+	switch {
+	case !ok:
+		return s.null || len(s.cuts) > 0
+	case s.null && st.Nulls > 0:
+		return true
+	case st.Nulls >= st.Rows:
+		return false
+	}
+	next := s.ordered.rank(st.Min)
+	return next&1 == 1 || next < len(s.ordered) && (len(st.Max) == 0 || s.ordered[next] <= string(st.Max))
+}
