@@ -1,0 +1,108 @@
+package chunk
+
+import (
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/tarnlake/tarn/table/format/internal/source"
+)
+
+// Ahead yields the chunks that Next has yet to return, without using them up, until the stream ends or fails, or
+// a pipe has been quiet for the given time. Each is the caller's to keep.
+func (r *Reader) Ahead(wait time.Duration) iter.Seq[*Chunk] {
+	return func(yield func(*Chunk) bool) {
+		for i := 0; ; i++ {
+			var c *Chunk
+			var err error
+			if i < len(r.ahead.chunks) {
+				c, err = r.ahead.load(i)
+			} else if c, _ = r.read(wait); c != nil { // Next meets the same error in its turn
+				err = r.ahead.push(c)
+			}
+			if err != nil {
+				r.err = err
+			}
+			if c == nil || err != nil || !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// backlog holds chunks that have been read ahead.
+type backlog struct {
+	spool
+	chunks []stored
+}
+
+type stored struct {
+	Chunk    // with no text
+	at, size int64
+}
+
+func (b *backlog) push(c *Chunk) error {
+	s := stored{*c, b.size, int64(len(c.Text))}
+	if err := b.append(c.Text); err != nil {
+		return err
+	}
+	s.Text = nil
+	b.chunks = append(b.chunks, s)
+	return nil
+}
+
+func (b *backlog) load(i int) (*Chunk, error) {
+	c := b.chunks[i].Chunk
+	c.Text = make([]byte, b.chunks[i].size)
+	return &c, b.readAt(c.Text, b.chunks[i].at)
+}
+
+func (b *backlog) pop() (*Chunk, error) {
+	c, err := b.load(0)
+	if b.chunks = b.chunks[1:]; len(b.chunks) == 0 {
+		err = errors.Join(err, b.close())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// spool holds bytes: in memory while they are few, and then in a temporary file. The zero value is empty.
+type spool struct {
+	size   int64
+	memory []byte
+	file   *source.Temp
+}
+
+const spoolMemory = 8 << 20
+
+func (s *spool) append(data []byte) (err error) {
+	if s.size += int64(len(data)); s.size <= spoolMemory {
+		s.memory = append(s.memory, data...)
+		return nil
+	}
+	if s.file == nil {
+		if s.file, err = source.NewTemp(); err != nil {
+			return err
+		}
+	}
+	_, err = s.file.Write(data)
+	return err
+}
+
+func (s *spool) readAt(dst []byte, at int64) error {
+	held := int64(len(s.memory))
+	n := copy(dst, s.memory[min(at, held):])
+	if n == len(dst) {
+		return nil
+	}
+	_, err := s.file.ReadAt(dst[n:], at+int64(n)-held)
+	return err
+}
+
+// close empties s.
+func (s *spool) close() error {
+	defer func() { *s = spool{} }()
+	return s.file.Close()
+}

@@ -1,0 +1,162 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// File is one input. A regular file can be opened many times, and any other only once.
+type File struct {
+	Name string // for messages
+	Size int64  // as stored, or -1 if the file is not regular
+
+	path    string            // empty if one of the next two is set
+	section *io.SectionReader // a regular file that is open already
+	pipe    io.Reader
+	kept    *Temp
+	used    bool
+}
+
+// FromReader returns the file that r reads.
+func FromReader(name string, r io.Reader) *File {
+	if f, ok := r.(*os.File); ok {
+		info, statErr := f.Stat()
+		at, seekErr := f.Seek(0, io.SeekCurrent)
+		if statErr == nil && seekErr == nil && info.Mode().IsRegular() && info.Size() > at {
+			return &File{Name: name, Size: info.Size() - at, section: io.NewSectionReader(f, at, info.Size()-at)}
+		}
+	}
+	return &File{Name: name, Size: -1, pipe: r}
+}
+
+// List returns the file at a path, or all those under a folder in the order of their names. There it leaves
+// out names that start with a dot or an underscore, which is how tools mark what is not data.
+func List(path string) ([]*File, error) {
+	files, err := list(path, nil)
+	if err == nil && len(files) == 0 {
+		err = fault.Invalidf("the folder %s holds no files to read", path)
+	}
+	return files, err
+}
+
+func list(path string, parents []fs.FileInfo) ([]*File, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fault.NotFoundf("%s: %w", path, errors.Unwrap(err))
+	case err != nil:
+		return nil, err
+	case info.Mode().IsRegular():
+		return []*File{{Name: path, Size: info.Size(), path: path}}, nil
+	case !info.IsDir():
+		return []*File{{Name: path, Size: -1, path: path}}, nil
+	}
+	for _, parent := range parents {
+		if os.SameFile(parent, info) {
+			return nil, fault.Invalidf("%s is a link to a folder that holds it", path)
+		}
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var files []*File
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "_") {
+			continue
+		}
+		inside, err := list(filepath.Join(path, entry.Name()), append(parents, info))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, inside...)
+	}
+	return files, nil
+}
+
+// Regular reports whether f can be opened again.
+func (f *File) Regular() bool { return f.Size >= 0 }
+
+// Keep makes f regular, copying a pipe to a temporary file that lasts until Close.
+func (f *File) Keep(ctx context.Context) error {
+	if f.Regular() {
+		return nil
+	}
+	s, err := f.Open(ctx, Options{verbatim: true})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if f.section, err = s.Section(); err != nil {
+		return err
+	}
+	f.Size, f.kept, s.temp = f.section.Size(), s.temp, nil
+	return nil
+}
+
+// Close removes what Keep stored.
+func (f *File) Close() error { return f.kept.Close() }
+
+// open returns the stored bytes, as a section if the file is regular, and whatever must be closed after them.
+// It blocks on a named pipe that has no writer yet.
+func (f *File) open() (io.Reader, *os.File, error) {
+	switch {
+	case f.section != nil:
+		return io.NewSectionReader(f.section, 0, f.Size), nil, nil
+	case f.pipe != nil:
+		return f.pipe, nil, nil
+	}
+	file, err := os.Open(f.path)
+	if err != nil {
+		return nil, nil, errors.Unwrap(err)
+	}
+	if !f.Regular() {
+		return file, file, nil
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return io.NewSectionReader(file, 0, info.Size()), file, nil
+}
+
+// counted adds the bytes read to a count, and marks failures as the reader's own.
+type counted struct {
+	r io.Reader
+	n *atomic.Int64
+}
+
+// readError keeps a decompressor from taking a failed read for damage.
+type readError struct{ error }
+
+func (e readError) Unwrap() error { return e.error }
+
+func (c counted) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	if c.n.Add(int64(n)); err != nil && !errors.Is(err, io.EOF) {
+		err = readError{err}
+	}
+	return n, err
+}
+
+func (c counted) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := c.r.(io.ReaderAt).ReadAt(p, offset)
+	c.n.Add(int64(n))
+	return n, err
+}
+
+func (f *File) named(err error) error {
+	if err == nil || errors.Is(err, io.EOF) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", f.Name, err)
+}

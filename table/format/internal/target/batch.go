@@ -1,0 +1,40 @@
+package target
+
+import (
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// Batch is rows for a table, and where they came from. Whoever is handed one releases it.
+type Batch struct {
+	Record arrow.RecordBatch
+	Origin
+}
+
+// Origin is where some rows came from.
+type Origin struct {
+	File  string
+	Unit  string  // "line" or "row"
+	First int64   // the number of the first one, counted from 1
+	Steps []int32 // for each row, how far it lies after First; nil if they follow one another
+}
+
+// Locate returns err, as the fault of a column of one row, or of the whole row if column is empty.
+func (o Origin) Locate(row int, column string, err error) error {
+	if row >= 0 && row < len(o.Steps) {
+		row = int(o.Steps[row])
+	}
+	place := fmt.Sprintf("%s %s %d", o.File, o.Unit, o.First+int64(row))
+	if column != "" {
+		place += fmt.Sprintf(", column %.255q", column)
+	}
+	return fault.Invalidf("%s: %w", place, err)
+}
+
+// AtLine returns err, as the fault of a column of one line, or of the whole line if column is empty.
+func AtLine(file string, line int64, column string, err error) error {
+	return Origin{File: file, Unit: "line", First: line}.Locate(0, column, err)
+}

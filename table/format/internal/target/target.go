@@ -1,0 +1,96 @@
+package target
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Column is one column of a table.
+type Column struct {
+	Name  string
+	Type  schema.Type
+	Key   bool
+	Exact bool // a key or ordering column, which refuses digits finer than a microsecond
+}
+
+// Target is a table's columns. It is immutable.
+type Target struct {
+	Columns []Column
+	Keyed   bool
+	Evolve  bool // a file may bring more columns, and wider types
+
+	// byName maps each spelling of a name to its column, or to Unknown where two columns share it.
+	byName [len(spellings)]map[string]int
+}
+
+// What Find returns for a name that is not a column.
+const (
+	Unknown = -1 - iota
+	Op      // change.OpField
+	Ignored // change.CommitField
+)
+
+// spellings are ever looser forms of a name.
+var spellings = [...]func(string) string{
+	func(name string) string { return name },
+	func(name string) string { return strings.ToLower(Trim(name)) },
+	func(name string) string {
+		apart := func(r rune) bool { return unicode.IsSpace(r) || r == '_' || r == '-' }
+		name = strings.ToLower(Trim(name))
+		words := strings.Join(strings.FieldsFunc(name, apart), "_")
+		if strings.HasPrefix(name, "_") { // _id is not id
+			return "_" + words
+		}
+		return words
+	},
+}
+
+// Trim takes white space and invisible marks off both ends of a name.
+func Trim(name string) string {
+	return strings.TrimFunc(name, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' })
+}
+
+// New returns the target that has the given columns.
+func New(columns []Column, evolve bool) *Target {
+	t := &Target{Columns: columns, Evolve: evolve}
+	for level, spell := range spellings {
+		names := map[string]int{spell(change.OpField): Op, spell(change.CommitField): Ignored}
+		for i, c := range columns {
+			name := spell(c.Name)
+			if _, taken := names[name]; taken {
+				i = Unknown
+			}
+			names[name], t.Keyed = i, t.Keyed || c.Key
+		}
+		t.byName[level] = names
+	}
+	return t
+}
+
+// Find returns the index of the column that a file means by a name, or Unknown, Op or Ignored. Failing an exact
+// match it overlooks case and outer spaces, and then whether spaces, hyphens or underscores part the words.
+func (t *Target) Find(name string) int {
+	for level, spell := range spellings {
+		if i, ok := t.byName[level][spell(name)]; ok {
+			return i
+		}
+	}
+	return Unknown
+}
+
+// NoColumn is the error for a name that Find does not know.
+func (t *Target) NoColumn(name string) error {
+	names := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		names[i] = c.Name
+	}
+	advice := fault.Suggest(name, names)
+	if advice == "" && !t.Evolve {
+		advice = "; --evolve adds it"
+	}
+	return fault.Invalidf("the table has no column %.255q%s", name, advice)
+}
