@@ -7,6 +7,9 @@ func (e *Encoder) choose() Encoding {
 	v := &e.values
 	direct, bits := Plain, 8*v.Type.Width() // the best without a dictionary, and what it takes for a value
 	entries := min(maxEntries, v.Len/2)
+	if e.options.Effort == Fast {
+		entries = min(maxEntries, v.Len/8)
+	}
 	switch {
 	case v.Len == 0:
 		return Plain

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package disk
+
+// StartWriteback is a hint that only Linux takes.
+func StartWriteback(File, int64, int64) {}

@@ -1,0 +1,175 @@
+package mor
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/parquet/page"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// File is a file that is open for reading. It is safe for concurrent use. What it returns must not be changed.
+type File struct {
+	store  *Store
+	table  manifest.TableID
+	ref    manifest.File
+	path   string // of a file on disk
+	inline []byte // all of an inline file
+
+	root
+	rootStart, rootEnd int64 // with the trailer
+
+	positions map[schema.ColumnID]int // of the columns whose id is not their position plus one, if there are many
+	loaded    []loadedColumn          // for each column
+	keys      atomic.Pointer[byteList]
+	memory    atomic.Int64
+}
+
+// loadedColumn is the sections of a column that have been needed so far.
+type loadedColumn struct {
+	directory atomic.Pointer[directory]
+	bounds    atomic.Pointer[byteList]
+}
+
+// fewColumns is how many columns are found faster by a search than by a map.
+const fewColumns = 32
+
+// prepare makes a file ready once it has its root, which took the given bytes.
+func (f *File) prepare(rootSize int64) {
+	f.loaded = make([]loadedColumn, len(f.columns))
+	if len(f.columns) > fewColumns {
+		f.positions = map[schema.ColumnID]int{}
+		for i, c := range f.columns {
+			if int(c.ID) != i+1 {
+				f.positions[c.ID] = i
+			}
+		}
+	}
+	const perFile, perColumn, perDirectory = 512, 128, 256
+	f.memory.Store(perFile + 4*rootSize + perColumn*int64(len(f.columns)))
+	if f.inline != nil {
+		f.memory.Add(int64(len(f.inline) + perDirectory*len(f.columns)))
+	}
+}
+
+// retain puts f in the store's cache, or charges it for more memory. An inline file is charged in advance.
+func (f *File) retain(more int64) {
+	if more == 0 || f.inline == nil {
+		f.store.files.Put(fileKey{f.table, f.ref.ID}, f, f.memory.Add(more))
+	}
+}
+
+// Rows returns how many rows the file has.
+func (f *File) Rows() int { return f.rows }
+
+// Shapes returns the shapes of the file's rows. If there are several, change.ShapeColumn indexes them.
+func (f *File) Shapes() []change.Shape { return f.shapes }
+
+// Columns returns the file's columns, hidden ones too.
+func (f *File) Columns() []Column { return f.columns }
+
+// Has reports whether the file has a column.
+func (f *File) Has(id schema.ColumnID) bool { return f.position(id) >= 0 }
+
+// position returns a column's index in f.columns, or -1.
+func (f *File) position(id schema.ColumnID) int {
+	if at := int(id) - 1; at >= 0 && at < len(f.columns) && f.columns[at].ID == id {
+		return at
+	}
+	if f.positions != nil {
+		if at, ok := f.positions[id]; ok {
+			return at
+		}
+		return -1
+	}
+	for at := range f.columns {
+		if f.columns[at].ID == id {
+			return at
+		}
+	}
+	return -1
+}
+
+func (f *File) name() string {
+	if f.ref.Kind == manifest.Inline {
+		return fmt.Sprintf("%s (in the timeline, of table %d)", f.ref.Name(), f.table)
+	}
+	return f.path
+}
+
+func (f *File) corrupt(format string, args ...any) error {
+	return fault.Corruptf("%s is damaged: %w; restore it from a backup", f.name(), fmt.Errorf(format, args...))
+}
+
+func (f *File) checkRows(from, to int) error {
+	if from < 0 || from > to || to > f.rows {
+		return f.corrupt("it has %d rows, and rows %d to %d are needed", f.rows, from, to)
+	}
+	return nil
+}
+
+// read returns a range of the file, unchecked. It reads into buffer, if that is given and the file is on disk.
+func (f *File) read(buffer *[]byte, offset, size int64, count *atomic.Int64) ([]byte, error) {
+	if offset < 0 || size < 0 || offset+size > f.ref.Size {
+		return nil, f.corrupt("its index points outside it")
+	}
+	if count != nil {
+		count.Add(size)
+	}
+	if f.ref.Kind == manifest.Inline {
+		return f.inline[offset : offset+size], nil
+	}
+	if buffer == nil {
+		buffer = new([]byte)
+	}
+	*buffer = slices.Grow((*buffer)[:0], int(size)+page.Padding)[:size]
+	switch n, err := f.store.descriptors.readAt(f.path, *buffer, offset); {
+	case int64(n) == size && (err == nil || errors.Is(err, io.EOF)):
+		return *buffer, nil
+	case errors.Is(err, io.EOF):
+		return nil, f.corrupt("it is cut short of its %d bytes", f.ref.Size)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fault.Corruptf("%s is missing; restore it from a backup: %w", f.path, fs.ErrNotExist)
+	default:
+		return nil, fmt.Errorf("reading %s: %w", f.ref.Name(), err)
+	}
+}
+
+func (f *File) readSection(s section, count *atomic.Int64) ([]byte, error) {
+	if s.size == 0 {
+		return nil, nil
+	}
+	data, err := f.read(nil, s.offset, s.size, count)
+	if err == nil && crc32.ChecksumIEEE(data) != s.sum {
+		return nil, f.corrupt("its index fails its checksum at byte %d", s.offset)
+	}
+	return data, err
+}
+
+// directory returns the pages of the column at a position.
+func (f *File) directory(at int, count *atomic.Int64) (*directory, error) {
+	loaded := &f.loaded[at].directory
+	if d := loaded.Load(); d != nil {
+		return d, nil
+	}
+	data, err := f.readSection(f.sections[at].pages, count)
+	if err != nil {
+		return nil, err
+	}
+	d, ok := parseDirectory(data, f.rows, f.rootStart)
+	if !ok {
+		return nil, f.corrupt("the list of pages of column %q is malformed", f.columns[at].Name)
+	}
+	if loaded.CompareAndSwap(nil, d) {
+		f.retain(d.size())
+	}
+	return loaded.Load(), nil
+}

@@ -1,0 +1,122 @@
+package mor
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+
+	"github.com/tarnlake/tarn/internal/cache"
+	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+// Options configure a Store.
+type Options struct {
+	FS     disk.FS // nil is the operating system's
+	Lake   string  // the lake's folder
+	Memory int64   // for indexes, dictionaries and pages; 0 is 64 MiB
+	// Inline returns the bytes of an inline file, which neither side changes afterwards.
+	Inline func(manifest.TableID, manifest.FileID) ([]byte, error)
+}
+
+// Store gives access to the data files of one lake. It is safe for concurrent use.
+type Store struct {
+	options     Options
+	files       *cache.Cache[fileKey, *File]
+	pages       pageCache
+	descriptors descriptors
+	durable     sync.Map // has the TableID of each folder whose own name is known to be synced
+}
+
+type fileKey struct {
+	table manifest.TableID
+	id    manifest.FileID
+}
+
+// NewStore returns a store. It does no I/O.
+func NewStore(o Options) *Store {
+	if o.FS == nil {
+		o.FS = disk.OS{}
+	}
+	o.Memory = cmp.Or(o.Memory, 64<<20)
+	indexes := o.Memory / 4
+	return &Store{
+		options:     o,
+		files:       cache.New[fileKey, *File](indexes),
+		pages:       pageCache{free: o.Memory - indexes, budget: o.Memory - indexes},
+		descriptors: descriptors{fs: o.FS, idle: idleTime, byPath: map[string]*descriptor{}},
+	}
+}
+
+// Close closes the files that are open for reading. A read that needs one afterwards fails.
+func (s *Store) Close() error { return s.descriptors.close() }
+
+// Open returns a file for reading. It is cheap when repeated, and the file needs no closing.
+func (s *Store) Open(t manifest.TableID, ref manifest.File) (*File, error) {
+	if f, ok := s.files.Get(fileKey{t, ref.ID}); ok && f.ref == ref {
+		return f, nil
+	}
+	f, err := s.load(t, ref)
+	if err != nil {
+		return nil, err
+	}
+	f.retain(0)
+	return f, nil
+}
+
+// Forget closes a file that was deleted, and frees what is cached of it.
+func (s *Store) Forget(t manifest.TableID, ref manifest.File) {
+	if f, ok := s.files.Get(fileKey{t, ref.ID}); ok {
+		s.files.Delete(fileKey{t, ref.ID})
+		s.dropPages(f)
+	}
+	if ref.Kind != manifest.Inline {
+		s.descriptors.forget(s.Path(t, ref))
+	}
+}
+
+func (s *Store) dropPages(f *File) {
+	for i := range f.loaded {
+		if d := f.loaded[i].directory.Load(); d != nil {
+			s.pages.drop(d.pages)
+			s.pages.drop(d.dictionaries)
+		}
+	}
+}
+
+// Path returns where a file is, unless it is inline.
+func (s *Store) Path(t manifest.TableID, ref manifest.File) string {
+	return filepath.Join(t.Dir(s.options.Lake), ref.Name())
+}
+
+// SyncDir makes the names of a table's finished files durable.
+func (s *Store) SyncDir(t manifest.TableID) error {
+	dir := t.Dir(s.options.Lake)
+	if _, ok := s.durable.Load(t); !ok {
+		// Whoever made the folder may not have synced its parents yet.
+		for _, parent := range []string{s.options.Lake, filepath.Dir(dir)} {
+			if err := s.options.FS.SyncDir(parent); err != nil {
+				return err
+			}
+		}
+		s.durable.Store(t, true)
+	}
+	return s.options.FS.SyncDir(dir)
+}
+
+// create makes an empty file, and its table's folder if there is none.
+func (s *Store) create(path string) (disk.File, error) {
+	file, err := s.options.FS.Create(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	table := filepath.Dir(path)
+	for _, dir := range []string{filepath.Dir(table), table} {
+		if err := s.options.FS.Mkdir(dir); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
+	}
+	return s.options.FS.Create(path)
+}

@@ -1,0 +1,114 @@
+package mor
+
+import (
+	"bytes"
+	"hash/crc32"
+
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+// Verify checks every byte of a file against its checksums, Parquet's metadata too, and decodes every page. It
+// trusts no cache.
+func (s *Store) Verify(t manifest.TableID, ref manifest.File) error {
+	s.Forget(t, ref)
+	defer s.Forget(t, ref)
+	f, err := s.load(t, ref)
+	if err != nil {
+		return err
+	}
+	if ref.Kind != manifest.Inline {
+		info, err := s.options.FS.Stat(f.path)
+		if err != nil {
+			return err
+		}
+		if info.Size() != ref.Size {
+			return f.corrupt("it has %d bytes and should have %d", info.Size(), ref.Size)
+		}
+	}
+	for at := range f.columns {
+		if err := f.verifyColumn(at); err != nil {
+			return err
+		}
+	}
+	if f.fences.size > 0 {
+		if _, err := f.Fence(0); err != nil {
+			return err
+		}
+	}
+	if err := f.verifyBytes(0, f.rootStart, f.before); err != nil {
+		return err
+	}
+	return f.verifyBytes(f.rootEnd, ref.Size, f.after)
+}
+
+func (f *File) verifyBytes(from, to int64, want uint32) error {
+	var buffer []byte
+	var sum uint32
+	for offset := from; offset < to; offset += windowBytes {
+		data, err := f.read(&buffer, offset, min(windowBytes, to-offset), nil)
+		if err != nil {
+			return err
+		}
+		sum = crc32.Update(sum, crc32.IEEETable, data)
+	}
+	if sum != want {
+		return f.corrupt("bytes %d to %d fail their checksum", from, to)
+	}
+	return nil
+}
+
+// verifyColumn decodes the column at a position, and checks that its statistics are true of it.
+func (f *File) verifyColumn(at int) error {
+	c := f.columns[at]
+	d, err := f.directory(at, nil)
+	if err != nil {
+		return err
+	}
+	values := column.Get(c.Type)
+	defer values.Free()
+	var encoded []byte
+	for i := range d.pages {
+		p := &d.pages[i]
+		values.Reset(c.Type)
+		stats, err := f.Stats(c.ID, int(p.first), p.end())
+		if err == nil && p.Nulls == p.Rows {
+			continue
+		}
+		if err == nil {
+			err = f.ReadRange(values, c.ID, int(p.first), p.end(), Read{})
+		}
+		if err != nil {
+			return err
+		}
+		least, most := extremeRows(values)
+		if encoded = column.AppendOrdered(encoded[:0], values, least); bytes.Compare(encoded, stats.Min) < 0 {
+			return f.corrupt("row %d of column %q is below its page's bound", int(p.first)+least, c.Name)
+		}
+		if encoded = column.AppendOrdered(encoded[:0], values, most); len(stats.Max) > 0 && bytes.Compare(encoded, stats.Max) > 0 {
+			return f.corrupt("row %d of column %q is above its page's bound", int(p.first)+most, c.Name)
+		}
+		if c.ID == change.ShapeColumn && (c.Type.Width() != 4 || values.Int(least) < 0 || values.Int(most) >= int64(len(f.shapes))) {
+			return f.corrupt("a row from %d on has a shape that the file does not list", p.first)
+		}
+	}
+	return nil
+}
+
+// extremeRows returns the rows of the least and the greatest value. There must be one that is not NULL.
+func extremeRows(v *column.Vector) (least, most int) {
+	least = -1
+	for i := range v.Len {
+		switch {
+		case v.IsNull(i):
+		case least < 0:
+			least, most = i, i
+		case column.Compare(v, i, v, least) < 0:
+			least = i
+		case column.Compare(v, i, v, most) > 0:
+			most = i
+		}
+	}
+	return least, most
+}
