@@ -1,0 +1,222 @@
+package scan
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Mode is the form in which changes are given.
+type Mode uint8
+
+// The modes.
+const (
+	Retract Mode = iota // a changed row is -U with its old values, and then +U
+	Upsert              // a changed row is +U
+	Append              // only new rows, of a table without a key
+)
+
+// Changed is some rows with their ops. The batch becomes the caller's.
+type Changed struct {
+	Ops []change.Op
+	*column.Batch
+}
+
+// Changes yields how one commit changed the query's Columns, under its Schema, in batches that are not empty.
+// The snapshot must have been taken for that commit and the one before.
+//
+// It compares each key that the commit wrote, before and after. So its cost follows the commit, and whatever
+// maintenance did since cannot show.
+func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit manifest.Commit, mode Mode, q Query) iter.Seq2[Changed, error] {
+	return sequence(func(emit func(Changed) error) error {
+		v := r.view(snapshot, q)
+		d := differ{
+			before: v.at(commit.Number - 1), after: v.at(commit.Number), mode: mode, emit: emit, columns: q.Columns,
+			scale: newScale(v.schema, q.Columns), size: size{mergedRows, min(mergedBytes, max(r.memory/8, 64<<10))},
+		}
+		if mode == Append && (v.schema.Keyed() || commit.Overwrite != nil && len(commit.Partitions) > 0) {
+			return fault.Invalidf("commit %d of table %q may replace rows, which the append mode cannot show; use retract or upsert",
+				commit.Number, snapshot.Table.Name)
+		}
+		cleared := map[string]bool{}
+		for i := 0; mode != Append && i < len(commit.Cleared); i++ {
+			cleared[commit.Cleared[i]] = true
+			if err := d.removed(ctx, commit.Cleared[i]); err != nil {
+				return err
+			}
+		}
+		for _, partition := range commit.Partitions {
+			if err := d.written(ctx, partition, cleared[partition]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// differ compares two neighbouring commits.
+type differ struct {
+	before, after view
+	mode          Mode
+	columns       []schema.ColumnID
+	scale         scale
+	size          size
+	emit          func(Changed) error
+}
+
+// all emits every row of a selection with the same op.
+func (d *differ) all(op change.Op, rows selection) error {
+	if rows.len() == 0 {
+		return nil
+	}
+	batch := column.GetBatch(d.after.schema.Types(d.columns))
+	if err := readInto(batch, rows, d.columns); err != nil {
+		return err
+	}
+	return d.emit(Changed{slices.Repeat([]change.Op{op}, batch.Rows), batch})
+}
+
+// removed emits the rows of an overwritten partition that have no successor.
+func (d *differ) removed(ctx context.Context, partition string) error {
+	s := d.before.scanner(d.before.snapshot, Query{Schema: d.before.schema, Columns: slices.Concat(d.columns, d.before.schema.Key)})
+	for _, files := range s.snapshot.Groups(partition) {
+		if len(files.Blocks) == 0 {
+			continue
+		}
+		g := &group{d.before, files}
+		r, err := s.resolve(ctx, g)
+		if err != nil {
+			return err
+		}
+		err = s.splitGroup(g, r, func(split *Split) error {
+			rows, err := d.withoutSuccessor(ctx, split.selection())
+			if err != nil {
+				return err
+			}
+			return d.all(change.Delete, rows)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *differ) withoutSuccessor(ctx context.Context, rows selection) (selection, error) {
+	if !d.after.schema.Keyed() {
+		return rows, ctx.Err()
+	}
+	key := d.after.keyBatch()
+	defer key.Free()
+	if err := readInto(key, rows, d.after.schema.Key); err != nil {
+		return nil, err
+	}
+	results, _, err := d.after.findAll(ctx, key.Columns)
+	if err != nil {
+		return nil, err
+	}
+	gone := column.NewBitmap(key.Rows)
+	gone.SetRange(0, key.Rows)
+	for _, f := range results {
+		for _, row := range f.keys {
+			gone.Clear(int(row))
+		}
+	}
+	return rows.keep(gone.AppendRows(nil, 0, key.Rows, 0)), nil
+}
+
+// written emits the changes to the keys that the commit wrote in a partition. If the commit cleared it,
+// the rows that are gone have been emitted already.
+func (d *differ) written(ctx context.Context, partition string, cleared bool) error {
+	commit := commits{d.after.snapshot.Commit, d.after.snapshot.Commit}
+	for _, files := range d.after.snapshot.Written(partition) {
+		var err error
+		if g := (&group{d.after, files}); g.schema.Keyed() {
+			err = g.windows(ctx, 0, commit, func(w *window) error {
+				return d.compare(ctx, partition, &w.keys, w.distinct(), cleared)
+			})
+		} else {
+			err = g.appended(ctx, commit, d.scale, d.size, func(p *plan) error { return d.all(change.Insert, p) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fewKeys is the most keys whose pages are cached, as those of lookups are.
+const fewKeys = 4096
+
+func (d *differ) compare(ctx context.Context, partition string, keys *index.Keys, wanted []int32, cleared bool) error {
+	views := [2]view{d.before, d.after}
+	if len(wanted) <= fewKeys {
+		views = [2]view{d.before.cached(), d.after.cached()}
+	}
+	var results [2][]*found
+	return d.size.cut(0, len(wanted), func(from, to int) (total int64, err error) {
+		for i, v := range views {
+			if results[i], err = v.find(partition, keys, wanted[from:to]); err != nil {
+				return 0, err
+			}
+			weight, err := weigh(results[i], d.scale)
+			if err != nil {
+				return 0, err
+			}
+			total += weight
+		}
+		return total, ctx.Err()
+	}, func(from, to int) error {
+		old, oldPlaces, err := d.before.gather(results[0], d.columns, keys.Len())
+		if err != nil {
+			return err
+		}
+		defer old.Free()
+		now, places, err := d.after.gather(results[1], d.columns, keys.Len())
+		if err != nil {
+			return err
+		}
+		defer now.Free()
+		var ops []change.Op
+		var rows []int32 // into now, and then old
+		for _, key := range wanted[from:to] {
+			switch was, is := oldPlaces[key], places[key]; {
+			case was < 0 && is >= 0:
+				ops, rows = append(ops, change.Insert), append(rows, is)
+			case was >= 0 && is < 0 && !cleared:
+				ops, rows = append(ops, change.Delete), append(rows, int32(now.Rows)+was)
+			case was < 0 || is < 0 || sameRow(old, int(was), now, int(is)):
+			case d.mode == Retract:
+				ops, rows = append(ops, change.UpdateBefore, change.UpdateAfter), append(rows, int32(now.Rows)+was, is)
+			default:
+				ops, rows = append(ops, change.UpdateAfter), append(rows, is)
+			}
+		}
+		if len(ops) == 0 {
+			return nil
+		}
+		batch := column.GetBatch(d.after.schema.Types(d.columns))
+		batch.Rows = len(rows)
+		for i, both := range now.Columns {
+			both.AppendRange(old.Columns[i], 0, old.Rows)
+			batch.Columns[i].AppendRows(both, rows)
+		}
+		return d.emit(Changed{ops, batch})
+	})
+}
+
+func sameRow(a *column.Batch, i int, b *column.Batch, j int) bool {
+	for c := range a.Columns {
+		if !column.Same(a.Columns[c], i, b.Columns[c], j) {
+			return false
+		}
+	}
+	return true
+}

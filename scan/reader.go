@@ -1,0 +1,79 @@
+package scan
+
+import (
+	"errors"
+	"iter"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/tarnlake/tarn/internal/cache"
+	"github.com/tarnlake/tarn/internal/filter"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/mor"
+)
+
+// Options configure a Reader.
+type Options struct {
+	Store *mor.Store
+	// Memory bounds the reader's caches, and in proportion the batches that it works on.
+	Memory int64
+}
+
+// Reader reads the snapshots of one lake, which its callers keep pinned. It is safe for concurrent use.
+type Reader struct {
+	store       *mor.Store
+	memory      int64
+	resolutions *cache.Cache[resolutionKey, *resolution]
+	tiers       *cache.Cache[tierKey, *tier]
+}
+
+// NewReader returns a reader with empty caches.
+func NewReader(o Options) *Reader {
+	return &Reader{
+		store:       o.Store,
+		memory:      o.Memory,
+		resolutions: cache.New[resolutionKey, *resolution](o.Memory * 5 / 8),
+		tiers:       cache.New[tierKey, *tier](o.Memory * 3 / 8),
+	}
+}
+
+// Query says what to read.
+type Query struct {
+	Schema  *schema.Schema // nil for the snapshot's own; else a later one to read under
+	Columns []schema.ColumnID
+	Filter  *filter.Filter // nil keeps every row
+	Limit   int64          // 0 for none
+	Threads int            // 0 for one per core
+	Stats   *Stats         // if not nil, it is added to
+}
+
+func (q Query) threads() int {
+	if q.Threads > 0 {
+		return q.Threads
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+// Stats counts the work of a read.
+type Stats struct {
+	Rows, Splits, Buckets, Bytes atomic.Int64
+}
+
+// errStopped is what emit returns once the loop over a sequence has ended.
+var errStopped = errors.New("the caller stopped reading")
+
+// sequence turns a function that emits values into an iterator that yields its error, if any, last.
+func sequence[T any](produce func(emit func(T) error) error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		err := produce(func(value T) error {
+			if !yield(value, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			var zero T
+			yield(zero, err)
+		}
+	}
+}

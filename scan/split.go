@@ -1,0 +1,89 @@
+package scan
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/merge"
+)
+
+// Split is a part of a scan that can be read on its own, by any goroutine, and any number of times.
+type Split struct {
+	scan  *scanner
+	group *group
+	rows  int
+
+	// Its rows are those of an outcome; or else of some ranges, and in a keyed table only the live ones.
+	outcome *merge.Outcome
+	ranges  []run
+	live    column.Bitmap
+}
+
+// Rows counts the split's rows before the filter.
+func (s *Split) Rows() int { return s.rows }
+
+// Read returns the split's rows that pass the filter, which may be none.
+func (s *Split) Read(ctx context.Context) (*column.Batch, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	batch, err := s.scan.read(s.selection())
+	if stats := s.scan.Stats; stats != nil && err == nil {
+		stats.Splits.Add(1)
+	}
+	return batch, err
+}
+
+func (s *Split) selection() selection {
+	if s.outcome != nil {
+		return s.group.merged(s.outcome)
+	}
+	p := &plan{how: s.group.how, runs: slices.Clone(s.ranges), rows: s.rows}
+	if s.live == nil || s.scan.countsOnly() {
+		return p
+	}
+	var rows []int32
+	for i := range p.runs {
+		r := &p.runs[i]
+		if shift := r.block.Before - r.block.Start; s.live.Count(r.from+shift, r.to+shift) < r.len() {
+			first := len(rows)
+			rows = s.live.AppendRows(slices.Grow(rows, s.rows-first), r.from+shift, r.to+shift, -shift)
+			r.narrow(rows[first:])
+		}
+	}
+	return p
+}
+
+// read fetches the filter's columns first, and the others only for the rows that pass.
+func (s *scanner) read(rows selection) (*column.Batch, error) {
+	batch := column.GetBatch(s.types)
+	if s.Filter == nil {
+		return batch, readInto(batch, rows, s.Columns)
+	}
+	ids := s.Filter.Columns()
+	tested := column.GetBatch(s.schema.Types(ids))
+	defer tested.Free()
+	if err := readInto(tested, rows, ids); err != nil {
+		return nil, err
+	}
+	passed := s.Filter.Select(tested.Rows, func(id schema.ColumnID) *column.Vector { return tested.Columns[slices.Index(ids, id)] })
+	if batch.Rows = passed.Count(0, tested.Rows); batch.Rows == 0 || len(s.Columns) == 0 {
+		return batch, nil
+	}
+	kept := passed.AppendRows(nil, 0, tested.Rows, 0)
+	if len(kept) < tested.Rows {
+		rows = rows.keep(kept)
+	}
+	for i, id := range s.Columns {
+		if at := slices.Index(ids, id); at >= 0 && tested.Columns[at] != nil {
+			batch.Columns[i].Free()
+			batch.Columns[i], tested.Columns[at] = tested.Columns[at], nil
+			batch.Columns[i].Keep(kept)
+		} else if err := rows.read(batch.Columns[i], id); err != nil {
+			return nil, err
+		}
+	}
+	return batch, nil
+}
