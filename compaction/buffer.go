@@ -1,0 +1,154 @@
+package compaction
+
+import (
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/mor"
+	"github.com/tarnlake/tarn/scan"
+)
+
+// maxGroupRows is the most rows that a row group of a file may have.
+const maxGroupRows = 256 << 10
+
+// rowGroup is rows whose columns are made on demand, as mor.Writer takes them.
+type rowGroup struct {
+	rows   int
+	shapes []change.Shape
+	read   func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error)
+}
+
+// buffer holds gathered rows, so that small inputs share a row group and one input can be split or sorted.
+type buffer struct {
+	rows    int
+	shapes  change.Shapes
+	vectors map[schema.ColumnID]*column.Vector // change.ShapeColumn is always among them
+}
+
+func newBuffer(columns []mor.Column) *buffer {
+	b := &buffer{vectors: map[schema.ColumnID]*column.Vector{change.ShapeColumn: column.Get(schema.Of(schema.Int32))}}
+	for _, c := range columns {
+		b.vectors[c.ID] = column.Get(c.Type)
+	}
+	return b
+}
+
+// add appends all of rows, and returns how many of them are deletes.
+func (b *buffer) add(r *run, rows *scan.Rows) (deletes int, err error) {
+	var readers errgroup.Group
+	readers.SetLimit(r.threads)
+	for id, v := range b.vectors {
+		if id == change.ShapeColumn {
+			continue
+		}
+		read := func() error {
+			if err := r.proceed(); err != nil {
+				return err
+			}
+			_, err := rows.Read(v, id)
+			return err
+		}
+		if r.threads > 1 && rows.Len >= 4096 {
+			readers.Go(read)
+		} else if err := read(); err != nil {
+			return 0, err
+		}
+	}
+	if err := readers.Wait(); err != nil {
+		return 0, err
+	}
+	return b.addShapes(rows)
+}
+
+func (b *buffer) addShapes(rows *scan.Rows) (deletes int, err error) {
+	v := b.vectors[change.ShapeColumn]
+	if len(rows.Shapes) > 1 {
+		if _, err := rows.Read(v, change.ShapeColumn); err != nil {
+			return 0, err
+		}
+	} else {
+		v.Extend(rows.Len, 0)
+		clear(column.Values[int32](v)[b.rows:])
+	}
+	numbers := make([]int32, len(rows.Shapes)) // each shape's in b, plus 1; only shapes in use get one
+	added := column.Values[int32](v)[b.rows:]
+	for i, n := range added {
+		if numbers[n] == 0 {
+			numbers[n] = b.shapes.Number(rows.Shapes[n]) + 1
+		}
+		added[i] = numbers[n] - 1
+		if rows.Shapes[n].Delete {
+			deletes++
+		}
+	}
+	b.rows += rows.Len
+	return deletes, nil
+}
+
+func (b *buffer) size() (bytes int64) {
+	for _, v := range b.vectors {
+		bytes += int64(v.Size())
+	}
+	return bytes
+}
+
+// columns returns the vectors of the given columns.
+func (b *buffer) columns(ids []schema.ColumnID) []*column.Vector {
+	vectors := make([]*column.Vector, len(ids))
+	for i, id := range ids {
+		vectors[i] = b.vectors[id]
+	}
+	return vectors
+}
+
+// all returns every row, without a copy.
+func (b *buffer) all() rowGroup {
+	return rowGroup{b.rows, b.shapes.List, func(_ *column.Vector, id schema.ColumnID) (*column.Vector, error) {
+		return b.vectors[id], nil
+	}}
+}
+
+// pick returns the given rows, in the order given.
+func (b *buffer) pick(rows []int32) rowGroup {
+	return rowGroup{len(rows), b.shapes.List, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
+		dst.AppendRows(b.vectors[id], rows)
+		return dst, nil
+	}}
+}
+
+func (b *buffer) reset() {
+	b.rows, b.shapes = 0, change.Shapes{}
+	for _, v := range b.vectors {
+		v.Reset(v.Type)
+	}
+}
+
+func (b *buffer) free() {
+	for _, v := range b.vectors {
+		v.Free()
+	}
+}
+
+// copyTo adds rows to b on their way to out, which gets a row group whenever b has a good one. The caller
+// ends with flush.
+func (b *buffer) copyTo(out *output, rows *scan.Rows) (deletes int, err error) {
+	if b.rows+rows.Len > maxGroupRows {
+		if err := b.flush(out); err != nil {
+			return 0, err
+		}
+	}
+	if deletes, err = b.add(out.run, rows); err != nil {
+		return 0, err
+	}
+	if b.rows >= maxGroupRows/2 || b.size() >= out.run.window()/2 {
+		err = b.flush(out)
+	}
+	return deletes, err
+}
+
+func (b *buffer) flush(out *output) error {
+	defer b.reset()
+	return out.append(b.all())
+}

@@ -1,0 +1,77 @@
+package compaction
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/tarnlake/tarn/compaction/internal/policy"
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+// cleanEvery bounds how often a busy table is cleaned, since each cleaning is a durable edit.
+const cleanEvery = 250 * time.Millisecond
+
+// cleanJob expires history as time passes, and removes the files that nothing needs.
+type cleanJob struct{ *Service }
+
+type cleanSchedule struct {
+	last    time.Time
+	version int64         // of the table then
+	pause   time.Duration // until the next look for a reader that has gone, which no edit announces
+}
+
+func (cleanJob) Name() string { return "clean" }
+
+func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error) {
+	schedule, now := &j.ward(t.ID).cleans, time.Now()
+	if earliest := schedule.last.Add(cleanEvery); now.Before(earliest) {
+		return earliest, nil
+	}
+	if t.Version != schedule.version {
+		schedule.pause = 0
+	}
+	schedule.last, schedule.version = now, t.Version
+	schedule.pause = min(max(2*schedule.pause, cleanEvery), time.Minute)
+	cleaned, err := j.log.Clean(ctx, t.ID, nil)
+	if err != nil || t.HistoryBytes == 0 && cleaned.Oldest >= t.Commit {
+		return time.Time{}, err
+	}
+	again := now.Add(schedule.pause)
+	if cleaned.Next != 0 {
+		again = earlier(again, time.UnixMicro(cleaned.Next))
+	}
+	return again, nil
+}
+
+// Clean expires the commits that were superseded longer ago than retain (nil is the table's setting), and
+// removes every file of the table that nothing needs. It also rewrites the file groups that have tombstones
+// past their time, but it frees space first, and on a disk that stays full it leaves them for later.
+func (s *Service) Clean(ctx context.Context, id manifest.TableID, retain *time.Duration) (manifest.Cleaning, error) {
+	cleaned, err := s.clean(ctx, id, retain)
+	if err != nil {
+		return cleaned, err
+	}
+	plans, err := s.foldRound(ctx, id, round{partitions: everyPartition, plan: policy.Moment.Expired, effort: thorough})
+	if isFull(err) || err == nil && plans == 0 {
+		return cleaned, nil
+	} else if err != nil {
+		return cleaned, err
+	}
+	more, err := s.clean(ctx, id, retain)
+	more.Expired, more.Files, more.Bytes = more.Expired+cleaned.Expired, more.Files+cleaned.Files, more.Bytes+cleaned.Bytes
+	return more, err
+}
+
+func (s *Service) clean(ctx context.Context, id manifest.TableID, retain *time.Duration) (manifest.Cleaning, error) {
+	files, bytes, err := s.log.Sweep(ctx, id)
+	if err != nil {
+		return manifest.Cleaning{}, err
+	}
+	cleaned, err := s.log.Clean(ctx, id, retain)
+	cleaned.Files, cleaned.Bytes = cleaned.Files+files, cleaned.Bytes+bytes
+	return cleaned, err
+}
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) }

@@ -1,0 +1,209 @@
+package compaction
+
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/compaction/internal/policy"
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/mor"
+	"github.com/tarnlake/tarn/scan"
+)
+
+// fold is the rewrite of some blocks of one file group as their state at a commit.
+type fold struct {
+	*run
+	commit int64
+	schema *schema.Schema // of the output
+	inputs manifest.FileGroup
+	expiry int64 // tombstones from before this time are left out
+}
+
+// children returns the buckets that the fold fills. The size of logs says little about the rows that
+// survive them, so a group that may have to grow has its rows counted first, which reads only keys.
+func (f fold) children(kind policy.Kind) ([]manifest.Bucket, error) {
+	if kind == policy.Double {
+		children := f.inputs.Bucket.Children()
+		return children[:], nil
+	}
+	live := 0
+	if policy.MayGrow(f.snap.Table, f.inputs) {
+		for folded, err := range f.reader.Fold(f.ctx, f.snap.At(f.commit), f.schema, f.inputs, f.expiry) {
+			if err != nil {
+				return nil, err
+			}
+			live += length(folded.Live)
+		}
+	}
+	return policy.Children(f.snap.Table, f.inputs, live), nil
+}
+
+// write makes the fold's files, and returns their blocks in the order they apply.
+func (f fold) write(children []manifest.Bucket) (blocks []manifest.Block, err error) {
+	if len(f.inputs.Blocks) == 0 {
+		return nil, nil
+	}
+	if f.schema.Keyed() {
+		blocks, err = f.keyed(children)
+	} else {
+		blocks, err = f.keyless()
+	}
+	for i := range blocks {
+		if b := &blocks[i]; b.Deletes == 0 {
+			b.Time = f.inputs.Blocks[len(f.inputs.Blocks)-1].Time
+		}
+	}
+	return blocks, err
+}
+
+// keyed writes each child's tombstones and base file, and returns their blocks in that order.
+func (f fold) keyed(children []manifest.Bucket) ([]manifest.Block, error) {
+	live := f.newFanOut(manifest.Parquet, columnsOf(f.schema, f.schema.All()), children)
+	defer live.close()
+	dead := f.newFanOut(manifest.Log, tombstoneColumns(f.schema), children)
+	defer dead.close()
+	oldest := int64(manifest.Forever)
+	for folded, err := range f.reader.Fold(f.ctx, f.snap.At(f.commit), f.schema, f.inputs, f.expiry) {
+		if err != nil {
+			return nil, err
+		}
+		if err := live.append(folded.Live); err != nil {
+			return nil, err
+		}
+		if err := dead.append(folded.Tombstones); err != nil {
+			return nil, err
+		}
+		if oldest, err = earliest(oldest, folded.Tombstones); err != nil {
+			return nil, err
+		}
+	}
+	tombstones, err := dead.finish()
+	if err != nil {
+		return nil, err
+	}
+	for i := range tombstones {
+		b := &tombstones[i]
+		b.Deletes, b.Time = b.Rows, oldest
+	}
+	bases, err := live.finish()
+	for i := range bases {
+		bases[i].Unique = true
+	}
+	return append(tombstones, bases...), err
+}
+
+func length(rows *scan.Rows) int {
+	if rows == nil {
+		return 0
+	}
+	return rows.Len
+}
+
+// earliest returns the least of a time and the tombstones' times.
+func earliest(time int64, tombstones *scan.Rows) (int64, error) {
+	if length(tombstones) == 0 {
+		return time, nil
+	}
+	times := column.Get(schema.Of(schema.Int64))
+	defer times.Free()
+	if _, err := tombstones.Read(times, change.TimeColumn); err != nil {
+		return 0, err
+	}
+	return min(time, slices.Min(column.Values[int64](times))), nil
+}
+
+func columnsOf(s *schema.Schema, ids []schema.ColumnID) []mor.Column {
+	columns := make([]mor.Column, len(ids))
+	for i, id := range ids {
+		c := s.ByID(id)
+		columns[i] = mor.Column{ID: id, Name: c.Name, Type: c.Type}
+	}
+	return columns
+}
+
+var (
+	commitColumn = mor.Column{ID: change.CommitColumn, Name: change.CommitField, Type: schema.Of(schema.Int64)}
+	timeColumn   = mor.Column{ID: change.TimeColumn, Name: "_time", Type: schema.Of(schema.Int64)}
+)
+
+func tombstoneColumns(s *schema.Schema) []mor.Column {
+	ids := slices.DeleteFunc(s.All(), func(id schema.ColumnID) bool { return !s.IsKey(id) && !s.IsOrdering(id) })
+	return append(columnsOf(s, ids), timeColumn)
+}
+
+// fanOut writes rows to a file for each child bucket, by the hashes of their keys.
+type fanOut struct {
+	fold
+	buckets []manifest.Bucket
+	outputs []*output
+	columns []mor.Column
+	window  *buffer // made when first needed
+	keys    index.Keys
+}
+
+func (f fold) newFanOut(kind manifest.FileKind, columns []mor.Column, buckets []manifest.Bucket) *fanOut {
+	o := &fanOut{fold: f, buckets: buckets, columns: columns}
+	for range buckets {
+		o.outputs = append(o.outputs, f.newOutput(kind, f.schema, columns))
+	}
+	return o
+}
+
+func (o *fanOut) append(rows *scan.Rows) error {
+	if length(rows) == 0 {
+		return nil
+	}
+	if len(o.outputs) == 1 {
+		return o.outputs[0].append(rowGroup{rows.Len, rows.Shapes, rows.Read})
+	}
+	if o.window == nil {
+		o.window = newBuffer(o.columns)
+	}
+	o.window.reset()
+	if _, err := o.window.add(o.run, rows); err != nil {
+		return err
+	}
+	o.keys.Reset()
+	o.keys.Append(o.schema, o.window.columns(o.schema.Key))
+	mod, n := uint64(o.inputs.Bucket.Mod), uint64(len(o.outputs))
+	picks := make([][]int32, n)
+	for row := range rows.Len {
+		child := o.keys.Hash(row) / mod % n
+		picks[child] = append(picks[child], int32(row))
+	}
+	for child, picked := range picks {
+		if err := o.outputs[child].append(o.window.pick(picked)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish returns a block for each child that got rows.
+func (o *fanOut) finish() ([]manifest.Block, error) {
+	var blocks []manifest.Block
+	for child, out := range o.outputs {
+		if out.rows == 0 {
+			continue
+		}
+		b, err := out.finish()
+		if err != nil {
+			return nil, err
+		}
+		b.Bucket = o.buckets[child]
+		blocks = append(blocks, b)
+	}
+	return blocks, nil
+}
+
+func (o *fanOut) close() {
+	for _, out := range o.outputs {
+		out.abort()
+	}
+	if o.window != nil {
+		o.window.free()
+	}
+}

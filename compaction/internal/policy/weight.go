@@ -1,0 +1,64 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+// Weight is a file group's size, as base and logs.
+type Weight struct {
+	BaseBytes, LogBytes int64
+	BaseRows            int // live ones: tombstones count only as bytes
+	LogBlocks           int
+	LogDeletes          int
+}
+
+// Weigh measures a file group.
+func Weigh(t *manifest.Table, g manifest.FileGroup) Weight {
+	var w Weight
+	for i := range g.Blocks {
+		b := &g.Blocks[i]
+		if isBase(t, g, i) {
+			w.BaseBytes += b.Bytes
+			w.BaseRows += b.Rows - b.Deletes
+		} else {
+			w.LogBytes += b.Bytes
+			w.LogDeletes += b.Deletes
+			w.LogBlocks++
+		}
+	}
+	return w
+}
+
+// isBase reports whether block i holds folded state, or is a Parquet run that serves as such.
+func isBase(t *manifest.Table, g manifest.FileGroup, i int) bool {
+	b := &g.Blocks[i]
+	if t.Index == manifest.NoIndex {
+		return b.File.Kind == manifest.Parquet && (b.Folded || b.Bytes >= smallBytes(t, Weight{}))
+	}
+	return b.Folded || i == 0 && b.File.Kind == manifest.Parquet
+}
+
+// foldBytes is the size of logs at which a file group that is being written to is folded.
+func foldBytes(t *manifest.Table, w Weight) int64 {
+	if t.Index == manifest.NoIndex {
+		return t.Settings.BucketSize
+	}
+	return max(w.BaseBytes/2, minFoldBytes)
+}
+
+// Backlog says how far maintenance is behind on a file group. Past 1, writers are slowed down.
+func Backlog(t *manifest.Table, w Weight) float64 {
+	const leastBytes = 16 << 20 // any fold takes long enough for a writer to add a few MiB
+	tolerated := max(foldBytes(t, w)*3/2, leastBytes)
+	return max(float64(w.LogBytes)/float64(tolerated), float64(w.LogBlocks)/(2*maxLogBlocks))
+}
+
+// Delay is the pause before each commit for a backlog. It rises from zero with no step, so that writers
+// settle at the rate that maintenance keeps up with, and it is capped, so that they are never blocked.
+func Delay(backlog float64) time.Duration {
+	const unit, most = 10 * time.Millisecond, 250 * time.Millisecond
+	over := max(backlog-1, 0)
+	return time.Duration(min(over*over*float64(unit), float64(most)))
+}

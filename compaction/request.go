@@ -1,0 +1,142 @@
+package compaction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/tarnlake/tarn/compaction/internal/policy"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+// maxRounds bounds the rounds of one request. Growth may take several, and beside a busy writer there is
+// always more to do.
+const maxRounds = 6
+
+// Compact folds all that is committed to the partitions that keep accepts (nil is all), whatever the table's
+// settings. It waits for a plan that is running, in any process.
+func (s *Service) Compact(ctx context.Context, id manifest.TableID, keep func(partition string) bool) error {
+	o := round{partitions: where(keep), plan: policy.Moment.Full, effort: thorough}
+	if _, err := s.foldRound(ctx, id, o); err != nil {
+		return err
+	}
+	o.plan = policy.Moment.Oversized
+	return s.foldRounds(ctx, id, o)
+}
+
+func where(keep func(partition string) bool) selection {
+	if keep == nil {
+		return everyPartition
+	}
+	return func(t *manifest.Table) iter.Seq2[string, []manifest.FileGroup] {
+		return func(yield func(string, []manifest.FileGroup) bool) {
+			for partition, groups := range t.Partitions() {
+				if keep(partition) && !yield(partition, groups) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Service) foldRounds(ctx context.Context, id manifest.TableID, o round) error {
+	for range maxRounds {
+		if plans, err := s.foldRound(ctx, id, o); err != nil || plans == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// Grow doubles the buckets of every partition of an extensible table, and those that new partitions start with.
+func (s *Service) Grow(ctx context.Context, id manifest.TableID) error {
+	t, err := s.log.Head(ctx, id)
+	if err != nil {
+		return err
+	}
+	if t.Index != manifest.ExtensibleIndex {
+		return fault.Invalidf("table %q has the index %q, whose buckets are fixed; only an extensible index grows", t.Name, t.Index)
+	}
+	room := policy.CanDouble(manifest.Bucket{Mod: uint32(t.Buckets)})
+	for _, groups := range t.Partitions() {
+		room = room && policy.CanDouble(groups[len(groups)-1].Bucket) // the last is the narrowest
+	}
+	if !room {
+		return fault.Invalidf("table %q cannot grow: a partition may have at most %d buckets", t.Name, limit.Buckets)
+	}
+	if _, err := s.foldRound(ctx, id, round{partitions: everyPartition, plan: policy.Moment.Double, effort: thorough}); err != nil {
+		return err
+	}
+	return s.log.DoubleBuckets(ctx, id, t.Buckets)
+}
+
+// Settle runs what is due for a table now, for a process that does not live long enough for its background
+// maintenance. It leaves to other processes what they are already doing.
+func (s *Service) Settle(ctx context.Context, id manifest.TableID) error {
+	return s.settle(ctx, id, prompt)
+}
+
+// Once runs all that is due in the lake, or would be if it stayed quiet. A table that fails does not stop the rest.
+func (s *Service) Once(ctx context.Context) error {
+	tables, err := s.log.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, t := range tables {
+		if err := s.settle(ctx, t.ID, thorough); ctx.Err() != nil {
+			return ctx.Err()
+		} else if _, gone := s.log.Head(ctx, t.ID); err != nil && !errors.Is(gone, fault.NotFound) {
+			failures = append(failures, fmt.Errorf("table %q: %w", t.Name, err))
+		}
+	}
+	_, _, err = s.log.Sweep(ctx, 0)
+	return errors.Join(append(failures, err)...)
+}
+
+func (s *Service) settle(ctx context.Context, id manifest.TableID, e effort) error {
+	type step struct {
+		name string
+		run  func(*manifest.Table) error
+	}
+	steps := []step{
+		{foldJob{}.Name(), func(t *manifest.Table) error {
+			if !t.Settings.AutoCompact {
+				return nil
+			}
+			return s.foldRounds(ctx, id, round{partitions: everyPartition, plan: policy.Moment.Due, effort: e, quiet: e == thorough})
+		}},
+		{mergeJob{}.Name(), func(t *manifest.Table) error {
+			if !t.Settings.AutoCompact {
+				return nil
+			}
+			return s.mergeDue(ctx, id, everyPartition, true, e)
+		}},
+	}
+	for _, job := range s.jobs {
+		steps = append(steps, step{job.Name(), func(t *manifest.Table) error {
+			_, err := job.Run(ctx, t)
+			return err
+		}})
+	}
+	steps = append(steps, step{cleanJob{}.Name(), func(*manifest.Table) error {
+		_, err := s.clean(ctx, id, nil)
+		return err
+	}})
+
+	var failures []error
+	for _, step := range steps {
+		t, err := s.log.Head(ctx, id)
+		if err != nil {
+			return err
+		}
+		if err := step.run(t); !errors.Is(err, errBusy) {
+			s.record(ctx, t, step.name, err)
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
+}
