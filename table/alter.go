@@ -1,0 +1,94 @@
+package table
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Alteration is one change to a table's columns or settings, for [Table.Alter].
+type Alteration struct {
+	columns        func(*schema.Schema) (*schema.Schema, error) // nil for a setting
+	setting, value string
+}
+
+// AddColumn adds a column, which is NULL in the rows that exist, to the named group or, for "", the default one.
+func AddColumn(f arrow.Field, group string) Alteration {
+	return withType(f, func(s *schema.Schema, t schema.Type) (*schema.Schema, error) { return s.Add(f.Name, t, group) })
+}
+
+// WidenColumn gives the column of f's name f's type: int64 for int32, float64 for float32, or a decimal of
+// higher precision. An aggregate column cannot be widened.
+func WidenColumn(f arrow.Field) Alteration {
+	return withType(f, func(s *schema.Schema, t schema.Type) (*schema.Schema, error) { return s.Widen(f.Name, t) })
+}
+
+func withType(f arrow.Field, change func(*schema.Schema, schema.Type) (*schema.Schema, error)) Alteration {
+	return Alteration{columns: func(s *schema.Schema) (*schema.Schema, error) {
+		t, err := schema.TypeOf(f)
+		if err != nil {
+			return nil, err
+		}
+		return change(s, t)
+	}}
+}
+
+// RenameColumn gives a column another name.
+func RenameColumn(from, to string) Alteration {
+	return Alteration{columns: func(s *schema.Schema) (*schema.Schema, error) { return s.Rename(from, to) }}
+}
+
+// DropColumn removes a column, other than a key, partition or ordering column or one that a view needs.
+func DropColumn(name string) Alteration {
+	return Alteration{columns: func(s *schema.Schema) (*schema.Schema, error) { return s.Drop(name) }}
+}
+
+// Set changes a setting. The settings, with their defaults, are:
+//
+//	retain         1h      how long a commit stays readable after the next one
+//	bucket-size    128MiB  the size past which an extensible bucket grows
+//	tombstone-ttl  never   how long a delete's ordering value is remembered
+//	cluster-by             columns to sort the files of a table without a key by
+//	bloom                  columns to build bloom filters for
+//	auto-compact   true    whether maintenance compacts and grows the table
+//	auto-publish   false   whether maintenance publishes it as an Iceberg table
+func Set(name, value string) Alteration { return Alteration{setting: name, value: value} }
+
+// Alter applies alterations in order, all or none, and returns the table's commit after them. Changing columns
+// is one commit and rewrites no data; changing only settings takes no commit.
+func (t *Table) Alter(ctx context.Context, alterations ...Alteration) (commit int64, err error) {
+	err = t.eng.Change(ctx, func(ctx context.Context) error {
+		outcome, err := t.eng.Log.Alter(ctx, t.id, func(head *manifest.Table) (*schema.Schema, *schema.Settings, error) {
+			return alter(head, alterations)
+		})
+		commit = outcome.Commit.Number
+		return err
+	})
+	return commit, err
+}
+
+// alter returns the new settings, and the new schema or nil if that stays.
+func alter(head *manifest.Table, alterations []Alteration) (_ *schema.Schema, _ *schema.Settings, err error) {
+	s, settings := head.Schema(), head.Settings
+	for _, a := range alterations {
+		switch {
+		case a.columns == nil:
+			settings, err = settings.With(s, map[string]string{a.setting: a.value})
+		case head.View != nil:
+			err = fault.Invalidf("%q is a view, whose columns follow from its query; drop it and create another", head.Name)
+		default:
+			s, err = a.columns(s)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	if settings = settings.Within(s); s == head.Schema() {
+		s = nil
+	}
+	return s, &settings, nil
+}

@@ -1,0 +1,137 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/engine"
+)
+
+// Description is a table's size and health at one moment.
+type Description struct {
+	Table  string    `json:"table"`
+	Commit int64     `json:"commit"`        // the newest
+	Time   time.Time `json:"time"`          // of that commit
+	Oldest int64     `json:"oldest_commit"` // every commit from this one on can be read
+	Index  Index     `json:"index"`
+	View   bool      `json:"view"`
+
+	Partitions int `json:"partitions"`
+	Buckets    int `json:"buckets"` // in all partitions, or if there is none, those that the first will have
+	BaseFiles  int `json:"base_files"`
+	LogBlocks  int `json:"log_blocks"`
+
+	LiveBytes    int64 `json:"live_bytes"`    // what the newest commit reads
+	LogBytes     int64 `json:"log_bytes"`     // the part of that which is in log blocks
+	HistoryBytes int64 `json:"history_bytes"` // what only earlier commits need
+
+	FileGroups []FileGroup `json:"-"`
+	Worst      FileGroup   `json:"worst_file_group"` // the one with the most log blocks
+	Holders    []Holder    `json:"history_holders"`
+	Streams    []StreamLag `json:"streams"`
+	Consumers  []Consumer  `json:"consumers"`
+
+	PendingPlans int    `json:"pending_plans"` // the maintenance that is due
+	LastError    string `json:"last_error"`    // of maintenance, until it next succeeds
+
+	// The rest is of this process only.
+	Delay            time.Duration `json:"delay_ns"`          // what back-pressure now adds to each commit
+	Throttled        time.Duration `json:"throttled_ns"`      // what it has added in all
+	MaintenanceBytes int64         `json:"maintenance_bytes"` // what maintenance has written
+}
+
+// FileGroup is one bucket of one partition.
+type FileGroup struct {
+	Partition string `json:"partition"` // such as `day=2024-03-01`; empty if the table is not partitioned
+	Bucket    string `json:"bucket"`    // "3/8" holds the keys whose hash leaves 3 when divided by 8
+	BaseFiles int    `json:"base_files"`
+	BaseBytes int64  `json:"base_bytes"`
+	LogBlocks int    `json:"log_blocks"`
+	LogBytes  int64  `json:"log_bytes"`
+}
+
+// StreamLag says how long ago a stream last committed.
+type StreamLag struct {
+	Name     string    `json:"stream"`
+	Lag      int64     `json:"lag"`           // the table's commits since then
+	Time     time.Time `json:"time,omitzero"` // zero if it never has
+	Prepared int       `json:"prepared"`      // how many epochs wait to be committed
+}
+
+// Describe returns the table's size and health. It reads no data file.
+func (t *Table) Describe(ctx context.Context) (Description, error) {
+	return engine.Call(ctx, t.eng, func(ctx context.Context) (Description, error) {
+		holders, err := t.eng.Log.Holders(ctx, t.id)
+		if err != nil {
+			return Description{}, err
+		}
+		head, err := t.eng.Log.Head(ctx, t.id)
+		if err != nil {
+			return Description{}, err
+		}
+		status := t.eng.Service.Status(head)
+		d := Description{
+			Table: head.Name, Commit: head.Commit, Time: timeOf(head.Time), Oldest: head.Oldest,
+			Index: Index(head.Index.String()), View: head.View != nil, Partitions: head.PartitionCount(),
+			LiveBytes: head.LiveBytes, HistoryBytes: head.HistoryBytes,
+			Holders: holdersOf(holders), Streams: lagsOf(head), Consumers: consumersOf(head),
+			PendingPlans: status.PendingPlans, Delay: status.Delay, Throttled: status.Throttled, MaintenanceBytes: status.BytesWritten,
+		}
+		if head.Failure != nil {
+			d.LastError = head.Failure.Message
+		}
+		d.addFileGroups(head)
+		return d, nil
+	})
+}
+
+func (d *Description) addFileGroups(head *manifest.Table) {
+	s := head.Schema()
+	for partition, groups := range head.Partitions() {
+		var name string
+		if values, ok := index.DecodePartition(s, partition); ok {
+			name = describe(s.Names(s.Partition), values)
+		}
+		for _, group := range groups {
+			g := measure(group, s.Keyed())
+			if g.Partition = name; len(d.FileGroups) == 0 || g.LogBlocks > d.Worst.LogBlocks {
+				d.Worst = g
+			}
+			d.FileGroups = append(d.FileGroups, g)
+			d.BaseFiles, d.LogBlocks, d.LogBytes = d.BaseFiles+g.BaseFiles, d.LogBlocks+g.LogBlocks, d.LogBytes+g.LogBytes
+		}
+	}
+	if d.Buckets = len(d.FileGroups); d.Buckets == 0 {
+		d.Buckets = head.Buckets
+	}
+}
+
+// measure counts as a base file the Parquet that nothing lies under, and tombstones as part of the base.
+func measure(group manifest.FileGroup, keyed bool) FileGroup {
+	g := FileGroup{Bucket: fmt.Sprintf("%d/%d", group.Bucket.Rem, group.Bucket.Mod)}
+	for i, b := range group.Blocks {
+		switch {
+		case b.File.Kind == manifest.Parquet && (b.Folded || !keyed || i == 0 && !b.Mixed):
+			g.BaseFiles, g.BaseBytes = g.BaseFiles+1, g.BaseBytes+b.Bytes
+		case b.Folded:
+			g.BaseBytes += b.Bytes
+		default:
+			g.LogBlocks, g.LogBytes = g.LogBlocks+1, g.LogBytes+b.Bytes
+		}
+	}
+	return g
+}
+
+func lagsOf(head *manifest.Table) []StreamLag {
+	lags := make([]StreamLag, 0, len(head.Streams))
+	for _, name := range slices.Sorted(maps.Keys(head.Streams)) {
+		s := head.Streams[name]
+		lags = append(lags, StreamLag{name, head.Commit - s.Commit, timeOf(s.Time), len(s.Prepared)})
+	}
+	return lags
+}

@@ -1,0 +1,131 @@
+// Package engine holds the parts of an open lake, and ends the work that uses them before they close.
+package engine
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tarnlake/tarn/compaction"
+	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/mor"
+	"github.com/tarnlake/tarn/scan"
+	"github.com/tarnlake/tarn/txnlog"
+)
+
+const (
+	defaultMemory = 1 << 30
+	leastMemory   = 1 << 20
+)
+
+// Options are table.Options, and what only tests and table's own packages may set.
+type Options struct {
+	Memory        int64
+	Logger        *slog.Logger
+	ReadOnly      bool
+	NoMaintenance bool
+	MustExist     bool
+
+	FS  disk.FS
+	Now func() time.Time // the clock of commit times and retention
+	// Jobs makes the maintenance jobs that sit above package compaction. The engine has no Service yet.
+	Jobs func(*Engine) []compaction.Job
+}
+
+// Engine is an open lake. Its fields do not change once it is open, and are for use within Do or Hold.
+type Engine struct {
+	Options // with the defaults filled in
+	Dir     string
+	Log     *txnlog.Log
+	Store   *mor.Store
+	Reader  *scan.Reader
+	Service *compaction.Service
+
+	life      context.Context // ends when Close begins
+	end       context.CancelFunc
+	closed    atomic.Bool
+	active    atomic.Int64  // the holds
+	idle      chan struct{} // signalled when the last hold of a closing engine ends
+	closeOnce sync.Once
+}
+
+// Open opens the lake in dir.
+func Open(dir string, o Options) (*Engine, error) {
+	if err := o.fillDefaults(); err != nil {
+		return nil, err
+	}
+	if dir == "" {
+		return nil, fault.Invalidf("the lake's folder is not named; use \".\" for the current one")
+	}
+	dir, err := filepath.Abs(dir) // the program may change its directory later
+	if err != nil {
+		return nil, err
+	}
+	log, err := txnlog.Open(dir, txnlog.Options{
+		FS: o.FS, Create: !o.MustExist && !o.ReadOnly, ReadOnly: o.ReadOnly, Logger: o.Logger, Now: o.Now,
+	})
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{Options: o, Dir: dir, Log: log, idle: make(chan struct{}, 1)}
+	e.life, e.end = context.WithCancel(context.Background())
+	e.Store = mor.NewStore(mor.Options{FS: o.FS, Lake: dir, Memory: o.Memory / 5 * 2, Inline: log.Inline})
+	e.Reader = scan.NewReader(scan.Options{Store: e.Store, Memory: o.Memory / 4})
+	var jobs []compaction.Job
+	if o.Jobs != nil {
+		jobs = o.Jobs(e)
+	}
+	e.Service = compaction.New(compaction.Options{
+		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Lake: dir, Memory: o.Memory, Logger: o.Logger, Jobs: jobs,
+	})
+	if !o.ReadOnly && !o.NoMaintenance {
+		e.Service.Start()
+	}
+	return e, nil
+}
+
+func (o *Options) fillDefaults() error {
+	if o.Memory == 0 {
+		o.Memory = defaultMemory
+	}
+	if o.Memory < leastMemory {
+		return fault.Invalidf("a memory budget of %d bytes is too small; give at least 1MiB", o.Memory)
+	}
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	if o.FS == nil {
+		o.FS = disk.OS{}
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	return nil
+}
+
+// Writable refuses a change to a lake that was opened read-only.
+func (e *Engine) Writable() error {
+	if e.ReadOnly {
+		return fault.Invalidf("the lake in %s is open read-only", e.Dir)
+	}
+	return nil
+}
+
+// Close cancels the work in progress, waits for it and closes the parts. Later calls do nothing.
+func (e *Engine) Close() (err error) {
+	e.closeOnce.Do(func() {
+		e.closed.Store(true)
+		e.end()
+		for e.active.Load() > 0 {
+			<-e.idle
+		}
+		e.Service.Close()
+		err = errors.Join(e.Store.Close(), e.Log.Close())
+	})
+	return err
+}

@@ -1,0 +1,98 @@
+package table
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/engine"
+)
+
+// Options say how to open a lake.
+type Options struct {
+	// Memory is the budget in bytes for buffers and caches; the default is 1 GiB. Go's collector needs room
+	// above it, so a program that must stay within twice the budget also sets its own memory limit.
+	Memory int64
+	// Logger is told what maintenance does and what fails in the background. The default is silence.
+	Logger *slog.Logger
+	// ReadOnly refuses every change with ErrInvalid. It implies NoMaintenance and MustExist.
+	ReadOnly bool
+	// NoMaintenance leaves compaction and cleaning to another process, or to calls of Maintain.
+	NoMaintenance bool
+	// MustExist makes a missing lake ErrNotFound instead of creating it.
+	MustExist bool
+}
+
+// Lake is an open folder of tables. Any number of processes may have the same lake open.
+type Lake struct {
+	eng  *engine.Engine
+	rows *rowCache
+}
+
+// Open opens the lake in dir, making it if there is none, and maintains it in the background until Close.
+func Open(dir string, o Options) (*Lake, error) {
+	return open(dir, engine.Options{
+		Memory: o.Memory, Logger: o.Logger, ReadOnly: o.ReadOnly, NoMaintenance: o.NoMaintenance, MustExist: o.MustExist,
+	})
+}
+
+func open(dir string, o engine.Options) (*Lake, error) {
+	eng, err := engine.Open(dir, o)
+	if err != nil {
+		return nil, err
+	}
+	return &Lake{eng: eng, rows: newRowCache(eng.Memory / 8)}, nil
+}
+
+// Close cancels the calls in progress and waits for them. They, and all later calls, give ErrClosed. What was
+// committed is durable with or without Close. It is safe to repeat.
+func (l *Lake) Close() error { return l.eng.Close() }
+
+// Create makes a table, as its commit 0. A name that is taken is ErrExists.
+func (l *Lake) Create(ctx context.Context, name string, spec Spec) (*Table, error) {
+	checked, err := spec.check(name)
+	if err != nil {
+		return nil, err
+	}
+	var t *Table
+	err = l.eng.Change(ctx, func(ctx context.Context) (err error) {
+		t, err = l.handle(l.eng.Log.Create(ctx, checked))
+		return err
+	})
+	return t, err
+}
+
+// Table returns the table of that name, or ErrNotFound.
+func (l *Lake) Table(ctx context.Context, name string) (*Table, error) {
+	return engine.Call(ctx, l.eng, func(ctx context.Context) (*Table, error) {
+		return l.handle(l.eng.Log.Table(ctx, name))
+	})
+}
+
+func (l *Lake) handle(head *manifest.Table, err error) (*Table, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Table{eng: l.eng, id: head.ID, name: head.Name, rows: l.rows}, nil
+}
+
+// Tables returns the names of the lake's tables, sorted.
+func (l *Lake) Tables(ctx context.Context) ([]string, error) {
+	entries, err := engine.Call(ctx, l.eng, l.eng.Log.Tables)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name)
+	}
+	return names, err
+}
+
+// Drop removes a table with its history, streams, consumers and tags. Reads that have begun can finish.
+func (l *Lake) Drop(ctx context.Context, name string) error {
+	return l.eng.Change(ctx, func(ctx context.Context) error {
+		head, err := l.eng.Log.Table(ctx, name)
+		if err != nil {
+			return err
+		}
+		return l.eng.Log.Drop(ctx, head.ID)
+	})
+}

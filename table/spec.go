@@ -1,0 +1,134 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/txnlog"
+)
+
+// Spec describes a table. Only Schema is required.
+type Spec struct {
+	// Schema gives the columns. Each takes the narrowest of tarn's types that holds its Arrow type; a nested
+	// one becomes json. Every column outside the key is nullable. See [ParseSchema].
+	Schema *arrow.Schema
+	// Key names the columns that identify a row, none of them a float or json. A table without a key keeps
+	// every row and takes only inserts.
+	Key []string
+	// OrderBy names the ordering column of the default group: a change with a lower value than the row's is ignored.
+	OrderBy string
+	// Groups divide the columns outside the key. Those that no group names are in the group "default".
+	Groups []Group
+	// Aggregates makes columns of unordered groups fold their changes: "sum", "min", "max", "first" or "last".
+	Aggregates map[string]string
+	// PartitionBy names the partition columns, which must be part of the key if there is one.
+	PartitionBy []string
+	// Index is IndexExtensible by default, or IndexNone without a key.
+	Index Index
+	// Buckets is how many buckets each partition has (IndexBucket, by default 16) or starts with (by default 1).
+	Buckets int
+	// Settings tune the table. See [Set].
+	Settings map[string]string
+}
+
+// Group is a set of columns that are written, ordered and deleted together, apart from the rest of their row.
+type Group struct {
+	Name    string
+	Columns []string
+	OrderBy string // the group's ordering column, if any, which is a member even if Columns omits it
+}
+
+// Index is how a table finds the bucket of a key.
+type Index string
+
+// The index kinds.
+const (
+	IndexExtensible Index = "extensible" // a bucket that outgrows the setting bucket-size grows into two
+	IndexBucket     Index = "bucket"     // a fixed number of buckets
+	IndexNone       Index = "none"       // no key
+)
+
+const defaultFixedBuckets = 16
+
+func (spec Spec) check(name string) (checked txnlog.Spec, err error) {
+	checked.Name = name
+	if err = schema.CheckName("table", name); err != nil {
+		return checked, err
+	}
+	if checked.Schema, err = spec.schema(); err != nil {
+		return checked, err
+	}
+	if checked.Index, checked.Buckets, err = spec.index(); err != nil {
+		return checked, err
+	}
+	checked.Settings, err = schema.DefaultSettings().With(checked.Schema, spec.Settings)
+	return checked, err
+}
+
+func (spec Spec) schema() (*schema.Schema, error) {
+	if spec.Schema == nil {
+		return nil, fault.Invalidf("a table needs a schema")
+	}
+	columns, err := schema.ColumnsOf(spec.Schema)
+	if err != nil {
+		return nil, err
+	}
+	d := schema.Definition{Columns: columns, Key: spec.Key, Partition: spec.PartitionBy, OrderBy: spec.OrderBy, Aggregates: spec.Aggregates}
+	for _, g := range spec.Groups {
+		d.Groups = append(d.Groups, schema.GroupDefinition(g))
+	}
+	return schema.Define(d)
+}
+
+func (spec Spec) index() (kind manifest.IndexKind, buckets int, err error) {
+	keyed := len(spec.Key) > 0
+	switch {
+	case !slices.Contains([]Index{"", IndexExtensible, IndexBucket, IndexNone}, spec.Index):
+		return 0, 0, fault.Invalidf("unknown index %q; use extensible, bucket or none", spec.Index)
+	case spec.Buckets < 0 || spec.Buckets > limit.Buckets:
+		return 0, 0, fault.Invalidf("%d buckets are out of range; use 1 to %d", spec.Buckets, limit.Buckets)
+	case keyed && spec.Index == IndexNone:
+		return 0, 0, fault.Invalidf("index none is for a table without a key; leave out the key or choose another index")
+	case !keyed && spec.Index != "" && spec.Index != IndexNone:
+		return 0, 0, fault.Invalidf("index %s needs a key", spec.Index)
+	case !keyed && spec.Buckets > 1:
+		return 0, 0, fault.Invalidf("buckets divide a table by its key, and this table has none")
+	case !keyed:
+		return manifest.NoIndex, 1, nil
+	case spec.Index != IndexBucket:
+		return manifest.ExtensibleIndex, max(spec.Buckets, 1), nil
+	case spec.Buckets == 0:
+		return manifest.FixedIndex, defaultFixedBuckets, nil
+	}
+	return manifest.FixedIndex, spec.Buckets, nil
+}
+
+func specOf(head *manifest.Table) Spec {
+	s := head.Schema()
+	spec := Spec{
+		Schema: s.Arrow(s.Visible()), Key: s.Names(s.Key), PartitionBy: s.Names(s.Partition), Aggregates: map[string]string{},
+		Index: Index(head.Index.String()), Buckets: head.Buckets, Settings: head.Settings.Text(s),
+	}
+	for i, g := range s.Groups {
+		group := Group{Name: g.Name, Columns: s.Names(s.Members(1 << i))}
+		if g.Order != 0 {
+			group.OrderBy = s.ByID(g.Order).Name
+		}
+		if i == 0 {
+			spec.OrderBy = group.OrderBy
+		} else {
+			spec.Groups = append(spec.Groups, group)
+		}
+	}
+	for _, c := range s.Columns {
+		if c.Aggregate != schema.Overwrite && !c.Hidden {
+			spec.Aggregates[c.Name] = c.Aggregate.String()
+		}
+	}
+	return spec
+}
