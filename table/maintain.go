@@ -31,10 +31,10 @@ type CompactOptions struct {
 func (t *Table) Compact(ctx context.Context, o CompactOptions) error {
 	return t.eng.Change(ctx, func(ctx context.Context) error {
 		partitions, err := t.partitions(ctx, o)
-		if err == nil {
-			_, err = t.eng.Service.Compact(ctx, t.id, partitions)
+		if err != nil {
+			return err
 		}
-		return err
+		return t.eng.Service.Compact(ctx, t.id, partitions)
 	})
 }
 
@@ -59,10 +59,7 @@ func (t *Table) partitions(ctx context.Context, o CompactOptions) (func(string) 
 
 // Grow doubles the buckets of an extensible table now, without waiting for them to outgrow bucket-size.
 func (t *Table) Grow(ctx context.Context) error {
-	return t.eng.Change(ctx, func(ctx context.Context) error {
-		_, err := t.eng.Service.Grow(ctx, t.id)
-		return err
-	})
+	return t.eng.Change(ctx, func(ctx context.Context) error { return t.eng.Service.Grow(ctx, t.id) })
 }
 
 // CleanOptions say how much history to keep.
@@ -93,12 +90,8 @@ func (t *Table) Clean(ctx context.Context, o CleanOptions) (c Cleaned, err error
 		return c, fault.Invalidf("retain cannot be negative (%s)", o.Retain)
 	}
 	err = t.eng.Change(ctx, func(ctx context.Context) error {
-		done, err := t.eng.Log.Clean(ctx, t.id, o.Retain)
-		if err != nil {
-			return err
-		}
-		files, bytes, err := t.eng.Log.Sweep(ctx, t.id)
-		c = Cleaned{done.Oldest, done.Expired, done.Files + files, done.Bytes + bytes, holdersOf(done.Holders)}
+		done, err := t.eng.Service.Clean(ctx, t.id, o.Retain)
+		c = Cleaned{done.Oldest, done.Expired, done.Files, done.Bytes, holdersOf(done.Holders)}
 		return err
 	})
 	return c, err

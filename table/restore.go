@@ -31,12 +31,12 @@ func (t *Table) Restore(ctx context.Context, to At) (r Restored, err error) {
 		}
 		files := t.eng.Log.Reserve()
 		defer files.Release()
-		blocks, err := t.eng.Service.Rewrite(ctx, old.Snapshot, head.Schema(), files.NewFile)
+		changes, err := t.eng.Service.Rewrite(ctx, old.Snapshot, head.Schema(), files)
 		if err != nil {
 			return err
 		}
 		outcome, err := t.eng.Log.Commit(ctx, t.id, manifest.Write{
-			Changes:   changesOf(blocks),
+			Changes:   changes,
 			Overwrite: &manifest.Overwrite{Began: head.Commit, SchemaAt: head.Commit, Restore: true, From: old.Commit},
 		})
 		if err != nil {
@@ -51,20 +51,4 @@ func (t *Table) Restore(ctx context.Context, to At) (r Restored, err error) {
 		return nil
 	})
 	return r, err
-}
-
-// changesOf names no groups as upserted, because a restore is not subject to claims.
-func changesOf(blocks map[string][]manifest.Block) manifest.Changes {
-	var changes manifest.Changes
-	for _, partition := range slices.Sorted(maps.Keys(blocks)) {
-		part := manifest.Part{Partition: partition, Blocks: blocks[partition]}
-		for _, b := range part.Blocks {
-			part.Buckets = max(part.Buckets, int(b.Bucket.Mod))
-			changes.Rows += int64(b.Rows - b.Deletes)
-		}
-		if len(part.Blocks) > 0 {
-			changes.Parts = append(changes.Parts, part)
-		}
-	}
-	return changes
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/compaction"
+	"github.com/tarnlake/tarn/internal/budget"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/mor"
@@ -45,6 +46,7 @@ type Engine struct {
 	Store   *mor.Store
 	Reader  *scan.Reader
 	Service *compaction.Service
+	Writers *budget.Budget // the memory that all writers buffer in
 
 	life      context.Context // ends when Close begins
 	end       context.CancelFunc
@@ -72,7 +74,7 @@ func Open(dir string, o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Options: o, Dir: dir, Log: log, idle: make(chan struct{}, 1)}
+	e := &Engine{Options: o, Dir: dir, Log: log, Writers: budget.New(o.Memory / 3), idle: make(chan struct{}, 1)}
 	e.life, e.end = context.WithCancel(context.Background())
 	e.Store = mor.NewStore(mor.Options{FS: o.FS, Lake: dir, Memory: o.Memory / 5 * 2, Inline: log.Inline})
 	e.Reader = scan.NewReader(scan.Options{Store: e.Store, Memory: o.Memory / 4})
@@ -81,7 +83,7 @@ func Open(dir string, o Options) (*Engine, error) {
 		jobs = o.Jobs(e)
 	}
 	e.Service = compaction.New(compaction.Options{
-		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Lake: dir, Memory: o.Memory, Logger: o.Logger, Jobs: jobs,
+		Log: log, Store: e.Store, Reader: e.Reader, Memory: o.Memory, Logger: o.Logger, Jobs: jobs,
 	})
 	if !o.ReadOnly && !o.NoMaintenance {
 		e.Service.Start()
