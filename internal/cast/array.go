@@ -30,10 +30,36 @@ func Array(a arrow.Array, to schema.Type, exact bool) (v *column.Vector, err err
 // Natural returns the type that shows an Arrow field best. Unlike schema.TypeOf, it has one for every field.
 func Natural(f arrow.Field) schema.Type {
 	t, err := schema.TypeOf(f)
-	if err != nil || f.Type != nil && isUUID(f.Type) {
+	if err != nil || IsUUID(f) {
 		return schema.Of(schema.String)
 	}
 	return t
+}
+
+const uuidExtension = "arrow.uuid"
+
+// IsUUID reports whether a field holds UUIDs. An extension that the program has not registered shows only in
+// the field's metadata.
+func IsUUID(f arrow.Field) bool {
+	name, _ := f.Metadata.GetValue("ARROW:extension:name")
+	e, registered := f.Type.(arrow.ExtensionType)
+	return name == uuidExtension || registered && e.ExtensionName() == uuidExtension
+}
+
+// Field is Array for a column of a batch. It heeds what the field's metadata says of the values, and names the
+// column in an error.
+func Field(f arrow.Field, a arrow.Array, to schema.Type, exact bool) (v *column.Vector, err error) {
+	if IsUUID(f) && to.Kind == schema.String {
+		if v, err = Array(a, schema.Of(schema.Binary), exact); err == nil {
+			v, err = UUIDs(v)
+		}
+	} else {
+		v, err = Array(a, to, exact)
+	}
+	if bad, ok := errors.AsType[*fault.Row](err); ok {
+		bad.Column = f.Name
+	}
+	return v, err
 }
 
 func malformed(row int, cause any) error {
@@ -61,7 +87,7 @@ func natural(a arrow.Array, to schema.Type, exact bool) (*column.Vector, error) 
 		case *arrow.RunEndEncodedType:
 			t = inner.Encoded()
 		case arrow.ExtensionType:
-			if isUUID(t) && to.Kind != schema.Binary {
+			if inner.ExtensionName() == uuidExtension && to.Kind != schema.Binary {
 				return UUIDs(v)
 			}
 			t = inner.StorageType()
@@ -69,11 +95,6 @@ func natural(a arrow.Array, to schema.Type, exact bool) (*column.Vector, error) 
 			return interpret(v, t, exact)
 		}
 	}
-}
-
-func isUUID(t arrow.DataType) bool {
-	e, ok := t.(arrow.ExtensionType)
-	return ok && e.ExtensionName() == "arrow.uuid"
 }
 
 func interpret(v *column.Vector, t arrow.DataType, exact bool) (*column.Vector, error) {

@@ -1,0 +1,183 @@
+package fromparquet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/tarnlake/tarn/internal/cast"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+)
+
+var (
+	errLevels  = damaged("the levels of a nested column contradict each other")
+	errVariant = fault.Invalidf("the Parquet type VARIANT is not supported; write the column as JSON")
+)
+
+// cursor steps through a leaf's entries one at a time.
+type cursor struct {
+	*leafReader
+	definition, repetition []int32
+	entry                  int
+	decoded                *column.Vector // the values of the entries that have one
+	value                  int
+}
+
+// load makes sure that the cursor is at an entry, and reports false at the end of the chunk.
+func (c *cursor) load() (bool, error) {
+	if c.entry < len(c.definition) {
+		return true, nil
+	}
+	n, err := c.advance(stepEntries)
+	if n == 0 {
+		return false, err
+	}
+	c.decoded.Free()
+	c.decoded, c.entry, c.value = column.Get(c.stored), 0, 0
+	if err := c.repetitions.read(grow(&c.repetition, n)); err != nil {
+		return false, err
+	}
+	if err := c.readEntries(c.decoded, grow(&c.definition, n)); err != nil {
+		return false, err
+	}
+	c.decoded, err = c.leaf.meaning.apply(c.decoded, false)
+	if bad, ok := errors.AsType[*fault.Row](err); ok { // it counts values, not rows
+		err = fault.Invalidf("%w", bad.Err)
+	}
+	return err == nil, err
+}
+
+// nestedColumn assembles a column's leaves into one JSON value a row.
+type nestedColumn struct {
+	root    *node
+	cursors []*cursor // of the leaves from root.from on
+	json    []byte
+}
+
+func newNestedColumn(f *File, root *node) *nestedColumn {
+	c := &nestedColumn{root: root}
+	root.walk(func(n *node) {
+		if n.leaf != nil {
+			c.cursors = append(c.cursors, &cursor{leafReader: newLeafReader(f, n.leaf)})
+		}
+	})
+	return c
+}
+
+func (c *nestedColumn) start(g *format.RowGroup) error {
+	for _, leaf := range c.cursors {
+		if leaf.entry < len(leaf.definition) {
+			return errLevels
+		}
+		if err := leaf.start(g); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *nestedColumn) read(dst *column.Vector, _ int) error {
+	for _, leaf := range c.cursors {
+		if ok, err := leaf.load(); err != nil {
+			return err
+		} else if !ok || leaf.repetition[leaf.entry] != 0 {
+			return errLevels
+		}
+	}
+	c.json = c.json[:0]
+	if err := c.appendValue(c.root); err != nil {
+		return err
+	}
+	switch {
+	case len(c.json) > limit.ValueBytes:
+		return &fault.Row{Row: dst.Len, Err: fmt.Errorf("as JSON the value is over the limit of %d MiB", limit.ValueBytes>>20)}
+	case string(c.json) == "null":
+		dst.AppendNulls(1)
+	default:
+		dst.AppendBytes(c.json)
+	}
+	return nil
+}
+
+// appendValue appends n's next value. Its first leaf tells its shape. It stops early past limit.ValueBytes.
+func (c *nestedColumn) appendValue(n *node) error {
+	first := c.cursors[n.from-c.root.from]
+	if ok, err := first.load(); !ok {
+		return cmp.Or(err, errLevels)
+	}
+	switch definition := first.definition[first.entry]; {
+	case len(c.json) > limit.ValueBytes:
+		return nil
+	case definition < n.defined:
+		return c.appendAbsent(n, "null")
+	case n.kind == leafNode:
+		c.json = cast.AppendJSON(c.json, first.decoded, first.value)
+		first.entry, first.value = first.entry+1, first.value+1
+		return nil
+	case n.kind == structNode:
+		return c.appendStruct(n)
+	case n.kind == variantNode:
+		return errVariant
+	case definition < n.element.definition && n.kind == mapNode:
+		return c.appendAbsent(n, "{}")
+	case definition < n.element.definition:
+		return c.appendAbsent(n, "[]")
+	case n.kind == mapNode:
+		return c.appendRepeated(n, first, "{}", c.appendEntry)
+	default:
+		return c.appendRepeated(n, first, "[]", c.appendValue)
+	}
+}
+
+// appendAbsent appends text for a value that takes one entry, with no value, in each leaf below it.
+func (c *nestedColumn) appendAbsent(n *node, text string) error {
+	for _, leaf := range c.cursors[n.from-c.root.from : n.to-c.root.from] {
+		if ok, err := leaf.load(); !ok || leaf.definition[leaf.entry] == leaf.leaf.max.definition {
+			return cmp.Or(err, errLevels)
+		}
+		leaf.entry++
+	}
+	c.json = append(c.json, text...)
+	return nil
+}
+
+func (c *nestedColumn) appendStruct(n *node) error {
+	separator := byte('{')
+	for _, field := range n.children {
+		c.json, separator = append(cast.AppendQuoted(append(c.json, separator), []byte(field.name)), ':'), ','
+		if err := c.appendValue(field); err != nil {
+			return err
+		}
+	}
+	c.json = append(c.json, '}')
+	return nil
+}
+
+func (c *nestedColumn) appendEntry(entry *node) error {
+	at := len(c.json)
+	if err := c.appendValue(entry.children[0]); err != nil {
+		return err
+	}
+	c.json = append(cast.QuoteKey(c.json, at), ':')
+	return c.appendValue(entry.children[1])
+}
+
+func (c *nestedColumn) appendRepeated(n *node, first *cursor, brackets string, appendElement func(*node) error) error {
+	for separator := brackets[0]; len(c.json) <= limit.ValueBytes; separator = ',' {
+		c.json = append(c.json, separator)
+		if err := appendElement(n.children[0]); err != nil {
+			return err
+		}
+		if more, err := first.load(); err != nil {
+			return err
+		} else if !more || first.repetition[first.entry] != n.element.repetition {
+			break
+		}
+	}
+	c.json = append(c.json, brackets[1])
+	return nil
+}
