@@ -1,0 +1,128 @@
+package write
+
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// run is some consecutive changes of a commit, on their way to files.
+type run struct {
+	*changes
+	schema     *schema.Schema
+	partitions []string
+	last       bool // the commit has no more rows
+
+	keys     *index.Keys
+	rowBytes float64
+}
+
+// segment is the rows of a run that belong to one file group. It becomes a block.
+type segment struct {
+	target *target
+	bucket manifest.Bucket
+	rows   []int32 // in the order they are stored
+	unique bool
+}
+
+// target is a partition that the commit writes to.
+type target struct {
+	name    string
+	buckets []manifest.Bucket // those that rows are routed by
+	empty   bool              // it had no rows when the writer began, or is overwritten
+	stored  float64           // while empty: an estimate of the bytes that it will take, so far
+	keys    int               // likewise, of its keys
+	blocks  []manifest.Block
+}
+
+// arrange cuts a run into segments, and sorts each by key.
+func (o *output) arrange(r *run) []segment {
+	rows := make([]int32, r.rows)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	byPartition := [][]int32{rows}
+	if len(r.partitions) > 1 {
+		byPartition = distribute(rows, r.partitionOf, len(r.partitions))
+	}
+	var segments []segment
+	for number, rows := range byPartition {
+		if len(rows) == 0 {
+			continue
+		}
+		t := o.target(r.partitions, number)
+		if r.keys == nil {
+			segments = append(segments, segment{target: t, bucket: manifest.Whole, rows: rows})
+			continue
+		}
+		if t.empty && o.table.Index == manifest.ExtensibleIndex {
+			o.size(t, r, rows)
+		}
+		for i, rows := range route(r.keys, rows, t.buckets) {
+			if len(rows) > 0 {
+				segments = append(segments, segment{target: t, bucket: t.buckets[i], rows: rows})
+			}
+		}
+	}
+	var starts []int32
+	for i := 0; r.keys != nil && i < len(segments); i++ {
+		s := &segments[i]
+		r.keys.Sort(s.rows)
+		starts = r.keys.Runs(starts[:0], s.rows)
+		s.unique = len(starts) == len(s.rows)+1
+	}
+	return segments
+}
+
+// target returns a partition by its number, routed as the table was when the writer began.
+func (o *output) target(names []string, number int) *target {
+	if len(o.targets) < len(names) {
+		o.targets = append(o.targets, make([]*target, len(names)-len(o.targets))...)
+	}
+	if o.targets[number] == nil {
+		t := &target{name: names[number], empty: true}
+		if groups := o.table.Groups(t.name); len(groups) > 0 && !o.overwrite {
+			t.buckets = make([]manifest.Bucket, len(groups))
+			for i, g := range groups {
+				t.buckets[i], t.empty = g.Bucket, t.empty && len(g.Blocks) == 0
+			}
+		} else {
+			t.buckets = manifest.Buckets(max(o.table.Buckets, 1))
+		}
+		o.targets[number] = t
+	}
+	return o.targets[number]
+}
+
+// route returns the rows of each bucket, in their order.
+func route(keys *index.Keys, rows []int32, buckets []manifest.Bucket) [][]int32 {
+	if len(buckets) == 1 {
+		return [][]int32{rows}
+	}
+	router, bucketOf := index.NewRouter(buckets), make([]int32, len(rows))
+	for i, row := range rows {
+		bucketOf[i] = int32(router.Route(keys.Hash(int(row))))
+	}
+	return distribute(rows, bucketOf, len(buckets))
+}
+
+// distribute is a stable counting sort of rows into n classes. rows[i] is of class classOf[i].
+func distribute(rows, classOf []int32, n int) [][]int32 {
+	next := make([]int32, n)
+	for _, class := range classOf {
+		next[class]++
+	}
+	sorted, classes := make([]int32, len(rows)), make([][]int32, n)
+	var start int32
+	for class, count := range next {
+		classes[class], next[class] = slices.Clip(sorted[start:start+count]), start
+		start += count
+	}
+	for i, class := range classOf {
+		sorted[next[class]] = rows[i]
+		next[class]++
+	}
+	return classes
+}

@@ -1,0 +1,179 @@
+package write
+
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// changes are checked rows, by column: those of one batch, whose memory they may borrow, or a run collected
+// from several.
+type changes struct {
+	rows     int
+	ids      []schema.ColumnID // ascending
+	vectors  []*column.Vector
+	borrowed bool
+
+	shapes      change.Shapes
+	shapeBytes  int     // roughly what shapes takes, which matters when hardly two rows share one
+	shapeOf     []int32 // each row's index into shapes; empty while there is only one
+	partitionOf []int32 // each row's index into the writer's partitions; empty if the table has none
+}
+
+// vector returns a column's values, or nil if no row has any.
+func (c *changes) vector(id schema.ColumnID) *column.Vector {
+	if at, ok := slices.BinarySearch(c.ids, id); ok {
+		return c.vectors[at]
+	}
+	return nil
+}
+
+// pick returns the vectors of some columns, with NULLs for those that c lacks.
+func (c *changes) pick(s *schema.Schema, ids []schema.ColumnID) []*column.Vector {
+	picked := make([]*column.Vector, len(ids))
+	for i, id := range ids {
+		if picked[i] = c.vector(id); picked[i] == nil {
+			picked[i] = column.New(s.ByID(id).Type)
+			picked[i].AppendNulls(c.rows)
+		}
+	}
+	return picked
+}
+
+// shapeIndex returns a row's index into c.shapes.
+func (c *changes) shapeIndex(row int) int32 {
+	if len(c.shapeOf) == 0 {
+		return 0
+	}
+	return c.shapeOf[row]
+}
+
+// size is the bytes that the rows take.
+func (c *changes) size() int {
+	size := c.shapeBytes + 4*(len(c.shapeOf)+len(c.partitionOf))
+	for _, v := range c.vectors {
+		size += v.Size()
+	}
+	return size
+}
+
+// add copies rows of src to the end of c: those listed, or all if there is no list.
+func (c *changes) add(src *changes, rows []int32) {
+	n := len(rows)
+	if rows == nil {
+		n = src.rows
+	}
+	if n == 0 {
+		return
+	}
+	for i, id := range src.ids {
+		dst, from := c.align(id, src.vectors[i])
+		if rows == nil {
+			dst.AppendRange(from, 0, n)
+		} else {
+			dst.AppendRows(from, rows)
+		}
+	}
+	for _, v := range c.vectors {
+		v.AppendNulls(c.rows + n - v.Len)
+	}
+	c.addShapes(src, rows, n)
+	if rows == nil || len(src.partitionOf) == 0 {
+		c.partitionOf = append(c.partitionOf, src.partitionOf...)
+	} else {
+		for _, row := range rows {
+			c.partitionOf = append(c.partitionOf, src.partitionOf[row])
+		}
+	}
+	c.rows += n
+}
+
+// align returns c's vector for a column, making it if need be, and src in the same type. The types differ only
+// if the writer widened the column in between.
+func (c *changes) align(id schema.ColumnID, src *column.Vector) (dst, from *column.Vector) {
+	at, ok := slices.BinarySearch(c.ids, id)
+	if !ok {
+		v := column.Get(src.Type)
+		v.AppendNulls(c.rows)
+		c.ids, c.vectors = slices.Insert(c.ids, at, id), slices.Insert(c.vectors, at, v)
+	}
+	switch have := c.vectors[at].Type; {
+	case have.WidensTo(src.Type):
+		c.vectors[at] = converted(c.vectors[at], src.Type)
+	case have != src.Type:
+		src = converted(src, have)
+	}
+	return c.vectors[at], src
+}
+
+func converted(src *column.Vector, t schema.Type) *column.Vector {
+	v := column.New(t)
+	v.AppendConverted(src)
+	return v
+}
+
+// addShapes adds the shapes of n rows. It leaves out those that none of them has.
+func (c *changes) addShapes(src *changes, rows []int32, n int) {
+	if len(src.shapeOf) == 0 {
+		if number := c.number(src.shapes.List[0]); len(c.shapes.List) > 1 {
+			for i, to := 0, c.extendShapes(n); i < n; i++ {
+				to[i] = number
+			}
+		}
+		return
+	}
+	numbers := slices.Repeat([]int32{absent}, len(src.shapes.List))
+	for i, to := 0, c.extendShapes(n); i < n; i++ {
+		shape := src.shapeOf[i]
+		if rows != nil {
+			shape = src.shapeOf[rows[i]]
+		}
+		if numbers[shape] == absent {
+			numbers[shape] = c.number(src.shapes.List[shape])
+		}
+		to[i] = numbers[shape]
+	}
+	if len(c.shapes.List) == 1 {
+		c.shapeOf = c.shapeOf[:0]
+	}
+}
+
+// extendShapes spells out shapeOf, and returns the place for n more rows.
+func (c *changes) extendShapes(n int) []int32 {
+	c.shapeOf = append(c.shapeOf, make([]int32, c.rows+n-len(c.shapeOf))...)
+	return c.shapeOf[c.rows:]
+}
+
+func (c *changes) number(s change.Shape) int32 {
+	known := len(c.shapes.List)
+	n := c.shapes.Number(s)
+	if int(n) == known && known > 0 {
+		c.shapeBytes += 128 + 8*len(s.Columns)
+	}
+	return n
+}
+
+// reserve makes room for the run to grow to the given multiple of its size.
+func (c *changes) reserve(times float64) {
+	for _, v := range c.vectors {
+		v.Reserve(int(float64(v.Len)*(times-1)), int(float64(len(v.Data))*(times-1)))
+	}
+}
+
+// empty drops the rows and keeps their memory.
+func (c *changes) empty() {
+	for _, v := range c.vectors {
+		v.Reset(v.Type)
+	}
+	*c = changes{ids: c.ids, vectors: c.vectors, shapeOf: c.shapeOf[:0], partitionOf: c.partitionOf[:0]}
+}
+
+// free drops the rows and offers their memory for reuse.
+func (c *changes) free() {
+	for i := 0; !c.borrowed && i < len(c.vectors); i++ {
+		c.vectors[i].Free()
+	}
+	*c = changes{}
+}

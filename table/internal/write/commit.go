@@ -1,0 +1,149 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+// Result is what became of a commit. Package table documents it as Commit.
+type Result struct {
+	Number   int64
+	Rows     int64
+	Epoch    *int64
+	Skipped  bool
+	Prepared bool
+}
+
+// hold is how long other commits wait for a transaction that had to check twice, so that it cannot starve.
+const hold = 2 * time.Second
+
+func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
+	if err := c.check(w.options); err != nil {
+		return Result{}, err
+	}
+	if err := w.release(ctx, nil); err != nil {
+		return Result{}, err
+	}
+	if err := w.runs.finish(ctx, w.schema, w.partitions.names); err != nil {
+		return Result{}, err
+	}
+	if err := w.eng.Service.Throttle(ctx, w.table.ID); err != nil {
+		return Result{}, err
+	}
+	if c.Prepare {
+		if err := w.commitSchema(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	outcome, err := w.submit(ctx, w.request(c))
+	prepared := c.Prepare && !outcome.Skipped
+	if errors.Is(err, fault.Uncertain) || err == nil && (outcome.Committed || prepared) {
+		w.runs.out.keep()
+	}
+	switch {
+	case err != nil:
+		return Result{}, err
+	case prepared:
+		return Result{Rows: w.rows, Epoch: clone(c.Epoch), Prepared: true}, nil
+	case outcome.Committed:
+		return Result{Number: outcome.Commit.Number, Rows: w.rows, Epoch: clone(c.Epoch)}, nil
+	default:
+		return Result{Number: outcome.Commit.Number, Epoch: clone(c.Epoch), Skipped: true}, nil
+	}
+}
+
+func clone(epoch *int64) *int64 {
+	if epoch == nil {
+		return nil
+	}
+	return new(*epoch)
+}
+
+// request returns the part of the commit that is the same in every attempt.
+func (w *Writer) request(c Checkpoint) manifest.Write {
+	o := w.options
+	request := manifest.Write{Inline: w.runs.out.inline, Refresh: o.Refresh}
+	switch {
+	case o.Overwrite:
+		request.Overwrite = &manifest.Overwrite{SchemaAt: w.table.Commit, Began: w.table.Commit}
+		if o.ReadAt != nil {
+			request.Overwrite.Began = *o.ReadAt
+		}
+		if w.partitions.within != nil {
+			request.Overwrite.Filter = w.partitions.within.String()
+		}
+	case o.ReadAt != nil:
+		request.Transaction = &manifest.Transaction{CheckedThrough: *o.ReadAt, ID: w.runs.out.reservation.NewFile()}
+	}
+	if o.Stream != nil {
+		request.Stream = &manifest.StreamWrite{Name: o.Stream.Name, Fence: o.Stream.Fence, Prepare: c.Prepare, Progress: manifest.Progress{
+			Epoch: clone(c.Epoch), Digest: w.digest, State: slices.Clone(c.State), Position: w.position.stored(),
+		}}
+	}
+	return request
+}
+
+// submit offers the commit until the timeline has nothing left for the writer to catch up with.
+func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome manifest.Outcome, err error) {
+	log, id := w.eng.Log, w.table.ID
+	defer func() {
+		if t := request.Transaction; err != nil && t != nil && t.Hold > 0 {
+			_ = log.Unhold(context.WithoutCancel(ctx), id, t.ID) // failing that, the hold times out
+		}
+	}()
+	for {
+		request.Changes, request.Schema = w.runs.out.changes(w.rows), nil
+		if w.schema != w.base {
+			request.Schema, request.BaseSchema = w.schema, w.base.Since
+		}
+		switch outcome, err = log.Commit(ctx, id, request); {
+		case err != nil:
+		case outcome.Stale:
+			err = w.rebase(ctx)
+		case len(outcome.Unchecked) > 0:
+			t := *request.Transaction
+			if err = w.check(ctx, t.CheckedThrough, outcome); err == nil {
+				t.CheckedThrough, t.Hold = outcome.Commit.Number, hold
+				request.Transaction = &t
+			}
+		default:
+			return outcome, nil
+		}
+		if err != nil {
+			return outcome, err
+		}
+	}
+}
+
+// check compares a transaction with the commits that the timeline handed back.
+func (w *Writer) check(ctx context.Context, checked int64, outcome manifest.Outcome) error {
+	pin, err := w.eng.Log.PinRange(ctx, w.table.ID, checked, outcome.Commit.Number)
+	if err != nil {
+		return err
+	}
+	defer pin.Release()
+	c := checker{output: &w.runs.out, schema: pin.Table.Schema(), readAt: *w.options.ReadAt, first: checked + 1, last: outcome.Commit.Number}
+	return c.check(ctx, pin.Snapshot, outcome.Unchecked)
+}
+
+// commitSchema evolves the table in a commit of its own, as a prepared epoch needs: committing that must not
+// depend on the schema still being as it was.
+func (w *Writer) commitSchema(ctx context.Context) error {
+	for w.schema != w.base {
+		outcome, err := w.eng.Log.Commit(ctx, w.table.ID, manifest.Write{Schema: w.schema, BaseSchema: w.base.Since})
+		if err != nil {
+			return err
+		}
+		if !outcome.Stale {
+			w.base = w.schema
+		} else if err := w.rebase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package write
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Digests tell whether a replay has the changes that were committed. They are stored in the timeline, so nothing
+// in this file may ever compute another number for the same rows.
+//
+// A row's hash is a sum over what it carries, and a digest a sum over rows. So neither depends on the order of
+// columns or on where batches were cut.
+
+// hashRows returns a hash of each row's key, shape and carried values.
+func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []uint64 {
+	hashes, values := make([]uint64, c.rows), make([]uint64, c.rows)
+	for row := range hashes {
+		shape := &c.shapes.List[c.shapeIndex(row)]
+		hashes[row] = mix(mix(uint64(shape.Groups)) + uint64(bit(shape.Delete)))
+	}
+	carries := make([]bool, len(c.shapes.List))
+	for i, id := range c.ids {
+		for n, shape := range c.shapes.List {
+			carries[n] = !s.Keyed() || s.IsKey(id) || shape.Carries(id)
+		}
+		v, salt := c.vectors[i], mix(uint64(id))
+		hashValues(values, v, wasFloat32(t, id))
+		null := mix(salt)
+		if !s.Keyed() {
+			null = 0 // without a key, a NULL is the same as no value
+		}
+		for row, value := range values {
+			switch {
+			case !carries[c.shapeIndex(row)]:
+			case v.IsNull(row):
+				hashes[row] += null
+			default:
+				hashes[row] += mix(mix(value) + salt + 1)
+			}
+		}
+	}
+	return hashes
+}
+
+// wasFloat32 reports whether a column is or ever was a float32. The text 0.1 is another number once the column has
+// been widened, so such a column is always hashed at its first precision.
+func wasFloat32(t *manifest.Table, id schema.ColumnID) bool {
+	for _, s := range t.Schemas {
+		if c := s.ByID(id); c != nil {
+			return c.Type.Kind == schema.Float32
+		}
+	}
+	return false
+}
+
+func hashValues(dst []uint64, v *column.Vector, narrow bool) {
+	switch t := v.Type; {
+	case t.IsInteger():
+		for row := range dst {
+			dst[row] = uint64(v.Int(row))
+		}
+	case t.IsFloat():
+		for row := range dst {
+			x := v.Float(row)
+			if math.IsNaN(x) {
+				x = math.NaN()
+			} else if narrow || t.Kind == schema.Float32 {
+				x = float64(float32(x))
+			}
+			dst[row] = math.Float64bits(x)
+		}
+	case t.Width() > 0:
+		for row, width := 0, t.Width(); row < len(dst); row++ {
+			dst[row] = xxhash.Sum64(v.Data[row*width:][:width])
+		}
+	default:
+		for row := range dst {
+			dst[row] = xxhash.Sum64(v.Bytes(row))
+		}
+	}
+}
+
+// addInAnyOrder adds the listed rows, or all if there is no list, to an epoch's digest.
+func addInAnyOrder(d *manifest.Digest, hashes []uint64, rows []int32) {
+	add := func(hash uint64) { d[0], d[1] = d[0]+mix(hash), d[1]+1 }
+	for row := 0; rows == nil && row < len(hashes); row++ {
+		add(hashes[row])
+	}
+	for _, row := range rows {
+		add(hashes[row])
+	}
+}
+
+// position is how far a load has come in its input.
+type position struct {
+	rows   int64
+	digest uint64 // of those rows, in order
+}
+
+// advance moves past some rows. A nil p stays nil.
+func (p *position) advance(hashes []uint64) {
+	for i := 0; p != nil && i < len(hashes); i++ {
+		p.rows++
+		p.digest += mix(hashes[i] + mix(uint64(p.rows)))
+	}
+}
+
+func (p *position) stored() *manifest.Position {
+	if p == nil || p.rows == 0 {
+		return nil
+	}
+	return &manifest.Position{Rows: p.rows, Digest: binary.LittleEndian.AppendUint64(nil, p.digest)}
+}
+
+// mix is the finaliser of SplitMix64: a bijection in which every bit depends on every other.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}

@@ -1,0 +1,143 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"math/bits"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/mor"
+)
+
+// evolve returns s with the columns of a batch that it lacks, and wide enough for those that it has. New columns
+// join the first group that the writer is bound to, or the default one.
+func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet) (*schema.Schema, error) {
+	group := ""
+	if bound != 0 {
+		group = s.Groups[bits.TrailingZeros64(uint64(bound))].Name
+	}
+	names := finder{columns: s.Columns}
+	for at := range batch.NumFields() {
+		f := batch.Field(at)
+		if schema.Reserved(f.Name) {
+			continue
+		}
+		t, err := schema.TypeOf(f)
+		switch c := names.find(f.Name); {
+		case c == nil && err == nil:
+			s, err = s.Add(f.Name, t, group)
+		case c == nil:
+		case err == nil && c.Type.WidensTo(t) && c.Aggregate == schema.Overwrite:
+			s, err = s.Widen(f.Name, t)
+		default:
+			err = nil // the cast decides whether the values fit
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// rebase makes the writer's evolution anew on top of a schema change that came first.
+func (w *Writer) rebase(ctx context.Context) error {
+	head, err := w.eng.Log.Head(ctx, w.table.ID)
+	if err != nil {
+		return err
+	}
+	next, moved := head.Schema(), map[schema.ColumnID]schema.ColumnID{}
+	for _, mine := range w.schema.Columns {
+		theirs := next.ByID(mine.ID)
+		if mine.ID >= w.base.NextID {
+			if theirs, _ = next.ByName(mine.Name); theirs == nil {
+				if next, err = next.Add(mine.Name, mine.Type, next.Groups[mine.Group].Name); err != nil {
+					return err
+				}
+				theirs = &next.Columns[len(next.Columns)-1]
+			}
+			fits := mine.Type == theirs.Type || mine.Type.WidensTo(theirs.Type) || theirs.Type.WidensTo(mine.Type)
+			if !fits || theirs.ID < w.base.NextID || theirs.Group != mine.Group {
+				return fault.Conflictf("this write adds the column %q as %s, but by commit %d the table has another of that name (%s, in group %q)",
+					mine.Name, mine.Type, head.Schema().Since, theirs.Type, next.Groups[theirs.Group].Name)
+			}
+			if theirs.ID != mine.ID {
+				moved[mine.ID] = theirs.ID
+			}
+		}
+		if theirs != nil && theirs.Type.WidensTo(mine.Type) {
+			if next, err = next.Widen(theirs.Name, mine.Type); err != nil {
+				return err
+			}
+		}
+	}
+	w.base, w.schema = head.Schema(), next
+	if len(moved) == 0 {
+		return nil
+	}
+	return w.runs.out.relabel(ctx, next, moved)
+}
+
+// relabel writes the commit's files again with other ids for some columns, after another commit took theirs.
+func (o *output) relabel(ctx context.Context, s *schema.Schema, moved map[schema.ColumnID]schema.ColumnID) error {
+	copies := map[manifest.FileID]manifest.File{}
+	for _, f := range slices.Clone(o.files) {
+		var err error
+		if copies[f.ID], err = o.copyFile(ctx, f, s, moved); err != nil {
+			return err
+		}
+	}
+	for b := range o.blocks {
+		b.File = copies[b.File.ID]
+	}
+	o.removeUnused()
+	return o.eng.Store.SyncDir(o.table.ID)
+}
+
+func (o *output) copyFile(ctx context.Context, f manifest.File, s *schema.Schema, moved map[schema.ColumnID]schema.ColumnID) (manifest.File, error) {
+	from, err := o.eng.Store.Open(o.table.ID, f)
+	if err != nil {
+		return f, err
+	}
+	var columns []mor.Column
+	source := map[schema.ColumnID]schema.ColumnID{change.ShapeColumn: change.ShapeColumn}
+	for _, c := range from.Columns() {
+		if !change.Hidden(c.ID) {
+			id := cmp.Or(moved[c.ID], c.ID)
+			source[id], c.ID = c.ID, id
+			columns = append(columns, c)
+		}
+	}
+	slices.SortFunc(columns, func(a, b mor.Column) int { return cmp.Compare(a.ID, b.ID) })
+	shapes := slices.Clone(from.Shapes())
+	for i := range shapes {
+		ids := slices.Clone(shapes[i].Columns)
+		for j, id := range ids {
+			ids[j] = cmp.Or(moved[id], id)
+		}
+		slices.Sort(ids)
+		shapes[i].Columns = ids
+	}
+	to, err := o.create(f.Kind, s, columns, int(f.Size))
+	if err != nil {
+		return f, err
+	}
+	defer to.Abort()
+	rows := from.Rows()
+	for at, step := 0, rowGroup(rows, float64(f.Size)/storedShare/float64(rows)); at < rows && err == nil; at += step {
+		end := min(at+step, rows)
+		err = cmp.Or(ctx.Err(), to.Append(end-at, shapes, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
+			return dst, from.ReadRange(dst, source[id], at, end, mor.Read{})
+		}))
+	}
+	if err != nil {
+		return f, err
+	}
+	return o.complete(to)
+}

@@ -1,0 +1,85 @@
+package write
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+const absent = -1
+
+// layout says which field of a batch holds which column.
+type layout struct {
+	fields      []field // ascending by column id
+	op, carried int     // the places of the reserved fields, or absent
+}
+
+type field struct {
+	*schema.Column
+	at  int // its place in the batch
+	key bool
+}
+
+// bind matches a batch's fields with columns by name. Only tarn itself may name hidden ones.
+func bind(batch *arrow.Schema, s *schema.Schema, hidden bool) (*layout, error) {
+	l := &layout{fields: make([]field, 0, batch.NumFields()), op: absent, carried: absent}
+	names := finder{columns: s.Columns}
+	for at := range batch.NumFields() {
+		name := batch.Field(at).Name
+		switch {
+		case name == change.CommitField:
+		case name == change.OpField && l.op == absent:
+			l.op = at
+		case name == change.CarriedField && l.carried == absent:
+			l.carried = at
+		case schema.Reserved(name):
+			return nil, twice(name)
+		default:
+			c := names.find(name)
+			if c == nil || c.Hidden && !hidden {
+				_, err := s.ByName(name)
+				return nil, err
+			}
+			l.fields = append(l.fields, field{c, at, s.IsKey(c.ID)})
+		}
+	}
+	slices.SortFunc(l.fields, func(a, b field) int { return cmp.Compare(a.ID, b.ID) })
+	for i := 1; i < len(l.fields); i++ {
+		if l.fields[i].ID == l.fields[i-1].ID {
+			return nil, twice(l.fields[i].Name)
+		}
+	}
+	return l, nil
+}
+
+func twice(name string) error { return fault.Invalidf("the input has column %q twice", name) }
+
+// finder looks columns up by name. It needs no index while they are asked for in the table's order.
+type finder struct {
+	columns []schema.Column
+	next    int
+	index   map[string]int
+}
+
+func (f *finder) find(name string) *schema.Column {
+	for ; f.next < len(f.columns); f.next++ {
+		if f.columns[f.next].Name == name {
+			return &f.columns[f.next]
+		}
+	}
+	if f.index == nil {
+		f.index = make(map[string]int, len(f.columns))
+		for i := range f.columns {
+			f.index[f.columns[i].Name] = i
+		}
+	}
+	if at, ok := f.index[name]; ok {
+		return &f.columns[at]
+	}
+	return nil
+}

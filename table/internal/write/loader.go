@@ -1,0 +1,299 @@
+package write
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/internal/engine"
+)
+
+// LoaderOptions say how a loader cuts its input into commits. Package table documents them.
+type LoaderOptions struct {
+	Options
+	Checkpoint
+	EveryRows int64
+	Every     time.Duration
+	Resume    bool
+	OnCommit  func(Result)
+}
+
+func (o LoaderOptions) automatic() bool { return o.EveryRows > 0 || o.Every > 0 }
+
+func (o LoaderOptions) check() error {
+	switch {
+	case o.EveryRows < 0 || o.Every < 0:
+		return fault.Invalidf("the rows or the time between commits cannot be negative")
+	case o.automatic() && (o.Overwrite || o.ReadAt != nil || o.Epoch != nil):
+		return fault.Invalidf("an overwrite, a transaction or an epoch is one commit, so it cannot commit every so often")
+	case o.Resume && o.Stream == nil:
+		return fault.Invalidf("resuming needs a stream, which remembers how far the load came")
+	case o.Resume && (o.Overwrite || o.Epoch != nil):
+		return fault.Invalidf("an overwrite or an epoch is committed whole or not at all, so it cannot be resumed")
+	}
+	return o.Checkpoint.check(o.Options)
+}
+
+// Loader writes an input of any length as a series of commits. It is safe for concurrent use.
+type Loader struct {
+	eng     *engine.Engine
+	id      manifest.TableID
+	options LoaderOptions
+	failed  chan struct{}
+
+	life   context.Context // of the commits that the timer makes
+	cancel context.CancelFunc
+
+	mu       sync.Mutex
+	ended    error
+	writer   *Writer // nil between a commit and the next row
+	timer    *time.Timer
+	reported bool
+	resume   *manifest.Position // nil once the input has passed it
+
+	// What one writer leaves to the next.
+	schema   *schema.Schema
+	held     *retraction
+	position *position
+}
+
+// NewLoader starts a load.
+func NewLoader(ctx context.Context, eng *engine.Engine, id manifest.TableID, o LoaderOptions) (*Loader, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	if o.automatic() {
+		o.ExpectedRows = min(o.ExpectedRows, o.EveryRows)
+	}
+	w, err := New(ctx, eng, id, o.Options)
+	if err != nil {
+		return nil, err
+	}
+	l := &Loader{eng: eng, id: id, options: o, failed: make(chan struct{}), writer: w}
+	l.life, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	if o.Stream != nil && o.Epoch == nil {
+		l.position = new(position) // even if this load does not resume one, the next may resume this
+		w.position = l.position
+	}
+	if o.Resume {
+		l.resume = w.table.Streams[o.Stream.Name].Position
+	}
+	return l, nil
+}
+
+// Write adds a batch, and makes the commits that fall due within it.
+func (l *Loader) Write(ctx context.Context, batch arrow.RecordBatch) error {
+	return l.call(ctx, func(ctx context.Context) error {
+		if err := checkLengths(batch); err != nil {
+			return err
+		}
+		for from, rows := int64(0), batch.NumRows(); ; {
+			if err := l.begin(ctx, batch.Schema()); err != nil {
+				return err
+			}
+			to := from + min(l.room(), rows-from)
+			if err := withSlice(batch, from, to, func(slice arrow.RecordBatch) error { return l.write(ctx, slice) }); err != nil {
+				return err
+			}
+			if from = to; from == rows {
+				return nil
+			}
+		}
+	})
+}
+
+// room returns how many rows may be written before the loader has to look at them.
+func (l *Loader) room() int64 {
+	switch {
+	case l.resume != nil:
+		return l.resume.Rows - l.position.rows
+	case l.options.EveryRows > 0:
+		return max(l.options.EveryRows-l.writer.rows-int64(bit(l.writer.held != nil)), 1)
+	default:
+		return math.MaxInt64
+	}
+}
+
+func (l *Loader) write(ctx context.Context, batch arrow.RecordBatch) error {
+	if l.resume != nil {
+		return l.skip(batch)
+	}
+	w := l.writer
+	if err := w.write(ctx, batch, false); err != nil {
+		return err
+	}
+	if every := l.options.EveryRows; every > 0 && w.rows >= every {
+		return l.cut(ctx)
+	}
+	if l.options.Every > 0 && l.timer == nil && w.rows > 0 {
+		l.timer = time.AfterFunc(l.options.Every, func() {
+			_ = l.call(l.life, func(ctx context.Context) error { // the loader keeps the error
+				if l.writer != w {
+					return nil
+				}
+				return l.cut(ctx)
+			})
+		})
+	}
+	return nil
+}
+
+// skip passes rows that an earlier load committed, and checks that they are the same.
+func (l *Loader) skip(batch arrow.RecordBatch) error {
+	w := l.writer
+	layout, err := w.bind(batch)
+	if err != nil {
+		return err
+	}
+	err = eachPiece(batch, layout, w.runs.out.sizes.piece, func(piece arrow.RecordBatch) error {
+		in, err := decode(piece, layout, w.schema, w.bound)
+		if err == nil {
+			l.position.advance(hashRows(&in.changes, w.table, w.schema))
+		}
+		return err
+	})
+	if err != nil || l.position.rows < l.resume.Rows {
+		return err
+	}
+	if !bytes.Equal(l.position.stored().Digest, l.resume.Digest) {
+		return l.notTheSame("does not start with them")
+	}
+	l.resume = nil
+	return nil
+}
+
+func (l *Loader) notTheSame(how string) error {
+	return fault.Conflictf("stream %q has loaded %d rows, and this input %s; resume with the same input, or use another stream",
+		l.options.Stream.Name, l.resume.Rows, how)
+}
+
+// begin makes sure of a writer. It takes up a schema change, unless the input no longer fits: then the load goes
+// on as a writer that began before it.
+func (l *Loader) begin(ctx context.Context, input *arrow.Schema) error {
+	if l.writer != nil {
+		return nil
+	}
+	w, err := begin(ctx, l.eng, l.id, l.options.Options)
+	if err != nil {
+		return err
+	}
+	if input != nil && w.schema != l.schema && !l.options.Evolve {
+		if _, err := bind(input, w.schema, false); err != nil {
+			w.base, w.schema = l.schema, l.schema
+		}
+	}
+	l.writer, w.held, w.position, l.held = w, l.held, l.position, nil
+	return nil
+}
+
+// cut commits all but a -U at the end, which waits for the next commit.
+func (l *Loader) cut(ctx context.Context) error {
+	l.held, l.writer.held = l.writer.held, nil
+	return l.commit(ctx, Checkpoint{})
+}
+
+func (l *Loader) commit(ctx context.Context, c Checkpoint) error {
+	result, err := l.writer.commit(ctx, c)
+	l.schema = l.writer.schema
+	l.endWriter()
+	if err == nil && l.options.OnCommit != nil && (!result.Skipped || !l.reported) {
+		l.options.OnCommit(result)
+	}
+	l.reported = true
+	return err
+}
+
+func (l *Loader) endWriter() {
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	if l.writer != nil {
+		l.writer.end(nil)
+	}
+	l.writer, l.timer = nil, nil
+}
+
+// Finish commits the rest of the input, with the checkpoint.
+func (l *Loader) Finish(ctx context.Context) error {
+	return l.last(ctx, func(ctx context.Context) error {
+		if l.resume != nil {
+			return l.notTheSame(fmt.Sprintf("has only %d", l.position.rows))
+		}
+		if err := l.begin(ctx, nil); err != nil {
+			return err
+		}
+		return l.commit(ctx, l.options.Checkpoint)
+	})
+}
+
+// Stop ends a load whose input has not ended. Only one that commits every so often commits what it has.
+func (l *Loader) Stop(ctx context.Context) error {
+	return l.last(ctx, func(ctx context.Context) error {
+		if !l.options.automatic() || l.writer == nil || l.writer.rows == 0 {
+			return nil
+		}
+		return l.cut(ctx)
+	})
+}
+
+// Close ends the load, and removes what it has not committed.
+func (l *Loader) Close() {
+	l.cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended == nil {
+		l.end(errLoadEnded)
+	}
+}
+
+var errLoadEnded = fault.Errorf(fault.Closed, "the load has ended")
+
+// Failed returns a channel that is closed when the load fails.
+func (l *Loader) Failed() <-chan struct{} { return l.failed }
+
+// Err returns why the load failed, or nil.
+func (l *Loader) Err() error {
+	select {
+	case <-l.failed:
+		return l.ended
+	default:
+		return nil
+	}
+}
+
+func (l *Loader) last(ctx context.Context, do func(context.Context) error) error {
+	return l.call(ctx, func(ctx context.Context) error {
+		err := do(ctx)
+		if err == nil {
+			l.end(errLoadEnded)
+		}
+		return err
+	})
+}
+
+func (l *Loader) call(ctx context.Context, do func(context.Context) error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended != nil {
+		return l.ended
+	}
+	err := l.eng.Do(ctx, do)
+	if err != nil {
+		l.end(err)
+		close(l.failed)
+	}
+	return err
+}
+
+func (l *Loader) end(why error) {
+	l.ended = why
+	l.endWriter()
+}

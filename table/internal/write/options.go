@@ -1,0 +1,101 @@
+package write
+
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/filter"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Options say what kind of commit a writer makes. Package table documents those that it passes on.
+type Options struct {
+	Groups       []string
+	Overwrite    bool
+	Where        string
+	Params       []any
+	ReadAt       *int64
+	Evolve       bool
+	ExpectedRows int64
+
+	Stream *Stream
+	// Refresh is set by tarn's own writers of a view, and lets them write its hidden columns.
+	Refresh *manifest.Refresh
+}
+
+// Checkpoint is what a stream's writer stores with its rows.
+type Checkpoint struct {
+	Epoch   *int64
+	State   []byte
+	Prepare bool // store the epoch without committing it
+}
+
+func (o Options) check(t *manifest.Table) error {
+	switch {
+	case t.View != nil && o.Refresh == nil:
+		return fault.Invalidf("%q is a view, which only tarn writes; write to its source table", t.Name)
+	case o.Where != "" && !o.Overwrite:
+		return fault.Invalidf("a partition filter is only for an overwrite")
+	case o.Overwrite && len(o.Groups) > 0:
+		return fault.Invalidf("an overwrite clears whole rows, so its writer cannot be bound to groups")
+	}
+	return nil
+}
+
+func (c Checkpoint) check(o Options) error {
+	switch {
+	case o.Stream == nil && (c.Epoch != nil || c.State != nil || c.Prepare):
+		return fault.Invalidf("an epoch, a state or a prepare needs a stream")
+	case c.Epoch != nil && *c.Epoch < 0:
+		return fault.Invalidf("epoch %d is negative", *c.Epoch)
+	case len(c.State) > limit.StateBytes:
+		return fault.Invalidf("the stream's state takes %d bytes, and the limit is %d", len(c.State), limit.StateBytes)
+	case c.Prepare && c.Epoch == nil:
+		return fault.Invalidf("a prepare needs an epoch")
+	case c.Prepare && (o.Overwrite || o.ReadAt != nil):
+		return fault.Invalidf("an overwrite or a transaction cannot be prepared, because committing a prepared epoch must never fail")
+	}
+	return nil
+}
+
+// groupSet returns the set of the named groups.
+func groupSet(s *schema.Schema, names []string) (schema.GroupSet, error) {
+	var set schema.GroupSet
+	for _, name := range names {
+		group, err := s.GroupByName(name)
+		if err != nil {
+			return 0, err
+		}
+		set |= 1 << group
+	}
+	return set, nil
+}
+
+// outsidePartitioning returns a column that f names and that does not partition the table, or nil.
+func outsidePartitioning(f *filter.Filter, s *schema.Schema) *schema.Column {
+	for _, id := range f.Columns() {
+		if !slices.Contains(s.Partition, id) {
+			return s.ByID(id)
+		}
+	}
+	return nil
+}
+
+// parsePartitions reads the filter of an overwrite. Without text it returns nil, which is the whole table.
+func parsePartitions(text string, params []any, s *schema.Schema) (*filter.Filter, error) {
+	f, err := filter.Parse(text, params, s)
+	switch {
+	case err != nil:
+		return nil, err
+	case f == nil && text != "":
+		return nil, fault.Invalidf("the overwrite's filter is blank; leave it out to overwrite the whole table")
+	case f == nil:
+		return nil, nil
+	}
+	if c := outsidePartitioning(f, s); c != nil {
+		return nil, fault.Invalidf("an overwrite replaces whole partitions, and %q is not a partition column", c.Name)
+	}
+	return f, nil
+}

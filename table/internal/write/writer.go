@@ -1,0 +1,235 @@
+package write
+
+import (
+	"context"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/txnlog"
+)
+
+// Writer makes one commit. It is safe for concurrent use. Its first failure ends it, so that a commit never has
+// only some of the rows that it was given.
+type Writer struct {
+	eng     *engine.Engine
+	options Options
+	table   *manifest.Table // as it was when the writer began
+	pin     *txnlog.Pin     // keeps the commits that an overwrite or a transaction is compared with
+	bound   schema.GroupSet
+
+	mu    sync.Mutex
+	ended error // why it takes no more calls
+
+	base, schema *schema.Schema // they differ once the writer has evolved the table
+	partitions   partitions
+	runs         runs
+	rows         int64 // given so far, but for the one that is held
+	held         *retraction
+	digest       manifest.Digest
+	position     *position // nil unless a loader keeps one
+}
+
+// New starts a commit.
+func New(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Options) (*Writer, error) {
+	return engine.Call(ctx, eng, func(ctx context.Context) (*Writer, error) { return begin(ctx, eng, id, o) })
+}
+
+func begin(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Options) (_ *Writer, err error) {
+	if err := eng.Writable(); err != nil {
+		return nil, err
+	}
+	w := &Writer{eng: eng, options: o}
+	switch {
+	case o.ReadAt != nil:
+		w.options.ReadAt = new(*o.ReadAt)
+		w.pin, err = eng.Log.PinRange(ctx, id, *o.ReadAt, txnlog.Newest)
+	case o.Overwrite:
+		w.pin, err = eng.Log.Pin(ctx, id)
+	default:
+		w.table, err = eng.Log.Head(ctx, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if w.pin != nil {
+		w.table = w.pin.Table
+	}
+	if err := w.configure(); err != nil {
+		w.unpin()
+		return nil, err
+	}
+	w.runs.start(eng, w.table, o)
+	return w, nil
+}
+
+func (w *Writer) configure() (err error) {
+	o, t := w.options, w.table
+	if err := o.check(t); err != nil {
+		return err
+	}
+	if o.ReadAt != nil && *o.ReadAt < t.Oldest {
+		return fault.Errorf(fault.Expired, "commit %d of table %q has expired; the oldest is %d", *o.ReadAt, t.Name, t.Oldest)
+	}
+	w.base, w.schema = t.Schema(), t.Schema()
+	if w.bound, err = groupSet(w.schema, o.Groups); err != nil || !o.Overwrite {
+		return err
+	}
+	w.partitions.within, err = parsePartitions(o.Where, o.Params, w.schema)
+	return err
+}
+
+// Once commits one batch, or none if it is nil. It reads the batch in place where a Writer would copy it.
+func Once(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Options, batch arrow.RecordBatch, c Checkpoint) (Result, error) {
+	return engine.Call(ctx, eng, func(ctx context.Context) (Result, error) {
+		w, err := begin(ctx, eng, id, o)
+		if err != nil {
+			return Result{}, err
+		}
+		defer w.end(nil)
+		if batch != nil {
+			if err := w.write(ctx, batch, true); err != nil {
+				return Result{}, err
+			}
+		}
+		return w.commit(ctx, c)
+	})
+}
+
+// Write adds a batch to the commit. The caller still owns it.
+func (w *Writer) Write(ctx context.Context, batch arrow.RecordBatch) error {
+	return w.call(ctx, func(ctx context.Context) error { return w.write(ctx, batch, false) })
+}
+
+// Commit commits or prepares what was written, and ends the writer.
+func (w *Writer) Commit(ctx context.Context, c Checkpoint) (r Result, err error) {
+	err = w.call(ctx, func(ctx context.Context) error {
+		if r, err = w.commit(ctx, c); err == nil {
+			w.end(fault.Errorf(fault.Closed, "the writer has committed; make a new one for the next commit"))
+		}
+		return err
+	})
+	return r, err
+}
+
+// Close ends the writer, and removes what it has not committed.
+func (w *Writer) Close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ended == nil {
+		w.end(fault.Errorf(fault.Closed, "the writer is closed"))
+	}
+}
+
+func (w *Writer) call(ctx context.Context, do func(context.Context) error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ended != nil {
+		return w.ended
+	}
+	err := w.eng.Do(ctx, do)
+	if err != nil {
+		w.end(err)
+	}
+	return err
+}
+
+func (w *Writer) end(why error) {
+	w.ended = why
+	w.runs.close()
+	w.unpin()
+}
+
+func (w *Writer) unpin() {
+	if w.pin != nil {
+		w.pin.Release()
+	}
+}
+
+// write takes in a batch. If it is the only one, it stays valid until the commit.
+func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) error {
+	l, err := w.bind(batch)
+	if err != nil {
+		return err
+	}
+	most := w.runs.out.sizes.piece
+	if weight, borrowed := weigh(batch, l); only && weight-borrowed <= w.runs.out.sizes.run {
+		most = weight
+	} else {
+		only = false
+	}
+	return eachPiece(batch, l, most, func(piece arrow.RecordBatch) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		in, err := decode(piece, l, w.schema, w.bound)
+		if err != nil {
+			return err
+		}
+		return w.accept(ctx, in, only)
+	})
+}
+
+func (w *Writer) bind(batch arrow.RecordBatch) (_ *layout, err error) {
+	if err := checkLengths(batch); err != nil {
+		return nil, err
+	}
+	if w.options.Evolve {
+		if w.schema, err = evolve(w.schema, batch.Schema(), w.bound); err != nil {
+			return nil, err
+		}
+	}
+	return bind(batch.Schema(), w.schema, w.options.Refresh != nil)
+}
+
+// accept settles a batch's retractions, and adds the rest of it to the run.
+func (w *Writer) accept(ctx context.Context, in *input, only bool) error {
+	if err := w.release(ctx, in); err != nil {
+		return err
+	}
+	if err := w.partitions.assign(&in.changes, w.schema); err != nil {
+		return err
+	}
+	var hashes []uint64
+	if w.options.Stream != nil {
+		hashes = hashRows(&in.changes, w.table, w.schema)
+	}
+	settled, survivors := in.rows, in.survivors(w.schema)
+	if in.endsInRetraction() {
+		w.held = in.lastRetraction(w.schema, hashes)
+		settled--
+	}
+	w.rows += int64(settled)
+	if hashes != nil {
+		addInAnyOrder(&w.digest, hashes, survivors)
+		w.position.advance(hashes[:settled])
+	}
+	if only && survivors == nil {
+		w.runs.borrow(&in.changes)
+		return nil
+	}
+	return w.runs.add(ctx, &in.changes, survivors, w.schema, w.partitions.names)
+}
+
+// release settles the held -U, if there is one: it is dropped if next, which may be nil, starts with its +U.
+func (w *Writer) release(ctx context.Context, next *input) error {
+	held := w.held
+	if held == nil {
+		return nil
+	}
+	w.held = nil
+	w.rows++
+	w.position.advance(held.hash)
+	if next != nil && next.updates(next.pick(w.schema, w.schema.Key), 0, held.pick(w.schema, w.schema.Key), 0) {
+		return nil
+	}
+	addInAnyOrder(&w.digest, held.hash, nil)
+	if err := w.partitions.assign(&held.changes, w.schema); err != nil {
+		return err
+	}
+	return w.runs.add(ctx, &held.changes, nil, w.schema, w.partitions.names)
+}

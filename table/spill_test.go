@@ -1,0 +1,146 @@
+package table_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+// tightBudget makes a writer spill every twenty thousand or so of scrambledRows.
+const tightBudget = 16 << 20
+
+func TestALoadBeyondMemoryLeavesOneBaseFileInEachOfTheBucketsItNeeds(t *testing.T) {
+	for _, hint := range []int64{0, 100_000, 30_000, 5_000_000} {
+		t.Run(fmt.Sprint("hint ", hint), func(t *testing.T) {
+			w := newWritableIn(t, tightBudget, scrambledColumns, table.Spec{Key: []string{"id"}, Settings: map[string]string{"bucket-size": "1200KiB"}})
+			writer := w.start(table.WriterOptions{SizeHint: hint})
+			w.pour(writer, 0, 100_000, 1)
+			w.pour(writer, 0, 10_000, 2)
+			w.ok(w.finish(writer))
+			w.holdsScrambled(100_000, 110_000)
+			d := w.described()
+			w.equal([]int{d.Buckets, d.BaseFiles, d.LogBlocks, w.dataFiles(".parquet"), w.dataFiles(".log")}, []int{4, 4, 0, 4, 0})
+		})
+	}
+}
+
+func TestManyChangesToOneKeyGetNoMoreBuckets(t *testing.T) {
+	w := newWritable(t, "id int64, n int64", table.Spec{Key: []string{"id"}, Settings: map[string]string{"bucket-size": "16KiB"}})
+	w.put("id,n" + strings.Repeat(" 1,1", 20_000) + " 1,2")
+	w.equal(w.described().Buckets, 1)
+	w.holds("1,2")
+}
+
+func TestSpilledRunsApplyInTheOrderTheyWereWritten(t *testing.T) {
+	for name, spec := range map[string]table.Spec{
+		"extensible": keyedBy("id"), "fixed": {Key: []string{"id"}, Index: table.IndexBucket, Buckets: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWritableIn(t, tightBudget, scrambledColumns, spec)
+			for _, base := range []int64{0, 10} { // into an empty table, and then over it
+				writer := w.start(table.WriterOptions{})
+				w.pour(writer, 0, 50_000, base+1)
+				w.ok(writer.Write(t.Context(), textRows("_op,id -D,0")))
+				w.pour(writer, 1, 30_001, base+2)
+				w.ok(w.finish(writer))
+				w.holdsScrambled(49_999, 49_999*(base+1)+30_000)
+			}
+		})
+	}
+}
+
+func TestALoadStillAppliesOverRowsThatCameMeanwhile(t *testing.T) {
+	w := newWritableIn(t, tightBudget, scrambledColumns, table.Spec{Key: []string{"id"}, Settings: map[string]string{"bucket-size": "1MiB"}})
+	writer := w.start(table.WriterOptions{})
+	w.pour(writer, 0, 60_000, 1)
+	_, err := w.Write(t.Context(), scrambledRows(59_990, 60_010, 5))
+	w.ok(err)
+	w.ok(w.finish(writer))
+	w.holdsScrambled(60_010, 60_000+10*5)
+}
+
+func TestSumsCountEveryRowOfALargeLoad(t *testing.T) {
+	w := newWritableIn(t, tightBudget, scrambledColumns, table.Spec{Key: []string{"id"}, Aggregates: map[string]string{"n": "sum"}})
+	writer := w.start(table.WriterOptions{})
+	w.pour(writer, 0, 30_000, 1)
+	w.pour(writer, 0, 30_000, 2)
+	w.ok(w.finish(writer))
+	w.holdsScrambled(30_000, 90_000)
+}
+
+func TestALargeAppendFillsFilesOfTheTablesSize(t *testing.T) {
+	w := newWritableIn(t, tightBudget, scrambledColumns, table.Spec{Settings: map[string]string{"bucket-size": "2MiB"}})
+	writer := w.start(table.WriterOptions{})
+	w.pour(writer, 0, 80_000, 1)
+	w.ok(w.finish(writer))
+	w.holdsScrambled(80_000, 80_000)
+	w.equal([]int{w.dataFiles(".parquet"), w.dataFiles(".log")}, []int{2, 0})
+}
+
+func TestOneBatchMayBeLargerThanMemory(t *testing.T) {
+	for name, spec := range map[string]table.Spec{"keyed": keyedBy("id"), "keyless": {}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWritableIn(t, tightBudget, scrambledColumns, spec)
+			_, err := w.Write(t.Context(), scrambledRows(0, 100_000, 1))
+			w.ok(err)
+			w.holdsScrambled(100_000, 100_000)
+			_, err = w.Write(t.Context(), textRows("id"+strings.Repeat(" 1", 70_001)+" x 2"))
+			w.badRow(err, 70_001, "id")
+		})
+	}
+}
+
+func TestASmallCommitMakesNoFileAndAnAbortLeavesNone(t *testing.T) {
+	w := newWritableIn(t, tightBudget, scrambledColumns, keyedBy("id"))
+	w.put("id,n 1,1")
+	writer := w.start(table.WriterOptions{})
+	w.pour(writer, 0, 80_000, 1)
+	if w.dataFiles(".parquet")+w.dataFiles(".log") == 0 {
+		t.Fatal("nothing was spilled")
+	}
+	w.ok(writer.Close())
+	w.equal(w.dataFiles(".parquet")+w.dataFiles(".log"), 0)
+	w.holds("1,1,")
+}
+
+func TestWritersThatShareTooLittleMemoryAllFinish(t *testing.T) {
+	w := newWritableIn(t, tightBudget, scrambledColumns, keyedBy("id"))
+	idle := w.start(table.WriterOptions{})
+	w.pour(idle, 0, 15_000, 1)
+	var writers sync.WaitGroup
+	for i := 1; i <= 6; i++ {
+		writer := w.start(table.WriterOptions{})
+		writers.Go(func() {
+			for at := i * 15_000; at < (i+1)*15_000; at += 1000 {
+				if err := writer.Write(t.Context(), scrambledRows(at, at+1000, 1)); err != nil {
+					t.Error(err)
+				}
+			}
+			if err := w.finish(writer); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	w.ok(w.finish(idle))
+	w.holdsScrambled(105_000, 105_000)
+}
+
+func TestACommitOfManyPartitionsIsOneFileUpToTheLimit(t *testing.T) {
+	w := newWritable(t, "p int64, id int64", table.Spec{Key: []string{"p", "id"}, PartitionBy: []string{"p"}})
+	rows := func(n, partitions int) string {
+		var text strings.Builder
+		for i := range n {
+			fmt.Fprintf(&text, " %d,%d", i%partitions, i)
+		}
+		return "p,id" + text.String()
+	}
+	w.put(rows(10_000, 1000))
+	n, err := w.Count(t.Context(), table.Query{Where: "p = 7"})
+	w.ok(err)
+	w.equal([]int{int(n), w.described().Partitions, w.dataFiles(".log")}, []int{10, 1000, 1})
+	w.badRow(w.try(table.WriterOptions{}, rows(100_001, 100_001)), 100_000, "")
+}
