@@ -1,7 +1,6 @@
 package write
 
 import (
-	"encoding/binary"
 	"math"
 
 	"github.com/cespare/xxhash/v2"
@@ -95,27 +94,6 @@ func addInAnyOrder(d *manifest.Digest, hashes []uint64, rows []int32) {
 	for _, row := range rows {
 		add(hashes[row])
 	}
-}
-
-// position is how far a load has come in its input.
-type position struct {
-	rows   int64
-	digest uint64 // of those rows, in order
-}
-
-// advance moves past some rows. A nil p stays nil.
-func (p *position) advance(hashes []uint64) {
-	for i := 0; p != nil && i < len(hashes); i++ {
-		p.rows++
-		p.digest += mix(hashes[i] + mix(uint64(p.rows)))
-	}
-}
-
-func (p *position) stored() *manifest.Position {
-	if p == nil || p.rows == 0 {
-		return nil
-	}
-	return &manifest.Position{Rows: p.rows, Digest: binary.LittleEndian.AppendUint64(nil, p.digest)}
 }
 
 // mix is the finaliser of SplitMix64: a bijection in which every bit depends on every other.

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"math"
@@ -15,32 +14,6 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
-
-// LoaderOptions say how a loader cuts its input into commits. Package table documents them.
-type LoaderOptions struct {
-	Options
-	Checkpoint
-	EveryRows int64
-	Every     time.Duration
-	Resume    bool
-	OnCommit  func(Result)
-}
-
-func (o LoaderOptions) automatic() bool { return o.EveryRows > 0 || o.Every > 0 }
-
-func (o LoaderOptions) check() error {
-	switch {
-	case o.EveryRows < 0 || o.Every < 0:
-		return fault.Invalidf("the rows or the time between commits cannot be negative")
-	case o.automatic() && (o.Overwrite || o.ReadAt != nil || o.Epoch != nil):
-		return fault.Invalidf("an overwrite, a transaction or an epoch is one commit, so it cannot commit every so often")
-	case o.Resume && o.Stream == nil:
-		return fault.Invalidf("resuming needs a stream, which remembers how far the load came")
-	case o.Resume && (o.Overwrite || o.Epoch != nil):
-		return fault.Invalidf("an overwrite or an epoch is committed whole or not at all, so it cannot be resumed")
-	}
-	return o.Checkpoint.check(o.Options)
-}
 
 // Loader writes an input of any length as a series of commits. It is safe for concurrent use.
 type Loader struct {
@@ -144,35 +117,6 @@ func (l *Loader) write(ctx context.Context, batch arrow.RecordBatch) error {
 		})
 	}
 	return nil
-}
-
-// skip passes rows that an earlier load committed, and checks that they are the same.
-func (l *Loader) skip(batch arrow.RecordBatch) error {
-	w := l.writer
-	layout, err := w.bind(batch)
-	if err != nil {
-		return err
-	}
-	err = eachPiece(batch, layout, w.runs.out.sizes.piece, func(piece arrow.RecordBatch) error {
-		in, err := decode(piece, layout, w.schema, w.bound)
-		if err == nil {
-			l.position.advance(hashRows(&in.changes, w.table, w.schema))
-		}
-		return err
-	})
-	if err != nil || l.position.rows < l.resume.Rows {
-		return err
-	}
-	if !bytes.Equal(l.position.stored().Digest, l.resume.Digest) {
-		return l.notTheSame("does not start with them")
-	}
-	l.resume = nil
-	return nil
-}
-
-func (l *Loader) notTheSame(how string) error {
-	return fault.Conflictf("stream %q has loaded %d rows, and this input %s; resume with the same input, or use another stream",
-		l.options.Stream.Name, l.resume.Rows, how)
 }
 
 // begin makes sure of a writer. It takes up a schema change, unless the input no longer fits: then the load goes

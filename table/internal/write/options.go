@@ -2,6 +2,7 @@ package write
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/filter"
@@ -30,6 +31,32 @@ type Checkpoint struct {
 	Epoch   *int64
 	State   []byte
 	Prepare bool // store the epoch without committing it
+}
+
+// LoaderOptions say how a loader cuts its input into commits. Package table documents them.
+type LoaderOptions struct {
+	Options
+	Checkpoint
+	EveryRows int64
+	Every     time.Duration
+	Resume    bool
+	OnCommit  func(Result)
+}
+
+func (o LoaderOptions) automatic() bool { return o.EveryRows > 0 || o.Every > 0 }
+
+func (o LoaderOptions) check() error {
+	switch {
+	case o.EveryRows < 0 || o.Every < 0:
+		return fault.Invalidf("the rows or the time between commits cannot be negative")
+	case o.automatic() && (o.Overwrite || o.ReadAt != nil || o.Epoch != nil):
+		return fault.Invalidf("an overwrite, a transaction or an epoch is one commit, so it cannot commit every so often")
+	case o.Resume && o.Stream == nil:
+		return fault.Invalidf("resuming needs a stream, which remembers how far the load came")
+	case o.Resume && (o.Overwrite || o.Epoch != nil):
+		return fault.Invalidf("an overwrite or an epoch is committed whole or not at all, so it cannot be resumed")
+	}
+	return o.Checkpoint.check(o.Options)
 }
 
 func (o Options) check(t *manifest.Table) error {

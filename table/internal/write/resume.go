@@ -1,0 +1,61 @@
+package write
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+)
+
+// position is how far a load has come in its input. It counts a -U that was dropped, as the input has it.
+type position struct {
+	rows   int64
+	digest uint64 // of those rows, in order
+}
+
+// advance moves past some rows. A nil p stays nil.
+func (p *position) advance(hashes []uint64) {
+	for i := 0; p != nil && i < len(hashes); i++ {
+		p.rows++
+		p.digest += mix(hashes[i] + mix(uint64(p.rows)))
+	}
+}
+
+func (p *position) stored() *manifest.Position {
+	if p == nil || p.rows == 0 {
+		return nil
+	}
+	return &manifest.Position{Rows: p.rows, Digest: binary.LittleEndian.AppendUint64(nil, p.digest)}
+}
+
+// skip passes rows that an earlier load committed, and checks that they are the same.
+func (l *Loader) skip(batch arrow.RecordBatch) error {
+	w := l.writer
+	layout, err := w.bind(batch)
+	if err != nil {
+		return err
+	}
+	err = eachPiece(batch, layout, w.runs.out.sizes.piece, func(piece arrow.RecordBatch) error {
+		in, err := decode(piece, layout, w.schema, w.bound)
+		if err == nil {
+			l.position.advance(hashRows(&in.changes, w.table, w.schema))
+		}
+		return err
+	})
+	if err != nil || l.position.rows < l.resume.Rows {
+		return err
+	}
+	if !bytes.Equal(l.position.stored().Digest, l.resume.Digest) {
+		return l.notTheSame("does not start with them")
+	}
+	l.resume = nil
+	return nil
+}
+
+func (l *Loader) notTheSame(how string) error {
+	return fault.Conflictf("stream %q has loaded %d rows, and this input %s; resume with the same input, or use another stream",
+		l.options.Stream.Name, l.resume.Rows, how)
+}
