@@ -58,13 +58,19 @@ type Grid struct {
 	Chunk   *chunk.Chunk
 	Names   []string // of the columns, as written. While one chunk is read, they are only added to
 	Columns []*[Rows]Cell
-	Starts  []int32 // where each record starts
-	State   any     // what the syntax remembers while one chunk is read
+	Records []Record
+	State   any // what the syntax remembers while one chunk is read
+}
+
+// Record is where a record lies.
+type Record struct {
+	Start  int32
+	Resume int32 // the position from which Fill gives this record first
 }
 
 // Reset prepares g for a chunk, with no columns.
 func (g *Grid) Reset(c *chunk.Chunk) {
-	*g = Grid{Chunk: c, Names: g.Names[:0], Columns: g.Columns[:0], Starts: g.Starts[:0]}
+	*g = Grid{Chunk: c, Names: g.Names[:0], Columns: g.Columns[:0], Records: g.Records[:0]}
 }
 
 // Add adds a column of Missing cells.
@@ -79,7 +85,7 @@ func (g *Grid) Add(name string) {
 }
 
 // Cells returns a column's cells.
-func (g *Grid) Cells(column int) []Cell { return g.Columns[column][:len(g.Starts)] }
+func (g *Grid) Cells(column int) []Cell { return g.Columns[column][:len(g.Records)] }
 
 // Fault is what is wrong at some place in a chunk.
 type Fault struct {
@@ -90,7 +96,8 @@ type Fault struct {
 
 // Syntax is a way to write records.
 type Syntax interface {
-	// Fill replaces g's records with those that follow position at of its chunk, which is 0 or what Fill returned.
+	// Fill replaces g's records with those that follow position at of its chunk, which is 0, a Record.Resume, or what Fill
+	// returned.
 	// It returns the position after them, which is the length of the text if no more follow. It stops before a
 	// record that is at fault.
 	Fill(g *Grid, at int) (next int, fault *Fault)

@@ -18,6 +18,7 @@ type Parser struct {
 
 	numbers text.Parser // for JSON's own numbers, which neither follow nor show the column's conventions
 	scratch []byte
+	one     column.Vector // holds a value on its way from Append to AppendColumn
 }
 
 var jsonKinds = [...]Kind{jsonscan.Null: Null, jsonscan.Bool: Bool, jsonscan.Number: Number, jsonscan.String: String,

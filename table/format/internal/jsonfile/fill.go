@@ -25,14 +25,14 @@ func (s Syntax) Fill(g *grid.Grid, at int) (int, *grid.Fault) {
 	}
 	src := g.Chunk.Text
 	// A full grid still looks past its last record, to tell whether that ends the chunk.
-	for g.Starts = g.Starts[:0]; ; {
+	for g.Records = g.Records[:0]; ; {
 		start, err := s.seek(g.Chunk, at)
 		switch {
 		case err != nil:
 			return at, &grid.Fault{At: min(start, len(bytes.TrimRight(src, " \t\r\n"))), Err: err}
 		case start == len(src):
 			return start, nil
-		case len(g.Starts) == grid.Rows:
+		case len(g.Records) == grid.Rows:
 			return at, nil
 		case src[start] != '{':
 			return at, notObject(src, start)
@@ -41,7 +41,10 @@ func (s Syntax) Fill(g *grid.Grid, at int) (int, *grid.Fault) {
 		if err != nil {
 			return at, &grid.Fault{At: faultAt(src, start, end, err), Column: name, Err: err}
 		}
-		g.Starts, at = append(g.Starts, int32(start)), end
+		if !s.SkipEmpty || jsonscan.SkipSpace(src, start+1) < end-1 {
+			g.Records = append(g.Records, grid.Record{Start: int32(start), Resume: int32(at)})
+		}
+		at = end
 	}
 }
 
@@ -68,7 +71,7 @@ type field struct {
 // object stores the object at the given position as g's next record. It returns the position after it or, with
 // an error, of the fault, and then perhaps the name of the field at fault.
 func (f *fields) object(g *grid.Grid, at int) (end int, name string, err error) {
-	src, row := g.Chunk.Text, len(g.Starts)
+	src, row := g.Chunk.Text, len(g.Records)
 	for current := 0; ; {
 		if p := &f.list[current]; p.next != 0 && bytes.HasPrefix(src[at:], p.gap) {
 			current, at = p.next, jsonscan.SkipSpace(src, at+len(p.gap))

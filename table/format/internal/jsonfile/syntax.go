@@ -11,7 +11,10 @@ import (
 )
 
 // Syntax is how a file lays out its records.
-type Syntax struct{ array bool }
+type Syntax struct {
+	SkipEmpty bool // Fill passes over {}
+	array     bool
+}
 
 // seek returns the start of the record that follows position at, which is 0 or the end of a record. If there is
 // none it returns the length of the text.

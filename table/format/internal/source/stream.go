@@ -144,3 +144,13 @@ func (s *Stream) Section() (*io.SectionReader, error) {
 	size, err := io.Copy(s.temp, s)
 	return io.NewSectionReader(s.temp, 0, size), err
 }
+
+// Reopen returns another stream of a regular file, from its start. It counts no progress.
+func (s *Stream) Reopen() (*Stream, error) {
+	o := s.options
+	o.Progress = nil
+	return s.File.Open(s.ctx, o)
+}
+
+// Stopped returns the cause of the stream's context being done, or nil.
+func (s *Stream) Stopped() error { return context.Cause(s.ctx) }

@@ -1,6 +1,8 @@
 package target
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/change"
@@ -70,6 +72,9 @@ func (b *Builder) Finish(file string) Batch {
 	var fields []arrow.Field
 	var absent []column.Bitmap
 	batch := column.Batch{Rows: b.rows}
+	if !slices.ContainsFunc(b.vectors, func(v *column.Vector) bool { return v != nil }) {
+		b.Column(0) // a batch needs a column to have rows
+	}
 	for i, v := range b.vectors {
 		if v == nil {
 			continue

@@ -1,0 +1,77 @@
+package format
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/jsonscan"
+	"github.com/tarnlake/tarn/table/format/internal/chunk"
+	"github.com/tarnlake/tarn/table/format/internal/source"
+)
+
+// Format is a way to hold rows in a file.
+type Format string
+
+// The formats that can be read.
+const (
+	CSV      Format = "csv"
+	JSONL    Format = "jsonl" // JSON objects, one to a line
+	JSON     Format = "json"  // JSON objects, in any layout; read just as JSONL is
+	Parquet  Format = "parquet"
+	Arrow    Format = "arrow" // the IPC stream or file
+	Debezium Format = "debezium"
+	Canal    Format = "canal"
+	Maxwell  Format = "maxwell"
+)
+
+// detect tells a stream's format from its first bytes. It waits for no more of them than it needs.
+func detect(s *source.Stream) (Format, error) {
+	head, err := s.Peek(chunk.Size, source.Forever, func(head []byte) bool { return formatOf(head) != "" })
+	if err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	}
+	switch f := formatOf(head); {
+	case f != "":
+		return f, nil
+	case string(head) == "PAR1":
+		return "", fault.Invalidf("%s: the Parquet file is cut off", s.File.Name)
+	case strings.ContainsAny(string(head), "{[") || jsonscan.SkipSpace(head, 0) == len(head):
+		return JSON, nil
+	default:
+		return CSV, nil
+	}
+}
+
+// formatOf returns "" if more bytes are needed to tell.
+func formatOf(head []byte) Format {
+	start := string(head[:min(len(head), 8)])
+	for _, m := range [...]struct {
+		magic  string
+		format Format
+	}{{"PAR1\x15", Parquet}, {"ARROW1\x00", Arrow}, {"\xff\xff\xff\xff", Arrow}} {
+		if strings.HasPrefix(start, m.magic) {
+			return m.format
+		} else if strings.HasPrefix(m.magic, start) {
+			return ""
+		}
+	}
+	if len(start) > 4 && start[:4] == "PAR1" && start[4] < ' ' && !strings.Contains("\t\r\n", start[4:5]) {
+		return Parquet
+	}
+	// A CSV header may start with a bracket too, as in [id],[name].
+	first := jsonscan.SkipSpace(head, 0)
+	switch second := jsonscan.SkipSpace(head, first+1); {
+	case first == len(head):
+		return ""
+	case head[first] != '{' && head[first] != '[':
+		return CSV
+	case second == len(head):
+		return ""
+	case head[first] == '{' || strings.IndexByte(`{[]"0123456789`, head[second]) >= 0:
+		return JSON
+	default:
+		return CSV
+	}
+}

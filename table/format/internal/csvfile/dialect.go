@@ -1,0 +1,107 @@
+package csvfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math/bits"
+
+	"github.com/tarnlake/tarn/table/format/internal/grid"
+)
+
+var (
+	errOpenQuote  = errors.New("a quote is opened and never closed; is the file cut off?")
+	errAfterQuote = errors.New(`text follows the closing quote; write a quote within quotes as ""`)
+)
+
+// dialect is how cells are set apart.
+type dialect struct {
+	delimiter byte
+	padded    bool // spaces around a cell are no part of it
+}
+
+func (d dialect) endsCell(b byte) bool { return b == d.delimiter || b == '\n' || b == '\r' }
+
+// cell reads the cell at src[at]. It also returns the position of the delimiter or line break after it, or len(src).
+func (d dialect) cell(src []byte, at int) (c grid.Cell, end int, err error) {
+	if d.padded {
+		at = d.skipSpaces(src, at)
+	}
+	if at < len(src) && src[at] == '"' {
+		return d.quoted(src, at)
+	}
+	end = d.skipBare(src, at)
+	c = grid.Cell{Start: int32(at), End: int32(end), Kind: grid.Bare}
+	for d.padded && c.End > c.Start && src[c.End-1] == ' ' {
+		c.End--
+	}
+	if c.Start == c.End {
+		c.Kind = grid.Null
+	}
+	return c, end, nil
+}
+
+func (d dialect) quoted(src []byte, at int) (c grid.Cell, end int, err error) {
+	c = grid.Cell{Start: int32(at + 1), Kind: grid.Quoted}
+	for end = at + 1; ; end, c.Kind = end+1, grid.Doubled {
+		n := bytes.IndexByte(src[end:], '"')
+		if n < 0 {
+			return c, len(src), errOpenQuote
+		}
+		if end += n + 1; end == len(src) || src[end] != '"' {
+			break
+		}
+	}
+	c.End = int32(end - 1)
+	if end = d.skipSpaces(src, end); end < len(src) && !d.endsCell(src[end]) {
+		return c, d.skipBare(src, end), errAfterQuote
+	}
+	return c, end, nil
+}
+
+func (d dialect) skipSpaces(src []byte, at int) int {
+	for at < len(src) && src[at] == ' ' && d.delimiter != ' ' {
+		at++
+	}
+	return at
+}
+
+const (
+	ones  = 0x0101010101010101
+	highs = 0x8080808080808080
+)
+
+// stops flags the first of eight bytes that is the delimiter or at most a CR. Later flags may be wrong.
+func stops(word, delimiters uint64) uint64 {
+	return ((word ^ delimiters - ones) | (word - ('\r'+1)*ones)) &^ word & highs
+}
+
+// skipBare returns the position of the first delimiter or line break from at on, or len(src).
+func (d dialect) skipBare(src []byte, at int) int {
+	for delimiters := uint64(d.delimiter) * ones; at+8 <= len(src); {
+		found := stops(binary.LittleEndian.Uint64(src[at:]), delimiters)
+		if found == 0 {
+			at += 8
+			continue
+		}
+		if at += bits.TrailingZeros64(found) >> 3; d.endsCell(src[at]) {
+			return at
+		}
+		at++
+	}
+	for at < len(src) && !d.endsCell(src[at]) {
+		at++
+	}
+	return at
+}
+
+// skipBreak steps over the line break at src[at], if there is one.
+func skipBreak(src []byte, at int) int {
+	if at+1 < len(src) && src[at] == '\r' && src[at+1] == '\n' {
+		return at + 2
+	}
+	return min(at+1, len(src))
+}
+
+// isBlank reports whether a cell has nothing but white space.
+func isBlank(src []byte, c grid.Cell) bool { return len(bytes.TrimSpace(src[c.Start:c.End])) == 0 }

@@ -1,0 +1,167 @@
+package csvfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/format/internal/chunk"
+	"github.com/tarnlake/tarn/table/format/internal/source"
+	"github.com/tarnlake/tarn/table/format/internal/target"
+)
+
+const (
+	// headBytes bounds the header and any title above it. It holds the most columns, with the longest names.
+	headBytes = 4 << 20
+	// patience is how long a pipe is given to show a better header than one with unknown names.
+	patience = time.Second
+)
+
+// Open reads s as far as the end of its header, and returns its syntax and a reader of the rest. The delimiter is
+// found if it is 0. The names of t, which may have no columns, help to find the header. An empty file gives io.EOF.
+func Open(s *source.Stream, delimiter byte, t *target.Target) (*Syntax, *chunk.Reader, error) {
+	delimiters, line := []byte(",;\t|"), int64(1)
+	if declared := cutDeclaration(s); declared != 0 {
+		delimiters, line = []byte{declared}, 2
+	}
+	if delimiter != 0 {
+		delimiters = []byte{delimiter}
+	}
+	head, h, err := findHeader(s, delimiters, t)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := h.record()
+	syntax := &Syntax{dialect: h.dialect, Line: line + chunk.Lines(head[:r.start]), skipNull: t.Keyed}
+	syntax.skipBlank = slices.ContainsFunc(t.Columns, func(c target.Column) bool {
+		return c.Key && c.Type.Kind != schema.String && c.Type.Kind != schema.Binary
+	})
+	var charset chunk.Charset
+	if s.UTF8() {
+		charset = chunk.UTF8
+	}
+	if _, _, err = charset.Decode(head[r.start:r.end]); err == nil {
+		err = syntax.name(h, t)
+	}
+	if err != nil {
+		return nil, nil, target.AtLine(s.File.Name, syntax.Line, "", err)
+	}
+	line += chunk.Lines(head[:r.end])
+	s.Skip(r.end)
+	return syntax, chunk.NewReader(s, &cutter{dialect: syntax.dialect}, line, charset), nil
+}
+
+// cutDeclaration takes off a first line such as sep=; which tells Excel the delimiter. It returns 0 if there is none.
+func cutDeclaration(s *source.Stream) byte {
+	const prefix = "sep="
+	head, _ := s.Peek(len(prefix)+3, source.Forever, func(head []byte) bool { // the next Peek meets any error again
+		return !strings.HasPrefix(prefix, string(head[:min(len(head), len(prefix))]))
+	})
+	rest, ok := bytes.CutPrefix(head, []byte(prefix))
+	if !ok || len(rest) < 2 || rest[1] != '\n' && rest[1] != '\r' || !strings.Contains(",;\t|:^~ ", string(rest[:1])) {
+		return 0
+	}
+	s.Skip(len(prefix) + skipBreak(rest, 1))
+	return rest[0]
+}
+
+// findHeader reads on until it has a header of known names and a row below it, or else a whole sample.
+func findHeader(s *source.Stream, delimiters []byte, t *target.Target) (head []byte, h header, err error) {
+	var samples []sample
+	var found, sure bool
+	look := func(head []byte, ends bool) (enough bool) {
+		samples = samples[:0]
+		for _, delimiter := range delimiters {
+			samples = append(samples, takeSample(head, ends, dialect{delimiter: delimiter}))
+		}
+		h, found, sure = findByNames(samples, t)
+		// Any byte below a header of one name will do, since there an empty line is a row.
+		return sure && (h.index+1 < len(h.records) || len(h.record().cells) == 1 && len(t.Columns) == 1 && h.record().end < len(head)) ||
+			len(samples[0].records) == sampleRecords
+	}
+	head, err = s.Peek(headBytes, source.Forever, func(head []byte) bool { return look(head, false) || len(samples[0].records) > 1 })
+	if deadline := time.Now().Add(patience); err == nil {
+		head, err = s.Peek(headBytes, patience, func(head []byte) bool { return look(head, false) || time.Now().After(deadline) })
+	}
+	ends := errors.Is(err, io.EOF)
+	look(head, ends)
+	switch {
+	case err != nil && !ends && (!sure || h.index+1 == len(h.records)):
+		return nil, h, err
+	case len(samples[0].records) == 0 && ends:
+		return nil, h, io.EOF
+	case len(samples[0].records) == 0 && bytes.IndexByte(head, 0) >= 0:
+		err = errNotText
+	case len(samples[0].records) == 0:
+		err = fault.Invalidf("no header ends within the limit of %d MiB; is the line too long, or a quote left open?", headBytes>>20)
+	case found:
+		return head, h, nil
+	default:
+		h, err = findByShape(samples)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", s.File.Name, err)
+	}
+	return head, h, err
+}
+
+var errNotText = fault.Invalidf("this is not text, Parquet or Arrow; if it is, give --format or --encoding")
+
+// name takes the names, and the habits of the rows, from a header.
+func (s *Syntax) name(h header, t *target.Target) error {
+	r, rows := h.record(), h.records[h.index+1:]
+	every := func(holds func(record) bool) bool {
+		return len(rows) > 0 && !slices.ContainsFunc(rows, func(row record) bool { return !holds(row) })
+	}
+	s.Names, s.Spare = slices.Clone(r.cells), map[string]bool{}
+	s.padded = len(r.cells) > 1 && r.padded && s.delimiter != ' ' && every(func(row record) bool { return row.padded })
+	if every(func(row record) bool {
+		return len(row.cells) == len(r.cells)+1 && strings.TrimSpace(row.cells[len(r.cells)]) == ""
+	}) {
+		s.Names = append(s.Names, "") // the rows end with a delimiter
+	}
+	for i, name := range s.Names {
+		if t.Find(name) == target.Unknown {
+			name = target.Trim(name)
+		}
+		if trimmed := strings.TrimSpace(name); s.padded && len(trimmed) > 2 && trimmed[0] == '"' && strings.HasSuffix(trimmed, `"`) {
+			name = trimmed[1 : len(trimmed)-1]
+		}
+		if s.Names[i] = name; name == "" {
+			s.Names[i] = fmt.Sprintf("column%d", i+1)
+			s.Spare[s.Names[i]] = true
+		} else {
+			s.named = i + 1
+		}
+	}
+	switch {
+	case slices.ContainsFunc(s.Names, func(name string) bool { return strings.Contains(name, "\x00") }):
+		return errNotText
+	case r.err != nil:
+		return r.err
+	case s.named > limit.Columns+2 || len(s.Names) > 2*limit.Columns: // _op and _commit are no columns
+		return fmt.Errorf("the header has more than %d columns", limit.Columns)
+	}
+	return s.checkDistinct(t)
+}
+
+func (s *Syntax) checkDistinct(t *target.Target) error {
+	seen := map[string]bool{}
+	for _, name := range s.Names {
+		if i := t.Find(name); i >= 0 {
+			name = t.Columns[i].Name
+		}
+		if seen[name] {
+			return fmt.Errorf("the header has column %.255q twice; remove or rename one", name)
+		}
+		seen[name] = true
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package csvfile
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+
+	"github.com/tarnlake/tarn/table/format/internal/grid"
+)
+
+// Syntax is how one file is laid out.
+type Syntax struct {
+	dialect
+	Names []string        // of the columns; one that the header leaves blank is called column3, say
+	Spare map[string]bool // those names
+	Line  int64           // of the header
+
+	named     int  // the cells up to the last that has a name; a record may leave out the rest
+	skipNull  bool // pass over a record whose cells are all NULL
+	skipBlank bool // and one whose cells are all blank, since that has no key
+}
+
+// Delimiter returns what parts the cells.
+func (s *Syntax) Delimiter() byte { return s.delimiter }
+
+// Fill implements grid.Syntax.
+func (s *Syntax) Fill(g *grid.Grid, at int) (int, *grid.Fault) {
+	for _, name := range s.Names[len(g.Names):] {
+		g.Add(name)
+	}
+	src := g.Chunk.Text
+	for g.Records = g.Records[:0]; at < len(src) && len(g.Records) < grid.Rows; {
+		row := len(g.Records)
+		count, end, err := s.record(src, at, g.Columns, row)
+		if err != nil {
+			return at, &grid.Fault{At: end, Column: s.Names[min(count, len(s.Names)-1)], Err: err}
+		}
+		fits := count >= s.named && count <= len(s.Names)
+		switch first := g.Columns[0][row]; {
+		case fits && first.End > first.Start && src[first.Start]-'!' <= '~'-'!', !s.skips(src, at, fits):
+			if !fits {
+				return at, &grid.Fault{At: at, Err: s.misfit(count, end == len(src))}
+			}
+			for _, cells := range g.Columns[count:] {
+				cells[row] = grid.Cell{Kind: grid.Null}
+			}
+			g.Records = append(g.Records, grid.Record{Start: int32(at), Resume: int32(at)})
+		}
+		at = skipBreak(src, end)
+	}
+	return at, nil
+}
+
+// record stores the cells of the record at src[at]. It returns how many it has and where they end or, with an
+// error, how many precede the bad one and where that starts.
+func (s *Syntax) record(src []byte, at int, columns []*[grid.Rows]grid.Cell, row int) (count, end int, err error) {
+	delimiters := uint64(s.delimiter) * ones
+	for {
+		// The fast path is for cells with no quotes that end at a delimiter.
+		for end = at; !s.padded && end+8 <= len(src) && src[at] != '"' && count < len(columns); {
+			found := stops(binary.LittleEndian.Uint64(src[end:end+8]), delimiters)
+			if found == 0 {
+				end += 8
+				continue
+			}
+			if end += bits.TrailingZeros64(found) >> 3; src[end] != s.delimiter {
+				break
+			}
+			kind := grid.Bare
+			if end == at {
+				kind = grid.Null
+			}
+			columns[count][row] = grid.Cell{Start: int32(at), End: int32(end), Kind: kind}
+			count, at, end = count+1, end+1, end+1
+		}
+		var c grid.Cell
+		if c, end, err = s.cell(src, at); err != nil {
+			return count, at, err
+		}
+		if count < len(columns) {
+			columns[count][row] = c
+		}
+		if count, at = count+1, end+1; end == len(src) || src[end] != s.delimiter {
+			return count, end, nil
+		}
+	}
+}
+
+// skips reports whether the record at src[at] is an empty row to pass over. One that does not fit the header is, if
+// it is blank. One that fits is a row of NULLs to a table without a key.
+func (s *Syntax) skips(src []byte, at int, fits bool) bool {
+	for {
+		c, end, _ := s.cell(src, at)
+		if !isBlank(src, c) || fits && (!s.skipNull || c.Kind != grid.Null && !s.skipBlank) {
+			return false
+		}
+		if at = end + 1; end == len(src) || src[end] != s.delimiter {
+			return true
+		}
+	}
+}
+
+func (s *Syntax) misfit(count int, unended bool) error {
+	problem := fmt.Sprintf("the header has %d cells but this row has %d", s.named, count)
+	if s.named == 1 {
+		problem = fmt.Sprintf("the header has one cell but this row has %d", count)
+	}
+	switch {
+	case count > s.named:
+		return fmt.Errorf("%s; put a value that holds %q in quotes, or give --delimiter", problem, s.delimiter)
+	case unended:
+		return fmt.Errorf("%s; is the file cut off?", problem)
+	default:
+		return fmt.Errorf("%s, so it lacks column %.255q", problem, s.Names[count])
+	}
+}

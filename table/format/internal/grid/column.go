@@ -1,0 +1,118 @@
+package grid
+
+import (
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
+)
+
+// AppendColumn is Append for many cells, and far faster. With an error it returns the index of the cell at fault;
+// the values from there on are unspecified.
+func (p *Parser) AppendColumn(dst *column.Vector, src []byte, cells []Cell) (int, error) {
+	t := dst.Type
+	for i := 0; len(p.Nulls) > 0 && i < len(cells); i++ {
+		if c := &cells[i]; c.Literal() && (t.Kind != schema.JSON || c.Kind == Bare) && p.isNull(src[c.Start:c.End], c.Kind, t) {
+			c.Kind = Null
+		}
+	}
+	switch t.Kind {
+	case schema.Bool:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (bool, bool) { return text.Bool(b) })
+	case schema.Int32:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int32, bool) {
+			n, ok := text.PlainInt(b)
+			return int32(n), ok && n == int64(int32(n))
+		})
+	case schema.Int64:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int64, bool) { return text.PlainInt(b) })
+	case schema.Float32:
+		return appendFixed(p, dst, src, cells, text.PlainFloat[float32])
+	case schema.Float64:
+		return appendFixed(p, dst, src, cells, text.PlainFloat[float64])
+	case schema.Decimal:
+		return appendFixed(p, dst, src, cells, func(b []byte, mark byte) (column.Int128, bool) { return text.PlainDecimal(b, mark, t) })
+	case schema.Date:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int32, bool) {
+			days, ok := text.PlainDate(b)
+			return int32(days), ok
+		})
+	case schema.Timestamp, schema.TimestampTZ:
+		zoned := t.Kind == schema.TimestampTZ
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int64, bool) { return text.PlainTimestamp(b, zoned) })
+	case schema.String:
+		return p.appendStrings(dst, src, cells)
+	}
+	for i, c := range cells {
+		if err := p.Append(dst, src, c); err != nil {
+			return i, err
+		}
+	}
+	return 0, nil
+}
+
+// appendFixed leaves to Append what plain cannot read.
+func appendFixed[T column.Fixed](p *Parser, dst *column.Vector, src []byte, cells []Cell, plain func(text []byte, mark byte) (T, bool)) (int, error) {
+	first := dst.Extend(len(cells), 0)
+	values, columnMark := column.Values[T](dst)[first:][:len(cells)], p.Mark()
+	var zero T
+	for i, c := range cells {
+		if c.Literal() {
+			mark := columnMark
+			if c.Kind == Number {
+				mark = '.'
+			}
+			var ok bool
+			if values[i], ok = plain(src[c.Start:c.End], mark); ok {
+				continue
+			}
+		}
+		if c.Kind > Null {
+			p.one.Reset(dst.Type)
+			if err := p.Append(&p.one, src, c); err != nil {
+				return i, err
+			}
+			if values[i], columnMark = column.Values[T](&p.one)[0], p.Mark(); !p.one.IsNull(0) {
+				continue
+			}
+		}
+		values[i] = zero
+		dst.SetNull(first + i)
+	}
+	return 0, nil
+}
+
+// shortValue is a length that is copied whole, whatever the value's: that needs no call.
+const shortValue = 16
+
+func (p *Parser) appendStrings(dst *column.Vector, src []byte, cells []Cell) (bad int, err error) {
+	size := shortValue // no value is longer than its cell
+	for _, c := range cells {
+		size += int(c.End - c.Start)
+	}
+	at := len(dst.Data)
+	first := dst.Extend(len(cells), size)
+	ends, data := dst.Offsets[first+1:][:len(cells)], dst.Data
+	for i, c := range cells {
+		start, n := int(c.Start), int(c.End-c.Start)
+		switch {
+		case c.Literal() && n <= shortValue && start+shortValue <= len(src):
+			*(*[shortValue]byte)(data[at:]) = [shortValue]byte(src[start:])
+			at += n
+		case c.Literal() && n <= limit.ValueBytes:
+			at += copy(data[at:], src[start:start+n])
+		case c.Kind <= Null:
+			dst.SetNull(first + i)
+		default:
+			p.one.Reset(dst.Type)
+			if err := p.Append(&p.one, src, c); err != nil {
+				dst.Truncate(first + i)
+				return i, err
+			}
+			at += copy(data[at:], p.one.Data)
+		}
+		ends[i] = int32(at)
+	}
+	dst.Data = data[:at]
+	return 0, nil
+}

@@ -1,0 +1,149 @@
+package infer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/table/format/internal/target"
+)
+
+// Columns gathers what files show of their columns.
+type Columns struct {
+	// Known is the table that the files are for. It has no columns if there is none yet.
+	Known *target.Target
+
+	list   []*summary // the known columns, and then the others as they were met
+	byName map[string]*summary
+}
+
+type summary struct {
+	name     string
+	declared schema.Type // by files that have types
+	kinds    kinds
+	numbers  numbers
+}
+
+// NewColumns returns what is known before any file is read.
+func NewColumns(known *target.Target) *Columns {
+	c := &Columns{Known: known, byName: map[string]*summary{}}
+	for _, column := range known.Columns {
+		c.list = append(c.list, &summary{name: column.Name})
+	}
+	return c
+}
+
+// find returns the summary for one of a file's names, or nil for a reserved name. Files may differ in the case of a
+// name, unless one has it in both.
+func (c *Columns) find(name string, siblings []string) *summary {
+	switch i := c.Known.Find(name); {
+	case i >= 0:
+		return c.list[i]
+	case i != target.Unknown:
+		return nil
+	}
+	name = target.Trim(name)
+	if s := c.byName[name]; s != nil {
+		return s
+	}
+	s, lower := &summary{name: name}, "\x00"+strings.ToLower(name)
+	if same := c.byName[lower]; same != nil && !slices.Contains(siblings, same.name) {
+		return same
+	}
+	c.list, c.byName[name], c.byName[lower] = append(c.list, s), s, s
+	return s
+}
+
+// Declare takes in the columns of a file that states their types.
+func (c *Columns) Declare(names []string, types []schema.Type) {
+	for i, name := range names {
+		if s := c.find(name, names); s != nil {
+			s.declared = common(s.declared, types[i])
+		}
+	}
+}
+
+// Add takes in the columns of a file of text. Numbers that leave the decimal mark open are read with a point.
+func (c *Columns) Add(profiles []*Profile) {
+	names := make([]string, len(profiles))
+	for i, p := range profiles {
+		names[i] = p.Name
+	}
+	for _, p := range profiles {
+		s := c.find(p.Name, names)
+		if s == nil {
+			continue
+		}
+		if s.kinds |= p.kinds; p.RuledOut()&text.Point != 0 {
+			s.numbers.merge(p.marks[1])
+		} else {
+			s.numbers.merge(p.marks[0])
+		}
+	}
+}
+
+// Target returns the known table, with its columns widened and the others added.
+func (c *Columns) Target() (*target.Target, error) {
+	if len(c.list) > limit.Columns {
+		return nil, fault.Invalidf("the input has %d columns, over the limit of %d", len(c.list), limit.Columns)
+	}
+	columns := slices.Clone(c.Known.Columns)
+	for i, s := range c.list {
+		if i >= len(c.Known.Columns) {
+			t := common(s.declared, s.inferred())
+			if t.Kind == 0 {
+				t.Kind = schema.String
+			}
+			columns = append(columns, target.Column{Name: s.name, Type: t})
+		} else if columns[i].Type = s.numbers.widen(columns[i].Type); columns[i].Type.WidensTo(s.declared) {
+			columns[i].Type = s.declared
+		}
+	}
+	return target.New(columns, c.Known.Evolve), nil
+}
+
+// inferred returns no type if there was no value.
+func (s *summary) inferred() schema.Type {
+	switch k := s.kinds; {
+	case k == 0:
+		return schema.Type{}
+	case k&nested != 0:
+		return schema.Of(schema.JSON)
+	case k == boolean:
+		return schema.Of(schema.Bool)
+	case k&^notFinite == number:
+		return s.numbers.best()
+	case k == date:
+		return schema.Of(schema.Date)
+	case k&^date == local:
+		return schema.Of(schema.Timestamp)
+	case k == zoned:
+		return schema.Of(schema.TimestampTZ)
+	default:
+		return schema.Of(schema.String)
+	}
+}
+
+// common returns a type for the values of two, either of which may be no type.
+func common(a, b schema.Type) schema.Type {
+	if a.Kind > b.Kind {
+		a, b = b, a
+	}
+	switch {
+	case a == b, a.Kind == 0, a.WidensTo(b), b.Kind == schema.JSON, a.Kind == schema.Date && b.Kind == schema.Timestamp:
+		return b
+	case (a.Kind == schema.Int32 || a.Kind == schema.Int64) && b.IsFloat():
+		return schema.Of(schema.Float64)
+	case (a.Kind == schema.Int32 || a.Kind == schema.Int64 || a.Kind == schema.Decimal) && b.Kind == schema.Decimal:
+		whole, scale := max(a.Precision-a.Scale, b.Precision-b.Scale), max(a.Scale, b.Scale)
+		if a.Kind != schema.Decimal {
+			whole = max(whole, 19)
+		}
+		return schema.Type{Kind: schema.Decimal, Precision: min(whole+scale, schema.MaxPrecision), Scale: scale}
+	default:
+		return schema.Of(schema.String)
+	}
+}

@@ -1,0 +1,121 @@
+package infer
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
+)
+
+// numbers sums up some values, read as numbers.
+type numbers struct {
+	traits
+	whole int    // the most digits before the point
+	scale uint64 // bit n is set if some value has n digits after it, or bit 63 if that is unknown or too many
+}
+
+type traits uint8
+
+const (
+	unreadable traits = 1 << iota // under the decimal mark in question
+	code                          // 00501 or +4930123: as a number it would not be the same
+	fractional                    // written with a point or an exponent, or not finite
+	beyondInt32
+	beyondInt64
+	lossyFloat32 // a float32 would give other digits back
+	lossyFloat64
+)
+
+const noScale = 1 << 63
+
+func (n *numbers) merge(m numbers) {
+	n.traits, n.whole, n.scale = n.traits|m.traits, max(n.whole, m.whole), n.scale|m.scale
+}
+
+// Every number of up to so many digits survives in a float.
+const (
+	float32Digits = 6
+	float64Digits = 15
+)
+
+// describe sums up one number, as text.Parser.Number spells it. Only a thorough look sets lossyFloat32.
+func describe(number []byte, thorough bool) numbers {
+	d := text.DigitsOf(number)
+	n := numbers{whole: max(0, d.Count()+d.Exponent), scale: 1}
+	point := bytes.IndexByte(number, '.')
+	switch {
+	case bytes.IndexByte(number, 'e') >= 0:
+		n.traits, n.scale = fractional, noScale
+	case point >= 0:
+		n.traits, n.scale = fractional, 1<<min(len(number)-point-1, 63)
+	case d.Negative && d.Count() == 0:
+		n.traits = fractional
+	}
+	if digits := bytes.TrimPrefix(number, []byte("-")); len(digits) > 1 && digits[0] == '0' && digits[1]-'0' <= 9 {
+		n.traits |= code
+	}
+	if n.whole > 9 {
+		whole, _, _ := bytes.Cut(number, []byte("."))
+		if x, ok := text.PlainInt(whole); !ok && string(whole) != "-9223372036854775808" {
+			n.traits |= beyondInt32 | beyondInt64
+		} else if x != int64(int32(x)) {
+			n.traits |= beyondInt32
+		}
+	}
+	if (d.Count() > float64Digits || max(d.Exponent, -d.Exponent) > 290) && !survives(number, d, 64) {
+		n.traits |= lossyFloat64
+	}
+	if thorough && (d.Count() > float32Digits || max(d.Exponent, -d.Exponent) > 30) && !survives(number, d, 32) {
+		n.traits |= lossyFloat32
+	}
+	return n
+}
+
+// survives reports whether the nearest float of so many bits gives d back: as its shortest text or, for a fraction,
+// when it is written to as many digits, which is how C programs print floats.
+func survives(number []byte, d text.Digits, bits int) bool {
+	x, err := strconv.ParseFloat(string(number), bits)
+	if err != nil || math.IsInf(x, 0) {
+		return false
+	}
+	gives := func(precision int) bool {
+		var buffer [40]byte
+		back := text.DigitsOf(strconv.AppendFloat(buffer[:0], x, 'e', precision, bits))
+		return back.Exponent == d.Exponent && back.Whole+back.Fraction == d.Whole+d.Fraction
+	}
+	const mostPrinted = 19 // as by NumPy's savetxt
+	return gives(-1) || d.Exponent < 0 && d.Count() <= mostPrinted && (d.Count() <= 17 || bytes.IndexByte(number, 'e') >= 0) && gives(d.Count()-1)
+}
+
+// best returns the type that holds the numbers as they are written.
+func (n numbers) best() schema.Type {
+	switch {
+	case n.traits&(unreadable|code) != 0:
+	case n.traits&(fractional|beyondInt64) == 0:
+		return schema.Of(schema.Int64)
+	case n.traits&(fractional|lossyFloat64) == fractional:
+		return schema.Of(schema.Float64)
+	default:
+		for scale := 0; n.whole+scale <= schema.MaxPrecision; scale++ {
+			if n.scale == 1<<scale {
+				return schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision, Scale: uint8(scale)}
+			}
+		}
+	}
+	return schema.Of(schema.String)
+}
+
+// widen returns t, or the type that it widens to if the numbers need that.
+func (n numbers) widen(t schema.Type) schema.Type {
+	switch {
+	case t.Kind == schema.Int32 && n.traits&beyondInt32 != 0:
+		return schema.Of(schema.Int64)
+	case t.Kind == schema.Float32 && n.traits&lossyFloat32 != 0:
+		return schema.Of(schema.Float64)
+	case t.Kind == schema.Decimal:
+		t.Precision = max(t.Precision, uint8(min(n.whole+int(t.Scale), schema.MaxPrecision)))
+	}
+	return t
+}

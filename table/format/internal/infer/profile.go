@@ -1,0 +1,211 @@
+package infer
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/table/format/internal/grid"
+)
+
+// kinds is the sorts of value that a column has shown.
+type kinds uint8
+
+const (
+	boolean kinds = 1 << iota
+	number
+	notFinite // a word such as NaN, which is a number only among numbers
+	date
+	local // a time with no zone
+	zoned
+	other
+	nested
+)
+
+// Profile sums up the cells of one column of one file.
+type Profile struct {
+	Name string
+
+	options  text.Options
+	known    schema.Type // that of the table's column, if it has one
+	kinds    kinds
+	marks    [2]numbers // as read with a decimal point, and with a decimal comma
+	readers  [2]text.Parser
+	dates    grid.Parser
+	scratch  []byte
+	doubtful []byte // the first number that the two marks read differently
+	line     int64  // and its line
+}
+
+var marks = [2]text.Conventions{text.Point, text.Comma}
+
+// NewProfile returns the profile of no cells. If the table has the column, known is its type.
+func NewProfile(name string, known schema.Type, o text.Options, nulls []string) *Profile {
+	p := &Profile{Name: name, options: o, known: known}
+	p.dates.Options, p.dates.Nulls = o, nulls
+	for i, mark := range marks {
+		p.readers[i].RuledOut = text.Marks &^ mark
+	}
+	return p
+}
+
+// Add takes in a column of g.
+func (p *Profile) Add(g *grid.Grid, column int) {
+	src := g.Chunk.Text
+	for _, c := range g.Cells(column) {
+		switch {
+		case c.Kind <= grid.Null:
+		case c.Kind == grid.Nested:
+			p.kinds |= nested
+		case p.kinds >= other:
+		case c.Kind == grid.Bool:
+			p.kinds |= boolean
+		default:
+			value, err := c.Text(src, &p.scratch)
+			if value = bytes.TrimSpace(value); err != nil || len(value) == 0 || p.dates.SpellsNull(value) {
+				continue
+			}
+			if p.kinds |= p.classify(value, c.Kind); p.doubtful != nil && p.line == 0 {
+				p.line = g.Chunk.LineAt(int(c.Start))
+			}
+		}
+	}
+}
+
+func (p *Profile) classify(value []byte, kind grid.Kind) kinds {
+	// JSON has its own numbers and booleans, so a string that looks like one is meant as a string.
+	isString := (kind == grid.String || kind == grid.Escaped) && p.known.Kind == 0
+	if !isString && p.addNumber(value, kind == grid.Number) {
+		return number
+	}
+	if _, ok := text.NotFinite(value); ok {
+		for i := range p.marks {
+			p.marks[i].merge(numbers{traits: fractional, scale: noScale})
+		}
+		if kind == grid.Number {
+			return number
+		}
+		return notFinite
+	}
+	for _, word := range [...]string{"true", "false", "yes", "no"} {
+		if !isString && bytes.EqualFold(value, []byte(word)) {
+			return boolean
+		}
+	}
+	return p.classifyTime(value)
+}
+
+// addNumber reports whether value is a number under either mark. One of JSON's own is the same under both.
+func (p *Profile) addNumber(value []byte, isJSON bool) bool {
+	var read [2]numbers
+	var spelled [2][]byte
+	if x, ok := text.PlainInt(value); ok && x > 0 && x < 1e6 && value[0] != '0' {
+		read[0] = numbers{whole: len(value), scale: 1}
+		p.marks[0].merge(read[0])
+		p.marks[1].merge(read[0])
+		return true
+	}
+	for i, mark := range marks {
+		switch read[i].traits = unreadable; {
+		case isJSON && i > 0:
+			read[i] = read[0]
+		case isJSON || p.options.RuledOut&mark == 0 && p.marks[i].traits&unreadable == 0:
+			if spelled[i], _ = p.readers[i].Number(value, schema.Of(schema.Float64)); spelled[i] != nil {
+				read[i] = describe(spelled[i], p.known.Kind == schema.Float32)
+			}
+		}
+	}
+	if read[0].traits&read[1].traits&unreadable != 0 {
+		return false
+	}
+	for i := range read {
+		if p.marks[i].merge(read[i]); isCode(value, read[i]) {
+			p.marks[i].traits |= code
+		}
+	}
+	if p.doubtful == nil && spelled[0] != nil && spelled[1] != nil && !bytes.Equal(spelled[0], spelled[1]) {
+		p.doubtful = bytes.Clone(value)
+	}
+	return true
+}
+
+// isCode spots what can be read as a whole number but is more likely a phone number, a footnote or an IP address.
+func isCode(value []byte, n numbers) bool {
+	return n.traits&fractional == 0 && (value[0] == '+' || value[0] == '(' || bytes.Count(value, []byte(".")) == 3)
+}
+
+func (p *Profile) classifyTime(value []byte) kinds {
+	if _, ok := text.PlainDate(value); ok {
+		return date
+	}
+	if !p.looksDated(value) {
+		return other
+	}
+	m, err := p.dates.Moment(value, schema.Of(schema.Timestamp))
+	var doubt *text.Doubt
+	switch {
+	case err != nil && (!errors.As(err, &doubt) || !doubt.Open), m.Finer:
+		return other
+	case m.Zoned:
+		return zoned
+	case m.Timed:
+		return local
+	default:
+		return date
+	}
+}
+
+// looksDated keeps versions and part numbers such as 1.2.10 or 12345-01-02 from passing for dates. Nothing does if
+// the order of dates was given.
+func (p *Profile) looksDated(value []byte) bool {
+	if p.options.RuledOut&text.Orders != 0 {
+		return len(value) > 8 || bytes.ContainsAny(value, "-/.")
+	}
+	year, words := false, false
+	for at, run := 0, 0; at <= len(value); at++ {
+		if at < len(value) && value[at]-'0' <= 9 {
+			run++
+			continue
+		}
+		year, run = year || run == 4 || run > 4 && (value[0] == '+' || value[0] == '-'), 0
+		words = words || at < len(value) && value[at] >= 'A'
+	}
+	return words || bytes.Contains(value, []byte("/")) || year && bytes.ContainsAny(value, "-.")
+}
+
+// Merge takes in the profile of later cells of the same column.
+func (p *Profile) Merge(q *Profile) {
+	p.kinds, p.dates.RuledOut = p.kinds|q.kinds, p.dates.RuledOut|q.dates.RuledOut
+	for i := range p.marks {
+		p.marks[i].merge(q.marks[i])
+	}
+	if p.doubtful == nil {
+		p.doubtful, p.line = q.doubtful, q.line
+	}
+	if p.dates.RuledOut.Contradictory() {
+		p.kinds |= other
+	}
+}
+
+// Empty reports whether the column has had no value.
+func (p *Profile) Empty() bool { return p.kinds == 0 }
+
+// RuledOut returns the decimal mark that the column's numbers contradict, if it is one of numbers.
+func (p *Profile) RuledOut() (out text.Conventions) {
+	for i, mark := range marks {
+		if p.marks[i].traits&unreadable != 0 && p.kinds&^notFinite == number {
+			out |= mark
+		}
+	}
+	return out
+}
+
+// Doubtful returns a number whose meaning decides the column's type and depends on a decimal mark that the column
+// does not show, and its line. It returns nil if there is none.
+func (p *Profile) Doubtful() (value []byte, line int64) {
+	if p.kinds&^notFinite != number || p.RuledOut() != 0 || p.known.Kind != 0 || p.marks[0].traits&p.marks[1].traits&code != 0 {
+		return nil, 0
+	}
+	return p.doubtful, p.line
+}

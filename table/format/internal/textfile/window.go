@@ -1,0 +1,79 @@
+package textfile
+
+import (
+	"errors"
+	"io"
+	"iter"
+
+	"github.com/tarnlake/tarn/table/format/internal/chunk"
+	"github.com/tarnlake/tarn/table/format/internal/source"
+)
+
+// window works on a few chunks at once, and gives the results in order.
+type window[T any] struct {
+	chunks  *chunk.Reader
+	threads int
+	work    func(*chunk.Chunk) T
+	running []job[T]
+}
+
+type job[T any] struct {
+	chunk  *chunk.Chunk
+	result chan T
+}
+
+// each calls accept with every chunk and its result, and frees the chunk. It returns the first error, once no work
+// is running.
+func (w *window[T]) each(accept func(*chunk.Chunk, T) error) error {
+	defer func() {
+		for _, j := range w.running {
+			<-j.result
+		}
+	}()
+	for {
+		err := w.fill()
+		if len(w.running) == 0 {
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+		j := w.running[0]
+		w.running = w.running[1:]
+		if err := accept(j.chunk, <-j.result); err != nil {
+			return err
+		}
+		j.chunk.Free()
+	}
+}
+
+// fill starts work on the chunks that are at hand. It waits for a pipe only if there is nothing else to do, and takes
+// in no more after a record so long that it needed a chunk of its own.
+func (w *window[T]) fill() error {
+	for n := len(w.running); n <= w.threads && (n == 0 || len(w.running[n-1].chunk.Text) <= 4*chunk.Size); n = len(w.running) {
+		wait := source.Forever
+		if n > 0 {
+			wait = 0
+		}
+		c, err := w.chunks.Next(wait)
+		if err != nil || c == nil && n > 0 {
+			return err
+		} else if c == nil {
+			continue
+		}
+		j := job[T]{c, make(chan T, 1)}
+		w.running = append(w.running, j)
+		go func() { j.result <- w.work(c) }()
+	}
+	return nil
+}
+
+// atHand yields the chunk being accepted and those that follow it in the window.
+func (w *window[T]) atHand(current *chunk.Chunk) iter.Seq[*chunk.Chunk] {
+	return func(yield func(*chunk.Chunk) bool) {
+		more := yield(current)
+		for i := 0; more && i < len(w.running); i++ {
+			more = yield(w.running[i].chunk)
+		}
+	}
+}

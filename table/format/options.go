@@ -1,0 +1,82 @@
+package format
+
+import (
+	"cmp"
+	"io"
+	"runtime"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/table/format/internal/source"
+	"github.com/tarnlake/tarn/table/format/internal/textfile"
+)
+
+// Options says how to read files. What is left zero is found from their content. Errors name each option by the
+// flag of the tarn command that sets it.
+type Options struct {
+	// Format (--format) is that of every file.
+	Format Format
+	// Delimiter (--delimiter) parts the cells of CSV: one ASCII character, or "tab".
+	Delimiter string
+	// Encoding (--encoding) is that of text with no byte-order mark, such as "windows-1251". Without it, text is
+	// UTF-8, UTF-16 or Windows-1252.
+	Encoding string
+	// DateOrder (--date-order) is "dmy", "mdy" or "ymd", for dates that do not start with a year of four digits.
+	DateOrder string
+	// Decimal (--decimal) is the decimal mark: "." or ",".
+	Decimal string
+	// TimeZone (--time-zone) is that of times written without one, where a timestamptz column needs it. A time written
+	// with one is set to this zone's clock for a timestamp column.
+	TimeZone *time.Location
+	// Nulls (--null) are spellings of NULL besides the empty cell, such as "NA".
+	Nulls []string
+	// Stdin is what the path "-" reads; nil means os.Stdin.
+	Stdin io.Reader
+}
+
+// settings is Options, checked.
+type settings struct {
+	Options
+	source source.Options
+	text   textfile.Options
+}
+
+// mostThreads is about where the one goroutine that reads a file can feed no more parsers.
+const mostThreads = 8
+
+var (
+	dateOrders = map[string]text.Conventions{"": text.Orders, "dmy": text.DayFirst, "mdy": text.MonthFirst, "ymd": text.YearFirst}
+	marks      = map[string]text.Conventions{"": text.Marks, ".": text.Point, "point": text.Point, ",": text.Comma, "comma": text.Comma}
+	delimiters = map[string]string{"tab": "\t", `\t`: "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+)
+
+func (o Options) check() (s settings, err error) {
+	order, orderOK := dateOrders[strings.ToLower(o.DateOrder)]
+	mark, markOK := marks[strings.ToLower(o.Decimal)]
+	delimiter := cmp.Or(delimiters[strings.ToLower(o.Delimiter)], o.Delimiter)
+	s.Options, s.source.Binary = o, o.Format == Parquet || o.Format == Arrow
+	s.text = textfile.Options{
+		Text:    text.Options{Zone: o.TimeZone, RuledOut: (text.Orders | text.Marks) &^ (order | mark), Wary: true},
+		Nulls:   o.Nulls,
+		Threads: min(runtime.GOMAXPROCS(0), mostThreads),
+	}
+	switch {
+	case o.Format != "" && s.reader(o.Format) == nil:
+		return s, fault.Invalidf("cannot read the format %q; --format is csv, jsonl, json, parquet, arrow, debezium, canal or maxwell", o.Format)
+	case !orderOK:
+		return s, fault.Invalidf("unknown date order %q; --date-order is dmy, mdy or ymd", o.DateOrder)
+	case !markOK:
+		return s, fault.Invalidf("unknown decimal mark %q; --decimal is . or ,", o.Decimal)
+	case len(delimiter) > 1 || delimiter != "" && (delimiter[0] >= utf8.RuneSelf || strings.Contains("\"\r\n\x00", delimiter)):
+		return s, fault.Invalidf("cannot split cells at %q; --delimiter is one ASCII character other than a quote, or tab", o.Delimiter)
+	case delimiter != "":
+		s.text.Delimiter = delimiter[0]
+	}
+	if o.Encoding != "" {
+		s.source.Encoding, err = source.LookUp(o.Encoding)
+	}
+	return s, err
+}
