@@ -1,0 +1,138 @@
+package typed
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/cast"
+	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table"
+)
+
+// chunkRows is how many structs are converted together, a column at a time. So few stay in the processor's
+// cache, and a string that the caller keeps holds on to only that many of its neighbours.
+const chunkRows = 256
+
+// structs is a slice of the caller's struct type.
+type structs struct {
+	first unsafe.Pointer
+	size  uintptr
+	n     int
+}
+
+// addresses appends the addresses of the structs in [from, to).
+func (s structs) addresses(dst []unsafe.Pointer, from, to int) []unsafe.Pointer {
+	for i := from; i < to; i++ {
+		dst = append(dst, unsafe.Add(s.first, uintptr(i)*s.size))
+	}
+	return dst
+}
+
+// builder gathers vectors into a batch.
+type builder struct {
+	fields []arrow.Field
+	batch  column.Batch
+}
+
+func (b *builder) add(name string, v *column.Vector) {
+	b.fields, b.batch.Columns = append(b.fields, v.Type.Field(name)), append(b.batch.Columns, v)
+}
+
+func (b *builder) finish(rows int, deletes bool) arrow.RecordBatch {
+	if deletes {
+		ops := column.Get(schema.Of(schema.String))
+		for range rows {
+			ops.AppendBytes([]byte(change.Delete.String()))
+		}
+		b.add(change.OpField, ops)
+	}
+	b.batch.Rows = rows
+	return b.batch.ToArrow(arrow.NewSchema(b.fields, nil))
+}
+
+// encode returns a batch in the types nearest to the fields' own, which the table casts to its columns'.
+func encode(rows structs, columns []*mapped, deletes bool) (arrow.RecordBatch, error) {
+	var b builder
+	for _, c := range columns {
+		v := column.Get(c.codec.typ)
+		v.Reserve(rows.n, 0)
+		b.add(c.name, v)
+	}
+	values := make([]unsafe.Pointer, 0, min(rows.n, chunkRows))
+	for at := 0; at < rows.n; at += chunkRows {
+		for i, c := range columns {
+			v := b.batch.Columns[i]
+			values = rows.addresses(values[:0], at, min(at+chunkRows, rows.n))
+			c.place.find(values)
+			if err := c.codec.encode(v, values); err != nil {
+				return nil, &table.RowError{Row: v.Len, Column: c.name, Err: err}
+			}
+		}
+	}
+	return b.finish(rows.n, deletes), nil
+}
+
+// decoder fills structs from one batch.
+type decoder struct {
+	columns []*mapped
+	vectors []*column.Vector
+	values  []unsafe.Pointer
+}
+
+func (m *mapping) decoder(batch arrow.RecordBatch) (*decoder, error) {
+	if batch == nil {
+		return nil, fault.Invalidf("the batch is nil")
+	}
+	n := int(batch.NumCols())
+	d := &decoder{columns: make([]*mapped, 0, n), vectors: make([]*column.Vector, 0, n)}
+	for i, a := range batch.Columns() {
+		c := m.byName[batch.ColumnName(i)]
+		if c == nil {
+			continue
+		}
+		v, err := vectorOf(a, c.codec.typ)
+		if err != nil {
+			return nil, c.cannotHold(err)
+		}
+		d.columns, d.vectors = append(d.columns, c), append(d.vectors, v)
+	}
+	return d, nil
+}
+
+func vectorOf(a arrow.Array, t schema.Type) (*column.Vector, error) {
+	if arrow.TypeEqual(a.DataType(), t.Arrow()) {
+		return column.Borrow(a, t), nil
+	}
+	v, err := cast.Array(a, t, false)
+	if bad, ok := errors.AsType[*fault.Row](err); ok {
+		return nil, bad.Err
+	}
+	return v, err
+}
+
+// decode fills rows, which are zero, from the batch's rows from the given one on.
+func (d *decoder) decode(rows structs, from int) error {
+	for i, c := range d.columns {
+		v := d.vectors[i]
+		d.values = rows.addresses(d.values[:0], 0, rows.n)
+		for row := 0; v.HasNulls() && row < rows.n; row++ {
+			if v.IsNull(from + row) {
+				d.values[row] = nil
+			}
+		}
+		c.place.make(d.values)
+		if err := c.codec.decode(d.values, v, from); err != nil {
+			return c.cannotHold(err)
+		}
+	}
+	return nil
+}
+
+func (c *mapped) cannotHold(err error) error {
+	return fault.Invalidf("field %s (%s) cannot hold a value of column %q: %w", c.goName, c.goType, c.name, err)
+}

@@ -1,0 +1,20 @@
+// Package typed stores, gets and ranges over Go structs in a table, with no Arrow in sight.
+//
+// Each exported field is a column, named in snake case unless its tag gives a name. The fields of an embedded
+// struct count as the outer struct's own.
+//
+//	type Video struct {
+//		ID      int64     `tarn:"id,key"`
+//		Title   *string   // nil is NULL
+//		Price   string    `tarn:",decimal(9,2)"`
+//		Views   int64     `tarn:",group=stats"`
+//		Counted time.Time `tarn:",group=stats,order"`
+//		Cache   []byte    `tarn:"-"`
+//	}
+//
+// After the name, a tag takes key, partition, order, group=NAME, an aggregate (sum, min, max, first or
+// last) and a column type (such as date, timestamp, json or decimal(9,2)).
+//
+// A zero value is a value. Only a nil pointer, or a sql.Null that is not valid, is written as NULL. NULL
+// read into any other field leaves its zero value. A stored value that its field cannot hold is an error.
+package typed

@@ -1,0 +1,155 @@
+package typed
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// field is a struct's field that stands for a column.
+type field struct {
+	tag
+	goName string
+	goType reflect.Type // of the value, without the pointer or sql.Null around it
+	place  place
+	depth  int // of embedding
+}
+
+// tag is what a field's tag says.
+type tag struct {
+	column                string // "" if the field's name gives it
+	key, partition, order bool
+	group, aggregate      string
+	typ                   schema.Type // zero if the field's type gives it
+}
+
+func (f field) columnName() string {
+	if f.column != "" {
+		return f.column
+	}
+	return snakeCase(f.goName)
+}
+
+// fieldsOf lists a struct's columns. As in Go, a field hides deeper ones of its name.
+func fieldsOf(t reflect.Type) ([]field, error) {
+	if t.Kind() != reflect.Struct {
+		return nil, fault.Invalidf("rows must be structs, and %s is not one", t)
+	}
+	all, err := appendFields(nil, []reflect.Type{t}, place{})
+	if err != nil {
+		return nil, fault.Invalidf("%s: %w", t, err)
+	}
+	shallowest := map[string]int{}
+	for _, f := range all {
+		if depth, ok := shallowest[f.columnName()]; !ok || f.depth < depth {
+			shallowest[f.columnName()] = f.depth
+		}
+	}
+	all = slices.DeleteFunc(all, func(f field) bool { return f.depth > shallowest[f.columnName()] })
+	if len(all) == 0 {
+		return nil, fault.Invalidf("%s has no exported field to store", t)
+	}
+	return all, nil
+}
+
+// appendFields appends the fields of the last of path, a chain of embedded structs.
+func appendFields(dst []field, path []reflect.Type, at place) ([]field, error) {
+	for sf := range path[len(path)-1].Fields() {
+		text := sf.Tag.Get("tarn")
+		t, where := sf.Type, at.plus(sf.Offset)
+		if t.Kind() == reflect.Pointer {
+			t, where = t.Elem(), where.through(t.Elem())
+		}
+		if isSQLNull(t) {
+			where.valid, t = t.Field(1).Offset, t.Field(0).Type
+		}
+		var err error
+		switch {
+		case text == "-":
+		case sf.Anonymous && text == "" && t.Kind() == reflect.Struct && where.valid == 0 && !isTime(t):
+			if slices.Contains(path, t) {
+				return nil, fmt.Errorf("%s embeds itself", t)
+			}
+			if dst, err = appendFields(dst, append(path, t), where); err != nil {
+				return nil, err
+			}
+		case sf.IsExported():
+			f := field{goName: sf.Name, goType: t, place: where, depth: len(path)}
+			f.tag, err = parseTag(text)
+			dst = append(dst, f)
+		case text != "":
+			err = errors.New("it has a tag, but is not exported")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("field %s: %w", sf.Name, err)
+		}
+	}
+	return dst, nil
+}
+
+func isSQLNull(t reflect.Type) bool {
+	return t.PkgPath() == "database/sql" && strings.HasPrefix(t.Name(), "Null") && t.Field(0).Type.Size() > 0
+}
+
+func parseTag(text string) (t tag, err error) {
+	t.column, text, _ = strings.Cut(text, ",")
+	for text != "" {
+		var option string
+		if option, text, _ = strings.Cut(text, ","); strings.Contains(option, "(") && !strings.Contains(option, ")") {
+			var scale string
+			scale, text, _ = strings.Cut(text, ",")
+			option += "," + scale
+		}
+		if err := t.set(strings.TrimSpace(option)); err != nil {
+			return tag{}, err
+		}
+	}
+	return t, nil
+}
+
+func (t *tag) set(option string) error {
+	group, isGroup := strings.CutPrefix(option, "group=")
+	_, aggregateErr := schema.ParseAggregate(option)
+	typ, typeErr := schema.ParseType(option)
+	switch {
+	case option == "key":
+		t.key = true
+	case option == "partition":
+		t.partition = true
+	case option == "order":
+		t.order = true
+	case isGroup:
+		t.group = group
+	case aggregateErr == nil:
+		t.aggregate = option
+	case typeErr == nil:
+		t.typ = typ
+	case strings.HasPrefix(option, "decimal"):
+		return typeErr
+	default:
+		return fmt.Errorf("unknown option %q in its tag; use key, partition, order, group=NAME, an aggregate or a column type", option)
+	}
+	return nil
+}
+
+// snakeCase turns VideoID into video_id, HTTPCode into http_code, and UserIDs into user_ids.
+func snakeCase(name string) string {
+	var out []rune
+	runes := []rune(name)
+	for i, r := range runes {
+		if i > 0 && unicode.IsUpper(r) && runes[i-1] != '_' {
+			beginsWord := i+1 < len(runes) && unicode.IsLower(runes[i+1]) && string(runes[i+1:]) != "s"
+			if beginsWord || !unicode.IsUpper(runes[i-1]) {
+				out = append(out, '_')
+			}
+		}
+		out = append(out, unicode.ToLower(r))
+	}
+	return string(out)
+}

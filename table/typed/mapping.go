@@ -1,0 +1,113 @@
+package typed
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table"
+)
+
+// mapping ties a struct's fields to a table's columns. All reflection happens while it is made.
+type mapping struct {
+	columns []*mapped
+	names   []string
+	byName  map[string]*mapped
+	key     []schema.Column // the table's, whether or not the struct has its fields
+}
+
+// mapped is a field and what the table says of its column.
+type mapped struct {
+	field
+	codec         codec
+	name, group   string
+	isKey, orders bool
+}
+
+func newMapping(fields []field, spec table.Spec) (*mapping, error) {
+	columns, err := schema.ColumnsOf(spec.Schema)
+	if err != nil {
+		return nil, err
+	}
+	m := &mapping{byName: map[string]*mapped{}}
+	for _, name := range spec.Key {
+		m.key = append(m.key, columns[spec.Schema.FieldIndices(name)[0]])
+	}
+	for _, f := range fields {
+		c, err := mapField(f, columns, spec)
+		if err != nil {
+			return nil, fmt.Errorf("field %s: %w", f.goName, err)
+		}
+		if other := m.byName[c.name]; other != nil {
+			return nil, fmt.Errorf("fields %s and %s are both column %q", other.goName, f.goName, c.name)
+		}
+		m.columns, m.names, m.byName[c.name] = append(m.columns, c), append(m.names, c.name), c
+	}
+	return m, nil
+}
+
+func mapField(f field, columns []schema.Column, spec table.Spec) (*mapped, error) {
+	column, err := f.findColumn(columns)
+	if err != nil {
+		return nil, err
+	}
+	c := &mapped{field: f, name: column.Name, group: schema.DefaultGroup}
+	c.isKey, c.orders = slices.Contains(spec.Key, c.name), spec.OrderBy == c.name
+	for _, g := range spec.Groups {
+		if g.OrderBy == c.name || slices.Contains(g.Columns, c.name) {
+			c.group, c.orders = g.Name, c.orders || g.OrderBy == c.name
+		}
+	}
+	for _, role := range []struct {
+		option       string
+		claimed, has bool
+	}{
+		{"key", f.key, c.isKey},
+		{"partition", f.partition, slices.Contains(spec.PartitionBy, c.name)},
+		{"order", f.order, c.orders},
+		{"group=" + f.group, f.group != "", f.group == c.group},
+		{f.aggregate, f.aggregate != "", f.aggregate == spec.Aggregates[c.name]},
+		{f.typ.String(), f.typ.Valid(), f.typ == column.Type || f.typ.WidensTo(column.Type)},
+	} {
+		if role.claimed && !role.has {
+			return nil, fmt.Errorf("its tag says %q, which is not so of column %q (%s)", role.option, c.name, column.Type)
+		}
+	}
+	c.codec, err = codecOf(f.goType, column.Type, c.isKey || c.orders)
+	return c, err
+}
+
+func (f field) findColumn(columns []schema.Column) (schema.Column, error) {
+	loose := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
+	var names []string
+	var similar []schema.Column
+	name := f.columnName()
+	for _, c := range columns {
+		if c.Name == name {
+			return c, nil
+		}
+		if names = append(names, c.Name); f.column == "" && loose(c.Name) == loose(name) {
+			similar = append(similar, c)
+		}
+	}
+	if len(similar) == 1 {
+		return similar[0], nil
+	}
+	return schema.Column{}, fmt.Errorf(`there is no column %q (add one, or tag the field tarn:"-")%s`, name, fault.Suggest(name, names))
+}
+
+func (m *mapping) named(names []string) ([]*mapped, error) {
+	columns := make([]*mapped, len(names))
+	for i, name := range names {
+		if columns[i] = m.byName[name]; columns[i] == nil {
+			return nil, fault.Invalidf("the struct has no field for a column %q%s", name, fault.Suggest(name, m.names))
+		}
+	}
+	return columns, nil
+}
+
+func (m *mapping) where(keep func(*mapped) bool) []*mapped {
+	return slices.DeleteFunc(slices.Clone(m.columns), func(c *mapped) bool { return !keep(c) })
+}

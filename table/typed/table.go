@@ -1,0 +1,59 @@
+package typed
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/table"
+)
+
+// Table is a table whose rows are values of the struct type T. T may have only some of the columns.
+type Table[T any] struct {
+	Reader[T]
+	table *table.Table
+}
+
+// Open opens a table of T, and creates it from T's fields and tags if the lake has none of that name.
+func Open[T any](ctx context.Context, lake *table.Lake, name string) (*Table[T], error) {
+	spec, err := SpecOf[T]()
+	if err != nil {
+		return nil, err
+	}
+	t, err := lake.Table(ctx, name)
+	if errors.Is(err, table.ErrNotFound) {
+		if t, err = lake.Create(ctx, name, spec); errors.Is(err, table.ErrExists) {
+			t, err = lake.Table(ctx, name)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return For[T](ctx, t)
+}
+
+// For gives typed access to a table that exists. It is [table.ErrInvalid] if a field has no column, cannot
+// hold its column's kind of value, or has a tag that the table contradicts. A field that no tag names finds
+// its column whatever the case and underscores.
+func For[T any](ctx context.Context, t *table.Table) (*Table[T], error) {
+	fields, err := fieldsOf(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	spec, err := t.Spec(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m, err := newMapping(fields, spec)
+	if err != nil {
+		return nil, fault.Invalidf("%s does not fit table %q: %w", reflect.TypeFor[T](), t.Name(), err)
+	}
+	return &Table[T]{Reader[T]{t, m}, t}, nil
+}
+
+// Untyped returns the table itself, for all that is not about rows: compaction, streams, tags and so on.
+func (t *Table[T]) Untyped() *table.Table { return t.table }
+
+// At returns a reader of a snapshot of the table, valid until that is closed.
+func (t *Table[T]) At(s *table.Snapshot) Reader[T] { return Reader[T]{s, t.mapping} }
