@@ -1,0 +1,188 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+// version is one commit: what it did, and the table after it.
+type version struct {
+	layout *layout
+	content
+	changes   []change
+	overwrite *condition // the partitions that it cleared
+}
+
+// epoch is what a stream wrote or prepared under one number.
+type epoch struct {
+	bound   []int
+	inputs  []input
+	changes []change
+	state   []byte // nil keeps the one before
+	commit  int64
+}
+
+// stream is what a table remembers of a named writer.
+type stream struct {
+	last                int64 // 0 before the first epoch
+	state               []byte
+	claims              []int
+	committed, prepared map[int64]epoch
+}
+
+// commitBy returns the commit of the last epoch at or below a number, or 0.
+func (s stream) commitBy(number int64) (commit int64) {
+	for n, e := range s.committed {
+		if n <= number {
+			commit = max(commit, e.commit)
+		}
+	}
+	return commit
+}
+
+// history is the whole model of a table. An operation changes a clone, which is kept if it succeeds.
+type history struct {
+	versions        []version // by commit
+	streams         map[string]stream
+	tags, consumers map[string]int64
+	floor           int64 // earlier commits may have expired
+}
+
+func (h *history) clone() *history {
+	next := &history{slices.Clip(h.versions), map[string]stream{}, maps.Clone(h.tags), maps.Clone(h.consumers), h.floor}
+	for name, s := range h.streams {
+		s.committed, s.prepared = maps.Clone(s.committed), maps.Clone(s.prepared)
+		next.streams[name] = s
+	}
+	return next
+}
+
+func (h *history) newest() int64 { return int64(len(h.versions) - 1) }
+
+func (h *history) head() version { return h.versions[h.newest()] }
+
+func (h *history) commit(changes []change, overwrite *condition) {
+	next := version{h.head().layout, h.head().content, changes, overwrite}
+	if overwrite != nil {
+		next.content = next.without(*overwrite)
+	}
+	next.content = next.with(changes)
+	h.versions = append(h.versions, next)
+}
+
+func (h *history) commitEpoch(name string, number int64, e epoch) {
+	h.commit(e.changes, nil)
+	s := h.streams[name]
+	s.last, e.commit = number, h.newest()
+	if e.state != nil {
+		s.state = e.state
+	}
+	s.committed[number] = e
+	delete(s.prepared, number)
+	h.streams[name] = s
+}
+
+// expire lets go of the commits that no consumer needs.
+func (h *history) expire() {
+	h.floor = max(h.floor, slices.Min(slices.AppendSeq([]int64{h.newest()}, maps.Values(h.consumers))))
+}
+
+// claimed reports whether a stream other than the named one holds any of some groups.
+func (h *history) claimed(by string, groups []int) bool {
+	for name, s := range h.streams {
+		if name != by && overlap(s.claims, groups) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *history) touchesClaimed(by string, changes []change) bool {
+	return slices.ContainsFunc(changes, func(c change) bool { return !c.delete && h.claimed(by, c.groups) })
+}
+
+func overlap(a, b []int) bool {
+	return slices.ContainsFunc(a, func(x int) bool { return slices.Contains(b, x) })
+}
+
+// outcome is how an operation may end.
+type outcome struct {
+	mustFail bool
+	classes  []error
+}
+
+// fails adds a reason for which the operation must fail, if it holds.
+func (o *outcome) fails(holds bool, class error) {
+	o.mustFail = o.mustFail || holds
+	o.mayFail(holds, class)
+}
+
+// mayFail adds a reason for which the operation is allowed to fail, if it holds.
+func (o *outcome) mayFail(holds bool, class error) {
+	if holds && !slices.Contains(o.classes, class) {
+		o.classes = append(o.classes, class)
+	}
+}
+
+// checkTransaction finds the conflicts of changes with the commits since they read.
+func (h *history) checkTransaction(o *outcome, readAt int64, changes []change) {
+	mine := map[string][]change{}
+	for _, c := range changes {
+		key := c.layout.keyOf(c.carried)
+		mine[key] = append(mine[key], c)
+	}
+	for _, v := range h.versions[readAt+1:] {
+		o.fails(v.overwrite != nil && anyIn(*v.overwrite, changes), table.ErrConflict)
+		for _, theirs := range v.changes {
+			for _, c := range mine[theirs.layout.keyOf(theirs.carried)] {
+				if c.delete || theirs.delete {
+					o.fails(overlap(c.groups, theirs.groups), table.ErrConflict)
+					continue
+				}
+				for _, column := range c.writes() {
+					same := slices.ContainsFunc(theirs.writes(), column.is)
+					_, exists := h.head().layout.byID(column.id)
+					o.fails(same && exists, table.ErrConflict)
+					o.mayFail(same, table.ErrConflict)
+				}
+			}
+		}
+	}
+}
+
+// checkOverwrite finds the conflicts of an overwrite with the commits since it began. Whether another
+// overwrite "wrote to" a partition in which it only removed rows is left open.
+func (h *history) checkOverwrite(o *outcome, began int64, partitions condition) {
+	for _, v := range h.versions[began+1:] {
+		o.fails(anyIn(partitions, v.changes), table.ErrConflict)
+		if v.overwrite != nil {
+			o.fails(v.changes == nil && slices.ContainsFunc(v.rows(*v.overwrite), partitions.keeps), table.ErrConflict) // a restore
+			o.mayFail(true, table.ErrConflict)
+		}
+	}
+}
+
+func anyIn(partitions condition, changes []change) bool {
+	return slices.ContainsFunc(changes, func(c change) bool { return partitions.keeps(c.carried) })
+}
+
+// summary shows all of the history but its rows, as Driver.summary does for the table.
+func (h *history) summary() string {
+	streams := map[string]string{}
+	for name, s := range h.streams {
+		claims := h.head().layout.groupNames(s.claims)
+		streams[name] = streamSummary(s.last, s.state, slices.Sorted(maps.Keys(s.prepared)), claims)
+	}
+	return summaryOf(h.newest(), streams, h.tags, h.consumers)
+}
+
+func streamSummary(epoch int64, state []byte, prepared []int64, claims []string) string {
+	return fmt.Sprintf("{epoch %d %q, prepared %v, claims %v}", epoch, state, prepared, slices.Compact(slices.Sorted(slices.Values(claims))))
+}
+
+func summaryOf(commit int64, streams map[string]string, tags, consumers map[string]int64) string {
+	return fmt.Sprintf("commit %d, streams %v, tags %v, consumers %v", commit, streams, tags, consumers)
+}

@@ -1,0 +1,78 @@
+package model_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/model"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first run; 0 picks one at random")
+	runs      = flag.Uint64("runs", 40, "how many runs to make, each with the next seed")
+	steps     = flag.Int("steps", 120, "the operations in each run")
+	large     = flag.Bool("large", false, "let some tables have tens of thousands of keys")
+)
+
+// play runs operations while more allows, and then compares the whole table.
+func play(t *testing.T, o model.Options, more func(step int) bool) (err error) {
+	dir := t.TempDir()
+	o.Open = func(o table.Options) (*table.Lake, error) { return table.Open(dir, o) }
+	d, err := model.Start(t.Context(), o)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			t.Log(d.Trace())
+			panic(p)
+		}
+		err = errors.Join(err, d.Close())
+	}()
+	for step := 0; more(step); step++ {
+		if err := d.Step(t.Context()); err != nil {
+			return err
+		}
+	}
+	return d.Verify(t.Context())
+}
+
+func TestATableIsTheFoldOfItsChanges(t *testing.T) {
+	first := *firstSeed
+	if first == 0 {
+		first = rand.Uint64N(1 << 48)
+	}
+	t.Logf("seeds %d to %d", first, first+*runs-1)
+	for seed := first; seed < first+*runs; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			o := model.Options{Source: rand.NewPCG(seed, 0), Shared: true, Small: !*large && seed%16 != 0}
+			if err := play(t, o, func(step int) bool { return step < *steps }); err != nil {
+				t.Fatalf("%v\nto repeat: go test ./table/internal/model -run Fold -seed %d -runs 1 -steps %d -large=%v", err, seed, *steps, *large)
+			}
+		})
+	}
+}
+
+// FuzzOperations gives each operation a random source of its own, seeded by two bytes. So a change to the input
+// replaces, inserts or removes operations and leaves the others much as they were.
+func FuzzOperations(f *testing.F) {
+	f.Add(uint16(1), []byte("the content of a table is the left fold of its changes"))
+	f.Add(uint16(2), []byte("in commit order, and in row order within a commit"))
+	f.Fuzz(func(t *testing.T, layout uint16, operations []byte) {
+		source := rand.NewPCG(uint64(layout), 0)
+		err := play(t, model.Options{Source: source, Small: true}, func(step int) bool {
+			if 2*step+1 >= min(len(operations), 400) {
+				return false
+			}
+			source.Seed(uint64(operations[2*step]), uint64(operations[2*step+1]))
+			return true
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	})
+}

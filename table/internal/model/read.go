@@ -1,0 +1,231 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+// reader is a table or a snapshot.
+type reader interface {
+	Scan(context.Context, table.Query) iter.Seq2[arrow.RecordBatch, error]
+	Count(context.Context, table.Query) (int64, error)
+	Get(context.Context, table.Key, ...string) (arrow.RecordBatch, error)
+	Lookup(context.Context, []table.Key, ...string) (arrow.RecordBatch, []int, error)
+}
+
+// snapshot is held while other operations run.
+type snapshot struct {
+	*table.Snapshot
+	commit int64
+}
+
+// query is a question and the model's answer.
+type query struct {
+	table.Query
+	columns []column
+	want    []string
+}
+
+func (d *Driver) randomProjection(l *layout) (columns []column, names []string) {
+	if d.oneIn(3) {
+		return l.columns, nil
+	}
+	columns = some(&d.generator, l.columns)
+	return columns, namesOf(columns)
+}
+
+func (d *Driver) randomQuery(commit int64) query {
+	v := d.model.versions[commit]
+	where := d.randomFilter(v.layout)
+	q := query{Query: table.Query{Where: where.text, Params: where.params, Threads: pick(&d.generator, 0, 1, 2, 5)}}
+	q.columns, q.Columns = d.randomProjection(v.layout)
+	if d.oneIn(10) {
+		q.Limit = 1 + d.Int64N(int64(d.keys))
+	}
+	q.want = v.texts(where, q.columns)
+	d.logf("read %v at commit %d where %v, limit %d, %d threads", q.Columns, commit, where, q.Limit, q.Threads)
+	return q
+}
+
+func (v version) texts(where condition, columns []column) (texts []string) {
+	for _, r := range v.rows(where) {
+		texts = append(texts, r.text(columns))
+	}
+	return texts
+}
+
+func (q query) count() int {
+	if q.Limit > 0 {
+		return min(int(q.Limit), len(q.want))
+	}
+	return len(q.want)
+}
+
+func (q query) check(batches iter.Seq2[arrow.RecordBatch, error]) error {
+	var got []string
+	for batch, err := range batches {
+		if err != nil {
+			return err
+		}
+		texts, err := textsOf(batch, q.columns)
+		if err != nil {
+			return err
+		}
+		got = append(got, texts...)
+	}
+	if len(got) == q.count() && len(surplus(got, q.want)) == 0 {
+		return nil
+	}
+	return difference(got, q.want)
+}
+
+// surplus returns what is left of a when each of b is taken from it once.
+func surplus(a, b []string) (left []string) {
+	counts := map[string]int{}
+	for _, text := range b {
+		counts[text]++
+	}
+	for _, text := range a {
+		if counts[text]--; counts[text] < 0 {
+			left = append(left, text)
+		}
+	}
+	return left
+}
+
+func difference(got, want []string) error {
+	show := func(texts []string) string {
+		slices.Sort(texts)
+		return fmt.Sprintf("%d\n\t%s", len(texts), strings.Join(texts[:min(len(texts), 8)], "\n\t"))
+	}
+	return wrongf("got %d rows, want %d\nsurplus: %s\nmissing: %s", len(got), len(want), show(surplus(got, want)), show(surplus(want, got)))
+}
+
+// randomReader returns the table, or a snapshot that is held.
+func (d *Driver) randomReader() (reader, int64) {
+	if len(d.snapshots) == 0 || d.oneIn(2) {
+		return d.table, d.model.newest()
+	}
+	s := pick(&d.generator, d.snapshots...)
+	d.logf("in a snapshot:")
+	return s.Snapshot, s.commit
+}
+
+func (d *Driver) scan(ctx context.Context) error {
+	from, commit := d.randomReader()
+	s, isSnapshot := from.(*table.Snapshot)
+	var at table.At
+	var want outcome
+	if !isSnapshot && d.oneIn(3) {
+		commit, at, want = d.earlier()
+	}
+	q := d.randomQuery(commit)
+	q.At = at
+	var err error
+	switch {
+	case d.oneIn(5):
+		var n int64
+		if n, err = from.Count(ctx, q.Query); err == nil && n != int64(q.count()) {
+			err = wrongf("counted %d rows, want %d", n, q.count())
+		}
+	case isSnapshot && d.oneIn(2):
+		q.Limit = 0
+		err = q.check(readSplits(ctx, s, q.Query))
+	default:
+		err = q.check(from.Scan(ctx, q.Query))
+	}
+	_, err = d.judge(want, err)
+	return err
+}
+
+// readSplits lists all the splits, and then reads them last to first.
+func readSplits(ctx context.Context, s *table.Snapshot, q table.Query) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		var splits []*table.Split
+		for split, err := range s.Splits(ctx, q) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			splits = append(splits, split)
+		}
+		for _, split := range slices.Backward(splits) {
+			batch, err := split.Read(ctx)
+			if !yield(batch, err) || err != nil {
+				return
+			}
+			batch.Release()
+		}
+	}
+}
+
+// checkAll compares all but the table's past with the model.
+func (d *Driver) checkAll(ctx context.Context) error {
+	d.logf("check everything")
+	summary, err := d.summary(ctx)
+	if err != nil {
+		return err
+	}
+	if want := d.model.summary(); summary != want {
+		return wrongf("the table has %s\nthe model has %s", summary, want)
+	}
+	head := d.model.head()
+	return query{columns: head.layout.columns, want: head.texts(condition{}, head.layout.columns)}.check(d.table.Scan(ctx, table.Query{}))
+}
+
+func (d *Driver) holdSnapshot(ctx context.Context) error {
+	if len(d.snapshots) > 0 && d.oneIn(2) {
+		s := d.snapshots[0]
+		d.logf("close the snapshot at %d", s.commit)
+		d.snapshots = d.snapshots[1:]
+		return s.Close()
+	}
+	commit, at, want := d.earlier()
+	d.logf("hold a snapshot at %d", commit)
+	s, err := d.table.Snapshot(ctx, at)
+	ok, err := d.judge(want, err)
+	if ok {
+		d.snapshots = append(d.snapshots, snapshot{s, commit})
+	}
+	return err
+}
+
+// openScan has given its first batch, and waits while other operations run.
+type openScan struct {
+	query
+	commit int64
+	rest   iter.Seq2[arrow.RecordBatch, error]
+	stop   func()
+}
+
+func (d *Driver) beginScan(ctx context.Context) error {
+	s := &openScan{query: d.randomQuery(d.model.newest()), commit: d.model.newest()}
+	d.logf("  and leave that scan open")
+	next, stop := iter.Pull2(d.table.Scan(ctx, s.Query))
+	batch, err, more := next()
+	s.stop, s.rest = stop, func(yield func(arrow.RecordBatch, error) bool) {
+		for more && yield(batch, err) {
+			batch, err, more = next()
+		}
+	}
+	d.scans = append(d.scans, s)
+	return nil
+}
+
+func (d *Driver) finishScan(context.Context) error {
+	if len(d.scans) == 0 {
+		return nil
+	}
+	s := d.scans[0]
+	defer s.stop()
+	d.scans = d.scans[1:]
+	d.logf("finish the scan at %d", s.commit)
+	return s.check(s.rest)
+}

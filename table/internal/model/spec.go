@@ -1,0 +1,161 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+func anyType(valueType) bool { return true }
+
+func keyType(t valueType) bool { return !t.isFloat() && t.name != "json" }
+
+func orderingType(t valueType) bool { return keyType(t) && t.name != "bool" && t.name != "binary" }
+
+// add adds a column with a name of its own, unless it has one.
+func (l *layout) add(c column) {
+	c.id, c.born = l.nextID, c.typ
+	if c.name == "" {
+		c.name = fmt.Sprint("c", c.id)
+	}
+	l.columns, l.nextID = append(l.columns, c), l.nextID+1
+}
+
+func (g *generator) randomLayout() *layout {
+	l := &layout{groups: []string{"default"}, nextID: 1}
+	var columns []column
+	if partitioned := g.oneIn(3); g.oneIn(6) {
+		for i := range 1 + g.IntN(5) {
+			columns = append(columns, column{typ: g.randomType(anyType), partition: partitioned && i < 2 && !g.oneIn(3)})
+		}
+	} else {
+		for i := range pick(g, 1, 1, 2, 3) {
+			columns = append(columns, column{typ: g.randomType(keyType), key: true, partition: partitioned && (i == 1 || g.oneIn(5))})
+		}
+		for range pick(g, 0, 0, 1, 2, 3) {
+			l.groups = append(l.groups, fmt.Sprint("g", len(l.groups)))
+		}
+		aggregates := g.oneIn(4)
+		for group := range l.groups {
+			columns = append(columns, g.randomGroup(group, aggregates)...)
+		}
+	}
+	for _, i := range g.Perm(len(columns)) {
+		l.add(columns[i])
+	}
+	for _, i := range g.Perm(len(columns)) {
+		if c := l.columns[i]; c.key {
+			l.key = append(l.key, c.id)
+		}
+	}
+	return l
+}
+
+func (g *generator) randomGroup(group int, aggregates bool) (columns []column) {
+	ordered := g.IntN(5) < 2
+	if ordered {
+		columns = append(columns, column{typ: g.randomType(orderingType), group: group, orders: true})
+	}
+	for n := g.IntN(4); n > 0 || group > 0 && columns == nil; n-- {
+		c := column{typ: g.randomType(anyType), group: group}
+		if aggregates && !ordered {
+			c.aggregate = pick(g, "", "sum", "sum", "min", "max", "first", "last")
+		}
+		switch c.aggregate {
+		case "sum":
+			c.typ = valueType{name: pick(g, "int64", "float64")}
+		case "min", "max":
+			c.typ = g.randomType(func(t valueType) bool { return t.name != "json" })
+		}
+		columns = append(columns, c)
+	}
+	return columns
+}
+
+// randomSpec returns a table of the layout, with choices that must not show in any answer.
+func (g *generator) randomSpec(l *layout) table.Spec {
+	spec := table.Spec{
+		Schema: arrowSchema(l.columns), Key: namesOf(l.keyColumns()), PartitionBy: namesOf(l.partitionColumns()),
+		Aggregates: map[string]string{}, Settings: map[string]string{},
+	}
+	for group, name := range l.groups {
+		ordering, _ := l.byID(l.ordering(group))
+		if group == 0 {
+			spec.OrderBy = ordering.name
+			continue
+		}
+		members := l.where(func(c column) bool { return !c.key && c.group == group })
+		spec.Groups = append(spec.Groups, table.Group{Name: name, Columns: namesOf(members), OrderBy: ordering.name})
+	}
+	for _, c := range l.where(func(c column) bool { return c.aggregate != "" }) {
+		spec.Aggregates[c.name] = c.aggregate
+	}
+	switch {
+	case !l.keyed():
+		spec.Index = table.IndexNone
+	case g.oneIn(3):
+		spec.Index, spec.Buckets = table.IndexBucket, pick(g, 1, 2, 3, 7)
+	default:
+		spec.Index, spec.Buckets = table.IndexExtensible, pick(g, 0, 0, 1, 2, 3)
+	}
+	for range g.IntN(4) {
+		name, value := g.randomSetting(l)
+		spec.Settings[name] = value
+	}
+	if g.oneIn(6) {
+		spec.Settings["retain"] = "0s"
+	}
+	return spec
+}
+
+func (g *generator) randomSetting(l *layout) (name, value string) {
+	switch name = pick(g, "bucket-size", "bucket-size", "auto-compact", "bloom", "cluster-by"); {
+	case name == "bucket-size":
+		return name, fmt.Sprint(pick(g, 4, 16, 1024)*(1+g.keys/500), "KiB")
+	case name == "auto-compact":
+		return name, pick(g, "true", "false")
+	case l.keyed():
+		name = "bloom"
+	}
+	return name, pick(g, l.columns...).name
+}
+
+// randomAlteration returns a schema change and the layout after it, or nil if the one it drew does not apply.
+func (g *generator) randomAlteration(l *layout) (*layout, table.Alteration, string) {
+	next := *l
+	next.columns = slices.Clone(l.columns)
+	at := g.IntN(len(l.columns))
+	c := &next.columns[at]
+	name := fmt.Sprint("c", 1+g.IntN(l.nextID+1)) // often that of a column that was dropped or renamed
+	switch kind := g.IntN(4); {
+	case kind < 2 && slices.Contains(namesOf(l.columns), name):
+	case kind == 0:
+		added := column{name: name, typ: g.randomType(anyType), group: g.IntN(len(l.groups))}
+		next.add(added)
+		return &next, table.AddColumn(added.field(), l.groups[added.group]), fmt.Sprint("add ", name, " ", added.typ, " to ", l.groups[added.group])
+	case kind == 1:
+		c.name = name
+		return &next, table.RenameColumn(l.columns[at].name, name), fmt.Sprint("rename ", l.columns[at].name, " to ", name)
+	case kind == 2 && !c.key && !c.partition && !c.orders && len(l.columns) > 1:
+		next.columns = slices.Delete(next.columns, at, at+1)
+		return &next, table.DropColumn(l.columns[at].name), "drop " + l.columns[at].name
+	case c.aggregate == "" && c.typ.wider() != c.typ:
+		c.typ = c.typ.wider()
+		return &next, table.WidenColumn(c.field()), fmt.Sprint("widen ", c.name, " to ", c.typ)
+	}
+	var none table.Alteration
+	return nil, none, ""
+}
+
+func (t valueType) wider() valueType {
+	switch t.name {
+	case "int32":
+		t.name = "int64"
+	case "float32":
+		t.name = "float64"
+	case "decimal":
+		t.precision = min(t.precision+9, 38)
+	}
+	return t
+}

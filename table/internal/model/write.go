@@ -1,0 +1,236 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+// sink is a table's or a stream's writer.
+type sink interface {
+	Write(context.Context, arrow.RecordBatch) error
+	Close() error
+}
+
+// writer is a commit in the making.
+type writer struct {
+	sink      sink
+	layout    *layout
+	began     int64
+	stream    string
+	bound     []int
+	readAt    *int64
+	overwrite *condition
+	inputs    []input
+}
+
+func (d *Driver) randomBinding() []int {
+	if l := d.model.head().layout; l.keyed() && d.oneIn(4) {
+		return some(&d.generator, l.allGroups())
+	}
+	return nil
+}
+
+// recentCommit favours the last few.
+func (d *Driver) recentCommit() int64 {
+	return max(0, d.model.newest()-d.Int64N(pick(&d.generator, 2, 5, d.model.newest()+1)))
+}
+
+// newWriter returns nil if the writer is refused as it may be.
+func (d *Driver) newWriter(ctx context.Context) (*writer, error) {
+	l := d.model.head().layout
+	w := &writer{layout: l, began: d.model.newest(), bound: d.randomBinding()}
+	o := table.WriterOptions{SizeHint: pick[int64](&d.generator, 0, 0, 0, int64(d.keys))}
+	if d.oneIn(12) {
+		w.bound, w.overwrite = nil, &condition{}
+		if columns := l.partitionColumns(); len(columns) > 0 && !d.oneIn(4) {
+			*w.overwrite = d.randomCondition(columns, d.IntN(2))
+		}
+		o.Overwrite, o.Where, o.Params = true, w.overwrite.text, w.overwrite.params
+	}
+	var want outcome
+	if (l.keyed() || o.Overwrite) && d.oneIn(5) {
+		w.began = d.recentCommit()
+		w.readAt = &w.began
+		want.mayFail(w.began < d.model.floor, table.ErrExpired)
+	}
+	o.Groups, o.ReadAt = l.groupNames(w.bound), w.readAt
+	d.logf("writer %p: groups %v, transaction %v from %d, overwrite %v", w, o.Groups, w.readAt != nil, w.began, w.overwrite)
+	opened, err := d.table.NewWriter(ctx, o)
+	if ok, err := d.judge(want, err); !ok {
+		return nil, err
+	}
+	w.sink, d.writers = opened, append(d.writers, w)
+	return w, nil
+}
+
+// drop closes a writer, which aborts it unless it has committed.
+func (d *Driver) drop(w *writer) error {
+	d.writers = slices.DeleteFunc(d.writers, func(other *writer) bool { return other == w })
+	return w.sink.Close()
+}
+
+func (w *writer) partitions() condition {
+	if w.overwrite == nil {
+		return condition{}
+	}
+	return *w.overwrite
+}
+
+func (d *Driver) feedRandomly(ctx context.Context, w *writer) (bool, error) {
+	inputs := d.randomInputs(w.layout, w.bound, w.partitions(), d.commitSize())
+	if d.oneIn(30) {
+		inputs = slices.Insert(inputs, d.IntN(len(inputs)+1), d.badInput(w.layout, w.bound))
+	}
+	return d.feed(ctx, w, inputs)
+}
+
+// feed writes inputs in batches cut at random. It reports false if the writer was refused, and is gone.
+func (d *Driver) feed(ctx context.Context, w *writer, inputs []input) (bool, error) {
+	d.logf("writer %p takes %s", w, describe(w.layout, inputs))
+	w.inputs = append(w.inputs, inputs...)
+	_, want := d.expect(w)
+	want.mustFail = false // until the commit
+	for len(inputs) > 0 {
+		n := pick(&d.generator, len(inputs), 1+d.IntN(len(inputs)), min(len(inputs), 1+d.keys/10))
+		batch := d.batchOf(w.layout, inputs[:n])
+		ok, err := d.judge(want, w.sink.Write(ctx, batch))
+		batch.Release()
+		if !ok {
+			return false, errors.Join(err, d.drop(w))
+		}
+		inputs = inputs[n:]
+	}
+	return true, nil
+}
+
+// expect returns a writer's changes, and what would come of committing them now.
+func (d *Driver) expect(w *writer) ([]change, outcome) {
+	var want outcome
+	changes, err := changesOf(w.layout, w.bound, w.inputs)
+	want.fails(err != nil, table.ErrInvalid)
+	want.fails(slices.ContainsFunc(w.inputs, func(in input) bool { return !w.partitions().keeps(in.carried) }), table.ErrInvalid)
+	want.fails(d.model.touchesClaimed(w.stream, changes), table.ErrConflict)
+	want.mayFail(err != nil && d.model.claimed(w.stream, w.layout.allGroups()), table.ErrConflict)
+	if w.overwrite != nil {
+		d.model.checkOverwrite(&want, w.began, *w.overwrite)
+	} else if w.readAt != nil {
+		d.model.checkTransaction(&want, w.began, changes)
+	}
+	return changes, want
+}
+
+func (d *Driver) commit(ctx context.Context, w *writer) error {
+	d.logf("writer %p commits", w)
+	changes, want := d.expect(w)
+	next := d.model.clone()
+	if len(changes) > 0 || w.overwrite != nil {
+		next.commit(changes, w.overwrite)
+	}
+	_, err := d.attempt(next, want, func() error { return next.checkCommit(w.sink.(*table.Writer).Commit(ctx)) })
+	return errors.Join(err, d.drop(w))
+}
+
+// checkCommit checks that a call which succeeded gave the newest commit's number.
+func (h *history) checkCommit(c table.Commit, err error) error {
+	if err == nil && c.Number != h.newest() {
+		return wrongf("got %+v, want commit %d", c, h.newest())
+	}
+	return err
+}
+
+func (d *Driver) write(ctx context.Context) error {
+	if d.oneIn(3) {
+		return d.writeBatch(ctx)
+	}
+	w, err := d.newWriter(ctx)
+	if w == nil {
+		return err
+	}
+	for range pick(&d.generator, 1, 1, 1, 2, 3) {
+		if ok, err := d.feedRandomly(ctx, w); !ok {
+			return err
+		}
+	}
+	return d.commit(ctx, w)
+}
+
+// writeBatch makes one small commit or, to give maintenance something to merge, many.
+func (d *Driver) writeBatch(ctx context.Context) error {
+	l := d.model.head().layout
+	for range pick(&d.generator, 1, 1, 1, 1, 1, 1, 1, 4, 18) {
+		w := &writer{layout: l, inputs: d.randomInputs(l, nil, condition{}, min(d.commitSize(), 300))}
+		if len(w.inputs) == 0 {
+			continue
+		}
+		d.logf("write %s", describe(l, w.inputs))
+		changes, want := d.expect(w)
+		next, batch := d.model.clone(), d.batchOf(l, w.inputs)
+		next.commit(changes, nil)
+		_, err := d.attempt(next, want, func() error { return next.checkCommit(d.table.Write(ctx, batch)) })
+		if batch.Release(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// beginWriter leaves a writer open while other operations run.
+func (d *Driver) beginWriter(ctx context.Context) error {
+	w, err := d.newWriter(ctx)
+	if w != nil {
+		_, err = d.feedRandomly(ctx, w)
+	}
+	return err
+}
+
+func (d *Driver) continueWriter(ctx context.Context) (err error) {
+	if len(d.writers) > 0 {
+		_, err = d.feedRandomly(ctx, pick(&d.generator, d.writers...))
+	}
+	return err
+}
+
+func (d *Driver) finishWriter(ctx context.Context) error {
+	if len(d.writers) == 0 {
+		return nil
+	}
+	w := pick(&d.generator, d.writers...)
+	if d.oneIn(8) {
+		d.logf("writer %p aborts", w)
+		return d.drop(w)
+	}
+	return d.commit(ctx, w)
+}
+
+func (d *Driver) deleteWhere(ctx context.Context) error {
+	head, next := d.model.head(), d.model.clone()
+	columns := head.layout.partitionColumns()
+	if len(columns) == 0 || d.oneIn(2) {
+		columns = head.layout.columns
+	}
+	where := d.randomCondition(columns, d.IntN(2))
+	d.logf("delete where %v", where)
+	var want outcome
+	var deletes []change
+	for _, r := range head.rows(where) {
+		key := maps.Clone(r)
+		maps.DeleteFunc(key, func(id int, _ value) bool { return !slices.Contains(head.layout.key, id) })
+		deletes = append(deletes, change{head.layout, key, true, head.layout.allGroups()})
+	}
+	switch {
+	case !slices.ContainsFunc(where.columns, func(c column) bool { return !c.partition }):
+		next.commit(nil, &where)
+	case !head.layout.keyed():
+		want.fails(true, table.ErrInvalid)
+	case len(deletes) > 0:
+		next.commit(deletes, nil)
+	}
+	_, err := d.attempt(next, want, func() error { return next.checkCommit(d.table.Delete(ctx, where.text, where.params...)) })
+	return err
+}
