@@ -1,14 +1,17 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
+	"github.com/tarnlake/tarn/table/format/internal/cdc"
 	"github.com/tarnlake/tarn/table/format/internal/chunk"
 	"github.com/tarnlake/tarn/table/format/internal/source"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 // Format is a way to hold rows in a file.
@@ -26,13 +29,19 @@ const (
 	Maxwell  Format = "maxwell"
 )
 
+var readable = []Format{CSV, JSONL, JSON, Parquet, Arrow, Debezium, Canal, Maxwell}
+
+// captures reports whether f is a format of change capture.
+func (f Format) captures() bool { return f == Debezium || f == Canal || f == Maxwell }
+
 // detect tells a stream's format from its first bytes. It waits for no more of them than it needs.
-func detect(s *source.Stream) (Format, error) {
+func detect(s *source.Stream, t *target.Target) (Format, error) {
 	head, err := s.Peek(chunk.Size, source.Forever, func(head []byte) bool { return formatOf(head) != "" })
-	if err != nil && !errors.Is(err, io.EOF) {
-		return "", err
-	}
 	switch f := formatOf(head); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return "", err
+	case f == JSON:
+		return detectCapture(s, t), nil
 	case f != "":
 		return f, nil
 	case string(head) == "PAR1":
@@ -42,6 +51,16 @@ func detect(s *source.Stream) (Format, error) {
 	default:
 		return CSV, nil
 	}
+}
+
+// detectCapture tells messages of change capture from plain JSON.
+func detectCapture(s *source.Stream, t *target.Target) Format {
+	var maker string
+	_, _ = s.Peek(chunk.Size, source.Forever, func(head []byte) (sure bool) { // the next read meets any error again
+		maker, sure = cdc.Detect(head, func(name string) bool { return t.Find(name) != target.Unknown })
+		return sure
+	})
+	return cmp.Or(Format(maker), JSON)
 }
 
 // formatOf returns "" if more bytes are needed to tell.

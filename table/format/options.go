@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/table/format/internal/cdc"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/textfile"
 )
@@ -33,6 +35,17 @@ type Options struct {
 	TimeZone *time.Location
 	// Nulls (--null) are spellings of NULL besides the empty cell, such as "NA".
 	Nulls []string
+	// Evolve (--evolve) takes columns that the table lacks, and values that need a wider type. The batches then need
+	// a writer with Evolve.
+	Evolve bool
+
+	// SourceTable (--source-table) picks the change-capture messages of one table: "orders", "shop.orders", or a
+	// pattern such as "shop_*.orders" for shards. Without it, messages from two tables are refused.
+	SourceTable string
+	// PositionColumn (--position-column) is filled with each message's position in the source's log. Order the table
+	// by it, and a replayed message changes nothing.
+	PositionColumn string
+
 	// Stdin is what the path "-" reads; nil means os.Stdin.
 	Stdin io.Reader
 }
@@ -53,6 +66,12 @@ var (
 	delimiters = map[string]string{"tab": "\t", `\t`: "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 )
 
+var errNotCapture = fault.Invalidf("--source-table and --position-column are for change capture; give --format debezium, canal or maxwell")
+
+func (o Options) capture(f Format) cdc.Options {
+	return cdc.Options{Maker: string(f), SourceTable: o.SourceTable, PositionColumn: o.PositionColumn, Zone: o.TimeZone}
+}
+
 func (o Options) check() (s settings, err error) {
 	order, orderOK := dateOrders[strings.ToLower(o.DateOrder)]
 	mark, markOK := marks[strings.ToLower(o.Decimal)]
@@ -64,8 +83,10 @@ func (o Options) check() (s settings, err error) {
 		Threads: min(runtime.GOMAXPROCS(0), mostThreads),
 	}
 	switch {
-	case o.Format != "" && s.reader(o.Format) == nil:
+	case o.Format != "" && !slices.Contains(readable, o.Format):
 		return s, fault.Invalidf("cannot read the format %q; --format is csv, jsonl, json, parquet, arrow, debezium, canal or maxwell", o.Format)
+	case o.Format != "" && !o.Format.captures() && (o.SourceTable != "" || o.PositionColumn != ""):
+		return s, errNotCapture
 	case !orderOK:
 		return s, fault.Invalidf("unknown date order %q; --date-order is dmy, mdy or ymd", o.DateOrder)
 	case !markOK:

@@ -96,6 +96,14 @@ func (f *File) Fields() []arrow.Field {
 	return fields
 }
 
+// Rows returns how many rows the file claims to have.
+func (f *File) Rows() (rows int64) {
+	for i := range f.groups {
+		rows += f.groups[i].NumRows
+	}
+	return rows
+}
+
 func readAt(src io.ReaderAt, dst []byte, at int64) error {
 	n, err := src.ReadAt(dst, at)
 	if n == len(dst) {

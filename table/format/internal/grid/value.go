@@ -24,15 +24,15 @@ type Parser struct {
 var jsonKinds = [...]Kind{jsonscan.Null: Null, jsonscan.Bool: Bool, jsonscan.Number: Number, jsonscan.String: String,
 	jsonscan.Object: Nested, jsonscan.Array: Nested}
 
-// AppendJSON is Append for one JSON value.
-func (p *Parser) AppendJSON(dst *column.Vector, v jsonscan.Value) error {
+// CellOf returns the cell of v.Raw that holds v.
+func CellOf(v jsonscan.Value) Cell {
 	c := Cell{End: int32(len(v.Raw)), Kind: jsonKinds[v.Kind]}
 	if c.Kind == String {
 		if c.Start, c.End = 1, c.End-1; v.Escaped {
 			c.Kind = Escaped
 		}
 	}
-	return p.Append(dst, v.Raw, c)
+	return c
 }
 
 // Append appends the value of a cell of src to dst. A Missing one gives NULL.

@@ -52,23 +52,26 @@ func NewProfile(name string, known schema.Type, o text.Options, nulls []string) 
 
 // Add takes in a column of g.
 func (p *Profile) Add(g *grid.Grid, column int) {
-	src := g.Chunk.Text
 	for _, c := range g.Cells(column) {
-		switch {
-		case c.Kind <= grid.Null:
-		case c.Kind == grid.Nested:
-			p.kinds |= nested
-		case p.kinds >= other:
-		case c.Kind == grid.Bool:
-			p.kinds |= boolean
-		default:
-			value, err := c.Text(src, &p.scratch)
-			if value = bytes.TrimSpace(value); err != nil || len(value) == 0 || p.dates.SpellsNull(value) {
-				continue
-			}
-			if p.kinds |= p.classify(value, c.Kind); p.doubtful != nil && p.line == 0 {
-				p.line = g.Chunk.LineAt(int(c.Start))
-			}
+		if p.AddCell(g.Chunk.Text, c); p.doubtful != nil && p.line == 0 {
+			p.line = g.Chunk.LineAt(int(c.Start))
+		}
+	}
+}
+
+// AddCell takes in one cell of src.
+func (p *Profile) AddCell(src []byte, c grid.Cell) {
+	switch {
+	case c.Kind <= grid.Null:
+	case c.Kind == grid.Nested:
+		p.kinds |= nested
+	case p.kinds >= other:
+	case c.Kind == grid.Bool:
+		p.kinds |= boolean
+	default:
+		value, err := c.Text(src, &p.scratch)
+		if value = bytes.TrimSpace(value); err == nil && len(value) > 0 && !p.dates.SpellsNull(value) {
+			p.kinds |= p.classify(value, c.Kind)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -17,7 +18,7 @@ type Batch struct {
 // Origin is where some rows came from.
 type Origin struct {
 	File  string
-	Unit  string  // "line" or "row"
+	Unit  string  // "line", "row" or "message"
 	First int64   // the number of the first one, counted from 1
 	Steps []int32 // for each row, how far it lies after First; nil if they follow one another
 }
@@ -27,7 +28,7 @@ func (o Origin) Locate(row int, column string, err error) error {
 	if row >= 0 && row < len(o.Steps) {
 		row = int(o.Steps[row])
 	}
-	place := fmt.Sprintf("%s %s %d", o.File, o.Unit, o.First+int64(row))
+	place := strings.TrimPrefix(fmt.Sprintf("%s %s %d", o.File, o.Unit, o.First+int64(row)), " ")
 	if column != "" {
 		place += fmt.Sprintf(", column %.255q", column)
 	}

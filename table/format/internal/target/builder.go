@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -65,6 +66,37 @@ func (b *Builder) Omit(i, from, to int) {
 
 // EndRow ends a row that starts on the given line.
 func (b *Builder) EndRow(line int64) { b.rows, b.lines = b.rows+1, append(b.lines, line) }
+
+// Truncate drops the rows from n on, and any values appended for a row that has not been ended.
+func (b *Builder) Truncate(n int) {
+	for i, v := range b.vectors {
+		if v != nil && v.Len > n {
+			v.Truncate(n)
+		}
+		if end := 64 * len(b.absent[i]); n < end {
+			b.absent[i].ClearRange(n, end)
+		}
+	}
+	b.rows, b.lines = n, b.lines[:n]
+}
+
+// Evolve moves b to a target that has more columns than its own, or wider ones.
+func (b *Builder) Evolve(t *Target) error {
+	had := len(b.target.Columns)
+	for i, v := range b.vectors[:had] {
+		if to := t.Columns[i].Type; v != nil && v.Type != to {
+			wider, err := cast.Vector(v, to, false)
+			if err != nil {
+				return err
+			}
+			b.vectors[i] = wider
+		}
+	}
+	added := len(t.Columns) - had
+	b.vectors = slices.Insert(b.vectors, had, make([]*column.Vector, added)...)
+	b.absent, b.target = slices.Insert(b.absent, had, make([]column.Bitmap, added)...), t
+	return nil
+}
 
 // Finish returns the rows that have been ended, of which there must be some, and empties b. Values appended for
 // later rows are dropped.

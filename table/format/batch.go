@@ -1,0 +1,50 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format/internal/target"
+)
+
+// Batch is a record batch that remembers where its rows came from. Besides the table's columns it may have _op and
+// _carried, which [table.Table.Write] describes.
+type Batch struct {
+	arrow.RecordBatch
+	origin target.Origin
+}
+
+// Locate takes an error from writing the batch. If the batch is at fault it adds the file and, for a
+// [table.RowError], the line. It returns any other error, or nil, as it is.
+func (b Batch) Locate(err error) error {
+	if bad, ok := errors.AsType[*table.RowError](err); ok {
+		return b.origin.Locate(bad.Row, bad.Column, bad.Err)
+	}
+	if errors.Is(err, fault.Invalid) && b.origin.File != "" {
+		return fmt.Errorf("%s: %w", b.origin.File, err)
+	}
+	return err
+}
+
+func targetOf(spec table.Spec, evolve bool) (*target.Target, error) {
+	if spec.Schema == nil || spec.Schema.NumFields() == 0 {
+		return nil, fault.Invalidf("the spec has no columns")
+	}
+	columns := make([]target.Column, spec.Schema.NumFields())
+	for i, f := range spec.Schema.Fields() {
+		t, err := schema.TypeOf(f)
+		if err != nil {
+			return nil, err
+		}
+		key := slices.Contains(spec.Key, f.Name)
+		orders := f.Name == spec.OrderBy || slices.ContainsFunc(spec.Groups, func(g table.Group) bool { return g.OrderBy == f.Name })
+		columns[i] = target.Column{Name: f.Name, Type: t, Key: key, Exact: key || orders}
+	}
+	return target.New(columns, evolve), nil
+}

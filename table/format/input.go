@@ -1,0 +1,177 @@
+package format
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"os"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format/internal/infer"
+	"github.com/tarnlake/tarn/table/format/internal/source"
+	"github.com/tarnlake/tarn/table/format/internal/target"
+)
+
+// Input is some files, read one after another. They may differ in format and in columns. Regular files can be read
+// any number of times; a pipe can be read once, or again after Schema. Only Progress is safe for concurrent use.
+type Input struct {
+	settings settings
+	files    []*source.File
+	read     atomic.Int64
+	size     atomic.Int64
+}
+
+// Open returns the input that has the files at the given paths. The path "-" is standard input, and a folder stands
+// for the files under it, in the order of their names, but for those that start with "." or "_". A path that does
+// not exist is [table.ErrNotFound]. The caller must close the input.
+func Open(paths []string, o Options) (*Input, error) {
+	s, err := o.check()
+	if err != nil {
+		return nil, err
+	}
+	in, stdin := &Input{settings: s}, o.Stdin
+	if stdin == nil {
+		stdin = os.Stdin
+	}
+	for _, path := range paths {
+		switch {
+		case path != "-":
+			files, err := source.List(path)
+			if err != nil {
+				return nil, err
+			}
+			in.files = append(in.files, files...)
+		case stdin == nil:
+			return nil, fault.Invalidf("standard input (-) can be given only once")
+		default:
+			in.files, stdin = append(in.files, source.FromReader("stdin", stdin)), nil
+		}
+	}
+	in.measure()
+	return in, nil
+}
+
+// Close removes any copy that was made of a pipe. It does not wait for a read that is blocked on one.
+func (in *Input) Close() (err error) {
+	for _, f := range in.files {
+		err = errors.Join(err, f.Close())
+	}
+	return err
+}
+
+// Progress returns how many of the stored bytes the current reading has taken, and how many there are. The size is
+// -1 if the input has a pipe.
+func (in *Input) Progress() (read, size int64) {
+	if read, size = in.read.Load(), in.size.Load(); size >= 0 {
+		read = min(read, size)
+	}
+	return read, size
+}
+
+func (in *Input) measure() {
+	var size int64
+	for _, f := range in.files {
+		if size += f.Size; !f.Regular() {
+			size = -1
+			break
+		}
+	}
+	in.size.Store(size)
+}
+
+// keep copies each pipe to a temporary file, so that it can be read twice.
+func (in *Input) keep(ctx context.Context) error {
+	defer in.measure()
+	for _, f := range in.files {
+		if err := f.Keep(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Schema returns the columns of a table that can take the input with nothing lost. It reads all of any text, and
+// copies a pipe to a temporary file.
+func (in *Input) Schema(ctx context.Context) (*arrow.Schema, error) {
+	if err := in.keep(ctx); err != nil {
+		return nil, err
+	}
+	t, err := in.describe(ctx, target.New(nil, false))
+	if err != nil {
+		return nil, err
+	} else if len(t.Columns) == 0 {
+		return nil, fault.Invalidf("the input is empty, so it has no columns to take; give them with --schema")
+	}
+	fields := make([]arrow.Field, len(t.Columns))
+	for i, c := range t.Columns {
+		fields[i] = c.Type.Field(c.Name)
+	}
+	return arrow.NewSchema(fields, nil), nil
+}
+
+// describe returns t with the columns and wider types that the regular files need.
+func (in *Input) describe(ctx context.Context, t *target.Target) (*target.Target, error) {
+	columns, p := infer.NewColumns(t), in.settings.pass(t, &in.read)
+	for _, f := range in.files {
+		if !f.Regular() {
+			continue
+		}
+		if err := p.visit(ctx, f, func(s *source.Stream, r reader) error { return r.Describe(s, columns) }); err != nil {
+			return nil, err
+		}
+	}
+	return columns.Target()
+}
+
+// Batches yields the input's rows, in order, under the names and types of a table's columns. Of the spec, which
+// [table.Table.Spec] gives, it needs the schema, and heeds the key and the ordering columns. A batch is valid until
+// the next iteration, or from Retain until Release. Rows from a pipe come as soon as they are whole. An error comes
+// last, after the rows that precede it, and names the file, line and column.
+func (in *Input) Batches(ctx context.Context, spec table.Spec) iter.Seq2[Batch, error] {
+	return func(yield func(Batch, error) bool) {
+		t, err := targetOf(spec, in.settings.Evolve)
+		if err == nil {
+			err = in.each(ctx, t, func(b Batch) error {
+				defer b.Release()
+				if !yield(b, nil) {
+					return errStopped
+				}
+				return nil
+			})
+		}
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(Batch{}, err)
+		}
+	}
+}
+
+// errStopped ends a read whose caller wants no more.
+var errStopped = errors.New("stopped")
+
+// each hands every batch to use, which releases it, until that fails.
+func (in *Input) each(ctx context.Context, t *target.Target, use func(Batch) error) (err error) {
+	if t.Evolve {
+		if t, err = in.describe(ctx, t); err != nil {
+			return err
+		}
+	}
+	p := in.settings.pass(t, &in.read)
+	for i := 0; err == nil && i < len(in.files); i++ {
+		err = p.visit(ctx, in.files[i], func(s *source.Stream, r reader) error {
+			for b, err := range r.Read(s, t) {
+				if err == nil {
+					err = use(Batch{b.Record, b.Origin})
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return err
+}

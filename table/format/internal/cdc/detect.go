@@ -1,0 +1,60 @@
+package cdc
+
+import (
+	"errors"
+
+	"github.com/tarnlake/tarn/internal/jsonscan"
+)
+
+// Detect returns the maker of the messages that head starts with, or "" if they are plain rows. It is not sure
+// while head has no whole value, or only tombstones and heartbeats. A field that is also one of the table's
+// columns is no evidence.
+func Detect(head []byte, isColumn func(name string) bool) (maker string, sure bool) {
+	for at := 0; ; {
+		for at = jsonscan.SkipSpace(head, at); at < len(head) && (head[at] == '[' || head[at] == ','); {
+			at = jsonscan.SkipSpace(head, at+1)
+		}
+		message, end, err := jsonscan.Scan(head, at)
+		if err != nil {
+			return maker, at < len(head) && !errors.Is(err, jsonscan.ErrCutOff)
+		}
+		fields, allColumns := 0, true
+		for key := range message.Members() {
+			fields, allColumns = fields+1, allColumns && isColumn(string(name(key)))
+		}
+		switch at = end; {
+		case message.Kind == jsonscan.Null:
+			maker = Debezium
+		case allColumns:
+			return "", true
+		case fields == 1 && !absent(member(message, "ts_ms")):
+			maker = Debezium
+		default:
+			return makerOf(message), true
+		}
+	}
+}
+
+func makerOf(message jsonscan.Value) string {
+	has := func(field string) bool { return member(message, field).Kind != jsonscan.Missing }
+	kind, data := string(name(member(message, "type"))), member(message, "data").Kind
+	_, byCanal := canalActions[kind]
+	_, byMaxwell := maxwellActions[kind]
+	m := openEnvelope(message)
+	if m.payload.Kind == jsonscan.Object {
+		m = openEnvelope(m.payload)
+	}
+	_, byDebezium := debeziumActions[string(name(m.op))]
+	switch {
+	case has("isDdl") && has("type"), byCanal && data == jsonscan.Array:
+		return Canal
+	case byMaxwell && has("database") && (data == jsonscan.Object || has("sql") || has("ts")):
+		return Maxwell
+	case byDebezium && (m.before.Kind == jsonscan.Object || m.after.Kind == jsonscan.Object || m.source.Kind == jsonscan.Object),
+		m.notice && (m.source.Kind == jsonscan.Object || has("event_count")),
+		has("payload") && has("schema") && (m.notice || !m.foreign):
+		return Debezium
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,84 @@
+package cdc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/jsonscan"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+var maxwellActions = map[string]action{
+	"insert": insert, "bootstrap-insert": insert, "update": update, "delete": remove, "truncate": truncate, "table-truncate": truncate,
+	"bootstrap-start": nothing, "bootstrap-complete": nothing, "heartbeat": nothing,
+	"database-create": nothing, "database-alter": nothing, "database-drop": nothing,
+	"table-create": nothing, "table-alter": nothing, "table-drop": nothing,
+}
+
+// maxwell reads Maxwell's messages, each of which has one row.
+type maxwell struct{ kind, place []byte }
+
+func (m *maxwell) read(message jsonscan.Value, e *event) error {
+	var data, old jsonscan.Value
+	*m = maxwell{}
+	for key, value := range message.Members() {
+		switch string(name(key)) {
+		case "database":
+			e.table[0] = name(value)
+		case "table":
+			e.table[2] = name(value)
+		case "type":
+			m.kind = name(value)
+		case "position":
+			m.place = name(value)
+		case "data":
+			data = value
+		case "old":
+			old = value
+		}
+	}
+	var known bool
+	switch e.action, known = maxwellActions[string(m.kind)]; {
+	case m.kind == nil:
+		return errors.New(`the message has no "type", so it is not Maxwell's; check --format`)
+	case !known:
+		return fmt.Errorf("the type %.40q is not one of Maxwell's; check --format", m.kind)
+	case string(e.table[0]) == "maxwell" && oneOf(e.table[2], "heartbeats bootstrap"): // its own bookkeeping
+		e.action = nothing
+	case e.action == remove:
+		e.rows = append(e.rows, images{before: data})
+	case e.action != nothing:
+		e.rows = append(e.rows, images{before: old, after: data})
+	}
+	return nil
+}
+
+func (m *maxwell) position(dst []byte) ([]byte, error) {
+	switch colon := bytes.LastIndexByte(m.place, ':'); {
+	case colon >= 0:
+		return appendBinlogPosition(dst, m.place[:colon], m.place[colon+1:], nil)
+	case string(m.kind) == "bootstrap-insert": // a copy, which any logged change overrides
+		return append(dst, '0'), nil
+	default:
+		return nil, errors.New(`the message has no "position"; run Maxwell with --output_binlog_position`)
+	}
+}
+
+func (*maxwell) withheld(jsonscan.Value) bool        { return false }
+func (*maxwell) declared(string) (schema.Type, bool) { return schema.Type{}, false }
+
+func (*maxwell) appendValue(dst *column.Vector, f *field, v jsonscan.Value) error {
+	if dst.Type.Kind != schema.String || v.Kind != jsonscan.Array {
+		return f.appendPlain(dst, v)
+	}
+	var members [][]byte // of a SET, which MySQL itself spells with commas
+	for element := range v.Elements() {
+		if element.Kind != jsonscan.String {
+			return f.appendPlain(dst, v)
+		}
+		members = append(members, name(element))
+	}
+	return f.appendText(dst, bytes.Join(members, []byte(",")))
+}

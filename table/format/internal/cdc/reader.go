@@ -1,0 +1,100 @@
+package cdc
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/jsonscan"
+	"github.com/tarnlake/tarn/table/format/internal/infer"
+	"github.com/tarnlake/tarn/table/format/internal/jsonfile"
+	"github.com/tarnlake/tarn/table/format/internal/source"
+	"github.com/tarnlake/tarn/table/format/internal/target"
+)
+
+// mostCells bounds a batch whose messages each carry few of a table's many columns.
+const mostCells = 1 << 21
+
+// Reader reads files of one maker's messages. It takes the files for parts of one feed, so they must agree on the
+// source table.
+type Reader struct {
+	Options
+	table []byte
+}
+
+// Read yields the rows of s, and any error after the rows that precede it.
+func (r *Reader) Read(s *source.Stream, t *target.Target) iter.Seq2[target.Batch, error] {
+	return func(yield func(target.Batch, error) bool) {
+		if err := r.read(s, t, yield); err != nil {
+			yield(target.Batch{}, err)
+		}
+	}
+}
+
+func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch, error) bool) error {
+	d, err := NewDecoder(r.Options, t)
+	if err != nil {
+		return err
+	}
+	d.table = r.table
+	defer func() { r.table = d.table }()
+	flush := func() bool { return d.Rows() == 0 || yield(d.Batch(s.File.Name), nil) }
+	for records, err := range jsonfile.Records(s) {
+		if err == nil && t.Evolve && !s.File.Regular() { // a regular file was surveyed before it was read
+			err = d.Evolve(valuesOf(records)...)
+		}
+		for i := 0; err == nil && i < len(records); i++ {
+			var column string
+			if column, err = d.Decode(records[i].Value, records[i].Line); err != nil {
+				err = target.AtLine(s.File.Name, records[i].Line, column, err)
+			} else if d.Rows()*len(d.target.Columns) >= mostCells && !flush() {
+				return nil
+			}
+		}
+		if !flush() {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func valuesOf(records []jsonfile.Record) []jsonscan.Value {
+	values := make([]jsonscan.Value, len(records))
+	for i, r := range records {
+		values[i] = r.Value
+	}
+	return values
+}
+
+// Describe reads all of s, and adds what it shows of its columns to columns.
+func (r *Reader) Describe(s *source.Stream, columns *infer.Columns) error {
+	total := newSurvey(columns.Known)
+	// A table takes the rows before a bad one, and the read that follows reports it in its turn.
+	if err := r.survey(s, total); err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.Invalid)) {
+		return err
+	}
+	total.addTo(columns, r.Options, true)
+	return nil
+}
+
+func (r *Reader) survey(s *source.Stream, total *survey) error {
+	f, err := newFeed(r.Options)
+	if err != nil {
+		return err
+	}
+	for records, err := range jsonfile.Records(s) {
+		if err != nil {
+			return err
+		}
+		for _, record := range records {
+			if e, err := f.read(record.Value); err != nil {
+				return target.AtLine(s.File.Name, record.Line, "", err)
+			} else if e.action != nothing {
+				total.look(f.dialect, e)
+			}
+		}
+	}
+	return nil
+}

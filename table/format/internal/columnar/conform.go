@@ -1,0 +1,79 @@
+package columnar
+
+import (
+	"errors"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/tarnlake/tarn/internal/cast"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/table/format/internal/target"
+)
+
+// conform releases record, and returns its rows under the names and types of columns. With a *fault.Row it returns
+// the rows before that one, if there are any.
+func conform(record arrow.RecordBatch, columns []target.Column, zone *time.Location) (arrow.RecordBatch, error) {
+	defer record.Release()
+	arrays := make([]arrow.Array, len(columns))
+	for i, c := range columns {
+		a, err := convert(record.Column(i), cast.Natural(record.Schema().Field(i)), c, zone)
+		if bad, ok := errors.AsType[*fault.Row](err); ok {
+			if bad.Column = c.Name; bad.Row > 0 {
+				before, earlier := conform(record.NewSlice(0, int64(bad.Row)), columns, zone)
+				if earlier != nil {
+					err = earlier
+				}
+				return before, err
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		defer a.Release()
+		arrays[i] = a
+	}
+	return array.NewRecordBatch(schemaOf(columns), arrays, record.NumRows()), nil
+}
+
+// convert returns a's values in c's type, for the caller to release.
+func convert(a arrow.Array, from schema.Type, c target.Column, zone *time.Location) (arrow.Array, error) {
+	if from == c.Type {
+		a.Retain()
+		return a, nil
+	}
+	v := column.Borrow(a, from)
+	var err error
+	if zone != nil && from.Kind != schema.Binary && (c.Type.Kind == schema.Timestamp || c.Type.Kind == schema.TimestampTZ) {
+		v, err = inZone(v, c, zone)
+	} else {
+		v, err = cast.Vector(v, c.Type, c.Exact)
+	}
+	if err != nil {
+		return nil, err
+	}
+	own := column.Get(c.Type) // v may share a's memory
+	own.AppendRange(v, 0, v.Len)
+	return own.ToArrow(c.Type.Arrow()), nil
+}
+
+// inZone converts times by way of their text, so that a zone does for them just what it does for CSV.
+func inZone(v *column.Vector, c target.Column, zone *time.Location) (*column.Vector, error) {
+	out, p := column.New(c.Type), text.Parser{Options: text.Options{Zone: zone, Exact: c.Exact}}
+	var spelled []byte
+	for row := range v.Len {
+		if v.IsNull(row) {
+			out.AppendNulls(1)
+			continue
+		}
+		spelled = text.Append(spelled[:0], v, row)
+		if err := p.Parse(out, spelled); err != nil {
+			return nil, &fault.Row{Row: row, Err: err}
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,125 @@
+package format
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format/internal/columnar"
+	"github.com/tarnlake/tarn/table/format/internal/source"
+	"github.com/tarnlake/tarn/table/format/internal/target"
+)
+
+// readAhead is how many batches may wait for the table, so that reading goes on beside writing.
+const readAhead = 2
+
+// Load writes the whole input to a table through a [table.Loader]; o.OnCommit reports each commit. Evolve in either
+// set of options holds for both. A bad row's error names its file, line and column.
+//
+// When ctx is done the load ends as [table.Loader.Stop] ends it, and Load returns the context's cause: a load that
+// commits every so often commits the rows that are waiting, and any other commits nothing.
+func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions) error {
+	spec, err := t.Spec(ctx)
+	if err != nil {
+		return err
+	}
+	o.Evolve = o.Evolve || in.settings.Evolve
+	into, err := targetOf(spec, o.Evolve)
+	if err != nil {
+		return err
+	}
+	writing := ctx
+	if o.EveryRows > 0 || o.Every > 0 {
+		writing = context.WithoutCancel(ctx)
+	}
+	if o.SizeHint == 0 {
+		o.SizeHint = in.guessRows(ctx, into)
+	}
+	loader, err := t.NewLoader(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer loader.Close()
+	if o.Evolve && writing == ctx { // nothing shows before the end, so the types can be chosen from all of a pipe
+		if err := in.keep(ctx); err != nil {
+			return err
+		}
+	}
+	switch err = in.feed(ctx, into, loader, writing); {
+	case err == nil:
+		return loader.Finish(writing)
+	case ctx.Err() == nil || !errors.Is(err, ctx.Err()) && !errors.Is(err, context.Cause(ctx)):
+		return err
+	case writing != ctx:
+		if err := loader.Stop(writing); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// feed reads in a goroutine of its own while it writes. It returns once that has ended.
+func (in *Input) feed(ctx context.Context, t *target.Target, loader *table.Loader, writing context.Context) error {
+	reading, cancel := context.WithCancel(ctx)
+	batches := make(chan Batch, readAhead)
+	var readErr error
+	go func() {
+		defer close(batches)
+		readErr = in.each(reading, t, func(b Batch) error {
+			batches <- b
+			return nil
+		})
+	}()
+	defer func() {
+		cancel()
+		for b := range batches {
+			b.Release()
+		}
+	}()
+	for {
+		select {
+		case <-loader.Failed():
+			return loader.Err()
+		case b, ok := <-batches:
+			if !ok {
+				return readErr
+			}
+			err := b.Locate(loader.Write(writing, b.RecordBatch))
+			if b.Release(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// guessRows judges from the first few files how many rows the input has. It returns 0 if it cannot tell.
+func (in *Input) guessRows(ctx context.Context, t *target.Target) int64 {
+	const mostFiles, smallest = 8, 1 << 20
+	size := in.size.Load()
+	if size < smallest {
+		return 0
+	}
+	var rows, sampled float64
+	p := in.settings.pass(t, nil)
+	for _, f := range in.files[:min(len(in.files), mostFiles)] {
+		_ = p.visit(ctx, f, func(s *source.Stream, r reader) error { // the load meets any error again
+			if n := rowsOf(s, r); n > 0 {
+				rows, sampled = rows+n, sampled+float64(f.Size)
+			}
+			return nil
+		})
+	}
+	return int64(min(rows*float64(size)/max(sampled, 1), 1<<40))
+}
+
+func rowsOf(s *source.Stream, r reader) float64 {
+	if !s.Plain() {
+		return 0
+	}
+	if typed, ok := r.(columnar.Reader); ok {
+		return float64(typed.Rows(s))
+	}
+	head, _ := s.Peek(256<<10, source.Forever, func([]byte) bool { return false })
+	return float64(bytes.Count(head, []byte("\n"))) * float64(s.File.Size) / float64(max(len(head), 1))
+}

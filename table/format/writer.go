@@ -1,0 +1,177 @@
+package format
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"runtime"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/tarnlake/tarn/internal/cast"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/parquet"
+	"github.com/tarnlake/tarn/table/format/internal/output"
+)
+
+// The formats that are written for people to read.
+const (
+	Table       Format = "table"       // aligned for a terminal
+	Spreadsheet Format = "spreadsheet" // CSV that Excel opens safely
+)
+
+// WriterOptions says how a Writer writes.
+type WriterOptions struct {
+	// Format is CSV (the default), JSONL, JSON, Parquet, Arrow, Spreadsheet or Table.
+	Format Format
+	// Width is the number of columns on the terminal, to which Table cuts long text. With 0 nothing is cut.
+	Width int
+}
+
+// Writer writes batches of one schema in a file format. It writes nothing before its first row, Flush or
+// Close, so a caller who fails early and drops it leaves no header behind. After a failed write every call
+// returns that error. A Writer is not safe for concurrent use.
+type Writer struct {
+	schema  *arrow.Schema
+	encoder encoder
+	err     error
+}
+
+type encoder interface {
+	Write(arrow.RecordBatch) error
+	Flush() error
+	Close() error
+}
+
+// NewWriter returns a writer of batches with the given schema, whose fields may have any Arrow type.
+func NewWriter(out io.Writer, schema *arrow.Schema, o WriterOptions) (*Writer, error) {
+	if out == nil || schema == nil {
+		return nil, fault.Invalidf("a writer needs a destination and a schema")
+	}
+	columns := make([]output.Column, schema.NumFields())
+	for i, f := range schema.Fields() {
+		columns[i] = output.Column{Name: f.Name, Type: cast.Natural(f)}
+	}
+	w := &Writer{schema: schema}
+	switch o.Format {
+	case "", CSV:
+		w.encoder = typed{output.NewCSV(out, columns), columns}
+	case JSONL:
+		w.encoder = typed{output.NewJSONLines(out, columns), columns}
+	case JSON:
+		w.encoder = typed{output.NewJSON(out, columns), columns}
+	case Spreadsheet:
+		w.encoder = typed{output.NewSpreadsheet(out, columns), columns}
+	case Table:
+		w.encoder = typed{output.NewTable(out, columns, o.Width), columns}
+	case Parquet:
+		w.encoder = typed{newParquetFile(out, columns), columns}
+	case Arrow:
+		buffer := bufio.NewWriterSize(out, 64<<10)
+		w.encoder = arrowStream{ipc.NewWriter(buffer, ipc.WithSchema(schema)), buffer}
+	default:
+		return nil, fault.Invalidf("rows cannot be written as %q; the formats are table, csv, jsonl, json, parquet, arrow and spreadsheet", o.Format)
+	}
+	return w, nil
+}
+
+// Write adds a batch's rows. The caller still owns the batch.
+func (w *Writer) Write(batch arrow.RecordBatch) error {
+	if w.err != nil {
+		return w.err
+	}
+	if err := w.check(batch); err != nil || batch.NumRows() == 0 {
+		return err
+	}
+	w.err = w.encoder.Write(batch)
+	return w.err
+}
+
+func (w *Writer) check(batch arrow.RecordBatch) error {
+	if batch == nil || int(batch.NumCols()) != w.schema.NumFields() {
+		return fault.Invalidf("the writer takes batches of %d columns", w.schema.NumFields())
+	}
+	for i, a := range batch.Columns() {
+		if f := w.schema.Field(i); !arrow.TypeEqual(a.DataType(), f.Type) {
+			return fault.Invalidf("column %q is %s in the batch and %s in the writer's schema", f.Name, a.DataType(), f.Type)
+		}
+	}
+	return nil
+}
+
+// Flush passes on all rows so far, for a reader that follows the output. It does nothing for Parquet, which
+// can be read only once it is closed.
+func (w *Writer) Flush() error {
+	if w.err == nil {
+		w.err = w.encoder.Flush()
+	}
+	return w.err
+}
+
+var errWriterClosed = fault.Errorf(fault.Closed, "the writer is closed")
+
+// Close completes the output, even if it has no rows. It does not close the destination, and is safe to repeat.
+func (w *Writer) Close() error {
+	if w.err == nil {
+		if w.err = w.encoder.Close(); w.err == nil {
+			w.err = errWriterClosed
+		}
+	}
+	if errors.Is(w.err, errWriterClosed) {
+		return nil
+	}
+	return w.err
+}
+
+type vectorEncoder interface {
+	Write(*column.Batch) error
+	Flush() error
+	Close() error
+}
+
+// typed feeds an encoder that knows only tarn's column types.
+type typed struct {
+	vectorEncoder
+	columns []output.Column
+}
+
+func (t typed) Write(batch arrow.RecordBatch) error {
+	b := column.Batch{Rows: int(batch.NumRows()), Columns: make([]*column.Vector, len(t.columns))}
+	for i, c := range t.columns {
+		v, err := cast.Field(batch.Schema().Field(i), batch.Column(i), c.Type, false)
+		if err != nil {
+			return err
+		}
+		b.Columns[i] = v
+	}
+	return t.vectorEncoder.Write(&b)
+}
+
+type parquetFile struct{ *parquet.Writer }
+
+func newParquetFile(out io.Writer, columns []output.Column) parquetFile {
+	stored := make([]parquet.Column, len(columns))
+	for i, c := range columns {
+		stored[i] = parquet.Column{Name: c.Name, Type: c.Type}
+	}
+	return parquetFile{parquet.NewWriter(out, stored, runtime.GOMAXPROCS(0))}
+}
+
+func (p parquetFile) Write(b *column.Batch) error { return p.Writer.Write(b.Columns) }
+func (parquetFile) Flush() error                  { return nil }
+
+type arrowStream struct {
+	*ipc.Writer
+	buffer *bufio.Writer
+}
+
+func (a arrowStream) Flush() error { return a.buffer.Flush() }
+
+func (a arrowStream) Close() error {
+	if err := a.Writer.Close(); err != nil {
+		return err
+	}
+	return a.buffer.Flush()
+}
