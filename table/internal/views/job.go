@@ -1,0 +1,66 @@
+package views
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tarnlake/tarn/compaction"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/engine"
+)
+
+// Job returns the maintenance job that keeps a lake's views fresh.
+func Job(eng *engine.Engine) compaction.Job { return job{eng} }
+
+type job struct{ eng *engine.Engine }
+
+func (job) Name() string { return "refresh" }
+
+// patience is how long the job waits for a view that someone else is refreshing, and then how long it stays away.
+const patience = 500 * time.Millisecond
+
+// Run refreshes the views that read a table, and those that read them.
+func (j job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err error) {
+	busy, err := j.refreshReaders(ctx, t)
+	if busy {
+		again = time.Now().Add(patience)
+	}
+	return again, err
+}
+
+func (j job) refreshReaders(ctx context.Context, t *manifest.Table) (busy bool, _ error) {
+	var failures []error
+	for _, c := range t.Consumers {
+		if c.View == "" {
+			continue
+		}
+		later, err := j.refreshView(ctx, c.View, t.Commit)
+		if busy = busy || later; !errors.Is(err, fault.NotFound) { // a view may be dropped at any time
+			failures = append(failures, err)
+		}
+	}
+	return busy, errors.Join(failures...)
+}
+
+func (j job) refreshView(ctx context.Context, name string, through int64) (busy bool, err error) {
+	view, err := j.eng.Log.Table(ctx, name)
+	if err != nil || view.View == nil {
+		return false, err
+	}
+	if view.View.Position < through {
+		release, ok, err := takeTurn(ctx, j.eng, view.ID, patience)
+		if !ok {
+			return err == nil, err
+		}
+		_, err = refresh(ctx, j.eng, view.ID)
+		if release(); err != nil {
+			return false, err
+		}
+		if view, err = j.eng.Log.Head(ctx, view.ID); err != nil {
+			return false, err
+		}
+	}
+	return j.refreshReaders(ctx, view)
+}
