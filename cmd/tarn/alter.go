@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/spf13/cobra"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+// alterFlags keeps the alterations in the order given. Each is made late, since --group may follow its --add.
+type alterFlags struct {
+	steps []func() ([]table.Alteration, error)
+	group string
+}
+
+func (a *app) alterCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "alter TABLE",
+		Short: "Add, drop, rename or widen columns, or change settings",
+		Long: `Change a table's columns or settings, without rewriting data or stopping its writers.
+The flags may repeat. They apply in the order given, all or none.
+
+` + settingsHelp,
+		Example: `  tarn alter videos --add 'likes int64' --rename title=name
+  tarn alter videos --set retain=7d --set bloom=name`,
+	}
+	var f alterFlags
+	flags := cmd.Flags()
+	flags.Var(f.withTypes(func(c arrow.Field) table.Alteration { return table.AddColumn(c, f.group) }), "add", "add `COLUMNS`, as 'name type'")
+	flags.StringVar(&f.group, "group", "", "the `GROUP` that added columns join")
+	flags.Var(parser(f.drop), "drop", "drop `COLUMNS`")
+	flags.Var(parser(f.rename), "rename", "rename a `COLUMN`, as old=new")
+	flags.Var(f.withTypes(table.WidenColumn), "widen", "give `COLUMNS` a wider type, as 'name int64'")
+	settingFlag(cmd, func(name, value string) { f.add(table.Set(name, value)) })
+	completeFlag(cmd, "drop", a.completeFrom(columnNames))
+
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if len(f.steps) == 0 {
+			return usagef("nothing to alter; give --add, --drop, --rename, --widen or --set")
+		}
+		return needs(cmd, "add", "group")
+	}
+	cmd.RunE = a.onTable(writing, func(ctx context.Context, t *table.Table, _ []string) error {
+		var all []table.Alteration
+		for _, step := range f.steps {
+			more, err := step()
+			if err != nil {
+				return err
+			}
+			all = append(all, more...)
+		}
+		commit, err := t.Alter(ctx, all...)
+		if err != nil {
+			return err
+		}
+		a.say("altered %s, which is at commit %d", t.Name(), commit)
+		a.maintain(ctx, t)
+		return nil
+	})
+	return cmd
+}
+
+func (f *alterFlags) add(alterations ...table.Alteration) {
+	f.steps = append(f.steps, func() ([]table.Alteration, error) { return alterations, nil })
+}
+
+func (f *alterFlags) withTypes(alter func(arrow.Field) table.Alteration) parser {
+	return func(text string) error {
+		f.steps = append(f.steps, func() ([]table.Alteration, error) {
+			columns, err := table.ParseSchema(text)
+			if err != nil {
+				return nil, err
+			}
+			return each(columns.Fields(), alter), nil
+		})
+		return nil
+	}
+}
+
+func (f *alterFlags) drop(text string) error {
+	columns, err := parseNames(text)
+	f.add(each(columns, table.DropColumn)...)
+	return err
+}
+
+func (f *alterFlags) rename(text string) error {
+	from, to, _ := strings.Cut(text, "=")
+	old, _ := parseNames(from)
+	renamed, _ := parseNames(to)
+	if len(old) != 1 || len(renamed) != 1 {
+		return errors.New("write one renaming as old=new")
+	}
+	f.add(table.RenameColumn(old[0], renamed[0]))
+	return nil
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"encoding/csv"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+// parser is a flag that checks and stores its text as the command line is read, so a bad value is wrong usage.
+type parser func(string) error
+
+func (p parser) Set(text string) error { return p(text) }
+func (parser) String() string          { return "" }
+func (parser) Type() string            { return "value" }
+
+// parsed is a flag that stores what parse makes of it.
+func parsed[T any](into *T, parse func(string) (T, error)) pflag.Value {
+	return parser(func(text string) (err error) {
+		*into, err = parse(text)
+		return err
+	})
+}
+
+// optional is parsed for a flag whose absence means something else than its zero.
+func optional[T any](into **T, parse func(string) (T, error)) pflag.Value {
+	return parser(func(text string) error {
+		*into = new(T)
+		return parsed(*into, parse).Set(text)
+	})
+}
+
+func size(into *int64) pflag.Value { return parsed(into, table.ParseSize) }
+
+// nonBlank is a flag that an unset shell variable cannot turn into its default.
+func nonBlank(into *string) pflag.Value { return parsed(into, parseNonBlank) }
+
+func parseNonBlank(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New("it is blank")
+	}
+	return text, nil
+}
+
+// names is a flag of names separated by commas, which may repeat.
+func names(into *[]string) pflag.Value {
+	return parser(func(text string) error {
+		more, err := parseNames(text)
+		*into = append(*into, more...)
+		return err
+	})
+}
+
+func parseNames(text string) ([]string, error) {
+	r := csv.NewReader(strings.NewReader(text))
+	r.TrimLeadingSpace, r.LazyQuotes = true, true
+	records, _ := r.ReadAll()
+	list := slices.Concat(records...)
+	for i := range list {
+		list[i] = strings.TrimSpace(list[i])
+	}
+	if len(list) == 0 || slices.Contains(list, "") {
+		return nil, errors.New("give names separated by commas")
+	}
+	return list, nil
+}
+
+// parseNumber reads a commit, an epoch or a count.
+func parseNumber(text string) (int64, error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < 0 {
+		return 0, errors.New("give a whole number, 0 or more")
+	}
+	return n, nil
+}
+
+func parsePositive(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return 0, errors.New("give a whole number, 1 or more")
+	}
+	return n, nil
+}
+
+// choiceFlag adds a flag that takes one of a few words. The usage names them where it has %s.
+func choiceFlag[T ~string](cmd *cobra.Command, into *T, name, usage string, words ...string) {
+	cmd.Flags().Var(parsed(into, func(text string) (T, error) {
+		if text = strings.ToLower(text); !slices.Contains(words, text) {
+			return "", errors.New("use " + oneOf(words))
+		}
+		return T(text), nil
+	}), name, strings.Replace(usage, "%s", oneOf(words), 1))
+	completeFlag(cmd, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// atFlag adds a flag that names a commit.
+func (a *app) atFlag(cmd *cobra.Command, into *table.At, name, usage string) {
+	cmd.Flags().Var(parsed(into, func(text string) (table.At, error) {
+		if _, err := parseNonBlank(text); err != nil {
+			return table.At{}, err
+		}
+		return table.ParseAt(text)
+	}), name, usage+": a `COMMIT`'s number, a time such as 2024-03-01T10:00:00Z, or a tag")
+	completeFlag(cmd, name, a.completeFrom(tagNames))
+}
+
+// columnsFlag adds the projection of a read.
+func (a *app) columnsFlag(cmd *cobra.Command, into *[]string) {
+	cmd.Flags().Var(names(into), "columns", "the `COLUMNS` to give, as a,b (default all)")
+	completeFlag(cmd, "columns", a.completeFrom(columnNames))
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// app is one run of the program: its streams and its global flags.
+type app struct {
+	stdin  *os.File
+	stdout standardOutput
+	stderr *os.File
+
+	lakeFlag string
+	memory   int64
+	verbose  bool
+}
+
+// section is a heading of the help, and the commands under it.
+type section struct {
+	title    string
+	commands []*cobra.Command
+}
+
+func (a *app) sections() []section {
+	return []section{
+		{"Rows", []*cobra.Command{
+			a.writeCommand(),
+			a.deleteCommand(),
+			a.scanCommand(),
+			a.getCommand(),
+			a.changesCommand(),
+		}},
+		{"Tables", []*cobra.Command{
+			a.createCommand(),
+			a.tablesCommand(),
+			a.describeCommand(),
+			a.alterCommand(),
+			a.dropCommand(),
+		}},
+		{"History and streams", []*cobra.Command{
+			a.logCommand(),
+			a.tagCommand(),
+			a.restoreCommand(),
+			a.streamCommand(),
+			a.consumerCommand(),
+		}},
+		{"Upkeep", []*cobra.Command{
+			a.serviceCommand(),
+			a.compactCommand(),
+			a.growCommand(),
+			a.cleanCommand(),
+		}},
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tarn",
+		Short: "An embedded lakehouse: tables that take streams of upserts and serve scans, lookups and changes",
+		Long: `Tarn keeps tables in a folder, the lake. They take streams of upserts and deletes,
+and serve scans, lookups and changes, to any number of processes at once.
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 conflict or fenced.`,
+		Example: `  tarn create videos --schema 'id int64, title string, views int64' --key id
+  tarn write videos videos.csv
+  tarn scan videos --where 'views > 1000'`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	cobra.EnableCommandSorting = false
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(suggestFlag)
+
+	a.memory = defaultMemory
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.lakeFlag, "lake", "", "the lake's folder `DIR` (default $TARN_LAKE, else ./lake)")
+	flags.Var(size(&a.memory), "memory", "the budget for buffers and caches, a `SIZE` such as 256MiB (default 1GiB)")
+	flags.BoolVar(&a.verbose, "verbose", false, "log what maintenance does")
+	_ = root.MarkPersistentFlagDirname("lake") // it exists
+
+	for _, s := range a.sections() {
+		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title + ":"})
+		for _, cmd := range s.commands {
+			cmd.GroupID = s.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	a.finish(root)
+	return root
+}
+
+// finish gives every command below parent what follows from its Use line, and tells the errors of its work from
+// those of its usage.
+func (a *app) finish(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		a.finish(cmd)
+		cmd.Flags().SortFlags = false
+		if cmd.HasSubCommands() {
+			cmd.Args, cmd.Run, cmd.RunE = cobra.ArbitraryArgs, nil, needsSubcommand
+			continue
+		}
+		if cmd.Args == nil {
+			cmd.Args = checkArguments
+		}
+		if cmd.ValidArgsFunction == nil {
+			cmd.ValidArgsFunction = a.completeArguments
+		}
+		if work := cmd.RunE; work != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error { return asFailure(work(cmd, args)) }
+		}
+	}
+}
+
+// parent returns a command that only holds others.
+func parent(name, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, SuggestionsMinimumDistance: 2}
+	var examples []string
+	for _, child := range children {
+		first, _, _ := strings.Cut(child.Example, "\n")
+		examples = append(examples, first)
+	}
+	cmd.Example = strings.Join(examples, "\n")
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+func version() string {
+	release := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		release = info.Main.Version
+	}
+	return fmt.Sprintf("%s %s %s/%s", release, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+// endpoint is something that the service offers over HTTP.
+type endpoint struct {
+	name    string // of its flag
+	address string // empty if it was not asked for
+	path    string // where to point a client
+	handler func(*table.Lake) (http.Handler, error)
+}
+
+func (a *app) serviceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "service",
+		Short: "Maintain the whole lake until stopped",
+		Long: `Maintain every table until stopped: compact, grow, clean, cluster, build indexes, refresh
+views and publish. Writers do all this too, but only for as long as they run.`,
+		Example: `  tarn service --metrics 127.0.0.1:9090
+  tarn service --once`,
+	}
+	once := cmd.Flags().Bool("once", false, "do the maintenance that is due, and exit")
+	endpoints := []*endpoint{metricsFlag(cmd)}
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		return excludes(cmd, "once", each(endpoints, func(e *endpoint) string { return e.name })...)
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *once {
+			return a.withLake(writing, func(lake *table.Lake) error {
+				stop := a.showProgress("maintaining", nil)
+				err := lake.Maintain(cmd.Context())
+				stop()
+				return a.sayUnless(err, "did the maintenance that was due in %s", a.lakeDir())
+			})
+		}
+		return a.withLake(serving, func(lake *table.Lake) error { return a.serve(cmd.Context(), lake, endpoints) })
+	}
+	return cmd
+}
+
+// serve returns when it is stopped, which is no failure.
+func (a *app) serve(ctx context.Context, lake *table.Lake, endpoints []*endpoint) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	servers, ctx := errgroup.WithContext(ctx)
+	for _, e := range endpoints {
+		if e.address == "" {
+			continue
+		}
+		if err := a.listen(ctx, servers, lake, e); err != nil {
+			cancel()
+			return errors.Join(fmt.Errorf("--%s: %w", e.name, err), servers.Wait())
+		}
+	}
+	a.say("maintaining %s until stopped", a.lakeDir())
+	<-ctx.Done()
+	return a.sayUnless(servers.Wait(), "stopped")
+}
+
+func (a *app) listen(ctx context.Context, servers *errgroup.Group, lake *table.Lake, e *endpoint) error {
+	handler, err := e.handler(lake)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", e.address)
+	if err != nil {
+		return err
+	}
+	a.say("serving %s at http://%s%s", e.name, listener.Addr(), e.path)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	servers.Go(func() error {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	servers.Go(func() error {
+		<-ctx.Done()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+	return nil
+}
+
+func metricsFlag(cmd *cobra.Command) *endpoint {
+	e := &endpoint{name: "metrics", path: "/metrics", handler: metricsHandler}
+	cmd.Flags().Var(parsed(&e.address, parseAddress), e.name, "serve Prometheus metrics at this `ADDRESS`, such as 127.0.0.1:9090")
+	return e
+}
+
+func parseAddress(text string) (string, error) {
+	if _, _, err := net.SplitHostPort(text); err != nil {
+		return "", errors.New("give a host and a port, such as 127.0.0.1:9090")
+	}
+	return text, nil
+}
+
+func metricsHandler(lake *table.Lake) (http.Handler, error) {
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		var page bytes.Buffer
+		if err := lake.WriteMetrics(r.Context(), &page); err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		_, _ = page.WriteTo(w) // a scraper that has gone needs no answer
+	})
+	return mux, nil
+}

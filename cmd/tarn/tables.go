@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+func (a *app) tablesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "tables",
+		Short:   "List the lake's tables",
+		Long:    "List the lake's tables and views: with their sizes on a terminal, and otherwise a name to a line.",
+		Example: "  tarn tables",
+	}
+	l := listFlags(a, cmd, "table string, index string, commit int64, size string, changed timestamptz", func(d table.Description) []any {
+		return []any{d.Table, string(d.Index), d.Commit, bytesText(d.LiveBytes), d.Time}
+	})
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.withLake(reading, func(lake *table.Lake) error {
+			names, err := lake.Tables(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if l.json || isTerminal(a.stdout.file) {
+				return l.printAll(describeAll(cmd.Context(), lake, names))
+			}
+			for _, name := range names {
+				if _, err := fmt.Fprintln(a.stdout, name); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return cmd
+}
+
+func describeAll(ctx context.Context, lake *table.Lake, names []string) (all []table.Description, _ error) {
+	for _, name := range names {
+		var d table.Description
+		t, err := lake.Table(ctx, name)
+		if err == nil {
+			d, err = t.Describe(ctx)
+		}
+		switch {
+		case err == nil:
+			all = append(all, d)
+		case !errors.Is(err, table.ErrNotFound): // else it was dropped meanwhile
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (a *app) dropCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "drop TABLE",
+		Short:   "Remove a table or view for good",
+		Long:    "Remove a table or view with its history, streams, consumers and tags. This cannot be undone.",
+		Example: "  tarn drop videos",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withLake(writing, func(lake *table.Lake) error {
+				if err := lake.Drop(cmd.Context(), args[0]); err != nil {
+					return err
+				}
+				a.say("dropped %s", args[0])
+				return nil
+			})
+		},
+	}
+}
