@@ -17,9 +17,16 @@ func (d *Driver) alter(ctx context.Context) error {
 	if l == nil {
 		return nil
 	}
+	var want outcome
+	for _, q := range d.views {
+		if q.mayOverflow(l) {
+			return nil
+		}
+		want.fails(!q.fits(l), table.ErrInvalid)
+	}
 	d.logf("%s", text)
 	next.versions = append(next.versions, version{layout: l, content: head.content})
-	_, err := d.attempt(next, outcome{}, func() error {
+	_, err := d.attempt(next, want, func() error {
 		commit, err := d.table.Alter(ctx, alteration)
 		return next.checkCommit(table.Commit{Number: commit}, err)
 	})

@@ -43,6 +43,7 @@ type Driver struct {
 	pending []*history
 	// doubt, if set, is called after such a failure to settle what no reader can see.
 	doubt func(context.Context) error
+	views map[string]grouping
 	trace []string
 	grown int
 	session
@@ -60,7 +61,7 @@ type session struct {
 
 // Start creates a random table.
 func Start(ctx context.Context, o Options) (*Driver, error) {
-	d := &Driver{generator: generator{Rand: rand.New(o.Source)}, options: o}
+	d := &Driver{generator: generator{Rand: rand.New(o.Source)}, options: o, views: map[string]grouping{}}
 	if d.keys = pick(&d.generator, 4, 12, 12, 40, 40, 200, 200, 900, 900, 6000); d.oneIn(60) {
 		d.keys = 60_000
 	}
@@ -120,7 +121,7 @@ func (d *Driver) randomOperation() func(context.Context) error {
 	}{
 		{24, d.write}, {5, d.beginWriter}, {3, d.continueWriter}, {5, d.finishWriter}, {2, d.deleteWhere},
 		{6, d.writeEpoch}, {2, d.replayEpoch}, {3, d.settleEpoch}, {1, d.manageStream},
-		{4, d.alter}, {1, d.set}, {2, d.tag}, {1, d.restore}, {1, d.consume},
+		{4, d.alter}, {1, d.set}, {2, d.tag}, {1, d.restore}, {1, d.consume}, {2, d.manageView}, {5, d.checkViews},
 		{4, d.compact}, {4, d.maintain}, {2, d.grow}, {2, d.clean}, {1, d.reopen},
 		{14, d.scan}, {5, d.lookup}, {6, d.readChanges}, {2, d.holdSnapshot}, {2, d.beginScan}, {2, d.finishScan}, {2, d.checkAll},
 	}

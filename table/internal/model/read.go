@@ -177,7 +177,11 @@ func (d *Driver) checkAll(ctx context.Context) error {
 		return wrongf("the table has %s\nthe model has %s", summary, want)
 	}
 	head := d.model.head()
-	return query{columns: head.layout.columns, want: head.texts(condition{}, head.layout.columns)}.check(d.table.Scan(ctx, table.Query{}))
+	all := query{columns: head.layout.columns, want: head.texts(condition{}, head.layout.columns)}
+	if err := all.check(d.table.Scan(ctx, table.Query{})); err != nil {
+		return err
+	}
+	return d.checkViews(ctx)
 }
 
 func (d *Driver) holdSnapshot(ctx context.Context) error {
