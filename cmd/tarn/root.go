@@ -42,6 +42,7 @@ func (a *app) sections() []section {
 			a.describeCommand(),
 			a.alterCommand(),
 			a.dropCommand(),
+			a.viewCommand(),
 		}},
 		{"History and streams", []*cobra.Command{
 			a.logCommand(),
