@@ -56,6 +56,7 @@ func (a *app) sections() []section {
 			a.compactCommand(),
 			a.growCommand(),
 			a.cleanCommand(),
+			a.publishCommand(),
 		}},
 	}
 }

@@ -30,10 +30,11 @@ func (a *app) serviceCommand() *cobra.Command {
 		Long: `Maintain every table until stopped: compact, grow, clean, cluster, build indexes, refresh
 views and publish. Writers do all this too, but only for as long as they run.`,
 		Example: `  tarn service --metrics 127.0.0.1:9090
+  tarn service --iceberg 127.0.0.1:8181
   tarn service --once`,
 	}
 	once := cmd.Flags().Bool("once", false, "do the maintenance that is due, and exit")
-	endpoints := []*endpoint{metricsFlag(cmd)}
+	endpoints := []*endpoint{metricsFlag(cmd), icebergFlags(cmd)}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		return excludes(cmd, "once", each(endpoints, func(e *endpoint) string { return e.name })...)
 	}

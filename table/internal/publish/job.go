@@ -1,0 +1,97 @@
+package publish
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/engine"
+)
+
+// A table that is written all the time is published at most this often. Every metadata file lists every
+// snapshot, so the pause also grows with their number, which keeps that near the square root of retain.
+const (
+	leastRest       = time.Second
+	restPerSnapshot = 5 * time.Millisecond
+)
+
+// Job is the maintenance of published tables: it publishes those that set auto-publish, expires snapshots, and
+// completes a publish that was cut off.
+type Job struct {
+	eng   *engine.Engine
+	rests sync.Map // manifest.TableID → time.Time, for each table that it has visited
+}
+
+// NewJob returns the job for a lake.
+func NewJob(eng *engine.Engine) *Job { return &Job{eng: eng} }
+
+// Name implements compaction.Job.
+func (*Job) Name() string { return "publish" }
+
+// Rest returns how long background maintenance should leave a table alone after Run.
+func (j *Job) Rest(id manifest.TableID) time.Duration {
+	if until, ok := j.rests.Load(id); ok {
+		return time.Until(until.(time.Time))
+	}
+	return 0
+}
+
+// Run implements compaction.Job.
+func (j *Job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err error) {
+	if t.Publication == nil && !t.Settings.AutoPublish {
+		return again, nil
+	}
+	start := time.Now()
+	s, err := decodeState(t)
+	if err != nil {
+		return again, err
+	}
+	stale, err := j.stale(t, s)
+	if err != nil {
+		return again, err
+	}
+	var rest time.Duration
+	if stale || s.overdue(j.eng.Now(), t.Settings.Retain) || !folderOf(j.eng, t.ID).shows(s) {
+		err = inTurn(ctx, j.eng, t.ID, func(u *turn) error {
+			defer func() { s = u.state }()
+			if stale {
+				if added, err := u.publish(ctx, max(runtime.GOMAXPROCS(0)/2, 1), false); added || err != nil {
+					return err
+				}
+			}
+			return u.expire(ctx, u.pin.Table.Settings.Retain)
+		})
+		if err != nil {
+			return again, err
+		}
+		rest = max(leastRest, time.Duration(len(s.Snapshots))*restPerSnapshot)
+	}
+	now := time.Now()
+	j.rests.Store(t.ID, now.Add(max(rest, now.Sub(start))))
+	if expiry := s.expiry(t.Settings.Retain); !expiry.IsZero() {
+		again = now.Add(expiry.Sub(j.eng.Now()))
+	}
+	return again, nil
+}
+
+// stale reports whether auto-publish calls for a snapshot.
+func (j *Job) stale(t *manifest.Table, s *state) (bool, error) {
+	if !t.Settings.AutoPublish {
+		return false, nil
+	}
+	if !s.published() || s.newest().Commit != t.Commit {
+		return true, nil
+	}
+	// Only the first visit looks for a move. Two processes that see one lake at two paths would otherwise
+	// answer each other's snapshots for ever.
+	f := folderOf(j.eng, t.ID)
+	if _, visited := j.rests.Load(t.ID); !visited && f.moved(s) {
+		return true, nil
+	}
+	if _, current := match(t, s.Groups); !current {
+		return true, nil
+	}
+	return f.lost(s)
+}
