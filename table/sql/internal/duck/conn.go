@@ -1,0 +1,175 @@
+//go:build cgo
+
+package duck
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	api "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// Conn runs one query at a time. It is for one goroutine.
+type Conn struct {
+	// Params are the values of $name, as Normalize gives them.
+	Params map[string]any
+
+	db     *Database
+	handle api.Connection
+	id     api.IdxT
+	bind   func(context.Context, Call) (*Source, error)
+
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	closing chan struct{}
+	watcher sync.WaitGroup
+	readers sync.WaitGroup // the goroutines of scans
+
+	mu     sync.Mutex
+	failed []error // what Go told DuckDB, which keeps only the text
+}
+
+// watch interrupts DuckDB once ctx ends. It repeats that, because a query that starts forgets an interrupt.
+func (c *Conn) watch(ctx context.Context) {
+	c.ctx, c.cancel = context.WithCancelCause(ctx)
+	c.closing = make(chan struct{})
+	c.watcher.Go(func() {
+		<-c.ctx.Done()
+		for again := time.Tick(20 * time.Millisecond); ; {
+			api.Interrupt(c.handle)
+			select {
+			case <-c.closing:
+				return
+			case <-again:
+			}
+		}
+	})
+}
+
+// Close ends the connection, whose Rows must be closed, and waits for its scans.
+func (c *Conn) Close() {
+	close(c.closing)
+	c.cancel(nil)
+	c.watcher.Wait()
+	api.Disconnect(&c.handle)
+	c.readers.Wait()
+	c.db.forget(c)
+}
+
+// Exec runs a statement and drops its rows.
+func (c *Conn) Exec(text string) error {
+	statement, err := c.prepare(text)
+	if err != nil {
+		return err
+	}
+	defer api.DestroyPrepare(&statement)
+	return c.exec(statement)
+}
+
+func (c *Conn) exec(statement api.PreparedStatement) error {
+	var result api.Result
+	defer api.DestroyResult(&result)
+	if api.ExecutePrepared(statement, &result) == api.StateError {
+		return c.explain(api.ResultError(&result))
+	}
+	return nil
+}
+
+// prepare returns a statement with its parameters bound. DuckDB makes several of a PIVOT, all but the last of which
+// find its columns, and so are run here.
+func (c *Conn) prepare(text string) (api.PreparedStatement, error) {
+	var extracted api.ExtractedStatements
+	defer api.DestroyExtracted(&extracted)
+	n := api.ExtractStatements(c.handle, text, &extracted)
+	if n == 0 {
+		return api.PreparedStatement{}, c.explain(api.ExtractStatementsError(extracted))
+	}
+	for i := api.IdxT(0); ; i++ {
+		var statement api.PreparedStatement
+		var err error
+		if api.PrepareExtractedStatement(c.handle, extracted, i, &statement) == api.StateError {
+			err = c.explain(api.PrepareError(statement))
+		} else if err = c.bindParams(statement); err == nil && i == n-1 {
+			return statement, nil
+		} else if err == nil {
+			err = c.exec(statement)
+		}
+		if api.DestroyPrepare(&statement); err != nil {
+			return statement, err
+		}
+	}
+}
+
+func (c *Conn) bindParams(statement api.PreparedStatement) error {
+	for i := range api.NParams(statement) {
+		name := api.ParameterName(statement, i+1)
+		param, ok := c.Params[name]
+		if !ok {
+			return fault.Invalidf("the parameter $%s has no value", name)
+		}
+		value := valueOf(param)
+		state := api.BindValue(statement, i+1, value)
+		if api.DestroyValue(&value); state == api.StateError {
+			return c.explain(api.PrepareError(statement))
+		}
+	}
+	return nil
+}
+
+// report returns the text of an error for DuckDB, and remembers the error for when that text comes back.
+func (c *Conn) report(err error) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failed = append(c.failed, err)
+	return messageOf(err)
+}
+
+func messageOf(err error) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\x00", ""), "\uFFFD")
+}
+
+// notOfTheInput are the kinds of DuckDB's errors that the same statement need not give again.
+var notOfTheInput = []string{"IO", "Out of Memory", "INTERNAL", "FATAL"}
+
+// explain returns the error behind one of DuckDB's messages.
+func (c *Conn) explain(message string) error {
+	if c.ctx.Err() != nil {
+		if cause := context.Cause(c.ctx); errors.Is(cause, errClosed) {
+			return cause
+		}
+		return c.ctx.Err()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, err := range c.failed {
+		if strings.Contains(message, messageOf(err)) {
+			return err
+		}
+	}
+	if kind, _, _ := strings.Cut(message, " Error: "); slices.Contains(notOfTheInput, kind) {
+		return &Error{message, nil}
+	}
+	return &Error{message, fault.Invalid}
+}
+
+// Error is an error of DuckDB's own.
+type Error struct {
+	message string
+	class   error
+}
+
+func (e *Error) Error() string { return e.message }
+
+func (e *Error) Unwrap() error { return e.class }
+
+// WithoutExcerpt returns the error without the line that it quotes, for a query that the user did not write.
+func (e *Error) WithoutExcerpt() error {
+	message, _, _ := strings.Cut(e.message, "\n\nLINE ")
+	return &Error{strings.TrimSpace(message), e.class}
+}

@@ -1,0 +1,166 @@
+//go:build cgo
+
+package duck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+
+	api "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// Config says how to start DuckDB.
+type Config struct {
+	Memory  int64
+	Threads int
+	NoFiles bool
+	// Functions are the table functions. A table's name becomes a call of the first, with that name.
+	Functions []Function
+}
+
+// Function is the signature of a table function. Its arguments take any type.
+type Function struct {
+	Name        string
+	Least, Most int // how many positional arguments it takes
+	Named       []string
+}
+
+// Database is a DuckDB that stores nothing.
+type Database struct {
+	handle api.Database
+	spill  string // the folder for what outgrows the memory
+
+	mu     sync.Mutex
+	conns  map[api.IdxT]*Conn
+	closed bool
+}
+
+var errClosed = fault.Errorf(fault.Closed, "the SQL engine is closed")
+
+// Open starts DuckDB.
+func Open(c Config) (_ *Database, err error) {
+	db := &Database{conns: map[api.IdxT]*Conn{}}
+	if db.spill, err = os.MkdirTemp("", "tarn-sql-"); err != nil {
+		db.spill = "" // queries that fit in memory can still run
+	}
+	if err = db.start(c); err == nil {
+		err = db.prepare(c)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting DuckDB: %w", err), db.free())
+	}
+	return db, nil
+}
+
+func (db *Database) start(c Config) error {
+	var config api.Config
+	defer api.DestroyConfig(&config)
+	if api.CreateConfig(&config) == api.StateError {
+		return errors.New("out of memory")
+	}
+	for name, value := range map[string]string{
+		"autoinstall_known_extensions": "false",
+		"autoload_known_extensions":    "false",
+		"memory_limit":                 strconv.FormatInt(c.Memory, 10) + "B",
+		"threads":                      strconv.Itoa(c.Threads),
+		"temp_directory":               db.spill,
+	} {
+		if api.SetConfig(config, name, value) == api.StateError {
+			return fmt.Errorf("it refuses %s = %s", name, value)
+		}
+	}
+	var message string
+	if api.OpenExt(":memory:", &db.handle, config, &message) == api.StateError {
+		return errors.New(message)
+	}
+	return nil
+}
+
+func (db *Database) prepare(c Config) error {
+	var conn api.Connection
+	if api.Connect(db.handle, &conn) == api.StateError {
+		return errors.New("it refuses a connection")
+	}
+	defer api.Disconnect(&conn)
+	for i := range c.Functions {
+		if err := db.register(conn, c.Functions[i]); err != nil {
+			return err
+		}
+	}
+	db.replaceTables(c.Functions[0].Name)
+	// Filters are handed to tarn on the strength of these: neither the machine's zone nor its locale may count.
+	settings := "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
+	if c.NoFiles {
+		settings += "SET GLOBAL enable_external_access = false;"
+	}
+	var result api.Result
+	defer api.DestroyResult(&result)
+	if api.Query(conn, settings+"SET GLOBAL lock_configuration = true", &result) == api.StateError {
+		return errors.New(api.ResultError(&result))
+	}
+	return nil
+}
+
+// Close interrupts the connections. DuckDB stops once the last of them is closed.
+func (db *Database) Close() error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.closed = true
+	for _, c := range db.conns {
+		c.cancel(errClosed)
+	}
+	if len(db.conns) > 0 {
+		return nil
+	}
+	return db.free()
+}
+
+func (db *Database) free() error {
+	api.Close(&db.handle)
+	return os.RemoveAll(db.spill)
+}
+
+// Connect returns a connection that lasts no longer than ctx, and whose table functions are answered by bind.
+func (db *Database) Connect(ctx context.Context, bind func(context.Context, Call) (*Source, error)) (*Conn, error) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.closed {
+		return nil, errClosed
+	}
+	c := &Conn{db: db, bind: bind}
+	if api.Connect(db.handle, &c.handle) == api.StateError {
+		return nil, errors.New("DuckDB refuses a connection")
+	}
+	var client api.ClientContext
+	api.ConnectionGetClientContext(c.handle, &client)
+	c.id = connectionID(client)
+	db.conns[c.id] = c
+	c.watch(ctx)
+	return c, nil
+}
+
+// connectionID uses up a client context.
+func connectionID(client api.ClientContext) api.IdxT {
+	defer api.DestroyClientContext(&client)
+	return api.ClientContextGetConnectionId(client)
+}
+
+func (db *Database) conn(id api.IdxT) *Conn {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.conns[id]
+}
+
+func (db *Database) forget(c *Conn) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if delete(db.conns, c.id); db.closed && len(db.conns) == 0 {
+		_ = db.free() // Close has returned, so there is no one to tell of a folder left in the temporary one
+	}
+}

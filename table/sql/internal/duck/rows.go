@@ -1,0 +1,187 @@
+//go:build cgo
+
+package duck
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	api "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// A batch ends with the chunk that takes it past either of these.
+const (
+	batchRows  = 32 << 10
+	batchBytes = 4 << 20
+)
+
+// Rows is the result of a query, which runs as it is read.
+type Rows struct {
+	Schema *arrow.Schema
+
+	conn      *Conn
+	statement api.PreparedStatement
+	result    api.Result
+	outlets   []outlet
+	ended     bool
+}
+
+// Query starts a query. Its columns take the given names, or with none, their own. The caller closes the rows.
+func (c *Conn) Query(text string, names ...string) (*Rows, error) {
+	r := &Rows{conn: c}
+	if err := r.start(text, names, true); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// start runs a query. If it has a type that tarn lacks, and may be recast, it runs it within one that casts instead.
+func (r *Rows) start(text string, names []string, recast bool) (err error) {
+	if r.statement, err = r.conn.prepare(text); err != nil {
+		return err
+	}
+	own, known := r.describeStatement()
+	if !known || !r.needsCasts() {
+		if api.ExecutePreparedStreaming(r.statement, &r.result) == api.StateError {
+			return r.conn.explain(api.ResultError(&r.result))
+		}
+		own = r.describeResult()
+	}
+	if names == nil {
+		names = own
+	}
+	switch {
+	case len(names) != len(own):
+		return fault.Invalidf("the query gives %d columns, and not %d; a * or COLUMNS cannot stand for one value", len(own), len(names))
+	case r.needsCasts() && !recast:
+		return fault.Invalidf("the query has a type that cannot be read; cast it to VARCHAR")
+	case r.needsCasts():
+		r.Close()
+		return r.start(r.withCasts(text), names, false)
+	}
+	fields := make([]arrow.Field, len(names))
+	for i, name := range names {
+		fields[i] = r.outlets[i].Field(name)
+	}
+	r.Schema = arrow.NewSchema(fields, nil)
+	return nil
+}
+
+// describeStatement reports false if the types wait for the parameters.
+func (r *Rows) describeStatement() (names []string, known bool) {
+	r.outlets = nil
+	for i := range api.PreparedStatementColumnCount(r.statement) {
+		if t := api.PreparedStatementColumnType(r.statement, i); t == api.TypeInvalid || t == api.TypeAny {
+			return nil, false
+		}
+		names = append(names, api.PreparedStatementColumnName(r.statement, i))
+		r.outlets = append(r.outlets, outletOf(api.PreparedStatementColumnLogicalType(r.statement, i)))
+	}
+	return names, true
+}
+
+func (r *Rows) describeResult() (names []string) {
+	r.outlets = nil
+	for i := range api.ColumnCount(&r.result) {
+		names = append(names, api.ColumnName(&r.result, i))
+		r.outlets = append(r.outlets, outletOf(api.ColumnLogicalType(&r.result, i)))
+	}
+	return names
+}
+
+func (r *Rows) needsCasts() bool {
+	return slices.ContainsFunc(r.outlets, func(o outlet) bool { return o.read == nil })
+}
+
+func (r *Rows) withCasts(text string) string {
+	items := make([]string, len(r.outlets))
+	for i, o := range r.outlets {
+		if items[i] = fmt.Sprintf("#%d", i+1); o.read == nil {
+			items[i] = fmt.Sprintf("CAST(#%d AS %s)", i+1, TypeName(o.Type))
+		}
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s\n)", strings.Join(items, ", "), text)
+}
+
+// Next returns some rows for the caller to release, or io.EOF.
+func (r *Rows) Next() (arrow.RecordBatch, error) {
+	types := make([]schema.Type, len(r.outlets))
+	for i, o := range r.outlets {
+		types[i] = o.Type
+	}
+	batch := column.GetBatch(types)
+	var err error
+	for err == nil && !r.ended && batch.Rows < batchRows && batch.Size() < batchBytes {
+		err = r.fetch(batch)
+	}
+	if err == nil && batch.Rows == 0 {
+		err = io.EOF
+	}
+	if err != nil {
+		batch.Free()
+		return nil, err
+	}
+	return batch.ToArrow(r.Schema), nil
+}
+
+func (r *Rows) fetch(batch *column.Batch) error {
+	if r.conn.ctx.Err() != nil {
+		return r.conn.explain("")
+	}
+	chunk := api.FetchChunk(r.result)
+	if r.ended = chunk.Ptr == nil; r.ended {
+		if message := api.ResultError(&r.result); message != "" || r.conn.ctx.Err() != nil {
+			return r.conn.explain(message)
+		}
+		return nil
+	}
+	defer api.DestroyDataChunk(&chunk)
+	n := int(api.DataChunkGetSize(chunk))
+	for i, o := range r.outlets {
+		if err := readVector(batch.Columns[i], api.DataChunkGetVector(chunk, api.IdxT(i)), n, o.read); err != nil {
+			return fault.Invalidf("column %q: %w", r.Schema.Field(i).Name, err)
+		}
+	}
+	batch.Rows += n
+	return nil
+}
+
+// Close ends the query. It is safe to repeat.
+func (r *Rows) Close() {
+	api.DestroyResult(&r.result)
+	api.DestroyPrepare(&r.statement)
+	r.result = api.Result{}
+}
+
+// Strings runs a query and returns its first columns, which are text, row by row.
+func (c *Conn) Strings(text string, columns int) (rows [][]string, err error) {
+	r, err := c.Query(text)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	for {
+		batch, err := r.Next()
+		if err == io.EOF {
+			return rows, nil
+		} else if err != nil {
+			return nil, err
+		}
+		for i := range int(batch.NumRows()) {
+			row := make([]string, columns)
+			for j := range row {
+				row[j] = strings.Clone(batch.Column(j).ValueStr(i))
+			}
+			rows = append(rows, row)
+		}
+		batch.Release()
+	}
+}

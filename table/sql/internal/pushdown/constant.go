@@ -1,0 +1,108 @@
+package pushdown
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
+)
+
+// decimal is the text of a number that DuckDB takes for a DECIMAL.
+type decimal string
+
+// constant returns the value of an expression: a bool, an int64, a decimal, a float64, a string, a []byte, a
+// time.Time, or whatever a parameter is. It returns nil for NULL, and for what it does not understand.
+func (p *Plan) constant(n node) any {
+	switch n.text("class") {
+	case "CONSTANT":
+		return literal(n.child("literal"))
+	case "PARAMETER":
+		return p.params[n.text("identifier")]
+	case "CAST":
+		if to := n.child("type_expr"); to["children"] == nil {
+			return cast(p.constant(n.child("child")), syntax.Fold(to.text("type_name")))
+		}
+	case "FUNCTION":
+		if n.text("function_name") == "list_value" {
+			return p.constants(n.arguments())
+		}
+	}
+	return nil
+}
+
+func (p *Plan) constants(nodes []node) []any {
+	values := make([]any, len(nodes))
+	for i, n := range nodes {
+		values[i] = p.constant(n)
+	}
+	return values
+}
+
+func literal(n node) any {
+	const mostDigits = 36 // with many more, DuckDB takes a number for a DOUBLE
+	switch kind, text := n.text("kind"), n.text("text"); {
+	case kind == "STRING":
+		return text
+	case kind == "BOOLEAN" && (text == "true" || text == "false"):
+		return text == "true"
+	case kind != "INTEGER" && kind != "NUMERIC" || strings.Contains(text, "_"):
+	case strings.ContainsAny(text, "eE") || len(text) > mostDigits:
+		if x, err := strconv.ParseFloat(text, 64); err == nil {
+			return x
+		}
+	default:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return n
+		}
+		return decimal(text)
+	}
+	return nil
+}
+
+func cast(value any, to string) any {
+	text, isText := value.(string)
+	switch {
+	case to == "bigint" || to == "integer":
+		return only[int64](value)
+	case !isText:
+		return nil
+	case to == "date":
+		return moment(text, schema.Date)
+	case to == "timestamp":
+		return moment(text, schema.Timestamp)
+	case to == "timestamptz" || to == "timestamp with time zone":
+		return moment(text, schema.TimestampTZ)
+	case to == "blob":
+		return blob(text)
+	}
+	return nil
+}
+
+// blob returns the bytes of a string that has no escapes, or else nil.
+func blob(text string) any {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\\' }) {
+		return nil
+	}
+	return []byte(text)
+}
+
+// moment reads a string as DuckDB casts it to a kind of time in UTC, if it is in a usual form and nothing of it
+// would be cut. Otherwise it returns nil.
+func moment(text string, kind schema.Kind) any {
+	layouts := []string{time.DateOnly}
+	if kind != schema.Date {
+		layouts = append(layouts, time.DateTime, "2006-01-02 15:04")
+	}
+	if kind == schema.TimestampTZ {
+		layouts = append(layouts, time.DateTime+"Z07:00", time.DateTime+"Z07")
+	}
+	for _, layout := range layouts {
+		at, err := time.Parse(layout, strings.Replace(text, "T", " ", 1))
+		if err == nil && at.Nanosecond()%1000 == 0 && !strings.Contains(text, ",") {
+			return at.UTC()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,214 @@
+package pushdown
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
+)
+
+// Column is a column of the table that is scanned.
+type Column struct {
+	Name  string // in the table
+	Label string // in SQL
+	Type  schema.Type
+}
+
+// Filter is a filter for a scan. One with no text keeps every row.
+type Filter struct {
+	Where  string
+	Params []any
+	// Exact says that it keeps just the rows for which the conditions are TRUE.
+	Exact bool
+}
+
+// deepest keeps a filter well within the nesting that tarn reads.
+const deepest = 50
+
+// Filter returns what any reading of a table may leave out, given the table's columns.
+func (p *Plan) Filter(table string, columns []Column) Filter {
+	if p == nil {
+		return Filter{}
+	}
+	byLabel := make(map[string]Column, len(columns))
+	for _, c := range columns {
+		byLabel[syntax.Fold(c.Label)] = c
+	}
+	var each []Filter
+	for _, r := range p.readings[syntax.Fold(table)] {
+		var all []Filter
+		for _, c := range r.conditions {
+			all = append(all, translator{p, c, r.alias, byLabel}.translate(c.node, false, 0))
+		}
+		each = append(each, and(all...))
+	}
+	return or(each...)
+}
+
+func and(filters ...Filter) Filter {
+	known := slices.DeleteFunc(slices.Clone(filters), func(f Filter) bool { return f.Where == "" })
+	f := combine(" AND ", known)
+	f.Exact = f.Exact && len(known) == len(filters)
+	return f
+}
+
+func or(filters ...Filter) Filter {
+	if slices.ContainsFunc(filters, func(f Filter) bool { return f.Where == "" }) {
+		return Filter{}
+	}
+	return combine(" OR ", filters)
+}
+
+func combine(operator string, filters []Filter) Filter {
+	switch len(filters) {
+	case 0:
+		return Filter{}
+	case 1:
+		return filters[0]
+	}
+	all, texts := Filter{Exact: true}, make([]string, len(filters))
+	for i, f := range filters {
+		texts[i], all.Params, all.Exact = f.Where, append(all.Params, f.Params...), all.Exact && f.Exact
+	}
+	all.Where = "(" + strings.Join(texts, operator) + ")"
+	return all
+}
+
+// translator turns one condition into a filter for one reading.
+type translator struct {
+	*Plan
+	condition
+	alias   string
+	columns map[string]Column
+}
+
+// translate returns a filter that keeps every row for which n is TRUE, or if negated, FALSE. NOT is moved down to the
+// comparisons, so that leaving one out can only make the filter looser.
+func (t translator) translate(n node, negated bool, depth int) Filter {
+	children := n.children("children")
+	switch kind := n.text("type"); {
+	case depth > deepest:
+	case kind == "CONJUNCTION_AND", kind == "CONJUNCTION_OR":
+		filters := make([]Filter, len(children))
+		for i, c := range children {
+			filters[i] = t.translate(c, negated, depth+1)
+		}
+		if (kind == "CONJUNCTION_AND") != negated {
+			return and(filters...)
+		}
+		return or(filters...)
+	case kind == "OPERATOR_NOT" && len(children) == 1:
+		return t.translate(children[0], !negated, depth+1)
+	case (kind == "OPERATOR_IS_NULL" || kind == "OPERATOR_IS_NOT_NULL") && len(children) == 1:
+		return t.null(children[0], (kind == "OPERATOR_IS_NULL") != negated)
+	case (kind == "COMPARE_IN" || kind == "COMPARE_NOT_IN") && len(children) > 1:
+		return t.in(children[0], t.constants(children[1:]), (kind == "COMPARE_NOT_IN") != negated)
+	case kind == "COMPARE_BETWEEN":
+		return t.between(n, negated)
+	case kind == "FUNCTION":
+		return t.function(n, negated)
+	case kind == "COLUMN_REF":
+		if c, ok := t.column(n); ok && c.Type.Kind == schema.Bool {
+			return compare(c, equal, !negated)
+		}
+	case n.text("class") == "COMPARISON":
+		return t.comparison(n, negated)
+	}
+	return Filter{}
+}
+
+// column reports whether n is certainly a column of the reading. If it is another table's too, DuckDB refuses the query.
+func (t translator) column(n node) (Column, bool) {
+	path := n.texts("column_names")
+	if n.text("type") != "COLUMN_REF" || len(path) == 0 {
+		return Column{}, false
+	}
+	name := syntax.Fold(path[len(path)-1])
+	c, ok := t.columns[name]
+	if len(path) == 1 {
+		return c, ok && !t.natural && !slices.ContainsFunc(t.merged, func(m string) bool { return syntax.Fold(m) == name })
+	}
+	return c, ok && len(path) == 2 && syntax.Fold(path[0]) == t.alias
+}
+
+func (t translator) null(n node, isNull bool) Filter {
+	switch c, ok := t.column(n); {
+	case ok && !isNull:
+		return test(c, "IS NOT NULL")
+	case ok && !t.padded:
+		return test(c, "IS NULL")
+	}
+	return Filter{}
+}
+
+func (t translator) comparison(n node, negated bool) Filter {
+	op, known := operators[n.text("type")]
+	if negated {
+		op = op.negated()
+	}
+	if c, ok := t.column(n.child("left")); ok && known {
+		return compare(c, op, t.constant(n.child("right")))
+	}
+	if c, ok := t.column(n.child("right")); ok && known {
+		return compare(c, op.mirrored(), t.constant(n.child("left")))
+	}
+	return Filter{}
+}
+
+func (t translator) between(n node, negated bool) Filter {
+	c, ok := t.column(n.child("input"))
+	if !ok {
+		return Filter{}
+	}
+	low, high, join := greater|equal, less|equal, and
+	if negated {
+		low, high, join = less, greater, or
+	}
+	// DuckDB casts all three to one type, so an end that is not understood could change how the other compares.
+	lower, upper := compare(c, low, t.constant(n.child("lower"))), compare(c, high, t.constant(n.child("upper")))
+	if lower.Where == "" || upper.Where == "" {
+		return Filter{}
+	}
+	return join(lower, upper)
+}
+
+func (t translator) in(n node, constants []any, negated bool) Filter {
+	c, ok := t.column(n)
+	if !ok || len(constants) == 0 {
+		return Filter{}
+	}
+	values := make([]any, len(constants))
+	for i, constant := range constants {
+		if values[i] = exactly(c.Type, constant); values[i] == nil {
+			return Filter{}
+		}
+	}
+	if negated {
+		return test(c, "NOT IN ?", values)
+	}
+	return test(c, "IN ?", values)
+}
+
+func (t translator) function(n node, negated bool) Filter {
+	name, arguments := syntax.Fold(n.text("function_name")), n.arguments()
+	if len(arguments) != 2 {
+		return Filter{}
+	}
+	if list, ok := t.constant(arguments[0]).([]any); ok && name == "contains" && !negated { // as DuckDB reads x IN ?
+		return t.in(arguments[1], list, false)
+	}
+	c, ok := t.column(arguments[0])
+	pattern, isText := t.constant(arguments[1]).(string)
+	switch {
+	case !ok || !isText || c.Type.Kind != schema.String || name != "~~" && name != "!~~":
+		return Filter{}
+	case (name == "!~~") != negated:
+		return test(c, "NOT LIKE ?", pattern)
+	}
+	return test(c, "LIKE ?", pattern)
+}
+
+func test(c Column, predicate string, params ...any) Filter {
+	return Filter{syntax.Quote(c.Name) + " " + predicate, params, true}
+}

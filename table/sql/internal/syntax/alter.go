@@ -1,0 +1,81 @@
+package syntax
+
+// Alter is ALTER TABLE.
+type Alter struct {
+	Table    string
+	IfExists bool
+	Steps    []Step
+}
+
+// Action is what a step of an ALTER TABLE does.
+type Action uint8
+
+// The actions.
+const (
+	AddColumn Action = iota
+	DropColumn
+	RenameColumn
+	WidenColumn
+	SetOptions
+)
+
+// Step is one alteration.
+type Step struct {
+	Action   Action
+	Column   Column // all but its name only to add or widen
+	Optional bool   // IF EXISTS or IF NOT EXISTS
+	NewName  string
+	Options  []Option
+}
+
+func (*Alter) body() {}
+
+func (p *parser) alter() *Alter {
+	s := &Alter{IfExists: p.accept("if", "exists")}
+	s.Table = p.tableName()
+	for more := true; more; more = p.accept(",") {
+		s.Steps = append(s.Steps, p.step())
+	}
+	return s
+}
+
+func (p *parser) step() (s Step) {
+	p.refuseAny(alterations)
+	first := p.peek(0)
+	if !first.is("add", "drop", "rename", "alter", "set") {
+		p.expected("ADD, DROP, RENAME, ALTER or SET")
+	}
+	p.take(1)
+	p.accept("column")
+	switch {
+	case first.is("add"):
+		var key bool
+		s.Action, s.Optional = AddColumn, p.accept("if", "not", "exists")
+		switch s.Column, key = p.column(); {
+		case key:
+			p.refuse(first, "ADD of a PRIMARY KEY", noChecks)
+		case s.Column.NotNull:
+			p.refuse(first, "NOT NULL", "a new column is NULL in the rows that exist")
+		case s.Column.Aggregate != "":
+			p.refuse(first, "ADD of an AGGREGATE column", "those are declared when the table is created")
+		}
+	case first.is("drop"):
+		s.Action, s.Optional = DropColumn, p.accept("if", "exists")
+		s.Column.Name = p.name("a column")
+	case first.is("rename"):
+		s.Action, s.Column.Name = RenameColumn, p.name("a column")
+		p.expect("to")
+		s.NewName = p.name("a column")
+	case first.is("alter"):
+		s.Action, s.Column.Name = WidenColumn, p.name("a column")
+		p.refuseAny(alterations)
+		p.accept("set", "data")
+		p.expect("type")
+		if s.Column.Type = p.columnType(); p.peek(0).is("using") {
+			p.refuse(p.peek(0), "USING", "a column is only widened, which changes no value; add a column and UPDATE it")
+		}
+	default:
+		s.Action, s.Options = SetOptions, p.options()
+	}
+	return s
+}

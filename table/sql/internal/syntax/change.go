@@ -1,0 +1,136 @@
+package syntax
+
+// Insert is INSERT. It has either Values or Query.
+type Insert struct {
+	Table             string
+	With              Span
+	Columns           []string
+	ByName, Overwrite bool
+	Values            [][]Span // a cell that is nil was DEFAULT
+	Query             Span
+}
+
+// Target is the rows that an UPDATE or a DELETE is for.
+type Target struct {
+	Table, Alias string
+	With         Span
+	From         Span // the other tables
+	Where        Span
+}
+
+// Update is UPDATE.
+type Update struct {
+	Target
+	Columns []string
+	Values  []Span // one for each column; nil was DEFAULT
+}
+
+// Delete is DELETE or TRUNCATE.
+type Delete struct{ Target }
+
+func (*Insert) body() {}
+func (*Update) body() {}
+func (*Delete) body() {}
+
+func (p *parser) insert(with Span) *Insert {
+	s := &Insert{With: with, Overwrite: p.accept("overwrite")}
+	if !s.Overwrite {
+		p.accept("or", "replace")
+		p.expect("into")
+	} else if !p.accept("into") {
+		p.accept("table")
+	}
+	s.Table = p.tableName()
+	if s.ByName = p.accept("by", "name"); !s.ByName {
+		p.accept("by", "position")
+		if p.peek(0).is("(") && (!p.peek(1).is(queryStarts...) || p.peek(2).is(",", ")")) {
+			s.Columns = p.columnNames()
+		}
+	}
+	p.refuseAny(clauses)
+	n := p.find(func(i int) bool {
+		return p.peek(i).is("returning") || p.peek(i).is("on") && p.peek(i+1).is("conflict", "duplicate") && !p.peek(i+2).is(".", "=")
+	})
+	if !p.peek(0).is(queryStarts...) {
+		p.expected("VALUES or a query")
+	}
+	source := p.take(n)
+	if s.Values = p.values(source); s.Values == nil || s.ByName {
+		s.Values, s.Query = nil, source
+	}
+	return s
+}
+
+// values returns the rows of a source that is VALUES and nothing more, or else nil.
+func (p *parser) values(source Span) (rows [][]Span) {
+	v := parser{script: p.script, tokens: source, end: p.end}
+	for more := v.accept("values"); more && !v.done(); more = v.accept(",") {
+		var row []Span
+		first := v.peek(0)
+		v.list(func() { row = append(row, v.value(",")) })
+		if v.err == nil && len(rows) > 0 && len(row) != len(rows[0]) {
+			p.failAt(first, "this row has %d values, and the first has %d", len(row), len(rows[0]))
+		}
+		rows = append(rows, row)
+	}
+	if v.err != nil || !v.done() {
+		return nil
+	}
+	return rows
+}
+
+// value takes an expression, and gives nil for DEFAULT.
+func (p *parser) value(stops ...string) Span {
+	s := p.until("a value", stops...)
+	if len(s) == 1 && s[0].is("default") {
+		return nil
+	}
+	return s
+}
+
+func (p *parser) update(with Span) *Update {
+	s := &Update{Target: p.target(with)}
+	p.expect("set")
+	for more := true; more; more = p.accept(",") {
+		first := p.peek(0)
+		s.Columns = append(s.Columns, p.columnNames()...)
+		if p.peek(0).is(".") {
+			p.failAt(first, "SET takes a column's name alone, with no table before it and no field after it")
+		}
+		if p.expect("="); !first.is("(") {
+			s.Values = append(s.Values, p.value(",", "from", "where", "returning", "limit", "order"))
+			continue
+		}
+		if p.peek(1).is("select", "from", "with") {
+			p.refuse(p.peek(1), "SET of a list of columns to a query", "use UPDATE ... FROM")
+		}
+		if p.list(func() { s.Values = append(s.Values, p.value(",")) }); len(s.Values) != len(s.Columns) {
+			p.failAt(first, "these columns and their values differ in number")
+		}
+	}
+	p.selection(&s.Target, "from")
+	return s
+}
+
+func (p *parser) delete(with Span) *Delete {
+	s := &Delete{p.target(with)}
+	p.selection(&s.Target, "using")
+	return s
+}
+
+func (p *parser) target(with Span) Target {
+	t := Target{With: with, Table: p.tableName()}
+	if next := p.peek(0); p.accept("as") || next.isName() && !next.is("set", "using", "where", "returning", "limit", "order") {
+		t.Alias = p.name("an alias")
+	}
+	return t
+}
+
+func (p *parser) selection(t *Target, join string) {
+	if p.accept(join) {
+		t.From = p.until("a table", "where", "returning", "limit", "order", "union", "except", "intersect")
+	}
+	if p.accept("where") {
+		t.Where = p.until("a condition", "returning", "limit", "order")
+	}
+}

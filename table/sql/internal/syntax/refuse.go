@@ -1,0 +1,89 @@
+package syntax
+
+import "strings"
+
+// refusal names what tarn cannot honour by its first keywords, and says what to do instead.
+type refusal struct{ keywords, instead string }
+
+const (
+	ownCommit    = "each statement is a commit of its own"
+	noSession    = "a statement leaves nothing behind but what it commits to the lake; use WITH, or CREATE TABLE"
+	noSettings   = "there are no session settings; a table's own are changed with ALTER TABLE ... SET"
+	noExtensions = "DuckDB runs with JSON, Parquet and ICU, and loads nothing else"
+	oneLake      = "SQL sees one lake, and files through read_csv, read_json and read_parquet"
+	upsert       = "INSERT is an upsert by the table's key; to add only new keys, insert a query with an ANTI JOIN"
+	noChecks     = "the only constraint is the PRIMARY KEY, which is given when the table is created"
+	noDefaults   = "a column that was never written is NULL; give the value in the INSERT"
+	noIndexes    = "a table is indexed by its key; for other columns there is ALTER TABLE ... SET (bloom = 'a,b')"
+	maintenance  = "maintenance runs by itself, and on demand with tarn compact and tarn clean"
+	useParams    = "pass parameters with the statement"
+)
+
+var statements = []refusal{
+	{"begin", ownCommit}, {"start", ownCommit}, {"commit", ownCommit}, {"end", ownCommit},
+	{"rollback", ownCommit}, {"abort", ownCommit}, {"savepoint", ownCommit},
+	{"set", noSettings}, {"reset", noSettings}, {"pragma", noSettings},
+	{"install", noExtensions}, {"force install", noExtensions}, {"load", noExtensions},
+	{"attach", oneLake}, {"detach", oneLake}, {"use", oneLake}, {"connect", oneLake},
+	{"create schema", oneLake}, {"create database", oneLake}, {"create secret", oneLake}, {"import", oneLake},
+	{"export", "copy the lake with tarn backup, or a table with COPY ... TO"},
+	{"merge", "INSERT is an upsert, and there are UPDATE ... FROM and DELETE ... USING"},
+	{"insert or ignore", upsert},
+	{"vacuum", maintenance}, {"analyze", maintenance}, {"checkpoint", maintenance}, {"force checkpoint", maintenance},
+	{"prepare", useParams}, {"execute", useParams}, {"deallocate", useParams},
+	{"call", "read a table function with SELECT * FROM"},
+	{"create or replace", "DROP it first, or replace a table's rows in one commit with INSERT OVERWRITE"},
+	{"create temp", noSession}, {"create temporary", noSession}, {"create local", noSession},
+	{"create macro", noSession}, {"create function", noSession}, {"create type", noSession}, {"create sequence", noSession},
+	{"create view", "a lake's views hold their rows; use CREATE MATERIALIZED VIEW, or WITH"},
+	{"create index", noIndexes}, {"create unique index", noIndexes},
+}
+
+var clauses = []refusal{
+	{"returning", "read the rows with a query, or the commit's with table_changes"},
+	{"on conflict", upsert}, {"on duplicate key", upsert}, {"default values", noDefaults},
+	{"cascade", "drop the views that depend on it first"},
+	{"limit", "choose the rows with WHERE key IN (SELECT ... LIMIT n)"},
+	{"order by", "rows have no order; an ordering column is given with WITH (order_by = 'column')"},
+}
+
+var constraints = []refusal{
+	{"unique", noChecks}, {"check", noChecks}, {"foreign key", noChecks}, {"references", noChecks},
+	{"default", noDefaults}, {"generated", noDefaults}, {"auto_increment", noDefaults}, {"autoincrement", noDefaults},
+	{"collate", "strings compare by bytes; use COLLATE in the query"},
+}
+
+var alterations = []refusal{
+	{"rename to", "a table keeps its name; copy it with CREATE TABLE ... AS SELECT"},
+	{"add primary key", noChecks}, {"add constraint", noChecks}, {"add unique", noChecks}, {"add check", noChecks},
+	{"add foreign key", noChecks}, {"drop constraint", noChecks}, {"drop primary key", noChecks},
+	{"set not null", noChecks}, {"drop not null", noChecks}, {"set default", noDefaults}, {"drop default", noDefaults},
+}
+
+// refuseAny fails if what comes next is one of the refusals.
+func (p *parser) refuseAny(refusals []refusal) {
+	at := p.peek(0)
+	for _, r := range refusals {
+		if p.accept(strings.Fields(r.keywords)...) {
+			p.refuse(at, strings.ToUpper(r.keywords), r.instead)
+		}
+	}
+}
+
+func (p *parser) refuse(at token, what, instead string) {
+	p.failAt(at, "%s is not supported: %s", what, instead)
+}
+
+// refuseWithin looks through a whole statement for what DuckDB would take, and not do to the lake.
+func (p *parser) refuseWithin() {
+	s := p.tokens
+	for i, t := range s {
+		next, third := s.token(i+1), s.token(i+2)
+		switch {
+		case t.is("at") && next.is("(") && third.is("version", "timestamp") && s.token(i+3).is("="):
+			p.refuse(t, "AT", "read an earlier commit with table_at('name', commit)")
+		case t.is("as", "materialized") && next.is("(") && third.is("insert", "update", "delete", "merge", "copy") && s.token(i+3).isName():
+			p.refuse(third, strings.ToUpper(third.source)+" inside WITH", ownCommit)
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package syntax
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Script is statements, and the parameters that they take between them.
+type Script struct {
+	Statements []Statement
+	Positional int      // how many values ?, ?1 and $1 need
+	Named      []string // the names of $name, folded
+}
+
+// Statement is one statement of a script.
+type Statement struct {
+	Verb string // such as SELECT or CREATE TABLE
+	Line int
+	Text Span
+	Body Body
+}
+
+// Body is *Query, *Insert, *Update, *Delete, *Create, *CreateView, *Alter, *Drop, *Describe or *ShowTables.
+type Body interface{ body() }
+
+// Positional returns the name that a span's text has for the nth parameter, counted from 1. With names, a part of a
+// statement can be moved or repeated.
+func Positional(n int) string { return "p" + strconv.Itoa(n) }
+
+// Complete reports whether a script has no statement that is yet to be ended by a semicolon.
+func Complete(script string) bool {
+	tokens, err := lex(script)
+	if err != nil {
+		return !errors.Is(err, errUnclosed)
+	}
+	return len(tokens) == 1 || tokens[len(tokens)-2].is(";")
+}
+
+// Parse reads a whole script. A statement that tarn cannot honour is an error.
+func Parse(text string) (*Script, error) {
+	tokens, err := lex(text)
+	if err != nil {
+		return nil, err
+	}
+	script := new(Script)
+	if err := script.nameParameters(text, tokens); err != nil {
+		return nil, err
+	}
+	for line, counted := 1, 0; len(tokens) > 0; {
+		n, err := statementLength(text, tokens)
+		if err != nil {
+			return nil, err
+		}
+		if n > 0 {
+			line, counted = line+strings.Count(text[counted:tokens[0].at], "\n"), tokens[0].at
+			p := parser{script: text, tokens: tokens[:n], end: tokens[n].at}
+			s := Statement{Line: line, Text: tokens[:n]}
+			if s.Verb, s.Body = p.statement(); p.err != nil {
+				return nil, p.err
+			}
+			script.Statements = append(script.Statements, s)
+		}
+		tokens = tokens[n+1:]
+	}
+	return script, nil
+}
+
+// statementLength counts the tokens before the next semicolon or the end, and checks their brackets.
+func statementLength(script string, tokens Span) (int, error) {
+	var open Span
+	for n, t := range tokens {
+		switch last := open.token(len(open) - 1); {
+		case t.nesting() > 0:
+			open = append(open, t)
+		case t.nesting() < 0 && !slices.Contains([]string{"()", "[]", "{}"}, last.source+t.source):
+			return 0, errorAt(script, t.at, "this %s closes nothing", t.source)
+		case t.nesting() < 0:
+			open = open[:len(open)-1]
+		case t.kind != end && !t.is(";"):
+		case len(open) > 0:
+			return 0, errorAt(script, last.at, "this %s is never closed", last.source)
+		default:
+			return n, nil
+		}
+	}
+	return len(tokens) - 1, nil
+}
+
+func (s *Script) nameParameters(script string, tokens Span) error {
+	const most = 1 << 20
+	for i := range tokens {
+		t := &tokens[i]
+		if t.kind != parameter {
+			continue
+		}
+		name := Fold(t.source[1:])
+		if name != "" && !isDigit(rune(name[0])) {
+			if !slices.Contains(s.Named, name) {
+				s.Named = append(s.Named, name)
+			}
+		} else {
+			n := s.Positional + 1
+			if name != "" {
+				n, _ = strconv.Atoi(name) // too many digits give the largest int
+			}
+			if n < 1 || n > most {
+				return errorAt(script, t.at, "parameters are numbered from 1 to %d", most)
+			}
+			s.Positional, name = max(s.Positional, n), Positional(n)
+		}
+		if s.Positional > 0 && len(s.Named) > 0 {
+			return errorAt(script, t.at, "parameters are taken either by place or by name, not both")
+		}
+		// Spaces keep the name apart from a word that touched the ?.
+		if t.source = "$" + name; t.before == "" && tokens.token(i-1).kind == word {
+			t.before = " "
+		}
+		if next := &tokens[i+1]; next.before == "" && (next.kind != symbol || next.is("$")) {
+			next.before = " "
+		}
+	}
+	return nil
+}
