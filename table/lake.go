@@ -1,10 +1,12 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
@@ -37,6 +39,7 @@ func Open(dir string, o Options) (*Lake, error) {
 }
 
 func open(dir string, o engine.Options) (*Lake, error) {
+	o.Jobs = jobs
 	eng, err := engine.Open(dir, o)
 	if err != nil {
 		return nil, err
@@ -50,10 +53,11 @@ func (l *Lake) Close() error { return l.eng.Close() }
 
 // Create makes a table, as its commit 0. A name that is taken is ErrExists.
 func (l *Lake) Create(ctx context.Context, name string, spec Spec) (*Table, error) {
-	checked, err := spec.check(name)
-	if err != nil {
+	checked, err := spec.check()
+	if err = cmp.Or(schema.CheckName("table", name), err); err != nil {
 		return nil, err
 	}
+	checked.Name = name
 	var t *Table
 	err = l.eng.Change(ctx, func(ctx context.Context) (err error) {
 		t, err = l.handle(l.eng.Log.Create(ctx, checked))

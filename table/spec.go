@@ -55,11 +55,13 @@ const (
 
 const defaultFixedBuckets = 16
 
-func (spec Spec) check(name string) (checked txnlog.Spec, err error) {
-	checked.Name = name
-	if err = schema.CheckName("table", name); err != nil {
-		return checked, err
-	}
+// Validate returns the ErrInvalid that creating a table from the spec would give, or nil.
+func (spec Spec) Validate() error {
+	_, err := spec.check()
+	return err
+}
+
+func (spec Spec) check() (checked txnlog.Spec, err error) {
 	if checked.Schema, err = spec.schema(); err != nil {
 		return checked, err
 	}

@@ -66,6 +66,9 @@ timestamp, timestamptz, json.
 }
 
 func (a *app) create(ctx context.Context, name string, spec table.Spec) error {
+	if err := spec.Validate(); err != nil { // before a lake is made for it
+		return err
+	}
 	return a.withLake(making, func(lake *table.Lake) error {
 		if _, err := lake.Create(ctx, name, spec); err != nil {
 			return err

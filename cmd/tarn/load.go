@@ -49,7 +49,7 @@ func (l *load) run(ctx context.Context) (err error) {
 	case err == nil:
 		l.app.say("%s", l.summary())
 	case interrupted && l.commitsAsItGoes():
-		l.app.say("stopped; %s", l.kept())
+		l.app.say("stopped; %s", l.written())
 	case interrupted:
 		return fmt.Errorf("interrupted; %s", l.kept())
 	case errors.Is(err, table.ErrUncertain):
@@ -102,7 +102,7 @@ func (l *load) summary() string {
 	case l.last.Prepared:
 		return fmt.Sprintf("prepared %s for %s as epoch %d of stream %s", count(l.last.Rows, "row"), l.table.Name(), *epoch, l.stream)
 	case l.commits > 0:
-		return fmt.Sprintf("wrote %s to %s %s", count(l.rows, "row"), l.table.Name(), l.commitsText())
+		return l.written()
 	case epoch != nil:
 		return fmt.Sprintf("skipped epoch %d of stream %s, which is already committed", *epoch, l.stream)
 	case l.loader.Resume:
@@ -111,7 +111,14 @@ func (l *load) summary() string {
 	return "there are no rows; nothing was written"
 }
 
-// kept says what stays of a load that did not finish.
+func (l *load) written() string {
+	if l.commits == 0 {
+		return l.kept()
+	}
+	return fmt.Sprintf("wrote %s to %s %s", count(l.rows, "row"), l.table.Name(), l.commitsText())
+}
+
+// kept says what stays of a load that failed.
 func (l *load) kept() string {
 	if l.commits == 0 {
 		return "nothing was written"

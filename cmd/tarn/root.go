@@ -83,7 +83,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 conflict or fenced.`,
 
 	a.memory = defaultMemory
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.lakeFlag, "lake", "", "the lake's folder `DIR` (default $TARN_LAKE, else ./lake)")
+	flags.Var(nonBlank(&a.lakeFlag), "lake", "the lake's folder `DIR` (default $TARN_LAKE, else ./lake)")
 	flags.Var(size(&a.memory), "memory", "the budget for buffers and caches, a `SIZE` such as 256MiB (default 1GiB)")
 	flags.BoolVar(&a.verbose, "verbose", false, "log what maintenance does")
 	_ = root.MarkPersistentFlagDirname("lake") // it exists
@@ -95,7 +95,11 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 conflict or fenced.`,
 			root.AddCommand(cmd)
 		}
 	}
+	root.AddCommand(a.demoCommand())
 	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = checkHelpTopic
+	}
 	root.InitDefaultCompletionCmd()
 	a.finish(root)
 	return root

@@ -32,6 +32,11 @@ func checkArguments(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+func checkHelpTopic(help *cobra.Command, args []string) error {
+	_, _, err := help.Root().Find(args)
+	return err
+}
+
 func needsSubcommand(cmd *cobra.Command, args []string) error {
 	var names []string
 	for _, child := range cmd.Commands() {
