@@ -1,0 +1,147 @@
+package table_test
+
+import (
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+func TestParametersStayValues(t *testing.T) {
+	w, ctx := newWritable(t, "id int64, s string, day date", keyedBy("id")), t.Context()
+	w.put("id,s,day 1,it's,2024-03-01 2,?,2024-03-02 3,,")
+	ids := func(want, where string, params ...any) {
+		t.Helper()
+		w.gives(w.Scan(ctx, table.Query{Columns: []string{"id"}, Where: where, Params: params}), want)
+	}
+	ids("1", "s = ?", "it's")
+	ids("", "s = ?", "x' or s <> 'x")
+	ids("2", "s = '?' and id > ?", uint8(1))
+	ids("2 3", "id > ?", 1.5)
+	ids("1 3", "id in (?, ?)", 1, int32(3))
+	ids("2", "day > ?", time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC))
+	ids("", "s = ?", nil)
+}
+
+func TestABadQueryIsInvalid(t *testing.T) {
+	w := newWritable(t, "id int64, name string", keyedBy("id"))
+	for reason, q := range map[string]table.Query{
+		`did you mean "name"`: {Columns: []string{"nmae"}},
+		`"idd"`:               {Where: "idd = 1"},
+		"parameter":           {Where: "id = ? or id = ?", Params: []any{1}},
+		"negative":            {Limit: -1},
+	} {
+		w.fails(lastError(w.Scan(t.Context(), q)), table.ErrInvalid, reason)
+		w.fails(errorOf(w.Count(t.Context(), q)), table.ErrInvalid, reason)
+	}
+}
+
+// newLarge returns a table of 60,000 rows, of which a third have n = 2 in a log and the rest n = 1 in base files.
+func newLarge(t *testing.T) *writable {
+	w := newWritable(t, scrambledColumns, table.Spec{Key: []string{"id"}, Buckets: 4})
+	w.ok(errorOf(w.Write(t.Context(), scrambledRows(0, 60_000, 1))))
+	w.ok(w.Compact(t.Context(), table.CompactOptions{}))
+	w.ok(errorOf(w.Write(t.Context(), scrambledRows(0, 20_000, 2))))
+	return w
+}
+
+func TestLimitsThreadsAndStats(t *testing.T) {
+	w := newLarge(t)
+	read := func(q table.Query) (stats table.ScanStats) {
+		var rows int64
+		q.Stats = &stats
+		for batch, err := range w.Scan(t.Context(), q) {
+			w.ok(err)
+			rows += batch.NumRows()
+		}
+		q.Stats = nil
+		counted, err := w.Count(t.Context(), q)
+		w.ok(err)
+		w.equal([]int64{stats.Rows, counted}, []int64{rows, rows})
+		return stats
+	}
+	all, narrow := read(table.Query{Threads: 1}), read(table.Query{Columns: []string{"n"}, Threads: 3})
+	w.equal([]int64{all.Rows, narrow.Rows, all.BucketsRead}, "[60000 60000 4]")
+	w.equal(narrow.BytesRead < all.BytesRead/5, true)
+	w.equal(read(table.Query{Where: "n = 1", Limit: 30_001}).Rows, 30_001)
+	w.equal(read(table.Query{Where: "id = ?", Params: []any{0}}).BucketsRead, 1)
+}
+
+func TestARetainedBatchOutlivesItsScan(t *testing.T) {
+	w := newLarge(t)
+	var kept arrow.RecordBatch
+	var rows []string
+	for batch, err := range w.Scan(t.Context(), table.Query{}) {
+		w.ok(err)
+		batch.Retain()
+		kept, rows = batch, rowTexts(batch)
+		break
+	}
+	defer kept.Release()
+	w.holdsScrambled(60_000, 80_000)
+	w.equal(w.forgetHistory().Holders, "[]") // breaking out let go of the commit
+	w.equal(rowTexts(kept), rows)
+}
+
+func TestSplitsHoldEachRowOnce(t *testing.T) {
+	w, ctx := newLarge(t), t.Context()
+	snapshot := w.pinned(table.At{})
+	var splits []*table.Split
+	for split, err := range snapshot.Splits(ctx, table.Query{Columns: []string{"id"}, Where: "n = ?", Params: []any{1}}) {
+		w.ok(err)
+		splits = append(splits, split)
+	}
+	w.ok(errorOf(w.Delete(ctx, "n = 1")))
+	w.forgetHistory()
+
+	var rows atomic.Int64
+	var readers errgroup.Group
+	for _, split := range splits {
+		readers.Go(func() error {
+			batch, err := split.Read(ctx)
+			if err == nil {
+				rows.Add(batch.NumRows())
+				batch.Release()
+			}
+			return err
+		})
+	}
+	w.ok(readers.Wait())
+	w.equal([]any{rows.Load(), len(splits) >= 4}, "[40000 true]")
+
+	w.fails(lastError(snapshot.Splits(ctx, table.Query{Limit: 1})), table.ErrInvalid, "Limit")
+	w.ok(snapshot.Close())
+	w.fails(errorOf(splits[0].Read(ctx)), table.ErrClosed)
+}
+
+func TestASnapshotKeepsItsCommitUntilItIsClosed(t *testing.T) {
+	w, ctx := newWritable(t, "id int64, n int64", keyedBy("id")), t.Context()
+	w.put("id,n 1,1 2,2")
+	snapshot := w.pinned(table.At{})
+	w.put("_op,id,n +U,1,9 -D,2,")
+	w.ok(errorOf(w.Alter(ctx, table.DropColumn("n"))))
+	w.equal(w.forgetHistory().Holders[0].Kind, "reader")
+
+	w.equal(snapshot.Commit(), 1)
+	w.gives(snapshot.Scan(ctx, table.Query{}), "1,1 2,2")
+	row, err := snapshot.Get(ctx, table.Key{2}, "n")
+	w.ok(err)
+	w.equal(rowTexts(row), "[2]")
+	columns, err := snapshot.Schema("n")
+	w.ok(err)
+	w.equal(columns.Equal(row.Schema()), true)
+	w.fails(lastError(snapshot.Scan(ctx, table.Query{At: table.AtCommit(0)})), table.ErrInvalid)
+
+	for _, err := range snapshot.Scan(ctx, table.Query{}) {
+		w.ok(err)
+		w.ok(snapshot.Close()) // a read that has begun can finish
+	}
+	w.ok(snapshot.Close())
+	w.fails(errorOf(snapshot.Get(ctx, table.Key{2})), table.ErrClosed)
+	w.forgetHistory()
+	w.fails(errorOf(w.Snapshot(ctx, table.AtCommit(1))), table.ErrExpired, "3")
+}
