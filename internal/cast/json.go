@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 )
@@ -19,7 +20,7 @@ func AppendJSON(dst []byte, v *column.Vector, row int) []byte {
 	}
 	switch v.Type.Kind {
 	case schema.String:
-		return AppendQuoted(dst, v.Bytes(row))
+		return jsonscan.AppendQuoted(dst, v.Bytes(row))
 	case schema.Bool, schema.Int32, schema.Int64, schema.Decimal, schema.JSON:
 		return text.Append(dst, v, row)
 	case schema.Float32, schema.Float64:
@@ -30,37 +31,12 @@ func AppendJSON(dst []byte, v *column.Vector, row int) []byte {
 	return append(text.Append(append(dst, '"'), v, row), '"')
 }
 
-// AppendQuoted appends s as a JSON string.
-func AppendQuoted(dst, s []byte) []byte {
-	dst = append(dst, '"')
-	plain := 0
-	for i, c := range s {
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		dst, plain = append(append(dst, s[plain:i]...), '\\'), i+1
-		switch c {
-		case '"', '\\':
-			dst = append(dst, c)
-		case '\n':
-			dst = append(dst, 'n')
-		case '\r':
-			dst = append(dst, 'r')
-		case '\t':
-			dst = append(dst, 't')
-		default:
-			dst = append(dst, 'u', '0', '0', hex[c>>4], hex[c&15])
-		}
-	}
-	return append(append(dst, s[plain:]...), '"')
-}
-
 // QuoteKey makes the JSON value at json[at:] a string, as the key of an object must be.
 func QuoteKey(json []byte, at int) []byte {
 	if at < len(json) && json[at] == '"' {
 		return json
 	}
-	return AppendQuoted(json[:at], bytes.Clone(json[at:]))
+	return jsonscan.AppendQuoted(json[:at], bytes.Clone(json[at:]))
 }
 
 // UUIDs returns the usual text of 16-byte values.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -87,7 +88,7 @@ func structJSON(a *array.Struct) (*column.Vector, error) {
 		if values[i], err = member(a.Field(i), f); err != nil {
 			return nil, err
 		}
-		names[i] = append(AppendQuoted(nil, []byte(f.Name)), ':')
+		names[i] = append(jsonscan.AppendQuoted(nil, []byte(f.Name)), ':')
 	}
 	return build(a, schema.JSON, func(dst []byte, row int) []byte {
 		dst = append(dst, '{')

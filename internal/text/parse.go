@@ -110,13 +110,16 @@ func (p *Parser) parseBinary(dst *column.Vector, text []byte) (err error) {
 	return appendBytes(dst, p.scratch)
 }
 
-// parseJSON stores a value compact, which is the only form that a line of JSON Lines can give back.
+// parseJSON stores a value compact, and null as NULL: those are the only forms that JSON Lines can give back.
 func (p *Parser) parseJSON(dst *column.Vector, text []byte) error {
 	if !utf8.Valid(text) {
 		return fault.Invalidf("%s is not UTF-8", Quote(text))
 	}
-	if _, err := jsonscan.Parse(text); err != nil {
+	if v, err := jsonscan.Parse(text); err != nil {
 		return fault.Invalidf("%s is not json (%w)", Quote(text), err)
+	} else if v.Kind == jsonscan.Null {
+		dst.AppendNulls(1)
+		return nil
 	}
 	p.scratch = jsonscan.AppendCompact(p.scratch[:0], text)
 	return appendBytes(dst, p.scratch)

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -46,8 +47,10 @@ func detect(s *source.Stream, t *target.Target) (Format, error) {
 		return f, nil
 	case string(head) == "PAR1":
 		return "", fault.Invalidf("%s: the Parquet file is cut off", s.File.Name)
-	case strings.ContainsAny(string(head), "{[") || jsonscan.SkipSpace(head, 0) == len(head):
+	case bytes.ContainsAny(head, "{[") || jsonscan.SkipSpace(head, 0) == len(head):
 		return JSON, nil
+	case bytes.Contains(head, tombstone) && t.Find(string(tombstone)) == target.Unknown:
+		return Debezium, nil
 	default:
 		return CSV, nil
 	}
@@ -56,12 +59,16 @@ func detect(s *source.Stream, t *target.Target) (Format, error) {
 // detectCapture tells messages of change capture from plain JSON.
 func detectCapture(s *source.Stream, t *target.Target) Format {
 	var maker string
-	_, _ = s.Peek(chunk.Size, source.Forever, func(head []byte) (sure bool) { // the next read meets any error again
+	look := func(head []byte) (sure bool) {
 		maker, sure = cdc.Detect(head, func(name string) bool { return t.Find(name) != target.Unknown })
 		return sure
-	})
+	}
+	head, _ := s.Peek(4*chunk.Size, source.Forever, look) // the next read meets any error again
+	look(head)
 	return cmp.Or(Format(maker), JSON)
 }
+
+var tombstone = []byte("null")
 
 // formatOf returns "" if more bytes are needed to tell.
 func formatOf(head []byte) Format {
@@ -79,10 +86,13 @@ func formatOf(head []byte) Format {
 	if len(start) > 4 && start[:4] == "PAR1" && start[4] < ' ' && !strings.Contains("\t\r\n", start[4:5]) {
 		return Parquet
 	}
-	// A CSV header may start with a bracket too, as in [id],[name].
 	first := jsonscan.SkipSpace(head, 0)
+	for bytes.HasPrefix(head[first:], tombstone) { // a capture may start with some
+		first = jsonscan.SkipSpace(head, first+len(tombstone))
+	}
+	// A CSV header may start with a bracket too, as in [id],[name].
 	switch second := jsonscan.SkipSpace(head, first+1); {
-	case first == len(head):
+	case bytes.HasPrefix(tombstone, head[first:]):
 		return ""
 	case head[first] != '{' && head[first] != '[':
 		return CSV

@@ -123,6 +123,7 @@ func (in *Input) describe(ctx context.Context, t *target.Target) (*target.Target
 		if err := p.visit(ctx, f, func(s *source.Stream, r reader) error { return r.Describe(s, columns) }); err != nil {
 			return nil, err
 		}
+		in.settings.describePartitions(f.Name, columns)
 	}
 	return columns.Target()
 }
@@ -162,6 +163,10 @@ func (in *Input) each(ctx context.Context, t *target.Target, use func(Batch) err
 	p := in.settings.pass(t, &in.read)
 	for i := 0; err == nil && i < len(in.files); i++ {
 		err = p.visit(ctx, in.files[i], func(s *source.Stream, r reader) error {
+			t, err := in.settings.withPartitions(s.File.Name, t)
+			if err != nil {
+				return err
+			}
 			for b, err := range r.Read(s, t) {
 				if err == nil {
 					err = use(Batch{b.Record, b.Origin})

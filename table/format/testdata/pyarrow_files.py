@@ -59,7 +59,7 @@ def spell(x, t):
         return json.dumps(clock(x))
     if isinstance(x, (dt.date, uuid.UUID)):
         return json.dumps(str(x))
-    return json.dumps(x)
+    return json.dumps(x, ensure_ascii=False)
 
 
 def expect(out, path, table):
@@ -92,7 +92,7 @@ def sample(rows):
         "binary": (pa.binary(), lambda: r.randbytes(r.randrange(5))),
         "fixed": (pa.binary(3), lambda: r.randbytes(3)),
         "uuid": (pa.uuid(), lambda: r.randbytes(16)),
-        "json": (pa.json_(), lambda: json.dumps({"a": [word()]})),
+        "json": (pa.json_(), lambda: json.dumps({"a": [word()]}, separators=(",", ":"))),
         "date": (pa.date32(), lambda: number(16)),
         "time": (pa.time64("us"), lambda: r.randrange(86400 * 10**6)),
         "millis": (pa.timestamp("ms", "UTC"), lambda: number(42)),

@@ -62,6 +62,8 @@ var connectTypes = map[string]connectType{
 	"io.debezium.time.Timestamp":              {encoding: asTimestamp, kind: schema.Timestamp, unit: arrow.Millisecond},
 	"io.debezium.time.MicroTimestamp":         {encoding: asTimestamp, kind: schema.Timestamp, unit: arrow.Microsecond},
 	"io.debezium.time.NanoTimestamp":          {encoding: asTimestamp, kind: schema.Timestamp, unit: arrow.Nanosecond},
+	"io.debezium.time.IsoDate":                {kind: schema.Date},
+	"io.debezium.time.IsoTimestamp":           {kind: schema.Timestamp},
 	"io.debezium.time.ZonedTimestamp":         {kind: schema.TimestampTZ},
 }
 
@@ -124,6 +126,11 @@ func (d *debezium) appendValue(dst *column.Vector, f *field, v jsonscan.Value) (
 		return t.appendEncoded(dst, f, v)
 	case t.encoding >= asDate && v.Kind == jsonscan.Number && !isInteger:
 		return t.appendCount(dst, f, v)
+	case v.Kind == jsonscan.String && (dst.Type.Kind == schema.Date || t.kind == schema.Timestamp && dst.Type.Kind == schema.Timestamp):
+		if local, ok := bytes.CutSuffix(name(v), []byte("Z")); ok { // IsoDate and IsoTimestamp end so, but have no zone
+			return f.parser.Parse(dst, local)
+		}
+		return f.appendPlain(dst, v)
 	default:
 		return f.appendEmbedded(dst, v)
 	}

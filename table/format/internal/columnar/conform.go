@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -76,4 +77,19 @@ func inZone(v *column.Vector, c target.Column, zone *time.Location) (*column.Vec
 		}
 	}
 	return out, nil
+}
+
+// withConstants releases record, and returns it with those of t's constants for which it has no column.
+func withConstants(record arrow.RecordBatch, t *target.Target) arrow.RecordBatch {
+	defer record.Release()
+	fields, arrays := record.Schema().Fields(), slices.Clone(record.Columns())
+	for i, c := range t.Columns {
+		if record.Schema().HasField(c.Name) {
+			continue
+		}
+		if v := t.Constant(i, int(record.NumRows())); v != nil {
+			fields, arrays = append(fields, c.Type.Field(c.Name)), append(arrays, v.View(c.Type.Arrow()))
+		}
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, record.NumRows())
 }

@@ -57,7 +57,7 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 	if err != nil {
 		return err
 	}
-	columns, err := f.bind(t)
+	columns, err := f.bind(t, s.File.Regular())
 	if err != nil {
 		return named(s, err)
 	}
@@ -69,6 +69,7 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 		}
 		from := origin
 		if record != nil {
+			record = withConstants(record, t)
 			if origin.First += record.NumRows(); !yield(target.Batch{Record: record, Origin: from}, nil) {
 				return nil
 			}
@@ -86,8 +87,8 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 }
 
 // bind returns the table's column for each of the file's. A reserved one keeps its name and its type.
-func (f *file) bind(t *target.Target) (columns []target.Column, err error) {
-	if t.Evolve {
+func (f *file) bind(t *target.Target, surveyed bool) (columns []target.Column, err error) {
+	if t.Evolve && !surveyed {
 		evolved := infer.NewColumns(t)
 		f.declare(evolved)
 		if t, err = evolved.Target(); err != nil {

@@ -21,7 +21,7 @@ const (
 	// headBytes bounds the header and any title above it. It holds the most columns, with the longest names.
 	headBytes = 4 << 20
 	// patience is how long a pipe is given to show a better header than one with unknown names.
-	patience = time.Second
+	patience = 250 * time.Millisecond
 )
 
 // Open reads s as far as the end of its header, and returns its syntax and a reader of the rest. The delimiter is
@@ -97,7 +97,7 @@ func findHeader(s *source.Stream, delimiters []byte, t *target.Target) (head []b
 		return nil, h, err
 	case len(samples[0].records) == 0 && ends:
 		return nil, h, io.EOF
-	case len(samples[0].records) == 0 && bytes.IndexByte(head, 0) >= 0:
+	case !found && len(t.Columns) > 0 && bytes.IndexByte(head, 0) >= 0, len(samples[0].records) == 0 && bytes.IndexByte(head, 0) >= 0:
 		err = errNotText
 	case len(samples[0].records) == 0:
 		err = fault.Invalidf("no header ends within the limit of %d MiB; is the line too long, or a quote left open?", headBytes>>20)

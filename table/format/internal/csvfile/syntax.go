@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/tarnlake/tarn/table/format/internal/grid"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 // Syntax is how one file is laid out.
@@ -22,6 +24,24 @@ type Syntax struct {
 
 // Delimiter returns what parts the cells.
 func (s *Syntax) Delimiter() byte { return s.delimiter }
+
+// Check refuses a header that does not suit t.
+func (s *Syntax) Check(t *target.Target) error {
+	known := slices.ContainsFunc(s.Names, func(name string) bool { return t.Find(name) != target.Unknown })
+	for _, name := range s.Names {
+		switch {
+		case t.Evolve || s.Spare[name] || t.Find(name) != target.Unknown:
+		case known:
+			return t.NoColumn(name)
+		default:
+			return fmt.Errorf("%w (the line names no column at all: does the file lack a header, or need --delimiter?)", t.NoColumn(name))
+		}
+	}
+	if key := t.MissingKey(s.Names); key != "" {
+		return fmt.Errorf("the header lacks the key column %q", key)
+	}
+	return nil
+}
 
 // Fill implements grid.Syntax.
 func (s *Syntax) Fill(g *grid.Grid, at int) (int, *grid.Fault) {
@@ -89,6 +109,9 @@ func (s *Syntax) record(src []byte, at int, columns []*[grid.Rows]grid.Cell, row
 // skips reports whether the record at src[at] is an empty row to pass over. One that does not fit the header is, if
 // it is blank. One that fits is a row of NULLs to a table without a key.
 func (s *Syntax) skips(src []byte, at int, fits bool) bool {
+	if !fits && string(src[at:]) == "\x1a" { // the end of a file, as DOS marks it
+		return true
+	}
 	for {
 		c, end, _ := s.cell(src, at)
 		if !isBlank(src, c) || fits && (!s.skipNull || c.Kind != grid.Null && !s.skipBlank) {

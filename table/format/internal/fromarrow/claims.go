@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
@@ -93,27 +92,4 @@ func checkSchema(s table) {
 		}
 	}
 	check(s, schemaFields, 0)
-}
-
-// allocator refuses a buffer larger than the input so far could expand to.
-type allocator struct {
-	memory.GoAllocator
-	input *int64 // bytes read
-}
-
-func (a *allocator) check(size int) {
-	const expansion, largest = 1 << 16, 4 << 30
-	if size < 0 || int64(size) > min(largest, expansion**a.input) {
-		panic(fmt.Sprintf("a buffer claims %d bytes", size))
-	}
-}
-
-func (a *allocator) Allocate(size int) []byte {
-	a.check(size)
-	return a.GoAllocator.Allocate(size)
-}
-
-func (a *allocator) Reallocate(size int, b []byte) []byte {
-	a.check(size)
-	return a.GoAllocator.Reallocate(size, b)
 }

@@ -19,13 +19,14 @@ func OpenFile(src io.ReaderAt, size int64) (r *Reader, err error) {
 	if err := checkFile(whole); err != nil {
 		return nil, err
 	}
-	file, err := ipc.NewFileReader(whole, ipc.WithAllocator(&allocator{input: &size}), ipc.WithEnsureNativeEndian(true),
+	memory := &allocator{input: &size}
+	file, err := ipc.NewFileReader(whole, ipc.WithAllocator(memory), ipc.WithEnsureNativeEndian(true),
 		ipc.WithMetadataSizeLimit(size), ipc.WithBodySizeLimit(size))
 	if err != nil {
 		return nil, damaged(err)
 	}
 	next := 0
-	return newReader(file.Schema(), func() (arrow.RecordBatch, error) {
+	return newReader(file.Schema(), memory, func() (arrow.RecordBatch, error) {
 		if next++; next > file.NumRecords() {
 			return nil, io.EOF
 		}

@@ -12,9 +12,6 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// batchRows bounds what a batch grows to when its dictionaries and runs are expanded.
-const batchRows = 64 << 10
-
 // Column asks for one of the input's columns.
 type Column struct {
 	Index int // in Fields
@@ -26,15 +23,17 @@ type Column struct {
 type Reader struct {
 	schema  *arrow.Schema
 	read    func() (arrow.RecordBatch, error)
+	memory  *allocator
 	current arrow.RecordBatch
+	step    int64 // how many of its rows are expanded at a time
 	done    int64 // rows of current
 }
 
-func newReader(s *arrow.Schema, read func() (arrow.RecordBatch, error)) (*Reader, error) {
+func newReader(s *arrow.Schema, memory *allocator, read func() (arrow.RecordBatch, error)) (*Reader, error) {
 	if n := s.NumFields(); n == 0 || n > limit.Columns {
 		return nil, fault.Invalidf("the Arrow data has %d columns; a table has 1 to %d", n, limit.Columns)
 	}
-	return &Reader{schema: s, read: read}, nil
+	return &Reader{schema: s, read: read, memory: memory}, nil
 }
 
 // Fields returns the input's columns, each in the column type that holds its values best.
@@ -51,14 +50,20 @@ func (r *Reader) Fields() []arrow.Field {
 func (r *Reader) Next(columns []Column) (_ arrow.RecordBatch, err error) {
 	defer contain(&err)
 	for r.current == nil || r.done == r.current.NumRows() {
+		r.memory.taken = 0
 		if r.current, err = r.read(); err != nil {
 			return nil, err
 		}
 		if r.done = 0; r.current.NumRows() < 0 || r.current.NumRows() > math.MaxInt32 {
 			return nil, damaged("a batch claims an impossible number of rows")
 		}
+		shared := 0
+		for _, values := range r.current.Columns() {
+			shared += 8 + r.memory.admit(values)
+		}
+		r.step = int64(max(1, min(batchRows, batchBytes/shared)))
 	}
-	from, to := r.done, min(r.done+batchRows, r.current.NumRows())
+	from, to := r.done, min(r.done+r.step, r.current.NumRows())
 	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
 	for i, c := range columns {
 		fields[i] = c.Type.Field(r.schema.Field(c.Index).Name)

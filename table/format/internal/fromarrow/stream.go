@@ -21,11 +21,12 @@ var errCutOff = fault.Invalidf("the Arrow data is cut off; was its writer closed
 func OpenStream(src io.Reader) (r *Reader, err error) {
 	defer contain(&err)
 	m := &messages{src: src}
-	stream, err := ipc.NewReaderFromMessageReader(m, ipc.WithAllocator(&allocator{input: &m.read}), ipc.WithEnsureNativeEndian(true))
+	bounded := &allocator{input: &m.read}
+	stream, err := ipc.NewReaderFromMessageReader(m, ipc.WithAllocator(bounded), ipc.WithEnsureNativeEndian(true))
 	if err != nil {
 		return nil, m.explain(err)
 	}
-	return newReader(stream.Schema(), func() (arrow.RecordBatch, error) {
+	return newReader(stream.Schema(), bounded, func() (arrow.RecordBatch, error) {
 		if stream.Next() {
 			stream.RecordBatch().Retain()
 			return stream.RecordBatch(), nil

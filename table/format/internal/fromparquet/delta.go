@@ -7,11 +7,7 @@ import (
 	"github.com/parquet-go/bitpack"
 
 	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/internal/fault"
 )
-
-// mostDeltas bounds a page that is decoded whole, since a few bytes can stand for any number of equal steps.
-const mostDeltas = 1 << 24
 
 var errDeltas = damaged("a page of deltas is malformed")
 
@@ -30,9 +26,6 @@ func decodeDeltas(data []byte, most int) (numbers []int64, rest []byte, err erro
 	last, n := binary.Varint(data)
 	if n <= 0 || miniblocks == 0 || perBlock == 0 || perBlock%(8*miniblocks) != 0 || count > most {
 		return nil, nil, errDeltas
-	}
-	if count > mostDeltas {
-		return nil, nil, fault.Invalidf("a Parquet page claims %d deltas, and the limit is %d; write the file with smaller pages", count, mostDeltas)
 	}
 	data, numbers = data[n:], append(make([]int64, 0, min(count, 8*len(data))), last)
 	for len(numbers) < count {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/format"
@@ -26,6 +27,8 @@ type File struct {
 	dataEnd int64 // where the footer starts
 	groups  []format.RowGroup
 	columns []*node
+	leaves  int
+	held    atomic.Int64 // bytes, by the pages being read
 }
 
 // Open reads the footer of a file of the given size.
@@ -68,7 +71,7 @@ func (f *File) adopt(meta *format.FileMetaData) error {
 	if err != nil {
 		return err
 	}
-	if f.columns = root.children; len(f.columns) == 0 || len(f.columns) > limit.Columns {
+	if f.columns, f.leaves = root.children, parser.leaves; len(f.columns) == 0 || len(f.columns) > limit.Columns {
 		return fault.Invalidf("the file has %d columns; a table has 1 to %d", len(f.columns), limit.Columns)
 	}
 	for _, g := range meta.RowGroups {
@@ -102,6 +105,20 @@ func (f *File) Rows() (rows int64) {
 		rows += f.groups[i].NumRows
 	}
 	return rows
+}
+
+// hold raises a buffer's share of the memory for pages to n bytes. A small file may inflate to any size, and
+// many columns may name the same page, so they are bounded together.
+func (f *File) hold(share *int, n int) error {
+	if n <= *share {
+		return nil
+	}
+	held, most := f.held.Add(int64(n-*share)), limit.Inflated(f.dataEnd)
+	if *share = n; held > most {
+		return fault.Invalidf("the Parquet pages claim %d MiB at once, and the limit for a file of this size is %d MiB; "+
+			"unless the file is damaged, write it with smaller pages", held>>20, most>>20)
+	}
+	return nil
 }
 
 func readAt(src io.ReaderAt, dst []byte, at int64) error {

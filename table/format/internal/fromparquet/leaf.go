@@ -13,7 +13,7 @@ import (
 // A step decodes few enough entries for their levels and indexes to stay in the cache.
 const (
 	stepEntries = 4096
-	stepBytes   = 1 << 20
+	stepBytes   = 1 << 20 // or less, in a file of many leaves
 )
 
 // leafReader reads one leaf's entries, a column chunk at a time. An entry is a value, a NULL or an empty list.
@@ -151,7 +151,7 @@ func (c *leafReader) beginValues(encoding format.Encoding, data []byte, count in
 	}
 	values, longest, err := c.decoder(encoding, data, count)
 	c.values, c.pageLeft, c.chunkLeft = values, count, c.chunkLeft-int64(count)
-	c.step = max(1, min(stepEntries, stepBytes/max(1, longest)))
+	c.step = max(1, min(stepEntries, min(stepBytes, 32*stepBytes/c.pages.file.leaves)/max(1, longest)))
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/limit"
 )
 
@@ -148,7 +149,7 @@ func (c *nestedColumn) appendAbsent(n *node, text string) error {
 func (c *nestedColumn) appendStruct(n *node) error {
 	separator := byte('{')
 	for _, field := range n.children {
-		c.json, separator = append(cast.AppendQuoted(append(c.json, separator), []byte(field.name)), ':'), ','
+		c.json, separator = append(jsonscan.AppendQuoted(append(c.json, separator), []byte(field.name)), ':'), ','
 		if err := c.appendValue(field); err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	largestPage   = 512 << 20
+	largestPage   = 1536 << 20
 	largestHeader = 64 << 20 // statistics may hold whole values
 	usualHeader   = 1 << 10
 	readAhead     = 32 << 10 // so that small pages do not cost a read each
@@ -35,6 +35,7 @@ type pages struct {
 	window   []byte // the bytes from position on that have been read, in raw
 	raw      []byte
 	plain    []byte // the last page, decompressed
+	held     struct{ raw, plain, decoded int }
 }
 
 func (p *pages) start(chunk *format.ColumnChunk) error {
@@ -60,7 +61,11 @@ func (p *pages) fetch(n int) error {
 	if int64(len(p.window)) >= min(int64(n), left) {
 		return nil
 	}
-	p.raw = resize(p.raw, int(min(left, max(int64(n+usualHeader), min(readAhead, p.chunk.TotalCompressedSize)))))
+	n = int(min(left, max(int64(n+usualHeader), min(readAhead, p.chunk.TotalCompressedSize))))
+	if err := p.file.hold(&p.held.raw, n); err != nil {
+		return err
+	}
+	p.raw = resize(p.raw, n)
 	p.window = p.raw
 	return readAt(p.file.src, p.window, p.position)
 }
@@ -103,5 +108,8 @@ func (p *pages) next() (*format.PageHeader, []byte, error) {
 }
 
 func (p *pages) decompress(body []byte, size int) ([]byte, error) {
+	if err := p.file.hold(&p.held.plain, size); err != nil {
+		return nil, err
+	}
 	return decompress(p.chunk.Codec, &p.plain, body, size)
 }

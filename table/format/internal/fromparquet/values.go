@@ -17,12 +17,18 @@ type values interface {
 }
 
 // decoder returns a decoder for a page of at most count values. If a few bytes of the page can stand for a
-// long value, longest is the length of the longest.
+// long value, longest is the length of the longest, and otherwise it may be the mean.
 func (c *leafReader) decoder(encoding format.Encoding, data []byte, count int) (_ values, longest int, err error) {
 	physical, width := c.leaf.physical, c.stored.Width()
+	if encoding == format.DeltaBinaryPacked || encoding == format.DeltaLengthByteArray || encoding == format.DeltaByteArray {
+		// Such a page is decoded whole, and a few bytes can stand for any number of equal steps.
+		if err := c.pages.file.hold(&c.pages.held.decoded, 16*count); err != nil {
+			return nil, 0, err
+		}
+	}
 	switch {
 	case encoding == format.Plain:
-		return c.plain(data), 0, nil
+		return c.plain(data), len(data) / max(1, count), nil
 	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
 		if len(data) == 0 { // all are NULL
 			return c.plain(nil), 0, nil

@@ -66,6 +66,12 @@ func (c *Columns) Declare(names []string, types []schema.Type) {
 	}
 }
 
+// Declared reports whether a file has stated the type of a column.
+func (c *Columns) Declared(name string) bool {
+	s := c.find(name, nil)
+	return s != nil && s.declared.Kind != 0
+}
+
 // Add takes in the columns of a file of text. Numbers that leave the decimal mark open are read with a point.
 func (c *Columns) Add(profiles []*Profile) {
 	names := make([]string, len(profiles))

@@ -21,8 +21,8 @@ func NewCSV(out io.Writer, columns []Column) *Lines {
 		if i > 0 {
 			l.head = append(l.head, ',')
 		}
-		// A reader finds the delimiter and the encoding in the header, so a name must not suggest others.
-		l.head = appendField(l.head, []byte(c.Name), ",\"\r\n;\t|"+byteOrderMark)
+		// A reader finds the format, the delimiter and the encoding in the header, so a name must not suggest others.
+		l.head = appendField(l.head, []byte(c.Name), ",\"\r\n;\t|{[="+byteOrderMark)
 	}
 	l.head = append(l.head, '\n')
 	l.encoder = delimited(csvCell, "\n")

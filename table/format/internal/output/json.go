@@ -5,6 +5,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -48,7 +49,7 @@ func fieldNames(columns []Column) [][]byte {
 		if i > 0 {
 			names[i] = []byte(",")
 		}
-		names[i] = append(cast.AppendQuoted(names[i], []byte(c.Name)), ':')
+		names[i] = append(jsonscan.AppendQuoted(names[i], []byte(c.Name)), ':')
 	}
 	return names
 }

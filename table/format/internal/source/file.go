@@ -48,6 +48,9 @@ func List(path string) ([]*File, error) {
 	return files, err
 }
 
+// tableFolders mark the tables of other engines.
+var tableFolders = map[string]string{"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+
 func list(path string, parents []fs.FileInfo) ([]*File, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -71,6 +74,9 @@ func list(path string, parents []fs.FileInfo) ([]*File, error) {
 	}
 	var files []*File
 	for _, entry := range entries {
+		if maker := tableFolders[entry.Name()]; maker != "" {
+			return nil, fault.Invalidf("%s is a %s table, whose files hold removed rows too; export its rows to Parquet first", path, maker)
+		}
 		if strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "_") {
 			continue
 		}

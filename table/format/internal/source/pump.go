@@ -96,10 +96,14 @@ func (p *pump) receive(ctx context.Context, wait time.Duration) block {
 	if len(p.full) > 0 {
 		return <-p.full
 	}
+	var quiet <-chan time.Time
+	if wait != Forever {
+		quiet = time.After(wait)
+	}
 	select {
 	case b := <-p.full:
 		return b
-	case <-time.After(wait):
+	case <-quiet:
 		return block{err: errQuiet}
 	case <-ctx.Done():
 		return block{err: context.Cause(ctx)}

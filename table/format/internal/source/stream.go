@@ -115,13 +115,21 @@ func (s *Stream) read(p []byte, wait time.Duration) (n int, err error) {
 // Peek returns the start of what is still to be read. It reads on until enough is satisfied, it has most bytes,
 // or a pipe has been quiet for the given time, and returns io.EOF too if nothing follows.
 func (s *Stream) Peek(most int, wait time.Duration, enough func(head []byte) bool) ([]byte, error) {
-	for len(s.peeked) < most && !enough(s.peeked) {
-		have := len(s.peeked)
+	// While bytes keep coming, enough sees a long head only each time that it has doubled.
+	const breath = time.Millisecond
+	for seen, quiet := 0, false; len(s.peeked) < most; {
+		have, patience := len(s.peeked), min(wait, breath)
+		if quiet || have < blockSize || have >= 2*seen {
+			if seen, patience = have, wait; enough(s.peeked) {
+				break
+			}
+		}
 		s.peeked = slices.Grow(s.peeked, min(most-have, max(have, blockSize)))
-		n, err := s.read(s.peeked[have:cap(s.peeked)], wait)
-		if s.peeked = s.peeked[:have+n]; errors.Is(err, os.ErrDeadlineExceeded) {
+		n, err := s.read(s.peeked[have:cap(s.peeked)], patience)
+		s.peeked, quiet = s.peeked[:have+n], errors.Is(err, os.ErrDeadlineExceeded)
+		if quiet && seen == have {
 			break
-		} else if err != nil {
+		} else if err != nil && !quiet {
 			return s.peeked, err
 		}
 	}

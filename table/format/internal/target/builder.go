@@ -104,6 +104,13 @@ func (b *Builder) Finish(file string) Batch {
 	var fields []arrow.Field
 	var absent []column.Bitmap
 	batch := column.Batch{Rows: b.rows}
+	for i, c := range b.target.Columns {
+		if b.vectors[i] == nil {
+			if b.vectors[i] = b.target.Constant(i, b.rows); c.Key {
+				b.Column(i) // so that the table refuses a missing key by its row
+			}
+		}
+	}
 	if !slices.ContainsFunc(b.vectors, func(v *column.Vector) bool { return v != nil }) {
 		b.Column(0) // a batch needs a column to have rows
 	}

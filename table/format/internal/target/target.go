@@ -5,6 +5,7 @@ import (
 	"unicode"
 
 	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -24,7 +25,8 @@ type Target struct {
 	Evolve  bool // a file may bring more columns, and wider types
 
 	// byName maps each spelling of a name to its column, or to Unknown where two columns share it.
-	byName [len(spellings)]map[string]int
+	byName    [len(spellings)]map[string]int
+	constants map[int]*column.Vector // of one row each
 }
 
 // What Find returns for a name that is not a column.

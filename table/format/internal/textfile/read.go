@@ -39,10 +39,8 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 		return err
 	}
 	defer f.chunks.Close()
-	for _, name := range f.header.Names {
-		if t.Find(name) == target.Unknown && !f.header.Spare[name] && !t.Evolve {
-			return target.AtLine(s.File.Name, f.header.Line, "", t.NoColumn(name))
-		}
+	if err := f.header.Check(t); !r.JSON && err != nil {
+		return target.AtLine(s.File.Name, f.header.Line, "", err)
 	}
 	g := &reading{file: f, yield: yield}
 	g.plan.Store(&plan{t, slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns))})

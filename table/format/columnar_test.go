@@ -1,0 +1,109 @@
+package format_test
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format"
+)
+
+// convert returns some input in another format.
+func convert(t testing.TB, columns, input string, to format.Format) string {
+	t.Helper()
+	var out bytes.Buffer
+	spec := table.Spec{Schema: must(table.ParseSchema(columns))}
+	w := must(format.NewWriter(&out, spec.Schema, format.WriterOptions{Format: to}))
+	for b, err := range pipe(t, format.Options{}, strings.NewReader(input)).Batches(t.Context(), spec) {
+		if err == nil {
+			err = w.Write(b)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestTypedFilesAreFittedToTheTable(t *testing.T) {
+	for _, f := range []format.Format{format.Parquet, format.Arrow} {
+		t.Run(string(f), func(t *testing.T) {
+			numbers := convert(t, "ID int32, n int64", "ID,n\n1,1\n2,3000000000\n3,3\n", f)
+			times := convert(t, "id int64, at timestamp", "id,at\n1,2024-03-01T10:00:00\n", f)
+			check(t, "id int64, n float64", []reading{
+				{name: "other types and case", input: numbers, rows: "1|1\n2|3000000000\n3|3"},
+				{name: "gzipped", input: gzipped(numbers), rows: "1|1\n2|3000000000\n3|3"},
+				{name: "a value that does not fit", columns: "id int64, n int32", input: numbers, rows: "1|1", refusal: `in row 2, column "n": 3000000000`},
+				{name: "widened", columns: "id int64, n int32", options: format.Options{Evolve: true}, input: numbers, rows: "1|1\n2|3000000000\n3|3"},
+				{name: "unknown column", input: times, refusal: `in: .*"at"; --evolve`},
+				{name: "added", options: format.Options{Evolve: true}, input: times, rows: "1|~|at=2024-03-01T10:00:00"},
+				{name: "a zone", columns: "id int64, at timestamptz", options: format.Options{TimeZone: time.FixedZone("", 3600)}, input: times, rows: "1|2024-03-01T09:00:00Z"},
+				{name: "column twice", input: convert(t, "n int64, N int64", "n,N\n1,2\n", f), refusal: `"n" twice`},
+				{name: "no rows", input: convert(t, "id int64", "id\n", f)},
+				{name: "cut off", input: numbers[:len(numbers)/2], refusal: `in: .*cut off`},
+				{name: "not that format", options: format.Options{Format: f}, input: "id,n\n1,2\n", refusal: `in: the (Parquet|Arrow)`},
+			})
+		})
+	}
+}
+
+// readOwn returns a file's schema, and its rows in that.
+func readOwn(t *testing.T, path string) (*arrow.Schema, []string) {
+	t.Helper()
+	in := open(t, format.Options{}, path)
+	schema, err := in.Schema(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows, err := readAll(t, in, table.Spec{Schema: schema})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema, rows
+}
+
+func TestValuesAreThoseThatPyArrowReads(t *testing.T) {
+	python := os.Getenv("TARN_PYTHON")
+	if python == "" {
+		t.Skip("TARN_PYTHON does not name a Python with pyarrow")
+	}
+	public := slices.DeleteFunc(sharedData(t, "parquet/*.parquet"), func(path string) bool { return strings.Contains(path, "int96_from_spark") })
+	dir := t.TempDir()
+	if out, err := exec.Command(python, append([]string{"testdata/pyarrow_files.py", dir}, public...)...).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	for _, path := range slices.Concat(public, must(filepath.Glob(dir+"/*.parquet")), must(filepath.Glob(dir+"/*.arrow"))) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			schema, got := readOwn(t, path)
+			want, err := readAll(t, open(t, format.Options{}, filepath.Join(dir, filepath.Base(path)+".expected")), table.Spec{Schema: schema})
+			if err != nil || len(got) != len(want) {
+				t.Fatalf("%d rows, want %d, %v", len(got), len(want), err)
+			}
+			for i := range got {
+				if got[i] != want[i] {
+					t.Fatalf("row %d is\n%q, want\n%q", i, got[i], want[i])
+				}
+			}
+		})
+	}
+}
+
+// PyArrow overflows on this file. The values are those that Spark was given.
+func TestSparksFarTimestamps(t *testing.T) {
+	_, got := readOwn(t, sharedData(t, "parquet/int96_from_spark.parquet")[0])
+	want := []string{"2024-01-01T20:34:56.123456", "2024-01-01T01:00:00", "9999-12-31T03:00:00", "2024-12-30T23:00:00", "NULL", "+290000-12-30T23:00:00"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

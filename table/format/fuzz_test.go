@@ -1,0 +1,132 @@
+package format_test
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format"
+)
+
+const fuzzed = "id int64, s string, x float64, d decimal(9,2), day date, at timestamp, y binary, j json"
+
+// readSome stops early, since a few bytes can rightly hold any number of rows. Every error must be ErrInvalid.
+func readSome(t *testing.T, in *format.Input, spec table.Spec) (rows []string, err error) {
+	defer in.Close()
+	for b, err := range in.Batches(t.Context(), spec) {
+		if err != nil && !errors.Is(err, table.ErrInvalid) {
+			t.Fatalf("an error of no class: %v", err)
+		} else if err != nil {
+			return rows, err
+		}
+		if b.NumRows() > 5000 || len(rows) > 5000 {
+			t.Skip()
+		}
+		rows = append(rows, show(spec, b)...)
+	}
+	return rows, nil
+}
+
+// fuzzText holds that how a pipe delivers its bytes does not matter, and that an inferred schema takes its input.
+func fuzzText(f *testing.F, name format.Format, seeds ...string) {
+	for _, seed := range seeds {
+		f.Add([]byte(seed))
+	}
+	o, spec := format.Options{Format: name, Encoding: "utf-8", DateOrder: "dmy", Decimal: "."}, specOf(fuzzed)
+	f.Fuzz(func(t *testing.T, input []byte) {
+		whole, err := readSome(t, pipe(t, o, bytes.NewReader(input)), spec)
+		trickled, other := readSome(t, pipe(t, o, iotest.OneByteReader(bytes.NewReader(input))), spec)
+		if err == nil && other == nil && !slices.Equal(whole, trickled) && name != format.CSV {
+			t.Errorf("at once %q, and byte by byte %q", whole, trickled)
+		}
+		in := pipe(t, format.Options{Format: name}, bytes.NewReader(input))
+		if schema, err := in.Schema(t.Context()); err == nil {
+			_, _ = readSome(t, in, table.Spec{Schema: schema})
+		} else if !errors.Is(err, table.ErrInvalid) {
+			t.Errorf("an error of no class: %v", err)
+		}
+	})
+}
+
+func FuzzCSV(f *testing.F) {
+	fuzzText(f, format.CSV, "id,s,x\n1,\"a\"\"\r\n\",1e3\n", "Title\n\nID;Day;d\r\n1;03.04.2024;1,5\r\n;;\r\n", "sep=|\nid|at|\n1|1/2/24 3:04 pm|\n",
+		"\xff\xfei\x00d\x00\n\x001\x00", "id, y, j\n1, AAH/, \"[1]\"\n", "s\nRen\xe9\n", gzipped("id\n1\n"))
+}
+
+func FuzzJSON(f *testing.F) {
+	fuzzText(f, format.JSON, `{"id":1,"s":"a\u00e9\n","x":-1.5e3,"j":{"a":[null,true]}}`+"\n"+`{"ID":2,"_op":"-D"}`,
+		"[\n{\"id\": 1, \"day\": \"2024-03-01\"},\n{\"x\": NaN, \"d\": \"1,5\"}\n]\n[]")
+}
+
+// FuzzCapture holds that a bad message adds no row, and leaves the decoder sound.
+func FuzzCapture(f *testing.F) {
+	f.Add(`{"schema":{"fields":[{"field":"after","fields":[{"field":"d","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}},` +
+		`{"field":"at","name":"io.debezium.time.MicroTimestamp"}]}]},"payload":{"op":"c","after":{"id":1,"d":"+DE=","at":1},"source":{"lsn":1}}}`)
+	f.Add(`{"op":"u","before":{"id":1,"day":1},"after":{"id":2,"x":{"scale":1,"value":"AQ=="},"new":1},"source":{"file":"b.1","pos":4,"table":"t"}}`)
+	f.Add(`{"type":"UPDATE","es":1,"data":[{"id":"1","y":"ÿ","n":"1"}],"old":[{"id":"2"}],"mysqlType":{"n":"decimal(3,1)"}}` + "\n" + `{"type":"DELETE","es":2,"data":[{"id":"1"}]}`)
+	f.Add(`{"database":"d","table":"t","type":"update","position":"m.1:4","data":{"id":1,"s":["a"],"j":{}},"old":{"id":2}}`)
+	spec := specOf(fuzzed + ", ts string")
+	f.Fuzz(func(t *testing.T, input string) {
+		for _, maker := range []format.Format{format.Debezium, format.Canal, format.Maxwell} {
+			d := must(format.NewDecoder(spec, format.Options{Format: maker, PositionColumn: "ts", Evolve: len(input)%2 == 0}))
+			for message := range strings.Lines(input) {
+				before := d.Rows()
+				if err := d.Add([]byte(message)); err != nil && (d.Rows() != before || !errors.Is(err, table.ErrInvalid)) {
+					t.Fatalf("%d rows were added with %v", d.Rows()-before, err)
+				}
+			}
+			rows := d.Rows()
+			if b, ok := d.Batch(); ok && len(show(spec, b)) != rows {
+				t.Fatalf("%d rows, want %d", b.NumRows(), rows)
+			}
+		}
+	})
+}
+
+func fuzzColumnar(f *testing.F, name format.Format, seeds ...string) {
+	var out bytes.Buffer
+	s := must(table.ParseSchema(everyType))
+	w := must(format.NewWriter(&out, s, format.WriterOptions{Format: name}))
+	must(0, errors.Join(w.Write(randomBatch(rand.New(rand.NewPCG(1, 1)), s, 5)), w.Close()))
+	for _, seed := range append(seeds, out.String()) {
+		f.Add([]byte(seed))
+	}
+	path := filepath.Join(f.TempDir(), "in")
+	f.Fuzz(func(t *testing.T, input []byte) {
+		in := open(t, format.Options{Format: name, Evolve: true}, save(t, path, string(input)))
+		if bytes := allocated(func() { _, _ = readSome(t, in, specOf("n int64")) }); bytes > 2<<30 {
+			t.Errorf("it took %d MiB", bytes>>20)
+		}
+	})
+}
+
+func FuzzParquet(f *testing.F) {
+	var seeds []string
+	public, _ := filepath.Glob("../../../shared/data/parquet/*.parquet")
+	for _, path := range public {
+		seeds = append(seeds, string(must(os.ReadFile(path))))
+	}
+	fuzzColumnar(f, format.Parquet, seeds...)
+}
+
+func FuzzArrow(f *testing.F) {
+	words := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
+	nested := fromJSON(arrow.ListOf(arrow.StructOf(arrow.Field{Name: "a", Type: arrow.MapOf(arrow.BinaryTypes.String, arrow.Null)})), `[[{"a":[{"key":"k","value":null}]}],null]`)
+	var file bytes.Buffer
+	w := must(ipc.NewFileWriter(&file, ipc.WithSchema(must(table.ParseSchema("n int64"))), ipc.WithLZ4()))
+	must(0, errors.Join(w.Write(randomBatch(rand.New(rand.NewPCG(1, 1)), must(table.ParseSchema("n int64")), 9)), w.Close()))
+	fuzzColumnar(f, format.Arrow, file.String(), arrowOf(nested), arrowOf(fromJSON(words, `["a",null,"a"]`), ipc.WithZstd()),
+		arrowOf(fromJSON(arrow.BinaryTypes.StringView, `["a","longer than twelve bytes"]`)),
+		arrowOf(fromJSON(arrow.RunEndEncodedOf(arrow.PrimitiveTypes.Int32, arrow.BinaryTypes.String), `["a","a","b"]`)),
+		arrowOf(fromJSON(arrow.ListViewOf(arrow.PrimitiveTypes.Int8), `[[1,2],[]]`)))
+}
