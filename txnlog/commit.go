@@ -17,7 +17,11 @@ const (
 // InlineRoom returns the size of the largest Inline file that a commit should use now: 64 KiB, or 0 while the
 // lake has more such files than it should. It is advice; Commit does not enforce it.
 func (l *Log) InlineRoom() int {
-	if l.inlineBytes.Load() >= maxInlineLake {
+	used := l.inlineBytes.Load()
+	if o := l.owner.Load(); o != nil {
+		used = o.InlineBytes()
+	}
+	if used >= maxInlineLake {
 		return 0
 	}
 	return maxInlineCommit

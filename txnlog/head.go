@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/owner"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
@@ -80,7 +81,7 @@ func (l *Log) refresh(ctx context.Context, q *wire.Request) (*manifest.Table, er
 		t = r.State
 	}
 	if t == nil {
-		return nil, l.closedError()
+		return nil, owner.ErrClosed
 	}
 	for _, e := range r.Edits {
 		// Another goroutine may have applied some of them meanwhile.

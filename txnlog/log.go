@@ -1,16 +1,20 @@
 package txnlog
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"io"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/owner"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
+	"github.com/tarnlake/tarn/txnlog/internal/store"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
@@ -25,33 +29,67 @@ type Options struct {
 	Now     func() time.Time // the clock of commit times and retention
 }
 
-type headSource struct{}
-
-func (*headSource) Head(manifest.TableID) (*manifest.Table, error) { return nil, errors.ErrUnsupported }
+func (o *Options) fillDefaults() {
+	o.FS = cmp.Or[disk.FS](o.FS, disk.OS{})
+	o.Timeout = cmp.Or(o.Timeout, 10*time.Second)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+}
 
 // Log is one process's handle on a lake's timeline. It is safe for concurrent use.
 type Log struct {
-	session     *session.Session
-	owner       atomic.Pointer[headSource]
+	dir     string
+	options Options
+	session *session.Session
+	life    context.Context // ends when Close begins
+	end     context.CancelFunc
+
+	// In the owner's process:
+	owner  atomic.Pointer[owner.Owner]
+	role   sync.Mutex // held while ownership is taken or given up
+	lock   io.Closer
+	server *wire.Server
+
+	// In any other:
+	client      wire.Client
+	slots       slots
 	inlineBytes atomic.Int64
 	copiesMu    sync.Mutex
 	copies      map[manifest.TableID]*manifest.Table
 }
 
 // Open opens the timeline of the lake in dir.
-func Open(dir string, o Options) (*Log, error) { return nil, errors.ErrUnsupported }
+func Open(dir string, o Options) (*Log, error) {
+	o.fillDefaults()
+	exists, err := store.Exists(o.FS, dir)
+	switch {
+	case err != nil:
+		return nil, err
+	case !exists && !o.Create:
+		return nil, fault.NotFoundf("there is no lake in %s; creating a table makes one", dir)
+	case !exists:
+		if err := cmp.Or(disk.MkdirAll(o.FS, dir), disk.MkdirAll(o.FS, store.Dir(dir))); err != nil {
+			return nil, err
+		}
+	}
+	l := &Log{dir: dir, options: o, session: session.New(o.FS, dir), copies: map[manifest.TableID]*manifest.Table{}}
+	l.client.Dir, l.client.Timeout = session.Dir(dir), o.Timeout
+	l.life, l.end = context.WithCancel(context.Background())
+	if err := l.join(); err != nil {
+		_ = l.Close() // the first error is the one to report
+		return nil, err
+	}
+	return l, nil
+}
 
-// Close ends the Log's pins and reservations, and hands the timeline on if it owns it.
-func (l *Log) Close() error { return nil }
+// Close ends the Log's pins and reservations, and hands the timeline on if it owns it. It is safe to repeat.
+func (l *Log) Close() error {
+	l.end()
+	l.client.Close()
+	return cmp.Or(l.resign(), l.session.Close())
+}
 
 // Owns reports whether this Log owns the timeline now.
 func (l *Log) Owns() bool { return l.owner.Load() != nil }
-
-// Backup copies the lake as it is at one moment, data files and history too, into a folder that is empty or new.
-func (l *Log) Backup(ctx context.Context, dir string) error { return errors.ErrUnsupported }
-
-func (l *Log) closedError() error                            { return errors.ErrUnsupported }
-func (l *Log) do(ctx context.Context, q *wire.Request) error { return errors.ErrUnsupported }
-func (l *Log) call(ctx context.Context, q *wire.Request) (wire.Response, error) {
-	return wire.Response{}, errors.ErrUnsupported
-}

@@ -1,15 +1,13 @@
 package disk
 
 import (
-	"os"
-
 	"golang.org/x/sys/unix"
 )
 
 // StartWriteback hints that a range of f is final, so that the disk can take it while the rest is being
 // produced. It makes nothing durable, and a failure shows at the next Sync.
 func StartWriteback(f File, offset, size int64) {
-	file, ok := f.(*os.File)
+	file, ok := f.(osFile)
 	if !ok {
 		return
 	}

@@ -16,36 +16,38 @@ const Forever = math.MaxInt64
 // Block refers to a range of a file's rows, all of one partition. In a keyed table they are sorted by key,
 // and the changes to one key are in the order they were made.
 type Block struct {
-	File        File
-	Start, Rows int
-	Bytes       int64 // the block's share of the file
+	File  File  `cbor:"1,keyasint,omitzero"`
+	Start int   `cbor:"2,keyasint,omitzero"`
+	Rows  int   `cbor:"3,keyasint,omitzero"`
+	Bytes int64 `cbor:"4,keyasint,omitzero"` // the block's share of the file
 
-	Bucket Bucket // of the file group that the block is in
-	Mixed  bool   // it also has keys of other buckets, which readers leave out by their hash
+	Bucket Bucket `cbor:"5,keyasint,omitzero"` // of the file group that the block is in
+	Mixed  bool   `cbor:"6,keyasint,omitzero"` // it also has keys of other buckets, which readers leave out by their hash
 
 	// Folded marks the output of a compaction: not changes that were written, but the state at commit First.
 	// A keyed file group starts with its folded blocks: the tombstones, if any, and then the base file.
-	Folded  bool
-	Unique  bool // no key is in it twice
-	Deletes int  // how many of its rows are deletes
+	Folded  bool `cbor:"7,keyasint,omitzero"`
+	Unique  bool `cbor:"8,keyasint,omitzero"` // no key is in it twice
+	Deletes int  `cbor:"9,keyasint,omitzero"` // how many of its rows are deletes
 
 	// First and Last are the commits of its oldest and newest row. Where they differ, the file has a
 	// change.CommitColumn, and a read leaves out the rows of later commits.
-	First, Last int64
-	Seq         int   // its place among the blocks of commit First
-	Until       int64 // the first commit that it does not serve
-	Time        int64 // of commit First, or of a folded block's oldest tombstone, in Unix microseconds
-	Born        int64 // the table version that added it
+	First int64 `cbor:"10,keyasint,omitzero"`
+	Last  int64 `cbor:"11,keyasint,omitzero"`
+	Seq   int   `cbor:"12,keyasint,omitzero"` // its place among the blocks of commit First
+	Until int64 `cbor:"13,keyasint,omitzero"` // the first commit that it does not serve
+	Time  int64 `cbor:"14,keyasint,omitzero"` // of commit First, or of a folded block's oldest tombstone, in Unix microseconds
+	Born  int64 `cbor:"15,keyasint,omitzero"` // the table version that added it
 
-	Clustered []schema.ColumnID // the columns that a keyless block is sorted by
-	Bloom     File              // filters for BloomOn, if there are any
-	BloomOn   []schema.ColumnID
+	Clustered []schema.ColumnID `cbor:"16,keyasint,omitzero"` // the columns that a keyless block is sorted by
+	Bloom     File              `cbor:"17,keyasint,omitzero"` // filters for BloomOn, if there are any
+	BloomOn   []schema.ColumnID `cbor:"18,keyasint,omitzero"`
 
 	// Chain identifies the rows of this block and of all before it in its file group, so that whatever was
 	// derived from a prefix of the group can be recognised and extended. FileGroup.With sets it.
-	Chain uint64
+	Chain uint64 `cbor:"-"`
 	// Before counts the rows of the blocks before it in its file group. FileGroup.With sets it.
-	Before int
+	Before int `cbor:"-"`
 }
 
 // Serves reports whether a read at the given commit needs the block.

@@ -18,7 +18,10 @@ func (k IndexKind) String() string {
 
 // Bucket holds the keys whose hash leaves the remainder Rem when divided by Mod. Within a table every Mod is
 // one odd number times a power of two, so two buckets are either nested or disjoint.
-type Bucket struct{ Mod, Rem uint32 }
+type Bucket struct {
+	Mod uint32 `cbor:"1,keyasint,omitzero"`
+	Rem uint32 `cbor:"2,keyasint,omitzero"`
+}
 
 // Whole is the bucket of all keys, and the only bucket of a table without a key.
 var Whole = Bucket{Mod: 1}

@@ -7,16 +7,16 @@ type Commit struct {
 	Number int64
 	Time   int64      // Unix microseconds; never below the previous commit's
 	Kind   CommitKind // what it mainly did
-	Rows   int64      `cbor:",omitempty"` // the changes it was given
-	Bytes  int64      `cbor:",omitempty"` // of its blocks
+	Rows   int64      `cbor:",omitzero"` // the changes it was given
+	Bytes  int64      `cbor:",omitzero"` // of its blocks
 
-	Partitions []string        `cbor:",omitempty"` // those it wrote blocks to, sorted
-	Cleared    []string        `cbor:",omitempty"` // those that it emptied first, as an overwrite, sorted
-	Groups     schema.GroupSet `cbor:",omitempty"` // those that its changes touch
-	Overwrite  *Overwrite      `cbor:",omitempty"`
+	Partitions []string        `cbor:",omitzero"` // those it wrote blocks to, sorted
+	Cleared    []string        `cbor:",omitzero"` // those that it emptied first, as an overwrite, sorted
+	Groups     schema.GroupSet `cbor:",omitzero"` // those that its changes touch
+	Overwrite  *Overwrite      `cbor:",omitzero"`
 
-	Stream string `cbor:",omitempty"`
-	Epoch  *int64 `cbor:",omitempty"`
+	Stream string `cbor:",omitzero"`
+	Epoch  *int64 `cbor:",omitzero"`
 }
 
 // CommitKind says what a commit mainly did. The numbers are stored in the timeline.

@@ -13,37 +13,37 @@ import (
 type Edit struct {
 	Version int64 // the one that it makes
 
-	Settings *schema.Settings `cbor:",omitempty"`
-	Buckets  int              `cbor:",omitempty"`
+	Settings *schema.Settings `cbor:",omitzero"`
+	Buckets  int              `cbor:",omitzero"`
 
-	Commit *Commit        `cbor:",omitempty"`
-	Schema *schema.Schema `cbor:",omitempty"` // needs Commit
-	Parts  []Part         `cbor:",omitempty"` // needs Commit
+	Commit *Commit        `cbor:",omitzero"`
+	Schema *schema.Schema `cbor:",omitzero"` // needs Commit
+	Parts  []Part         `cbor:",omitzero"` // needs Commit
 
-	Rewrites []Rewrite `cbor:",omitempty"`
+	Rewrites []Rewrite `cbor:",omitzero"`
 
-	Stream *StreamEdit `cbor:",omitempty"`
+	Stream *StreamEdit `cbor:",omitzero"`
 	// A nil value in these removes the name.
-	Consumers map[string]*Consumer `cbor:",omitempty"`
-	Tags      map[string]*Tag      `cbor:",omitempty"`
+	Consumers map[string]*Consumer `cbor:",omitzero"`
+	Tags      map[string]*Tag      `cbor:",omitzero"`
 
-	ViewPosition *int64       `cbor:",omitempty"`
-	Publication  *Publication `cbor:",omitempty"`
-	Failure      *Failure     `cbor:",omitempty"` // one with no message clears it
+	ViewPosition *int64       `cbor:",omitzero"`
+	Publication  *Publication `cbor:",omitzero"`
+	Failure      *Failure     `cbor:",omitzero"` // one with no message clears it
 
-	Oldest  int64 `cbor:",omitempty"`
-	Cleaned int64 `cbor:",omitempty"` // the bytes of the retired blocks that were forgotten
+	Oldest  int64 `cbor:",omitzero"`
+	Cleaned int64 `cbor:",omitzero"` // the bytes of the retired blocks that were forgotten
 }
 
 // StreamEdit changes one stream, making it if there is none.
 type StreamEdit struct {
 	Name     string
-	Open     bool            `cbor:",omitempty"`
-	Claim    schema.GroupSet `cbor:",omitempty"`
-	Progress *Progress       `cbor:",omitempty"`
-	Remove   *int64          `cbor:",omitempty"` // a prepared epoch: committed by this edit, or else given up
-	Prepare  *Prepared       `cbor:",omitempty"`
-	Drop     bool            `cbor:",omitempty"`
+	Open     bool            `cbor:",omitzero"`
+	Claim    schema.GroupSet `cbor:",omitzero"`
+	Progress *Progress       `cbor:",omitzero"`
+	Remove   *int64          `cbor:",omitzero"` // a prepared epoch: committed by this edit, or else given up
+	Prepare  *Prepared       `cbor:",omitzero"`
+	Drop     bool            `cbor:",omitzero"`
 }
 
 // Retired is a block that an edit took out of a table. With an Until of 0 it serves no commit, and only readers

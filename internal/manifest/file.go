@@ -13,8 +13,8 @@ func (t TableID) Dir(lake string) string { return filepath.Join(lake, "data", fm
 
 // FileID names a file within its lake. Ids are never reused.
 type FileID struct {
-	Session uint64 // the opening of the lake that made the file
-	N       uint64
+	Session uint64 `cbor:"1,keyasint,omitzero"` // the opening of the lake that made the file
+	N       uint64 `cbor:"2,keyasint,omitzero"`
 }
 
 // FileKind is a file's format and place. The numbers are stored in the timeline.
@@ -32,10 +32,10 @@ var extensions = map[FileKind]string{Parquet: "parquet", Log: "log", Inline: "in
 
 // File refers to an immutable file.
 type File struct {
-	ID   FileID
-	Kind FileKind
-	Size int64
-	Sum  uint64 // the checksum of the file's own index, so that one file cannot pass for another
+	ID   FileID   `cbor:"1,keyasint,omitzero"`
+	Kind FileKind `cbor:"2,keyasint,omitzero"`
+	Size int64    `cbor:"3,keyasint,omitzero"`
+	Sum  uint64   `cbor:"4,keyasint,omitzero"` // the checksum of the file's own index, so that one file cannot pass for another
 }
 
 // Name returns the file's name within its table's folder.

@@ -13,8 +13,8 @@ type Consumer struct {
 	Position int64 // the last commit acknowledged
 	Time     int64 // when it last moved
 
-	View    string            `cbor:",omitempty"` // the view that it feeds, if any
-	Columns []schema.ColumnID `cbor:",omitempty"` // those that the view needs
+	View    string            `cbor:",omitzero"` // the view that it feeds, if any
+	Columns []schema.ColumnID `cbor:",omitzero"` // those that the view needs
 }
 
 // ViewConsumer returns the name of the consumer that a view has on its source.

@@ -27,10 +27,10 @@ type Rewrite struct {
 	Bucket    Bucket
 	Inputs    []BlockID // in the group's order
 	Outputs   []Block   // in the order they apply
-	Commit    int64     `cbor:",omitempty"` // of a Fold
+	Commit    int64     `cbor:",omitzero"` // of a Fold
 	// Into, if set on a Fold, grows the group into these buckets, which together must make up Bucket. Each
 	// output names its own. A group with no blocks grows with no inputs and no outputs.
-	Into []Bucket `cbor:",omitempty"`
+	Into []Bucket `cbor:",omitzero"`
 }
 
 // BlockID names a block within its file group.

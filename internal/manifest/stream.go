@@ -5,20 +5,20 @@ import "github.com/tarnlake/tarn/internal/schema"
 // Stream is a named writer's progress.
 type Stream struct {
 	Fence  int64           // rises each time the stream is opened
-	Claims schema.GroupSet `cbor:",omitempty"`
+	Claims schema.GroupSet `cbor:",omitzero"`
 
 	Progress            // as last committed
-	Commit   int64      `cbor:",omitempty"` // its last commit, or 0
-	Time     int64      `cbor:",omitempty"` // of that commit
-	Prepared []Prepared `cbor:",omitempty"` // by ascending epoch, all above Epoch
+	Commit   int64      `cbor:",omitzero"` // its last commit, or 0
+	Time     int64      `cbor:",omitzero"` // of that commit
+	Prepared []Prepared `cbor:",omitzero"` // by ascending epoch, all above Epoch
 }
 
 // Progress is what a stream stores with a commit. A nil field leaves the stream's as it is.
 type Progress struct {
-	Epoch    *int64    `cbor:",omitempty"`
+	Epoch    *int64    `cbor:",omitzero"`
 	Digest   Digest    // of the epoch's changes, in any order
 	State    []byte    // empty but not nil clears it
-	Position *Position `cbor:",omitempty"`
+	Position *Position `cbor:",omitzero"`
 }
 
 // Digest identifies some rows. The timeline only compares it.

@@ -10,28 +10,28 @@ import (
 type Write struct {
 	Changes
 	// Inline is the content of the one Inline file that the blocks name, if they name one.
-	Inline []byte `cbor:",omitempty"`
+	Inline []byte `cbor:",omitzero"`
 
 	// Schema, if set, becomes the table's schema in the same commit; the timeline sets its Since. BaseSchema
 	// is the Since of the schema that it was made from: see Outcome.Stale.
-	Schema     *schema.Schema `cbor:",omitempty"`
-	BaseSchema int64          `cbor:",omitempty"`
+	Schema     *schema.Schema `cbor:",omitzero"`
+	BaseSchema int64          `cbor:",omitzero"`
 	// Settings, if set, replace the table's, provided that those still equal BaseSettings.
-	Settings     *schema.Settings `cbor:",omitempty"`
-	BaseSettings *schema.Settings `cbor:",omitempty"`
+	Settings     *schema.Settings `cbor:",omitzero"`
+	BaseSettings *schema.Settings `cbor:",omitzero"`
 
-	Overwrite   *Overwrite   `cbor:",omitempty"`
-	Transaction *Transaction `cbor:",omitempty"`
-	Stream      *StreamWrite `cbor:",omitempty"`
-	Refresh     *Refresh     `cbor:",omitempty"` // every write to a view has one
+	Overwrite   *Overwrite   `cbor:",omitzero"`
+	Transaction *Transaction `cbor:",omitzero"`
+	Stream      *StreamWrite `cbor:",omitzero"`
+	Refresh     *Refresh     `cbor:",omitzero"` // every write to a view has one
 }
 
 // Changes are rows that are in files, and not yet in the table.
 type Changes struct {
-	Parts   []Part          `cbor:",omitempty"`
-	Rows    int64           `cbor:",omitempty"` // the changes that the writer was given
-	Upserts schema.GroupSet `cbor:",omitempty"` // the groups that upserts touch, which claims are checked against
-	Deletes schema.GroupSet `cbor:",omitempty"` // the groups that deletes are for
+	Parts   []Part          `cbor:",omitzero"`
+	Rows    int64           `cbor:",omitzero"` // the changes that the writer was given
+	Upserts schema.GroupSet `cbor:",omitzero"` // the groups that upserts touch, which claims are checked against
+	Deletes schema.GroupSet `cbor:",omitzero"` // the groups that deletes are for
 }
 
 // Part is what a commit adds to one partition.
@@ -42,18 +42,18 @@ type Part struct {
 	Blocks []Block
 	// Buckets, if not 0, is the bucket count to give the partition should it have no blocks. It is ignored
 	// unless the index is extensible and it is Table.Buckets times a power of two.
-	Buckets int `cbor:",omitempty"`
+	Buckets int `cbor:",omitzero"`
 }
 
 // Overwrite empties partitions before a commit's blocks are added.
 type Overwrite struct {
-	Filter   string `cbor:",omitempty"` // on partition columns only, as Filter.String gives it; "" is the whole table
-	SchemaAt int64  `cbor:",omitempty"` // a commit whose schema Filter is read under
+	Filter   string `cbor:",omitzero"` // on partition columns only, as Filter.String gives it; "" is the whole table
+	SchemaAt int64  `cbor:",omitzero"` // a commit whose schema Filter is read under
 	// Began is the commit that the writer saw. A later one that wrote to a named partition is a conflict. A
 	// writer keeps a pin on it, or it may expire.
-	Began   int64 `cbor:",omitempty"`
-	Restore bool  `cbor:",omitempty"` // it brings back commit From
-	From    int64 `cbor:",omitempty"`
+	Began   int64 `cbor:",omitzero"`
+	Restore bool  `cbor:",omitzero"` // it brings back commit From
+	From    int64 `cbor:",omitzero"`
 }
 
 // Transaction makes a commit depend on the commits before it having been checked.
@@ -73,7 +73,7 @@ type StreamWrite struct {
 	Fence int64 // the Stream.Fence that opening the stream gave
 	Progress
 	// Prepare stores the changes as a prepared epoch instead of committing them.
-	Prepare bool `cbor:",omitempty"`
+	Prepare bool `cbor:",omitzero"`
 }
 
 // Refresh moves a view from one commit of its source to another, and the view's consumer with it. It is a
@@ -85,16 +85,16 @@ type Outcome struct {
 	// Commit is the new commit's record, if Committed. Otherwise only its Number is set: to the commit that
 	// a skipped epoch made, if that is within history, or else to the table's newest.
 	Commit    Commit
-	Committed bool `cbor:",omitempty"`
-	Skipped   bool `cbor:",omitempty"` // the epoch was committed before; nothing was done
+	Committed bool `cbor:",omitzero"`
+	Skipped   bool `cbor:",omitzero"` // the epoch was committed before; nothing was done
 
 	// Stale reports that nothing was done because BaseSchema or BaseSettings is no longer the table's.
-	Stale bool `cbor:",omitempty"`
+	Stale bool `cbor:",omitzero"`
 	// Unchecked, if there are any, reports that nothing was done because these commits, after CheckedThrough
 	// and up to Commit.Number, share a partition and a group with the transaction. The Cleared of an overwrite
 	// among them is just those of the transaction's partitions that it names, whether or not they existed.
-	Unchecked []Commit `cbor:",omitempty"`
+	Unchecked []Commit `cbor:",omitzero"`
 
 	// Depth is the most blocks in any file group of the partitions that the commit wrote to.
-	Depth int `cbor:",omitempty"`
+	Depth int `cbor:",omitzero"`
 }

@@ -126,10 +126,3 @@ func (s *Session) save() error {
 	}
 	return nil
 }
-
-// Saved reports whether the session's file has ever been written, which on a full disk it may not be.
-func (s *Session) Saved() bool {
-	s.sharing.Lock()
-	defer s.sharing.Unlock()
-	return s.written != nil
-}

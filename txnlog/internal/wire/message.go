@@ -16,8 +16,8 @@ const (
 	Find    // Name
 	Head    // Version
 	Heads
-	Wait    // Version, Number, Patience
-	Watch   // Cursor, Patience
+	Wait    // Version, Number
+	Watch   // Cursor
 	History // Version, From, Number
 	Commits // From, Number
 	AtTime  // Number
@@ -53,28 +53,32 @@ const (
 // Changes reports whether the op may change the timeline.
 func (o Op) Changes() bool { return o >= Create }
 
+// Slow reports whether the op may take any time in a healthy owner.
+func (o Op) Slow() bool {
+	return o == Wait || o == Watch || o == Verify || o == Clean || o == Sweep || o == Drop
+}
+
 // Request is one call to the owner.
 type Request struct {
 	Op    Op
 	ID    RequestID        `cbor:",omitzero"`
-	Retry bool             `cbor:",omitempty"` // an earlier owner may have applied it
-	Table manifest.TableID `cbor:",omitempty"`
+	Table manifest.TableID `cbor:",omitzero"`
 
-	Name        string                `cbor:",omitempty"`
-	Number      int64                 `cbor:",omitempty"`
-	From        int64                 `cbor:",omitempty"`
-	Version     int64                 `cbor:",omitempty"` // of the table as the caller has it; 0 if it has none
-	Fence       int64                 `cbor:",omitempty"`
-	Groups      schema.GroupSet       `cbor:",omitempty"`
+	Name        string                `cbor:",omitzero"`
+	Number      int64                 `cbor:",omitzero"`
+	From        int64                 `cbor:",omitzero"`
+	Version     int64                 `cbor:",omitzero"` // of the table as the caller has it; 0 if it has none
+	Fence       int64                 `cbor:",omitzero"`
+	Groups      schema.GroupSet       `cbor:",omitzero"`
 	File        manifest.FileID       `cbor:",omitzero"`
-	Key         []byte                `cbor:",omitempty"`
+	Key         []byte                `cbor:",omitzero"`
 	Cursor      Cursor                `cbor:",omitzero"`
-	Patience    time.Duration         `cbor:",omitempty"` // how long to wait before answering anyway; 0 is for ever
-	Retain      *time.Duration        `cbor:",omitempty"`
-	Spec        *manifest.Table       `cbor:",omitempty"`
-	Write       *manifest.Write       `cbor:",omitempty"`
-	Rewrites    []manifest.Rewrite    `cbor:",omitempty"`
-	Publication *manifest.Publication `cbor:",omitempty"`
+	Patience    time.Duration         `cbor:",omitzero"` // how often the caller wants a sign of life during a slow op
+	Retain      *time.Duration        `cbor:",omitzero"`
+	Spec        *manifest.Table       `cbor:",omitzero"`
+	Write       *manifest.Write       `cbor:",omitzero"`
+	Rewrites    []manifest.Rewrite    `cbor:",omitzero"`
+	Publication *manifest.Publication `cbor:",omitzero"`
 }
 
 // RequestID names a changing request from another process. A session has one request at a time in each slot,
@@ -86,26 +90,26 @@ type Cursor struct{ Owner, Seq uint64 }
 
 // Response is the owner's answer.
 type Response struct {
-	Error       *Error `cbor:",omitempty"`
-	InlineBytes int64  `cbor:",omitempty"` // the lake's total
+	Error       *Error `cbor:",omitzero"`
+	InlineBytes int64  `cbor:",omitzero"` // the lake's total
 
 	// State or Edits bring the caller's copy of the table up to date.
-	State *manifest.Table  `cbor:",omitempty"`
-	Edits []*manifest.Edit `cbor:",omitempty"`
+	State *manifest.Table  `cbor:",omitzero"`
+	Edits []*manifest.Edit `cbor:",omitzero"`
 
-	Table    manifest.TableID            `cbor:",omitempty"`
-	Tables   []manifest.TableID          `cbor:",omitempty"`
-	Names    map[string]manifest.TableID `cbor:",omitempty"`
-	States   []*manifest.Table           `cbor:",omitempty"`
-	Number   int64                       `cbor:",omitempty"`
+	Table    manifest.TableID            `cbor:",omitzero"`
+	Tables   []manifest.TableID          `cbor:",omitzero"`
+	Names    map[string]manifest.TableID `cbor:",omitzero"`
+	States   []*manifest.Table           `cbor:",omitzero"`
+	Number   int64                       `cbor:",omitzero"`
 	Cursor   Cursor                      `cbor:",omitzero"`
-	Data     []byte                      `cbor:",omitempty"`
-	Records  []Record                    `cbor:",omitempty"`
-	Outcome  *manifest.Outcome           `cbor:",omitempty"`
-	Stream   *manifest.Stream            `cbor:",omitempty"`
-	Commits  []manifest.Commit           `cbor:",omitempty"`
-	Retired  []manifest.Retired          `cbor:",omitempty"`
-	Applied  []bool                      `cbor:",omitempty"`
+	Data     []byte                      `cbor:",omitzero"`
+	Records  []Record                    `cbor:",omitzero"`
+	Outcome  *manifest.Outcome           `cbor:",omitzero"`
+	Stream   *manifest.Stream            `cbor:",omitzero"`
+	Commits  []manifest.Commit           `cbor:",omitzero"`
+	Retired  []manifest.Retired          `cbor:",omitzero"`
+	Applied  []bool                      `cbor:",omitzero"`
 	Cleaning manifest.Cleaning           `cbor:",omitzero"`
 }
 

@@ -1,0 +1,177 @@
+package owner
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/txnlog/internal/record"
+)
+
+func (s *step) commit(t *table) error {
+	w, state := s.q.Write, t.tip
+	if w == nil {
+		return fault.Invalidf("a commit needs its changes")
+	}
+	outcome := &manifest.Outcome{Commit: manifest.Commit{Number: state.Commit}}
+	s.r.Outcome = outcome
+	if err := s.checkStream(state, w.Stream, outcome); err != nil || outcome.Skipped {
+		return err
+	}
+	if outcome.Stale = stale(state, w); outcome.Stale {
+		return nil
+	}
+	if err := s.checkWrite(state, w); err != nil {
+		return err
+	}
+	if w.Stream != nil && w.Stream.Prepare {
+		s.storeInline(state.ID, w)
+		return s.prepareEpoch(t, w)
+	}
+	e := &manifest.Edit{Settings: w.Settings}
+	if takesNumber(w) {
+		e.Commit, e.Schema, e.Parts = s.newCommit(state, kindOf(w), &w.Changes), w.Schema, w.Parts
+		if err := s.checkOthers(t, w, e.Commit); err != nil || len(outcome.Unchecked) > 0 {
+			return err
+		}
+		s.storeInline(state.ID, w)
+	}
+	return s.finishCommit(t, w, e)
+}
+
+// finishCommit adds to a write's edit what its stream or view needs, and makes it.
+func (s *step) finishCommit(t *table, w *manifest.Write, e *manifest.Edit) error {
+	if w.Stream != nil {
+		s.advanceStream(t.tip, w.Stream.Name, w.Stream.Progress, e)
+	}
+	if w.Refresh != nil {
+		e.ViewPosition = &w.Refresh.To
+		if err := s.moveViewConsumer(t.tip, w.Refresh.To); err != nil {
+			return err
+		}
+	}
+	if e.Commit == nil && e.Settings == nil && e.Stream == nil && e.ViewPosition == nil {
+		return nil
+	}
+	state, err := s.edit(t, e)
+	if err != nil || e.Commit == nil {
+		return err
+	}
+	outcome := s.r.Outcome
+	outcome.Commit, outcome.Committed = *e.Commit, true
+	for _, partition := range e.Commit.Partitions {
+		for _, g := range state.Groups(partition) {
+			outcome.Depth = max(outcome.Depth, len(g.Blocks))
+		}
+	}
+	return nil
+}
+
+func stale(t *manifest.Table, w *manifest.Write) bool {
+	if w.Settings != nil && w.BaseSettings != nil && !sameSettings(*w.BaseSettings, t.Settings) {
+		return true
+	}
+	return (w.Schema != nil || w.Settings != nil) && w.BaseSchema != t.Schema().Since
+}
+
+func sameSettings(a, b schema.Settings) bool {
+	lists := slices.Equal(a.ClusterBy, b.ClusterBy) && slices.Equal(a.Bloom, b.Bloom)
+	a.ClusterBy, a.Bloom, b.ClusterBy, b.Bloom = nil, nil, nil, nil
+	return lists && reflect.DeepEqual(a, b)
+}
+
+func takesNumber(w *manifest.Write) bool {
+	return w.Rows > 0 || w.Overwrite != nil || w.Schema != nil || w.Stream != nil && w.Stream.Epoch != nil ||
+		slices.ContainsFunc(w.Parts, func(p manifest.Part) bool { return len(p.Blocks) > 0 })
+}
+
+func kindOf(w *manifest.Write) manifest.CommitKind {
+	switch {
+	case w.Refresh != nil:
+		return manifest.RefreshCommit
+	case w.Overwrite != nil && w.Overwrite.Restore:
+		return manifest.RestoreCommit
+	case w.Overwrite != nil:
+		return manifest.OverwriteCommit
+	case w.Transaction != nil:
+		return manifest.TransactionCommit
+	case w.Schema != nil && w.Rows == 0 && w.Stream == nil:
+		return manifest.AlterCommit
+	default:
+		return manifest.WriteCommit
+	}
+}
+
+// newCommit returns the record of the commit that follows a state.
+func (s *step) newCommit(t *manifest.Table, kind manifest.CommitKind, changes *manifest.Changes) *manifest.Commit {
+	c := &manifest.Commit{
+		Number: t.Commit + 1, Time: max(s.Now().UnixMicro(), t.Time), Kind: kind,
+		Rows: changes.Rows, Groups: changes.Upserts | changes.Deletes,
+	}
+	for _, part := range changes.Parts {
+		if len(part.Blocks) > 0 {
+			c.Partitions = append(c.Partitions, part.Partition)
+		}
+		for i := range part.Blocks {
+			c.Bytes += part.Blocks[i].Bytes
+		}
+	}
+	slices.Sort(c.Partitions)
+	c.Partitions = slices.Compact(c.Partitions)
+	return c
+}
+
+// checkWrite refuses a write for what the table is now, whatever was committed since the writer began.
+func (s *step) checkWrite(t *manifest.Table, w *manifest.Write) error {
+	switch {
+	case t.View != nil && w.Refresh == nil && (takesNumber(w) || w.Stream != nil):
+		return fault.Invalidf("%q is a view, which only tarn writes; change its source instead", t.Name)
+	case w.Refresh != nil && (t.View == nil || w.Refresh.From != t.View.Position):
+		return fault.Conflictf("view %q was refreshed by someone else meanwhile", t.Name)
+	}
+	if w.Schema != nil {
+		if err := checkViews(t, w.Schema); err != nil {
+			return err
+		}
+	}
+	var writer string
+	if w.Stream != nil {
+		writer = w.Stream.Name
+	}
+	if err := checkClaims(t, writer, w.Upserts); err != nil {
+		return err
+	}
+	for _, part := range w.Parts {
+		if err := s.checkUnswept(part.Blocks); err != nil {
+			return err
+		}
+	}
+	return t.CheckParts(w.Parts)
+}
+
+// checkViews refuses a schema that lacks a column that a view needs.
+func checkViews(t *manifest.Table, next *schema.Schema) error {
+	for _, name := range slices.Sorted(maps.Keys(t.Consumers)) {
+		c := t.Consumers[name]
+		for _, id := range c.Columns {
+			if old := t.Schema().ByID(id); old != nil && next.ByID(id) == nil {
+				return fault.Invalidf("view %q needs column %q; drop the view first", c.View, old.Name)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *step) storeInline(id manifest.TableID, w *manifest.Write) {
+	for _, part := range w.Parts {
+		for i := range part.Blocks {
+			if f := part.Blocks[i].File; f.Kind == manifest.Inline {
+				s.setBytes(record.Inline(id, f.ID), w.Inline)
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package owner
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/filter"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// checkClaims refuses groups that a stream other than the given one claims.
+func checkClaims(t *manifest.Table, stream string, groups schema.GroupSet) error {
+	claimed := func(name string) schema.GroupSet {
+		if name == stream {
+			return 0
+		}
+		return t.Streams[name].Claims & groups
+	}
+	var all schema.GroupSet
+	for name := range t.Streams {
+		all |= claimed(name)
+	}
+	if all == 0 {
+		return nil
+	}
+	names := slices.Sorted(maps.Keys(t.Streams))
+	name := names[slices.IndexFunc(names, func(name string) bool { return claimed(name) != 0 })]
+	s := t.Schema()
+	return fault.Conflictf("stream %q has claimed group %s (columns %s) of table %q; write through that stream, or drop it",
+		name, quoted(s.GroupNames(claimed(name))), quoted(s.Names(s.Members(claimed(name)))), t.Name)
+}
+
+func quoted(names []string) string {
+	for i, name := range names {
+		names[i] = strconv.Quote(name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// checkOthers compares a write with the commits since its writer began, and completes its record.
+func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit) error {
+	if w.Overwrite != nil {
+		return s.checkOverwrite(t.tip, w.Overwrite, c)
+	}
+	if w.Transaction == nil {
+		return nil
+	}
+	unchecked, err := s.unchecked(t.tip, w.Transaction.CheckedThrough, c)
+	if s.r.Outcome.Unchecked = unchecked; len(unchecked) > 0 && w.Transaction.Hold > 0 {
+		t.hold = newHold(w.Transaction)
+	}
+	return err
+}
+
+// overwritten returns the filter of the partitions that an overwrite names.
+func overwritten(t *manifest.Table, o *manifest.Overwrite) (*filter.Filter, error) {
+	if o.Filter == "" {
+		return nil, nil
+	}
+	return filter.Parse(o.Filter, nil, t.SchemaAt(o.SchemaAt))
+}
+
+func (s *step) checkOverwrite(t *manifest.Table, o *manifest.Overwrite, c *manifest.Commit) error {
+	names, err := overwritten(t, o)
+	if err != nil {
+		return err
+	}
+	err = s.commitsAfter(t, o.Began, func(other *manifest.Commit) error {
+		if !slices.ContainsFunc(other.Partitions, names.PossibleIn) && !slices.ContainsFunc(other.Cleared, names.PossibleIn) {
+			return nil
+		}
+		what := fmt.Sprintf("table %q", t.Name)
+		if o.Filter != "" {
+			what = fmt.Sprintf("the partitions of %s where %s", what, o.Filter)
+		}
+		return fault.Conflictf("commit %d%s wrote to %s after the overwrite began at commit %d; nothing was written, so run it again",
+			other.Number, byStream(other), what, o.Began)
+	})
+	if err != nil {
+		return err
+	}
+	c.Overwrite = o
+	for partition := range t.Partitions() {
+		if names.PossibleIn(partition) {
+			c.Cleared = append(c.Cleared, partition)
+		}
+	}
+	return nil
+}
+
+func byStream(c *manifest.Commit) string {
+	if c.Stream == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (of stream %q)", c.Stream)
+}
+
+// unchecked returns the commits after the given one that a transaction may conflict with.
+func (s *step) unchecked(t *manifest.Table, checked int64, mine *manifest.Commit) (commits []manifest.Commit, err error) {
+	shared := func(partition string) bool {
+		_, found := slices.BinarySearch(mine.Partitions, partition)
+		return found
+	}
+	err = s.commitsAfter(t, checked, func(other *manifest.Commit) error {
+		if other.Cleared = nil; other.Overwrite != nil {
+			names, err := overwritten(t, other.Overwrite)
+			if err != nil {
+				return err
+			}
+			other.Cleared = slices.DeleteFunc(slices.Clone(mine.Partitions), func(p string) bool { return !names.PossibleIn(p) })
+		}
+		if len(other.Cleared) > 0 || other.Groups&mine.Groups != 0 && slices.ContainsFunc(other.Partitions, shared) {
+			commits = append(commits, *other)
+		}
+		return nil
+	})
+	return commits, err
+}

@@ -1,0 +1,154 @@
+package owner
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/record"
+	"github.com/tarnlake/tarn/txnlog/internal/store"
+	"github.com/tarnlake/tarn/txnlog/internal/wire"
+)
+
+// errSealed asks for a step to be taken again, with the store open for writing.
+var errSealed = errors.New("the store is not open for writing")
+
+// step is one request being decided: what it would write, and what would follow from that. Until it is
+// applied it has changed nothing.
+type step struct {
+	*Owner
+	q *wire.Request
+	r wire.Response
+
+	batch   *store.Batch
+	err     error // the first failure to add to the batch
+	edits   []edit
+	made    *table
+	dropped *table
+	then    func() error // runs once the step is durable
+}
+
+// edit is a manifest.Edit with its result.
+type edit struct {
+	*manifest.Edit
+	table   *table
+	state   *manifest.Table
+	backlog int
+}
+
+// flush is a batch on its way to the disk.
+type flush struct {
+	done chan struct{}
+	err  error
+}
+
+// write adds to the step's batch.
+func (s *step) write(add func(*store.Batch)) {
+	if !s.Store.Writable() {
+		s.err = errSealed
+		return
+	}
+	if s.batch == nil {
+		s.batch = s.Store.NewBatch()
+	}
+	add(s.batch)
+}
+
+func (s *step) setBytes(key record.Key, data []byte) {
+	s.write(func(b *store.Batch) { b.Set(key, data) })
+}
+func (s *step) delete(key record.Key) { s.write(func(b *store.Batch) { b.Delete(key) }) }
+func (s *step) deleteRange(from, to record.Key) {
+	s.write(func(b *store.Batch) { b.DeleteRange(from, to) })
+}
+
+func set[T any](s *step, key record.Key, value *T) {
+	data, err := manifest.Encode(value)
+	s.err = cmp.Or(s.err, err)
+	s.setBytes(key, data)
+}
+
+// latest returns a table as the step has left it so far.
+func (s *step) latest(t *table) edit {
+	for i := len(s.edits) - 1; i >= 0; i-- {
+		if s.edits[i].table == t {
+			return s.edits[i]
+		}
+	}
+	return edit{table: t, state: t.tip, backlog: t.backlog}
+}
+
+// edit makes a table's next version, and returns it.
+func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
+	last := s.latest(t)
+	e.Version = last.state.Version + 1
+	state, retired, err := manifest.Apply(last.state, e)
+	if err != nil {
+		return nil, err
+	}
+	id, backlog := state.ID, last.backlog+weight(e)
+	// Storing the state anew once the edits outweigh it bounds the cost of both committing and opening.
+	if backlog > 256+state.Blocks {
+		backlog = 0
+		set(s, record.State(id), state)
+		s.deleteRange(record.All(id, record.EditKind), record.Edit(id, e.Version))
+	} else {
+		set(s, record.Edit(id, e.Version), e)
+	}
+	if e.Commit != nil {
+		set(s, record.Commit(id, e.Commit.Number), e.Commit)
+	}
+	for until, blocks := range record.Retirements(retired) {
+		set(s, record.Retired(id, until, e.Version), &blocks)
+		for file := range blocks.Files() {
+			s.setBytes(record.Reference(id, file, until, e.Version), nil)
+		}
+	}
+	s.edits = append(s.edits, edit{e, t, state, backlog})
+	return state, nil
+}
+
+// simply is edit for a step that needs no more.
+func (s *step) simply(t *table, e manifest.Edit) error {
+	_, err := s.edit(t, &e)
+	return err
+}
+
+// apply hands the batch to the store and moves the tips. The caller holds Owner.deciding.
+func (s *step) apply() *flush {
+	s.batch.Apply()
+	s.showing.Lock()
+	for _, e := range s.edits {
+		e.table.tip, e.table.backlog = e.state, e.backlog
+		e.table.remember(e.Edit)
+	}
+	s.showing.Unlock()
+	return &flush{done: make(chan struct{})}
+}
+
+// finish waits for an applied step to be durable, and shows it. Whoever waits for f then finds every earlier
+// step shown too, since each waits for the one before it.
+func (s *step) finish(f, before *flush) error {
+	defer close(f.done)
+	err := s.batch.Wait()
+	if before != nil {
+		<-before.done
+		err = cmp.Or(err, before.err)
+	}
+	if f.err = err; err != nil {
+		return fault.Errorf(fault.Uncertain, "the timeline failed, so the change is either whole or absent; look before you repeat it: %w", err)
+	}
+	s.showing.Lock()
+	defer s.showing.Unlock()
+	for _, e := range s.edits {
+		s.show(e.table, e.state)
+	}
+	if s.made != nil {
+		s.add(s.made)
+	}
+	if s.dropped != nil {
+		s.remove(s.dropped)
+	}
+	return nil
+}

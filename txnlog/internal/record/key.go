@@ -1,0 +1,119 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/wire"
+)
+
+// Key is a key of the timeline, or the start of some.
+type Key []byte
+
+// Kind tells the records of one table apart.
+type Kind byte
+
+// The kinds of a table's records.
+const (
+	CommitKind    Kind = 'c'
+	EditKind      Kind = 'e'
+	ReferenceKind Kind = 'f'
+	InlineKind    Kind = 'i'
+	EpochKind     Kind = 'p'
+	RetiredKind   Kind = 'r'
+)
+
+const kindAt = 9
+
+// with appends numbers, so that keys sort as they do.
+func (k Key) with(numbers ...uint64) Key {
+	k = append(make(Key, 0, len(k)+8*len(numbers)), k...)
+	for _, n := range numbers {
+		k = binary.BigEndian.AppendUint64(k, n)
+	}
+	return k
+}
+
+// End returns the first key after all that start with k.
+func (k Key) End() Key {
+	end := bytes.Clone(k)
+	for end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return end
+}
+
+// Kind returns the kind of one of a table's keys.
+func (k Key) Kind() Kind {
+	if len(k) <= kindAt {
+		return 0
+	}
+	return Kind(k[kindAt])
+}
+
+// Number returns the number that ends a key, or with back above 0 one that many before it.
+func (k Key) Number(back int) int64 {
+	if at := len(k) - 8*(back+1); at > 0 {
+		return int64(binary.BigEndian.Uint64(k[at:]))
+	}
+	return 0
+}
+
+// NextTable is the key of the id that the next table gets.
+func NextTable() Key { return Key{'n'} }
+
+// States starts the keys of State.
+func States() Key { return Key{'s'} }
+
+// State is the key of a table's state at some version. A table exists while it has one.
+func State(t manifest.TableID) Key { return States().with(uint64(t)) }
+
+// Answers starts the keys of AnswerTo.
+func Answers() Key { return Key{'q'} }
+
+// AnswerTo is the key of the last Answer in a request's slot.
+func AnswerTo(id wire.RequestID) Key { return Answers().with(id.Session, id.Slot) }
+
+// Table starts all keys of a table but its State.
+func Table(t manifest.TableID) Key { return Key{'t'}.with(uint64(t)) }
+
+// All starts the keys of one kind.
+func All(t manifest.TableID, kind Kind) Key { return append(Table(t), byte(kind)) }
+
+// Edit is the key of an edit that came after the table's State.
+func Edit(t manifest.TableID, version int64) Key { return All(t, EditKind).with(uint64(version)) }
+
+// Commit is the key of a commit's record.
+func Commit(t manifest.TableID, number int64) Key { return All(t, CommitKind).with(uint64(number)) }
+
+// Inline is the key of an inline file's content.
+func Inline(t manifest.TableID, f manifest.FileID) Key {
+	return All(t, InlineKind).with(f.Session, f.N)
+}
+
+// Epochs starts the keys of a stream's epochs.
+func Epochs(t manifest.TableID, stream string) Key {
+	return append(append(All(t, EpochKind), byte(len(stream))), stream...)
+}
+
+// EpochOf is the key of a committed Epoch.
+func EpochOf(t manifest.TableID, stream string, epoch int64) Key {
+	return Epochs(t, stream).with(uint64(epoch) ^ 1<<63)
+}
+
+// Retired is the key of the Retirement of the blocks with one Until, by one edit.
+func Retired(t manifest.TableID, until, version int64) Key {
+	return All(t, RetiredKind).with(uint64(until), uint64(version))
+}
+
+// References starts the keys of Reference.
+func References(t manifest.TableID, f manifest.FileID) Key {
+	return All(t, ReferenceKind).with(f.Session, f.N)
+}
+
+// Reference is a key with no value, which says that a Retirement names a file.
+func Reference(t manifest.TableID, f manifest.FileID, until, version int64) Key {
+	return References(t, f).with(uint64(until), uint64(version))
+}

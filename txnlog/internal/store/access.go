@@ -1,0 +1,72 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Get returns a copy of a key's value, or nil if it has none.
+func (s *Store) Get(key []byte) ([]byte, error) {
+	if err := s.Failed(); err != nil {
+		return nil, err
+	}
+	value, closer, err := s.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, s.Failed()
+	} else if err != nil {
+		return nil, s.explain(err)
+	}
+	defer closer.Close()
+	return append([]byte{}, value...), s.Failed()
+}
+
+// Scan visits the keys in [from, to) in order while visit returns true. The slices are valid during the visit.
+func (s *Store) Scan(from, to []byte, visit func(key, value []byte) (bool, error)) error {
+	if err := s.Failed(); err != nil {
+		return err
+	}
+	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+	if err != nil {
+		return s.explain(err)
+	}
+	for more := it.First(); more; more = it.Next() {
+		if more, err = visit(it.Key(), it.Value()); err != nil || !more {
+			break
+		}
+	}
+	if failure := it.Close(); failure != nil {
+		return s.explain(failure)
+	}
+	return cmp.Or(err, s.Failed())
+}
+
+// Batch is some changes that apply together. A batch without an index cannot fail to take one.
+type Batch struct {
+	store *Store
+	batch *pebble.Batch
+}
+
+// NewBatch starts a batch in a writable store. One that is given up needs no closing.
+func (s *Store) NewBatch() *Batch { return &Batch{s, s.db.NewBatch()} }
+
+// Set gives a key a value. It copies both.
+func (b *Batch) Set(key, value []byte) { _ = b.batch.Set(key, value, nil) }
+
+// Delete removes a key.
+func (b *Batch) Delete(key []byte) { _ = b.batch.Delete(key, nil) }
+
+// DeleteRange removes the keys in [from, to).
+func (b *Batch) DeleteRange(from, to []byte) { _ = b.batch.DeleteRange(from, to, nil) }
+
+// Apply shows the batch to reads at once, and starts to make it durable, after the batches applied before it.
+func (b *Batch) Apply() { b.store.gate.fail(b.store.db.ApplyNoSyncWait(b.batch, pebble.Sync)) }
+
+// Wait ends an applied batch. It returns once the batch is durable, or else leaves open whether it is. Batches
+// that wait at the same time share one fsync.
+func (b *Batch) Wait() error {
+	b.store.gate.fail(b.batch.SyncWait())
+	_ = b.batch.Close()
+	return b.store.Failed()
+}

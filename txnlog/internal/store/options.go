@@ -1,0 +1,44 @@
+package store
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+func options(g *gate, logger *slog.Logger, writable, create bool) *pebble.Options {
+	o := &pebble.Options{
+		FS:                 g,
+		ReadOnly:           !writable,
+		ErrorIfNotExists:   !create,
+		FormatMajorVersion: pebble.FormatTableFormatV6, // the first whose footers have a checksum
+		Logger:             pebbleLogger{g, logger},
+		EventListener: &pebble.EventListener{
+			// The read that met the damage reports it. The default would end the process.
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { logger.Error("the timeline is damaged", "file", info.Path) },
+			BackgroundError: func(err error) { g.fail(err) },
+		},
+		CacheSize: 2 << 20,
+		// Most small commits are merged into a file and deleted while they are still in the memtable.
+		MemTableSize:          8 << 20,
+		L0CompactionThreshold: 4,
+		L0StopWritesThreshold: 1000,
+		DisableTableStats:     true,
+	}
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	return o
+}
+
+type pebbleLogger struct {
+	gate   *gate
+	logger *slog.Logger
+}
+
+func (pebbleLogger) Infof(string, ...any) {}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.logger.Warn("timeline: " + fmt.Sprintf(format, args...))
+}
+
+func (l pebbleLogger) Fatalf(format string, args ...any) { l.gate.fail(fmt.Errorf(format, args...)) }

@@ -1,0 +1,157 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// Store is an open timeline. Open, Reopen and Close must not run beside any other call.
+type Store struct {
+	fs      disk.FS
+	dir     string
+	logger  *slog.Logger
+	ballast ballast
+
+	db       *pebble.DB // nil if even reading failed
+	gate     *gate
+	writable bool
+	sealed   bool
+}
+
+func newStore(fsys disk.FS, lake string, logger *slog.Logger) *Store {
+	s := &Store{fs: fsys, dir: Dir(lake), logger: logger}
+	s.ballast.fs, s.ballast.path = fsys, filepath.Join(s.dir, ballastName)
+	return s
+}
+
+// Create makes an empty store in a timeline folder that the caller has locked. It is a lake once it is declared.
+func Create(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
+	s := newStore(fsys, lake, logger)
+	if err := s.openForWriting(true); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Open opens the store of a lake that the caller has locked.
+func Open(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
+	s := newStore(fsys, lake, logger)
+	var err error
+	if s.sealed, err = s.checkSeal(); err != nil {
+		return nil, err
+	}
+	if s.sealed {
+		err = s.open(false, false)
+	} else if err = s.openForWriting(false); cannotWrite(err) {
+		// Only opening for writing makes the tail of the log durable, so this comes second.
+		err = s.open(false, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func cannotWrite(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission)
+}
+
+// Writable reports whether the store takes batches.
+func (s *Store) Writable() bool { return s.writable && s.Failed() == nil }
+
+// Sealed reports whether the store is as it was closed, so that reopening it cannot change its records.
+func (s *Store) Sealed() bool { return s.sealed }
+
+// Failed returns what stopped the store. Until it is reopened, it can then neither be read nor written.
+func (s *Store) Failed() error { return s.gate.failed() }
+
+// CheckRoom refuses while the disk is so full that only what frees space should be written.
+func (s *Store) CheckRoom() error { return s.ballast.ensure() }
+
+// Reopen opens the store anew for writing. If that fails, it is left open for reading where it can be.
+func (s *Store) Reopen() error {
+	s.closeDB()
+	err := s.openForWriting(false)
+	if err != nil {
+		_ = s.open(false, false) // its failure shows in Failed
+	}
+	return err
+}
+
+func (s *Store) openForWriting(create bool) error {
+	if err := s.unseal(); err != nil {
+		return err
+	}
+	s.sealed = false
+	return s.open(true, create)
+}
+
+func (s *Store) open(writable, create bool) error {
+	s.gate = &gate{fs: s.fs, ballast: &s.ballast}
+	db, err := openPebble(s.dir, options(s.gate, s.logger, writable, create))
+	s.db, s.writable = db, writable
+	if failure := s.Failed(); failure != nil {
+		err = failure
+	}
+	if err != nil {
+		err = s.explain(err)
+		s.gate.fail(err)
+		s.closeDB()
+	}
+	return err
+}
+
+// openPebble turns into an error the panics that damaged files can cause.
+func openPebble(dir string, o *pebble.Options) (db *pebble.DB, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", pebble.ErrCorruption, cause)
+		}
+	}()
+	return pebble.Open(dir, o)
+}
+
+// explain classes an error of Pebble's.
+func (s *Store) explain(err error) error {
+	if info := pebble.ExtractDataCorruptionInfo(err); info != nil && info.Path != "" {
+		return damaged(info.Path)
+	}
+	if pebble.IsCorruptionError(err) || errors.Is(err, pebble.ErrCorruption) || errors.Is(err, pebble.ErrDBDoesNotExist) ||
+		errors.Is(err, fs.ErrNotExist) {
+		return fault.Corruptf("the timeline in %s is damaged (%v); restore the lake from a backup", s.dir, err)
+	}
+	return fmt.Errorf("the timeline in %s: %w", s.dir, err)
+}
+
+func (s *Store) closeDB() {
+	if s.db != nil {
+		s.gate.fail(s.db.Close())
+	}
+	s.db, s.writable = nil, false
+}
+
+// Close closes the store, and seals it if it can. Every batch that was waited for is durable either way.
+func (s *Store) Close() {
+	if !s.Writable() {
+		s.closeDB()
+		return
+	}
+	s.gate.fail(s.db.Flush())
+	s.closeDB()
+	err := s.Failed()
+	if err == nil {
+		err = s.seal()
+	}
+	if err != nil {
+		s.logger.Warn("the timeline was closed without its seal", "error", err)
+	}
+}
