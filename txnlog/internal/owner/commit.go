@@ -47,7 +47,7 @@ func (s *step) finishCommit(t *table, w *manifest.Write, e *manifest.Edit) error
 	if w.Stream != nil {
 		s.advanceStream(t.tip, w.Stream.Name, w.Stream.Progress, e)
 	}
-	if w.Refresh != nil {
+	if w.Refresh != nil && w.Refresh.To != w.Refresh.From {
 		e.ViewPosition = &w.Refresh.To
 		if err := s.moveViewConsumer(t.tip, w.Refresh.To); err != nil {
 			return err
