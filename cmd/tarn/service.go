@@ -36,6 +36,9 @@ views and publish. Writers do all this too, but only for as long as they run.`,
 	once := cmd.Flags().Bool("once", false, "do the maintenance that is due, and exit")
 	endpoints := []*endpoint{metricsFlag(cmd), icebergFlags(cmd)}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := needs(cmd, "iceberg", "iceberg-token-file"); err != nil {
+			return err
+		}
 		return excludes(cmd, "once", each(endpoints, func(e *endpoint) string { return e.name })...)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -1,0 +1,236 @@
+package iceberg_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/iceberg"
+	"github.com/tarnlake/tarn/table/internal/engine"
+)
+
+// added counts the rows and the position deletes in the files that the newest snapshot added.
+func added(t *testing.T, p iceberg.Published) (rows [2]int) {
+	for _, e := range hinted(t, p.Metadata).entries(t, 0) {
+		if e.Status == 1 {
+			rows[e.File.Content] += e.File.Rows
+		}
+	}
+	return rows
+}
+
+func dataFiles(t *testing.T, p iceberg.Published) []string {
+	paths, err := filepath.Glob(filepath.Join(filepath.Dir(p.Metadata), "..", "*.parquet"))
+	ok(t, err)
+	return paths
+}
+
+func TestOnlyChangedRowsAreWritten(t *testing.T) {
+	t.Parallel()
+	s := create(t, quietLake(t), "t", "id int64, n int64", table.Spec{Key: []string{"id"}, Buckets: 2})
+	s.write("id,n", series("#,0", 0, 5000, 1))
+	s.compact()
+	first := s.publish()
+	if files := dataFiles(t, first); len(files) != 2 || first.Rows != 5000 {
+		t.Fatalf("%d rows are in %v, and should be in the two base files alone", first.Rows, files)
+	}
+	s.write("id,n", series("#,1", 0, 1000, 1))
+	s.write("_op,id", series("-D,#", 900, 1100, 1))
+	if got := added(t, s.publish()); got != [2]int{900, 1100} {
+		t.Errorf("900 updates and 200 deletes added %v rows and position deletes", got)
+	}
+	s.write("id,n", "0,2", "950,2", "4000,2", "9000,2")
+	last := s.publish()
+	if got := added(t, last); got != [2]int{4, 2} {
+		t.Errorf("2 updates and 2 inserts added %v rows and position deletes", got)
+	}
+	m := hinted(t, last.Metadata)
+	if len(m.Snapshots) != 3 || m.Snapshots[1].Parent != first.Snapshot || m.Snapshots[2].ID != last.Snapshot {
+		t.Errorf("the snapshots are %+v", m.Snapshots)
+	}
+	same(t, "the last snapshot", m.rows(t, 0), s.rows(""))
+	if again := s.publish(); again.Added || again.Metadata != last.Metadata {
+		t.Errorf("publishing with no change gave %+v after %+v", again, last)
+	}
+}
+
+func TestManyPublishesKeepFewFiles(t *testing.T) {
+	t.Parallel()
+	s := create(t, quietLake(t), "t", "id int64, n int64", byID)
+	s.write("id,n", series("#,0", 0, 2000, 1))
+	s.compact()
+	const publishes = 64
+	var p iceberg.Published
+	written := -2000
+	for i := range publishes {
+		s.write("id,n", series("#,1", i*10, i*10+10, 1))
+		p = s.publish()
+		written += added(t, p)[0]
+	}
+	m := hinted(t, p.Metadata)
+	if files, manifests := len(m.entries(t, 0)), len(m.manifests(t, 0)); files > 16 || manifests > 8 || written > 6*10*publishes {
+		t.Errorf("the snapshot has %d files in %d manifests, and %d rows were written", files, manifests, written)
+	}
+	same(t, "the last snapshot", m.rows(t, 0), s.rows(""))
+}
+
+func TestManifestsOfUnchangedPartitionsStay(t *testing.T) {
+	t.Parallel()
+	s := create(t, quietLake(t), "t", "part int64, n int64", table.Spec{PartitionBy: []string{"part"}})
+	s.write("part,n", series("#,0", 0, 20, 1))
+	s.publish()
+	s.write("part,n", "3,1")
+	m := hinted(t, s.publish().Metadata)
+	if before := m.manifests(t, 1); !slices.Contains(m.manifests(t, 0), before[0]) || m.Snapshots[1].Summary["operation"] != "append" {
+		t.Errorf("%v did not stay in %v, whose summary is %v", before, m.manifests(t, 0), m.Snapshots[1].Summary)
+	}
+}
+
+var seeds = flag.Int("seeds", 4, "how many random histories to publish")
+
+func TestEverySnapshotOfARandomHistoryHasItsCommitsRows(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			r, keyed, lake := rand.New(rand.NewPCG(uint64(seed), 1)), seed%4 != 3, quietLake(t)
+			spec := table.Spec{PartitionBy: []string{"part"}}
+			if keyed {
+				spec.Key, spec.Groups = []string{"part", "id"}, []table.Group{{Name: "g", Columns: []string{"b"}, OrderBy: "at"}}
+			}
+			s := create(t, lake, "t", "part int32, id int32, a string, b int64, at int64", spec)
+			var p iceberg.Published
+			var history [][]string
+			for step := range 60 {
+				s.randomStep(r, keyed, step)
+				if r.IntN(2) == 0 && len(history) > 0 {
+					continue
+				}
+				if p = s.publish(); p.Added {
+					history = append(history, s.rows(""))
+				}
+				if want := history[len(history)-1]; p.Rows != int64(len(want)) {
+					t.Fatalf("step %d: the snapshot counts %d rows of %d", step, p.Rows, len(want))
+				}
+			}
+			s.compact()
+			ok(t, s.Maintain(t.Context()))
+			m := hinted(t, p.Metadata)
+			for back := range m.Snapshots {
+				same(t, fmt.Sprint("snapshots back: ", back), m.rows(t, back), history[len(history)-1-back])
+			}
+		})
+	}
+}
+
+func (s subject) randomStep(r *rand.Rand, keyed bool, step int) {
+	part, from := r.IntN(2), r.IntN(300)
+	some := func(rest string) string {
+		return series(fmt.Sprintf("%d,#,%s", part, rest), from, from+1+r.IntN(60), 1+r.IntN(3))
+	}
+	switch n := r.IntN(40); {
+	case n == 0:
+		s.compact()
+	case n == 1 && keyed:
+		ok(s.t, s.Grow(s.t.Context()))
+	case n == 2:
+		s.writeWith(table.WriterOptions{Overwrite: true, Where: fmt.Sprint("part = ", part)}, "part,id,a", some("overwritten"))
+	case n == 3:
+		s.alter(table.DropColumn("a"), table.AddColumn(s.field("a string"), ""))
+	case n == 4:
+		s.clean()
+	case n < 8:
+		ok(s.t, s.Maintain(s.t.Context()))
+	case n < 10: // large enough to be written as Parquet
+		s.write("part,id,a,b,at", series(fmt.Sprintf("%d,#,%s,#,%d", part, strings.Repeat("x", 1500), r.IntN(9)), from, from+200, 1))
+	case n < 16 && keyed:
+		s.write("part,id,_op,at", some(fmt.Sprint("-D,", r.IntN(9))))
+	case n < 24:
+		s.write("part,id,a", some(fmt.Sprint("step ", step)))
+	case n < 32:
+		s.write("part,id,b,at", some(fmt.Sprintf("%d,%d", step, r.IntN(9))))
+	default:
+		s.write("part,id,a,b,at", some(fmt.Sprintf("whole,%d,%d", step, r.IntN(9))))
+	}
+}
+
+func TestPublishersWritersAndMaintenanceRunSideBySide(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := create(t, openLake(t, dir, engine.Options{}), "t", "id int64, n int64", table.Spec{Key: []string{"id"}, Settings: map[string]string{"auto-publish": "true"}})
+	other, err := openLake(t, dir, engine.Options{}).Table(t.Context(), "t")
+	ok(t, err)
+	var publishers sync.WaitGroup
+	for _, handle := range []*table.Table{s.Table, other} {
+		publishers.Go(func() {
+			for p, err := (iceberg.Published{}), error(nil); p.Commit < 30; {
+				if p, err = iceberg.Publish(t.Context(), handle); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	for i := range 30 {
+		s.write("id,n", series(fmt.Sprint("#,", i), i, 400, 3))
+		if i%10 == 5 {
+			s.compact()
+		}
+	}
+	publishers.Wait()
+	same(t, "the last snapshot", hinted(t, s.publish().Metadata).rows(t, 0), s.rows(""))
+}
+
+func TestColumnsThatIcebergCannotNameAreRefused(t *testing.T) {
+	t.Parallel()
+	lake := quietLake(t)
+	for _, name := range []string{"_pos", "ID"} {
+		s := create(t, lake, name, `id int64, "`+name+`" int64`, byID)
+		if _, err := iceberg.Publish(t.Context(), s.Table); !errors.Is(err, table.ErrInvalid) || !strings.Contains(err.Error(), `"`+name+`"`) {
+			t.Errorf("column %s gave %v", name, err)
+		}
+		s.alter(table.RenameColumn(name, "fine"))
+		s.publish()
+	}
+}
+
+func TestACopiedLakeIsPublishedAnew(t *testing.T) {
+	t.Parallel()
+	original, copied := t.TempDir(), t.TempDir()
+	lake := openLake(t, original, engine.Options{NoMaintenance: true})
+	s := create(t, lake, "t", "id int64, n int64", byID)
+	s.write("id,n", series("#,0", 0, 100, 1))
+	s.compact()
+	s.write("id,n", "5,1")
+	before, want := hinted(t, s.publish().Metadata), s.rows("")
+	ok(t, lake.Close())
+	ok(t, os.CopyFS(copied, os.DirFS(original)))
+
+	publishFrom := func(dir string) iceberg.Published {
+		lake := openLake(t, dir, engine.Options{NoMaintenance: true})
+		defer lake.Close()
+		found, err := lake.Table(t.Context(), "t")
+		ok(t, err)
+		return subject{found, t}.publish()
+	}
+	link := filepath.Join(t.TempDir(), "link")
+	ok(t, os.Symlink(original, link))
+	if publishFrom(link).Added {
+		t.Error("another path to the same folder was taken for a copy")
+	}
+	ok(t, os.RemoveAll(original))
+	p := publishFrom(copied)
+	after := hinted(t, p.Metadata)
+	if same(t, "the copy", after.rows(t, 0), want); after.UUID == before.UUID {
+		t.Error("the copy has the original's UUID")
+	}
+	ok(t, os.RemoveAll(filepath.Dir(p.Metadata)))
+	same(t, "once its metadata was lost", hinted(t, publishFrom(copied).Metadata).rows(t, 0), want)
+}

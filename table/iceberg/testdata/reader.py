@@ -1,0 +1,32 @@
+"""Reads published tables with PyIceberg, for the Go tests: one JSON request a line in, one JSON answer a line out."""
+
+import json
+import sys
+
+import pyarrow as pa
+from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.table import StaticTable
+
+
+def serve(q):
+    if q.get("Path"):
+        table = StaticTable.from_metadata(q["Path"])
+    else:
+        catalog = RestCatalog("lake", uri=q["Catalog"], token=q["Token"])
+        (namespace,) = catalog.list_namespaces()
+        if q.get("Drop"):
+            catalog.drop_table((*namespace, q["Table"]))
+        table = catalog.load_table((*namespace, q["Table"]))
+    scan = table.scan(row_filter=q.get("Where") or "true", snapshot_id=q.get("Snapshot") or None)
+    rows = scan.to_arrow()
+    with pa.ipc.new_stream(q["Output"], rows.schema) as out:
+        out.write_table(rows)
+    return {"Files": len(list(scan.plan_files()))}
+
+
+for line in sys.stdin:
+    try:
+        answer = serve(json.loads(line))
+    except Exception as e:
+        answer = {"Error": f"{type(e).__name__}: {e}"}
+    print(json.dumps(answer), flush=True)

@@ -1,0 +1,119 @@
+package iceberg_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/iceberg"
+)
+
+// trinoPage is one response of Trino's client protocol.
+type trinoPage struct {
+	NextURI string
+	Columns []struct{ Name, Type string }
+	Data    [][]json.RawMessage
+	Error   *struct{ Message string }
+}
+
+func fetchPage(ctx context.Context, method, url string, body io.Reader) (page trinoPage, err error) {
+	q, err := http.NewRequestWithContext(ctx, method, url, body)
+	if err != nil {
+		return page, err
+	}
+	q.Header.Set("X-Trino-User", "test")
+	q.Header.Set("X-Trino-Time-Zone", "UTC")
+	q.Header.Set("X-Trino-Client-Capabilities", "PARAMETRIC_DATETIME") // or times are cut to milliseconds
+	r, err := http.DefaultClient.Do(q)
+	if err != nil {
+		return page, err
+	}
+	defer r.Body.Close()
+	if r.StatusCode != http.StatusOK {
+		return page, fmt.Errorf("%s: %s", url, r.Status)
+	}
+	if err = json.NewDecoder(r.Body).Decode(&page); err == nil && page.Error != nil {
+		err = errors.New(page.Error.Message)
+	}
+	return page, err
+}
+
+// askTrino returns the rows of a statement, as appendRows gives them.
+func askTrino(ctx context.Context, url, statement string) (rows []string, err error) {
+	page, err := fetchPage(ctx, http.MethodPost, url+"/v1/statement", strings.NewReader(statement))
+	for ; err == nil; page, err = fetchPage(ctx, http.MethodGet, page.NextURI, nil) {
+		for _, values := range page.Data {
+			var row string
+			for i, c := range page.Columns {
+				row += cell(c.Name, trinoText(c.Type, values[i]))
+			}
+			rows = append(rows, row)
+		}
+		if page.NextURI == "" {
+			break
+		}
+	}
+	return rows, err
+}
+
+func trinoText(kind string, value json.RawMessage) (text *string) {
+	if json.Unmarshal(value, &text) != nil {
+		text = new(string(value)) // a number or a boolean
+	}
+	if text == nil || kind != "real" && kind != "double" {
+		return text
+	}
+	switch x, err := strconv.ParseFloat(*text, 64); {
+	case err != nil:
+		return text
+	case kind == "real":
+		return new(fmt.Sprint(float32(x)))
+	default:
+		return new(fmt.Sprint(x))
+	}
+}
+
+func TestTrinoReturnsTarnsRows(t *testing.T) {
+	url := os.Getenv("TARN_TRINO")
+	if url == "" {
+		t.Skip("no Trino is running; .ci/trino starts one and runs this test")
+	}
+	ask := func(statement string) ([]string, error) { return askTrino(t.Context(), url, statement) }
+	compareAll(t, func(lake *table.Lake) reader {
+		serve(t, lake, os.Getenv("TARN_TRINO_CATALOG"), os.Getenv("TARN_TRINO_TOKEN"))
+		create(t, lake, "listed", "id int64", byID).publish()
+		return func(name, where string) ([]string, error) {
+			if where != "" {
+				where = " WHERE " + where
+			}
+			return ask(`SELECT * FROM lake.` + iceberg.Namespace + `."` + name + `"` + where)
+		}
+	})
+
+	for statement, want := range map[string]string{
+		"SHOW TABLES FROM lake.tarn LIKE 'list%'":                              cell("table", new("listed")),
+		"SELECT count(*) AS n FROM system.runtime.nodes WHERE NOT coordinator": cell("n", new("1")),
+		`SELECT operation FROM lake.tarn."listed$snapshots"`:                   cell("operation", new("append")),
+	} {
+		got, err := ask(statement)
+		ok(t, err)
+		same(t, statement, got, []string{want})
+	}
+	for _, statement := range []string{"DROP TABLE lake.tarn.listed", "ALTER TABLE lake.tarn.listed ADD COLUMN n bigint", "INSERT INTO lake.tarn.listed VALUES 1"} {
+		_, err := ask(statement)
+		if t.Logf("%s: %v", statement, err); err == nil {
+			t.Errorf("%s was not refused", statement)
+		}
+	}
+	got, err := ask("SELECT * FROM lake.tarn.listed")
+	ok(t, err)
+	same(t, "after the refused writes", got, nil)
+}
