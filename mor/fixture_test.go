@@ -151,6 +151,13 @@ func allTypes() []schema.Type {
 	return types
 }
 
+func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
+
+func toInt128(x *big.Int) column.Int128 {
+	low := new(big.Int).And(x, new(big.Int).SetUint64(math.MaxUint64))
+	return column.Int128{Lo: low.Uint64(), Hi: new(big.Int).Rsh(x, 64).Int64()}
+}
+
 // appendValue appends a value that only the seed decides. Small seeds give values near each other.
 func appendValue(v *column.Vector, seed uint64) {
 	r := rand.New(rand.NewPCG(seed, 1))
@@ -175,7 +182,7 @@ func appendValue(v *column.Vector, seed uint64) {
 		if !small {
 			x.Exp(big.NewInt(10), big.NewInt(int64(t.Precision)), nil).Sub(x, big.NewInt(1+r.Int64N(1e9))).Mul(x, big.NewInt(int64(seed&2)-1))
 		}
-		column.Append(v, column.Int128{Lo: new(big.Int).And(x, new(big.Int).SetUint64(math.MaxUint64)).Uint64(), Hi: x.Rsh(x, 64).Int64()})
+		column.Append(v, toInt128(x))
 	case t.Kind == schema.JSON:
 		v.AppendBytes(fmt.Appendf(nil, `{"user":{"name":"someone","id":%d}}`, seed))
 	case small:

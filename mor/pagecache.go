@@ -19,7 +19,7 @@ type slot = atomic.Pointer[cachedPage]
 
 // cachedPage is the body of a page, or a dictionary.
 type cachedPage struct {
-	body       []byte
+	body       page.Body
 	dictionary *page.Dictionary
 	used       atomic.Bool
 
@@ -37,7 +37,7 @@ func (p *cachedPage) touch() {
 // put fills a slot, unless another reader has or the page is too large.
 func (c *pageCache) put(s *slot, p *cachedPage) {
 	const overhead = 128
-	p.slot, p.size = s, int64(cap(p.body))+overhead
+	p.slot, p.size = s, int64(p.body.Size())+overhead
 	if p.dictionary != nil {
 		p.size += int64(p.dictionary.Size())
 	}

@@ -137,12 +137,13 @@ type reader struct {
 	window []byte // the bytes last fetched
 	offset int64  // and where they lie in the file
 	buffer []byte
+	opened page.Body // of the current page, unless that is cached
 
 	decoder page.Decoder
 }
 
 func (r *reader) release() {
-	r.file, r.directory, r.options, r.window = nil, nil, Read{}, nil
+	r.file, r.directory, r.options, r.window, r.opened = nil, nil, Read{}, nil, page.Body{}
 	if cap(r.buffer)+r.decoder.Size() <= largestPooled {
 		readers.Put(r)
 	}
@@ -161,7 +162,7 @@ func (r *reader) read(dst *column.Vector, t schema.Type, w wanted) (err error) {
 		}
 		selection := w.take(ref)
 		if p.Header = &ref.Header; ref.Nulls < ref.Rows {
-			if p.Body, err = r.body(i, w); err != nil {
+			if p.Body, err = r.body(i, t, w); err != nil {
 				return err
 			}
 		}
@@ -191,13 +192,13 @@ func (r *reader) dictionary(ref *pageRef, t schema.Type) (*page.Dictionary, erro
 }
 
 // body returns the body of page i. The rows that are wanted after it say how far to read ahead.
-func (r *reader) body(i int, after wanted) ([]byte, error) {
+func (r *reader) body(i int, t schema.Type, after wanted) (*page.Body, error) {
 	ref := &r.directory.pages[i]
 	if cached := ref.cached.Load(); cached != nil {
 		if r.options.Cache {
 			cached.touch()
 		}
-		return cached.body, nil
+		return &cached.body, nil
 	}
 	if r.window == nil || ref.offset+int64(ref.Size) > r.offset+int64(len(r.window)) {
 		if err := r.fetch(i, after); err != nil {
@@ -206,13 +207,17 @@ func (r *reader) body(i int, after wanted) ([]byte, error) {
 	}
 	stored := r.window[ref.offset-r.offset:][:ref.Size]
 	if !r.options.Cache || r.file.inline != nil {
-		return r.decoder.Open(&ref.Header, stored)
+		var err error
+		r.opened, err = r.decoder.Open(&ref.Header, stored)
+		return &r.opened, err
 	}
-	body, err := r.decoder.Copy(&ref.Header, stored)
-	if err == nil {
-		r.file.store.pages.put(&ref.cached, &cachedPage{body: body})
+	body, err := r.decoder.Keep(&ref.Header, t, stored)
+	if err != nil {
+		return nil, err
 	}
-	return body, err
+	cached := &cachedPage{body: body}
+	r.file.store.pages.put(&ref.cached, cached)
+	return &cached.body, nil
 }
 
 // fetch moves the window to page i and the wanted pages that directly follow it.

@@ -52,14 +52,6 @@ func appendIntegerBounds[T integer](c *Chunk, values []T) {
 	}
 }
 
-func extremes[T integer](values []T) (least, most T) {
-	least, most = values[0], values[0]
-	for _, x := range values {
-		least, most = min(least, x), max(most, x)
-	}
-	return least, most
-}
-
 // appendFloatBounds puts NaN above every number, as column.Compare does.
 func appendFloatBounds[T float32 | float64](c *Chunk, values []T) {
 	least, most := T(math.Inf(1)), T(math.Inf(-1))

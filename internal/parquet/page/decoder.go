@@ -12,9 +12,20 @@ import (
 type Page struct {
 	*Header                // which is Valid
 	Type       schema.Type // of the column when it was written
-	Body       []byte      // from Decoder.Open or Decoder.Copy
+	Body       *Body
 	Dictionary *Dictionary // of its chunk, if it has one
 }
+
+// Body is the checked and decompressed bytes of a page.
+type Body struct {
+	data     []byte // has Padding
+	least    int64
+	width    uint8
+	encoding Encoding
+}
+
+// Size is the memory that b's bytes take.
+func (b *Body) Size() int { return cap(b.data) }
 
 // Selection is some rows of a page, at least one. If Rows is nil they are [From, To). Otherwise they are each
 // of Rows less Base; they ascend, may repeat, and lie in [From, To).
@@ -47,35 +58,25 @@ type Decoder struct {
 }
 
 // Open checks a page's stored bytes and returns its body, which is valid while they are and until the next call.
-func (d *Decoder) Open(h *Header, stored []byte) (body []byte, err error) {
-	if h.Codec != Uncompressed || cap(stored)-len(stored) < Padding {
-		d.body, err = d.expand(d.body[:0], h, stored)
-		return d.body, err
-	}
+func (d *Decoder) Open(h *Header, stored []byte) (Body, error) {
 	if crc32.ChecksumIEEE(stored) != h.Sum {
-		return nil, ErrChecksum
+		return Body{}, ErrChecksum
 	}
-	return stored, nil
-}
-
-// Copy is Open for a body that the caller keeps.
-func (d *Decoder) Copy(h *Header, stored []byte) ([]byte, error) {
-	return d.expand(make([]byte, 0, int(h.Raw)+Padding), h, stored)
-}
-
-func (d *Decoder) expand(dst []byte, h *Header, stored []byte) ([]byte, error) {
-	if crc32.ChecksumIEEE(stored) != h.Sum {
-		return nil, ErrChecksum
+	if h.Codec == Uncompressed && cap(stored)-len(stored) >= Padding {
+		return Body{data: stored, encoding: h.Encoding}, nil
 	}
-	dst, ok := d.decompressor.append(append(dst, stored[:h.Levels]...), stored[h.Levels:], h.Codec, int(h.Raw-h.Levels))
-	if !ok {
-		return nil, ErrMalformed
+	var ok bool
+	d.body = append(d.body[:0], stored[:h.Levels]...)
+	if d.body, ok = d.decompressor.append(d.body, stored[h.Levels:], h.Codec, int(h.Raw-h.Levels)); !ok {
+		return Body{}, ErrMalformed
 	}
-	return dst, nil
+	return Body{data: d.body, encoding: h.Encoding}, nil
 }
 
 // Size is roughly the memory that d holds beside its own.
-func (d *Decoder) Size() int { return cap(d.body) + cap(d.stored.Data) + 4*(cap(d.ranks)+cap(d.picked)) }
+func (d *Decoder) Size() int {
+	return cap(d.body) + cap(d.stored.Data) + 4*(cap(d.ranks)+cap(d.picked))
+}
 
 // Append adds the selected rows of a page to dst, whose type is the page's or one that widens to or from it.
 // After an error dst's new rows are unspecified.
@@ -111,7 +112,7 @@ func (d *Decoder) readLevels(p *Page) bool {
 		return false
 	}
 	valid := d.valid[:column.Words(rows)]
-	copy(bytesOf(valid), p.Body[int(p.Levels)-size:p.Levels])
+	copy(bytesOf(valid), p.Body.data[int(p.Levels)-size:p.Levels])
 	if rows&63 != 0 {
 		valid[rows>>6] &= 1<<(rows&63) - 1
 	}

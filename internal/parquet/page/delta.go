@@ -16,8 +16,6 @@ const (
 	miniValues  = blockValues / miniblocks
 )
 
-type integer interface{ int32 | int64 }
-
 // appendDeltas appends values in the encoding DELTA_BINARY_PACKED. Arithmetic wraps.
 func appendDeltas[T integer](dst []byte, values []T, block *[blockValues]T) []byte {
 	dst = append(binary.AppendUvarint(dst, blockValues), miniblocks)
@@ -41,19 +39,10 @@ func appendDeltas[T integer](dst []byte, values []T, block *[blockValues]T) []by
 // differences sets dst to the steps between values, each less the least of them, and returns that and the
 // bits that the results need.
 func differences[T integer](dst, values []T) (least T, width uint) {
-	previous := values[0]
-	values = values[1:][:len(dst)]
-	least = values[0] - previous
-	for i, x := range values {
-		dst[i] = x - previous
-		least, previous = min(least, x-previous), x
-	}
-	var all T
-	for i := range dst {
-		dst[i] -= least
-		all |= dst[i]
-	}
-	return least, min(uint(bits.Len64(uint64(all))), 8*uint(unsafe.Sizeof(all)))
+	steps(dst, values, 0)
+	least, most := extremes(dst)
+	steps(dst, values, least)
+	return least, uint(bits.Len64(uint64(int64(most) - int64(least))))
 }
 
 // deltas reads the blocks of a DELTA_BINARY_PACKED run in order.
@@ -114,34 +103,13 @@ func decodeDeltas[T integer](dst []T, src []byte, count int) (rest []byte, ok bo
 			return nil, false
 		}
 		n := min(b.n, len(dst))
-		last, dst = accumulate(dst[:n], &b, last), dst[n:]
+		if b.width == 0 {
+			clear(dst[:n])
+		} else {
+			bitpack.Unpack(dst[:n], b.packed[:len(b.packed)+Padding], b.width)
+		}
+		runningSum(dst[:n], last, T(b.least))
+		last, dst = dst[n-1], dst[n:]
 	}
 	return d.rest, true
-}
-
-// accumulate fills dst with the values that follow last, by the first deltas of a block, and returns the final one.
-func accumulate[T integer](dst []T, b *deltaBlock, last T) T {
-	least := T(b.least)
-	if b.width == 0 {
-		for i := range dst {
-			last += least
-			dst[i] = last
-		}
-		return last
-	}
-	bitpack.Unpack(dst, b.packed[:len(b.packed)+Padding], b.width)
-	for i, step := range dst {
-		last += step + least
-		dst[i] = last
-	}
-	return last
-}
-
-// constantDeltas reports whether a run of count 32-bit values repeats one, and returns it and what follows the run.
-func constantDeltas(src []byte, count int) (value int32, rest []byte, ok bool) {
-	d, first, ok := openDeltas(src, count)
-	for b := (deltaBlock{}); ok && d.left > 0; {
-		ok = d.next(&b, 0) && b.least == 0
-	}
-	return int32(first), d.rest, ok
 }

@@ -82,7 +82,7 @@ func (e *Encoder) Encode(c *Chunk, v *column.Vector, o Options) {
 		e.body = e.appendValues(e.body, c.Encoding, from, to)
 		h.Raw = int32(len(e.body))
 		if c.Encoding != Indexed { // Parquet would have the dictionary compressed too
-			if packed := e.compressor.compress(e.body[h.Levels:], c.Encoding == DeltaLength); packed != nil {
+			if packed := e.compressor.compress(e.body[h.Levels:], int(h.Bytes)); packed != nil {
 				e.body, h.Codec = append(e.body[:h.Levels], packed...), e.compressor.codec
 			}
 		}
@@ -162,9 +162,7 @@ func (e *Encoder) appendValues(dst []byte, encoding Encoding, from, to int) []by
 		return e.appendIndexes(dst, e.distinct.indexes[from:to])
 	case encoding == DeltaLength:
 		lengths := e.numbers[:to-from]
-		for i, end := range v.Offsets[from+1 : to+1] {
-			lengths[i] = end - v.Offsets[from+i]
-		}
+		steps(lengths, v.Offsets[from:], 0)
 		return append(appendDeltas(dst, lengths, &e.block32), v.Data[v.Offsets[from]:v.Offsets[to]]...)
 	case encoding == Delta && v.Type.Width() == 4:
 		return appendDeltas(dst, column.Values[int32](v)[from:to], &e.block32)

@@ -62,7 +62,7 @@ type Header struct {
 // Valid reports whether h could describe a data page. The decoder relies on it.
 func (h *Header) Valid() bool {
 	return h.Rows > 0 && h.Rows <= MaxRows && h.Nulls >= 0 && h.Nulls <= h.Rows && h.validSizes() &&
-		(h.Encoding == Indexed || h.Bytes <= h.Raw)
+		(h.Encoding == Indexed || h.Encoding < Indexed && h.Bytes <= h.Raw)
 }
 
 // ValidDictionary reports whether h could describe a dictionary.

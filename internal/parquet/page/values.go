@@ -3,6 +3,7 @@ package page
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/parquet-go/bitpack"
 
@@ -12,19 +13,29 @@ import (
 
 // appendValues adds the selected values to dst, which has the width of the page's stored type.
 func (d *Decoder) appendValues(dst *column.Vector, p *Page, s *Selection) error {
-	src, count, width := p.Body[p.Levels:], int(p.Rows-p.Nulls), dst.Type.Width()
-	var ok bool
-	switch {
-	case p.Encoding == Indexed && p.Dictionary != nil:
+	src, count, width := p.Body.data[p.Levels:], int(p.Rows-p.Nulls), dst.Type.Width()
+	ok := true
+	switch encoding := p.Body.encoding; {
+	case encoding == Indexed && p.Dictionary != nil:
 		return d.appendIndexed(dst, src, count, p.Dictionary, s)
-	case p.Encoding == DeltaLength && width == 0:
-		return d.appendTexts(dst, src, count, s)
-	case p.Encoding == Delta && width == 4:
+	case encoding == framed && width == 4:
+		appendFramed(dst, p.Body, src, s, d.numbers[:])
+	case encoding == framed && width == 8:
+		appendFramed(dst, p.Body, src, s, d.longs[:])
+	case encoding == delimited && width == 0:
+		return appendTexts(dst, src[4*(count+1):], view[int32](src)[:count+1], s)
+	case encoding == DeltaLength && width == 0:
+		data, offsets, ok := d.delimit(src, count)
+		if !ok {
+			return ErrMalformed
+		}
+		return appendTexts(dst, data, offsets, s)
+	case encoding == Delta && width == 4:
 		ok = appendIntegers(dst, src, count, s, d.numbers[:])
-	case p.Encoding == Delta && width == 8:
+	case encoding == Delta && width == 8:
 		ok = appendIntegers(dst, src, count, s, d.longs[:])
-	case p.Encoding == Plain && width > 0:
-		ok = appendFixed(dst, p.Type, src, count, s)
+	default:
+		ok = encoding == Plain && width > 0 && appendFixed(dst, p.Type, src, count, s)
 	}
 	if !ok {
 		return ErrMalformed
@@ -145,37 +156,28 @@ func (d *Decoder) readIndexes(src []byte, count int, s *Selection) ([]int32, boo
 	return d.picked, gather(d.picked, d.numbers[:to], s.Rows, s.Base)
 }
 
-func (d *Decoder) appendTexts(dst *column.Vector, src []byte, count int, s *Selection) error {
-	offsets := d.numbers[:count+1]
-	size, data, same := constantDeltas(src, count)
-	if same {
-		if size < 0 || int(size)*count != len(data) {
-			return ErrMalformed
-		}
-		for i := s.From; i <= s.To; i++ {
-			offsets[i] = int32(i) * size
-		}
-	} else {
-		var ok bool
-		if data, ok = decodeDeltas(offsets[1:], src, count); !ok {
-			return ErrMalformed
-		}
-		end, signs := 0, int32(0)
-		offsets[0] = 0
-		for i, length := range offsets[1:] {
-			end, signs = end+int(length), signs|length
-			offsets[i+1] = int32(end)
-		}
-		if signs < 0 || end != len(data) {
-			return ErrMalformed
-		}
+// delimit returns the bytes of a page of count strings, and the offsets that cut them.
+func (d *Decoder) delimit(src []byte, count int) (data []byte, offsets []int32, ok bool) {
+	offsets = d.numbers[:count+1]
+	if data, ok = decodeDeltas(offsets[1:], src, count); !ok {
+		return nil, nil, false
 	}
+	shortest, longest := extremes(offsets[1:])
+	offsets[0] = 0
+	runningSum(offsets[1:], 0, 0)
+	if int(longest)*count > math.MaxInt32 { // the sum may have wrapped
+		ok = slices.IsSorted(offsets)
+	}
+	return data, offsets, ok && shortest >= 0 && int(offsets[count]) == len(data)
+}
+
+func appendTexts(dst *column.Vector, data []byte, offsets []int32, s *Selection) error {
 	if s.Rows != nil {
 		return gatherTexts(dst, data, offsets, s.Rows, s.Base)
 	}
 	if len(dst.Data)+int(offsets[s.To]-offsets[s.From]) > math.MaxInt32 {
 		return ErrTooLarge
 	}
-	dst.AppendRange(&column.Vector{Type: dst.Type, Len: count, Data: data, Offsets: offsets}, s.From, s.To)
+	dst.AppendRange(&column.Vector{Type: dst.Type, Len: len(offsets) - 1, Data: data, Offsets: offsets}, s.From, s.To)
 	return nil
 }
