@@ -35,9 +35,10 @@ func TestATimeNamesTheCommitThatWasNewestThen(t *testing.T) {
 		w.ok(err)
 		w.equal([]any{text, w.pinned(at).Commit()}, []any{text, commit})
 	}
-	for _, at := range []table.At{table.AtCommit(4), table.AtCommit(-1), table.AtCommit(math.MaxInt64), table.AtTime(time.Time{}), table.AtTag("x")} {
+	for _, at := range []table.At{table.AtCommit(4), table.AtCommit(math.MaxInt64), table.AtTime(time.Time{}), table.AtTag("x")} {
 		w.fails(errorOf(w.Snapshot(ctx, at)), table.ErrNotFound)
 	}
+	w.fails(errorOf(w.Snapshot(ctx, table.AtCommit(-1))), table.ErrInvalid)
 	w.fails(errorOf(table.ParseAt("99999999999999999999")), table.ErrInvalid)
 
 	var log []any
