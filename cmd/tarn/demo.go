@@ -106,11 +106,10 @@ func readChanges(s *stage, videos string) {
 }
 
 func keepView(s *stage, videos, totals string) {
-	s.tell("4. A view keeps totals from those changes, and serves them by key.")
+	s.tell("4. A view keeps totals. Maintenance feeds it the changes of each commit.")
 	s.run("view", "create", totals, "--from", videos, "--group-by", "channel", "--select", "count(*) as videos, sum(views) as views")
 	s.file("viral.csv", "id,views", 1, func(int) string { return "42,1000000" })
 	s.run("write", videos, "viral.csv", "--group", "stats")
-	s.run("view", "refresh", totals)
 	s.run("scan", totals, "--format", "table")
 }
 
