@@ -110,7 +110,7 @@ func TestEveryKindOfFieldComesBack(t *testing.T) {
 	if got := must(things.Get(ctx, 500)); !reflect.DeepEqual(got, rows[500]) {
 		t.Errorf("got %+v, want %+v", got, rows[500])
 	}
-	zeroes := "name = '' and not ok and level = 0 and at is not null and blob = '' and raw = 'null' and a is null and note is null"
+	zeroes := "name = '' and not ok and level = 0 and at is not null and blob = '' and raw is null and user_ids is null and a is null and note is null"
 	if n := must(things.Untyped().Count(ctx, table.Query{Where: zeroes})); n != 334 {
 		t.Errorf("%d rows hold zero values, want 334", n)
 	}

@@ -259,7 +259,7 @@ func (d *Driver) report(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%w\nin the last of these operations:\n%s", err, d.Trace())
+	return fmt.Errorf("after these operations:\n%s\nthe last of them failed: %w", d.Trace(), err)
 }
 
 // wrong is an answer that differs from the model's.

@@ -66,7 +66,7 @@ func (t valueType) nth(n int) value {
 	case "date":
 		return nthOr(n, scattered-500_000, 0, -1, 19783, -719162, 2932896)
 	case "json":
-		return nthOr(n, fmt.Sprintf(`{"n":[%d]}`, n), "null", `""`, "{}", "1.50")
+		return nthOr(n, fmt.Sprintf(`{"n":[%d]}`, n), "[null]", `""`, "{}", "1.50")
 	default:
 		return nthOr(n, (scattered-500_000)*1_000_000_007, 0, -1, 1709287200500000, -62135596800000000, 253402300799999999)
 	}
