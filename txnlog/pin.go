@@ -61,7 +61,7 @@ func (l *Log) PinAt(ctx context.Context, id manifest.TableID, commit int64) (*Pi
 // The snapshot is at the last of them.
 func (l *Log) PinRange(ctx context.Context, id manifest.TableID, from, to int64) (*Pin, error) {
 	if from < 0 {
-		return nil, fault.NotFoundf("there is no commit %d: commits are numbered from 0", from)
+		return nil, fault.Invalidf("there is no commit %d: commits are numbered from 0", from)
 	}
 	if from > to {
 		return nil, fault.Invalidf("the range from commit %d to commit %d runs backwards", from, to)
