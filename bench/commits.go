@@ -1,0 +1,96 @@
+package main
+
+import (
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tarnlake/tarn/table"
+)
+
+// commitsSuite keeps small commits up with maintenance on. Their keys are drawn from the whole table, and so many
+// are prepared that merging log blocks gains little from a key's coming again.
+func commitsSuite(s *session) {
+	w := s.videos()
+	s.runPeers()
+	c := catalogueOf(w, s.rows)
+	batches := make([]arrow.RecordBatch, s.scaled(10_000, 16))
+	for i, places := range slices.Collect(slices.Chunk(c.draw(len(batches)*smallRows, s.rows), smallRows)) {
+		batches[i] = c.upsert(places, 100+i).batch()
+	}
+	measure := func(phase string, writers int) (quantity, samples) {
+		defer func() { check(s.cleanUp()) }()
+		t := s.create(videosSpec())
+		t.load(w.base())
+		t.settle()
+		var latencies samples
+		spent := s.time(phase, func() { latencies = t.keepUp(batches, writers) })
+		t.verify(table.Query{Columns: twoColumns}, c.totals())
+		return rate(len(latencies), spent), latencies
+	}
+	one, latencies := measure("one-writer", 1)
+	s.compare("durable commits of 100 rows, for "+s.duration.String(), one, s.bestPeer(peerCommits), atLeast(50))
+	s.report("their p50", took(latencies.median()))
+	s.report("their p99", took(latencies.percentile(99)))
+	eight, latencies := measure("eight-writers", 8)
+	s.compare("commits of 8 writers", eight, yardstick{"1 writer", one}, atLeast(1))
+	s.report("their p99", took(latencies.percentile(99)))
+}
+
+// keepUp commits each batch at least once, and goes round until the session's duration is over.
+func (t *subject) keepUp(batches []arrow.RecordBatch, writers int) samples {
+	end, latencies := time.Now().Add(t.s.duration), make([]samples, writers)
+	group, ctx := errgroup.WithContext(t.s.ctx)
+	for writer := range writers {
+		group.Go(func() error {
+			for i := writer; i < len(batches) || time.Now().Before(end); i += writers {
+				start := time.Now()
+				if _, err := t.Write(ctx, batches[i%len(batches)]); err != nil {
+					return err
+				}
+				latencies[writer] = append(latencies[writer], time.Since(start))
+			}
+			return nil
+		})
+	}
+	check(group.Wait())
+	return slices.Concat(latencies...)
+}
+
+// historySuite shows that a long history slows neither opening nor committing.
+func historySuite(s *session) {
+	const videos, few = 10_000, 100
+	many := s.scaled(100_000, 2*few)
+	c, t := newCatalogue(videos), s.create(videosSpec())
+	var batches []arrow.RecordBatch
+	for places := range spans(videos, 10) {
+		batches = append(batches, c.rows(places, 0).batch())
+	}
+	commit := func(n int) (latencies samples) {
+		for range n {
+			at := c.random.IntN(len(batches))
+			c.record(span(at*10, at*10+10), batches[at])
+			latencies = append(latencies, t.commit(batches[at])...)
+		}
+		return latencies
+	}
+	measure := func(phase string) (opening, committing quantity) {
+		t.settle()
+		var openings samples
+		for range 9 {
+			check(t.lake.Close())
+			openings = append(openings, s.time(phase, t.reopen))
+		}
+		return took(openings.median()), took(commit(few).median())
+	}
+	commit(few)
+	openEarly, commitEarly := measure("open-early")
+	s.time("commits", func() { commit(many - 2*few) })
+	openLate, commitLate := measure("open-late")
+	t.verify(table.Query{Columns: twoColumns}, c.totals())
+	after := " after " + number(many).String() + " commits"
+	s.compare("opening"+after, openLate, yardstick{"after 100", openEarly}, atMost(2))
+	s.compare("a commit"+after, commitLate, yardstick{"after 100", commitEarly}, atMost(2))
+}

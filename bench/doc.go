@@ -1,0 +1,11 @@
+// Bench measures tarn through its public API, checks every answer that it times, and prints each figure beside
+// its target.
+//
+//	go run ./bench                          the videos suite, on a workload that it generates
+//	go run ./bench -list                    the suites
+//	go run ./bench -suites all -rows 200000 all of them, small
+//	go run ./bench -peers DIR -data DIR     beside the peers, on the same files
+//
+// The peers' folder holds Python environments named duckdb, delta and lance; peer.py lists their packages. A
+// missed target is reported, and is no error. A wrong answer is.
+package main
