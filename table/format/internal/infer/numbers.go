@@ -73,6 +73,34 @@ func describe(number []byte, thorough bool) numbers {
 	return n
 }
 
+// describePlain is a fast describe for most of what is written as [-]digits[.digits] and has few digits.
+func describePlain(value []byte) (numbers, bool) {
+	digits := bytes.TrimPrefix(value, []byte("-"))
+	point := len(digits)
+	for i, c := range digits {
+		if c == '.' && point == len(digits) {
+			point = i
+		} else if c-'0' > 9 {
+			return numbers{}, false
+		}
+	}
+	n := numbers{whole: point, scale: 1}
+	switch {
+	case point == 0 || point == len(digits)-1 || len(digits) > float64Digits || digits[0] == '0' && (point > 1 || len(digits) < len(value)):
+		return n, false
+	case digits[0] == '0':
+		n.whole = 0
+	case point > 9:
+		if x, _ := text.PlainInt(value[:len(value)-len(digits)+point]); x != int64(int32(x)) {
+			n.traits = beyondInt32
+		}
+	}
+	if point < len(digits) {
+		n.traits, n.scale = n.traits|fractional, 1<<(len(digits)-point-1)
+	}
+	return n, true
+}
+
 // survives reports whether the nearest float of so many bits gives d back: as its shortest text or, for a fraction,
 // when it is written to as many digits, which is how C programs print floats.
 func survives(number []byte, d text.Digits, bits int) bool {

@@ -101,14 +101,14 @@ func (p *Profile) classify(value []byte, kind grid.Kind) kinds {
 
 // addNumber reports whether value is a number under either mark. One of JSON's own is the same under both.
 func (p *Profile) addNumber(value []byte, isJSON bool) bool {
-	var read [2]numbers
-	var spelled [2][]byte
-	if x, ok := text.PlainInt(value); ok && x > 0 && x < 1e6 && value[0] != '0' {
-		read[0] = numbers{whole: len(value), scale: 1}
-		p.marks[0].merge(read[0])
-		p.marks[1].merge(read[0])
+	pointOnly := p.marks[1].traits&^p.marks[0].traits&unreadable != 0
+	if n, ok := describePlain(value); ok && p.known.Kind != schema.Float32 && (n.scale == 1 || isJSON || pointOnly) {
+		p.marks[0].merge(n)
+		p.marks[1].merge(n)
 		return true
 	}
+	var read [2]numbers
+	var spelled [2][]byte
 	for i, mark := range marks {
 		switch read[i].traits = unreadable; {
 		case isJSON && i > 0:
