@@ -26,7 +26,7 @@ func castKeys(t *manifest.Table, s *schema.Schema, keys ...Key) (keyColumns, err
 	}
 	for _, key := range keys {
 		if len(key) != len(s.Key) {
-			return nil, fault.Invalidf("table %q has the key (%s), so a key is %d value(s), not %d",
+			return nil, fault.Invalidf("table %q has the key (%s), so give a value for each of those: %d, not %d",
 				t.Name, strings.Join(s.Names(s.Key), ", "), len(s.Key), len(key))
 		}
 	}

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -59,33 +56,4 @@ func start(q *table.ChangeQuery) parser {
 		}
 		return nil
 	}
-}
-
-func (f *feed) run(ctx context.Context) error {
-	if f.query.Follow && f.output.toStdout() {
-		var stop func()
-		ctx, stop = f.output.app.stdout.whileOpen(ctx)
-		defer stop()
-	}
-	f.output.inPlace = f.query.Follow
-	err := f.output.to(func(destination io.Writer) error {
-		f.destination = destination
-		err := f.copy(ctx)
-		if f.query.Follow && errors.Is(err, context.Canceled) {
-			err = nil // that is how following ends
-		}
-		switch {
-		case f.writer == nil:
-			return err
-		case err == nil:
-			return f.writer.Close()
-		case f.rows > 0:
-			return cmp.Or(err, f.deliver(ctx))
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return f.acknowledge(ctx)
 }

@@ -24,7 +24,7 @@ partition columns drops those partitions without reading them, also in a table w
 			case commit.Skipped:
 				a.say("no row of %s matches", t.Name())
 			case commit.Rows == 0:
-				a.say("dropped the matching partitions of %s as commit %d", t.Name(), commit.Number)
+				a.say("deleted what matches from %s, by whole partitions, as commit %d", t.Name(), commit.Number)
 			default:
 				a.say("deleted %s from %s as commit %d", count(commit.Rows, "row"), t.Name(), commit.Number)
 			}

@@ -32,8 +32,9 @@ const defaultGroup = "default"
 
 func (a *app) describeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "describe TABLE",
-		Short: "Show a table's columns, settings, buckets and health",
+		Use:        "describe TABLE",
+		SuggestFor: []string{"schema", "info", "status"},
+		Short:      "Show a table's columns, settings, buckets and health",
 		Example: `  tarn describe videos
   tarn describe videos --json`,
 	}

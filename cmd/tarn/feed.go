@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -30,6 +32,35 @@ type feed struct {
 
 // deliverEvery bounds what a consumer that is catching up sees again after a crash.
 const deliverEvery = time.Second
+
+func (f *feed) run(ctx context.Context) error {
+	if f.query.Follow && f.output.toStdout() {
+		var stop func()
+		ctx, stop = f.output.app.stdout.whileOpen(ctx)
+		defer stop()
+	}
+	f.output.inPlace = f.query.Follow
+	err := f.output.to(func(destination io.Writer) error {
+		f.destination = destination
+		err := f.copy(ctx)
+		if f.query.Follow && errors.Is(err, context.Canceled) {
+			err = nil // that is how following ends
+		}
+		switch {
+		case f.writer == nil:
+			return err
+		case err == nil:
+			return cmp.Or(f.writer.Close(), f.sync())
+		case f.rows > 0:
+			return cmp.Or(err, f.deliver(ctx))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return f.acknowledge(ctx)
+}
 
 func (f *feed) copy(ctx context.Context) error {
 	delivered := time.Now()
@@ -100,7 +131,18 @@ func (f *feed) deliver(ctx context.Context) error {
 	if chosen := f.output.chosenFormat(); chosen == format.Parquet || chosen == format.JSON || !f.output.toStdout() && !f.output.inPlace {
 		return nil
 	}
+	if err := f.sync(); err != nil {
+		return err
+	}
 	return f.acknowledge(ctx)
+}
+
+// sync keeps an acknowledgement from outliving its rows, where those go to a file.
+func (f *feed) sync() error {
+	if file, ok := f.destination.(interface{ Sync() error }); ok && f.acknowledges && f.printed != nil {
+		return file.Sync()
+	}
+	return nil
 }
 
 func (f *feed) acknowledge(ctx context.Context) error {

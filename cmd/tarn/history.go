@@ -10,10 +10,11 @@ import (
 
 func (a *app) logCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "log TABLE",
-		Short:   "List a table's commits",
-		Long:    "List the commits that have not expired, oldest first.",
-		Example: "  tarn log videos",
+		Use:        "log TABLE",
+		SuggestFor: []string{"history"},
+		Short:      "List a table's commits",
+		Long:       "List the commits that have not expired, oldest first.",
+		Example:    "  tarn log videos",
 	}
 	columns := "commit int64, time timestamptz, kind string, rows int64, bytes int64, stream string, epoch int64"
 	l := listFlags(a, cmd, columns, func(e table.LogEntry) []any {

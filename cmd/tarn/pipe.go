@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,15 +14,53 @@ import (
 // errClosedPipe says that whoever read stdout has had enough, which is no failure.
 var errClosedPipe = errors.New("the output was closed")
 
-// standardOutput tells its own closed pipe from any other.
-type standardOutput struct{ file *os.File }
+// standardOutput tells its own closed pipe from any other, and lets a signal end a write that no one reads.
+type standardOutput struct {
+	file        *os.File
+	interrupted <-chan struct{} // nil if writes wait for ever
+}
+
+// stalledAfter is how long a write may take once the command is interrupted.
+const stalledAfter = time.Second
 
 func (o standardOutput) Write(p []byte) (int, error) {
+	if o.interrupted == nil {
+		return o.write(p)
+	}
+	var n int
+	written := make(chan error, 1)
+	go func() { // a blocked write cannot be called off, so at worst this ends with the process
+		var err error
+		n, err = o.write(p)
+		written <- err
+	}()
+	var stalled <-chan time.Time
+	for interrupted := o.interrupted; ; {
+		select {
+		case err := <-written:
+			return n, err
+		case <-interrupted:
+			interrupted, stalled = nil, time.After(stalledAfter)
+		case <-stalled:
+			return 0, context.Canceled
+		}
+	}
+}
+
+func (o standardOutput) write(p []byte) (int, error) {
 	n, err := o.file.Write(p)
 	if errors.Is(err, syscall.EPIPE) {
 		err = errClosedPipe
 	}
 	return n, err
+}
+
+// Sync makes what was written durable, if it went to a file.
+func (o standardOutput) Sync() error {
+	if info, err := o.file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return o.file.Sync()
 }
 
 // whileOpen returns a context that ends when the pipe's reader goes, for a command that may not write for long.

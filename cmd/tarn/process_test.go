@@ -167,6 +167,15 @@ func TestAClosedPipeEndsAScanQuietly(t *testing.T) {
 	s.matches(s.run("", "consumer", "list", "t", "--json"), `"position":0`)
 }
 
+func TestASignalEndsAScanThatNoOneReads(t *testing.T) {
+	s := newSession(t)
+	s.run(manyRows(50_000), "write", "t", "-")
+	scan := s.start("scan", "t")
+	scan.prints("id,n")
+	s.must(scan.cmd.Process.Signal(syscall.SIGTERM))
+	scan.ends(1, "interrupted")
+}
+
 func TestAClosedPipeDoesNotCutALoadShort(t *testing.T) {
 	s := newSession(t)
 	w := s.start("write", "t", "-", "--commit-every", "1", "--json")

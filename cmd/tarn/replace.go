@@ -46,7 +46,7 @@ func writeInPlace(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return cannotWrite(path, err)
 	}
-	return cmp.Or(write(standardOutput{f}), f.Close())
+	return cmp.Or(write(standardOutput{file: f}), f.Close())
 }
 
 // cannotWrite names the user's file, whichever was being written for it.

@@ -22,9 +22,10 @@ type scanFlags struct {
 func (a *app) scanCommand() *cobra.Command {
 	var f scanFlags
 	cmd := &cobra.Command{
-		Use:   "scan TABLE",
-		Short: "Print a table's rows",
-		Long:  "Print the rows of one commit, in no particular order.",
+		Use:        "scan TABLE",
+		SuggestFor: []string{"select", "read", "cat", "export", "count"},
+		Short:      "Print a table's rows",
+		Long:       "Print the rows of one commit, in no particular order.",
 		Example: `  tarn scan videos --columns id,views --where "views > 1000 and title like 'cat%'"
   tarn scan videos --at 12 --count
   tarn scan videos --output videos.parquet`,

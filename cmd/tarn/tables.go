@@ -12,10 +12,11 @@ import (
 
 func (a *app) tablesCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "tables",
-		Short:   "List the lake's tables",
-		Long:    "List the lake's tables and views: with their sizes on a terminal, and otherwise a name to a line.",
-		Example: "  tarn tables",
+		Use:        "tables",
+		SuggestFor: []string{"ls", "list", "show"},
+		Short:      "List the lake's tables",
+		Long:       "List the lake's tables and views: with their sizes on a terminal, and otherwise a name to a line.",
+		Example:    "  tarn tables",
 	}
 	l := listFlags(a, cmd, "table string, index string, commit int64, size string, changed timestamptz", func(d table.Description) []any {
 		return []any{d.Table, string(d.Index), d.Commit, bytesText(d.LiveBytes), d.Time}
@@ -59,10 +60,11 @@ func describeAll(ctx context.Context, lake *table.Lake, names []string) (all []t
 
 func (a *app) dropCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "drop TABLE",
-		Short:   "Remove a table or view for good",
-		Long:    "Remove a table or view with its history, streams, consumers and tags. This cannot be undone.",
-		Example: "  tarn drop videos",
+		Use:        "drop TABLE",
+		SuggestFor: []string{"rm", "remove"},
+		Short:      "Remove a table or view for good",
+		Long:       "Remove a table or view with its history, streams, consumers and tags. This cannot be undone.",
+		Example:    "  tarn drop videos",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withLake(writing, func(lake *table.Lake) error {
 				if err := lake.Drop(cmd.Context(), args[0]); err != nil {

@@ -21,8 +21,9 @@ type writeFlags struct {
 
 func (a *app) writeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "write TABLE FILE...",
-		Short: "Upsert, append or delete rows from files or a pipe",
+		Use:        "write TABLE FILE...",
+		SuggestFor: []string{"insert", "upsert", "load", "import", "put"},
+		Short:      "Upsert, append or delete rows from files or a pipe",
 		Long: `Write files to a table, all in one commit. A FILE may be a folder, or - for stdin, and may be
 compressed. In a table with a key each row is an upsert, which leaves the columns that the
 file lacks as they are. A column _op gives other ops: +I, +U, -U or -D.

@@ -83,7 +83,10 @@ func ParseType(text string) (Type, error) {
 	if k, ok := kindAliases[name]; ok {
 		return Of(k), nil
 	}
-	return Type{}, fault.Invalidf("unknown type %q; the types are %s", text, strings.Join(kindNames[1:], ", "))
+	if name == "int" || name == "float" {
+		return Type{}, fault.Invalidf("the type %q needs its width: %[2]s32 or %[2]s64", text, name)
+	}
+	return Type{}, fault.Invalidf("unknown type %q (the types are %s)%s", text, strings.Join(kindNames[1:], ", "), fault.Suggest(name, kindNames[1:]))
 }
 
 // Valid reports whether t is a type at all, which one read from a file may not be.
