@@ -35,6 +35,7 @@ func (a *app) sections() []section {
 			a.scanCommand(),
 			a.getCommand(),
 			a.changesCommand(),
+			a.sqlCommand(),
 		}},
 		{"Tables", []*cobra.Command{
 			a.createCommand(),

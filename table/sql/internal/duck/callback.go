@@ -18,6 +18,7 @@ import "C"
 import (
 	"fmt"
 	"runtime/cgo"
+	"strings"
 	"unsafe"
 
 	api "github.com/duckdb/duckdb-go-bindings"
@@ -43,35 +44,32 @@ func tarnForget(box unsafe.Pointer) {
 
 // registered is a table function of one database.
 type registered struct {
-	Function
-	db *Database
+	name string
+	db   *Database
 }
 
-// register makes an overload for each number of arguments, as the C API has no optional ones.
+// register makes a function that needs every argument, and a macro in front of it, as only those have defaults.
 func (db *Database) register(conn api.Connection, f Function) error {
-	anyType := api.CreateLogicalType(api.TypeAny)
+	anyType, inner := api.CreateLogicalType(api.TypeAny), api.CreateTableFunction()
 	defer api.DestroyLogicalType(&anyType)
-	for count := f.Least; count <= f.Most; count++ {
-		overload := api.CreateTableFunction()
-		api.TableFunctionSetName(overload, f.Name)
-		for range count {
-			api.TableFunctionAddParameter(overload, anyType)
-		}
-		for _, name := range f.Named {
-			api.TableFunctionAddNamedParameter(overload, name, anyType)
-		}
-		api.TableFunctionSetExtraInfo(overload, lend(registered{f, db}), C.tarnForget)
-		api.TableFunctionSetBind(overload, C.tarnBind)
-		api.TableFunctionSetInit(overload, C.tarnInit)
-		api.TableFunctionSetLocalInit(overload, C.tarnInitThread)
-		api.TableFunctionSetFunction(overload, C.tarnFill)
-		api.TableFunctionSupportsProjectionPushdown(overload, true)
-		state := api.RegisterTableFunction(conn, overload)
-		if api.DestroyTableFunction(&overload); state == api.StateError {
-			return fmt.Errorf("it refuses the function %s with %d arguments", f.Name, count)
-		}
+	defer api.DestroyTableFunction(&inner)
+	api.TableFunctionSetName(inner, "tarn_"+f.Name)
+	arguments := make([]string, len(f.Parameters))
+	for i, parameter := range f.Parameters {
+		arguments[i], _, _ = strings.Cut(parameter, " ")
+		api.TableFunctionAddParameter(inner, anyType)
 	}
-	return nil
+	api.TableFunctionSetExtraInfo(inner, lend(registered{f.Name, db}), C.tarnForget)
+	api.TableFunctionSetBind(inner, C.tarnBind)
+	api.TableFunctionSetInit(inner, C.tarnInit)
+	api.TableFunctionSetLocalInit(inner, C.tarnInitThread)
+	api.TableFunctionSetFunction(inner, C.tarnFill)
+	api.TableFunctionSupportsProjectionPushdown(inner, true)
+	if api.RegisterTableFunction(conn, inner) == api.StateError {
+		return fmt.Errorf("it refuses the function %s", f.Name)
+	}
+	return runScript(conn, fmt.Sprintf("CREATE MACRO %s(%s) AS TABLE FROM tarn_%[1]s(%[3]s)",
+		f.Name, strings.Join(f.Parameters, ", "), strings.Join(arguments, ", ")))
 }
 
 // replaceTables turns each name that DuckDB does not know into a call of a function.
@@ -104,7 +102,7 @@ func tarnBind(handle unsafe.Pointer) {
 		api.BindSetError(info, "a lake's table cannot be read from within this function")
 		return
 	}
-	source, err := conn.bindCall(info, f.Function)
+	source, err := conn.bindCall(info, f.name)
 	if err != nil {
 		api.BindSetError(info, conn.report(err))
 		return

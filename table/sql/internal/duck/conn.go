@@ -23,7 +23,7 @@ type Conn struct {
 	db     *Database
 	handle api.Connection
 	id     api.IdxT
-	bind   func(context.Context, Call) (*Source, error)
+	bind   func(Call) (*Source, error)
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc

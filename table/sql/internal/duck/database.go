@@ -24,11 +24,11 @@ type Config struct {
 	Functions []Function
 }
 
-// Function is the signature of a table function. Its arguments take any type.
+// Function is the signature of a table function.
 type Function struct {
-	Name        string
-	Least, Most int // how many positional arguments it takes
-	Named       []string
+	Name string
+	// Parameters take any type. One with a default is written as in SQL: mode := 'retract'.
+	Parameters []string
 }
 
 // Database is a DuckDB that stores nothing.
@@ -99,9 +99,13 @@ func (db *Database) prepare(c Config) error {
 	if c.NoFiles {
 		settings += "SET GLOBAL enable_external_access = false;"
 	}
+	return runScript(conn, settings+"SET GLOBAL lock_configuration = true")
+}
+
+func runScript(conn api.Connection, script string) error {
 	var result api.Result
 	defer api.DestroyResult(&result)
-	if api.Query(conn, settings+"SET GLOBAL lock_configuration = true", &result) == api.StateError {
+	if api.Query(conn, script, &result) == api.StateError {
 		return errors.New(api.ResultError(&result))
 	}
 	return nil
@@ -127,7 +131,7 @@ func (db *Database) free() error {
 }
 
 // Connect returns a connection that lasts no longer than ctx, and whose table functions are answered by bind.
-func (db *Database) Connect(ctx context.Context, bind func(context.Context, Call) (*Source, error)) (*Conn, error) {
+func (db *Database) Connect(ctx context.Context, bind func(Call) (*Source, error)) (*Conn, error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.closed {

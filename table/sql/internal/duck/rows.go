@@ -4,7 +4,6 @@ package duck
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -31,6 +30,7 @@ type Rows struct {
 	result    api.Result
 	outlets   []outlet
 	ended     bool
+	ahead     arrow.RecordBatch
 }
 
 // Query starts a query. Its columns take the given names, or with none, their own. The caller closes the rows.
@@ -111,8 +111,18 @@ func (r *Rows) withCasts(text string) string {
 	return fmt.Sprintf("SELECT %s FROM (%s\n)", strings.Join(items, ", "), text)
 }
 
-// Next returns some rows for the caller to release, or io.EOF.
+// Prefetch runs the query as far as its first batch, which Next then gives.
+func (r *Rows) Prefetch() (err error) {
+	r.ahead, err = r.Next()
+	return err
+}
+
+// Next returns some rows for the caller to release, or nil at the end.
 func (r *Rows) Next() (arrow.RecordBatch, error) {
+	if batch := r.ahead; batch != nil {
+		r.ahead = nil
+		return batch, nil
+	}
 	types := make([]schema.Type, len(r.outlets))
 	for i, o := range r.outlets {
 		types[i] = o.Type
@@ -122,10 +132,7 @@ func (r *Rows) Next() (arrow.RecordBatch, error) {
 	for err == nil && !r.ended && batch.Rows < batchRows && batch.Size() < batchBytes {
 		err = r.fetch(batch)
 	}
-	if err == nil && batch.Rows == 0 {
-		err = io.EOF
-	}
-	if err != nil {
+	if err != nil || batch.Rows == 0 {
 		batch.Free()
 		return nil, err
 	}
@@ -170,10 +177,8 @@ func (c *Conn) Strings(text string, columns int) (rows [][]string, err error) {
 	defer r.Close()
 	for {
 		batch, err := r.Next()
-		if err == io.EOF {
-			return rows, nil
-		} else if err != nil {
-			return nil, err
+		if batch == nil {
+			return rows, err
 		}
 		for i := range int(batch.NumRows()) {
 			row := make([]string, columns)

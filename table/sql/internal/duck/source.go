@@ -21,7 +21,6 @@ import (
 type Call struct {
 	Function  string
 	Arguments []any
-	Named     map[string]any
 }
 
 // Column is a column of a source or of a result.
@@ -39,22 +38,16 @@ type Source struct {
 	Read func(ctx context.Context, columns []int) iter.Seq2[arrow.RecordBatch, error]
 }
 
-func (c *Conn) bindCall(info api.BindInfo, f Function) (*Source, error) {
-	call := Call{Function: f.Name, Named: map[string]any{}}
+func (c *Conn) bindCall(info api.BindInfo, function string) (*Source, error) {
+	call := Call{Function: function}
 	for i := range api.BindGetParameterCount(info) {
 		argument, err := argumentOf(api.BindGetParameter(info, i))
 		if err != nil {
-			return nil, fault.Invalidf("argument %d of %s: %w", i+1, f.Name, err)
+			return nil, fault.Invalidf("argument %d of %s: %w", i+1, function, err)
 		}
 		call.Arguments = append(call.Arguments, argument)
 	}
-	for _, name := range f.Named {
-		var err error
-		if call.Named[name], err = argumentOf(api.BindGetNamedParameter(info, name)); err != nil {
-			return nil, fault.Invalidf("argument %s of %s: %w", name, f.Name, err)
-		}
-	}
-	source, err := c.bind(c.ctx, call)
+	source, err := c.bind(call)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ const deepest = 50
 
 // Filter returns what any reading of a table may leave out, given the table's columns.
 func (p *Plan) Filter(table string, columns []Column) Filter {
-	if p == nil {
+	if p == nil || p.opaque {
 		return Filter{}
 	}
 	byLabel := make(map[string]Column, len(columns))

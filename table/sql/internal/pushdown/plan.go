@@ -21,6 +21,7 @@ var harmless = []string{
 type Plan struct {
 	params   map[string]any
 	readings map[string][]reading // by the table's folded name
+	schemas  map[string]string    // likewise
 	opaque   bool                 // tables may be read in ways that the tree does not show
 }
 
@@ -47,11 +48,18 @@ func New(tree string, params map[string]any) *Plan {
 	if err := json.Unmarshal([]byte(tree), &root); err != nil || len(root.children("statements")) != 1 {
 		return nil
 	}
-	p := &Plan{params: params, readings: map[string][]reading{}}
-	if p.visit(root["statements"]); p.opaque {
-		return nil
-	}
+	p := &Plan{params: params, readings: map[string][]reading{}, schemas: map[string]string{}}
+	p.visit(root["statements"])
 	return p
+}
+
+// Qualifier returns the schema, other than main, in which the query looks for a table, if there is one. DuckDB hands a
+// replacement scan the name without it.
+func (p *Plan) Qualifier(table string) string {
+	if p == nil {
+		return ""
+	}
+	return p.schemas[syntax.Fold(table)]
 }
 
 // visit looks at every object below a value, so that no reading is missed wherever it lies.
@@ -98,6 +106,9 @@ func (p *Plan) from(n node, conditions []condition) {
 		p.visitBut(n, "left", "right")
 		return
 	case "BASE_TABLE":
+		if qualifier := n.text("schema_name"); qualifier != "" && syntax.Fold(qualifier) != "main" {
+			p.schemas[syntax.Fold(n.text("table_name"))] = qualifier
+		}
 		p.add(n.text("table_name"), cmp.Or(n.text("alias"), n.text("table_name")), conditions)
 	case "TABLE_FUNCTION":
 		p.function(n.child("function"), n.text("alias"), conditions)
@@ -112,7 +123,7 @@ func (p *Plan) function(f node, alias string, conditions []condition) {
 	}
 	if arguments := f.arguments(); name == TableAt && len(arguments) > 0 {
 		if table, ok := p.constant(arguments[0]).(string); ok {
-			p.add(table, cmp.Or(alias, name), conditions)
+			p.add(table, alias, conditions)
 			return
 		}
 	}

@@ -59,9 +59,9 @@ func (p *parser) create() *Create {
 func (p *parser) tableClause(s *Create) bool {
 	switch {
 	case p.accept("primary", "key"):
-		s.Options = append(s.Options, Option{"key", joinNames(p.columnNames())})
+		s.Options = append(s.Options, Option{"key", QuoteAll(p.columnNames())})
 	case p.accept("partition", "by"), p.accept("partitioned", "by"):
-		s.Options = append(s.Options, Option{"partition-by", joinNames(p.columnNames())})
+		s.Options = append(s.Options, Option{"partition-by", QuoteAll(p.columnNames())})
 	case p.accept("with"):
 		s.Options = append(s.Options, p.options()...)
 	default:
@@ -83,7 +83,7 @@ func (p *parser) element(s *Create) {
 	}
 	c, key := p.column()
 	if s.Columns = append(s.Columns, c); key {
-		s.Options = append(s.Options, Option{"key", joinNames([]string{c.Name})})
+		s.Options = append(s.Options, Option{"key", QuoteAll([]string{c.Name})})
 	}
 }
 
@@ -176,7 +176,7 @@ func (p *parser) options() (options []Option) {
 		p.expect("=")
 		switch t := p.peek(0); {
 		case t.is("("), t.kind == quoted:
-			o.Value = joinNames(p.columnNames())
+			o.Value = QuoteAll(p.columnNames())
 		case t.is("true", "false"):
 			o.Value = Fold(p.take(1).String())
 		case t.kind == text || t.kind == word || t.kind == number:
@@ -189,7 +189,8 @@ func (p *parser) options() (options []Option) {
 	return options
 }
 
-func joinNames(names []string) string {
+// QuoteAll returns names in double quotes, with commas between them.
+func QuoteAll(names []string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
 		quoted[i] = Quote(name)

@@ -123,3 +123,22 @@ func (s *Script) nameParameters(script string, tokens Span) error {
 	}
 	return nil
 }
+
+// OneLine returns a script with no comment and no line break. One within a plain string becomes an escape.
+func OneLine(script string) string {
+	tokens, err := lex(script)
+	if err != nil {
+		return strings.Join(strings.Fields(script), " ")
+	}
+	for i := range tokens {
+		t := &tokens[i]
+		if t.before != "" {
+			t.before = " "
+		}
+		if t.kind == text && strings.ContainsAny(t.source, "\r\n") {
+			t.source = "E" + strings.NewReplacer(`\`, `\\`, "\r", `\r`, "\n", `\n`).Replace(t.source)
+			t.before = " "
+		}
+	}
+	return strings.TrimSpace(strings.NewReplacer("\r", " ", "\n", " ").Replace(tokens.String()))
+}

@@ -5,6 +5,7 @@ import "strings"
 // Query is a statement that DuckDB runs whole, and that changes nothing in the lake.
 type Query struct {
 	NoRows bool // it is COPY ... TO
+	Inner  Span // the query within an EXPLAIN or a COPY
 }
 
 // Describe is DESCRIBE of a table. That of a query is a Query.
@@ -113,15 +114,24 @@ func (p *parser) explain() *Query {
 	if p.with(); !p.peek(0).is(queryStarts...) {
 		p.refuse(p.peek(0), strings.TrimSpace("EXPLAIN "+strings.ToUpper(p.peek(0).source)), "only a query can be explained")
 	}
-	return p.query()
+	inner := p.tokens
+	p.query()
+	return &Query{Inner: inner}
 }
 
 func (p *parser) copy() *Query {
 	if n := p.find(func(i int) bool { return p.peek(i).is("from", "to") }); !p.peek(n).is("to") {
 		p.refuse(p.peek(n), "COPY FROM", "use INSERT INTO name BY NAME SELECT * FROM 'file', or tarn write")
 	}
+	q := &Query{NoRows: true}
+	if p.accept("(") {
+		if p.with(); !p.peek(0).is(queryStarts...) {
+			p.expected("a query")
+		}
+		q.Inner = p.until("a query")
+	}
 	p.take(len(p.tokens))
-	return &Query{NoRows: true}
+	return q
 }
 
 func (p *parser) drop(view bool) *Drop {

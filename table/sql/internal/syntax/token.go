@@ -1,6 +1,9 @@
 package syntax
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 type kind uint8
 
@@ -71,12 +74,12 @@ func (s Span) String() string {
 
 // Has reports whether the span holds any of the keywords, given in lower case, or of the symbols.
 func (s Span) Has(choices ...string) bool {
-	for _, t := range s {
-		if t.is(choices...) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s, func(t token) bool { return t.is(choices...) })
+}
+
+// HasParameters reports whether the span takes any.
+func (s Span) HasParameters() bool {
+	return slices.ContainsFunc(s, func(t token) bool { return t.kind == parameter })
 }
 
 // Names returns every word and quoted name that could stand for a table or a column: all but those of functions,

@@ -1,0 +1,30 @@
+package main
+
+import "github.com/spf13/cobra"
+
+type sqlFlags struct {
+	output *output
+	stats  bool
+}
+
+func (a *app) sqlCommand() *cobra.Command {
+	var f sqlFlags
+	cmd := &cobra.Command{
+		Use:   "sql [QUERY]",
+		Short: "Run SQL on the lake",
+		Long: `Run SQL in DuckDB's dialect: the statements of QUERY, or else of stdin, or on a terminal
+those typed at a prompt. Each statement that writes is one commit.
+
+Besides queries there are CREATE TABLE, INSERT (an upsert), UPDATE, DELETE, ALTER TABLE,
+DROP TABLE, CREATE MATERIALIZED VIEW, SHOW TABLES and DESCRIBE. The past is read with
+table_at('t', commit), table_changes('t', from, to) and table_log('t').`,
+		Example: `  tarn sql "select channel, sum(views) from videos group by 1"
+  tarn sql "create table top primary key (id) as select * from videos where views > 1000"
+  tarn sql "select * from table_at('videos', 12)" --output videos.parquet
+  tarn sql < job.sql`,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.sql(cmd.Context(), args, f) },
+	}
+	f.output = a.outputFlags(cmd)
+	cmd.Flags().BoolVar(&f.stats, "stats", false, "say on stderr, in JSON, how much each statement read")
+	return cmd
+}

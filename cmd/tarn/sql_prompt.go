@@ -1,0 +1,106 @@
+//go:build cgo
+
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/peterh/liner"
+
+	"github.com/tarnlake/tarn/table/sql"
+)
+
+const promptHelp = `End a statement with a semicolon. SHOW TABLES; lists the tables, and DESCRIBE name; their columns.
+Tab completes a name, the arrows and Ctrl-R recall statements, Ctrl-C stops one, and Ctrl-D leaves.`
+
+// prompt runs what is typed, until the input ends. An interrupt stops only the statement in hand.
+func (s *sqlSession) prompt(ctx context.Context) error {
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	editor := liner.NewLiner()
+	defer editor.Close()
+	editor.SetCtrlCAborts(true)
+	editor.SetMultiLineMode(true)
+	editor.SetTabCompletionStyle(liner.TabPrints)
+	editor.SetWordCompleter(func(line string, at int) (string, []string, string) { return s.completeName(ctx, line, at) })
+	history := loadSQLHistory(editor)
+	s.say("%s", promptHelp)
+	for {
+		script, err := awaitInput(ctx, func() (string, error) { return readStatements(editor) })
+		switch word := strings.ToLower(strings.Trim(script, ".\\; \t\n")); {
+		case errors.Is(err, liner.ErrPromptAborted):
+		case errors.Is(err, io.EOF) && script != "":
+			s.say("\ntarn: the last statement had no semicolon, and was not run")
+			return nil
+		case errors.Is(err, io.EOF):
+			s.say("")
+			return nil
+		case err != nil, slices.Contains(farewells, word):
+			return err
+		case word == "help":
+			s.say("%s", promptHelp)
+		case word != "":
+			history.add(script)
+			s.runTyped(ctx, script)
+		}
+	}
+}
+
+var farewells = []string{"q", "quit", "exit"}
+
+// readStatements reads lines until they end a statement, or are a word for the prompt itself.
+func readStatements(editor *liner.State) (script string, err error) {
+	for label := "tarn> "; ; label = "  ... " {
+		line, err := editor.Prompt(label)
+		if err != nil {
+			return script, err
+		}
+		script += line + "\n"
+		if word := strings.ToLower(strings.Trim(script, ".\\ \t\n")); sql.Complete(script) || word == "help" || slices.Contains(farewells, word) {
+			return script, nil
+		}
+	}
+}
+
+func (s *sqlSession) runTyped(ctx context.Context, script string) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	s.printed = false
+	if err := s.run(ctx, script); errors.Is(err, context.Canceled) {
+		s.say("interrupted")
+	} else if err != nil {
+		s.say("error: %v", err)
+	}
+}
+
+// completeName offers the tables, and the columns of those that the line names.
+func (s *sqlSession) completeName(ctx context.Context, line string, at int) (head string, names []string, tail string) {
+	inName := func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+	before, tail := string([]rune(line)[:at]), string([]rune(line)[at:])
+	head = strings.TrimRightFunc(before, inName)
+	if head == before { // a tab that indents, as in pasted text
+		return head, []string{" "}, tail
+	}
+	tables, _ := s.lake.Tables(ctx) // with none there is nothing to offer
+	names = append(names, tables...)
+	for _, name := range tables {
+		if !strings.Contains(line, name) {
+			continue
+		}
+		if t, err := s.lake.Table(ctx, name); err == nil {
+			columns, _ := columnNames(ctx, t)
+			names = append(names, columns...)
+		}
+	}
+	slices.Sort(names)
+	names, _ = startingWith(before[len(head):], "", slices.Compact(names))
+	return head, names, tail
+}

@@ -1,0 +1,138 @@
+//go:build cgo
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"strings"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format"
+	"github.com/tarnlake/tarn/table/sql"
+)
+
+// sqlSession runs scripts on an open lake.
+type sqlSession struct {
+	*app
+	sqlFlags
+	lake    *table.Lake
+	db      *sql.DB
+	printed bool
+}
+
+func (a *app) sql(ctx context.Context, args []string, f sqlFlags) error {
+	if len(args) == 0 && isTerminal(a.stdin) && f.output.toTerminal() {
+		return a.withSQL(making, f, func(s *sqlSession) error { return s.prompt(ctx) })
+	}
+	script, err := a.sqlScript(ctx, args)
+	if err != nil {
+		return err
+	}
+	writes, err := sql.Writes(script)
+	if err != nil {
+		return err
+	}
+	started := false
+	run := func(s *sqlSession) error {
+		started = true
+		return s.run(ctx, script)
+	}
+	if !writes {
+		if err := a.withSQL(reading, f, run); started || !errors.Is(err, table.ErrNotFound) {
+			return err
+		}
+	}
+	return a.withSQL(making, f, run)
+}
+
+func (a *app) sqlScript(ctx context.Context, args []string) (string, error) {
+	if len(args) > 0 && args[0] != "-" {
+		if strings.TrimSpace(args[0]) == "" {
+			return "", usagef("QUERY is blank")
+		}
+		return args[0], nil
+	}
+	return awaitInput(ctx, func() (string, error) {
+		text, err := io.ReadAll(a.stdin)
+		return string(text), err
+	})
+}
+
+// awaitInput gives up on a read of stdin when ctx ends. Nothing can stop the read itself, so the process must then exit.
+func awaitInput(ctx context.Context, read func() (string, error)) (string, error) {
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+func (a *app) withSQL(how access, f sqlFlags, work func(*sqlSession) error) error {
+	return a.withLake(how, func(lake *table.Lake) error {
+		db, err := sql.Open(lake, sql.Options{Memory: a.memory})
+		if err != nil {
+			return err
+		}
+		return cmp.Or(work(&sqlSession{app: a, sqlFlags: f, lake: lake, db: db}), db.Close())
+	})
+}
+
+func (s *sqlSession) run(ctx context.Context, script string) error {
+	for result, err := range s.db.Run(ctx, script) {
+		if err == nil && result.Schema != nil {
+			err = s.print(result)
+		}
+		if err == nil && s.stats {
+			err = printJSON(s.stderr, result.Stats())
+		}
+		// That no one reads the rows any more is no reason to leave out the writes that follow.
+		if err != nil && !errors.Is(err, errClosedPipe) {
+			return err
+		}
+		if result.Table != "" {
+			s.say("%s %s: %s", result.Statement, result.Table, outcomeOf(result))
+			if t, err := s.lake.Table(ctx, result.Table); err == nil { // it may have been dropped
+				s.maintain(ctx, t)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *sqlSession) print(result *sql.Result) error {
+	switch chosen := s.output.chosenFormat(); {
+	case s.printed && (!s.output.toStdout() || chosen == format.Parquet):
+		return errors.New("a file holds the rows of one query, and the script has a second; write each with COPY (...) TO 'file'")
+	case s.printed && chosen == format.Table:
+		if _, err := io.WriteString(s.stdout, "\n"); err != nil {
+			return err
+		}
+	}
+	s.printed = true
+	return s.output.print(result.Schema, result.Rows())
+}
+
+func outcomeOf(r *sql.Result) string {
+	switch c := r.Commit; {
+	case c.Skipped:
+		return "nothing to do"
+	case c.Rows > 0:
+		return fmt.Sprintf("%s, commit %d", count(c.Rows, "row"), c.Number)
+	case c.Number > 0:
+		return fmt.Sprintf("done, at commit %d", c.Number)
+	}
+	return "done"
+}

@@ -1,0 +1,86 @@
+//go:build cgo
+
+package sql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/sql/internal/duck"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
+)
+
+func (r *run) showTables(result *Result) error {
+	names, err := r.lake.Tables(r.ctx)
+	if err != nil {
+		return err
+	}
+	for i, name := range names {
+		names[i] = syntax.Literal(name)
+	}
+	return result.set(r.conn.Query("SELECT unnest(["+strings.Join(names, ", ")+"]::VARCHAR[])", "name"))
+}
+
+// describe gives the columns that DuckDB's DESCRIBE has, with a column's part in the table under extra.
+func (r *run) describe(s *syntax.Describe, result *Result) error {
+	_, spec, all, err := r.definition(s.Table)
+	if err != nil {
+		return err
+	}
+	rows := make([]string, len(all))
+	for i, c := range all {
+		nullable, key, extra := "'YES'", "NULL", "NULL"
+		if !spec.Schema.Field(i).Nullable {
+			nullable = "'NO'"
+		}
+		if slices.Contains(spec.Key, c.Name) {
+			key = "'PRI'"
+		}
+		if roles := rolesOf(spec, c.Name); roles != nil {
+			extra = syntax.Literal(strings.Join(roles, ", "))
+		}
+		rows[i] = fmt.Sprintf("(%s, '%s', %s, %s, NULL, %s)", syntax.Literal(c.Label), duck.TypeName(c.Type), nullable, key, extra)
+	}
+	return result.set(r.conn.Query("VALUES "+strings.Join(rows, ", "), "column_name", "column_type", "null", "key", "default", "extra"))
+}
+
+// definition returns a table as it is now.
+func (r *run) definition(name string) (t *table.Table, spec table.Spec, all columns, err error) {
+	if t, err = r.table(name); err != nil {
+		return nil, spec, nil, err
+	}
+	if spec, err = t.Spec(r.ctx); err != nil {
+		return nil, spec, nil, err
+	}
+	all, err = columnsOf(spec.Schema)
+	return t, spec, all, err
+}
+
+func rolesOf(spec table.Spec, column string) (roles []string) {
+	if slices.Contains(spec.PartitionBy, column) {
+		roles = append(roles, "partition")
+	}
+	g := groupOf(spec, column)
+	if g.Name != "" {
+		roles = append(roles, "group "+g.Name)
+	}
+	if g.OrderBy == column {
+		roles = append(roles, "ordering")
+	}
+	if aggregate := spec.Aggregates[column]; aggregate != "" {
+		roles = append(roles, "aggregate "+aggregate)
+	}
+	return roles
+}
+
+// groupOf returns the group of a column outside the key. The default one has no name.
+func groupOf(spec table.Spec, column string) table.Group {
+	for _, g := range spec.Groups {
+		if g.OrderBy == column || slices.Contains(g.Columns, column) {
+			return g
+		}
+	}
+	return table.Group{OrderBy: spec.OrderBy}
+}

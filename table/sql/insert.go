@@ -1,0 +1,94 @@
+//go:build cgo
+
+package sql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/sql/internal/duck"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
+)
+
+func (r *run) insert(s *syntax.Insert, result *Result) error {
+	t, spec, all, err := r.definition(s.Table)
+	if err != nil {
+		return err
+	}
+	// The writer begins before anything is read, so that an overwrite conflicts with whatever it has not seen.
+	r.unpin()
+	w, err := t.NewWriter(r.ctx, table.WriterOptions{Overwrite: s.Overwrite})
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	rows, err := r.inserted(s, spec, all)
+	if err != nil {
+		return err
+	}
+	result.Table = t.Name()
+	result.Commit, err = r.commit(w, rows)
+	return err
+}
+
+// commit writes all the rows of a query, and closes it.
+func (r *run) commit(w *table.Writer, rows *duck.Rows) (table.Commit, error) {
+	if err := pour(rows, func(batch arrow.RecordBatch) error { return w.Write(r.ctx, batch) }); err != nil {
+		return table.Commit{}, err
+	}
+	return w.Commit(r.ctx)
+}
+
+// inserted starts the query for the rows of an INSERT, under the names of their columns.
+func (r *run) inserted(s *syntax.Insert, spec table.Spec, targets columns) (_ *duck.Rows, err error) {
+	names := s.Columns
+	var given [][]string
+	if s.Query != nil {
+		if given, err = r.outline(s.With, s.Query.String()); err != nil {
+			return nil, err
+		}
+	}
+	for i := 0; s.ByName && i < len(given); i++ {
+		names = append(names, given[i][0])
+	}
+	if names != nil {
+		if targets, err = slices.Concat(targets, changeColumns).pick(names); err != nil {
+			return nil, err
+		}
+	}
+	for _, key := range spec.Key {
+		if !slices.Contains(targets.names(), key) {
+			return nil, fault.Invalidf("the INSERT lacks the key column %q", key)
+		}
+	}
+	var text string
+	if s.Query != nil {
+		text, err = selectFor(spec, targets, s.With, s.Query.String(), given)
+	} else {
+		text, err = valuesFor(spec, targets, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.query(text, targets.names()...)
+}
+
+// valuesFor casts each value on its own. Left alone, DuckDB would first give those of a column one type, and could
+// lose digits in that, or find none.
+func valuesFor(spec table.Spec, targets columns, s *syntax.Insert) (string, error) {
+	if len(s.Values[0]) != len(targets) {
+		return "", miscount(len(s.Values[0]), targets)
+	}
+	rows, cells := make([]string, len(s.Values)), make([]string, len(targets))
+	for i, row := range s.Values {
+		for j, value := range row {
+			cells[j] = assign(spec, targets[j], valueText(value), "")
+		}
+		rows[i] = strings.Join(cells, ", ")
+	}
+	return withClause(s.With) + "SELECT * FROM (VALUES (" + strings.Join(rows, "), (") + "))", nil
+}

@@ -1,0 +1,115 @@
+//go:build cgo
+
+package sql
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
+)
+
+// match finds a name as it is written, or else in any case. It returns -1 if there is none, or no single one.
+func match(name string, known []string) int {
+	if i := slices.Index(known, name); i >= 0 {
+		return i
+	}
+	folded := syntax.Fold(name)
+	fits := func(k string) bool { return syntax.Fold(k) == folded }
+	if i := slices.IndexFunc(known, fits); i >= 0 && !slices.ContainsFunc(known[i+1:], fits) {
+		return i
+	}
+	return -1
+}
+
+// table returns the same table for a name throughout the statement.
+func (r *run) table(name string) (*table.Table, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if t, ok := r.tables[name]; ok {
+		return t, nil
+	}
+	t, err := r.lake.Table(r.ctx, name)
+	if errors.Is(err, table.ErrNotFound) {
+		names, _ := r.lake.Tables(r.ctx) // without them the first error stands
+		if i := match(name, names); i >= 0 {
+			t, err = r.lake.Table(r.ctx, names[i])
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if earlier, ok := r.tables[t.Name()]; ok {
+		t = earlier
+	}
+	r.tables[name], r.tables[t.Name()] = t, t
+	return t, nil
+}
+
+// columns are those of a table.
+type columns []pushdown.Column
+
+// columnsOf labels a schema's fields. A table may have names that differ only in case, which SQL cannot tell apart,
+// so the later of them get a number.
+func columnsOf(s *arrow.Schema) (columns, error) {
+	names, labels := map[string]bool{}, map[string]bool{}
+	for _, f := range s.Fields() {
+		names[syntax.Fold(f.Name)] = true
+	}
+	all := make(columns, s.NumFields())
+	for i, f := range s.Fields() {
+		t, err := schema.TypeOf(f)
+		if err != nil {
+			return nil, err
+		}
+		label := f.Name
+		for n := 1; labels[syntax.Fold(label)] || label != f.Name && names[syntax.Fold(label)]; n++ {
+			label = fmt.Sprintf("%s_%d", f.Name, n)
+		}
+		labels[syntax.Fold(label)] = true
+		all[i] = pushdown.Column{Name: f.Name, Label: label, Type: t}
+	}
+	return all, nil
+}
+
+func (all columns) names() []string {
+	names := make([]string, len(all))
+	for i, c := range all {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// find returns the column that a statement means by a name.
+func (all columns) find(name string) (pushdown.Column, error) {
+	i := match(name, all.names())
+	if i < 0 {
+		i = slices.IndexFunc(all, func(c pushdown.Column) bool { return syntax.Fold(c.Label) == syntax.Fold(name) })
+	}
+	if i < 0 {
+		return pushdown.Column{}, fault.Invalidf("unknown column %q%s", name, fault.Suggest(name, all.names()))
+	}
+	return all[i], nil
+}
+
+// pick returns the named columns, none of which may be named twice.
+func (all columns) pick(names []string) (columns, error) {
+	picked := make(columns, len(names))
+	for i, name := range names {
+		var err error
+		if picked[i], err = all.find(name); err != nil {
+			return nil, err
+		}
+		if slices.Contains(picked[:i], picked[i]) {
+			return nil, fault.Invalidf("column %q is named twice", name)
+		}
+	}
+	return picked, nil
+}

@@ -1,0 +1,88 @@
+//go:build cgo
+
+package sql
+
+import (
+	"iter"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/sql/internal/duck"
+)
+
+// Result is what came of one statement. It is for one goroutine.
+type Result struct {
+	// Statement is its kind, such as "SELECT", "INSERT" or "CREATE TABLE".
+	Statement string
+	// Schema is that of its rows, or nil if it is of a kind that gives none.
+	Schema *arrow.Schema
+	// Table names the table that it was to change, if any, and Commit is the outcome. That is Skipped if there was
+	// nothing to do, as for an UPDATE of no rows or a DROP TABLE IF EXISTS of no table.
+	Table  string
+	Commit table.Commit
+
+	run    *run
+	rows   *duck.Rows
+	place  func(error) error
+	failed bool
+}
+
+// Rows yields the statement's rows, once, and only within the iteration of [DB.Run] that gave the result. The query
+// runs as they are read. No batch is empty. A batch is valid until the next iteration, or from Retain until Release.
+func (r *Result) Rows() iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		rows := r.rows
+		if r.rows = nil; rows == nil {
+			if r.Schema != nil {
+				yield(nil, fault.Errorf(fault.Closed, "the rows of this statement were read, or the script has gone on"))
+			}
+			return
+		}
+		defer rows.Close()
+		for batch, err := range batches(rows) {
+			if r.failed = err != nil; r.failed {
+				err = r.place(err)
+			}
+			if !yield(batch, err) {
+				return
+			}
+		}
+	}
+}
+
+// Stats counts what the statement has read of the lake's tables, in the scans that have ended.
+func (r *Result) Stats() table.ScanStats {
+	if r.run == nil {
+		return table.ScanStats{}
+	}
+	r.run.mu.Lock()
+	defer r.run.mu.Unlock()
+	return r.run.stats
+}
+
+func (r *Result) close() {
+	if r.rows != nil {
+		r.rows.Close()
+		r.rows = nil
+	}
+}
+
+func batches(rows *duck.Rows) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for {
+			batch, err := rows.Next()
+			if batch == nil && err == nil {
+				return
+			} else if err != nil {
+				yield(nil, err)
+				return
+			}
+			more := yield(batch, nil)
+			if batch.Release(); !more {
+				return
+			}
+		}
+	}
+}
