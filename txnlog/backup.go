@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -20,78 +21,75 @@ import (
 )
 
 // Backup copies the lake as it is at one moment, data files and history too, into a folder that is empty or new.
-// The copy has published nothing. One that is cut off is not a lake.
-func (l *Log) Backup(ctx context.Context, dir string) error {
+// The copy has published nothing. One that is cut off is not a lake. Each data file has to pass check first.
+func (l *Log) Backup(ctx context.Context, dir string, check func(manifest.TableID, manifest.File) error) error {
 	fsys := l.options.FS
-	if names, err := fsys.List(dir); len(names) > 0 {
-		return fault.Errorf(fault.Exists, "%s is not empty; a backup needs a folder of its own", dir)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := l.checkTarget(dir); err != nil {
 		return err
 	}
-	holds := map[manifest.TableID]session.Hold{}
-	defer func() {
-		for _, h := range holds {
-			h.Release()
-		}
-	}()
-	states, err := l.holdAll(ctx, holds)
+	inventory, err := l.Inventory(ctx)
 	if err != nil {
 		return err
 	}
-	if err := disk.MkdirAll(fsys, store.Dir(dir)); err != nil {
+	defer inventory.Release()
+	if err := cmp.Or(disk.MkdirAll(fsys, dir), disk.MkdirAll(fsys, store.Dir(dir))); err != nil {
+		_ = fsys.Remove(store.Dir(dir)) // if it is empty, so that the folder can be used again
 		return err
 	}
 	lock, ok, err := fsys.TryLock(store.LockPath(dir))
 	if !ok {
-		return cmp.Or(err, fault.Errorf(fault.Exists, "%s is in use; a backup needs a folder of its own", dir))
+		_ = fsys.Remove(store.Dir(dir))
+		return cmp.Or(err, errOccupied(dir))
 	}
 	defer lock.Close()
-	if err = l.copyLake(ctx, dir, states); err != nil {
+	if exists, err := store.Exists(fsys, dir); exists || errors.Is(err, fault.Corrupt) { // another was faster
+		return errOccupied(dir)
+	}
+	if err = (backup{Log: l, inventory: inventory, to: dir, check: check}).copyLake(ctx); err != nil {
 		// The first error is the one to report.
 		_ = disk.RemoveAll(fsys, store.Dir(dir))
-		_ = disk.RemoveAll(fsys, filepath.Dir(manifest.TableID(0).Dir(dir)))
+		_ = disk.RemoveAll(fsys, dataDir(dir))
 	}
 	return err
 }
 
-// holdAll returns the state of every table at one moment, with all of its history held.
-func (l *Log) holdAll(ctx context.Context, holds map[manifest.TableID]session.Hold) ([]*manifest.Table, error) {
-	for {
-		r, err := l.call(ctx, &wire.Request{Op: wire.Heads})
-		if err != nil {
-			return nil, err
-		}
-		before := len(holds)
-		for _, t := range r.States {
-			if _, held := holds[t.ID]; !held {
-				h, err := l.session.Hold(session.Pin{Table: t.ID})
-				if err != nil {
-					return nil, err
-				}
-				holds[t.ID] = h
-			}
-		}
-		if len(holds) == before {
-			return r.States, nil
+func dataDir(lake string) string { return filepath.Dir(manifest.TableID(0).Dir(lake)) }
+
+func errOccupied(dir string) error {
+	return fault.Errorf(fault.Exists, "%s is not an empty folder; a backup needs one of its own", dir)
+}
+
+func (l *Log) checkTarget(dir string) error {
+	fsys := l.options.FS
+	if names, err := fsys.List(dir); len(names) > 0 || errors.Is(err, syscall.ENOTDIR) {
+		return errOccupied(dir)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, own := range []string{store.Dir(l.dir), dataDir(l.dir), session.Dir(l.dir)} {
+		if path, err := filepath.Rel(own, dir); err == nil && filepath.IsLocal(path) {
+			return fault.Invalidf("%s is among the lake's own files; put the backup elsewhere", dir)
 		}
 	}
+	return nil
 }
 
 // backup is a copy being made.
 type backup struct {
 	*Log
-	to    string
-	store *store.Store
+	inventory *Inventory
+	to        string
+	check     func(manifest.TableID, manifest.File) error
+	store     *store.Store
 }
 
-func (l *Log) copyLake(ctx context.Context, dir string, states []*manifest.Table) error {
-	s, err := store.Create(l.options.FS, dir, l.options.Logger)
-	if err != nil {
+func (b backup) copyLake(ctx context.Context) (err error) {
+	if b.store, err = store.Create(b.options.FS, b.to, b.options.Logger); err != nil {
 		return err
 	}
-	defer s.Close()
-	b, next := backup{l, dir, s}, manifest.TableID(1)
-	for _, t := range states {
+	defer b.store.Close()
+	next := manifest.TableID(1)
+	for _, t := range b.inventory.Tables {
 		if err := b.copyTable(ctx, t); err != nil {
 			return err
 		}
@@ -104,7 +102,7 @@ func (l *Log) copyLake(ctx context.Context, dir string, states []*manifest.Table
 	if err := b.put(wire.Record{Key: record.NextTable(), Value: data}); err != nil {
 		return err
 	}
-	return s.Declare()
+	return b.store.Declare()
 }
 
 func (b backup) put(records ...wire.Record) error {
@@ -118,10 +116,11 @@ func (b backup) put(records ...wire.Record) error {
 
 func (b backup) copyTable(ctx context.Context, t *manifest.Table) error {
 	t.Publication = nil
-	files, err := b.copyHistory(ctx, t)
+	retired, err := b.inventory.export(ctx, t, b.put)
 	if err != nil {
 		return err
 	}
+	files := retired.Files()
 	for f := range t.Files() {
 		files[f.ID] = f
 	}
@@ -141,29 +140,6 @@ func (b backup) copyTable(ctx context.Context, t *manifest.Table) error {
 		return err
 	}
 	return b.put(wire.Record{Key: record.State(t.ID), Value: data})
-}
-
-// copyHistory copies the records of a table's commits and retired blocks, and returns the files of those.
-func (b backup) copyHistory(ctx context.Context, t *manifest.Table) (map[manifest.FileID]manifest.File, error) {
-	files := map[manifest.FileID]manifest.File{}
-	for after := []byte(nil); ; {
-		r, err := b.call(ctx, &wire.Request{Op: wire.Export, Table: t.ID, Version: t.Version, Number: t.Commit, Key: after})
-		if err != nil || len(r.Records) == 0 {
-			return files, err
-		}
-		for _, exported := range r.Records {
-			if after = exported.Key; record.Key(after).Kind() == record.RetiredKind {
-				blocks, err := manifest.Decode[record.Retirement](exported.Value)
-				if err != nil {
-					return nil, err
-				}
-				maps.Copy(files, blocks.Files())
-			}
-		}
-		if err := b.put(r.Records...); err != nil {
-			return nil, err
-		}
-	}
 }
 
 func (b backup) copyFiles(ctx context.Context, id manifest.TableID, files []manifest.File) error {
@@ -188,11 +164,12 @@ func (b backup) copyFiles(ctx context.Context, id manifest.TableID, files []mani
 }
 
 func (b backup) copyFile(id manifest.TableID, f manifest.File) error {
+	if err := b.check(id, f); err != nil {
+		return err
+	}
 	path := filepath.Join(id.Dir(b.dir), f.Name())
 	from, err := b.options.FS.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fault.Corruptf("%s is missing", path)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	defer from.Close()

@@ -58,6 +58,8 @@ func (a *app) sections() []section {
 			a.growCommand(),
 			a.cleanCommand(),
 			a.publishCommand(),
+			a.verifyCommand(),
+			a.backupCommand(),
 		}},
 	}
 }

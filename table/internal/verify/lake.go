@@ -1,0 +1,97 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/publish"
+)
+
+// Report is what was checked, and what is wrong with it.
+type Report struct {
+	Tables, Files int
+	Bytes         int64
+	Findings      []Finding
+}
+
+// Finding is one fault.
+type Finding struct {
+	Err   error
+	Table *manifest.Table // nil for the timeline
+	Path  string          // empty for what is in the timeline
+	Uses
+}
+
+// Uses is what needs a file.
+type Uses struct {
+	Blocks    []manifest.Retired // those of the table and of its history
+	Prepared  []Prepared
+	Published bool
+}
+
+// Prepared is a block of a stream's prepared epoch.
+type Prepared struct {
+	manifest.Retired
+	Stream string
+}
+
+// Lake checks a lake. Its error is a failure to finish, such as a cancelled context.
+func Lake(ctx context.Context, eng *engine.Engine) (r Report, err error) {
+	if err := r.note(Finding{Err: eng.Log.Verify(ctx)}); err != nil {
+		return r, err
+	}
+	inventory, err := eng.Log.Inventory(ctx)
+	if err != nil {
+		return r, err
+	}
+	defer inventory.Release()
+	for _, t := range inventory.Tables {
+		r.Tables++
+		retired, err := inventory.Retired(ctx, t)
+		if err := r.note(Finding{Err: err, Table: t}); err != nil {
+			return r, err
+		}
+		if err := r.checkFiles(ctx, eng.Store, t, retired); err != nil {
+			return r, err
+		}
+		err = errors.Join(
+			r.note(Finding{Err: checkView(t, inventory.Tables), Table: t}),
+			r.note(Finding{Err: publish.Verify(ctx, eng, t), Table: t, Uses: Uses{Published: true}}),
+		)
+		if err != nil {
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+// note records a finding if its error is damage, and otherwise returns that.
+func (r *Report) note(f Finding) error {
+	if !errors.Is(f.Err, fault.Corrupt) {
+		return f.Err
+	}
+	r.Findings = append(r.Findings, f)
+	return nil
+}
+
+// checkView checks that a view's source keeps the changes that its next refresh needs.
+func checkView(view *manifest.Table, tables []*manifest.Table) error {
+	if view.View == nil {
+		return nil
+	}
+	at := slices.IndexFunc(tables, func(t *manifest.Table) bool { return t.ID == view.View.Source })
+	if at < 0 {
+		return fault.Corruptf("view %q has lost its source; drop it", view.Name)
+	}
+	source, position := tables[at], view.View.Position
+	c, fed := source.Consumers[manifest.ViewConsumer(view.Name)]
+	if !fed || position > source.Commit || position >= 0 && (c.Position > position || source.Oldest > position) {
+		return fault.Corruptf("view %q is at commit %d of table %q, which does not keep the changes since; drop it and create it again",
+			view.Name, position, source.Name)
+	}
+	return nil
+}
