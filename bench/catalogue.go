@@ -147,12 +147,15 @@ func spans(end, each int) iter.Seq[[]int] {
 	}
 }
 
-// fill returns the first videos in batches of so many rows, and takes them to be written.
-func (c *catalogue) fill(videos, each int) (batches []arrow.RecordBatch) {
-	for places := range spans(videos, each) {
-		batches = append(batches, c.upsert(places, 0).batch())
+// stream yields the first videos in batches of so many rows, and takes them to be written.
+func (c *catalogue) stream(videos, each int) iter.Seq[arrow.RecordBatch] {
+	return func(yield func(arrow.RecordBatch) bool) {
+		for places := range spans(videos, each) {
+			if !yield(c.upsert(places, 0).batch()) {
+				return
+			}
+		}
 	}
-	return batches
 }
 
 func videosSchema() *arrow.Schema { return newCatalogue(0).rows(nil, 0).schema() }

@@ -20,6 +20,7 @@ const childVariable = "TARN_BENCH_CHILD"
 // task has one field set.
 type task struct {
 	ColdScan *coldScan
+	Scale    *scaleRun
 }
 
 // inChild runs a task in a new process, and returns what it measured.
@@ -40,6 +41,9 @@ func runChild(ctx context.Context, encoded string, out io.Writer) error {
 	return s.attempt(func() {
 		if t.ColdScan != nil {
 			check(json.NewEncoder(out).Encode(t.ColdScan.run(s)))
+		}
+		if t.Scale != nil {
+			check(json.NewEncoder(out).Encode(t.Scale.run(s)))
 		}
 	})
 }

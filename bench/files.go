@@ -79,25 +79,26 @@ func diskUse(dir string) (bytes int64) {
 	return bytes
 }
 
-// appendSynced is the least that a durable write can do: it appends a batch's buffers to a file and syncs it.
-func appendSynced(file *bufferedFile, batch arrow.RecordBatch) {
+// bareFile does the least that a durable write can do.
+type bareFile struct {
+	file   *os.File
+	buffer *bufio.Writer
+}
+
+func (s *session) bareFile() bareFile {
+	file := must(os.Create(filepath.Join(s.folder(), "bare")))
+	s.cleanups = append(s.cleanups, file.Close)
+	return bareFile{file, bufio.NewWriterSize(file, 64<<10)}
+}
+
+// append writes a batch's buffers as they are, and syncs them.
+func (f bareFile) append(batch arrow.RecordBatch) {
 	for _, column := range batch.Columns() {
 		for _, buffer := range column.Data().Buffers() {
 			if buffer != nil {
-				must(file.Write(buffer.Bytes()))
+				must(f.buffer.Write(buffer.Bytes()))
 			}
 		}
 	}
-	check(errors.Join(file.Flush(), file.file.Sync()))
-}
-
-type bufferedFile struct {
-	*bufio.Writer
-	file *os.File
-}
-
-func (s *session) bareFile() *bufferedFile {
-	file := must(os.Create(filepath.Join(s.folder(), "bare")))
-	s.cleanups = append(s.cleanups, file.Close)
-	return &bufferedFile{bufio.NewWriterSize(file, 64<<10), file}
+	check(errors.Join(f.buffer.Flush(), f.file.Sync()))
 }

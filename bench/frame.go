@@ -14,6 +14,14 @@ type frame struct {
 	columns []arrow.Array
 }
 
+func frameOf(batch arrow.RecordBatch) frame {
+	f := frame{columns: batch.Columns()}
+	for _, field := range batch.Schema().Fields() {
+		f.names = append(f.names, field.Name)
+	}
+	return f
+}
+
 // with returns the frame with a column added, or put in place of the one of that name.
 func (f frame) with(name string, column arrow.Array) frame {
 	f = frame{slices.Clone(f.names), slices.Clone(f.columns)}

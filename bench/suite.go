@@ -21,7 +21,17 @@ var suites = []suite{
 	{"videos", "load, upserts, scans, lookups, compaction and disk use", videosSuite},
 	{"commits", "durable commits of 100 rows, from one writer and from eight", commitsSuite},
 	{"threads", "a scan of one bucket, by one thread and by two", threadsSuite},
+	{"growth", "a table that grew from one bucket, beside a fixed one", growthSuite},
+	{"append", "a table without a key, beside a keyed one and a bare file", appendSuite},
+	{"text", "loading CSV and JSON Lines", textSuite},
+	{"stitch", "three writers with a third of the columns each", stitchSuite},
+	{"follow", "the time until a follower has a change", followSuite},
+	{"soak", "constant upserts for ten times the table's size", soakSuite},
 	{"history", "opening and committing after 100 commits and after 100,000", historySuite},
+	{"skipping", "the bytes that cluster-by and bloom save a filter", skippingSuite},
+	{"views", "refreshing a view, beside computing it anew", viewsSuite},
+	{"shapes", "other keys, changes and values than those of videos", shapesSuite},
+	{"scale", "ten times the rows, within a memory budget of 512 MiB", scaleSuite},
 }
 
 func choose(names []string) ([]suite, error) {

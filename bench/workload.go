@@ -33,6 +33,10 @@ func (w *workload) base() string { return filepath.Join(w.dir, "base.parquet") }
 
 func (w *workload) big() []arrow.RecordBatch { return readEach(filepath.Join(w.dir, "big-*.parquet")) }
 
+func (w *workload) small() []arrow.RecordBatch {
+	return readEach(filepath.Join(w.dir, "small-*.parquet"))
+}
+
 // prepare takes up the workload that -data names, if it exists, since its size is that of the run.
 func (s *session) prepare() {
 	if s.data == "" {
@@ -64,13 +68,7 @@ func (s *session) generate(dir string, rows, bigRows int) *workload {
 	check(os.MkdirAll(dir, 0o755))
 	fresh := bigRows / 5
 	c, w := newCatalogue(rows+bigCommits*fresh), &workload{dir: dir}
-	writeFile(w.base(), func(yield func(arrow.RecordBatch) bool) {
-		for places := range spans(rows, 250_000) {
-			if check(s.ctx.Err()); !yield(c.upsert(places, 0).batch()) {
-				return
-			}
-		}
-	})
+	writeFile(w.base(), c.stream(rows, 250_000))
 	for i := range bigCommits {
 		places := append(c.draw(bigRows-fresh, rows), span(rows+i*fresh, rows+(i+1)*fresh)...)
 		shuffle(c.random, places)

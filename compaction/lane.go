@@ -100,6 +100,9 @@ func (l *lane) run(ctx context.Context, id manifest.TableID) {
 		rest = time.Duration(t.PartitionCount()) * 2 * time.Microsecond
 		again, err = l.job.Run(ctx, t)
 		l.service.record(ctx, t, l.job.Name(), err)
+		if p, ok := l.job.(pacer); ok {
+			rest = max(rest, p.Rest(id))
+		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

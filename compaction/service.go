@@ -35,6 +35,12 @@ type Job interface {
 	Run(ctx context.Context, t *manifest.Table) (again time.Time, err error)
 }
 
+// A Job that is also a pacer is run less often in the background. Settle and Once still run it at once.
+type pacer interface {
+	// Rest returns how long to leave a table alone after a Run.
+	Rest(manifest.TableID) time.Duration
+}
+
 // Service maintains a lake: on request, and once started also in the background. It is safe for concurrent use.
 type Service struct {
 	log    *txnlog.Log

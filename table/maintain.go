@@ -2,12 +2,15 @@ package table
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/publish"
 )
 
 // Maintain does now, for every table, whatever background maintenance has due.
@@ -90,7 +93,12 @@ func (t *Table) Clean(ctx context.Context, o CleanOptions) (c Cleaned, err error
 		return c, fault.Invalidf("retain cannot be negative (%s)", o.Retain)
 	}
 	err = t.eng.Change(ctx, func(ctx context.Context) error {
+		// Expiring published snapshots writes a file, so on a full disk it must not stand in the way.
+		unpublished := publish.Expire(ctx, t.eng, t.id, o.Retain)
 		done, err := t.eng.Service.Clean(ctx, t.id, o.Retain)
+		if err == nil && !errors.Is(unpublished, syscall.ENOSPC) {
+			err = unpublished
+		}
 		c = Cleaned{done.Oldest, done.Expired, done.Files, done.Bytes, holdersOf(done.Holders)}
 		return err
 	})
