@@ -9,6 +9,24 @@
 // threads never show in an answer. A commit is atomic, durable once acknowledged, and visible to every read that
 // starts after that, in any process.
 //
+// # Writing
+//
+// [Table.Write] commits one batch, a [Writer] any amount, and a [Loader] an endless input, every so often.
+// [Table.Transact] reads, modifies and writes. A [Stream] stores a job's progress in the same commit as its rows,
+// so that they are written exactly once. [Table.Alter] changes columns and settings.
+//
+// # Reading
+//
+// [Table.Scan] and [Table.Count] take a [Query]; [Table.Get] and [Table.Lookup] take keys. A [Snapshot] offers the
+// same at one pinned commit, which an [At] names. [Table.Changes] reads and follows what each commit changed.
+//
+// # Upkeep
+//
+// An open lake compacts, grows and cleans its tables by itself, and [Table.Describe] says how they fare.
+// [Table.AddTag] and [Table.Restore] keep and bring back a commit; [Lake.Verify] and [Lake.Backup] guard the lake.
+//
+// # Conventions
+//
 // Every type is safe for concurrent use unless its comment says otherwise, and every zero option is a good
 // default. An iterator yields an error once, last, and breaking out of it releases everything. Errors are told
 // apart with [errors.Is]: see [ErrInvalid] and its neighbours.

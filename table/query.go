@@ -27,7 +27,7 @@ type Query struct {
 	Stats *ScanStats
 }
 
-// ScanStats count the work of reads.
+// ScanStats count the work of reads. Reads that run at the same time each need their own.
 type ScanStats struct {
 	Rows        int64 `json:"rows"`
 	Splits      int64 `json:"splits"`
