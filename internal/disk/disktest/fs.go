@@ -1,0 +1,244 @@
+package disktest
+
+import (
+	"io"
+	"io/fs"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/tarnlake/tarn/internal/disk"
+)
+
+// FS implements disk.FS. It is safe for concurrent use.
+type FS struct {
+	interceptor atomic.Pointer[func(Op) error]
+
+	mu             sync.Mutex
+	root           *node
+	used, capacity int64
+	open           map[*file]bool
+}
+
+// New returns a file system that has only its root.
+func New() *FS { return &FS{root: newFolder(), capacity: math.MaxInt64, open: map[*file]bool{}} }
+
+// SetRoom leaves so many bytes free, or with a negative number any amount. What needs more is syscall.ENOSPC.
+func (d *FS) SetRoom(free int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.capacity = d.used + free; free < 0 {
+		d.capacity = math.MaxInt64
+	}
+}
+
+// Unclosed returns the paths of the files and locks that are open.
+func (d *FS) Unclosed() (paths []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for f := range d.open {
+		paths = append(paths, f.path)
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// Files returns the path of every file, sorted.
+func (d *FS) Files() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.root.appendFiles(nil, "/")
+}
+
+func (n *node) appendFiles(paths []string, path string) []string {
+	if !n.isFolder() {
+		return append(paths, path)
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.names)) {
+		paths = n.names[name].appendFiles(paths, filepath.Join(path, name))
+	}
+	return paths
+}
+
+func (d *FS) find(path string) (*node, error) {
+	n := d.root
+	for name := range strings.FieldsFuncSeq(filepath.Clean(path), func(r rune) bool { return r == '/' }) {
+		if !n.isFolder() {
+			return nil, syscall.ENOTDIR
+		}
+		if n = n.names[name]; n == nil {
+			return nil, syscall.ENOENT
+		}
+	}
+	return n, nil
+}
+
+// inFolder runs an operation on a folder.
+func (d *FS) inFolder(op Op, path string, run func(folder *node) error) error {
+	return d.do(op, func() error {
+		folder, err := d.find(path)
+		if err != nil {
+			return err
+		} else if !folder.isFolder() {
+			return syscall.ENOTDIR
+		}
+		return run(folder)
+	}, nil)
+}
+
+// onName runs an operation on a name in a folder, which has the node n, or nil.
+func (d *FS) onName(kind Kind, path string, run func(folder *node, name string, n *node) error) error {
+	return d.inFolder(Op{kind, path}, filepath.Dir(filepath.Clean(path)), func(folder *node) error {
+		name := filepath.Base(path)
+		if name == "/" {
+			return run(folder, name, folder)
+		}
+		return run(folder, name, folder.names[name])
+	})
+}
+
+func (d *FS) openFile(kind Kind, path string, prepare func(*file) error) (*file, error) {
+	f := &file{fs: d, path: path, writable: kind == Create}
+	return f, d.onName(kind, path, func(folder *node, name string, n *node) error {
+		switch {
+		case n == nil && kind == Open:
+			return syscall.ENOENT
+		case n == nil:
+			n = new(node)
+			folder.name(naming{name: n})
+		case n.isFolder():
+			return syscall.EISDIR
+		}
+		if f.node = n; prepare != nil {
+			if err := prepare(f); err != nil {
+				return err
+			}
+		}
+		n.handles++
+		d.open[f] = true
+		return nil
+	})
+}
+
+func orNil(f *file, err error) (disk.File, error) {
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Create implements disk.FS.
+func (d *FS) Create(path string) (disk.File, error) {
+	return orNil(d.openFile(Create, path, func(f *file) error {
+		d.used -= f.node.room()
+		f.node.write(write{})
+		return nil
+	}))
+}
+
+// Open implements disk.FS.
+func (d *FS) Open(path string) (disk.File, error) { return orNil(d.openFile(Open, path, nil)) }
+
+// OpenWrite implements disk.FS.
+func (d *FS) OpenWrite(path string) (disk.File, error) { return orNil(d.openFile(Create, path, nil)) }
+
+// TryLock implements disk.FS.
+func (d *FS) TryLock(path string) (io.Closer, bool, error) {
+	f, err := d.openFile(Lock, path, func(f *file) error {
+		f.locks, f.node.locked = !f.node.locked, true
+		return nil
+	})
+	if err != nil {
+		return nil, false, err
+	} else if !f.locks {
+		return nil, false, f.Close()
+	}
+	return f, true, nil
+}
+
+// release frees the room of a node that has neither a name nor a handle.
+func (d *FS) release(n *node) {
+	if n.removed && n.handles == 0 {
+		d.used -= n.room()
+	}
+}
+
+// Remove implements disk.FS.
+func (d *FS) Remove(path string) error {
+	return d.onName(Remove, path, func(folder *node, name string, n *node) error {
+		if n == nil {
+			return syscall.ENOENT
+		} else if len(n.names) > 0 {
+			return syscall.ENOTEMPTY
+		}
+		folder.name(naming{name: nil})
+		n.removed = true
+		d.release(n)
+		return nil
+	})
+}
+
+// Rename implements disk.FS, within one folder.
+func (d *FS) Rename(from, to string) error {
+	return d.onName(Rename, from, func(folder *node, name string, n *node) error {
+		if n == nil {
+			return syscall.ENOENT
+		} else if filepath.Dir(from) != filepath.Dir(to) {
+			return syscall.EXDEV
+		}
+		if old := folder.names[filepath.Base(to)]; old != nil && old != n {
+			old.removed = true
+			d.release(old)
+		}
+		folder.name(naming{name: nil, filepath.Base(to): n})
+		return nil
+	})
+}
+
+// Mkdir implements disk.FS.
+func (d *FS) Mkdir(path string) error {
+	return d.onName(Mkdir, path, func(folder *node, name string, n *node) error {
+		if n != nil {
+			return syscall.EEXIST
+		} else if d.capacity-d.used < blockSize {
+			return syscall.ENOSPC
+		}
+		d.used += blockSize
+		folder.name(naming{name: newFolder()})
+		return nil
+	})
+}
+
+// SyncDir implements disk.FS.
+func (d *FS) SyncDir(path string) error {
+	return d.inFolder(Op{SyncDir, path}, path, func(folder *node) error {
+		folder.sync()
+		return nil
+	})
+}
+
+// List implements disk.FS.
+func (d *FS) List(path string) (names []string, err error) {
+	err = d.inFolder(Op{List, path}, path, func(folder *node) error {
+		names = slices.Sorted(maps.Keys(folder.names))
+		return nil
+	})
+	return names, err
+}
+
+// Stat implements disk.FS.
+func (d *FS) Stat(path string) (found fs.FileInfo, err error) {
+	err = d.onName(Stat, path, func(_ *node, name string, n *node) error {
+		if n == nil {
+			return syscall.ENOENT
+		}
+		found = info{name, len(n.data), n.isFolder()}
+		return nil
+	})
+	return found, err
+}
