@@ -122,7 +122,7 @@ func (c comparison) stitched() {
 func (c comparison) keyless() {
 	s := create(c.T, c.lake, "events", "day date, region string, n int64, note string", table.Spec{PartitionBy: []string{"day", "region"}})
 	const header = "day,region,n,note"
-	filters := []string{"day = DATE '2024-03-01' AND n < 50", "region IS NULL", "region = ''", "day > DATE '2024-03-01' OR day IS NULL"}
+	filters := []string{"day = DATE '2024-03-01' AND n < 50", "region IS NULL", "region = ''", "day > DATE '2024-03-01'", "day IS NULL"}
 	s.write(header, series("2024-03-01,eu,#,a note that makes this a large write", 0, 5000, 1))
 	for range 2 {
 		s.write(header, `2024-03-01,eu,1,twice`, `2024-03-01,,2,null`, `2024-03-02,"",3,empty`, `,a/b=c,4,`, `1969-12-31,é,5,early`)
@@ -238,7 +238,7 @@ func (c comparison) automatic(maintained *table.Lake) {
 	s := create(c.T, maintained, "fresh", "id int64, n int64", table.Spec{Key: []string{"id"}, Settings: map[string]string{"auto-publish": "true"}})
 	for _, row := range []string{"1,1", "1,2"} {
 		s.write("id,n", row)
-		for want, deadline := s.rows(""), time.Now().Add(2*time.Minute); ; time.Sleep(50 * time.Millisecond) {
+		for want, deadline := s.rows(""), time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
 			got, err := c.read(s.Name(), "")
 			if err == nil && len(got) == 1 && got[0] == want[0] {
 				break

@@ -102,7 +102,7 @@ func TestAPublishThatIsCutOffLeavesAWholeSnapshot(t *testing.T) {
 		names, err := os.ReadDir(filepath.Dir(p.Metadata))
 		ok(t, err)
 		if files := dataFiles(t, p); len(files) != 3 || slices.ContainsFunc(names, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) == ".tmp" }) {
-			t.Errorf("a cut after %d changes left %v and %v", changes, files, names)
+			t.Fatalf("a cut after %d changes left %v and %v", changes, files, names)
 		}
 	}
 }

@@ -38,7 +38,7 @@ type metadata struct {
 }
 
 type entry struct {
-	Status   int    `avro:"status"`
+	Snapshot *int64 `avro:"snapshot_id"`
 	Sequence *int64 `avro:"sequence_number"`
 	File     struct {
 		Content int    `avro:"content"`

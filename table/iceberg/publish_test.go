@@ -20,7 +20,7 @@ import (
 // added counts the rows and the position deletes in the files that the newest snapshot added.
 func added(t *testing.T, p iceberg.Published) (rows [2]int) {
 	for _, e := range hinted(t, p.Metadata).entries(t, 0) {
-		if e.Status == 1 {
+		if *e.Snapshot == p.Snapshot {
 			rows[e.File.Content] += e.File.Rows
 		}
 	}
@@ -69,7 +69,8 @@ func TestManyPublishesKeepFewFiles(t *testing.T) {
 	s.compact()
 	const publishes = 64
 	var p iceberg.Published
-	written := -2000
+	var written int
+	s.publish()
 	for i := range publishes {
 		s.write("id,n", series("#,1", i*10, i*10+10, 1))
 		p = s.publish()

@@ -85,3 +85,25 @@ func TestMaintainPublishesEveryTimeItIsCalled(t *testing.T) {
 		t.Errorf("ten metadata files should be left, and the one whose path was given out (%v); there are %v", err, versions)
 	}
 }
+
+func TestDamagedMetadataIsFoundAndRepairedByPublishing(t *testing.T) {
+	t.Parallel()
+	lake := quietLake(t)
+	s := create(t, lake, "t", "id int64, n int64", byID)
+	s.write("id,n", "1,1")
+	for _, pattern := range []string{"*-m0.avro", "snap-*.avro", "*.json", "version-hint.text"} {
+		paths, err := filepath.Glob(filepath.Join(filepath.Dir(s.publish().Metadata), pattern))
+		ok(t, err)
+		for _, path := range paths {
+			data := content(t, path)
+			data[len(data)/2] ^= 0x40
+			ok(t, os.WriteFile(path, data, 0o666))
+		}
+		if _, err := lake.Verify(t.Context()); !errors.Is(err, table.ErrCorrupt) {
+			t.Errorf("damage to %s gave %v", pattern, err)
+		}
+		same(t, "after damage to "+pattern, hinted(t, s.publish().Metadata).rows(t, 0), s.rows(""))
+		_, err = lake.Verify(t.Context())
+		ok(t, err)
+	}
+}

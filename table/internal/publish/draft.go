@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/internal/disk"
@@ -121,7 +122,7 @@ func (d *draft) stackAll(ctx context.Context, pending []pending, threads int) ([
 func (d *draft) writeList(s spec.Snapshot, manifests []spec.Manifest) error {
 	data, err := spec.EncodeList(location(d.state.Dir), s, manifests)
 	if err == nil {
-		err = d.write(s.ListName(), data)
+		d.state.ListSum, err = xxhash.Sum64(data), d.write(s.ListName(), data)
 	}
 	if err == nil {
 		err = d.folder.sync()

@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/publish/spec"
@@ -53,50 +55,42 @@ func (f folder) moved(s *state) bool {
 	return err != nil || !os.SameFile(here, there)
 }
 
-// lost reports whether a manifest of the newest snapshot is missing, as they are in a backup.
-func (f folder) lost(s *state) (bool, error) {
-	names := []string{s.newest().ListName()}
-	for _, l := range s.Manifests {
-		names = append(names, l.Manifest.Name)
+// check returns fault.Corrupt unless a file has the given checksum.
+func (f folder) check(name string, sum uint64) error {
+	data, err := disk.ReadFile(f.fs, f.path(name))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && xxhash.Sum64(data) != sum {
+		return f.damaged(name)
 	}
-	for _, name := range names {
-		if ok, err := f.has(name); !ok {
-			return err == nil, err
+	return err
+}
+
+// checkManifests checks the newest snapshot's manifests, and their list.
+func (f folder) checkManifests(s *state) error {
+	for _, l := range s.Manifests {
+		if err := f.check(l.Manifest.Name, l.Sum); err != nil {
+			return err
 		}
 	}
-	return false, nil
+	return f.check(s.newest().ListName(), s.ListSum)
 }
 
-func (f folder) has(name string) (bool, error) {
-	_, err := f.fs.Stat(f.path(name))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+// lost reports whether the newest snapshot's manifests are damaged or missing.
+func (f folder) lost(s *state) (bool, error) {
+	err := f.checkManifests(s)
+	if errors.Is(err, fault.Corrupt) {
+		return true, nil
 	}
-	return err == nil, err
+	return false, err
 }
 
-func hintOf(s *state) string { return strconv.FormatInt(s.version().Spec.Number, 10) }
+func (f folder) damaged(name string) error {
+	return fault.Corruptf("%s is damaged or missing; publish the table again", f.path(name))
+}
 
-// shows reports whether readers find the state's newest version.
+// shows reports whether the hint names the state's newest version.
 func (f folder) shows(s *state) bool {
 	hint, err := disk.ReadFile(f.fs, f.path(spec.HintName))
-	if err != nil || string(hint) != hintOf(s) {
-		return false
-	}
-	ok, _ := f.has(s.version().Spec.Name()) // if that fails, so will writing it
-	return ok
-}
-
-// metadata returns the newest metadata file of a state.
-func metadata(t *manifest.Table, s *state) []byte {
-	m := spec.Table{UUID: s.UUID, Location: location(s.Dir), Schemas: t.Schemas}
-	for _, snapshot := range s.Snapshots {
-		m.Snapshots = append(m.Snapshots, snapshot.Spec)
-	}
-	for _, v := range s.Versions {
-		m.Versions = append(m.Versions, v.Spec)
-	}
-	return m.Encode()
+	return err == nil && string(hint) == s.version().hint()
 }
 
 // show makes readers find a state that the timeline has, and removes what it does not need.
@@ -104,7 +98,7 @@ func (f folder) show(t *manifest.Table, s *state) error {
 	for _, next := range []struct {
 		name string
 		data []byte
-	}{{s.version().Spec.Name(), metadata(t, s)}, {spec.HintName, []byte(hintOf(s))}} {
+	}{{s.version().Spec.Name(), s.metadata(t)}, {spec.HintName, []byte(s.version().hint())}} {
 		if err := f.write(next.name, next.data); err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func NewJob(eng *engine.Engine) *Job { return &Job{eng: eng} }
 // Name implements compaction.Job.
 func (*Job) Name() string { return "publish" }
 
-// Rest returns how long background maintenance should leave a table alone after Run.
+// Rest paces the job in the background. Maintenance that was asked for runs it regardless.
 func (j *Job) Rest(id manifest.TableID) time.Duration {
 	if until, ok := j.rests.Load(id); ok {
 		return time.Until(until.(time.Time))
@@ -84,14 +84,15 @@ func (j *Job) stale(t *manifest.Table, s *state) (bool, error) {
 	if !s.published() || s.newest().Commit != t.Commit {
 		return true, nil
 	}
-	// Only the first visit looks for a move. Two processes that see one lake at two paths would otherwise
-	// answer each other's snapshots for ever.
-	f := folderOf(j.eng, t.ID)
-	if _, visited := j.rests.Load(t.ID); !visited && f.moved(s) {
-		return true, nil
-	}
 	if _, current := match(t, s.Groups); !current {
 		return true, nil
 	}
-	return f.lost(s)
+	// Only the first visit looks for a move. Two processes that see one lake at two paths would otherwise
+	// answer each other's snapshots for ever.
+	if _, visited := j.rests.Load(t.ID); visited {
+		return false, nil
+	}
+	f := folderOf(j.eng, t.ID)
+	lost, err := f.lost(s)
+	return lost || f.moved(s), err
 }

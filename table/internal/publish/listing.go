@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -90,7 +92,7 @@ func (d *draft) writeManifest(ctx context.Context, name string, r role, files []
 	if data, l.Manifest, err = spec.EncodeManifest(d.schema, d.origin, r.content(), entries); err != nil {
 		return l, err
 	}
-	l.Role, l.Manifest.Name = r, name
+	l.Role, l.Manifest.Name, l.Sum = r, name, xxhash.Sum64(data)
 	return l, d.write(name, data)
 }
 

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/publish/spec"
 )
 
 // Metadata is a table's newest metadata file.
@@ -17,8 +17,8 @@ type Metadata struct {
 	JSON     []byte
 }
 
-// Load returns the newest metadata file that a table has in full. If readers could not use it, or there is none,
-// the error is fault.NotFound, and says what to do.
+// Load returns a table's newest metadata file as the timeline has it, which is a moment before it is on disk.
+// If readers could not use it, or there is none, the error is fault.NotFound, and says what to do.
 func Load(ctx context.Context, eng *engine.Engine, id manifest.TableID) (Metadata, error) {
 	t, err := eng.Log.Head(ctx, id)
 	if err != nil {
@@ -35,12 +35,8 @@ func Load(ctx context.Context, eng *engine.Engine, id manifest.TableID) (Metadat
 	case f.moved(s):
 		return Metadata{}, fault.NotFoundf("table %q was published from %s, and is now in %s; publish it again", t.Name, s.Dir, f.table)
 	}
-	// The timeline is a step ahead of the files while a publish runs, and after one was cut off.
-	for i := len(s.Versions) - 1; i >= 0 && s.Versions[i].Sequence >= s.Snapshots[0].Spec.Sequence; i-- {
-		v := s.Versions[i].Spec
-		if data, err := disk.ReadFile(f.fs, f.path(v.Name())); !errors.Is(err, fs.ErrNotExist) {
-			return Metadata{v.Path(location(s.Dir)), data}, err
-		}
+	if _, err := f.fs.Stat(f.path(spec.HintName)); errors.Is(err, fs.ErrNotExist) {
+		return Metadata{}, fault.NotFoundf("table %q has no Iceberg metadata in %s; publish it again", t.Name, f.path(""))
 	}
-	return Metadata{}, fault.NotFoundf("table %q has no Iceberg metadata in %s; publish it again", t.Name, f.path(""))
+	return Metadata{s.version().Spec.Path(location(s.Dir)), s.metadata(t)}, nil
 }

@@ -4,8 +4,10 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/tarnlake/tarn/internal/fault"
@@ -23,6 +25,7 @@ type state struct {
 
 	Groups    []group    // of the newest snapshot
 	Manifests []listing  // likewise
+	ListSum   uint64     // the checksum of their list
 	Snapshots []snapshot // oldest first
 	Versions  []version  // oldest first
 }
@@ -74,6 +77,7 @@ type file struct {
 // listing is a manifest, with the files that it lists.
 type listing struct {
 	Manifest spec.Manifest
+	Sum      uint64
 	Role     role
 	Files    []manifest.FileID
 }
@@ -90,8 +94,11 @@ type snapshot struct {
 type version struct {
 	Spec     spec.Version
 	Sequence int64 // of its current snapshot
-	Told     bool  // someone was given its path
+	Sum      uint64
+	Told     bool // someone was given its path
 }
+
+func (v version) hint() string { return strconv.FormatInt(v.Spec.Number, 10) }
 
 func decodeState(t *manifest.Table) (*state, error) {
 	s := &state{Format: stateFormat}
@@ -181,7 +188,7 @@ const (
 )
 
 // addVersion starts the next metadata file, and forgets the older ones that nobody needs.
-func (s *state) addVersion(now time.Time) {
+func (s *state) addVersion(t *manifest.Table, now time.Time) {
 	next := version{Spec: spec.Version{Number: 1, Time: max(now.UnixMilli(), s.newest().Time)}, Sequence: s.newest().Sequence}
 	if len(s.Versions) > 0 {
 		last := s.version().Spec
@@ -191,4 +198,17 @@ func (s *state) addVersion(now time.Time) {
 		return v.Spec.Number <= next.Spec.Number-recentVersions && (!v.Told || v.Sequence < s.Snapshots[0].Spec.Sequence)
 	})
 	s.Versions = s.Versions[max(len(s.Versions)-mostVersions, 0):]
+	s.version().Sum = xxhash.Sum64(s.metadata(t))
+}
+
+// metadata returns the newest metadata file.
+func (s *state) metadata(t *manifest.Table) []byte {
+	m := spec.Table{UUID: s.UUID, Location: location(s.Dir), Schemas: t.Schemas}
+	for _, snapshot := range s.Snapshots {
+		m.Snapshots = append(m.Snapshots, snapshot.Spec)
+	}
+	for _, v := range s.Versions {
+		m.Versions = append(m.Versions, v.Spec)
+	}
+	return m.Encode()
 }

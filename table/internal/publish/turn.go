@@ -95,9 +95,10 @@ func waitForLock(ctx context.Context, log *txnlog.Log, id manifest.TableID) (io.
 	}
 }
 
-// catchUp completes a publish that was cut off. Until the hint is durable, no older snapshot may expire.
+// catchUp completes a publish that was cut off, and repairs a damaged metadata file.
+// Until the hint is durable, no older snapshot may expire.
 func (u *turn) catchUp() error {
-	if u.folder.shows(u.state) {
+	if v := u.state.version(); u.folder.shows(u.state) && u.folder.check(v.Spec.Name(), v.Sum) == nil {
 		return u.folder.sync()
 	}
 	return u.folder.show(u.pin.Table, u.state)
@@ -129,7 +130,7 @@ func (u *turn) publish(ctx context.Context, threads int, told bool) (bool, error
 	if err := d.build(ctx, groups, threads); err != nil {
 		return false, err
 	}
-	s.addVersion(u.eng.Now())
+	s.addVersion(t, u.eng.Now())
 	s.version().Told, u.lost = told, false
 	d.made = nil // the timeline may have them even if the call fails
 	if err := u.record(ctx); err != nil {
@@ -143,7 +144,7 @@ func (u *turn) expire(ctx context.Context, retain time.Duration) error {
 	if !u.state.expire(now, retain) {
 		return nil
 	}
-	u.state.addVersion(now)
+	u.state.addVersion(u.pin.Table, now)
 	if err := u.record(ctx); err != nil || u.lost {
 		return err
 	}

@@ -6,19 +6,21 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/publish/spec"
 )
 
-// Verify checks the record of a table's publication, and the manifests of its newest snapshot. The data files are
+// Verify checks the record of a table's publication, and the metadata of its newest snapshot. The data files are
 // the caller's to check. Damage is fault.Corrupt.
 func Verify(ctx context.Context, eng *engine.Engine, t *manifest.Table) error {
 	s, err := decodeState(t)
 	if err != nil || !s.published() {
 		return err
 	}
-	if err = folderOf(eng, t.ID).check(s); !errors.Is(err, fault.Corrupt) {
+	if err = folderOf(eng, t.ID).verify(s); !errors.Is(err, fault.Corrupt) {
 		return err
 	}
 	// No pin keeps manifests, so a later publish may have removed them.
@@ -33,23 +35,22 @@ func Verify(ctx context.Context, eng *engine.Engine, t *manifest.Table) error {
 	return err
 }
 
-// check looks for the newest snapshot's manifests, and their list.
-func (f folder) check(s *state) error {
-	if err := f.checkFile(s.newest().ListName(), func(size int64) bool { return size > 0 }); err != nil {
+// verify passes a folder that a publish has yet to complete.
+func (f folder) verify(s *state) error {
+	if err := f.checkManifests(s); err != nil {
 		return err
 	}
-	for _, l := range s.Manifests {
-		if err := f.checkFile(l.Manifest.Name, func(size int64) bool { return size == l.Manifest.Size }); err != nil {
-			return err
+	// The hint may be behind, but the version that it names must be whole.
+	hint, err := disk.ReadFile(f.fs, f.path(spec.HintName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, v := range s.Versions {
+		if string(hint) == v.hint() {
+			return f.check(v.Spec.Name(), v.Sum)
 		}
 	}
-	return nil
-}
-
-func (f folder) checkFile(name string, fits func(size int64) bool) error {
-	info, err := f.fs.Stat(f.path(name))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !fits(info.Size()) {
-		return fault.Corruptf("%s is damaged or missing; remove the folder %s and publish the table again", f.path(name), f.path(""))
-	}
-	return err
+	return f.damaged(spec.HintName)
 }

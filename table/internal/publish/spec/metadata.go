@@ -97,6 +97,13 @@ type logEntryJSON struct {
 	File     string `json:"metadata-file,omitempty"`
 }
 
+var properties = map[string]string{
+	// The files are tarn's too, so no engine may expire snapshots or remove what it takes for orphans.
+	"gc.enabled": "false",
+	// Spark's vectorised reader lacks Parquet's delta encodings in most releases.
+	"read.parquet.vectorization.enabled": "false",
+}
+
 // Encode returns the metadata file.
 func (t Table) Encode() []byte {
 	type object = map[string]any
@@ -130,12 +137,11 @@ func (t Table) Encode() []byte {
 		"last-partition-id":     firstPartitionField + len(fields) - 1,
 		"default-sort-order-id": 0,
 		"sort-orders":           []object{{"order-id": 0, "fields": []object{}}},
-		// The files are tarn's too, so no engine may expire snapshots or remove what it takes for orphans.
-		"properties":          object{"gc.enabled": "false", "write.format.default": "parquet"},
-		"current-snapshot-id": newest.ID,
-		"refs":                object{"main": object{"snapshot-id": newest.ID, "type": "branch"}},
-		"snapshots":           snapshots,
-		"snapshot-log":        snapshotLog,
-		"metadata-log":        versionLog,
+		"properties":            properties,
+		"current-snapshot-id":   newest.ID,
+		"refs":                  object{"main": object{"snapshot-id": newest.ID, "type": "branch"}},
+		"snapshots":             snapshots,
+		"snapshot-log":          snapshotLog,
+		"metadata-log":          versionLog,
 	})
 }
