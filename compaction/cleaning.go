@@ -27,7 +27,7 @@ func (cleanJob) Name() string { return "clean" }
 func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error) {
 	schedule, now := &j.ward(t.ID).cleans, time.Now()
 	if earliest := schedule.last.Add(cleanEvery); now.Before(earliest) {
-		return earliest, nil
+		return earliest, errBusy
 	}
 	if t.Version != schedule.version {
 		schedule.pause = 0
@@ -40,7 +40,7 @@ func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 	}
 	again := now.Add(schedule.pause)
 	if cleaned.Next != 0 {
-		again = earlier(again, time.UnixMicro(cleaned.Next))
+		again = earlier(again, j.timer(cleaned.Next))
 	}
 	return again, nil
 }

@@ -2,7 +2,6 @@ package compaction
 
 import (
 	"context"
-	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -35,18 +34,15 @@ func (j foldJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error) 
 		*survey = foldSurvey{}
 		return time.Time{}, nil
 	}
-	if due := survey.update(t, time.Now().UnixMicro()); len(due) > 0 {
+	if due := survey.update(t, j.now()); len(due) > 0 {
 		// One batch at a time, so that no pin or lock is held for long, and every table gets its turn.
 		_, err := j.foldRound(ctx, t.ID, round{partitions: named(slices.Values(due)), plan: policy.Moment.Due, oneBatch: true})
-		if err != nil && !errors.Is(err, errBusy) {
-			return time.Time{}, err
-		}
-		return time.Now().Add(busyPause), nil // an install calls for a visit before that
+		return time.Now().Add(busyPause), err // an install calls for a visit before that
 	}
 	if survey.next == manifest.Forever {
 		return time.Time{}, nil
 	}
-	return time.UnixMicro(survey.next), nil
+	return j.timer(survey.next), nil
 }
 
 // update returns some of the partitions that have plans due.
@@ -95,8 +91,7 @@ type round struct {
 }
 
 // plans returns the round's plans, on the part of each file group that take returns.
-func (o round) plans(t *manifest.Table, take func(manifest.FileGroup) manifest.FileGroup) (plans []policy.Plan) {
-	now := time.Now().UnixMicro()
+func (o round) plans(t *manifest.Table, now int64, take func(manifest.FileGroup) manifest.FileGroup) (plans []policy.Plan) {
 	for partition, groups := range o.partitions(t) {
 		moment := policy.At(t, groups, now)
 		if o.quiet {
@@ -114,7 +109,7 @@ func whole(g manifest.FileGroup) manifest.FileGroup { return g }
 // foldRound runs a round, and returns how many plans it had. A plan that fails does not stop the others.
 func (s *Service) foldRound(ctx context.Context, id manifest.TableID, o round) (int, error) {
 	w := s.ward(id)
-	if t, err := s.log.Head(ctx, id); err != nil || len(o.plans(t, whole)) == 0 {
+	if t, err := s.log.Head(ctx, id); err != nil || len(o.plans(t, s.now(), whole)) == 0 {
 		return 0, err
 	}
 	release, err := w.folding.acquire(ctx, o.effort)
@@ -130,7 +125,7 @@ func (s *Service) foldRound(ctx context.Context, id manifest.TableID, o round) (
 	defer r.end()
 
 	t := r.snap.Table
-	plans := o.plans(t, policy.Foldable)
+	plans := o.plans(t, s.now(), policy.Foldable)
 	batchBytes := int64(1 << 30)
 	if o.oneBatch {
 		policy.WorstFirst(t, plans)
@@ -226,7 +221,7 @@ func (r *run) execute(p policy.Plan) (manifest.Rewrite, error) {
 		rewrite.Outputs = slices.Clone(p.Inputs.Blocks)
 		return rewrite, r.addBlooms(rewrite.Outputs)
 	}
-	commit, asOf := policy.FoldPoint(t, p, time.Now().UnixMicro())
+	commit, asOf := policy.FoldPoint(t, p, r.now())
 	f := fold{run: r, commit: commit, schema: t.SchemaAt(commit), inputs: p.Inputs}
 	if ttl := t.Settings.TombstoneTTL; ttl > 0 {
 		f.expiry = asOf - ttl.Microseconds()

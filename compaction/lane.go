@@ -111,6 +111,9 @@ func (l *lane) run(ctx context.Context, id manifest.TableID) {
 	case dropped:
 		delete(l.visits, id)
 		l.service.wards.Delete(id)
+	case errors.Is(err, errBusy):
+		v.askFor(again)
+		v.notBefore = now.Add(rest)
 	case err != nil:
 		v.at, v.notBefore = now, now.Add(backOff(v.failures))
 		v.failures++
@@ -127,7 +130,7 @@ func backOff(failures int) time.Duration {
 
 // record keeps a job's failure in the timeline, for any process to see, until the same job succeeds.
 func (s *Service) record(ctx context.Context, t *manifest.Table, job string, err error) {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, errBusy) {
 		return
 	}
 	recorded, message := "", ""
@@ -137,7 +140,7 @@ func (s *Service) record(ctx context.Context, t *manifest.Table, job string, err
 	if err != nil {
 		message = job + ": " + err.Error()
 		s.logger.Warn("maintenance failed", "table", t.Name, "job", job, "error", err)
-	} else if !strings.HasPrefix(recorded, job+": ") {
+	} else if !failedIn(t, job) {
 		return
 	}
 	if message == recorded {
@@ -146,4 +149,8 @@ func (s *Service) record(ctx context.Context, t *manifest.Table, job string, err
 	if err := s.log.SetFailure(ctx, t.ID, message); err != nil && !errors.Is(err, fault.NotFound) {
 		s.warn("cannot record the outcome of maintenance", err)
 	}
+}
+
+func failedIn(t *manifest.Table, job string) bool {
+	return t.Failure != nil && strings.HasPrefix(t.Failure.Message, job+": ")
 }

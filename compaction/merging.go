@@ -2,7 +2,6 @@ package compaction
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"time"
 
@@ -10,34 +9,30 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
-// mergeJob keeps the number of log blocks down. It is never long away, so it also sets the back-pressure.
+// mergeJob keeps the number of log blocks down.
 type mergeJob struct{ *Service }
 
 // mergeSurvey lists, for each of its questions, the partitions of which the answer is yes.
 type mergeSurvey struct {
 	tracker
-	inline  map[string]bool    // has inline blocks
-	due     map[string]bool    // has a merge due
-	backlog map[string]float64 // is behind, by so much
-	tidied  time.Time
-	untidy  bool // the table was edited since
+	inline map[string]bool // has inline blocks
+	due    map[string]bool // has a merge due
+	tidied time.Time
+	untidy bool // the table was edited since
 }
 
 func (mergeJob) Name() string { return "merge" }
 
 func (j mergeJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error) {
-	w := j.ward(t.ID)
-	survey := &w.merges
+	survey := &j.ward(t.ID).merges
 	if !t.Settings.AutoCompact {
-		w.delay.Store(0)
 		*survey = mergeSurvey{}
 		return time.Time{}, nil
 	}
 	survey.update(t)
-	w.delay.Store(int64(survey.delay(t)))
 
 	// Tidying looks at the whole table, so it waits for a lull, or else comes once a minute.
-	tidyAt := time.UnixMicro(t.Time).Add(policy.Quiet)
+	tidyAt := j.timer(t.Time).Add(policy.Quiet)
 	tidyAt = earlier(later(tidyAt, survey.tidied.Add(policy.Quiet)), survey.tidied.Add(time.Minute))
 	var err error
 	if survey.untidy && !time.Now().Before(tidyAt) {
@@ -50,11 +45,8 @@ func (j mergeJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 		err = j.mergeDue(ctx, t.ID, named(maps.Keys(partitions)), false, background)
 	}
 	switch {
-	case errors.Is(err, errBusy), err == nil && len(survey.due) > 0: // what a fold stood in the way of is still due
-		return time.Now().Add(busyPause), nil
-	case err != nil:
-		w.delay.Store(0)
-		return time.Time{}, err
+	case err != nil, len(survey.due) > 0: // what a fold stood in the way of is still due
+		return time.Now().Add(busyPause), err
 	case survey.untidy:
 		return tidyAt, nil
 	}
@@ -77,13 +69,12 @@ func later(a, b time.Time) time.Time {
 
 func (s *mergeSurvey) update(t *manifest.Table) {
 	if s.inline == nil {
-		s.inline, s.due, s.backlog, s.tidied = map[string]bool{}, map[string]bool{}, map[string]float64{}, time.Now()
+		s.inline, s.due, s.tidied = map[string]bool{}, map[string]bool{}, time.Now()
 	}
 	for partition, groups := range s.edited(t) {
 		s.untidy = true
 		delete(s.inline, partition)
 		delete(s.due, partition)
-		delete(s.backlog, partition)
 		for _, g := range groups {
 			inline, crowded := policy.Inline(g)
 			if inline {
@@ -92,23 +83,8 @@ func (s *mergeSurvey) update(t *manifest.Table) {
 			if crowded || len(policy.Tiers(t, partition, g, -1)) > 0 {
 				s.due[partition] = true
 			}
-			if backlog := policy.Backlog(t, policy.Weigh(t, g)); backlog > max(s.backlog[partition], 1) {
-				s.backlog[partition] = backlog
-			}
 		}
 	}
-}
-
-// delay is none while maintenance fails: slowing writers would not help it catch up.
-func (s *mergeSurvey) delay(t *manifest.Table) time.Duration {
-	if t.Failure != nil {
-		return 0
-	}
-	worst := 0.0
-	for _, backlog := range s.backlog {
-		worst = max(worst, backlog)
-	}
-	return policy.Delay(worst)
 }
 
 // mergeDue runs the merges that are due in some partitions. To tidy is to also do those that are not urgent.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/disk"
@@ -19,10 +20,11 @@ type Options struct {
 	Log    *txnlog.Log
 	Store  *mor.Store
 	Reader *scan.Reader
-	FS     disk.FS      // the store's; nil is the operating system's
-	Memory int64        // the lake's whole budget, of which a plan takes a small share; 0 is 1 GiB
-	Logger *slog.Logger // may be nil
-	Jobs   []Job        // run beside the service's own
+	FS     disk.FS          // the store's; nil is the operating system's
+	Memory int64            // the lake's whole budget, of which a plan takes a small share; 0 is 1 GiB
+	Logger *slog.Logger     // may be nil
+	Now    func() time.Time // the clock of commit times; nil is the system's
+	Jobs   []Job            // run beside the service's own
 }
 
 // Job is a kind of upkeep that follows the edits to tables.
@@ -50,6 +52,7 @@ type Service struct {
 	memory int64
 	logger *slog.Logger
 	jobs   []Job
+	clock  func() time.Time
 
 	wards sync.Map // manifest.TableID → *ward
 
@@ -59,12 +62,16 @@ type Service struct {
 
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc
+	started atomic.Bool
 	workers sync.WaitGroup
 }
 
 // New returns a service that does nothing until it is asked to, or started.
 func New(o Options) *Service {
-	s := &Service{log: o.Log, store: o.Store, reader: o.Reader, fs: o.FS, memory: o.Memory, logger: o.Logger, jobs: o.Jobs}
+	s := &Service{log: o.Log, store: o.Store, reader: o.Reader, fs: o.FS, memory: o.Memory, logger: o.Logger, jobs: o.Jobs, clock: o.Now}
+	if s.clock == nil {
+		s.clock = time.Now
+	}
 	if s.fs == nil {
 		s.fs = disk.OS{}
 	}
@@ -80,6 +87,7 @@ func New(o Options) *Service {
 
 // Start begins background maintenance. It is called at most once.
 func (s *Service) Start() {
+	s.started.Store(true)
 	var lanes []*lane
 	for _, job := range append([]Job{mergeJob{s}, foldJob{s}, cleanJob{s}}, s.jobs...) {
 		l := newLane(s, job)
@@ -127,6 +135,12 @@ func (s *Service) sweepRegularly() {
 		}
 	}
 }
+
+// now returns the time as commits record it.
+func (s *Service) now() int64 { return s.clock().UnixMicro() }
+
+// timer turns such a time into one to wait for.
+func (s *Service) timer(at int64) time.Time { return time.Now().Add(time.UnixMicro(at).Sub(s.clock())) }
 
 func (s *Service) warn(message string, err error) {
 	if s.ctx.Err() == nil {

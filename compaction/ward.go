@@ -18,8 +18,8 @@ type ward struct {
 	// raised only under the merging lock.
 	floor atomic.Int64
 
-	delay, throttled atomic.Int64 // a time.Duration each: before the next commit, and in all so far
-	written          atomic.Int64 // bytes
+	pressure pressure
+	written  atomic.Int64 // bytes
 
 	// Each of these belongs to one lane.
 	merges mergeSurvey
@@ -37,7 +37,7 @@ func (s *Service) ward(id manifest.TableID) *ward {
 	return w.(*ward)
 }
 
-// errBusy says that someone else is doing the work.
+// errBusy says that someone else is doing the work, or has just done it. It is neither a failure nor a success.
 var errBusy = errors.New("maintenance is running elsewhere")
 
 // busyPause is how long a lane leaves a table to someone else.
