@@ -39,9 +39,7 @@ func arrowSchema(columns []column) *arrow.Schema {
 // batchOf returns inputs as a batch, with its columns in random order. Where a row does not carry one of them
 // the batch holds an arbitrary value.
 func (g *generator) batchOf(l *layout, inputs []input) arrow.RecordBatch {
-	columns := l.where(func(c column) bool {
-		return c.key || slices.ContainsFunc(inputs, func(in input) bool { _, ok := in.carried[c.id]; return ok })
-	})
+	columns := l.where(func(c column) bool { return carriedBy(inputs, c) })
 	g.Shuffle(len(columns), func(i, j int) { columns[i], columns[j] = columns[j], columns[i] })
 	all := slices.Clone(columns)
 	const opID, carriedID = -1, -2

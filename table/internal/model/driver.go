@@ -18,8 +18,8 @@ type Options struct {
 	Open func(table.Options) (*table.Lake, error)
 	// Shared lets a run keep the lake open twice, and work through the handle that does not own the timeline.
 	Shared bool
-	// Small keeps every commit to a few hundred rows.
-	Small bool
+	// Small keeps every commit to a few hundred rows, and Large gives some tens of thousands.
+	Small, Large bool
 	// Faults, if set, excuses errors. It never excuses a wrong answer.
 	Faults Faults
 }
@@ -42,10 +42,10 @@ type Driver struct {
 	// pending holds the histories that may be true, beside model, if the operation under way fails.
 	pending []*history
 	// doubt, if set, is called after such a failure to settle what no reader can see.
-	doubt func(context.Context) error
-	views map[string]grouping
-	trace []string
-	grown int
+	doubt          func(context.Context) error
+	views          map[string]grouping
+	trace          []string
+	grown, evolved int
 	session
 }
 
@@ -62,11 +62,11 @@ type session struct {
 // Start creates a random table.
 func Start(ctx context.Context, o Options) (*Driver, error) {
 	d := &Driver{generator: generator{Rand: rand.New(o.Source)}, options: o, views: map[string]grouping{}}
-	if d.keys = pick(&d.generator, 4, 12, 12, 40, 40, 200, 200, 900, 900, 6000); d.oneIn(60) {
-		d.keys = 60_000
-	}
-	if o.Small {
+	switch d.keys = pick(&d.generator, 4, 12, 12, 40, 40, 200, 200, 900, 900, 6000); {
+	case o.Small:
 		d.keys = min(d.keys, 900)
+	case o.Large:
+		d.keys = pick(&d.generator, 3000, 6000, 6000, 20_000, 60_000)
 	}
 	l := d.randomLayout()
 	d.spec = d.randomSpec(l)
@@ -102,13 +102,17 @@ func (d *Driver) Step(ctx context.Context) error {
 	return d.run(ctx, d.randomOperation())
 }
 
-// Verify finishes the reads that are open, and compares the whole table with the model.
+// Verify finishes the reads that are open, checks the lake's files, and compares the whole table with the model.
 func (d *Driver) Verify(ctx context.Context) error {
 	return d.run(ctx, func(ctx context.Context) error {
 		for len(d.scans) > 0 {
 			if err := d.finishScan(ctx); err != nil {
 				return err
 			}
+		}
+		d.logf("verify the lake")
+		if _, err := d.Lake().Verify(ctx); err != nil {
+			return err
 		}
 		return d.checkAll(ctx)
 	})
@@ -119,7 +123,7 @@ func (d *Driver) randomOperation() func(context.Context) error {
 		weight int
 		run    func(context.Context) error
 	}{
-		{24, d.write}, {5, d.beginWriter}, {3, d.continueWriter}, {5, d.finishWriter}, {2, d.deleteWhere},
+		{24, d.write}, {5, d.beginWriter}, {3, d.continueWriter}, {5, d.finishWriter}, {3, d.deleteWhere}, {2, d.load},
 		{6, d.writeEpoch}, {2, d.replayEpoch}, {3, d.settleEpoch}, {1, d.manageStream},
 		{4, d.alter}, {1, d.set}, {2, d.tag}, {1, d.restore}, {1, d.consume}, {2, d.manageView}, {5, d.checkViews},
 		{4, d.compact}, {4, d.maintain}, {2, d.grow}, {2, d.clean}, {1, d.reopen},

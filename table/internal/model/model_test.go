@@ -15,7 +15,7 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first run; 0 picks one at random")
 	runs      = flag.Uint64("runs", 40, "how many runs to make, each with the next seed")
 	steps     = flag.Int("steps", 120, "the operations in each run")
-	large     = flag.Bool("large", false, "let some tables have tens of thousands of keys")
+	large     = flag.Bool("large", false, "give the tables thousands of keys, so that writers spill and files have many pages")
 )
 
 // play runs operations while more allows, and then compares the whole table.
@@ -49,7 +49,7 @@ func TestATableIsTheFoldOfItsChanges(t *testing.T) {
 	t.Logf("seeds %d to %d", first, first+*runs-1)
 	for seed := first; seed < first+*runs; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			o := model.Options{Source: rand.NewPCG(seed, 0), Shared: true, Small: !*large && seed%16 != 0}
+			o := model.Options{Source: rand.NewPCG(seed, 0), Shared: true, Large: *large}
 			if err := play(t, o, func(step int) bool { return step < *steps }); err != nil {
 				t.Fatalf("%v\nto repeat: go test ./table/internal/model -run Fold -seed %d -runs 1 -steps %d -large=%v", err, seed, *steps, *large)
 			}

@@ -47,6 +47,15 @@ func (d *Driver) dropView(ctx context.Context, name string) error {
 	return nil
 }
 
+// extremeColumns returns the columns of which a view keeps a min or a max.
+func (d *Driver) extremeColumns() []column {
+	return d.model.head().layout.where(func(c column) bool {
+		return slices.ContainsFunc(slices.Concat(d.views["v"].aggregates, d.views["w"].aggregates), func(a aggregate) bool {
+			return a.of.is(c) && (a.function == "min" || a.function == "max")
+		})
+	})
+}
+
 // checkViews refreshes some of the views, and compares each with its query at the commit that it says it has.
 func (d *Driver) checkViews(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(d.views)) {

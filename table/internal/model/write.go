@@ -27,6 +27,8 @@ type writer struct {
 	readAt    *int64
 	overwrite *condition
 	inputs    []input
+	// evolvedFrom is the layout that it began with, if its own has more or wider columns.
+	evolvedFrom *layout
 }
 
 func (d *Driver) randomBinding() []int {
@@ -58,6 +60,10 @@ func (d *Driver) newWriter(ctx context.Context) (*writer, error) {
 		w.began = d.recentCommit()
 		w.readAt = &w.began
 		want.mayFail(w.began < d.model.floor, table.ErrExpired)
+	}
+	if o.Evolve = d.oneIn(12); o.Evolve {
+		w.evolvedFrom, w.layout = l, d.randomEvolution(l, w.bound)
+		d.logf("evolving to %v:", w.layout)
 	}
 	o.Groups, o.ReadAt = l.groupNames(w.bound), w.readAt
 	d.logf("writer %p: groups %v, transaction %v from %d, overwrite %v", w, o.Groups, w.readAt != nil, w.began, w.overwrite)
@@ -130,7 +136,9 @@ func (d *Driver) commit(ctx context.Context, w *writer) error {
 	changes, want := d.expect(w)
 	next := d.model.clone()
 	if len(changes) > 0 || w.overwrite != nil {
-		next.commit(changes, w.overwrite)
+		if next.commit(changes, w.overwrite); w.evolvedFrom != nil {
+			next.versions[next.newest()].layout = w.evolve(next.head().layout)
+		}
 	}
 	_, err := d.attempt(next, want, func() error { return next.checkCommit(w.sink.(*table.Writer).Commit(ctx)) })
 	return errors.Join(err, d.drop(w))
@@ -215,6 +223,10 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 		columns = head.layout.columns
 	}
 	where := d.randomCondition(columns, d.IntN(2))
+	if extremes := d.extremeColumns(); len(extremes) > 0 && d.oneIn(2) {
+		c := pick(&d.generator, extremes...)
+		where = comparison(c, pick(&d.generator, "<", ">"), d.likelyValue(c))
+	}
 	d.logf("delete where %v", where)
 	var want outcome
 	var deletes []change
