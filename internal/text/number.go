@@ -135,10 +135,14 @@ func appendGroups(dst []byte, text, separator string) (_ []byte, rest string, ok
 	return dst, rest, true
 }
 
-// cutSign takes off a plus, a minus, or the parentheses that accountants write for one.
+// cutSign takes off a plus, a minus, or what accountants write for one: parentheses, or a minus at the end.
 func cutSign(text string) (rest string, sign int) {
 	switch {
-	case text == "" || text[0]-'0' <= 9:
+	case text == "":
+		return text, 1
+	case text[0]-'0' <= 9 && text[len(text)-1] == '-':
+		return text[:len(text)-1], -1
+	case text[0]-'0' <= 9:
 		return text, 1
 	case text[0] == '-':
 		return text[1:], -1

@@ -69,6 +69,7 @@ func TestSchemaOfFiles(t *testing.T) {
 		{name: "open decimal mark", files: []string{columnOf("1,234")}, refusal: `line 2, column "v".*--decimal`},
 		{name: "open delimiter", files: []string{"a,b;c\n1,2;3\n"}, refusal: `--delimiter`},
 		{name: "ragged", files: []string{"a,b\n1,2\n3,4\n5\n"}, refusal: `line 4`},
+		{name: "reserved", files: []string{"a,_carried\n1,2\n"}, refusal: `reserved`},
 		{name: "empty", files: []string{""}, refusal: `empty`},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -136,7 +136,7 @@ func (in *Input) Batches(ctx context.Context, spec table.Spec) iter.Seq2[Batch, 
 	return func(yield func(Batch, error) bool) {
 		t, err := targetOf(spec, in.settings.Evolve)
 		if err == nil {
-			err = in.each(ctx, t, func(b Batch) error {
+			err = in.each(ctx, in.settings, t, func(b Batch) error {
 				defer b.Release()
 				if !yield(b, nil) {
 					return errStopped
@@ -154,13 +154,13 @@ func (in *Input) Batches(ctx context.Context, spec table.Spec) iter.Seq2[Batch, 
 var errStopped = errors.New("stopped")
 
 // each hands every batch to use, which releases it, until that fails.
-func (in *Input) each(ctx context.Context, t *target.Target, use func(Batch) error) (err error) {
+func (in *Input) each(ctx context.Context, how settings, t *target.Target, use func(Batch) error) (err error) {
 	if t.Evolve {
 		if t, err = in.describe(ctx, t); err != nil {
 			return err
 		}
 	}
-	p := in.settings.pass(t, &in.read)
+	p := how.pass(t, &in.read)
 	for i := 0; err == nil && i < len(in.files); i++ {
 		err = p.visit(ctx, in.files[i], func(s *source.Stream, r reader) error {
 			t, err := in.settings.withPartitions(s.File.Name, t)

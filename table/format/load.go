@@ -29,10 +29,6 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 	if err != nil {
 		return err
 	}
-	writing := ctx
-	if o.EveryRows > 0 || o.Every > 0 {
-		writing = context.WithoutCancel(ctx)
-	}
 	if o.SizeHint == 0 {
 		o.SizeHint = in.guessRows(ctx, into)
 	}
@@ -41,17 +37,21 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 		return err
 	}
 	defer loader.Close()
-	if o.Evolve && writing == ctx { // nothing shows before the end, so the types can be chosen from all of a pipe
+	how, writing, asItGoes := in.settings, ctx, o.EveryRows > 0 || o.Every > 0
+	if how.text.Endless = o.Every > 0; asItGoes {
+		writing = context.WithoutCancel(ctx)
+	} else if o.Evolve { // nothing shows before the end, so the types can be chosen from all of a pipe
 		if err := in.keep(ctx); err != nil {
 			return err
 		}
 	}
-	switch err = in.feed(ctx, into, loader, writing); {
+	read := func(ctx context.Context, use func(Batch) error) error { return in.each(ctx, how, into, use) }
+	switch err = feed(ctx, writing, read, loader); {
 	case err == nil:
 		return loader.Finish(writing)
 	case ctx.Err() == nil || !errors.Is(err, ctx.Err()) && !errors.Is(err, context.Cause(ctx)):
 		return err
-	case writing != ctx:
+	case asItGoes:
 		if err := loader.Stop(writing); err != nil {
 			return err
 		}
@@ -60,13 +60,13 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 }
 
 // feed reads in a goroutine of its own while it writes. It returns once that has ended.
-func (in *Input) feed(ctx context.Context, t *target.Target, loader *table.Loader, writing context.Context) error {
-	reading, cancel := context.WithCancel(ctx)
+func feed(reading, writing context.Context, read func(context.Context, func(Batch) error) error, loader *table.Loader) error {
+	reading, cancel := context.WithCancel(reading)
 	batches := make(chan Batch, readAhead)
 	var readErr error
 	go func() {
 		defer close(batches)
-		readErr = in.each(reading, t, func(b Batch) error {
+		readErr = read(reading, func(b Batch) error {
 			batches <- b
 			return nil
 		})

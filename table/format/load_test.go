@@ -92,3 +92,11 @@ func TestOneCommitEvolvesByAllOfItsInput(t *testing.T) {
 	must(0, pipe(t, format.Options{Evolve: true}, input).Load(t.Context(), tb, table.LoaderOptions{}))
 	wantRows(t, tb, "1,1 3000000000,0.5")
 }
+
+func TestALoadThatCommitsOnTimeDoesNotWaitForADoubtToBeSettled(t *testing.T) {
+	r, w := io.Pipe()
+	defer w.Close()
+	go io.WriteString(w, "id,day\n1,03/04/2024\n") //nolint:errcheck // the test waits for the refusal
+	err := pipe(t, format.Options{}, r).Load(t.Context(), create(t, specOf("id int64, day date")), table.LoaderOptions{Every: time.Hour})
+	wantRefusal(t, err, "line 2.*--date-order")
+}

@@ -22,7 +22,7 @@ func TestUsualSpellings(t *testing.T) {
 		{"bool", "true", []string{"true", "TRUE", "t", "Yes", "Y", "1", "on", "WAHR"}},
 		{"bool", "false", []string{"false", "F", "no", "0", "Off"}},
 		{"int64", "1234567", []string{"+1234567", "1,234,567", "1.234.567", "1 234 567", "1'234'567", "1\u00a0234\u00a0567", "12,34,567", "1234567.0", "1.234567e6"}},
-		{"int64", "-5", []string{"-5", "(5)", "−5", "-005"}},
+		{"int64", "-5", []string{"-5", "(5)", "5-", "−5", "-005"}},
 		{"float64", "1234.5", []string{"1,234.5", "1.234,5", "1234,5", "1 234,50", "1.2345E+3"}},
 		{"float32", "NaN", []string{"NaN", "nan"}},
 		{"float64", "-Inf", []string{"-Infinity", "-inf"}},
@@ -51,6 +51,7 @@ func TestWhatCouldMeanTwoThingsIsSettledOrRefused(t *testing.T) {
 		{name: "both orders", input: columnOf("13/04/2024", "04/13/2024"), rows: "2024-04-13", refusal: `line 3.*--date-order`},
 		{name: "against the option", options: format.Options{DateOrder: "mdy"}, input: columnOf("13/04/2024"), refusal: `line 2`},
 		{name: "no such day", input: columnOf("2023-02-29"), refusal: `not a date`},
+		{name: "a spreadsheet's count", input: columnOf("45322"), refusal: `count of days`},
 		{name: "a time in a date", input: columnOf("2024-01-01 10:00"), refusal: `time of day`},
 
 		{name: "number", columns: "v float64", input: columnOf("1,234"), refusal: `1234 or 1.234.*--decimal`},

@@ -104,7 +104,7 @@ func (d *Decoder) Evolve(messages ...jsonscan.Value) error {
 
 func (d *Decoder) evolve(columns *infer.Columns) error {
 	t, err := columns.Target()
-	if err != nil || slices.Equal(t.Columns, d.target.Columns) {
+	if err != nil || t == d.target {
 		return err
 	}
 	d.target = t

@@ -121,7 +121,13 @@ func (s *Syntax) name(h header, t *target.Target) error {
 		return len(rows) > 0 && !slices.ContainsFunc(rows, func(row record) bool { return !holds(row) })
 	}
 	s.Names, s.Spare = slices.Clone(r.cells), map[string]bool{}
-	s.padded = len(r.cells) > 1 && r.padded && s.delimiter != ' ' && every(func(row record) bool { return row.padded })
+	if len(r.cells) > 1 && r.padded && s.delimiter != ' ' {
+		plain := rows
+		rows = takeSample(h.head[r.end:], h.ends, dialect{s.delimiter, true}).records
+		if s.padded = every(func(row record) bool { return row.padded }); !s.padded {
+			rows = plain
+		}
+	}
 	if every(func(row record) bool {
 		return len(row.cells) == len(r.cells)+1 && strings.TrimSpace(row.cells[len(r.cells)]) == ""
 	}) {

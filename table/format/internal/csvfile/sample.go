@@ -20,6 +20,8 @@ const sampleRecords = 100
 type sample struct {
 	dialect
 	records []record
+	head    []byte
+	ends    bool // the file has no more than head
 }
 
 type record struct {
@@ -33,7 +35,7 @@ type record struct {
 
 // takeSample reads the whole records of head. The last needs no line break if the file ends there.
 func takeSample(head []byte, ends bool, d dialect) sample {
-	s := sample{dialect: d}
+	s := sample{dialect: d, head: head, ends: ends}
 	afterBlank := false
 	for at := 0; at < len(head) && len(s.records) < sampleRecords; {
 		r := d.sampleRecord(head, at)

@@ -91,7 +91,7 @@ func (c *Columns) Add(profiles []*Profile) {
 	}
 }
 
-// Target returns the known table, with its columns widened and the others added.
+// Target returns the known table, with its columns widened and the others added. It is Known itself if nothing changes.
 func (c *Columns) Target() (*target.Target, error) {
 	if len(c.list) > limit.Columns {
 		return nil, fault.Invalidf("the input has %d columns, over the limit of %d", len(c.list), limit.Columns)
@@ -99,6 +99,9 @@ func (c *Columns) Target() (*target.Target, error) {
 	columns := slices.Clone(c.Known.Columns)
 	for i, s := range c.list {
 		if i >= len(c.Known.Columns) {
+			if schema.Reserved(s.name) {
+				return nil, fault.Invalidf("the name %q is reserved; rename that column", s.name)
+			}
 			t := common(s.declared, s.inferred())
 			if t.Kind == 0 {
 				t.Kind = schema.String
@@ -107,6 +110,9 @@ func (c *Columns) Target() (*target.Target, error) {
 		} else if columns[i].Type = s.numbers.widen(columns[i].Type); columns[i].Type.WidensTo(s.declared) {
 			columns[i].Type = s.declared
 		}
+	}
+	if slices.Equal(columns, c.Known.Columns) {
+		return c.Known, nil
 	}
 	return target.New(columns, c.Known.Evolve), nil
 }

@@ -135,7 +135,7 @@ func (p *Profile) addNumber(value []byte, isJSON bool) bool {
 
 // isCode spots what can be read as a whole number but is more likely a phone number, a footnote or an IP address.
 func isCode(value []byte, n numbers) bool {
-	return n.traits&fractional == 0 && (value[0] == '+' || value[0] == '(' || bytes.Count(value, []byte(".")) == 3)
+	return n.traits&fractional == 0 && (value[0] == '+' || value[0] == '(' || value[len(value)-1] == '-' || bytes.Count(value, []byte(".")) == 3)
 }
 
 func (p *Profile) classifyTime(value []byte) kinds {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 )
 
@@ -30,10 +31,15 @@ func advise(err error) error {
 
 var nullWords = []string{"null", "nil", "none", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "<na>", `\n`, "-", "?", "."}
 
-// withNullAdvice mentions --null where a value that was refused may mean that there is none.
-func withNullAdvice(err error, value []byte) error {
-	if value = bytes.TrimSpace(value); len(value) < 8 && slices.Contains(nullWords, string(bytes.ToLower(value))) {
+// withValueAdvice adds a way out for a value that was refused as type t, where its likely meaning suggests one.
+func withValueAdvice(err error, value []byte, t schema.Type) error {
+	value = bytes.TrimSpace(value)
+	_, isNumber := text.PlainFloat[float64](value, '.')
+	switch {
+	case len(value) < 8 && slices.Contains(nullWords, string(bytes.ToLower(value))):
 		return fmt.Errorf("%w; if it means NULL, give --null '%s'", err, value)
+	case isNumber && (t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ) && !errors.As(err, new(*text.Doubt)):
+		return fmt.Errorf("%w; a count of days or seconds has no known start or unit, so write it as a date such as 2024-03-01", err)
 	}
 	return err
 }

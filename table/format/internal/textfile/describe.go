@@ -40,30 +40,39 @@ func (r Reader) Describe(s *source.Stream, columns *infer.Columns) error {
 	return total.addTo(columns)
 }
 
-// A pipe is surveyed until it has been quiet for lull, or has trickled for longest.
+// A pipe is read ahead until it has been quiet for lull, or for longest in all.
 const (
 	lull    = 200 * time.Millisecond
 	longest = time.Second
 )
 
+// glance calls visit with the chunks that a pipe gives soon, until it returns false.
+func (f *file) glance(visit func(*chunk.Chunk) bool) {
+	start := time.Now()
+	for c := range f.chunks.Ahead(lull) {
+		if !visit(c) || time.Since(start) > longest {
+			return
+		}
+	}
+}
+
 // evolve adds to the plan the columns and wider types that c, and what follows it without a pause, need.
 func (r *reading) evolve(c *chunk.Chunk) error {
 	p := r.plan.Load()
-	s, start := survey{file: r.file, known: p.target}, time.Now()
+	s := survey{file: r.file, known: p.target}
 	for c := range r.window.atHand(c) {
 		s.look(c)
 	}
-	for c := range r.chunks.Ahead(lull) {
-		if s.look(c); s.err != nil || len(c.Text) < chunk.Size/16 && time.Since(start) > longest {
-			break
-		}
-	}
+	r.glance(func(c *chunk.Chunk) bool {
+		s.look(c)
+		return s.err == nil
+	})
 	columns := infer.NewColumns(p.target)
 	if err := s.addTo(columns); err != nil {
 		return err
 	}
 	t, err := columns.Target()
-	if err == nil && !slices.Equal(t.Columns, p.target.Columns) {
+	if err == nil && t != p.target {
 		added := slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns)-len(p.ruledOut))
 		r.plan.Store(&plan{t, slices.Concat(p.ruledOut, added)})
 	}

@@ -18,6 +18,7 @@ type Options struct {
 	Nulls     []string
 	Delimiter byte // 0 to find it
 	Threads   int
+	Endless   bool // a pipe may never end, and its rows must not wait for that
 }
 
 // Reader reads files of one syntax.

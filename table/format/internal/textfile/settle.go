@@ -63,9 +63,12 @@ func (f *file) likelyMark(ruledOut text.Conventions) text.Conventions {
 }
 
 // rest calls visit with at least all the chunks that follow the window, until it returns false. It reads a regular
-// file anew, and sets aside what it takes from a pipe.
+// file anew, and sets aside what it takes from a pipe. Of an endless one it takes only what comes soon.
 func (r *reading) rest(visit func(*chunk.Chunk) bool) error {
-	if !r.stream.File.Regular() {
+	if !r.stream.File.Regular() && r.Endless {
+		r.glance(visit)
+		return r.stream.Stopped()
+	} else if !r.stream.File.Regular() {
 		for c := range r.chunks.Ahead(source.Forever) {
 			if !visit(c) {
 				break
