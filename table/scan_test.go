@@ -30,7 +30,7 @@ func TestParametersStayValues(t *testing.T) {
 func TestABadQueryIsInvalid(t *testing.T) {
 	w := newWritable(t, "id int64, name string", keyedBy("id"))
 	for reason, q := range map[string]table.Query{
-		`did you mean "name"`: {Columns: []string{"nmae"}},
+		`did you mean "name"`: {Columns: []string{"nme"}},
 		`"idd"`:               {Where: "idd = 1"},
 		"parameter":           {Where: "id = ? or id = ?", Params: []any{1}},
 		"negative":            {Limit: -1},

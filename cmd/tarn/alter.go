@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/spf13/cobra"
@@ -88,7 +87,7 @@ func (f *alterFlags) drop(text string) error {
 }
 
 func (f *alterFlags) rename(text string) error {
-	from, to, _ := strings.Cut(text, "=")
+	from, to, _ := cutUnquoted(text, '=')
 	old, _ := parseNames(from)
 	renamed, _ := parseNames(to)
 	if len(old) != 1 || len(renamed) != 1 {

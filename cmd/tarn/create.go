@@ -90,15 +90,15 @@ func groups(into *[]table.Group) parser {
 			return errors.New("write a group as name=column,column or name=column,column@ordering_column")
 		}
 		g := table.Group{Name: strings.TrimSpace(name)}
-		// An @ within quotes is part of a name.
-		if at := strings.LastIndex(members, "@"); at >= 0 && strings.Count(members[:at], `"`)%2 == 0 {
-			order, err := parseNames(members[at+1:])
+		members, ordering, ordered := cutUnquoted(members, '@')
+		if ordered {
+			order, err := parseNames(ordering)
 			if err != nil || len(order) != 1 {
 				return errors.New("name one ordering column after the @")
 			}
-			members, g.OrderBy = members[:at], order[0]
+			g.OrderBy = order[0]
 		}
-		if members != "" || g.OrderBy == "" {
+		if members != "" || !ordered {
 			g.Columns, err = parseNames(members)
 		}
 		*into = append(*into, g)

@@ -71,6 +71,17 @@ func parseNames(text string) ([]string, error) {
 	return list, nil
 }
 
+// cutUnquoted is strings.Cut at the first mark that is not part of a quoted name.
+func cutUnquoted(text string, mark byte) (before, after string, found bool) {
+	quoted := false
+	for i := range len(text) {
+		if quoted = quoted != (text[i] == '"'); text[i] == mark && !quoted {
+			return text[:i], text[i+1:], true
+		}
+	}
+	return text, "", false
+}
+
 // parseNumber reads a commit, an epoch or a count.
 func parseNumber(text string) (int64, error) {
 	n, err := strconv.ParseInt(text, 10, 64)

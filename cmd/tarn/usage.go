@@ -60,7 +60,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 		flags.AddCommand(&cobra.Command{Use: f.Name, Run: func(*cobra.Command, []string) {}})
 	})
 	if near := flags.SuggestionsFor(unknown.GetSpecifiedName()); len(near) > 0 && unknown.GetSpecifiedShortnames() == "" {
-		return fmt.Errorf("%w; did you mean --%s?", err, near[0]) //nolint:staticcheck // it is a question
+		return fmt.Errorf("%w; did you mean --%s?", err, near[0])
 	}
 	return err
 }

@@ -21,4 +21,6 @@ func Lake(l *table.Lake) *engine.Engine { return engine.Bridge.Lake(l) }
 func Table(t *table.Table) (*engine.Engine, manifest.TableID) { return engine.Bridge.Table(t) }
 
 // Snapshot returns a snapshot's engine and files, which stay until the snapshot is closed.
-func Snapshot(s *table.Snapshot) (*engine.Engine, manifest.Snapshot) { return engine.Bridge.Snapshot(s) }
+func Snapshot(s *table.Snapshot) (*engine.Engine, manifest.Snapshot) {
+	return engine.Bridge.Snapshot(s)
+}
