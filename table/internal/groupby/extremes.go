@@ -16,6 +16,7 @@ const (
 type extremes struct {
 	values []extreme
 	listed int64 // the sum of their counts
+	size   int   // and of their lengths
 }
 
 type extreme struct {
@@ -27,28 +28,43 @@ type extreme struct {
 // NULLs. The direction is 1 for a min and -1 for a max.
 func (e *extremes) add(value []byte, sign, held int64, direction int) {
 	n := len(e.values)
-	if beyond := n == 0 || direction*bytes.Compare(value, e.values[n-1].value) > 0; beyond && (e.listed < held || n == keptValues) {
+	if beyond := n == 0 || direction*bytes.Compare(value, e.values[n-1].value) > 0; beyond && (e.listed < held || n >= keptValues) {
 		return
 	}
-	at, found := slices.BinarySearchFunc(e.values, value, func(x extreme, value []byte) int {
-		return direction * bytes.Compare(x.value, value)
-	})
+	at, found := 0, false // a column that rises with time brings one new extreme after another
+	if n > 0 && direction*bytes.Compare(value, e.values[0].value) >= 0 {
+		at, found = slices.BinarySearchFunc(e.values, value, func(x extreme, value []byte) int {
+			return direction * bytes.Compare(x.value, value)
+		})
+	}
 	if !found {
-		e.values = slices.Insert(e.values, at, extreme{value: bytes.Clone(value)})
+		e.insert(at, value)
 	}
 	e.listed += sign
 	if e.values[at].count += sign; e.values[at].count == 0 {
+		e.size -= len(value)
 		e.values = slices.Delete(e.values, at, at+1)
 	}
-	for n := len(e.values); !found && n > 1 && (n > keptValues || e.bytes() > keptBytes); n-- {
-		e.listed -= e.values[n-1].count
-		e.values = slices.Delete(e.values, n-1, n)
+	for e.size > keptBytes && len(e.values) > 1 {
+		e.dropLast()
 	}
 }
 
-func (e *extremes) bytes() (n int) {
-	for _, x := range e.values {
-		n += len(x.value)
+func (e *extremes) insert(at int, value []byte) {
+	var spare []byte
+	if len(e.values) >= keptValues {
+		spare = e.dropLast()
 	}
-	return n
+	e.values, e.size = append(e.values, extreme{}), e.size+len(value)
+	copy(e.values[at+1:], e.values[at:])
+	e.values[at] = extreme{value: append(spare[:0], value...)}
+}
+
+// dropLast returns the memory of the value that it drops.
+func (e *extremes) dropLast() []byte {
+	n := len(e.values) - 1
+	last := e.values[n]
+	e.values[n] = extreme{}
+	e.values, e.listed, e.size = e.values[:n], e.listed-last.count, e.size-len(last.value)
+	return last.value
 }

@@ -23,10 +23,10 @@ type accumulator struct {
 
 // size estimates the memory that a group takes.
 func (g *group) size() int {
-	size := int(unsafe.Sizeof(*g)) + len(g.stored) + len(g.accumulators)*int(unsafe.Sizeof(accumulator{}))
+	size := int(unsafe.Sizeof(*g)) + 2*len(g.stored) + len(g.accumulators)*int(unsafe.Sizeof(accumulator{}))
 	for i := range g.accumulators {
 		a := &g.accumulators[i]
-		size += 8*cap(a.digits) + cap(a.values)*int(unsafe.Sizeof(extreme{})) + a.bytes()
+		size += 8*cap(a.digits) + cap(a.values)*int(unsafe.Sizeof(extreme{})) + a.size
 	}
 	return size
 }
@@ -61,7 +61,7 @@ func (g *group) appendState(dst []byte, aggregates []aggregate) []byte {
 func (g *group) load(state []byte, aggregates []aggregate) bool {
 	const farthestDigit = 40 // beyond the range of a float64
 	g.stored = bytes.Clone(state)
-	r := stateReader{rest: g.stored}
+	r := stateReader{rest: bytes.Clone(state)} // the extremes reuse its memory
 	g.rows = r.number()
 	for i, of := range aggregates {
 		a := &g.accumulators[i]
@@ -70,7 +70,8 @@ func (g *group) load(state []byte, aggregates []aggregate) bool {
 			a.values = make([]extreme, r.length())
 			for j := range a.values {
 				count, size := r.number(), r.length()
-				a.values[j], a.listed, r.rest = extreme{r.rest[:size], count}, a.listed+count, r.rest[size:]
+				a.values[j], r.rest = extreme{r.rest[:size:size], count}, r.rest[size:]
+				a.listed, a.size = a.listed+count, a.size+size
 			}
 		case of.function != count:
 			a.nans, a.highs, a.lows, a.low = r.number(), r.number(), r.number(), int32(r.number())
