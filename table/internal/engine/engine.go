@@ -83,7 +83,7 @@ func Open(dir string, o Options) (*Engine, error) {
 		jobs = o.Jobs(e)
 	}
 	e.Service = compaction.New(compaction.Options{
-		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Memory: o.Memory, Logger: o.Logger, Jobs: jobs,
+		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Memory: o.Memory, Logger: o.Logger, Jobs: jobs, Now: o.Now,
 	})
 	if !o.ReadOnly && !o.NoMaintenance {
 		e.Service.Start()
