@@ -5,6 +5,8 @@
 //	go run ./bench -list                    the suites
 //	go run ./bench -suites all -rows 200000 all of them, small
 //	go run ./bench -peers DIR -data DIR     beside the peers, on the same files
+//	go run ./bench -markdown -plot FILE.svg the tables and the plot of docs/performance.md
+//	go run ./bench -cpuprofile DIR          then: go tool pprof -tagfocus phase=scan20 DIR/videos.pprof
 //
 // The peers' folder holds Python environments named duckdb, delta and lance; peer.py lists their packages. A
 // missed target is reported, and is no error. A wrong answer is.

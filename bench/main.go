@@ -92,17 +92,22 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	out := printer{stdout, c.markdown}
 	out.preamble(s.rows)
 	var sections []*section
+	var failures error
 	for _, suite := range chosen {
 		measured, err := s.measure(suite)
-		if err != nil {
-			return fmt.Errorf("%s: %w", suite.name, err)
+		if err != nil { // the others still run, since a whole run is long
+			s.note("%s failed: %v", suite.name, err)
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", suite.name, err))
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
 		out.section(measured)
 		sections = append(sections, measured)
 	}
 	out.table(s.peerTable())
 	if c.plot != "" {
-		return os.WriteFile(c.plot, plot(sections), 0o644)
+		return errors.Join(failures, os.WriteFile(c.plot, plot(sections), 0o644))
 	}
-	return nil
+	return failures
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"runtime/pprof"
 	"slices"
 	"time"
 
@@ -42,7 +44,9 @@ func soakSuite(s *session) {
 				if c.record(places[i], batches[i]); (done+1)%(commitsPerLap/samplesPerLap) == 0 {
 					want := c.totals()
 					l.disk = max(l.disk, diskUse(t.dir))
-					l.scans = append(l.scans, elapsed(func() { t.verify(table.Query{}, want) }))
+					pprof.Do(s.ctx, pprof.Labels("phase", "scan"), func(context.Context) {
+						l.scans = append(l.scans, elapsed(func() { t.verify(table.Query{}, want) }))
+					})
 				}
 			}
 		})

@@ -29,6 +29,7 @@ var suites = []suite{
 	{"soak", "constant upserts for ten times the table's size", soakSuite},
 	{"history", "opening and committing after 100 commits and after 100,000", historySuite},
 	{"skipping", "the bytes that cluster-by and bloom save a filter", skippingSuite},
+	{"sql", "a GROUP BY in SQL", sqlSuite},
 	{"views", "refreshing a view, beside computing it anew", viewsSuite},
 	{"shapes", "other keys, changes and values than those of videos", shapesSuite},
 	{"scale", "ten times the rows, within a memory budget of 512 MiB", scaleSuite},

@@ -45,7 +45,11 @@ func foldBytes(t *manifest.Table, w Weight) int64 {
 	if t.Index == manifest.NoIndex {
 		return t.Settings.BucketSize
 	}
-	return max(w.BaseBytes/2, minFoldBytes)
+	least := int64(minFoldBytes)
+	if t.Index == manifest.ExtensibleIndex { // only a fold can grow a bucket
+		least = min(least, t.Settings.BucketSize)
+	}
+	return max(w.BaseBytes/2, least)
 }
 
 // Backlog says how far maintenance is behind on a file group. Past 1, writers are slowed down.
