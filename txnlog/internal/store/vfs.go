@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -54,7 +55,17 @@ func (g *gate) openForWriting(name string, open func(string) (disk.File, error))
 	return f, nil
 }
 
+// orderMarker makes a folder's names durable before a marker appears in it or goes. Pebble switches manifests by
+// making the new one, making its marker and removing the old marker, and syncs the folder only then. A disk that
+// saves those names in another order would be left with a marker of nothing, or with none.
+func (g *gate) orderMarker(name string) {
+	if strings.HasPrefix(filepath.Base(name), "marker.") && g.failed() == nil {
+		g.fail(g.fs.SyncDir(filepath.Dir(name)))
+	}
+}
+
 func (g *gate) Create(name string, _ vfs.DiskWriteCategory) (vfs.File, error) {
+	g.orderMarker(name)
 	return g.openForWriting(name, g.fs.Create)
 }
 
@@ -85,7 +96,7 @@ func (g *gate) Rename(from, to string) error {
 }
 
 func (g *gate) Remove(name string) error {
-	if g.failed() != nil {
+	if g.orderMarker(name); g.failed() != nil {
 		return nil
 	}
 	return g.fs.Remove(name)
