@@ -175,21 +175,34 @@ func (c comparison) everyPartition() {
 }
 
 func (c comparison) evolved() {
-	s := create(c.T, c.lake, "evolved", "shard int32, id int32, a int32, b string, f float32, price decimal(7,2), old string",
+	s := create(c.T, c.lake, "evolved", "shard int32, id int32, a int32, b string, f float32, price decimal(7,2), cost decimal(19,1), old string",
 		table.Spec{Key: []string{"shard", "id"}, PartitionBy: []string{"shard"}})
-	s.write("shard,id,a,b,f,price,old", series("1,#,#,b#,#.5,#.25,old", 0, 900, 1), series("2,#,-#,b#,0.1,-1,old", 0, 900, 1))
+	s.write("shard,id,a,b,f,price,cost,old", series("1,#,#,b#,#.5,#.25,#,old", 0, 900, 1), series("2,#,-#,b#,0.1,-1,-#,old", 0, 900, 1))
 	c.check(s)
 	ok(c.T, s.Grow(c.Context()))
 	s.write("shard,id,a", series("1,#,5", 0, 1000, 9))
 	c.check(s, "a = 5")
 
-	s.alter(table.RenameColumn("a", "swap"), table.RenameColumn("b", "a"), table.RenameColumn("swap", "b"), table.RenameColumn("shard", "part"),
-		table.DropColumn("old"), table.AddColumn(s.field("old int64"), ""))
-	for _, wider := range []string{"part int64", "id int64", "b int64", "f float64", "price decimal(30,2)"} {
-		s.alter(table.WidenColumn(s.field(wider)))
+	widen := func(definitions ...string) {
+		for _, wider := range definitions {
+			s.alter(table.WidenColumn(s.field(wider)))
+		}
 	}
-	filters := []string{"b > 800", "a = 'b17'", "f > 890.0", "price < 0.00", "old IS NULL AND part = 2", "old = 1", "id = 18", "b > 4000000000"}
-	c.check(s, filters...)
+	s.alter(table.RenameColumn("a", "n"), table.RenameColumn("shard", "part"), table.DropColumn("old"), table.AddColumn(s.field("old int64"), ""))
+	widen("part int64", "id int64", "n int64", "price decimal(18,2)", "cost decimal(38,1)")
+	if rows := added(c.T, s.publish()); rows != [2]int{} {
+		c.Errorf("changing the schema added %v rows and position deletes", rows)
+	}
+	c.check(s, "n > 800", "n > 4000000000", "price < 0.00", "cost > 890.0", "old IS NULL AND part = 2", "old = 1", "id = 18")
+
+	// Trino goes wrong on the old files after each of these.
+	widen("f float64")
+	c.check(s, "f > 890.0")
+	widen("price decimal(30,2)")
+	c.check(s, "price < 0.00")
+	s.alter(table.RenameColumn("b", "a"), table.RenameColumn("n", "b"))
+	filters := []string{"b > 800", "a = 'b17'", "f > 890.0", "price < 0.00", "old = 1", "b > 4000000000"}
+	c.check(s, filters[:2]...)
 	s.write("part,id,b,old,price", series("2,#,5000000000,1,12345678901234567890.12", 0, 900, 6), "5000000000,5000000000,1,1,1")
 	s.write("_op,part,id", series("-D,1,#", 0, 900, 4))
 	c.check(s, filters...)

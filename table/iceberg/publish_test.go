@@ -95,6 +95,24 @@ func TestManifestsOfUnchangedPartitionsStay(t *testing.T) {
 	}
 }
 
+func TestAReplicaIsMadeOnce(t *testing.T) {
+	t.Parallel()
+	s := create(t, quietLake(t), "t", "n int64, text string", table.Spec{Settings: map[string]string{"bucket-size": "1KiB"}})
+	s.write("n,text", series("#,text #", 0, 3000, 1))
+	s.compact()
+	s.alter(table.RenameColumn("n", "m"), table.AddColumn(s.field("n int64"), ""))
+	s.publish()
+	s.write("n", "1")
+	s.publish()
+	s.write("n", "2")
+	s.compact() // of the two rows alone
+	p := s.publish()
+	if got := added(t, p); got != [2]int{2, 0} {
+		t.Errorf("%v rows and position deletes were added", got)
+	}
+	same(t, "the snapshot", hinted(t, p.Metadata).rows(t, 0), s.rows(""))
+}
+
 var seeds = flag.Int("seeds", 4, "how many random histories to publish")
 
 func TestEverySnapshotOfARandomHistoryHasItsCommitsRows(t *testing.T) {
@@ -147,6 +165,8 @@ func (s subject) randomStep(r *rand.Rand, keyed bool, step int) {
 		s.alter(table.DropColumn("a"), table.AddColumn(s.field("a string"), ""))
 	case n == 4:
 		s.clean()
+	case n == 5: // a name passes to another column, so replicas are made
+		s.alter(table.RenameColumn("a", fmt.Sprint("was", step)), table.AddColumn(s.field("a string"), ""))
 	case n < 8:
 		ok(s.t, s.Maintain(s.t.Context()))
 	case n < 10: // large enough to be written as Parquet

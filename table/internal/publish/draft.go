@@ -22,6 +22,7 @@ type draft struct {
 	reserved txnlog.Reservation
 	schema   spec.Schema
 	origin   spec.Origin
+	replicas map[manifest.FileID]file // in the newest snapshot, by their originals
 
 	mu   sync.Mutex
 	made []string // paths
@@ -32,6 +33,12 @@ func (u *turn) newDraft() *draft {
 	d := &draft{
 		turn: u, reserved: u.eng.Log.Reserve(), schema: spec.Schema{ID: len(t.Schemas) - 1, Schema: t.Schema()},
 		origin: spec.Origin{Snapshot: 1 + rand.Int64N(math.MaxInt64), Sequence: 1},
+	}
+	d.replicas = map[manifest.FileID]file{}
+	for _, f := range filesOf(u.state.Groups) {
+		if f.Role == referenced && f.Target != (manifest.FileID{}) {
+			d.replicas[f.Target] = *f
+		}
 	}
 	if len(u.state.Versions) > 0 {
 		d.origin.Sequence = u.state.version().Sequence + 1

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/scan"
-	"github.com/tarnlake/tarn/table/internal/publish/spec"
 )
 
 // freeLayers is how many layers a group gets before any are combined.
@@ -98,6 +97,11 @@ func (p pending) foundation(t *manifest.Table) []layer {
 
 // stack returns a file group as it is published at the draft's commit.
 func (d *draft) stack(ctx context.Context, p pending) (group, error) {
+	if outdated, err := d.outdated(p.layers); err != nil {
+		return group{}, err
+	} else if outdated {
+		p.layers = nil
+	}
 	t := d.pin.Table
 	g := group{Partition: []byte(p.partition), Bucket: p.files.Bucket, Layers: p.layers}
 	if !p.current() {
@@ -133,8 +137,13 @@ func (d *draft) export(ctx context.Context, blocks manifest.FileGroup, below []l
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range done.Kept {
-		files = append(files, file{Ref: m.Block.File, Rows: m.Block.Rows, Role: referenced})
+	for i := range done.Kept {
+		b := &done.Kept[i].Block
+		f, err := d.refer(ctx, *b)
+		if err != nil {
+			return nil, err
+		}
+		files, b.File = append(files, f), f.Ref
 	}
 	for _, m := range slices.Concat(done.Kept, done.Replaced) {
 		if files, err = d.writeDeletes(files, m, skipped[m.Block.File.ID]); err != nil {
@@ -144,19 +153,11 @@ func (d *draft) export(ctx context.Context, blocks manifest.FileGroup, below []l
 	return files, nil
 }
 
-// readable reports whether Iceberg's readers can take a block's file as it is.
+// readable reports whether a block is all of a Parquet file.
 func (d *draft) readable(b *manifest.Block) (bool, error) {
 	if b.File.Kind != manifest.Parquet {
 		return false, nil
 	}
 	f, err := d.eng.Store.Open(d.pin.Table.ID, b.File)
-	if err != nil {
-		return false, err
-	}
-	var names []string
-	for _, c := range f.Columns() {
-		names = append(names, c.Name)
-	}
-	_, _, clash := spec.Clash(names) // from before one of the two was renamed or dropped
-	return !clash && b.Rows == f.Rows(), nil
+	return err == nil && b.Rows == f.Rows(), err
 }

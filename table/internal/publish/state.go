@@ -51,7 +51,7 @@ type layer struct {
 type role uint8
 
 const (
-	referenced role = iota // one of the table's own files
+	referenced role = iota // one of the table's own files, or a replica of one
 	copied                 // rows that no such file holds
 	deletes                // positions in one data file
 	roles
@@ -70,7 +70,7 @@ type file struct {
 	Ref    manifest.File
 	Rows   int
 	Role   role
-	Target manifest.FileID // of deletes
+	Target manifest.FileID // the data file of deletes, or the original of a replica
 	Added  spec.Origin
 }
 

@@ -26,29 +26,16 @@ var metadataColumns = []string{"_file", "_pos", "_deleted", "_spec_id", "_partit
 
 // Check refuses a schema that Iceberg's readers cannot take, and names the column at fault.
 func Check(s *schema.Schema) error {
-	names := s.Names(s.Visible())
-	for _, name := range names {
-		if slices.Contains(metadataColumns, strings.ToLower(name)) {
-			return fault.Invalidf("Iceberg reserves the name of column %q for a metadata column; rename it", name)
+	visible := slices.DeleteFunc(slices.Clone(s.Columns), func(c schema.Column) bool { return c.Hidden })
+	for _, c := range visible {
+		if slices.Contains(metadataColumns, strings.ToLower(c.Name)) {
+			return fault.Invalidf("Iceberg reserves the name of column %q for a metadata column; rename it", c.Name)
 		}
 	}
-	if a, b, ok := Clash(names); ok {
+	if a, b, ok := clash(visible); ok {
 		return fault.Invalidf("columns %q and %q differ only in case, which Iceberg's readers ignore; rename one", a, b)
 	}
 	return nil
-}
-
-// Clash returns two names that a reader who ignores case cannot tell apart, if there are any.
-func Clash(names []string) (a, b string, ok bool) {
-	seen := make(map[string]string, len(names))
-	for _, name := range names {
-		lower := strings.ToLower(name)
-		if other, ok := seen[lower]; ok {
-			return other, name, true
-		}
-		seen[lower] = name
-	}
-	return "", "", false
 }
 
 var typeNames = map[schema.Kind]string{
