@@ -131,8 +131,9 @@ func (o *outcome) mayFail(holds bool, class error) {
 func (h *history) checkTransaction(o *outcome, readAt int64, changes []change) {
 	mine := map[string][]change{}
 	for _, c := range changes {
-		key := c.layout.keyOf(c.carried)
-		mine[key] = append(mine[key], c)
+		if key := c.layout.keyOf(c.carried); !slices.ContainsFunc(mine[key], c.conflictsAs) {
+			mine[key] = append(mine[key], c)
+		}
 	}
 	for _, v := range h.versions[readAt+1:] {
 		o.fails(v.overwrite != nil && anyIn(*v.overwrite, changes), table.ErrConflict)
@@ -151,6 +152,12 @@ func (h *history) checkTransaction(o *outcome, readAt int64, changes []change) {
 			}
 		}
 	}
+}
+
+// conflictsAs reports whether two changes of one writer to one key are sure to conflict with the same others.
+func (c change) conflictsAs(other change) bool {
+	anyValues := func(value, value) bool { return true }
+	return c.delete == other.delete && slices.Equal(c.groups, other.groups) && maps.EqualFunc(c.carried, other.carried, anyValues)
 }
 
 // checkOverwrite finds the conflicts of an overwrite with the commits since it began. Whether another
