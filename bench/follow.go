@@ -12,7 +12,7 @@ import (
 // followSuite takes turns between a commit and its yardstick, so that both meet the same disk and caches.
 func followSuite(s *session) {
 	w := s.videos()
-	small := w.small()
+	small := w.small()[:min(s.scaled(10*smallCommits, 10), smallCommits)]
 	var latencies, bare samples
 	t, file := s.create(keylessSpec()), s.bareFile()
 	s.time("keyless", func() {

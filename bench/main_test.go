@@ -25,10 +25,14 @@ func bench(t *testing.T, args ...string) (string, error) {
 }
 
 func TestEverySuiteGetsRightAnswersAtASmallSize(t *testing.T) {
+	data := t.TempDir()
+	if _, err := bench(t, "-suites", "threads", "-data", data); err != nil {
+t.Fatal(err)
+}
 	for _, suite := range suites {
 		t.Run(suite.name, func(t *testing.T) {
 			t.Parallel()
-			if out, err := bench(t, "-suites", suite.name); err != nil || strings.Contains(out, "NaN") || strings.Contains(out, "Inf") {
+			if out, err := bench(t, "-suites", suite.name, "-data", data); err != nil || strings.Contains(out, "NaN") || strings.Contains(out, "Inf") {
 				t.Fatalf("%v\n%s", err, out)
 			}
 		})

@@ -21,8 +21,9 @@ type lap struct {
 
 // soakSuite runs on a quarter of the rows of videos, and asks for no maintenance until the end.
 func soakSuite(s *session) {
-	const laps, commitsPerLap, samplesPerLap = 10, 100, 4
+	const laps, samplesPerLap = 10, 4
 	rows := s.rows / 4
+ commitsPerLap := samplesPerLap * min(s.scaled(250, 1), 25)
 	c, spec := newCatalogue(rows), videosSpec()
 	spec.Settings = map[string]string{"retain": "1s"}
 	t := s.create(spec)
