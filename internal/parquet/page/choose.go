@@ -13,6 +13,9 @@ func (e *Encoder) choose() Encoding {
 	switch {
 	case v.Len == 0:
 		return Plain
+	case v.Type.Width() == 0 && e.options.Effort == Small && numberTexts(&e.distinct, v, 1):
+		// However few the rows: PyIceberg cannot read the path of a position delete file in a delta encoding.
+		return Indexed
 	case v.Type.Width() == 0:
 		direct, bits = DeltaLength, 8*(len(v.Data)-int(v.Offsets[0]))/v.Len+4
 	case v.Type.IsInteger():
