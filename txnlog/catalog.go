@@ -29,7 +29,7 @@ func (l *Log) Create(ctx context.Context, s Spec) (*manifest.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.Head(ctx, r.Table)
+	return l.Head(context.WithoutCancel(ctx), r.Table)
 }
 
 // Drop removes a table, unless a view needs it. Its files go at once, or with the first Sweep after its last pin.

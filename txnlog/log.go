@@ -70,7 +70,7 @@ func Open(dir string, o Options) (*Log, error) {
 	case !exists && !o.Create:
 		return nil, fault.NotFoundf("there is no lake in %s; creating a table makes one", dir)
 	case !exists:
-		if err := cmp.Or(disk.MkdirAll(o.FS, dir), disk.MkdirAll(o.FS, store.Dir(dir))); err != nil {
+		if err := disk.MkdirAll(o.FS, store.Dir(dir)); err != nil {
 			return nil, err
 		}
 	}

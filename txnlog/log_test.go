@@ -156,6 +156,20 @@ func TestReadingALakeThatWasClosedLeavesItsTimelineAsItIs(t *testing.T) {
 	exists(t, filepath.Join(dir, "timeline", "seal"), false)
 }
 
+func TestATimelineThatGoesQuietIsSealedAndTakesMore(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, dir)
+	id := create(t, l)
+	ok(t, l.Publish(t.Context(), id, manifest.Publication{State: make([]byte, 2<<20)}))
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if _, err := os.Stat(filepath.Join(dir, "timeline", "seal")); err == nil {
+			break
+		}
+	}
+	exists(t, filepath.Join(dir, "timeline", "seal"), true)
+	ok(t, errors.Join(l.AddTag(t.Context(), id, "x", 0), l.Verify(t.Context())))
+}
+
 func TestDataWithoutATimelineIsNotTakenForANewLake(t *testing.T) {
 	dir := t.TempDir()
 	l := open(t, dir)

@@ -38,6 +38,7 @@ type Block struct {
 	Until int64 `cbor:"13,keyasint,omitzero"` // the first commit that it does not serve
 	Time  int64 `cbor:"14,keyasint,omitzero"` // of commit First, or of a folded block's oldest tombstone, in Unix microseconds
 	Born  int64 `cbor:"15,keyasint,omitzero"` // the table version that added it
+	Span  int64 `cbor:"19,keyasint,omitzero"` // of a merged block: the microseconds from commit First to commit Last
 
 	Clustered []schema.ColumnID `cbor:"16,keyasint,omitzero"` // the columns that a keyless block is sorted by
 	Bloom     File              `cbor:"17,keyasint,omitzero"` // filters for BloomOn, if there are any

@@ -1,10 +1,8 @@
 package owner
 
 import (
-	"cmp"
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/disk"
@@ -39,8 +37,7 @@ func (s *step) create() error {
 			return err
 		}
 	}
-	dir := state.ID.Dir(s.Lake)
-	if err := cmp.Or(disk.MkdirAll(s.FS, filepath.Dir(dir)), disk.MkdirAll(s.FS, dir)); err != nil {
+	if err := disk.MkdirAll(s.FS, state.ID.Dir(s.Lake)); err != nil {
 		return err
 	}
 	s.nextTable++

@@ -85,7 +85,7 @@ func (s *step) clean(t *table) error {
 		}
 	}
 	s.then = func() error { return s.removeFiles(state.ID, files) }
-	return s.simply(t, manifest.Edit{Oldest: oldest, Cleaned: sorting.bytes})
+	return s.simply(t, manifest.Edit{Oldest: oldest, Cleaned: sorting.forgotten})
 }
 
 // expire returns the oldest commit that a table has to keep, and puts the reasons in the answer.

@@ -33,7 +33,8 @@ type Options struct {
 type Owner struct {
 	Options
 	id      uint64
-	closing chan struct{}
+	life    context.Context // ends when Close begins
+	end     context.CancelFunc
 	catalog atomic.Pointer[map[manifest.TableID]*table] // replaced whole, under both mutexes
 
 	opened sync.RWMutex // shared by requests, and exclusive while the store is reopened or closed
@@ -48,35 +49,35 @@ type Owner struct {
 	sequence    uint64     // counts those changes
 	edited      signal
 	inlineBytes atomic.Int64
+
+	written atomic.Int64 // since the store last rested
+	busy    chan struct{}
+	resting sync.WaitGroup
 }
 
 // New loads the tables of a store, which the owner closes in the end.
 func New(o Options) (*Owner, error) {
-	owner := &Owner{Options: o, id: rand.Uint64() | 1, closing: make(chan struct{}), swept: map[manifest.FileID]bool{}}
+	owner := &Owner{Options: o, id: rand.Uint64() | 1, busy: make(chan struct{}, 1), swept: map[manifest.FileID]bool{}}
 	owner.catalog.Store(&map[manifest.TableID]*table{})
 	if err := owner.load(); err != nil {
 		o.Store.Close()
 		return nil, err
 	}
+	owner.life, owner.end = context.WithCancel(context.Background())
+	owner.resting.Go(func() { owner.restWhenQuiet(owner.life) })
 	return owner, nil
 }
 
 // Close ends the requests that are waiting, lets the others finish, and closes the store. It is called once.
 func (o *Owner) Close() {
-	close(o.closing)
+	o.end()
+	o.resting.Wait()
 	o.opened.Lock()
 	defer o.opened.Unlock()
 	o.Store.Close()
 }
 
-func (o *Owner) closed() bool {
-	select {
-	case <-o.closing:
-		return true
-	default:
-		return false
-	}
-}
+func (o *Owner) closed() bool { return o.life.Err() != nil }
 
 // InlineBytes returns the size of all tables' live inline blocks.
 func (o *Owner) InlineBytes() int64 { return o.inlineBytes.Load() }

@@ -11,10 +11,10 @@ import (
 // sorting parts a table's retired blocks into those that something needs and those that can be forgotten.
 type sorting struct {
 	*step
-	table    *manifest.Table
-	bytes    int64                             // of the forgotten blocks
-	released map[manifest.FileID]manifest.File // their files, which other blocks may name too
-	cut      map[string]bool                   // the references that the step deletes
+	table     *manifest.Table
+	forgotten int64                             // the bytes of those blocks
+	released  map[manifest.FileID]manifest.File // their files, which other blocks may name too
+	cut       map[string]bool                   // the references that the step deletes
 }
 
 // run forgets the blocks that were retired by the given version, and serve neither a tag nor any commit from
@@ -44,7 +44,7 @@ func (s *sorting) sort(blocks record.Retirement, until, version int64) {
 		if s.tagged(&r.Block) {
 			kept = append(kept, r)
 		} else {
-			s.bytes += r.Block.Bytes
+			s.forgotten += r.Block.Bytes
 		}
 	}
 	switch key := record.Retired(s.table.ID, until, version); len(kept) {

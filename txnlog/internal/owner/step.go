@@ -22,6 +22,7 @@ type step struct {
 	r wire.Response
 
 	batch   *store.Batch
+	bytes   int   // that it sets
 	err     error // the first failure to add to the batch
 	edits   []edit
 	made    *table
@@ -56,6 +57,7 @@ func (s *step) write(add func(*store.Batch)) {
 }
 
 func (s *step) setBytes(key record.Key, data []byte) {
+	s.bytes += len(key) + len(data)
 	s.write(func(b *store.Batch) { b.Set(key, data) })
 }
 func (s *step) delete(key record.Key) { s.write(func(b *store.Batch) { b.Delete(key) }) }
@@ -118,6 +120,7 @@ func (s *step) simply(t *table, e manifest.Edit) error {
 // apply hands the batch to the store and moves the tips. The caller holds Owner.deciding.
 func (s *step) apply() *flush {
 	s.batch.Apply()
+	s.wrote(s.bytes)
 	s.showing.Lock()
 	for _, e := range s.edits {
 		e.table.tip, e.table.backlog = e.state, e.backlog

@@ -184,7 +184,7 @@ func (o *Owner) await(ctx context.Context, event <-chan struct{}) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-o.closing:
+	case <-o.life.Done():
 		return ErrClosed
 	}
 }
