@@ -3,12 +3,14 @@
 package sql
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
@@ -78,17 +80,28 @@ func (r *run) inserted(s *syntax.Insert, spec table.Spec, targets columns) (_ *d
 }
 
 // valuesFor casts each value on its own. Left alone, DuckDB would first give those of a column one type, and could
-// lose digits in that, or find none.
+// lose digits in that, or find none. A column of plain literals goes as strings instead and is cast as one, since so
+// many casts take DuckDB long to plan.
 func valuesFor(spec table.Spec, targets columns, s *syntax.Insert) (string, error) {
 	if len(s.Values[0]) != len(targets) {
 		return "", miscount(len(s.Values[0]), targets)
 	}
-	rows, cells := make([]string, len(s.Values)), make([]string, len(targets))
-	for i, row := range s.Values {
-		for j, value := range row {
-			cells[j] = assign(spec, targets[j], valueText(value), "")
+	rows, items := make([][]string, len(s.Values)), make([]string, len(targets))
+	for j, c := range targets {
+		numeric := c.Type.Kind >= schema.Int32 && c.Type.Kind <= schema.Decimal
+		plain := !slices.ContainsFunc(s.Values, func(row []syntax.Span) bool { return row[j].AsString(numeric) == "" })
+		for i, row := range s.Values {
+			if plain {
+				rows[i] = append(rows[i], row[j].AsString(numeric))
+			} else {
+				rows[i] = append(rows[i], assign(spec, c, valueText(row[j]), ""))
+			}
 		}
-		rows[i] = strings.Join(cells, ", ")
+		items[j] = assign(spec, c, fmt.Sprintf("#%d", j+1), "")
 	}
-	return withClause(s.With) + "SELECT * FROM (VALUES (" + strings.Join(rows, "), (") + "))", nil
+	texts := make([]string, len(rows))
+	for i, row := range rows {
+		texts[i] = strings.Join(row, ", ")
+	}
+	return fmt.Sprintf("%sSELECT %s FROM (VALUES (%s))", withClause(s.With), strings.Join(items, ", "), strings.Join(texts, "), (")), nil
 }

@@ -224,3 +224,15 @@ func TestQueryRefusesToWrite(t *testing.T) {
 	}
 	f.atCommit("t", 1)
 }
+
+// A column of few distinct strings reaches DuckDB as a dictionary, until it turns out to have many.
+func TestStringsOfEveryNumberAndLengthArriveWhole(t *testing.T) {
+	const rows = `select i, nullif(repeat('é', i % 7), 'é') as few, (i // 40)::varchar as growing,
+		'the same start ' || i % 5 || ' and the same end' as alike, repeat(chr(0), i % 20) as zeros, md5(i::varchar) as many from range(50000) r(i)`
+	f := newFixture(t, "create table t as "+rows)
+	f.gives("select count(*) from ((from t except all "+rows+") union all ("+rows+" except all from t))", "0")
+	f.gives("select few, count(*) from t where length(few) < 3 or few is null group by 1", `"",7143 ,7143 éé,7143`)
+	f.gives("select count(*), min(n), max(n) from (select count(*) as n from t group by growing)", "1250,40,40")
+	f.exec("create table copy as from t")
+	f.gives("select count(*) from t natural join copy", "42857")
+}

@@ -13,9 +13,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	_ "github.com/duckdb/duckdb-go/v2"
+	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format"
@@ -71,6 +72,12 @@ func (f fixture) export(names ...string) *gosql.DB {
 }
 
 func peerRows(peer *gosql.DB, query string, params []any) (texts []string, err error) {
+	params = slices.Clone(params)
+	for i, param := range params {
+		if _, ok := param.(time.Time); ok { // or the driver would cut it to the type of the column that it meets
+			params[i] = duckdb.Typed(param, duckdb.TYPE_TIMESTAMP_TZ)
+		}
+	}
 	rows, err := peer.Query(query, params...)
 	if err != nil {
 		return nil, err

@@ -31,7 +31,9 @@ func TestInsertIsAnUpsertOfTheNamedColumns(t *testing.T) {
 func TestValuesAreCastEachOnItsOwn(t *testing.T) {
 	f := newFixture(t, "create table t (id bigint primary key, n bigint, s varchar, price decimal(5,2), b blob, j json)")
 	f.exec(`insert into t values (9007199254740993, 9007199254740993, 'a', 1.005, 'hi', '{"a": 1}'), (2e0, 2e0, 2, '3', '\x00', [1])`)
-	f.gives("from t order by id", `2,2,2,3.00,AA==,[1] 9007199254740993,9007199254740993,a,1.01,aGk=,"{""a"":1}"`)
+	f.exec(`insert into t values (-1, 2.5, '007', -1.005, null, '1'), ('-2', '3', null, 1, default, null)`)
+	f.gives("from t where id < 0 order by id", "-2,3,,1.00,, -1,3,007,-1.01,,1")
+	f.gives("from t where id > 0 order by id", `2,2,2,3.00,AA==,[1] 9007199254740993,9007199254740993,a,1.01,aGk=,"{""a"":1}"`)
 }
 
 func TestABadInsertWritesNothing(t *testing.T) {

@@ -118,7 +118,7 @@ func tarnInit(handle unsafe.Pointer) {
 
 //export tarnInitThread
 func tarnInitThread(handle unsafe.Pointer) {
-	api.InitSetInitData(api.InitInfo{Ptr: handle}, lend(new(cursor)), C.tarnForget)
+	api.InitSetInitData(api.InitInfo{Ptr: handle}, lend(&cursor{dictionaries: map[int]*dictionary{}}), C.tarnForget)
 }
 
 //export tarnFill

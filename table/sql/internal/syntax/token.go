@@ -82,6 +82,22 @@ func (s Span) HasParameters() bool {
 	return slices.ContainsFunc(s, func(t token) bool { return t.kind == parameter })
 }
 
+// AsString returns a span that is NULL, DEFAULT, a plain string or, if wanted, a plain number, as NULL or as a string in
+// single quotes. For any other it returns "".
+func (s Span) AsString(numbers bool) string {
+	switch last := s.token(len(s) - 1); {
+	case len(s) == 0, len(s) == 1 && last.is("null"):
+		return "NULL"
+	case len(s) == 1 && last.kind == text:
+		return last.source
+	case numbers && last.kind == number && len(s) == 1:
+		return "'" + last.source + "'"
+	case numbers && last.kind == number && len(s) == 2 && s[0].is("-"):
+		return "'-" + last.source + "'"
+	}
+	return ""
+}
+
 // Names returns every word and quoted name that could stand for a table or a column: all but those of functions,
 // of a literal's type, and those that qualify another name.
 func (s Span) Names() []string {
