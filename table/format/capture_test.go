@@ -58,6 +58,8 @@ func TestDebeziumTypes(t *testing.T) {
 		{"timestamp", debezium + `time.NanoTimestamp"`, `1709287200000001999`, "2024-03-01T10:00:00.000001", ""},
 		{"timestamp", debezium + `time.IsoTimestamp"`, `"2024-03-01T10:00:00Z"`, "2024-03-01T10:00:00", ""},
 		{"timestamptz", debezium + `time.ZonedTimestamp"`, `"2024-03-01T12:00:00+02:00"`, "2024-03-01T10:00:00Z", ""},
+		{"timestamp", debezium + `time.Timestamp"`, `9223372036825200000`, "+294247-01-10T04:00:25.2", ""},
+		{"timestamptz", debezium + `time.ZonedTimestamp"`, `"infinity"`, "+294247-01-10T04:00:25.2Z", ""},
 		{"int64", debezium + `time.Timestamp"`, `1000`, "1000", ""},
 		{"string", debezium + `time.MicroTime"`, `36000500000`, "10:00:00.5", ""},
 		{"int64", debezium + `data.Bits"`, `"AQI="`, "513", ""},

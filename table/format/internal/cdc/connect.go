@@ -126,6 +126,8 @@ func (d *debezium) appendValue(dst *column.Vector, f *field, v jsonscan.Value) (
 		return t.appendEncoded(dst, f, v)
 	case t.encoding >= asDate && v.Kind == jsonscan.Number && !isInteger:
 		return t.appendCount(dst, f, v)
+	case dst.Type.Kind == schema.TimestampTZ && infinities[string(name(v))] != 0:
+		return appendInfinity(dst, f, infinities[string(name(v))])
 	case v.Kind == jsonscan.String && (dst.Type.Kind == schema.Date || t.kind == schema.Timestamp && dst.Type.Kind == schema.Timestamp):
 		if local, ok := bytes.CutSuffix(name(v), []byte("Z")); ok { // IsoDate and IsoTimestamp end so, but have no zone
 			return f.parser.Parse(dst, local)
@@ -160,6 +162,8 @@ func (t connectType) appendCount(dst *column.Vector, f *field, v jsonscan.Value)
 	n, err := strconv.ParseInt(string(v.Raw), 10, 64)
 	factor := max(1, int64(t.unit.Multiplier()/time.Microsecond))
 	switch {
+	case t.encoding == asTimestamp && isInfinite(n):
+		return appendInfinity(dst, f, n)
 	case err != nil || t.encoding == asDate && n != int64(int32(n)) || t.encoding == asTimestamp && n*factor/factor != n:
 		return fmt.Errorf("%s is out of range for a date or time", text.Quote(v.Raw))
 	case t.encoding == asDate:
@@ -171,4 +175,13 @@ func (t connectType) appendCount(dst *column.Vector, f *field, v jsonscan.Value)
 	default:
 		return f.appendText(dst, text.AppendTimestamp(f.scratch, n*factor))
 	}
+}
+
+// appendInfinity gives a timestamp column the count itself, which no time zone may move.
+func appendInfinity(dst *column.Vector, f *field, count int64) error {
+	if dst.Type.Kind != schema.Timestamp && dst.Type.Kind != schema.TimestampTZ {
+		return f.appendText(dst, text.AppendTimestamp(f.scratch, count))
+	}
+	dst.AppendInt(count)
+	return nil
 }

@@ -21,8 +21,13 @@ const (
 	inBase64
 )
 
-// postgresInfinity is just under what Debezium sends for an infinite timestamp, whatever the unit.
-const postgresInfinity = 9223372036e9
+// infinities are the counts that Debezium sends for PostgreSQL's infinite timestamps, whatever the unit. They are kept
+// as microseconds, so they lie beyond every other time.
+var infinities = map[string]int64{"infinity": 9223372036825200000, "-infinity": -9223372036832400000}
+
+func isInfinite(count int64) bool {
+	return count == infinities["infinity"] || count == infinities["-infinity"]
+}
 
 const wayOut = "have Debezium include its schema (value.converter.schemas.enable=true)"
 
@@ -74,7 +79,7 @@ func (f *field) guessUnit(count []byte) (arrow.TimeUnit, error) {
 			return 0, fmt.Errorf("%s could count %s or %s since 1970; %s", count, unit, unit+1, wayOut)
 		}
 	}
-	if n > postgresInfinity || n < -postgresInfinity {
+	if isInfinite(n) {
 		return arrow.Microsecond, nil
 	}
 	f.unit = arrow.Nanosecond
