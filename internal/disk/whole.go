@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 )
 
 // ReadFile returns a file's content.
@@ -46,11 +47,12 @@ func WriteFile(fsys FS, path string, data []byte) error {
 	return err
 }
 
-// MkdirAll makes a directory and those above it, and makes its name durable even if it was there.
+// MkdirAll makes a directory and those above it, and makes its name durable even if it was there. It makes a
+// directory only once its parent's name is durable, so that a call which was cut off leaves just one in doubt.
 func MkdirAll(fsys FS, path string) error {
 	path = filepath.Clean(path)
 	parent := filepath.Dir(path)
-	err := fsys.Mkdir(path)
+	_, err := fsys.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) && parent != path {
 		if err = MkdirAll(fsys, parent); err == nil {
 			err = fsys.Mkdir(path)
@@ -59,7 +61,11 @@ func MkdirAll(fsys FS, path string) error {
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return fsys.SyncDir(parent)
+	err = fsys.SyncDir(parent)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+		return nil // the parent is someone else's, or on a read-only file system with this one mounted in it
+	}
+	return err
 }
 
 // RemoveAll removes a file, or a directory with all that is in it. It does not follow symbolic links.
