@@ -32,7 +32,7 @@ func (l *Log) Backup(ctx context.Context, dir string, check func(manifest.TableI
 		return err
 	}
 	defer inventory.Release()
-	if err := cmp.Or(disk.MkdirAll(fsys, dir), disk.MkdirAll(fsys, store.Dir(dir))); err != nil {
+	if err := disk.MkdirAll(fsys, store.Dir(dir)); err != nil {
 		_ = fsys.Remove(store.Dir(dir)) // if it is empty, so that the folder can be used again
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
+const memTableSize = 8 << 20
+
 func options(g *gate, logger *slog.Logger, writable, create bool) *pebble.Options {
 	o := &pebble.Options{
 		FS:                 g,
@@ -21,11 +23,13 @@ func options(g *gate, logger *slog.Logger, writable, create bool) *pebble.Option
 		},
 		CacheSize: 2 << 20,
 		// Most small commits are merged into a file and deleted while they are still in the memtable.
-		MemTableSize:          8 << 20,
+		MemTableSize:          memTableSize,
 		L0CompactionThreshold: 4,
 		L0StopWritesThreshold: 1000,
 		DisableTableStats:     true,
 	}
+	// The default scheduler adds only a timer for limits that change, and Open leaks its goroutine when it fails.
+	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	return o
 }

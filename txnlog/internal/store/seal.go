@@ -96,10 +96,11 @@ func (s *Store) checkSeal() (bool, error) {
 	return true, nil
 }
 
-// unseal durably removes the seal, as must happen before any file changes.
+// unseal removes the seal. That needs no sync: Pebble only adds files until it switches manifests, and the gate
+// syncs the folder before that.
 func (s *Store) unseal() error {
-	if err := s.fs.Remove(filepath.Join(s.dir, sealName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := s.fs.Remove(filepath.Join(s.dir, sealName)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return s.fs.SyncDir(s.dir)
+	return nil
 }

@@ -92,11 +92,12 @@ func (s *Store) openForWriting(create bool) error {
 		return err
 	}
 	s.sealed = false
+	defer s.ballast.reclaim()
 	return s.open(true, create)
 }
 
 func (s *Store) open(writable, create bool) error {
-	s.gate = &gate{fs: s.fs, ballast: &s.ballast}
+	s.gate = &gate{fs: s.fs, dir: s.dir, ballast: &s.ballast}
 	db, err := openPebble(s.dir, options(s.gate, s.logger, writable, create))
 	s.db, s.writable = db, writable
 	if failure := s.Failed(); failure != nil {
@@ -136,11 +137,13 @@ func (s *Store) closeDB() {
 	if s.db != nil {
 		s.gate.fail(s.db.Close())
 	}
+	s.gate.close()
 	s.db, s.writable = nil, false
 }
 
 // Close closes the store, and seals it if it can. Every batch that was waited for is durable either way.
 func (s *Store) Close() {
+	defer s.ballast.reclaim()
 	if !s.Writable() {
 		s.closeDB()
 		return
@@ -149,7 +152,8 @@ func (s *Store) Close() {
 	s.closeDB()
 	err := s.Failed()
 	if err == nil {
-		err = s.seal()
+		s.ballast.shrink()
+		err = s.ballast.retry(s.seal)
 	}
 	if err != nil {
 		s.logger.Warn("the timeline was closed without its seal", "error", err)

@@ -3,10 +3,10 @@ package store
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -16,9 +16,12 @@ import (
 
 // gate is a disk.FS as Pebble wants it. After the first failure to change the disk it only pretends to.
 type gate struct {
-	fs      disk.FS
-	ballast *ballast
-	failure atomic.Pointer[error]
+	fs       disk.FS
+	dir      string
+	ballast  *ballast
+	failure  atomic.Pointer[error]
+	open     sync.Map // has each *file that holds a descriptor
+	unsynced sync.Map // has the names of the table files that are not yet synced, and so are in no manifest
 }
 
 func (g *gate) failed() error {
@@ -36,14 +39,9 @@ func (g *gate) fail(err error) {
 
 // change runs a step that is safe to repeat, unless an earlier one failed.
 func (g *gate) change(step func() error) {
-	if g.failed() != nil {
-		return
+	if g.failed() == nil {
+		g.fail(g.ballast.retry(step))
 	}
-	err := step()
-	if g.ballast.dropFor(err) {
-		err = step()
-	}
-	g.fail(err)
 }
 
 func (g *gate) openForWriting(name string, open func(string) (disk.File, error)) (vfs.File, error) {
@@ -52,7 +50,29 @@ func (g *gate) openForWriting(name string, open func(string) (disk.File, error))
 		f.file, err = open(name)
 		return err
 	})
-	return f, nil
+	if f.file != nil && strings.HasSuffix(name, ".sst") {
+		g.unsynced.Store(name, nil)
+	}
+	return g.track(f), nil
+}
+
+func (g *gate) track(f *file) *file {
+	if f.file != nil {
+		g.open.Store(f, nil)
+	}
+	return f
+}
+
+// close closes the files that Pebble has lost, as it does on some of its error paths. It also removes the table
+// files that a failure left unfinished: Pebble would do so only after a recovery, which may need their room.
+func (g *gate) close() {
+	for f := range g.open.Range {
+		_ = f.(*file).Close()
+	}
+	for name := range g.unsynced.Range {
+		_ = g.fs.Remove(name.(string))
+	}
+	g.unsynced.Clear()
 }
 
 // orderMarker makes a folder's names durable before a marker appears in it or goes. Pebble switches manifests by
@@ -60,7 +80,7 @@ func (g *gate) openForWriting(name string, open func(string) (disk.File, error))
 // saves those names in another order would be left with a marker of nothing, or with none.
 func (g *gate) orderMarker(name string) {
 	if strings.HasPrefix(filepath.Base(name), "marker.") && g.failed() == nil {
-		g.fail(g.fs.SyncDir(filepath.Dir(name)))
+		g.fail(g.fs.SyncDir(g.dir))
 	}
 }
 
@@ -83,7 +103,7 @@ func (g *gate) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &file{gate: g, name: name, file: f}, nil
+	return g.track(&file{gate: g, name: name, file: f}), nil
 }
 
 func (g *gate) OpenDir(name string) (vfs.File, error) {
@@ -122,83 +142,3 @@ func (*gate) PathJoin(elem ...string) string             { return filepath.Join(
 func (*gate) PathDir(path string) string                 { return filepath.Dir(path) }
 func (*gate) GetDiskUsage(string) (vfs.DiskUsage, error) { return vfs.DiskUsage{}, vfs.ErrUnsupported }
 func (*gate) Unwrap() vfs.FS                             { return nil }
-
-// file is an open file or folder behind a gate.
-type file struct {
-	gate   *gate
-	name   string
-	isDir  bool
-	file   disk.File // nil for a folder, and for a file that was only pretended
-	offset int64
-}
-
-func (f *file) Read(p []byte) (int, error) {
-	n, err := f.ReadAt(p, f.offset)
-	if f.offset += int64(n); n > 0 && errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return n, err
-}
-
-func (f *file) ReadAt(p []byte, offset int64) (int, error) {
-	if f.file == nil {
-		return 0, fs.ErrInvalid
-	}
-	return f.file.ReadAt(p, offset)
-}
-
-func (f *file) Write(p []byte) (int, error) {
-	f.offset += int64(len(p))
-	return f.WriteAt(p, f.offset-int64(len(p)))
-}
-
-func (f *file) WriteAt(p []byte, offset int64) (int, error) {
-	f.gate.change(func() error {
-		_, err := f.file.WriteAt(p, offset)
-		return err
-	})
-	return len(p), nil
-}
-
-// Sync is never repeated: a second one may succeed though the first lost data.
-func (f *file) Sync() error {
-	switch {
-	case f.gate.failed() != nil:
-	case f.isDir:
-		f.gate.fail(f.gate.fs.SyncDir(f.name))
-	default:
-		f.gate.fail(f.file.Sync())
-	}
-	return nil
-}
-
-func (f *file) Stat() (vfs.FileInfo, error) {
-	if f.file == nil {
-		return f.gate.Stat(f.name)
-	}
-	return wrapInfo(f.file.Stat())
-}
-
-func (f *file) Close() error {
-	if f.file != nil {
-		_ = f.file.Close() // all that matters was synced
-	}
-	return nil
-}
-
-func (f *file) SyncData() error              { return f.Sync() }
-func (*file) SyncTo(int64) (bool, error)     { return false, nil }
-func (*file) Preallocate(int64, int64) error { return nil }
-func (*file) Prefetch(int64, int64) error    { return nil }
-func (*file) Fd() uintptr                    { return vfs.InvalidFd }
-
-type fileInfo struct{ fs.FileInfo }
-
-func (fileInfo) DeviceID() vfs.DeviceID { return vfs.DeviceID{} }
-
-func wrapInfo(info fs.FileInfo, err error) (vfs.FileInfo, error) {
-	if err != nil {
-		return nil, err
-	}
-	return fileInfo{info}, nil
-}
