@@ -1,0 +1,185 @@
+package mor
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/disk/disktest"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+func FuzzLogBlocks(f *testing.F) { fuzzFile(f, manifest.Log) }
+func FuzzBaseFile(f *testing.F)  { fuzzFile(f, manifest.Parquet) }
+func FuzzBloomFile(f *testing.F) { fuzzFile(f, manifest.Bloom) }
+
+// sampleFiles returns small files of a kind that have each encoding and codec between them.
+func sampleFiles(t testing.TB, kind manifest.FileKind) (files [][]byte) {
+	l := newLake(t)
+	l.reopen(disktest.New(), 0)
+	l.check(disk.MkdirAll(l.options.FS, l.dir))
+	sparse := integers(int32Type, 300, func(i int) int64 { return int64(i * i * i * i) })
+	for i := 0; i < sparse.Len; i += 3 {
+		sparse.SetNull(i)
+	}
+	for _, v := range []*column.Vector{
+		sparse,
+		texts(300, func(i int) string { return []string{"", "a", "long"}[i%3] }),
+		texts(60, func(i int) string { return fmt.Sprint(strings.Repeat("again and ", 4), i) }),
+		texts(80, func(i int) string { return fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprint(i))) }),
+	} {
+		vectors := []*column.Vector{integers(int64Type, v.Len, func(i int) int64 { return int64(i * 3) }), v}
+		ref := l.write(min(kind, manifest.Log), vectors, 200, 1)
+		if kind == manifest.Bloom {
+			var err error
+			ref, err = l.BuildBloom(table, l.newID(), ref, []schema.ColumnID{2})
+			l.check(err)
+		}
+		data, err := disk.ReadFile(l.options.FS, l.Path(table, ref))
+		l.check(err)
+		files = append(files, data)
+	}
+	return files
+}
+
+// resign makes the checksums of a changed file hold again, as far as it can be parsed, so that the fuzzer gets
+// past them. It returns the checksum of the root.
+func resign(data []byte, kind manifest.FileKind) uint64 {
+	end := len(data)
+	if kind == manifest.Parquet && end >= 8 {
+		end -= 8 + int(binary.LittleEndian.Uint32(data[end-8:]))
+	}
+	if end < trailerSize {
+		return 0
+	}
+	start := end - trailerSize - int(binary.LittleEndian.Uint32(data[end-trailerSize:]))
+	var r root
+	if start < 0 {
+		return 0
+	} else if !r.parse(data[start:end-trailerSize], int64(start)) {
+		return xxhash.Sum64(data[start:end])
+	}
+	bytesOf := func(s section) []byte { return data[s.offset:][:s.size] }
+	correct := func(within []byte, s section) {
+		if at := bytes.Index(within, appendSum(nil, s.sum)); at >= 0 && s.size > 0 {
+			binary.LittleEndian.PutUint32(within[at:], crc32.ChecksumIEEE(bytesOf(s)))
+		}
+	}
+	for _, s := range r.sections {
+		if d, ok := parseDirectory(bytesOf(s.pages), r.rows, int64(start)); ok {
+			for _, pages := range [][]pageRef{d.pages, d.dictionaries} {
+				for i := range pages {
+					correct(bytesOf(s.pages), section{pages[i].offset, int64(pages[i].Size), pages[i].Sum})
+				}
+			}
+		}
+		correct(data[start:end], s.pages)
+		correct(data[start:end], s.bounds)
+	}
+	for _, s := range []section{r.fences, {0, int64(start), r.before}, {int64(end), int64(len(data) - end), r.after}} {
+		correct(data[start:end], s)
+	}
+	return xxhash.Sum64(data[start:end])
+}
+
+// storeOf returns a store that has one file.
+func storeOf(t *testing.T, data []byte, ref manifest.File) *Store {
+	s := NewStore(Options{FS: disktest.New(), Lake: "/"})
+	t.Cleanup(func() { _ = s.Close() })
+	if err := errors.Join(disk.MkdirAll(s.options.FS, table.Dir("/")), disk.WriteFile(s.options.FS, s.Path(table, ref), data)); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func fuzzFile(f *testing.F, kind manifest.FileKind) {
+	samples := sampleFiles(f, kind)
+	for _, data := range samples {
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		sound := slices.ContainsFunc(samples, func(sample []byte) bool { return bytes.Equal(sample, data) })
+		data = slices.Clone(data)
+		ref := manifest.File{Kind: kind, Size: int64(len(data)), Sum: resign(data, kind)}
+		s := storeOf(t, data, ref)
+		ok := func(err error) bool {
+			if err != nil && (sound || !errors.Is(err, fault.Corrupt) && !errors.Is(err, fault.Invalid)) {
+				t.Fatal(err)
+			}
+			return err == nil
+		}
+		ok(s.Verify(table, ref))
+		file, err := s.Open(table, ref)
+		if !ok(err) {
+			return
+		}
+		if kind == manifest.Bloom {
+			block := manifest.Block{Bloom: ref, BloomOn: []schema.ColumnID{2}}
+			_, err = s.MayContain(table, &block, 2, texts(3, func(i int) string { return fmt.Sprint(i) }), 0, 60)
+			ok(err)
+		}
+		_, _, err = file.Seek([]byte("\x80\x00\x00\x00\x00\x00\x00\x30"), 0, file.Rows())
+		ok(err)
+		for _, c := range file.Columns() {
+			readInEveryWay(t, file, c, ok)
+		}
+	})
+}
+
+func readInEveryWay(t *testing.T, f *File, c Column, ok func(error) bool) {
+	rows := min(f.Rows(), 10_000)
+	var picked []int32
+	for row := 1; row < rows; row += 37 {
+		picked = append(picked, int32(row))
+	}
+	_, err := f.Stats(c.ID, 0, rows)
+	ok(err)
+	for _, o := range []Read{{}, {Cache: true}} {
+		all, some := column.New(c.Type), column.New(c.Type)
+		if ok(f.ReadRange(all, c.ID, 0, rows, o)) && all.Len != rows || ok(f.ReadRows(some, c.ID, picked, o)) && some.Len != len(picked) {
+			t.Fatalf("got %d and %d values, want %d and %d", all.Len, some.Len, rows, len(picked))
+		}
+		for _, v := range []*column.Vector{all, some} {
+			if c.Type.Width() == 0 && (!slices.IsSorted(v.Offsets) || int(v.Offsets[v.Len]) != len(v.Data)) {
+				t.Fatalf("the offsets %v do not cut %d bytes", v.Offsets, len(v.Data))
+			}
+		}
+	}
+}
+
+func TestEveryByteOfAFileIsUnderAChecksum(t *testing.T) {
+	for _, kind := range []manifest.FileKind{manifest.Parquet, manifest.Log} {
+		data := sampleFiles(t, kind)[1]
+		ref := manifest.File{Kind: kind, Size: int64(len(data)), Sum: resign(data, kind)}
+		for at := range data {
+			flipped := slices.Clone(data)
+			flipped[at] ^= 1 << (at % 8)
+			for _, damaged := range [][]byte{flipped, data[:at]} {
+				if err := storeOf(t, damaged, ref).CheckSums(table, ref); !errors.Is(err, fault.Corrupt) || !strings.Contains(err.Error(), ref.Name()) {
+					t.Fatalf("%s, damaged at byte %d, gives %v", ref.Name(), at, err)
+				}
+			}
+		}
+	}
+}
+
+func TestAFileOfANewerVersionIsRefusedByName(t *testing.T) {
+	data := sampleFiles(t, manifest.Log)[0]
+	binary.LittleEndian.PutUint32(data[len(data)-8:], formatVersion+1)
+	ref := manifest.File{Kind: manifest.Log, Size: int64(len(data)), Sum: resign(data, manifest.Log)}
+	_, err := storeOf(t, data, ref).Open(table, ref)
+	if !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), fmt.Sprint("format version ", formatVersion+1)) {
+		t.Fatal(err)
+	}
+}
