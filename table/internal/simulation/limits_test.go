@@ -1,0 +1,147 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/tarnlake/tarn/internal/disk/disktest"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/inside"
+)
+
+// sized prepares a call whose input has some size. The limits of input files are tested in package format.
+type sized func(t *testing.T, lake *table.Lake, size int) func(context.Context) error
+
+func schemaOf(t *testing.T, text string) *arrow.Schema {
+	s, err := table.ParseSchema(text)
+	check(t, err)
+	return s
+}
+
+func creating(spec func(size int) (name string, spec table.Spec)) sized {
+	return func(_ *testing.T, lake *table.Lake, size int) func(context.Context) error {
+		name, s := spec(size)
+		return func(ctx context.Context) error {
+			_, err := lake.Create(ctx, name, s)
+			return err
+		}
+	}
+}
+
+func integerColumns(n int) *arrow.Schema {
+	fields := make([]arrow.Field, n)
+	for i := range fields {
+		fields[i] = arrow.Field{Name: fmt.Sprint("c", i), Type: arrow.PrimitiveTypes.Int64}
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+// writing writes strings to a table whose only column is "c".
+func writing(typ string, spec table.Spec, values func(size int) []string) sized {
+	return func(t *testing.T, lake *table.Lake, size int) func(context.Context) error {
+		spec.Schema = schemaOf(t, "c "+typ)
+		target, err := lake.Create(t.Context(), "t", spec)
+		check(t, err)
+		b := array.NewRecordBuilder(memory.DefaultAllocator, schemaOf(t, "c string"))
+		b.Field(0).(*array.StringBuilder).AppendValues(values(size), nil)
+		batch := b.NewRecordBatch()
+		return func(ctx context.Context) error {
+			_, err := target.Write(ctx, batch)
+			return err
+		}
+	}
+}
+
+func using(use func(ctx context.Context, t *table.Table, size int) error) sized {
+	return func(t *testing.T, lake *table.Lake, size int) func(context.Context) error {
+		target, err := lake.Create(t.Context(), "t", table.Spec{Schema: integerColumns(1)})
+		check(t, err)
+		return func(ctx context.Context) error { return use(ctx, target, size) }
+	}
+}
+
+func oneLong(size int) []string { return []string{strings.Repeat("x", size)} }
+
+var limits = []struct {
+	name string
+	most int
+	call sized
+}{
+	{"value", limit.ValueBytes, writing("string", table.Spec{}, oneLong)},
+	{"key", limit.KeyBytes, writing("string", table.Spec{Key: []string{"c"}}, func(size int) []string { return oneLong(size - 2) })}, // its end takes two bytes
+	{"JSON depth", limit.JSONDepth, writing("json", table.Spec{}, func(size int) []string {
+		return []string{strings.Repeat("[", size) + strings.Repeat("]", size)}
+	})},
+	{"partitions", limit.PartitionsPerCommit, writing("string", table.Spec{PartitionBy: []string{"c"}}, func(size int) (values []string) {
+		for i := range size {
+			values = append(values, fmt.Sprint(i))
+		}
+		return values
+	})},
+	{"name", limit.NameBytes, creating(func(size int) (string, table.Spec) { return oneLong(size)[0], table.Spec{Schema: integerColumns(1)} })},
+	{"columns", limit.Columns, creating(func(size int) (string, table.Spec) { return "t", table.Spec{Schema: integerColumns(size)} })},
+	{"buckets", limit.Buckets, creating(func(size int) (string, table.Spec) {
+		return "t", table.Spec{Schema: integerColumns(1), Key: []string{"c0"}, Index: table.IndexBucket, Buckets: size}
+	})},
+	{"groups", limit.Groups, creating(func(size int) (string, table.Spec) {
+		spec := table.Spec{Schema: integerColumns(size), Key: []string{"c0"}}
+		for i := 1; i < size; i++ { // beside the default group
+			spec.Groups = append(spec.Groups, table.Group{Name: fmt.Sprint("g", i), Columns: []string{fmt.Sprint("c", i)}})
+		}
+		return "t", spec
+	})},
+	{"filter depth", limit.FilterDepth, using(func(ctx context.Context, t *table.Table, size int) error {
+		_, err := t.Count(ctx, table.Query{Where: strings.Repeat("(", size) + "c0 = 1" + strings.Repeat(")", size)})
+		return err
+	})},
+	{"state", limit.StateBytes, using(func(ctx context.Context, t *table.Table, size int) error {
+		s, err := t.OpenStream(ctx, "s", table.StreamOptions{})
+		if err == nil {
+			_, err = s.Write(ctx, nil, table.Checkpoint{Epoch: new(int64(1)), State: make([]byte, size)})
+		}
+		return err
+	})},
+}
+
+// attempt makes a call on a new lake, and returns what it allocated.
+func attempt(t *testing.T, prepare sized, size int) (allocated uint64, err error) {
+	lake, err := inside.Open(lakeDir, engine.Options{FS: disktest.New(), NoMaintenance: true})
+	check(t, err)
+	defer lake.Close()
+	call := prepare(t, lake, size)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	err = call(t.Context())
+	runtime.ReadMemStats(&after)
+	_, damage := lake.Verify(t.Context())
+	check(t, damage)
+	return after.TotalAlloc - before.TotalAlloc, err
+}
+
+func TestEachLimitCanBeReachedAndNotPassed(t *testing.T) {
+	for _, l := range limits {
+		t.Run(l.name, func(t *testing.T) {
+			allocated, err := attempt(t, l.call, l.most+1)
+			if !errors.Is(err, table.ErrInvalid) || len(err.Error()) > 600 {
+				t.Fatalf("past the limit: %.700v", err)
+			}
+			if t.Log(err); allocated > 100<<20 {
+				t.Errorf("the refusal allocated %d MiB", allocated>>20)
+			}
+			if l.most < limit.PartitionsPerCommit || *long {
+				_, err = attempt(t, l.call, l.most)
+				check(t, during(err, "at the limit"))
+			}
+		})
+	}
+}
