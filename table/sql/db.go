@@ -20,6 +20,7 @@ import (
 const (
 	defaultMemory = 1 << 30
 	leastMemory   = 64 << 20 // with less, DuckDB cannot so much as read a CSV file
+	threadMemory  = 64 << 20 // what each thread needs of its own for a large join or sort
 )
 
 // Options say how to run DuckDB.
@@ -27,7 +28,7 @@ type Options struct {
 	// Memory is DuckDB's budget in bytes, apart from the lake's own; the default is 1 GiB, and the least 64 MiB.
 	// Joins, sorts and groups that outgrow it spill to the temporary folder.
 	Memory int64
-	// Threads is how many threads DuckDB has. The default is one for each core.
+	// Threads is how many threads DuckDB has. The default is one for each core, as far as each has 64 MiB.
 	Threads int
 	// NoFiles keeps statements from reading and writing files, as read_csv and COPY do.
 	NoFiles bool
@@ -44,10 +45,9 @@ func Open(lake *table.Lake, o Options) (*DB, error) {
 	if lake == nil || o.Memory < 0 || o.Threads < 0 {
 		return nil, fault.Invalidf("SQL needs an open lake, and neither its memory nor its threads can be negative")
 	}
-	d, err := duck.Open(duck.Config{
-		Memory: max(cmp.Or(o.Memory, defaultMemory), leastMemory), Threads: cmp.Or(o.Threads, runtime.GOMAXPROCS(0)),
-		NoFiles: o.NoFiles, Functions: functions,
-	})
+	o.Memory = max(cmp.Or(o.Memory, defaultMemory), leastMemory)
+	o.Threads = cmp.Or(o.Threads, min(runtime.GOMAXPROCS(0), int(o.Memory/threadMemory)))
+	d, err := duck.Open(duck.Config{Memory: o.Memory, Threads: o.Threads, NoFiles: o.NoFiles, Functions: functions})
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,6 @@ func (r *run) insert(s *syntax.Insert, result *Result) error {
 		return err
 	}
 	// The writer begins before anything is read, so that an overwrite conflicts with whatever it has not seen.
-	r.unpin()
 	w, err := t.NewWriter(r.ctx, table.WriterOptions{Overwrite: s.Overwrite})
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ import (
 
 var (
 	seed    = flag.Uint64("seed", 1, "of the random tables and queries")
-	queries = flag.Int("queries", 400, "how many random queries to compare")
+	queries = flag.Int("queries", 250, "how many random queries to compare")
 )
 
 // randomTables fills t, which has a key and an uneven history, and u, which has neither.

@@ -115,6 +115,7 @@ func TestDeleteDropsWholePartitions(t *testing.T) {
 			t.Errorf("dropping partitions read %+v", result.Stats())
 		}
 	}
+	f.exec("with unused as (from log where day = '2024-03-04') delete from log where day = '1999-01-01'")
 	f.gives("select count(*) from log", "100")
 	f.exec("delete from log l where l.day < date '2024-03-05' - 2 or length(host) = 2")
 	f.gives("select day, host, count(*) from log group by all", `2024-03-03,"",10 2024-03-03,,10 2024-03-04,"",10 2024-03-04,,10`)

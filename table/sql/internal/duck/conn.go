@@ -5,7 +5,6 @@ package duck
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -134,9 +133,6 @@ func messageOf(err error) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\x00", ""), "\uFFFD")
 }
 
-// notOfTheInput are the kinds of DuckDB's errors that the same statement need not give again.
-var notOfTheInput = []string{"IO", "Out of Memory", "INTERNAL", "FATAL"}
-
 // explain returns the error behind one of DuckDB's messages.
 func (c *Conn) explain(message string) error {
 	if c.ctx.Err() != nil {
@@ -152,7 +148,11 @@ func (c *Conn) explain(message string) error {
 			return err
 		}
 	}
-	if kind, _, _ := strings.Cut(message, " Error: "); slices.Contains(notOfTheInput, kind) {
+	switch kind, _, _ := strings.Cut(message, " Error: "); kind {
+	case "Out of Memory": // DuckDB goes on to suggest settings, which cannot be made here
+		first, _, _ := strings.Cut(message, "\n")
+		return &Error{first + "; allow more with --memory, or Options.Memory", nil}
+	case "IO", "INTERNAL", "FATAL": // the same statement need not give these again
 		return &Error{message, nil}
 	}
 	return &Error{message, fault.Invalid}

@@ -19,7 +19,7 @@ type Column struct {
 type Filter struct {
 	Where  string
 	Params []any
-	// Exact says that it keeps just the rows for which the conditions are TRUE.
+	// Exact says that the query reads the table once, and that this keeps just the rows that meet its conditions.
 	Exact bool
 }
 
@@ -43,7 +43,9 @@ func (p *Plan) Filter(table string, columns []Column) Filter {
 		}
 		each = append(each, and(all...))
 	}
-	return or(each...)
+	f := or(each...)
+	f.Exact = f.Exact && len(each) == 1
+	return f
 }
 
 func and(filters ...Filter) Filter {

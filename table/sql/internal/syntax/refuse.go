@@ -82,6 +82,8 @@ func (p *parser) refuseWithin() {
 		switch {
 		case t.is("at") && next.is("(") && third.is("version", "timestamp") && s.token(i+3).is("="):
 			p.refuse(t, "AT", "read an earlier commit with table_at('name', commit)")
+		case t.is("dbgen", "dsdgen") && next.is("("): // these make tables
+			p.refuse(t, t.source, noSession)
 		case t.is("information_schema") && next.is("."):
 			p.refuse(t, "INFORMATION_SCHEMA", "use SHOW TABLES and DESCRIBE")
 		case t.is("as", "materialized") && next.is("(") && third.is("insert", "update", "delete", "merge", "copy") && s.token(i+3).isName():

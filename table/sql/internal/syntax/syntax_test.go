@@ -19,6 +19,7 @@ var refused = map[string]string{
 	"create index i on t (a)":                            "CREATE INDEX is not",
 	"create trigger x":                                   "CREATE TRIGGER is not a statement",
 	"install httpfs":                                     "INSTALL is not",
+	"from dbgen(sf = 0)":                                 "dbgen is not",
 	"attach 'x.db'":                                      "ATTACH is not",
 	"with c as (select 1) merge into t using c on true":  "MERGE is not",
 	"with c as (delete from t returning *) from c":       "DELETE inside WITH is not",
