@@ -34,6 +34,7 @@ func soakSuite(s *session) {
 		batches[i] = c.rows(places[i], 1).batch()
 	}
 
+	oneThread := table.Query{Threads: 1} // a fold has its share of the cores, which says nothing of the table's state
 	s.details = [][]string{{"times the table", "commit p50", "commit p99", "scan", "disk", "write amplification"}}
 	all := make([]lap, laps)
 	for n := range all {
@@ -46,7 +47,7 @@ func soakSuite(s *session) {
 					want := c.totals()
 					l.disk = max(l.disk, diskUse(t.dir))
 					pprof.Do(s.ctx, pprof.Labels("phase", "scan"), func(context.Context) {
-						l.scans = append(l.scans, elapsed(func() { t.verify(table.Query{}, want) }))
+						l.scans = append(l.scans, elapsed(func() { t.verify(oneThread, want) }))
 					})
 				}
 			}
@@ -68,7 +69,7 @@ func soakSuite(s *session) {
 	t.compact()
 	t.clean()
 	slowest := slices.MaxFunc(all, func(a, b lap) int { return int(a.scans.median() - b.scans.median()) })
-	s.compare("scan in the slowest lap", took(slowest.scans.median()), yardstick{"freshly compacted", t.scan("compacted", table.Query{}, c.totals())}, atMost(2))
+	s.compare("scan by one thread, in the slowest lap", took(slowest.scans.median()), yardstick{"freshly compacted", t.scan("compacted", oneThread, c.totals())}, atMost(2))
 	s.compare("disk use once quiet", size(quiet), yardstick{"compacted and cleaned", size(diskUse(t.dir))}, atMost(1.5))
 }
 

@@ -51,9 +51,10 @@ func (f fold) write(children []manifest.Bucket) (blocks []manifest.Block, err er
 	} else {
 		blocks, err = f.keyless()
 	}
+	last := &f.inputs.Blocks[len(f.inputs.Blocks)-1]
 	for i := range blocks {
 		if b := &blocks[i]; b.Deletes == 0 {
-			b.Time = f.inputs.Blocks[len(f.inputs.Blocks)-1].Time
+			b.Time = last.Time + last.Span
 		}
 	}
 	return blocks, err

@@ -49,8 +49,9 @@ func (r *run) interleave(out *output, plans []policy.Plan) ([]manifest.Block, er
 	blocks := make([]manifest.Block, len(plans))
 	for i, p := range plans {
 		b, inputs := &blocks[i], p.Inputs.Blocks
-		b.Start = out.rows + held.rows
-		for rows, err := range r.reader.Interleave(r.ctx, r.snap, p.Inputs, inputs[0].First, inputs[len(inputs)-1].Last) {
+		last := &inputs[len(inputs)-1]
+		b.Start, b.Span = out.rows+held.rows, last.Time+last.Span-inputs[0].Time
+		for rows, err := range r.reader.Interleave(r.ctx, r.snap, p.Inputs, inputs[0].First, last.Last) {
 			if err != nil {
 				return nil, err
 			}

@@ -33,19 +33,10 @@ func At(t *manifest.Table, groups []manifest.FileGroup, now int64) Moment {
 	var written int64
 	for _, g := range groups {
 		if n := len(g.Blocks); n > 0 {
-			written = max(written, lastWritten(t, &g.Blocks[n-1]))
+			written = max(written, g.Blocks[n-1].Time+g.Blocks[n-1].Span)
 		}
 	}
 	return Moment{t, now, time.Duration(max(now-written, 0)) * time.Microsecond}
-}
-
-// lastWritten estimates the time of a block's last commit. It records only its first one's, so the table's
-// commits since then are taken to have come at an even pace.
-func lastWritten(t *manifest.Table, b *manifest.Block) int64 {
-	if b.Last == b.First {
-		return b.Time
-	}
-	return b.Time + int64(float64(t.Time-b.Time)*float64(b.Last-b.First)/float64(t.Commit-b.First))
 }
 
 // Due returns the folds and index builds that pay for a file group now.
