@@ -72,7 +72,7 @@ func TestSumsCountEveryRowOfALargeLoad(t *testing.T) {
 }
 
 func TestALargeAppendFillsFilesOfTheTablesSize(t *testing.T) {
-	w := newWritableIn(t, tightBudget, scrambledColumns, table.Spec{Settings: map[string]string{"bucket-size": "2MiB"}})
+	w := newWritableIn(t, tightBudget, scrambledColumns, table.Spec{Settings: map[string]string{"bucket-size": "1MiB"}})
 	writer := w.start(table.WriterOptions{})
 	w.pour(writer, 0, 80_000, 1)
 	w.ok(w.finish(writer))
