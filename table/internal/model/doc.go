@@ -1,9 +1,14 @@
 // Package model checks tarn's main promise: a table's content is the left fold of its changes, and nothing
 // else shows in an answer.
 //
-// It has two halves. The model (value, layout, fold, history, groupby) states the semantics a row at a time,
-// as naively as it can, and shares no code with the engine. The [Driver] makes a random table, applies random
+// It has two halves. The model (value, layout, fold, history, groupby) states the semantics a row at a time, as
+// naively as it can, and shares no code with the engine. The [Driver] makes a random table, applies random
 // operations to it through the public API and to the model, and compares every answer.
 //
-// A run is a function of its random source, apart from the timing of background maintenance.
+// A run is a function of its random source, apart from the timing of background maintenance. A failure prints
+// the operations that led to it, and the command that repeats it. For longer runs:
+//
+//	go test ./table/internal/model -v -run Fold -seed 0 -runs 2000 -timeout 0
+//	go test ./table/internal/model -v -run Fold -seed 0 -runs 100 -large -timeout 0
+//	go test ./table/internal/model -fuzz Operations
 package model
