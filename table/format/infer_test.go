@@ -70,6 +70,8 @@ func TestSchemaOfFiles(t *testing.T) {
 		{name: "open delimiter", files: []string{"a,b;c\n1,2;3\n"}, refusal: `--delimiter`},
 		{name: "ragged", files: []string{"a,b\n1,2\n3,4\n5\n"}, refusal: `line 4`},
 		{name: "reserved", files: []string{"a,_carried\n1,2\n"}, refusal: `reserved`},
+		{name: "a name that wraps", files: []string{"id,\"Unit\r\nprice\"\n1,2\n"}, want: "id int64, Unit price int64"},
+		{name: "no name", files: []string{`{"":1}`}, refusal: `needs a name`},
 		{name: "empty", files: []string{""}, refusal: `empty`},
 	} {
 		t.Run(c.name, func(t *testing.T) {

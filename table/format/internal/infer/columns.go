@@ -45,7 +45,9 @@ func (c *Columns) find(name string, siblings []string) *summary {
 	case i != target.Unknown:
 		return nil
 	}
-	name = target.Trim(name)
+	if name = target.Trim(name); strings.ContainsAny(name, "\t\r\n") { // a spreadsheet's header may wrap
+		name = strings.Join(strings.Fields(name), " ")
+	}
 	if s := c.byName[name]; s != nil {
 		return s
 	}
@@ -99,7 +101,9 @@ func (c *Columns) Target() (*target.Target, error) {
 	columns := slices.Clone(c.Known.Columns)
 	for i, s := range c.list {
 		if i >= len(c.Known.Columns) {
-			if schema.Reserved(s.name) {
+			if err := schema.CheckName("column", s.name); err != nil {
+				return nil, err
+			} else if schema.Reserved(s.name) {
 				return nil, fault.Invalidf("the name %q is reserved; rename that column", s.name)
 			}
 			t := common(s.declared, s.inferred())
