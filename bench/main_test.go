@@ -27,8 +27,8 @@ func bench(t *testing.T, args ...string) (string, error) {
 func TestEverySuiteGetsRightAnswersAtASmallSize(t *testing.T) {
 	data := t.TempDir()
 	if _, err := bench(t, "-suites", "threads", "-data", data); err != nil {
-t.Fatal(err)
-}
+		t.Fatal(err)
+	}
 	for _, suite := range suites {
 		t.Run(suite.name, func(t *testing.T) {
 			t.Parallel()

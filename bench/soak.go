@@ -1,10 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"runtime/pprof"
-	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,16 +11,17 @@ import (
 
 // lap is one table's worth of upserts. The scans and the disk are sampled several times within it.
 type lap struct {
-	commits, scans samples
-	disk           int64   // the most that was seen
-	amplification  float64 // the bytes that commits and maintenance wrote, for each that commits wrote
+	commits           samples
+	firstScans, scans samples // a first scan also resolves the commits since the last sample
+	disk              int64   // the most that was seen
+	amplification     float64 // the bytes that commits and maintenance wrote, for each that commits wrote
 }
 
 // soakSuite runs on a quarter of the rows of videos, and asks for no maintenance until the end.
 func soakSuite(s *session) {
 	const laps, samplesPerLap = 10, 4
 	rows := s.rows / 4
- commitsPerLap := samplesPerLap * min(s.scaled(250, 1), 25)
+	commitsPerLap := samplesPerLap * min(s.scaled(250, 1), 25)
 	c, spec := newCatalogue(rows), videosSpec()
 	spec.Settings = map[string]string{"retain": "1s"}
 	t := s.create(spec)
@@ -35,7 +33,7 @@ func soakSuite(s *session) {
 	}
 
 	oneThread := table.Query{Threads: 1} // a fold has its share of the cores, which says nothing of the table's state
-	s.details = [][]string{{"times the table", "commit p50", "commit p99", "scan", "disk", "write amplification"}}
+	s.details = [][]string{{"times the table", "commit p50", "commit p99", "first scan", "scan again", "disk", "write amplification"}}
 	all := make([]lap, laps)
 	for n := range all {
 		l, maintained, committed := &all[n], t.describe().MaintenanceBytes, int64(0)
@@ -46,14 +44,14 @@ func soakSuite(s *session) {
 				if c.record(places[i], batches[i]); (done+1)%(commitsPerLap/samplesPerLap) == 0 {
 					want := c.totals()
 					l.disk = max(l.disk, diskUse(t.dir))
-					pprof.Do(s.ctx, pprof.Labels("phase", "scan"), func(context.Context) {
-						l.scans = append(l.scans, elapsed(func() { t.verify(oneThread, want) }))
-					})
+					scan := func() { t.verify(oneThread, want) }
+					l.firstScans = append(l.firstScans, s.time("first-scan", scan))
+					l.scans = append(l.scans, s.time("scan", scan))
 				}
 			}
 		})
 		l.amplification = 1 + float64(t.describe().MaintenanceBytes-maintained)/float64(committed)
-		s.detail(fmt.Sprint(n+1), took(l.commits.median()), took(l.commits.percentile(99)), took(l.scans.median()), size(l.disk), number(l.amplification))
+		s.detail(fmt.Sprint(n+1), took(l.commits.median()), took(l.commits.percentile(99)), took(l.firstScans.median()), took(l.scans.median()), size(l.disk), number(l.amplification))
 	}
 	// The first lap starts from empty logs and no history, so the trends leave it out.
 	trend := func(name string, u unit, of func(lap) float64) {
@@ -68,8 +66,13 @@ func soakSuite(s *session) {
 	quiet := t.quietDisk()
 	t.compact()
 	t.clean()
-	slowest := slices.MaxFunc(all, func(a, b lap) int { return int(a.scans.median() - b.scans.median()) })
-	s.compare("scan by one thread, in the slowest lap", took(slowest.scans.median()), yardstick{"freshly compacted", t.scan("compacted", oneThread, c.totals())}, atMost(2))
+	compacted := yardstick{"freshly compacted", t.scan("compacted", oneThread, c.totals())}
+	var slowest, slowestFirst time.Duration
+	for _, l := range all {
+		slowest, slowestFirst = max(slowest, l.scans.median()), max(slowestFirst, l.firstScans.median())
+	}
+	s.compare("scan by one thread, in the slowest lap", took(slowest), compacted, atMost(2))
+	s.compare("first scan after a quarter of a lap", took(slowestFirst), compacted, atMost(2))
 	s.compare("disk use once quiet", size(quiet), yardstick{"compacted and cleaned", size(diskUse(t.dir))}, atMost(1.5))
 }
 
