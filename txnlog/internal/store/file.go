@@ -13,11 +13,12 @@ import (
 
 // file is an open file or folder behind a gate.
 type file struct {
-	gate   *gate
-	name   string
-	isDir  bool
-	file   disk.File // nil for a folder, and for a file that was only pretended
-	offset int64
+	gate    *gate
+	name    string
+	isDir   bool
+	written bool
+	file    disk.File // nil for a folder, and for a file that was only pretended
+	offset  int64
 }
 
 func (f *file) Read(p []byte) (int, error) {
@@ -67,7 +68,10 @@ func (f *file) Sync() error {
 }
 
 func (f *file) Stat() (vfs.FileInfo, error) {
-	if f.file == nil {
+	switch {
+	case f.written: // only the size of a reused log is asked for, to report it, and a failure would be a panic
+		return fileInfo{empty{}}, nil
+	case f.file == nil:
 		return f.gate.Stat(f.name)
 	}
 	return wrapInfo(f.file.Stat())
@@ -85,6 +89,10 @@ func (*file) SyncTo(int64) (bool, error)     { return false, nil }
 func (*file) Preallocate(int64, int64) error { return nil }
 func (*file) Prefetch(int64, int64) error    { return nil }
 func (*file) Fd() uintptr                    { return vfs.InvalidFd }
+
+type empty struct{ fs.FileInfo }
+
+func (empty) Size() int64 { return 0 }
 
 type fileInfo struct{ fs.FileInfo }
 

@@ -39,6 +39,11 @@ func Create(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	if err := s.openForWriting(true); err != nil {
 		return nil, err
 	}
+	// Pebble starts its first log in an old format, in which checkTails can tell nothing. This starts another.
+	if s.gate.fail(s.db.Flush()); s.Failed() != nil {
+		s.closeDB()
+		return nil, s.explain(s.Failed())
+	}
 	return s, nil
 }
 
@@ -46,7 +51,10 @@ func Create(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 func Open(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	s := newStore(fsys, lake, logger)
 	var err error
-	if s.sealed, err = s.checkSeal(); err != nil {
+	if s.sealed, err = s.checkSeal(); err == nil && !s.sealed {
+		err = s.checkTails()
+	}
+	if err != nil {
 		return nil, err
 	}
 	if s.sealed {

@@ -45,7 +45,7 @@ func (g *gate) change(step func() error) {
 }
 
 func (g *gate) openForWriting(name string, open func(string) (disk.File, error)) (vfs.File, error) {
-	f := &file{gate: g, name: name}
+	f := &file{gate: g, name: name, written: true}
 	g.change(func() (err error) {
 		f.file, err = open(name)
 		return err
@@ -130,7 +130,13 @@ func (g *gate) RemoveAll(name string) error {
 }
 
 func (g *gate) Stat(name string) (vfs.FileInfo, error) { return wrapInfo(g.fs.Stat(name)) }
-func (g *gate) List(dir string) ([]string, error)      { return g.fs.List(dir) }
+
+// List hides a failure too. Open lists the folder last, and to give up then frees what its compactions are using.
+func (g *gate) List(dir string) ([]string, error) {
+	names, err := g.fs.List(dir)
+	g.fail(err)
+	return names, nil
+}
 
 // The folder is made and locked before Pebble opens it.
 func (*gate) MkdirAll(string, os.FileMode) error { return nil }
