@@ -91,29 +91,32 @@ func syncs(t *testing.T) map[string][]*stage {
 // harm returns the first wrong that comes of leaving a sync out, if any does.
 func (c *crasher) harm(ctx context.Context, t *testing.T, line string, stages []*stage) error {
 	c.leaveOut = func(op disktest.Op) bool { return slices.Contains(callers(op), line) }
-	type suspect struct {
-		*stage
-		moment
-	}
 	// Most show when all is lost at the end of a step. The rest need a cut soon after the sync, and luck.
-	var suspects []suspect
-	for _, c.stage = range stages {
-		moments, err := c.moments(ctx)
+	recorded := make([][]moment, len(stages))
+	for i, s := range stages {
+		var err error
+		c.stage = s
+		recorded[i], err = c.moments(ctx)
 		check(t, err)
-		if _, err := lookAt(ctx, moments[len(moments)-1].disk.AfterPowerCut(nil), c.after); err != nil {
+		if _, err := lookAt(ctx, recorded[i][len(recorded[i])-1].disk.AfterPowerCut(nil), c.after); err != nil {
 			return during(err, "after %q", c.name)
 		}
-		for i, at := range moments {
-			if slices.ContainsFunc(moments[max(0, i-8):i], func(m moment) bool { return m.leftOut }) {
-				suspects = append(suspects, suspect{c.stage, at})
+	}
+	for try := range 5000 {
+		moments := recorded[try%len(stages)]
+		var skipped []int
+		for i, m := range moments {
+			if m.leftOut {
+				skipped = append(skipped, i)
 			}
 		}
-	}
-	for i := 0; i < 1000 && len(suspects) > 0; i++ {
-		s := suspects[c.random.IntN(len(suspects))]
-		c.stage = s.stage
-		if _, err := lookAt(ctx, s.disk.AfterPowerCut(c.random), c.allowed(s.moment)...); err != nil {
-			return during(err, "in %q, before %s", c.name, s.next)
+		if skipped == nil {
+			continue
+		}
+		at := moments[min(len(moments)-1, skipped[c.random.IntN(len(skipped))]+1+c.random.IntN(1+c.random.IntN(10)))]
+		c.stage = stages[try%len(stages)]
+		if _, err := lookAt(ctx, at.disk.AfterPowerCut(c.random), c.allowed(at)...); err != nil {
+			return during(err, "in %q, before %s", c.name, at.next)
 		}
 	}
 	return nil

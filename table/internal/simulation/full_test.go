@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"errors"
+	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -42,14 +43,18 @@ func TestAWriterThatFilledTheDiskAndDiedLeavesRoomToClean(t *testing.T) {
 	ctx, random := t.Context(), seeded(t)
 	for range effort(1) {
 		m := boot(stageNamed(t, "clean").start.AfterKill())
+		m.memory = 64 << 20
 		check(t, m.open())
 		m.disk.SetRoom(4<<20 + random.Int64N(int64(effort(2))<<20))
 		var err error
 		for version := uint64(100); err == nil; version++ {
-			err = write("t", plain, rows{to: 16, width: 3000, version: version})(ctx, m)
+			err = write("t", plain, rows{to: 14, width: 3000, version: version})(ctx, m)
 		}
 		if !errors.Is(err, syscall.ENOSPC) {
 			t.Fatalf("the last write gives %v", err)
+		}
+		if info, err := m.disk.Stat(filepath.Join(lakeDir, "timeline", "ballast")); err == nil && info.Size() < 1<<20 {
+			t.Fatalf("the ballast has only %d bytes", info.Size())
 		}
 		next := boot(m.disk.AfterKill())
 		check(t, m.shutDown())

@@ -24,18 +24,19 @@ type machine struct {
 	disk       *disktest.FS
 	lake       *table.Lake
 	writer     *table.Writer            // one that a step is to commit
+	memory     int64                    // by default so little that large commits spill
 	buffers    *memory.CheckedAllocator // of the batches that are written
 	goroutines int                      // before the process began
 }
 
 func boot(disk *disktest.FS) *machine {
-	return &machine{disk: disk, buffers: memory.NewCheckedAllocator(memory.DefaultAllocator), goroutines: runtime.NumGoroutine()}
+	return &machine{disk: disk, memory: 1 << 20, buffers: memory.NewCheckedAllocator(memory.DefaultAllocator), goroutines: runtime.NumGoroutine()}
 }
 
-// open opens the lake unless it is open. The memory is so little that large commits spill.
+// open opens the lake unless it is open.
 func (m *machine) open() (err error) {
 	if m.lake == nil {
-		m.lake, err = inside.Open(lakeDir, engine.Options{FS: m.disk, NoMaintenance: true, Memory: 1 << 20})
+		m.lake, err = inside.Open(lakeDir, engine.Options{FS: m.disk, NoMaintenance: true, Memory: m.memory})
 	}
 	return err
 }

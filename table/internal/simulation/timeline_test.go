@@ -1,0 +1,124 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/disk/disktest"
+	"github.com/tarnlake/tarn/table"
+)
+
+// busy makes small commits until one fails, and returns how many did not. Each replaces the table, whose history is
+// cleaned, so that all stay in the timeline.
+func busy(ctx context.Context, m *machine, commits int) (acknowledged int64, err error) {
+	batch := m.batch(rows{to: 14, width: 3000})
+	defer batch.Release()
+	err = on("t", func(ctx context.Context, m *machine, t *table.Table) error {
+		for i := range commits {
+			w, err := t.NewWriter(ctx, table.WriterOptions{Overwrite: true})
+			if err != nil {
+				return err
+			}
+			if err = w.Write(ctx, batch); err == nil {
+				_, err = w.Commit(ctx)
+			}
+			if err = errors.Join(err, w.Close()); err != nil {
+				return err
+			}
+			if acknowledged++; i%100 == 99 {
+				if err := clean(ctx, m); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})(ctx, m)
+	return acknowledged, err
+}
+
+// hasCommits checks that table "t" has the acknowledged commits, and at most one more.
+func hasCommits(acknowledged int64) func(context.Context, *machine) error {
+	return on("t", func(ctx context.Context, m *machine, t *table.Table) error {
+		d, err := t.Describe(ctx)
+		if err == nil && d.Commit != acknowledged && d.Commit != acknowledged+1 {
+			return fmt.Errorf("%w: the table has %d commits, and %d were acknowledged", errWrong, d.Commit, acknowledged)
+		}
+		_, damage := m.lake.Verify(ctx)
+		return errors.Join(err, damage)
+	})
+}
+
+// The script is too short for Pebble to switch logs, reuse them, flush and compact.
+func TestABusyTimelineSurvivesAFaultInItsUpkeep(t *testing.T) {
+	ctx, random := t.Context(), seeded(t)
+	try := func(n int) (ops int) {
+		m := boot(disktest.New())
+		m.memory = 64 << 20
+		check(t, create("t", table.Spec{Key: []string{"id"}})(ctx, m))
+		var count, bulk atomic.Int64
+		m.disk.Intercept(func(op disktest.Op) error {
+			routine := strings.HasSuffix(op.Path, ".log") && (op.Kind == disktest.Write || op.Kind == disktest.Sync) ||
+				strings.HasSuffix(op.Path, ".sst") && (op.Kind == disktest.Write || op.Kind == disktest.Read) && bulk.Add(1)%50 > 0
+			if strings.Contains(op.Path, "timeline") && !routine && int(count.Add(1)) == n+1 {
+				return errInjected
+			}
+			return nil
+		})
+		acknowledged, err := busy(ctx, m, 500)
+		if m.disk.Intercept(nil); !errors.Is(err, errInjected) {
+			check(t, during(err, "operation %d", n))
+		}
+		cut := boot(m.disk.AfterPowerCut(random))
+		check(t, during(errors.Join(hasCommits(acknowledged)(ctx, cut), cut.close()), "operation %d, and a power cut", n))
+		check(t, during(errors.Join(hasCommits(acknowledged)(ctx, m), m.shutDown()), "operation %d", n))
+		return int(count.Load())
+	}
+	ops := try(-1)
+	if ops < 30 {
+		t.Fatalf("the timeline's upkeep took only %d operations", ops)
+	}
+	faults := sample(random, ops, 4)
+	for _, n := range faults {
+		try(n)
+	}
+	t.Logf("survived %d faults", len(faults))
+}
+
+// A lake that was not closed has no seal. Only its last few records can pass for torn ones.
+func TestDamageToTheLogOfACrashedLakeIsNamed(t *testing.T) {
+	ctx, random, m := t.Context(), seeded(t), boot(disktest.New())
+	check(t, create("t", table.Spec{Key: []string{"id"}})(ctx, m))
+	var path string
+	for _, p := range m.disk.Files() {
+		if filepath.Ext(p) == ".log" {
+			path = p
+		}
+	}
+	var settled int64
+	for i := range 20 {
+		if info, err := m.disk.Stat(path); err == nil && i == 17 {
+			settled = info.Size()
+		}
+		check(t, write("t", plain, rows{to: 1 + random.IntN(10), width: 500})(ctx, m))
+	}
+	killed := m.disk.AfterKill()
+	check(t, m.shutDown())
+	for range effort(30) {
+		m := boot(killed.AfterKill())
+		data, err := disk.ReadFile(m.disk, path)
+		check(t, err)
+		at := random.Int64N(settled)
+		data[at] ^= 1 << random.IntN(8)
+		check(t, disk.WriteFile(m.disk, path, data))
+		if err := hasCommits(20)(ctx, m); err != nil && (!errors.Is(err, table.ErrCorrupt) || !strings.Contains(err.Error(), path)) {
+			t.Errorf("with byte %d of %d flipped: %v", at, len(data), err)
+		}
+		check(t, m.shutDown())
+	}
+}
