@@ -25,6 +25,9 @@ Tab completes a name, the arrows and Ctrl-R recall statements, Ctrl-C stops one,
 func (s *sqlSession) prompt(ctx context.Context) error {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	stray := make(chan os.Signal, 1) // an interrupt between statements must not kill, with the terminal left raw
+	signal.Notify(stray, os.Interrupt)
+	defer signal.Stop(stray)
 	editor := liner.NewLiner()
 	defer editor.Close()
 	editor.SetCtrlCAborts(true)

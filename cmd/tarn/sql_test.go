@@ -53,6 +53,7 @@ func TestThePromptOutlivesErrorsAndKeepsItsHistory(t *testing.T) {
 		u.types("values (1, 42);\r", "INSERT t: 1 row, commit 1", "tarn> ")
 		u.types("from nope;\r", "error: ", "tarn> ")
 		u.types("drop table t\r", "... ")
+		u.types("oops", "oops") // the editor shows its label before it takes over Ctrl-C
 		u.types("\x03", "tarn> ")
 		u.types("create table things as select 1; select max(range) from range(1000000000000000);\r", "CREATE TABLE things")
 		u.types("\x03", "interrupted", "tarn> ")
