@@ -38,7 +38,7 @@ func typeNamed(t *testing.T, name string) schema.Type {
 
 func arrayOf(t *testing.T, typ arrow.DataType, values string) arrow.Array {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, typ, strings.NewReader(values), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, typ, strings.NewReader(values))
 	if err != nil {
 		t.Fatal(err)
 	}

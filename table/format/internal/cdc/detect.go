@@ -37,9 +37,9 @@ func Detect(head []byte, isColumn func(name string) bool) (maker string, sure bo
 
 func makerOf(message jsonscan.Value) string {
 	has := func(field string) bool { return member(message, field).Kind != jsonscan.Missing }
-	kind, data := string(name(member(message, "type"))), member(message, "data").Kind
-	_, byCanal := canalActions[kind]
-	_, byMaxwell := maxwellActions[kind]
+	kind, data := name(member(message, "type")), member(message, "data").Kind
+	_, byCanal := canalActions[string(kind)]
+	_, byMaxwell := maxwellActions[string(kind)]
 	m := openEnvelope(message)
 	if m.payload.Kind == jsonscan.Object {
 		m = openEnvelope(m.payload)

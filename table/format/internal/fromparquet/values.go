@@ -29,7 +29,7 @@ func (c *leafReader) decoder(encoding format.Encoding, data []byte, count int) (
 	switch {
 	case encoding == format.Plain:
 		return c.plain(data), len(data) / max(1, count), nil
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // old files have it
 		if len(data) == 0 { // all are NULL
 			return c.plain(nil), 0, nil
 		}
