@@ -106,13 +106,13 @@ func (f figure) met() bool {
 
 func (f figure) cells() []string {
 	if !f.compared() {
-		return []string{f.name, f.quantity.String(), f.against.name, "", "", f.target.String(), ""}
+		return []string{f.name, f.String(), f.against.name, "", "", f.target.String(), ""}
 	}
 	verdict := ""
 	if f.target.ratio != 0 {
 		verdict = map[bool]string{true: "met", false: "MISSED"}[f.met()]
 	}
-	return []string{f.name, f.quantity.String(), f.against.name, f.against.String(), rounded(f.ratio()) + "×", f.target.String(), verdict}
+	return []string{f.name, f.String(), f.against.name, f.against.String(), rounded(f.ratio()) + "×", f.target.String(), verdict}
 }
 
 // section is what one suite measured.

@@ -81,8 +81,8 @@ func logsOf(d table.Description) (blocks []int) {
 func TestAColdPartitionIsFoldedWhileAnotherIsWritten(t *testing.T) {
 	r := newRig(t, inBackground, byDay(keyed()))
 	for i := range 16 {
- r.put(i, i+10)
-}
+		r.put(i, i+10)
+	}
 	r.await("one merged block", func(d table.Description) bool { return d.LogBlocks == 1 })
 	r.pass(11 * time.Minute)
 	r.put(dayRows, dayRows+10)

@@ -107,6 +107,8 @@ func TestWritersAreNotSlowedForMaintenanceThatNobodyRuns(t *testing.T) {
 	r := newRig(t, onRequest, keyed())
 	r.fallBehind()
 	r.expect("no throttling", func(d table.Description) bool { return d.Throttled == 0 && d.Delay == 0 })
+	r.reopen(engine.Options{ReadOnly: true})
+	r.expect("a plan that waits", func(d table.Description) bool { return d.PendingPlans > 0 && d.Delay == 0 })
 }
 
 func TestACancelledCompactionLeavesNothing(t *testing.T) {
