@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/parquet/page"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -22,6 +23,9 @@ const (
 	// windowBytes is the most that one call to the file system fetches, unless a page is larger. It is still in
 	// the processor's cache when it is decoded.
 	windowBytes = 256 << 10
+	// narrowRows is the most rows of a log file that are read through the cache whatever the caller asks. So few
+	// are mostly one of the many blocks that share a page, whose neighbours are read next.
+	narrowRows = 256
 	// headerGap is the most that lies between two pages that count as adjacent.
 	headerGap = 64
 	// largestReserved is the most that is reserved for strings on the strength of an estimate.
@@ -89,6 +93,9 @@ func (f *File) readColumn(dst *column.Vector, id schema.ColumnID, w wanted, o Re
 	}
 	if w.count() > 1 {
 		reserve(dst, d, &w)
+	}
+	if span := w.to - w.from; f.ref.Kind == manifest.Log && span <= narrowRows && 4*span <= f.rows {
+		o.Cache = true
 	}
 	r, had := readers.Get().(*reader), dst.Len
 	r.file, r.directory, r.options = f, d, o
