@@ -76,7 +76,7 @@ func TestCSVCells(t *testing.T) {
 		{name: "NULL and the empty string", input: "id,a,b\n1,,\n2,\"\",\"\"\n", rows: "1|NULL|NULL\n2||NULL"},
 		{name: "quotes", input: "id,a\n1,\"x,\"\"y\"\"\r\nz\"\n2,5\" nail\n", rows: "1|x,\"y\"\r\nz|~\n2|5\" nail|~"},
 		{name: "spaces belong to text", input: "id,a,b\n 1 , x , 2 \n", rows: "1| x |2"},
-		{name: "quotes after a space", input: "id, a, b\n1, \"x,y\", 2\n2, z, \n", rows: "1|x,y|2\n2|z|NULL"},
+		{name: "quotes after a space", input: "id, a, b\n1, \"x,y\", 2\n2, z, \n3,\"q\", 3\n", rows: "1|x,y|2\n2|z|NULL\n3|q|3"},
 		{name: "ops", input: "_op,id\n-D,1\n,2\n", rows: "-D|1|~|~\n2|~|~"},
 		{name: "NULL spelled", options: format.Options{Nulls: []string{"NA"}}, input: "id,a,b\n1,NA,NA\n2,\"NA\",\"NA\"\n", rows: "1|NULL|NULL\n2|NA|NULL"},
 		{name: "delimiter given", options: format.Options{Delimiter: "~"}, input: "id~a\n1~x,y\n", rows: "1|x,y|~"},

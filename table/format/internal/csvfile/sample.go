@@ -29,7 +29,7 @@ type record struct {
 	cells      []string
 	filled     int   // the cells that are not blank
 	afterBlank bool  // an empty row precedes it
-	padded     bool  // a space follows every delimiter
+	padded     bool  // a space follows every delimiter, or in a padded dialect a quote
 	err        error // a fault of quoting or encoding
 }
 
@@ -75,7 +75,7 @@ func (d dialect) sampleRecord(head []byte, at int) record {
 			return r
 		}
 		at = end + 1
-		r.padded = r.padded && (at == len(head) || head[at] == ' ' || d.endsCell(head[at]))
+		r.padded = r.padded && (at == len(head) || head[at] == ' ' || d.padded && head[at] == '"' || d.endsCell(head[at]))
 	}
 }
 
