@@ -75,9 +75,7 @@ func (o *Outcome) Select(rows []int32) *Outcome {
 	}
 	selected := &Outcome{effects: o.effects, parts: make([]part, 0, parts), starts: make([]int32, 1, len(rows)+1)}
 	for _, i := range rows {
-		for _, p := range o.row(int(i)) {
-			selected.parts = append(selected.parts, p)
-		}
+		selected.parts = append(selected.parts, o.row(int(i))...)
 		selected.starts = append(selected.starts, int32(len(selected.parts)))
 	}
 	return selected

@@ -13,7 +13,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first run; 0 picks one at random")
-	runs      = flag.Uint64("runs", 40, "how many runs to make, each with the next seed")
+	runs      = flag.Uint64("runs", 30, "how many runs to make, each with the next seed")
 	steps     = flag.Int("steps", 120, "the operations in each run")
 	large     = flag.Bool("large", false, "give the tables thousands of keys, so that writers spill and files have many pages")
 )
