@@ -112,9 +112,15 @@ func (tr trouble) judge(ctx context.Context, s *stage, m *machine, outcome error
 	case outcome == nil:
 		allowed = allowed[1:]
 	case !errors.Is(outcome, tr.cause) || errors.Is(outcome, table.ErrCorrupt) || errors.Is(outcome, errWrong):
-		return fmt.Errorf("the error does not give its cause, %q", tr.cause)
+		return fmt.Errorf("the error does not give its cause: %w", tr.cause)
 	case !uncertain && !s.gradual:
 		allowed = allowed[:1]
+	}
+	if errors.Is(outcome, table.ErrUncertain) && m.lake != nil {
+		// The change may show as soon as the timeline is next read, which must not be half way through a picture.
+		if _, err := m.lake.Verify(ctx); err != nil {
+			return err
+		}
 	}
 	if tr.endure != nil {
 		if err := tr.endure(ctx, m, allowed); err != nil {
