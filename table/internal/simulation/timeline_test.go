@@ -122,3 +122,17 @@ func TestDamageToTheLogOfACrashedLakeIsNamed(t *testing.T) {
 		check(t, m.shutDown())
 	}
 }
+
+// A seal must not vouch for bytes that a killed process wrote and nobody synced.
+func TestALakeClosedAfterAKillSurvivesAPowerCut(t *testing.T) {
+	c := crasher{stage: stageNamed(t, "close")}
+	moments, err := c.moments(t.Context())
+	check(t, err)
+	for _, at := range moments {
+		m := boot(at.disk)
+		check(t, closed(m))
+		check(t, m.disk.SyncDir(filepath.Join(lakeDir, "timeline")))
+		_, err := lookAt(t.Context(), m.disk.AfterPowerCut(nil), c.after)
+		check(t, during(err, "after a kill before %s", at.next))
+	}
+}

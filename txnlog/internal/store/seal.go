@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -60,7 +61,7 @@ func (s *Store) seal() error {
 	for _, name := range names {
 		var line string
 		switch {
-		case strings.HasSuffix(name, ".log"):
+		case strings.HasSuffix(name, ".log"), isOldManifest(name, names):
 			err = s.fs.Remove(filepath.Join(s.dir, name))
 		case strings.HasSuffix(name, ".sst"), strings.HasPrefix(name, "MANIFEST-"), strings.HasPrefix(name, "OPTIONS-"),
 			strings.HasPrefix(name, "marker."):
@@ -73,6 +74,14 @@ func (s *Store) seal() error {
 	}
 	// A seal that is lost in a crash only leaves the store as any crash does.
 	return disk.WriteFile(s.fs, filepath.Join(s.dir, sealName), signed(text))
+}
+
+// isOldManifest reports whether a name is of a manifest that no marker points to. One that a killed process left may
+// have a tail that was never synced, so a seal cannot vouch for it.
+func isOldManifest(name string, names []string) bool {
+	return strings.HasPrefix(name, "MANIFEST-") && !slices.ContainsFunc(names, func(marker string) bool {
+		return strings.HasPrefix(marker, "marker.manifest.") && strings.HasSuffix(marker, "."+name)
+	})
 }
 
 // checkSeal reports whether the store is sealed, or which of its files is not as the seal says.
