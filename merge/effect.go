@@ -17,6 +17,7 @@ type effect struct {
 // rule is a shape, prepared for the fold.
 type rule struct {
 	delete  bool
+	final   bool // it replaces the whole row, whatever came before
 	groups  schema.GroupSet
 	ordered schema.GroupSet // the groups for which it carries an ordering value
 	effect  int32           // of the whole shape
@@ -40,6 +41,9 @@ func (f *Folder) Number(s change.Shape) int32 {
 		}
 	}
 	r.effect = f.addEffect(s, r.groups, true)
+	e := &f.effects[r.effect]
+	r.final = !s.Delete && r.groups == f.schema.AllGroups() && f.schema.OrderedGroups() == 0 && !e.aggregates &&
+		e.columns.Count(0, 64*len(e.columns)) == len(f.schema.Columns)-len(f.schema.Key)
 	f.rules = append(f.rules, r)
 	return n
 }

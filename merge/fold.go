@@ -52,8 +52,9 @@ func (f *Folder) Fold(c *Changes, live, tombstones *Outcome) {
 	}
 	for key := range keys {
 		chain := c.Sorted[c.Runs[key]:c.Runs[key+1]]
-		if r := &f.rules[c.Shapes[chain[0]]]; len(chain) == 1 && !r.delete {
-			live.parts = append(live.parts, part{c.Positions[chain[0]], r.effect})
+		last := chain[len(chain)-1]
+		if r := &f.rules[c.Shapes[last]]; r.final || len(chain) == 1 && !r.delete {
+			live.parts = append(live.parts, part{c.Positions[last], r.effect})
 			live.endRow(key)
 			continue
 		}

@@ -2,6 +2,7 @@ package mor
 
 import (
 	"math"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/tarnlake/tarn/internal/parquet/page"
@@ -19,8 +20,9 @@ const stride = 1024
 type pageRef struct {
 	page.Header
 	cached     slot
-	first      int32 // row
-	dictionary int32 // of an indexed page, an index into the directory's
+	asked      atomic.Bool // for a read that would keep it
+	first      int32       // row
+	dictionary int32       // of an indexed page, an index into the directory's
 	offset     int64
 	before     int64 // the sum of Bytes over the pages before it
 }

@@ -11,7 +11,7 @@ const (
 	outputBuffer = 128 << 10
 	// writebackBytes is how much is written before the disk is set to work on it, so that little is left to
 	// wait for when the file is synced.
-	writebackBytes = 2 << 20
+	writebackBytes = 512 << 10
 )
 
 // output is a file as it is written. Its first error stays, and makes later writes do nothing.
@@ -21,6 +21,7 @@ type output struct {
 	size    int64
 	sum     uint32 // of all bytes so far
 	started int64  // writeback has started for the bytes before this
+	lazy    bool   // it is neither written back nor synced
 	err     error
 }
 
@@ -53,7 +54,7 @@ func (o *output) put(data []byte) {
 	if o.err != nil || len(data) == 0 {
 		return
 	}
-	if _, o.err = o.file.Write(data); o.err == nil && o.size-o.started >= writebackBytes {
+	if _, o.err = o.file.Write(data); o.err == nil && !o.lazy && o.size-o.started >= writebackBytes {
 		disk.StartWriteback(o.file, o.started, o.size-o.started)
 		o.started = o.size
 	}
@@ -61,7 +62,7 @@ func (o *output) put(data []byte) {
 
 // close makes the file's content durable.
 func (o *output) close() error {
-	if o.flush(); o.err == nil {
+	if o.flush(); o.err == nil && !o.lazy {
 		o.err = o.file.Sync()
 	}
 	if err := o.file.Close(); o.err == nil {

@@ -164,7 +164,7 @@ func TestTheLargestValueReadsBack(t *testing.T) {
 	}
 }
 
-func TestALookupFetchesOnePageAndThenNone(t *testing.T) {
+func TestALookupFetchesOnePageUntilItIsKept(t *testing.T) {
 	l, vectors := newLake(t), videos(50_000)
 	f := l.open(l.write(manifest.Parquet, vectors, 50_000, 1))
 	for i, v := range vectors {
@@ -172,6 +172,7 @@ func TestALookupFetchesOnePageAndThenNone(t *testing.T) {
 		got, id := column.New(v.Type), schema.ColumnID(i+1)
 		l.check(f.ReadRows(got, id, []int32{0}, Read{})) // loads the index and the dictionary
 		l.check(f.ReadRows(got, id, []int32{30_000}, Read{Cache: true, Bytes: &first}))
+		l.check(f.ReadRows(got, id, []int32{30_000}, Read{Cache: true}))
 		l.check(f.ReadRows(got, id, []int32{30_001}, Read{Cache: true, Bytes: &second}))
 		if first.Load() == 0 || first.Load() > 17<<10 || second.Load() != 0 {
 			t.Errorf("column %d: fetched %d bytes and then %d", id, first.Load(), second.Load())

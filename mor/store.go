@@ -91,6 +91,15 @@ func (s *Store) Path(t manifest.TableID, ref manifest.File) string {
 	return filepath.Join(t.Dir(s.options.Lake), ref.Name())
 }
 
+// Sync makes the content of a file durable that was finished with its sync put off.
+func (s *Store) Sync(t manifest.TableID, ref manifest.File) error {
+	f, err := s.options.FS.OpenWrite(s.Path(t, ref))
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
 // SyncDir makes the names of a table's finished files durable.
 func (s *Store) SyncDir(t manifest.TableID) error {
 	dir := t.Dir(s.options.Lake)

@@ -120,6 +120,10 @@ func (w *Writer) startParquet() {
 	w.out.write([]byte(parquet.Magic))
 }
 
+// PutOffSync is for a file that will most likely be removed before any commit names it, and so need never reach
+// the disk. Should one name it after all, Store.Sync must come first.
+func (w *Writer) PutOffSync() { w.out.lazy = true }
+
 // Rows returns how many rows have been appended.
 func (w *Writer) Rows() int { return w.rows }
 

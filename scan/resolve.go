@@ -78,15 +78,20 @@ func (g *group) resolveAfresh(ctx context.Context) (*resolution, error) {
 		r.live.SetRange(g.Blocks[len(g.Blocks)-1].Before, g.Rows())
 		return r, nil
 	}
-	folder := merge.NewFolder(g.schema)
-	return r, g.windows(ctx, 0, g.upTo(), func(w *window) error {
+	folder, base := merge.NewFolder(g.schema), g.base()
+	return r, g.unsortedWindows(ctx, 0, g.upTo(), func(w *window) error {
+		if base != nil {
+			if done, err := g.resolveSifted(r, folder, w, base); done || err != nil {
+				return err
+			}
+			base = nil
+		}
+		w.sort()
 		if err := g.fold(folder, &w.Changes, &w.live, nil); err != nil {
 			return err
 		}
-		// Listed rows read the same pages as their intact neighbours. Where they are so many that they touch
-		// most pages, the neighbours are listed too, so that each page is decoded once.
 		listed := r.markIntact(&w.live)
-		if len(listed) > w.live.Len()/64 {
+		if len(listed) > w.live.Len()/mostListed {
 			listed = listed[:0]
 			for i := range w.live.Len() {
 				position, _ := w.live.First(i)
@@ -99,6 +104,34 @@ func (g *group) resolveAfresh(ctx context.Context) (*resolution, error) {
 		}
 		return nil
 	})
+}
+
+// Listed rows read the same pages as their intact neighbours. Where they are more than one in mostListed, and so
+// touch most pages, the neighbours are listed too, so that each page is decoded once.
+const mostListed = 64
+
+// resolveSifted resolves a window by folding only the keys that changed since base. It leaves no row marked and
+// reports false if too many are listed.
+func (g *group) resolveSifted(r *resolution, folder *merge.Folder, w *window, base *manifest.Block) (bool, error) {
+	from, to := w.sift(base)
+	if err := g.fold(folder, &w.Changes, &w.live, nil); err != nil {
+		return false, err
+	}
+	r.live.SetRange(from, to)
+	for _, change := range w.Sorted {
+		r.live.Clear(int(w.Positions[change]))
+	}
+	listed := r.markIntact(&w.live)
+	if len(listed) > max(to-from, w.live.Len())/mostListed {
+		for _, position := range w.Positions {
+			r.live.Clear(int(position))
+		}
+		return false, nil
+	}
+	if len(listed) > 0 {
+		r.lists = append(r.lists, w.live.Select(listed))
+	}
+	return true, nil
 }
 
 // markIntact marks as live the rows that can be read as they are stored, and returns the others.

@@ -20,6 +20,16 @@ type window struct {
 	merge.Changes            // with Positions ascending, Sorted and Runs
 	keys          index.Keys // of Positions
 	live          merge.Outcome
+
+	loaded []int32 // the changes that count, ascending
+	others []int32 // scratch space
+}
+
+// sort sets Sorted and Runs.
+func (w *window) sort() {
+	w.Sorted = append(w.Sorted[:0], w.loaded...)
+	w.keys.Sort(w.Sorted)
+	w.Runs = w.keys.Runs(w.Runs[:0], w.Sorted)
 }
 
 var windows = sync.Pool{New: func() any { return new(window) }}
@@ -33,6 +43,13 @@ func (v view) upTo() commits { return commits{0, v.snapshot.Commit} }
 // windows emits, in key order, the changes that some commits made in the blocks from firstBlock on.
 // A window is valid until emit returns.
 func (g *group) windows(ctx context.Context, firstBlock int, within commits, emit func(*window) error) error {
+	return g.unsortedWindows(ctx, firstBlock, within, func(w *window) error {
+		w.sort()
+		return emit(w)
+	})
+}
+
+func (g *group) unsortedWindows(ctx context.Context, firstBlock int, within commits, emit func(*window) error) error {
 	if err := g.checkSize(); err != nil {
 		return err
 	}
@@ -49,7 +66,7 @@ func (g *group) windows(ctx context.Context, firstBlock int, within commits, emi
 	defer key.Free()
 	for _, bound := range append(bounds, nil) {
 		w.keys.Reset()
-		w.Positions, w.Sorted = w.Positions[:0], w.Sorted[:0]
+		w.Positions, w.loaded = w.Positions[:0], w.loaded[:0]
 		for i := range rest {
 			if err := ctx.Err(); err != nil {
 				return err
@@ -65,11 +82,9 @@ func (g *group) windows(ctx context.Context, firstBlock int, within commits, emi
 				return err
 			}
 		}
-		if len(w.Sorted) == 0 {
+		if len(w.loaded) == 0 {
 			continue
 		}
-		w.keys.Sort(w.Sorted)
-		w.Runs = w.keys.Runs(w.Runs[:0], w.Sorted)
 		if err := emit(w); err != nil {
 			return err
 		}
@@ -149,12 +164,12 @@ func (g *group) load(w *window, r run, within commits, key *column.Batch) error 
 		w.Positions = append(w.Positions, row+int32(shift))
 	}
 	if !r.block.Mixed {
-		w.Sorted = appendCount(w.Sorted, first, r.len())
+		w.loaded = appendCount(w.loaded, first, r.len())
 		return nil
 	}
 	for i := first; i < len(w.Positions); i++ {
 		if g.Bucket.Holds(w.keys.Hash(i)) {
-			w.Sorted = append(w.Sorted, int32(i))
+			w.loaded = append(w.loaded, int32(i))
 		}
 	}
 	return nil

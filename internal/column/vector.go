@@ -149,5 +149,7 @@ func uninitialised(n int) []byte {
 	var b strings.Builder
 	b.Grow(max(n, 16))
 	b.WriteByte(0)
-	return unsafe.Slice(unsafe.StringData(b.String()), b.Cap())[:0]
+	buffer := unsafe.Slice(unsafe.StringData(b.String()), b.Cap())[:0]
+	preferHugePages(buffer)
+	return buffer
 }

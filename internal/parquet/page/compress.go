@@ -36,7 +36,7 @@ func (c *compressor) start(effort Effort) {
 	c.effort, c.codec, c.skip, c.backoff = effort, Uncompressed, 0, 4
 }
 
-// compress returns values under the chunk's codec, or nil if that does not save a fifth. Their last text bytes
+// compress returns values under the chunk's codec, or nil if that does not save enough. Their last text bytes
 // are strings.
 func (c *compressor) compress(values []byte, text int) []byte {
 	if c.effort == Fastest || len(values) < leastCompressed || c.codec == Huffman && text == 0 {
@@ -57,7 +57,11 @@ func (c *compressor) compress(values []byte, text int) []byte {
 			codec, c.out, c.other = Huffman, c.other, c.out
 		}
 	}
-	if len(c.out) > len(values)-len(values)/5 {
+	worth := len(values) / 5
+	if c.effort == Fast {
+		worth *= 2 // a log is written while its commit waits, and is read for less long than a base
+	}
+	if len(c.out) > len(values)-worth {
 		c.skip, c.backoff = c.backoff, 4*c.backoff
 		return nil
 	}

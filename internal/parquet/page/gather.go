@@ -9,13 +9,24 @@ import (
 
 // gather sets dst[i] to src[picks[i]-base], or reports that one of those is out of range.
 func gather[T integer](dst, src []T, picks []int32, base int32) bool {
+	if len(picks) == 0 {
+		return true
+	}
+	if least, most := extremes(picks); least < base || int(most)-int(base) >= len(src) {
+		return false
+	}
+	// With the range checked once, a value costs little more than two loads and a store.
+	from := unsafe.Pointer(unsafe.SliceData(src))
+	value := func(pick int32) T { return *(*T)(unsafe.Add(from, uintptr(uint32(pick-base))*unsafe.Sizeof(src[0]))) }
 	dst = dst[:len(picks)]
-	for i, p := range picks {
-		at := uint(uint32(p - base))
-		if at >= uint(len(src)) {
-			return false
-		}
-		dst[i] = src[at]
+	i := 0
+	for ; i+8 <= len(picks); i += 8 {
+		d, p := (*[8]T)(dst[i:i+8]), (*[8]int32)(picks[i:i+8])
+		d[0], d[1], d[2], d[3] = value(p[0]), value(p[1]), value(p[2]), value(p[3])
+		d[4], d[5], d[6], d[7] = value(p[4]), value(p[5]), value(p[6]), value(p[7])
+	}
+	for ; i < len(picks); i++ {
+		dst[i] = value(picks[i])
 	}
 	return true
 }
@@ -25,32 +36,51 @@ type short = [2][16]byte
 
 // gatherTexts appends string picks[i]-base of those that offsets cuts from data, which has Padding.
 func gatherTexts(dst *column.Vector, data []byte, offsets, picks []int32, base int32) error {
-	at, position := dst.Extend(len(picks), 0), len(dst.Data)
-	ends, end := dst.Offsets[at+1:][:len(picks)], position
-	starts, limits := offsets[:len(offsets)-1], offsets[1:]
-	for i, p := range picks {
-		j := uint(uint32(p - base))
-		if j >= uint(len(starts)) {
+	at := dst.Extend(len(picks), 0)
+	ends := dst.Offsets[at+1:][:len(picks)]
+	for len(picks) > 0 {
+		n, end := gatherShort(dst.Data, ends, data, offsets, picks, base)
+		if dst.Data, ends, picks = dst.Data[:end], ends[n:], picks[n:]; len(picks) == 0 {
+			break
+		}
+		j := uint(uint32(picks[0] - base))
+		if j >= uint(len(offsets)-1) {
 			return ErrMalformed
 		}
-		end += int(limits[j] - starts[j])
-		ends[i] = int32(end)
-	}
-	if end > math.MaxInt32 {
-		return ErrTooLarge
-	}
-	dst.Reserve(0, end-position+Padding)
-	dst.Extend(0, end-position)
-	to, from := unsafe.Pointer(unsafe.SliceData(dst.Data)), unsafe.Pointer(unsafe.SliceData(data))
-	for i, p := range picks {
-		start, end := starts[p-base], int(ends[i])
-		if end-position <= int(unsafe.Sizeof(short{})) {
-			t, f := (*short)(unsafe.Add(to, position)), (*short)(unsafe.Add(from, start))
-			t[0], t[1] = f[0], f[1]
-		} else {
-			copy(dst.Data[position:end], data[start:])
+		text := data[offsets[j]:offsets[j+1]]
+		if end+len(text) > math.MaxInt32 {
+			return ErrTooLarge
 		}
-		position = end
+		dst.Reserve(0, len(text)+Padding)
+		dst.Data = append(dst.Data, text...)
+		ends[0] = int32(len(dst.Data))
+		ends, picks = ends[1:], picks[1:]
 	}
 	return nil
+}
+
+// gatherShort is gatherTexts up to the first string that is long, out of range or without room in dst. It
+// returns how many it took, and the length that dst then has.
+func gatherShort(dst []byte, ends []int32, data []byte, offsets, picks []int32, base int32) (n, end int) {
+	const size = int(unsafe.Sizeof(short{}))
+	to, from := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(data))
+	cuts, count := unsafe.Pointer(unsafe.SliceData(offsets)), uint32(len(offsets)-1)
+	end, picks = len(dst), picks[:min(len(picks), (min(cap(dst), math.MaxInt32)-len(dst))/size)]
+	ends = ends[:len(picks)]
+	for i, p := range picks {
+		j := uint32(p - base)
+		if j >= count {
+			return i, end
+		}
+		cut := (*[2]int32)(unsafe.Add(cuts, 4*uintptr(j)))
+		length := int(cut[1] - cut[0])
+		if length > size {
+			return i, end
+		}
+		t, f := (*short)(unsafe.Add(to, end)), (*short)(unsafe.Add(from, cut[0]))
+		t[0], t[1] = f[0], f[1]
+		end += length
+		ends[i] = int32(end)
+	}
+	return len(picks), end
 }

@@ -39,10 +39,7 @@ type target struct {
 
 // arrange cuts a run into segments, and sorts each by key.
 func (o *output) arrange(r *run) []segment {
-	rows := make([]int32, r.rows)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
+	rows := allRows(r.rows)
 	byPartition := [][]int32{rows}
 	if len(r.partitions) > 1 {
 		byPartition = distribute(rows, r.partitionOf, len(r.partitions))
@@ -74,6 +71,14 @@ func (o *output) arrange(r *run) []segment {
 		s.unique = len(starts) == len(s.rows)+1
 	}
 	return segments
+}
+
+func allRows(n int) []int32 {
+	rows := make([]int32, n)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
 }
 
 // target returns a partition by its number, routed as the table was when the writer began.

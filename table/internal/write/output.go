@@ -26,9 +26,10 @@ type output struct {
 	columns          int  // how many the first run had
 	partial          bool // some row is not an upsert of the whole row
 
-	targets []*target       // by partition number; nil for one that has no row yet
-	files   []manifest.File // on disk, and the writer's to remove
-	open    *appender       // a keyless file that the next run may continue
+	targets  []*target       // by partition number; nil for one that has no row yet
+	files    []manifest.File // on disk, and the writer's to remove
+	unsynced []manifest.File // those of files that are likely to be folded before the commit
+	open     *appender       // a keyless file that the next run may continue
 
 	inline  []byte
 	inlined map[int]*window // a transaction's inline blocks, by their start
@@ -128,12 +129,19 @@ func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, 
 		return err
 	}
 	defer f.Abort()
+	scratch := kind == manifest.Log && o.foldsLater(r, segments[0].target)
+	if scratch {
+		f.PutOffSync()
+	}
 	if err := r.encode(ctx, f, shapes, rows); err != nil {
 		return err
 	}
 	file, err := o.complete(f)
 	if err != nil {
 		return err
+	}
+	if scratch {
+		o.unsynced = append(o.unsynced, file)
 	}
 	start := 0
 	for _, s := range segments {
@@ -181,6 +189,13 @@ func (o *output) finish(ctx context.Context, s *schema.Schema) error {
 	}
 	if err := o.foldLoads(ctx, s); err != nil || len(o.files) == 0 {
 		return err
+	}
+	for _, f := range o.unsynced {
+		if slices.Contains(o.files, f) {
+			if err := o.eng.Store.Sync(o.table.ID, f); err != nil {
+				return err
+			}
+		}
 	}
 	return o.eng.Store.SyncDir(o.table.ID)
 }
