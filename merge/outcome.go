@@ -80,3 +80,20 @@ func (o *Outcome) Select(rows []int32) *Outcome {
 	}
 	return selected
 }
+
+// Concat returns the rows of some outcomes, which one Folder made in that order.
+func Concat(outcomes []*Outcome) *Outcome {
+	var parts, rows int
+	for _, o := range outcomes {
+		parts, rows = parts+len(o.parts), rows+o.Len()
+	}
+	all := &Outcome{parts: make([]part, 0, parts), starts: make([]int32, 1, rows+1)}
+	for _, o := range outcomes {
+		all.effects = o.effects
+		for i := range o.Len() {
+			all.parts = append(all.parts, o.row(i)...)
+			all.starts = append(all.starts, int32(len(all.parts)))
+		}
+	}
+	return all
+}

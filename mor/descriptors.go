@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"errors"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/disk"
@@ -11,8 +12,6 @@ import (
 )
 
 const (
-	// openFiles is how many files stay open between reads: well under the usual limit of 1024 for a process.
-	openFiles = 128
 	// idleTime is how long an unused file stays open, at least. One that another process has deleted keeps
 	// its space until it is closed.
 	idleTime = 5 * time.Second
@@ -66,7 +65,7 @@ func (p *descriptors) acquire(path string) (*descriptor, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.recent.Len() == openFiles {
+		if p.recent.Len() >= fewFiles && p.recent.Len() >= openFiles() {
 			_ = p.evict(p.recent.Back().Value.(*descriptor))
 		}
 		d = &descriptor{file: file, path: path}
@@ -129,4 +128,13 @@ func (p *descriptors) close() (err error) {
 		err = errors.Join(err, p.evict(d))
 	}
 	return err
+}
+
+const fewFiles, manyFiles = 32, 2048
+
+// openFiles is how many files stay open between reads: well under what the process may have.
+func openFiles() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // a limit of 0 leaves it at fewFiles
+	return int(min(limit.Cur/8, manyFiles))
 }

@@ -66,7 +66,7 @@ func (f *File) readRoot() error {
 		return f.corrupt("its index fails its checksum, and claims format version %d, which is newer than %d", version, formatVersion)
 	case !intact:
 		return f.corrupt("its index fails its checksum")
-	case !f.root.parse(data[:whole-trailerSize], f.rootStart):
+	case !f.parse(data[:whole-trailerSize], f.rootStart):
 		return f.corrupt("its index is malformed")
 	}
 	f.prepare(whole)

@@ -11,8 +11,8 @@ import (
 
 // resolution says where each live row of a keyed group is. It is immutable.
 type resolution struct {
-	live  column.Bitmap    // the positions of rows that are read just as they are stored
-	lists []*merge.Outcome // all other rows, each list in key order
+	live  column.Bitmap // the positions of rows that are read just as they are stored
+	lists []list        // all other rows
 
 	blocks int // how many blocks it covers,
 	chain  uint64
@@ -31,7 +31,7 @@ type resolutionKey struct {
 func (r *resolution) size() int64 {
 	size := 8 * len(r.live)
 	for _, list := range r.lists {
-		size += list.Size()
+		size += list.Size() + 12*cap(list.spans)
 	}
 	return int64(size)
 }
@@ -78,60 +78,12 @@ func (g *group) resolveAfresh(ctx context.Context) (*resolution, error) {
 		r.live.SetRange(g.Blocks[len(g.Blocks)-1].Before, g.Rows())
 		return r, nil
 	}
-	folder, base := merge.NewFolder(g.schema), g.base()
-	return r, g.unsortedWindows(ctx, 0, g.upTo(), func(w *window) error {
-		if base != nil {
-			if done, err := g.resolveSifted(r, folder, w, base); done || err != nil {
-				return err
-			}
-			base = nil
-		}
-		w.sort()
-		if err := g.fold(folder, &w.Changes, &w.live, nil); err != nil {
-			return err
-		}
-		listed := r.markIntact(&w.live)
-		if len(listed) > w.live.Len()/mostListed {
-			listed = listed[:0]
-			for i := range w.live.Len() {
-				position, _ := w.live.First(i)
-				r.live.Clear(int(position))
-				listed = append(listed, int32(i))
-			}
-		}
-		if len(listed) > 0 {
-			r.lists = append(r.lists, w.live.Select(listed))
-		}
-		return nil
-	})
-}
-
-// Listed rows read the same pages as their intact neighbours. Where they are more than one in mostListed, and so
-// touch most pages, the neighbours are listed too, so that each page is decoded once.
-const mostListed = 64
-
-// resolveSifted resolves a window by folding only the keys that changed since base. It leaves no row marked and
-// reports false if too many are listed.
-func (g *group) resolveSifted(r *resolution, folder *merge.Folder, w *window, base *manifest.Block) (bool, error) {
-	from, to := w.sift(base)
-	if err := g.fold(folder, &w.Changes, &w.live, nil); err != nil {
-		return false, err
+	resolver := resolver{group: g, resolution: r, folder: merge.NewFolder(g.schema), base: g.base()}
+	if err := g.unsortedWindows(ctx, 0, g.upTo(), resolver.add); err != nil {
+		return nil, err
 	}
-	r.live.SetRange(from, to)
-	for _, change := range w.Sorted {
-		r.live.Clear(int(w.Positions[change]))
-	}
-	listed := r.markIntact(&w.live)
-	if len(listed) > max(to-from, w.live.Len())/mostListed {
-		for _, position := range w.Positions {
-			r.live.Clear(int(position))
-		}
-		return false, nil
-	}
-	if len(listed) > 0 {
-		r.lists = append(r.lists, w.live.Select(listed))
-	}
-	return true, nil
+	r.lists = g.lists(resolver.listed)
+	return r, nil
 }
 
 // markIntact marks as live the rows that can be read as they are stored, and returns the others.
@@ -165,7 +117,7 @@ func (g *group) extend(ctx context.Context, old *resolution) (*resolution, error
 			stale.Set(int(position))
 		}
 		if listed := r.markIntact(&f.outcome); len(listed) > 0 {
-			r.lists, r.scattered = append(r.lists, f.outcome.Select(listed)), r.scattered+len(listed)
+			r.lists, r.scattered = append(r.lists, g.list(f.outcome.Select(listed))), r.scattered+len(listed)
 		}
 		return nil
 	})
@@ -183,7 +135,8 @@ func (g *group) extend(ctx context.Context, old *resolution) (*resolution, error
 		if len(kept) == list.Len() {
 			r.lists = append(r.lists, list)
 		} else if len(kept) > 0 {
-			r.lists = append(r.lists, list.Select(kept))
+			list.Outcome = list.Select(kept)
+			r.lists = append(r.lists, list)
 		}
 	}
 	return r, nil

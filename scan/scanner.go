@@ -142,7 +142,15 @@ func (s *scanner) splitGroup(g *group, r *resolution, emit func(*Split) error) e
 		return err
 	}
 	for _, list := range r.lists {
-		if err := s.splitOutcome(g, list, emit); err != nil {
+		weight, err := list.weight(g, s.scale)
+		switch {
+		case err != nil:
+		case weight <= min(mergedBytes, s.budget):
+			err = emit(&Split{scan: s, group: g, rows: list.Len(), outcome: list.Outcome})
+		default:
+			err = s.splitOutcome(g, list.Outcome, emit)
+		}
+		if err != nil {
 			return err
 		}
 	}

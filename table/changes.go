@@ -39,7 +39,7 @@ type ChangeQuery struct {
 	// Columns are those to compare and give. With none named, all are.
 	Columns []string
 	// Consumer names a stored position, which is made if there is none and keeps later history from expiring.
-	// Only [Table.Ack] moves it.
+	// Only [Table.Ack] moves it. With FromSnapshot, a new one is made by the first Ack.
 	Consumer string
 }
 

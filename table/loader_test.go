@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -149,6 +151,27 @@ func TestALoadGoesOnThroughSchemaChanges(t *testing.T) {
 	w.ok(l.Write(t.Context(), textRows("id,b 3,z")))
 	w.ok(l.Finish(t.Context()))
 	w.holds("1,x 2,y 3,z")
+}
+
+func TestALoadKeepsItsColumnsWhenTheirNamesPassToOthers(t *testing.T) {
+	rename, number := table.RenameColumn, table.AddColumn(arrow.Field{Name: "a", Type: arrow.PrimitiveTypes.Int64}, "")
+	for want, alterations := range map[string][]table.Alteration{
+		"1,A,B 2,A,B":   {rename("a", "x"), rename("b", "a"), rename("x", "b")},
+		"1,A,B, 2,A,B,": {rename("a", "old"), number},
+		"1,B, 2,B,":     {table.DropColumn("a"), number},
+		"2,A,B 1,A,B":   {rename("a", "c")},
+	} {
+		for _, evolve := range []bool{false, true} {
+			w := newWritable(t, "id int64, a string, b string", keyedBy("id"))
+			l, _ := w.loader(table.LoaderOptions{EveryRows: 1, WriterOptions: table.WriterOptions{Evolve: evolve}})
+			w.ok(l.Write(t.Context(), textRows("id,a,b 1,A,B")))
+			_, err := w.Alter(t.Context(), alterations...)
+			w.ok(err)
+			w.ok(l.Write(t.Context(), textRows("id,a,b 2,A,B")))
+			w.ok(l.Finish(t.Context()))
+			w.holds(want)
+		}
+	}
 }
 
 func TestALoaderRefusesOptionsThatContradictEachOther(t *testing.T) {

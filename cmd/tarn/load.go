@@ -55,6 +55,9 @@ func (l *load) run(ctx context.Context) (err error) {
 	case errors.Is(err, table.ErrUncertain):
 		return err
 	default:
+		if l.claim {
+			return fmt.Errorf("%w; %s, and the claim stays until `tarn stream drop`", err, l.kept())
+		}
 		return fmt.Errorf("%w; %s", err, l.kept())
 	}
 	if l.commits > 0 {

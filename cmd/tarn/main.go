@@ -19,7 +19,7 @@ func run(args []string) int {
 
 	a := &app{stdin: os.Stdin, stdout: standardOutput{os.Stdout, ctx.Done()}, stderr: os.Stderr}
 	root := a.root()
-	root.SetArgs(shieldNegativeKeys(root, args))
+	root.SetArgs(shieldComments(root, shieldNegativeKeys(root, args)))
 	cmd, err := root.ExecuteContextC(ctx)
 	return a.report(cmd, err)
 }

@@ -110,3 +110,16 @@ func numberArgument(into *int64) func(*cobra.Command, []string) error {
 		return nil
 	}
 }
+
+// shieldComments lets sql take a query that starts with a comment. A space before it changes nothing.
+func shieldComments(root *cobra.Command, args []string) []string {
+	if cmd, _, err := root.Find(args); err != nil || cmd.Name() != "sql" {
+		return args
+	}
+	return each(args, func(arg string) string {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "--") && strings.ContainsAny(name, " \n") {
+			return " " + arg
+		}
+		return arg
+	})
+}

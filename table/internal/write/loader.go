@@ -119,8 +119,8 @@ func (l *Loader) write(ctx context.Context, batch arrow.RecordBatch) error {
 	return nil
 }
 
-// begin makes sure of a writer. It takes up a schema change, unless the input no longer fits: then the load goes
-// on as a writer that began before it.
+// begin makes sure of a writer. It takes up a schema change, unless that gives the input's names another
+// meaning: then the load goes on as a writer that began before it.
 func (l *Loader) begin(ctx context.Context, input *arrow.Schema) error {
 	if l.writer != nil {
 		return nil
@@ -129,13 +129,23 @@ func (l *Loader) begin(ctx context.Context, input *arrow.Schema) error {
 	if err != nil {
 		return err
 	}
-	if input != nil && w.schema != l.schema && !l.options.Evolve {
-		if _, err := bind(input, w.schema, false); err != nil {
-			w.base, w.schema = l.schema, l.schema
-		}
+	if input != nil && w.schema != l.schema && !meansTheSame(input, l.schema, w.schema) {
+		w.base, w.schema = l.schema, l.schema
 	}
 	l.writer, w.held, w.position, l.held = w, l.held, l.position, nil
 	return nil
+}
+
+// meansTheSame reports whether each name of the input that one schema has is the same column in the next, and no
+// other name of the first has passed to another column.
+func meansTheSame(input *arrow.Schema, old, next *schema.Schema) bool {
+	names := finder{columns: next.Columns}
+	for _, c := range old.Columns {
+		if now := names.find(c.Name); now == nil && input.HasField(c.Name) || now != nil && now.ID != c.ID {
+			return false
+		}
+	}
+	return true
 }
 
 // cut commits all but a -U at the end, which waits for the next commit.

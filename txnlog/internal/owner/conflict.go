@@ -78,7 +78,7 @@ func (s *step) checkOverwrite(t *manifest.Table, o *manifest.Overwrite, c *manif
 		if o.Filter != "" {
 			what = fmt.Sprintf("the partitions of %s where %s", what, o.Filter)
 		}
-		return fault.Conflictf("commit %d%s wrote to %s after the overwrite began at commit %d; nothing was written, so run it again",
+		return fault.Conflictf("commit %d%s wrote to %s after the overwrite began at commit %d; run it again",
 			other.Number, byStream(other), what, o.Began)
 	})
 	if err != nil {

@@ -76,7 +76,7 @@ func (s *step) checkRoom() error {
 		return nil
 	}
 	if err := s.Store.CheckRoom(); err != nil {
-		return fmt.Errorf("cannot write to the lake: %w; nothing was written", err)
+		return fmt.Errorf("cannot write to the lake: %w", err)
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func (s *step) checkStream(t *manifest.Table, w *manifest.StreamWrite, outcome *
 }
 
 func (s *step) checkReplay(t *manifest.Table, w *manifest.StreamWrite, outcome *manifest.Outcome) error {
-	const advice = "was the job restarted from an old checkpoint? Go on above epoch %d; nothing was written"
+	const advice = "was the job restarted from an old checkpoint? Go on above epoch %d"
 	last := *t.Streams[w.Name].Epoch
 	found, passedOver, err := s.pastEpoch(t, w.Name, *w.Epoch)
 	switch {

@@ -16,7 +16,7 @@ import (
 // rememberedSwept bounds Owner.swept, which only has to outlast the requests that are under way.
 const rememberedSwept = 1 << 16
 
-var errSwept = errors.New("the writer gave up before its commit arrived, and its files were removed; nothing was written")
+var errSwept = errors.New("the writer gave up before its commit arrived, and its files were removed")
 
 // checkUnswept refuses a request that lay in a socket while its sender died or gave up.
 func (o *Owner) checkUnswept(blocks []manifest.Block) error {
