@@ -96,7 +96,7 @@ func (d *differ) removed(ctx context.Context, partition string) error {
 			return err
 		}
 		err = s.splitGroup(g, r, func(split *Split) error {
-			rows, err := d.withoutSuccessor(ctx, split.selection())
+			rows, err := d.withoutSuccessor(ctx, split.selection(new([]int32)))
 			if err != nil {
 				return err
 			}

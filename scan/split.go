@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -29,14 +30,19 @@ func (s *Split) Read(ctx context.Context) (*column.Batch, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	batch, err := s.scan.read(s.selection())
+	rows := rowLists.Get().(*[]int32)
+	defer rowLists.Put(rows)
+	batch, err := s.scan.read(s.selection(rows))
 	if stats := s.scan.Stats; stats != nil && err == nil {
 		stats.Splits.Add(1)
 	}
 	return batch, err
 }
 
-func (s *Split) selection() selection {
+var rowLists = sync.Pool{New: func() any { return new([]int32) }}
+
+// selection returns the split's rows, which it may list in the given memory.
+func (s *Split) selection(memory *[]int32) selection {
 	if s.outcome != nil {
 		return s.group.merged(s.outcome)
 	}
@@ -44,12 +50,13 @@ func (s *Split) selection() selection {
 	if s.live == nil || s.scan.countsOnly() {
 		return p
 	}
-	var rows []int32
+	rows := slices.Grow((*memory)[:0], s.rows)
+	*memory = rows
 	for i := range p.runs {
 		r := &p.runs[i]
 		if shift := r.block.Before - r.block.Start; s.live.Count(r.from+shift, r.to+shift) < r.len() {
 			first := len(rows)
-			rows = s.live.AppendRows(slices.Grow(rows, s.rows-first), r.from+shift, r.to+shift, -shift)
+			rows = s.live.AppendRows(rows, r.from+shift, r.to+shift, -shift)
 			r.narrow(rows[first:])
 		}
 	}

@@ -108,6 +108,8 @@ func (l *load) summary() string {
 		return l.written()
 	case epoch != nil:
 		return fmt.Sprintf("skipped epoch %d of stream %s, which is already committed", *epoch, l.stream)
+	case l.input.SourceTable != "" && !l.loader.Resume:
+		return fmt.Sprintf("there are no rows of the source table %q; nothing was written", l.input.SourceTable)
 	case l.loader.Resume:
 		return fmt.Sprintf("stream %s has all of these rows already; nothing was written", l.stream)
 	}

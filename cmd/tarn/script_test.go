@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,11 +22,16 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tarn": main}
 //	prints LINE...          checks stdout
 //	rows HEADER LINE...     checks stdout, taking the lines after the header in any order
 //
-// The condition [sql] holds if the binary has SQL.
+// The condition [sql] holds if the binary has SQL, and $TESTDATA is the folder of the scripts.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			testdata, err := filepath.Abs("testdata")
+			env.Setenv("TESTDATA", testdata)
+			return err
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits":  exits,
 			"lines":  func(ts *testscript.TestScript, _ bool, args []string) { writeLines(ts, args[0], args[1:]) },

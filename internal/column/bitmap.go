@@ -1,6 +1,9 @@
 package column
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // Bitmap is a set of row numbers, laid out as an Arrow bitmap is.
 type Bitmap []uint64
@@ -60,11 +63,38 @@ func (b Bitmap) AppendRows(dst []int32, from, to, shift int) []int32 {
 	at := len(dst)
 	dst = extend(dst, b.Count(from, to))
 	for w := from >> 6; w < Words(to); w++ {
-		first := int32(w<<6 + shift)
-		for word := b[w] & span(w, from, to); word != 0; word &= word - 1 {
+		first, word := int32(w<<6+shift), b[w]&span(w, from, to)
+		if first >= 0 && at+64 <= len(dst) && bits.OnesCount64(word) >= 16 {
+			at += spell((*[64]int32)(dst[at:]), word, first)
+			continue
+		}
+		for ; word != 0; word &= word - 1 {
 			dst[at] = first + int32(bits.TrailingZeros64(word))
 			at++
 		}
 	}
 	return dst
+}
+
+// places lists the set bits of every byte.
+var places = func() (all [256][8]int32) {
+	for b := range all {
+		for n, rest := 0, uint(b); rest != 0; n, rest = n+1, rest&(rest-1) {
+			all[b][n] = int32(bits.TrailingZeros(rest))
+		}
+	}
+	return all
+}()
+
+// spell writes first plus the place of each set bit of a word, and returns how many there are. It writes eight
+// rows for each byte, two at a time, and the next byte's overwrite the surplus.
+func spell(dst *[64]int32, word uint64, first int32) (n int) {
+	const both = 1<<32 | 1
+	add := uint64(first) * both
+	for range 8 {
+		to, from := (*[4]uint64)(unsafe.Pointer(&dst[n&63])), (*[4]uint64)(unsafe.Pointer(&places[uint8(word)]))
+		to[0], to[1], to[2], to[3] = from[0]+add, from[1]+add, from[2]+add, from[3]+add
+		n, word, add = n+bits.OnesCount8(uint8(word)), word>>8, add+8*both
+	}
+	return n
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -134,5 +135,24 @@ func TestStringsOutliveTheirArray(t *testing.T) {
 	column.Get(text).AppendBytes([]byte("next"))
 	if kept != "kept" {
 		t.Errorf("a released array's string changed to %q", kept)
+	}
+}
+
+func TestABitmapListsItsRowsAtAnyDensity(t *testing.T) {
+	for seed := range uint64(200) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		from, density, shift := r.IntN(200), r.Float64(), r.IntN(300)-200
+		to, b := from+r.IntN(800), column.NewBitmap(1000)
+		want := []int32{-7}
+		for i := range 1000 {
+			if r.Float64() < density {
+				if b.Set(i); from <= i && i < to {
+					want = append(want, int32(i+shift))
+				}
+			}
+		}
+		if got := b.AppendRows([]int32{-7}, from, to, shift); !slices.Equal(got, want) {
+			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
+		}
 	}
 }

@@ -84,3 +84,34 @@ func gatherShort(dst []byte, ends []int32, data []byte, offsets, picks []int32, 
 	}
 	return len(picks), end
 }
+
+// gatherTiny appends the strings that picks name in a Dictionary's tiny.
+func gatherTiny(dst *column.Vector, tiny [][16]byte, picks []int32) error {
+	if least, most := extremes(picks); least < 0 || int(most) >= len(tiny) {
+		return ErrMalformed
+	}
+	if len(dst.Data)+16*len(picks) > math.MaxInt32 {
+		return ErrTooLarge
+	}
+	at := dst.Extend(len(picks), 0)
+	for ends := dst.Offsets[at+1:]; len(picks) > 0; {
+		dst.Reserve(0, 16)
+		n := min(len(picks), (cap(dst.Data)-len(dst.Data))/16)
+		dst.Data = dst.Data[:copyTiny(dst.Data, ends[:n], tiny, picks)]
+		ends, picks = ends[n:], picks[n:]
+	}
+	return nil
+}
+
+// copyTiny puts a string after dst for each of ends, and returns where the last one ends. There must be room.
+func copyTiny(dst []byte, ends []int32, tiny [][16]byte, picks []int32) int {
+	to, from, end := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(tiny)), len(dst)
+	for i, p := range picks[:len(ends)] {
+		text := (*[16]byte)(unsafe.Add(from, 16*uintptr(p)))
+		length := int(text[15])
+		*(*[16]byte)(unsafe.Add(to, end)) = *text
+		end += length
+		ends[i] = int32(end)
+	}
+	return end
+}

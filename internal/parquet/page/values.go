@@ -101,6 +101,8 @@ func appendIntegers[T integer](dst *column.Vector, src []byte, count int, s *Sel
 func (d *Decoder) appendIndexed(dst *column.Vector, src []byte, count int, dictionary *Dictionary, s *Selection) error {
 	indexes, ok := d.readIndexes(src, count, s)
 	switch width := dst.Type.Width(); {
+	case ok && width == 0 && len(dictionary.tiny) > 0 && len(indexes) >= 64:
+		return gatherTiny(dst, dictionary.tiny, indexes)
 	case ok && width == 0:
 		return gatherTexts(dst, dictionary.data, dictionary.offsets, indexes, 0)
 	case ok && width == 4:
