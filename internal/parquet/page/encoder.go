@@ -121,7 +121,8 @@ func (e *Encoder) prepare(v *column.Vector) {
 func (e *Encoder) cut(encoding Encoding, v *column.Vector, row, from int) (end, to int) {
 	end = min(v.Len, row+directRows)
 	if encoding == Indexed {
-		end = min(v.Len, row+MaxRows)
+		// Wide indexes make shorter pages, since a lookup fetches and checks all of one.
+		end = min(v.Len, row+MaxRows>>min(indexWidth(e.entries.Len)/6, 2))
 	}
 	nulls := e.values.Len < v.Len
 	if to = end; nulls {

@@ -35,9 +35,9 @@ const (
 	// Padding is how far the decoder may read past the end of a page. It copies a page with less spare capacity.
 	Padding = 64
 
-	directRows   = 1024     // in a page that is not indexed
-	defaultBytes = 16 << 10 // of strings in a page
-	maxEntries   = 1 << 16  // in a dictionary
+	directRows   = 1024    // in a page that is not indexed
+	defaultBytes = 8 << 10 // of strings in a page
+	maxEntries   = 1 << 16 // in a dictionary
 	maxRaw       = limit.ValueBytes + 1<<20
 )
 
