@@ -11,8 +11,6 @@ linters:
         - name: package-comments
         - name: context-as-argument
           arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
-        - name: error-naming
-          disabled: true
         - name: indent-error-flow
         - name: receiver-naming
         - name: unreachable-code

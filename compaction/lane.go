@@ -94,7 +94,7 @@ func (l *lane) run(ctx context.Context, id manifest.TableID) {
 	var again time.Time
 	var rest time.Duration
 	t, err := l.service.log.Head(ctx, id)
-	dropped := errors.Is(err, fault.NotFound)
+	dropped := errors.Is(err, fault.ErrNotFound)
 	if err == nil {
 		// Finding the partitions that changed takes a glance at each, so a table of many is visited less often.
 		rest = time.Duration(t.PartitionCount()) * 2 * time.Microsecond
@@ -146,7 +146,7 @@ func (s *Service) record(ctx context.Context, t *manifest.Table, job string, err
 	if message == recorded {
 		return
 	}
-	if err := s.log.SetFailure(ctx, t.ID, message); err != nil && !errors.Is(err, fault.NotFound) {
+	if err := s.log.SetFailure(ctx, t.ID, message); err != nil && !errors.Is(err, fault.ErrNotFound) {
 		s.warn("cannot record the outcome of maintenance", err)
 	}
 }

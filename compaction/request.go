@@ -89,7 +89,7 @@ func (s *Service) Once(ctx context.Context) error {
 	for _, t := range tables {
 		if err := s.settle(ctx, t.ID, thorough); ctx.Err() != nil {
 			return ctx.Err()
-		} else if _, gone := s.log.Head(ctx, t.ID); err != nil && !errors.Is(gone, fault.NotFound) {
+		} else if _, gone := s.log.Head(ctx, t.ID); err != nil && !errors.Is(gone, fault.ErrNotFound) {
 			failures = append(failures, fmt.Errorf("table %q: %w", t.Name, err))
 		}
 	}

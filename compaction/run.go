@@ -109,7 +109,7 @@ func (r *run) install(rewrites []manifest.Rewrite) error {
 		var now []manifest.Rewrite
 		now, rewrites = onePerGroup(rewrites)
 		applied, err := r.log.Install(r.ctx, id, now)
-		uncertain := errors.Is(err, fault.Uncertain)
+		uncertain := errors.Is(err, fault.ErrUncertain)
 		for i := range now {
 			if uncertain || err == nil && applied[i] {
 				for _, b := range now[i].Outputs {

@@ -17,7 +17,7 @@ const (
 	idleTime = 5 * time.Second
 )
 
-var errClosed = fault.Errorf(fault.Closed, "the lake is closed")
+var errClosed = fault.Errorf(fault.ErrClosed, "the lake is closed")
 
 // descriptors keeps recently read files open.
 type descriptors struct {

@@ -114,7 +114,7 @@ func fuzzFile(f *testing.F, kind manifest.FileKind) {
 		ref := manifest.File{Kind: kind, Size: int64(len(data)), Sum: resign(data, kind)}
 		s := storeOf(t, data, ref)
 		ok := func(err error) bool {
-			if err != nil && (sound || !errors.Is(err, fault.Corrupt) && !errors.Is(err, fault.Invalid)) {
+			if err != nil && (sound || !errors.Is(err, fault.ErrCorrupt) && !errors.Is(err, fault.ErrInvalid)) {
 				t.Fatal(err)
 			}
 			return err == nil
@@ -166,7 +166,7 @@ func TestEveryByteOfAFileIsUnderAChecksum(t *testing.T) {
 			flipped := slices.Clone(data)
 			flipped[at] ^= 1 << (at % 8)
 			for _, damaged := range [][]byte{flipped, data[:at]} {
-				if err := storeOf(t, damaged, ref).CheckSums(table, ref); !errors.Is(err, fault.Corrupt) || !strings.Contains(err.Error(), ref.Name()) {
+				if err := storeOf(t, damaged, ref).CheckSums(table, ref); !errors.Is(err, fault.ErrCorrupt) || !strings.Contains(err.Error(), ref.Name()) {
 					t.Fatalf("%s, damaged at byte %d, gives %v", ref.Name(), at, err)
 				}
 			}
@@ -179,7 +179,7 @@ func TestAFileOfANewerVersionIsRefusedByName(t *testing.T) {
 	binary.LittleEndian.PutUint32(data[len(data)-8:], formatVersion+1)
 	ref := manifest.File{Kind: manifest.Log, Size: int64(len(data)), Sum: resign(data, manifest.Log)}
 	_, err := storeOf(t, data, ref).Open(table, ref)
-	if !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), fmt.Sprint("format version ", formatVersion+1)) {
+	if !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), fmt.Sprint("format version ", formatVersion+1)) {
 		t.Fatal(err)
 	}
 }

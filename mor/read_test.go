@@ -128,7 +128,7 @@ func TestColumnsReadAsWiderAndNarrowerTypes(t *testing.T) {
 		f, r := l.open(l.write(manifest.Parquet, both, 2000)), rand.New(rand.NewPCG(1, 1))
 		l.check(readAnyhow(r, f, 1, both[1]))
 		l.check(readAnyhow(r, f, 2, both[0]))
-		if err := f.ReadRange(column.New(textType), 1, 0, 1, Read{}); !errors.Is(err, fault.Invalid) {
+		if err := f.ReadRange(column.New(textType), 1, 0, 1, Read{}); !errors.Is(err, fault.ErrInvalid) {
 			t.Errorf("reading %s as a string: %v", pair[0], err)
 		}
 	}
@@ -143,7 +143,7 @@ func TestAnAbsentColumnIsNull(t *testing.T) {
 	if l.check(err); got.Len != 6 || got.Nulls() != 6 || f.Has(9) || !f.Has(1) || stats.Nulls != 10 {
 		t.Errorf("got %d rows, %d NULL, and %+v", got.Len, got.Nulls(), stats)
 	}
-	if err := f.ReadRange(got, 1, 5, 11, Read{}); !errors.Is(err, fault.Corrupt) {
+	if err := f.ReadRange(got, 1, 5, 11, Read{}); !errors.Is(err, fault.ErrCorrupt) {
 		t.Errorf("reading past the end: %v", err)
 	}
 }

@@ -271,7 +271,7 @@ func (w *Writer) writeSections() root {
 	return r
 }
 
-var errEnded = fault.Errorf(fault.Closed, "the file is finished or aborted, and takes no more")
+var errEnded = fault.Errorf(fault.ErrClosed, "the file is finished or aborted, and takes no more")
 
 // Abort removes the file, unless it was finished. What it fails to remove, the cleaner does.
 func (w *Writer) Abort() {

@@ -6,21 +6,21 @@ import "github.com/tarnlake/tarn/internal/fault"
 // went wrong and where.
 var (
 	// ErrInvalid is input that will never be accepted as it is. Nothing was changed.
-	ErrInvalid = fault.Invalid
+	ErrInvalid = fault.ErrInvalid
 	// ErrNotFound is a lake, table, row, commit, tag, stream, epoch or consumer that does not exist.
-	ErrNotFound = fault.NotFound
+	ErrNotFound = fault.ErrNotFound
 	// ErrExists is a name that is taken.
-	ErrExists = fault.Exists
+	ErrExists = fault.ErrExists
 	// ErrConflict is a commit that another writer's stands in the way of. Read again and retry.
-	ErrConflict = fault.Conflict
+	ErrConflict = fault.ErrConflict
 	// ErrFenced tells a stream's writer that a newer one has replaced it. It should stop.
-	ErrFenced = fault.Fenced
+	ErrFenced = fault.ErrFenced
 	// ErrExpired is history that was cleaned. Start again from a later commit.
-	ErrExpired = fault.Expired
+	ErrExpired = fault.ErrExpired
 	// ErrCorrupt is a damaged file, which the message names. Restore it from a backup.
-	ErrCorrupt = fault.Corrupt
+	ErrCorrupt = fault.ErrCorrupt
 	// ErrUncertain is a commit that may or may not have happened. Open the lake again: it is whole or absent.
-	ErrUncertain = fault.Uncertain
+	ErrUncertain = fault.ErrUncertain
 	// ErrClosed is the use of a lake, snapshot or writer after it was closed.
-	ErrClosed = fault.Closed
+	ErrClosed = fault.ErrClosed
 )

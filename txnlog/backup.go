@@ -42,7 +42,7 @@ func (l *Log) Backup(ctx context.Context, dir string, check func(manifest.TableI
 		return cmp.Or(err, errOccupied(dir))
 	}
 	defer lock.Close()
-	if exists, err := store.Exists(fsys, dir); exists || errors.Is(err, fault.Corrupt) { // another was faster
+	if exists, err := store.Exists(fsys, dir); exists || errors.Is(err, fault.ErrCorrupt) { // another was faster
 		return errOccupied(dir)
 	}
 	if err = (backup{Log: l, inventory: inventory, to: dir, check: check}).copyLake(ctx); err != nil {
@@ -56,7 +56,7 @@ func (l *Log) Backup(ctx context.Context, dir string, check func(manifest.TableI
 func dataDir(lake string) string { return filepath.Dir(manifest.TableID(0).Dir(lake)) }
 
 func errOccupied(dir string) error {
-	return fault.Errorf(fault.Exists, "%s is not an empty folder; a backup needs one of its own", dir)
+	return fault.Errorf(fault.ErrExists, "%s is not an empty folder; a backup needs one of its own", dir)
 }
 
 func (l *Log) checkTarget(dir string) error {

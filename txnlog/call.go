@@ -55,8 +55,8 @@ func (l *Log) call(ctx context.Context, q *wire.Request) (wire.Response, error) 
 func (l *Log) callAcross(ctx context.Context, q *wire.Request) (wire.Response, error) {
 	sent, lastSeen := false, time.Now()
 	giveUp := func(err error) (wire.Response, error) {
-		if sent && q.Op.Changes() && !errors.Is(err, fault.Uncertain) {
-			err = fault.Errorf(fault.Uncertain, "%v; the change is either whole or absent, so look before you repeat it", err)
+		if sent && q.Op.Changes() && !errors.Is(err, fault.ErrUncertain) {
+			err = fault.Errorf(fault.ErrUncertain, "%v; the change is either whole or absent, so look before you repeat it", err)
 		}
 		return wire.Response{}, err
 	}
@@ -86,7 +86,7 @@ func (l *Log) callAcross(ctx context.Context, q *wire.Request) (wire.Response, e
 
 // classed reports whether an error is the owner's decision, rather than a failure to reach one.
 func classed(err error) bool {
-	for _, class := range []error{fault.Invalid, fault.NotFound, fault.Exists, fault.Conflict, fault.Fenced, fault.Expired} {
+	for _, class := range []error{fault.ErrInvalid, fault.ErrNotFound, fault.ErrExists, fault.ErrConflict, fault.ErrFenced, fault.ErrExpired} {
 		if errors.Is(err, class) {
 			return true
 		}

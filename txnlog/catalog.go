@@ -21,7 +21,7 @@ type Spec struct {
 	View *manifest.View
 }
 
-// Create makes a table, whose folder is then durable. A name that is taken is fault.Exists.
+// Create makes a table, whose folder is then durable. A name that is taken is fault.ErrExists.
 func (l *Log) Create(ctx context.Context, s Spec) (*manifest.Table, error) {
 	r, err := l.call(ctx, &wire.Request{Op: wire.Create, Spec: &manifest.Table{
 		Name: s.Name, Index: s.Index, Buckets: max(s.Buckets, 1), Schemas: []*schema.Schema{s.Schema}, Settings: s.Settings, View: s.View,
@@ -53,7 +53,7 @@ func (l *Log) Tables(ctx context.Context) ([]Entry, error) {
 	return entries, err
 }
 
-// Table returns the newest state of the table of that name, or fault.NotFound with the nearest name.
+// Table returns the newest state of the table of that name, or fault.ErrNotFound with the nearest name.
 func (l *Log) Table(ctx context.Context, name string) (*manifest.Table, error) {
 	r, err := l.call(ctx, &wire.Request{Op: wire.Find, Name: name})
 	if err != nil {

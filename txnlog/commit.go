@@ -30,7 +30,7 @@ func (l *Log) InlineRoom() int {
 // Commit makes one atomic, durable commit, or prepares an epoch. The files that w names must be durable, and
 // their ids reserved until it returns. The timeline keeps w's slices, apart from Inline.
 //
-// After fault.Uncertain the files must be left for the cleaner. After any other error nothing was done: ctx is
+// After fault.ErrUncertain the files must be left for the cleaner. After any other error nothing was done: ctx is
 // heeded only until the outcome is out of the caller's hands.
 func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write) (manifest.Outcome, error) {
 	r, err := l.call(ctx, &wire.Request{Op: wire.Write, Table: id, Write: &w})

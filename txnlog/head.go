@@ -8,7 +8,7 @@ import (
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
-// Head returns a table's newest state, or fault.NotFound if it was dropped. Reading its files needs a Pin. In
+// Head returns a table's newest state, or fault.ErrNotFound if it was dropped. Reading its files needs a Pin. In
 // the owner's process it takes no lock.
 func (l *Log) Head(ctx context.Context, id manifest.TableID) (*manifest.Table, error) {
 	if o := l.owner.Load(); o != nil && ctx.Err() == nil {

@@ -33,7 +33,7 @@ func (l *Log) Commits(ctx context.Context, id manifest.TableID, first, last int6
 }
 
 // CommitAt returns the commit that was a table's newest at some time. A time before the table was made is
-// fault.NotFound, and one before its oldest commit fault.Expired.
+// fault.ErrNotFound, and one before its oldest commit fault.ErrExpired.
 func (l *Log) CommitAt(ctx context.Context, id manifest.TableID, at time.Time) (int64, error) {
 	r, err := l.call(ctx, &wire.Request{Op: wire.AtTime, Table: id, Number: at.UnixMicro()})
 	return r.Number, err

@@ -21,8 +21,8 @@ import (
 // Options configure a Log. The zero value opens a lake that exists, on the real file system.
 type Options struct {
 	FS       disk.FS
-	Create   bool // make the lake if there is none; otherwise that is fault.NotFound
-	ReadOnly bool // refuse this Log's own changes with fault.Invalid
+	Create   bool // make the lake if there is none; otherwise that is fault.ErrNotFound
+	ReadOnly bool // refuse this Log's own changes with fault.ErrInvalid
 	// Timeout is how long to wait for an owner that does not answer. The default is 10 seconds.
 	Timeout time.Duration
 	Logger  *slog.Logger

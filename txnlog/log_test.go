@@ -135,7 +135,7 @@ func TestManyCommitsReachAnotherProcessAReopeningAndExpiry(t *testing.T) {
 	if cleaned, err := l.Clean(ctx, id, new(time.Duration(0))); err != nil || cleaned.Oldest != 700 {
 		t.Fatalf("cleaning gives %+v and %v", cleaned, err)
 	}
-	for commit, want := range map[int64]error{5: nil, 6: fault.Expired, 700: nil, commits: nil, commits + 1: fault.NotFound} {
+	for commit, want := range map[int64]error{5: nil, 6: fault.ErrExpired, 700: nil, commits: nil, commits + 1: fault.ErrNotFound} {
 		if _, err := l.PinAt(ctx, id, commit); !errors.Is(err, want) {
 			t.Errorf("pinning commit %d gives %v, want %v", commit, err, want)
 		}
@@ -175,7 +175,7 @@ func TestDataWithoutATimelineIsNotTakenForANewLake(t *testing.T) {
 	l := open(t, dir)
 	create(t, l)
 	ok(t, errors.Join(l.Close(), os.RemoveAll(filepath.Join(dir, "timeline"))))
-	if _, err := Open(dir, Options{Create: true}); !errors.Is(err, fault.Corrupt) {
+	if _, err := Open(dir, Options{Create: true}); !errors.Is(err, fault.ErrCorrupt) {
 		t.Fatalf("opening gives the error %v", err)
 	}
 }

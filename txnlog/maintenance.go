@@ -11,7 +11,7 @@ import (
 
 // Install applies, in one durable edit, those rewrites whose inputs are still as they were, and reports which.
 // No two may be for the same file group. Their outputs must be durable, and reserved until it returns; after
-// fault.Uncertain they must be left for the cleaner.
+// fault.ErrUncertain they must be left for the cleaner.
 func (l *Log) Install(ctx context.Context, id manifest.TableID, rewrites []manifest.Rewrite) (applied []bool, err error) {
 	r, err := l.call(ctx, &wire.Request{Op: wire.Install, Table: id, Rewrites: rewrites})
 	return r.Applied, err
@@ -56,7 +56,7 @@ func (l *Log) Holders(ctx context.Context, id manifest.TableID) ([]manifest.Hold
 }
 
 // Verify checks the timeline's checksums, and that each table's records agree. It reads no data file. Each
-// problem is a fault.Corrupt, and several are joined.
+// problem is a fault.ErrCorrupt, and several are joined.
 func (l *Log) Verify(ctx context.Context) error {
 	return l.do(ctx, &wire.Request{Op: wire.Verify})
 }

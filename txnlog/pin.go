@@ -52,7 +52,7 @@ func (l *Log) pin(ctx context.Context, id manifest.TableID, from int64) (*Pin, e
 	return &Pin{Snapshot: manifest.Snapshot{Table: t, Commit: t.Commit}, hold: hold}, nil
 }
 
-// PinAt pins one commit. One that has expired is fault.Expired, and one that is yet to come fault.NotFound.
+// PinAt pins one commit. One that has expired is fault.ErrExpired, and one that is yet to come fault.ErrNotFound.
 func (l *Log) PinAt(ctx context.Context, id manifest.TableID, commit int64) (*Pin, error) {
 	return l.PinRange(ctx, id, commit, commit)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
-// AddTag names a commit that can still be read. A name that is taken is fault.Exists.
+// AddTag names a commit that can still be read. A name that is taken is fault.ErrExists.
 func (l *Log) AddTag(ctx context.Context, id manifest.TableID, name string, commit int64) error {
 	return l.do(ctx, &wire.Request{Op: wire.AddTag, Table: id, Name: name, Number: commit})
 }

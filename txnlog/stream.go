@@ -13,7 +13,7 @@ const Coordinator = 0
 
 // OpenStream makes a stream if there is none, fences its earlier writer, adds to its claims, and returns its
 // state, with the Fence that its writes must carry. If another stream claims one of the groups, it does nothing
-// and returns fault.Conflict.
+// and returns fault.ErrConflict.
 func (l *Log) OpenStream(ctx context.Context, id manifest.TableID, name string, claim schema.GroupSet) (manifest.Stream, error) {
 	r, err := l.call(ctx, &wire.Request{Op: wire.OpenStream, Table: id, Name: name, Groups: claim})
 	if err != nil {
@@ -23,13 +23,13 @@ func (l *Log) OpenStream(ctx context.Context, id manifest.TableID, name string, 
 }
 
 // CommitEpoch commits every prepared epoch up to the given one, and returns their commits: none if the epoch
-// was committed before. An epoch that is neither prepared nor committed is fault.NotFound.
+// was committed before. An epoch that is neither prepared nor committed is fault.ErrNotFound.
 func (l *Log) CommitEpoch(ctx context.Context, id manifest.TableID, name string, fence, epoch int64) ([]manifest.Commit, error) {
 	r, err := l.call(ctx, &wire.Request{Op: wire.CommitEpoch, Table: id, Name: name, Fence: fence, Number: epoch})
 	return r.Commits, err
 }
 
-// AbortEpoch gives up one prepared epoch. It is safe to repeat. An epoch that was committed is fault.Conflict.
+// AbortEpoch gives up one prepared epoch. It is safe to repeat. An epoch that was committed is fault.ErrConflict.
 func (l *Log) AbortEpoch(ctx context.Context, id manifest.TableID, name string, fence, epoch int64) error {
 	return l.do(ctx, &wire.Request{Op: wire.AbortEpoch, Table: id, Name: name, Fence: fence, Number: epoch})
 }

@@ -159,7 +159,7 @@ func TestMalformedArraysAreRefused(t *testing.T) {
 		"negative offset":    strings(-1, 1, 2),
 		"stray index":        array.NewDictionaryArray(dictionary, arrayOf(t, ints.Int8, `[-1]`), arrayOf(t, str, `["a"]`)),
 	} {
-		if _, err := cast.Array(a, schema.Of(schema.String), false); !errors.Is(err, fault.Invalid) {
+		if _, err := cast.Array(a, schema.Of(schema.String), false); !errors.Is(err, fault.ErrInvalid) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -201,7 +201,7 @@ func TestGoValues(t *testing.T) {
 	} {
 		v := column.New(typeNamed(t, c.to))
 		err := cast.Value(v, c.value, true)
-		if got := show(v); got != c.want || errors.Is(err, fault.Invalid) != (c.want == "") {
+		if got := show(v); got != c.want || errors.Is(err, fault.ErrInvalid) != (c.want == "") {
 			t.Errorf("%T to %s: got %q, %v; want %q", c.value, c.to, got, err, c.want)
 		}
 	}

@@ -9,15 +9,15 @@ import (
 
 // The classes. Package table documents what each one means to a caller.
 var (
-	Invalid   = errors.New("invalid")
-	NotFound  = errors.New("not found")
-	Exists    = errors.New("already exists")
-	Conflict  = errors.New("conflict")
-	Fenced    = errors.New("fenced")
-	Expired   = errors.New("expired")
-	Corrupt   = errors.New("corrupt")
-	Uncertain = errors.New("outcome uncertain")
-	Closed    = errors.New("closed")
+	ErrInvalid   = errors.New("invalid")
+	ErrNotFound  = errors.New("not found")
+	ErrExists    = errors.New("already exists")
+	ErrConflict  = errors.New("conflict")
+	ErrFenced    = errors.New("fenced")
+	ErrExpired   = errors.New("expired")
+	ErrCorrupt   = errors.New("corrupt")
+	ErrUncertain = errors.New("outcome uncertain")
+	ErrClosed    = errors.New("closed")
 )
 
 type classed struct{ class, cause error }
@@ -30,19 +30,19 @@ func Errorf(class error, format string, args ...any) error {
 	return classed{class, fmt.Errorf(format, args...)}
 }
 
-// Invalidf formats an error of class Invalid.
-func Invalidf(format string, args ...any) error { return Errorf(Invalid, format, args...) }
+// Invalidf formats an error of class ErrInvalid.
+func Invalidf(format string, args ...any) error { return Errorf(ErrInvalid, format, args...) }
 
-// NotFoundf formats an error of class NotFound.
-func NotFoundf(format string, args ...any) error { return Errorf(NotFound, format, args...) }
+// NotFoundf formats an error of class ErrNotFound.
+func NotFoundf(format string, args ...any) error { return Errorf(ErrNotFound, format, args...) }
 
-// Conflictf formats an error of class Conflict.
-func Conflictf(format string, args ...any) error { return Errorf(Conflict, format, args...) }
+// Conflictf formats an error of class ErrConflict.
+func Conflictf(format string, args ...any) error { return Errorf(ErrConflict, format, args...) }
 
-// Corruptf formats an error of class Corrupt.
-func Corruptf(format string, args ...any) error { return Errorf(Corrupt, format, args...) }
+// Corruptf formats an error of class ErrCorrupt.
+func Corruptf(format string, args ...any) error { return Errorf(ErrCorrupt, format, args...) }
 
-// Row is bad input in one row of a batch. Its class is Invalid.
+// Row is bad input in one row of a batch. Its class is ErrInvalid.
 type Row struct {
 	Row    int    // counted from 0 within the batch
 	Column string // empty if the whole row is at fault
@@ -56,4 +56,4 @@ func (e *Row) Error() string {
 	return fmt.Sprintf("row %d, column %q: %v", e.Row, e.Column, e.Err)
 }
 
-func (e *Row) Unwrap() []error { return []error{Invalid, e.Err} }
+func (e *Row) Unwrap() []error { return []error{ErrInvalid, e.Err} }

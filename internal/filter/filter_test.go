@@ -162,7 +162,7 @@ func TestErrorsNameThePlaceAndTheWayOut(t *testing.T) {
 		{strings.Repeat("not ", 1e6), nil, "nest more than"},
 	} {
 		_, err := filter.Parse(c.where, c.params, r.schema)
-		if !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), c.want) {
+		if !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.40s: got %v, want %q", c.where, err, c.want)
 		}
 	}
@@ -220,7 +220,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, where, param string) {
 		parsed, err := filter.Parse(where, slices.Repeat([]any{param}, strings.Count(where, "?")), r.schema)
 		if err != nil {
-			if !errors.Is(err, fault.Invalid) {
+			if !errors.Is(err, fault.ErrInvalid) {
 				t.Fatalf("%v is not Invalid", err)
 			}
 			return

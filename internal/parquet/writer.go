@@ -110,7 +110,7 @@ func (w *Writer) Close() error {
 	if w.err != nil {
 		return w.err
 	}
-	w.err = fault.Errorf(fault.Closed, "the Parquet file is complete, and takes no more")
+	w.err = fault.Errorf(fault.ErrClosed, "the Parquet file is complete, and takes no more")
 	return nil
 }
 

@@ -27,7 +27,7 @@ func define(t *testing.T, d schema.Definition) (*schema.Schema, error) {
 
 func wantInvalid(t *testing.T, err error, text string) {
 	t.Helper()
-	if !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), text) {
+	if !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), text) {
 		t.Errorf("got %v; want an invalid-input error with %q", err, text)
 	}
 }

@@ -40,7 +40,7 @@ type Doubt struct {
 }
 
 func (d *Doubt) Error() string { return d.text + " " + d.problem }
-func (d *Doubt) Unwrap() error { return fault.Invalid }
+func (d *Doubt) Unwrap() error { return fault.ErrInvalid }
 
 func doubt(d Doubt, text []byte, format string, args ...any) error {
 	d.text, d.problem = Quote(text), fmt.Sprintf(format, args...)

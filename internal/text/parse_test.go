@@ -63,7 +63,7 @@ func FuzzParse(f *testing.F) {
 			if fast, ok := plain(text, typ); ok && (err != nil || !bytes.Equal(fast.Data, v.Data)) {
 				t.Fatalf("%q as %s: the fast path gives %s; %v", text, typ, Append(nil, fast, 0), err)
 			}
-			if err != nil && (!errors.Is(err, fault.Invalid) || v.Len != 0) {
+			if err != nil && (!errors.Is(err, fault.ErrInvalid) || v.Len != 0) {
 				t.Fatalf("%q as %s leaves %d values with %v", text, typ, v.Len, err)
 			}
 			if err != nil || v.IsNull(0) {

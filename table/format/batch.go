@@ -26,7 +26,7 @@ func (b Batch) Locate(err error) error {
 	if bad, ok := errors.AsType[*table.RowError](err); ok {
 		return b.origin.Locate(bad.Row, bad.Column, bad.Err)
 	}
-	if errors.Is(err, fault.Invalid) && b.origin.File != "" {
+	if errors.Is(err, fault.ErrInvalid) && b.origin.File != "" {
 		return fmt.Errorf("%s: %w", b.origin.File, err)
 	}
 	return err

@@ -110,7 +110,7 @@ func (w *Writer) Flush() error {
 	return w.err
 }
 
-var errWriterClosed = fault.Errorf(fault.Closed, "the writer is closed")
+var errWriterClosed = fault.Errorf(fault.ErrClosed, "the writer is closed")
 
 // Close completes the output, even if it has no rows. It does not close the destination, and is safe to repeat.
 func (w *Writer) Close() error {

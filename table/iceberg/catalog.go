@@ -131,7 +131,7 @@ func (c catalog) listTables(ctx context.Context, _ *http.Request) (object, error
 	identifiers := []object{}
 	for _, e := range entries {
 		t, err := c.eng.Log.Head(ctx, e.ID)
-		if errors.Is(err, fault.NotFound) {
+		if errors.Is(err, fault.ErrNotFound) {
 			continue // dropped meanwhile
 		} else if err != nil {
 			return nil, err
@@ -146,7 +146,7 @@ func (c catalog) listTables(ctx context.Context, _ *http.Request) (object, error
 func (c catalog) loadTable(ctx context.Context, r *http.Request) (object, error) {
 	name := r.PathValue("table")
 	t, err := c.eng.Log.Table(ctx, name)
-	if errors.Is(err, fault.NotFound) {
+	if errors.Is(err, fault.ErrNotFound) {
 		entries, listErr := c.eng.Log.Tables(ctx)
 		if listErr != nil {
 			return nil, listErr

@@ -27,9 +27,9 @@ func refusalOf(err error) *refusal {
 		return r
 	}
 	switch {
-	case errors.Is(err, fault.NotFound):
+	case errors.Is(err, fault.ErrNotFound):
 		return refusalf(http.StatusNotFound, "NoSuchTableException", "%v", err)
-	case errors.Is(err, fault.Closed):
+	case errors.Is(err, fault.ErrClosed):
 		return refusalf(http.StatusServiceUnavailable, "ServiceUnavailableException", "%v", err)
 	default:
 		return refusalf(http.StatusInternalServerError, "ServiceFailureException", "%v", err)

@@ -50,7 +50,7 @@ func (r *run) unlessTaken(name string, ifNotExists bool, result *Result, create 
 	t, err := r.table(name)
 	switch {
 	case err == nil:
-		result.Table, err = t.Name(), fault.Errorf(fault.Exists, "table %q already exists", t.Name())
+		result.Table, err = t.Name(), fault.Errorf(fault.ErrExists, "table %q already exists", t.Name())
 	case errors.Is(err, table.ErrNotFound):
 		err = create()
 	}

@@ -36,7 +36,7 @@ func (r *Result) Rows() iter.Seq2[arrow.RecordBatch, error] {
 		rows := r.rows
 		if r.rows = nil; rows == nil {
 			if r.Schema != nil {
-				yield(nil, fault.Errorf(fault.Closed, "the rows of this statement were read, or the script has gone on"))
+				yield(nil, fault.Errorf(fault.ErrClosed, "the rows of this statement were read, or the script has gone on"))
 			}
 			return
 		}

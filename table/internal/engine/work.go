@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	errClosed  = fault.Errorf(fault.Closed, "the lake is closed")
+	errClosed  = fault.Errorf(fault.ErrClosed, "the lake is closed")
 	errStopped = errors.New("the loop has ended")
 )
 
@@ -50,7 +50,7 @@ func (e *Engine) Enter(ctx context.Context) (_ context.Context, leave func(), _ 
 	}, nil
 }
 
-// Do runs work between Enter and leave. If Close cancels it, the error is fault.Closed.
+// Do runs work between Enter and leave. If Close cancels it, the error is fault.ErrClosed.
 func (e *Engine) Do(ctx context.Context, work func(context.Context) error) error {
 	inner, leave, err := e.Enter(ctx)
 	if err != nil {

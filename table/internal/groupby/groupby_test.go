@@ -62,7 +62,7 @@ func TestABadSelectListIsRefusedWithTheReason(t *testing.T) {
 		"amount":                 "neither grouped by nor inside an aggregate",
 		"count(*) as shop":       `two columns would be named "shop"`,
 	} {
-		if _, err := Compile([]string{"shop"}, list, sales(t)); !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) {
+		if _, err := Compile([]string{"shop"}, list, sales(t)); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %s", list, err, want)
 		}
 	}
@@ -72,7 +72,7 @@ func FuzzCompile(f *testing.F) {
 	f.Add(`shop, count(*) as n, min("a ""b"", (c)") least`)
 	s := sales(f)
 	f.Fuzz(func(t *testing.T, list string) {
-		if _, err := Compile([]string{"shop"}, list, s); err != nil && !errors.Is(err, fault.Invalid) {
+		if _, err := Compile([]string{"shop"}, list, s); err != nil && !errors.Is(err, fault.ErrInvalid) {
 			t.Errorf("%q gives %v", list, err)
 		}
 	})

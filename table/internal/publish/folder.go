@@ -55,7 +55,7 @@ func (f folder) moved(s *state) bool {
 	return err != nil || !os.SameFile(here, there)
 }
 
-// check returns fault.Corrupt unless a file has the given checksum.
+// check returns fault.ErrCorrupt unless a file has the given checksum.
 func (f folder) check(name string, sum uint64) error {
 	data, err := disk.ReadFile(f.fs, f.path(name))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && xxhash.Sum64(data) != sum {
@@ -77,7 +77,7 @@ func (f folder) checkManifests(s *state) error {
 // lost reports whether the newest snapshot's manifests are damaged or missing.
 func (f folder) lost(s *state) (bool, error) {
 	err := f.checkManifests(s)
-	if errors.Is(err, fault.Corrupt) {
+	if errors.Is(err, fault.ErrCorrupt) {
 		return true, nil
 	}
 	return false, err

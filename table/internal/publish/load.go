@@ -18,7 +18,7 @@ type Metadata struct {
 }
 
 // Load returns a table's newest metadata file as the timeline has it, which is a moment before it is on disk.
-// If readers could not use it, or there is none, the error is fault.NotFound, and says what to do.
+// If readers could not use it, or there is none, the error is fault.ErrNotFound, and says what to do.
 func Load(ctx context.Context, eng *engine.Engine, id manifest.TableID) (Metadata, error) {
 	t, err := eng.Log.Head(ctx, id)
 	if err != nil {

@@ -14,18 +14,18 @@ import (
 )
 
 // Verify checks the record of a table's publication, and the metadata of its newest snapshot. The data files are
-// the caller's to check. Damage is fault.Corrupt.
+// the caller's to check. Damage is fault.ErrCorrupt.
 func Verify(ctx context.Context, eng *engine.Engine, t *manifest.Table) error {
 	s, err := decodeState(t)
 	if err != nil || !s.published() {
 		return err
 	}
-	if err = folderOf(eng, t.ID).verify(s); !errors.Is(err, fault.Corrupt) {
+	if err = folderOf(eng, t.ID).verify(s); !errors.Is(err, fault.ErrCorrupt) {
 		return err
 	}
 	// No pin keeps manifests, so a later publish may have removed them.
 	switch now, failure := eng.Log.Head(ctx, t.ID); {
-	case errors.Is(failure, fault.NotFound):
+	case errors.Is(failure, fault.ErrNotFound):
 		return nil
 	case failure != nil:
 		return failure

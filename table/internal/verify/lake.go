@@ -71,7 +71,7 @@ func Lake(ctx context.Context, eng *engine.Engine) (r Report, err error) {
 
 // note records a finding if its error is damage, and otherwise returns that.
 func (r *Report) note(f Finding) error {
-	if !errors.Is(f.Err, fault.Corrupt) {
+	if !errors.Is(f.Err, fault.ErrCorrupt) {
 		return f.Err
 	}
 	r.Findings = append(r.Findings, f)

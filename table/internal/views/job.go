@@ -37,7 +37,7 @@ func (j job) refreshReaders(ctx context.Context, t *manifest.Table) (busy bool, 
 			continue
 		}
 		later, err := j.refreshView(ctx, c.View, t.Commit)
-		if busy = busy || later; !errors.Is(err, fault.NotFound) { // a view may be dropped at any time
+		if busy = busy || later; !errors.Is(err, fault.ErrNotFound) { // a view may be dropped at any time
 			failures = append(failures, err)
 		}
 	}

@@ -69,7 +69,7 @@ func refresh(ctx context.Context, eng *engine.Engine, id manifest.TableID) (Refr
 		// Whatever went wrong no longer matters if someone else has moved the view on.
 		head, gone := eng.Log.Head(ctx, id)
 		overtaken := gone == nil && (head.Commit != view.Commit || head.View.Position != view.Table.View.Position)
-		if errors.Is(err, fault.Uncertain) || !overtaken && !errors.Is(err, errWidened) {
+		if errors.Is(err, fault.ErrUncertain) || !overtaken && !errors.Is(err, errWidened) {
 			return r, fmt.Errorf("view %q: %w", view.Table.Name, err)
 		}
 	}

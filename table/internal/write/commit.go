@@ -42,7 +42,7 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	}
 	outcome, err := w.submit(ctx, w.request(c))
 	prepared := c.Prepare && !outcome.Skipped
-	if errors.Is(err, fault.Uncertain) || err == nil && (outcome.Committed || prepared) {
+	if errors.Is(err, fault.ErrUncertain) || err == nil && (outcome.Committed || prepared) {
 		w.runs.out.keep()
 	}
 	switch {

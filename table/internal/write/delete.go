@@ -39,7 +39,7 @@ func deleteOnce(ctx context.Context, eng *engine.Engine, id manifest.TableID, wh
 	other := outsidePartitioning(f, s)
 	if other == nil {
 		result, err := Once(ctx, eng, id, Options{Overwrite: true, Where: where, Params: params}, nil, Checkpoint{})
-		if errors.Is(err, fault.Conflict) {
+		if errors.Is(err, fault.ErrConflict) {
 			err = lost{err}
 		}
 		return result, err

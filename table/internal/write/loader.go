@@ -208,7 +208,7 @@ func (l *Loader) Close() {
 	}
 }
 
-var errLoadEnded = fault.Errorf(fault.Closed, "the load has ended")
+var errLoadEnded = fault.Errorf(fault.ErrClosed, "the load has ended")
 
 // Failed returns a channel that is closed when the load fails.
 func (l *Loader) Failed() <-chan struct{} { return l.failed }

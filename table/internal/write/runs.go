@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tarnlake/tarn/index"
@@ -131,8 +132,7 @@ func (r *runs) wait(ctx context.Context) (err error) {
 		r.cancel()
 	case <-ctx.Done():
 		r.cancel()
-		<-r.spilled
-		err = ctx.Err()
+		err = cmp.Or(ctx.Err(), <-r.spilled)
 	}
 	r.spilled = nil
 	return err
@@ -166,8 +166,7 @@ func (r *runs) free() {
 func (r *runs) close() {
 	if r.spilled != nil {
 		r.cancel()
-		<-r.spilled
-		r.spilled = nil
+		_ = r.wait(context.Background()) // it was cancelled
 	}
 	r.free()
 	r.out.discard()

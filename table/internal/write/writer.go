@@ -73,7 +73,7 @@ func (w *Writer) configure() (err error) {
 		return err
 	}
 	if o.ReadAt != nil && *o.ReadAt < t.Oldest {
-		return fault.Errorf(fault.Expired, "commit %d of table %q has expired; the oldest is %d", *o.ReadAt, t.Name, t.Oldest)
+		return fault.Errorf(fault.ErrExpired, "commit %d of table %q has expired; the oldest is %d", *o.ReadAt, t.Name, t.Oldest)
 	}
 	w.base, w.schema = t.Schema(), t.Schema()
 	if w.bound, err = groupSet(w.schema, o.Groups); err != nil || !o.Overwrite {
@@ -109,7 +109,7 @@ func (w *Writer) Write(ctx context.Context, batch arrow.RecordBatch) error {
 func (w *Writer) Commit(ctx context.Context, c Checkpoint) (r Result, err error) {
 	err = w.call(ctx, func(ctx context.Context) error {
 		if r, err = w.commit(ctx, c); err == nil {
-			w.end(fault.Errorf(fault.Closed, "the writer has committed; make a new one for the next commit"))
+			w.end(fault.Errorf(fault.ErrClosed, "the writer has committed; make a new one for the next commit"))
 		}
 		return err
 	})
@@ -121,7 +121,7 @@ func (w *Writer) Close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.ended == nil {
-		w.end(fault.Errorf(fault.Closed, "the writer is closed"))
+		w.end(fault.Errorf(fault.ErrClosed, "the writer is closed"))
 	}
 }
 

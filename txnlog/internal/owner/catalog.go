@@ -22,7 +22,7 @@ func (s *step) create() error {
 		return err
 	}
 	if _, taken := s.list().Names[spec.Name]; taken {
-		return fault.Errorf(fault.Exists, "table %q already exists", spec.Name)
+		return fault.Errorf(fault.ErrExists, "table %q already exists", spec.Name)
 	}
 	now := s.Now().UnixMicro()
 	state := &manifest.Table{
@@ -56,7 +56,7 @@ func (s *step) attachView(view *manifest.Table) error {
 	}
 	name := manifest.ViewConsumer(view.Name)
 	if _, taken := source.tip.Consumers[name]; taken {
-		return fault.Errorf(fault.Exists, "table %q already has a consumer %q; drop that first", source.tip.Name, name)
+		return fault.Errorf(fault.ErrExists, "table %q already has a consumer %q; drop that first", source.tip.Name, name)
 	}
 	if slices.ContainsFunc(view.View.Columns, func(id schema.ColumnID) bool { return source.tip.Schema().ByID(id) == nil }) {
 		return fault.Conflictf("a column that view %q needs was dropped from table %q meanwhile", view.Name, source.tip.Name)

@@ -17,7 +17,7 @@ func checkInHistory(t *manifest.Table, commit int64) error {
 	case commit < 0 || commit > t.Commit:
 		return fault.NotFoundf("table %q has no commit %d; its newest is %d", t.Name, commit, t.Commit)
 	case commit < t.Oldest:
-		return fault.Errorf(fault.Expired, "commit %d of table %q has expired; the oldest there is commit %d. A tag, a consumer or a longer retain keeps history",
+		return fault.Errorf(fault.ErrExpired, "commit %d of table %q has expired; the oldest there is commit %d. A tag, a consumer or a longer retain keeps history",
 			commit, t.Name, t.Oldest)
 	}
 	return nil
@@ -106,7 +106,7 @@ func (s *step) atTime(t *table) (err error) {
 		return err
 	}
 	if micros < oldest {
-		return fault.Errorf(fault.Expired, "table %q as of %s has expired; the oldest there is commit %d, of %s",
+		return fault.Errorf(fault.ErrExpired, "table %q as of %s has expired; the oldest there is commit %d, of %s",
 			state.Name, show(micros), state.Oldest, show(oldest))
 	}
 	s.r.Number, err = s.newestBy(state, micros)

@@ -18,7 +18,7 @@ import (
 )
 
 // ErrClosed is the answer of an owner that has done nothing with a request, and is going.
-var ErrClosed = fault.Errorf(fault.Closed, "the lake is closed")
+var ErrClosed = fault.Errorf(fault.ErrClosed, "the lake is closed")
 
 // Options are what an owner works with.
 type Options struct {

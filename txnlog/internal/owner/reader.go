@@ -25,7 +25,7 @@ func (s *step) addTag(t *table) error {
 		return err
 	}
 	if old, taken := state.Tags[name]; taken {
-		return fault.Errorf(fault.Exists, "tag %q already exists, on commit %d; drop it first", name, old.Commit)
+		return fault.Errorf(fault.ErrExists, "tag %q already exists, on commit %d; drop it first", name, old.Commit)
 	}
 	tag, ok := tagOn(state, s.q.Number)
 	if !ok {

@@ -140,7 +140,7 @@ func (s *step) finish(f, before *flush) error {
 		err = cmp.Or(err, before.err)
 	}
 	if f.err = err; err != nil {
-		return fault.Errorf(fault.Uncertain, "the timeline failed, so the change is either whole or absent; look before you repeat it: %w", err)
+		return fault.Errorf(fault.ErrUncertain, "the timeline failed, so the change is either whole or absent; look before you repeat it: %w", err)
 	}
 	s.showing.Lock()
 	defer s.showing.Unlock()

@@ -35,9 +35,9 @@ func streamOf(t *manifest.Table, name string, fence int64) (manifest.Stream, err
 	case !ok && fence == 0:
 		return stream, fault.NotFoundf("table %q has no stream %q%s", t.Name, name, fault.Suggest(name, slices.Sorted(maps.Keys(t.Streams))))
 	case !ok:
-		return stream, fault.Errorf(fault.Fenced, "stream %q was dropped, so this writer is fenced and must stop", name)
+		return stream, fault.Errorf(fault.ErrFenced, "stream %q was dropped, so this writer is fenced and must stop", name)
 	case fence != 0 && fence != stream.Fence:
-		return stream, fault.Errorf(fault.Fenced, "stream %q was opened by another writer, so this one is fenced and must stop", name)
+		return stream, fault.Errorf(fault.ErrFenced, "stream %q was opened by another writer, so this one is fenced and must stop", name)
 	}
 	return stream, nil
 }

@@ -10,8 +10,8 @@ import (
 
 // classes are the errors that stay recognisable across the socket, by their place in this list.
 var classes = [...]error{
-	fault.Invalid, fault.NotFound, fault.Exists, fault.Conflict, fault.Fenced, fault.Expired, fault.Corrupt,
-	fault.Uncertain, fault.Closed, syscall.ENOSPC, fs.ErrPermission,
+	fault.ErrInvalid, fault.ErrNotFound, fault.ErrExists, fault.ErrConflict, fault.ErrFenced, fault.ErrExpired, fault.ErrCorrupt,
+	fault.ErrUncertain, fault.ErrClosed, syscall.ENOSPC, fs.ErrPermission,
 }
 
 // Error is an error on its way across the socket.

@@ -34,7 +34,7 @@ func encode[T Request | Response](message *T) ([]byte, error) {
 		err = fmt.Errorf("it has %d bytes, and the limit is %d", len(payload), maxPayload)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %v", ErrProtocol, err)
+		return nil, fmt.Errorf("%w: %w", ErrProtocol, err)
 	}
 	return appendFrame(make([]byte, 0, headerSize+len(payload)), payload), nil
 }
@@ -62,7 +62,7 @@ func receive[T Request | Response](r io.Reader) (*T, error) {
 	}
 	message, err := manifest.Decode[T](payload.Bytes())
 	if err != nil {
-		return nil, fmt.Errorf("%w: %v", ErrProtocol, err)
+		return nil, fmt.Errorf("%w: %w", ErrProtocol, err)
 	}
 	return message, nil
 }

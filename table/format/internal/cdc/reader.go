@@ -72,7 +72,7 @@ func valuesOf(records []jsonfile.Record) []jsonscan.Value {
 func (r *Reader) Describe(s *source.Stream, columns *infer.Columns) error {
 	total := newSurvey(columns.Known)
 	// A table takes the rows before a bad one, and the read that follows reports it in its turn.
-	if err := r.survey(s, total); err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.Invalid)) {
+	if err := r.survey(s, total); err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.ErrInvalid)) {
 		return err
 	}
 	total.addTo(columns, r.Options, true)

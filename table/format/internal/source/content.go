@@ -118,7 +118,7 @@ type compressed struct {
 func (c compressed) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	switch {
-	case err == nil, errors.Is(err, io.EOF), errors.Is(err, fault.Invalid), errors.As(err, new(readError)):
+	case err == nil, errors.Is(err, io.EOF), errors.Is(err, fault.ErrInvalid), errors.As(err, new(readError)):
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = fault.Invalidf("the %s data is cut off", c.name)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):

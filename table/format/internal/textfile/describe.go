@@ -34,7 +34,7 @@ func (r Reader) Describe(s *source.Stream, columns *infer.Columns) error {
 	}}
 	err = w.each(func(_ *chunk.Chunk, part *survey) error { return total.merge(part) })
 	// A table takes the rows before a bad one, and the read that follows reports it in its turn.
-	if err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.Invalid)) {
+	if err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.ErrInvalid)) {
 		return err
 	}
 	return total.addTo(columns)

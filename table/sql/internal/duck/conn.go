@@ -155,7 +155,7 @@ func (c *Conn) explain(message string) error {
 	case "IO", "INTERNAL", "FATAL": // the same statement need not give these again
 		return &Error{message, nil}
 	}
-	return &Error{message, fault.Invalid}
+	return &Error{message, fault.ErrInvalid}
 }
 
 // Error is an error of DuckDB's own.

@@ -41,7 +41,7 @@ type Database struct {
 	closed bool
 }
 
-var errClosed = fault.Errorf(fault.Closed, "the SQL engine is closed")
+var errClosed = fault.Errorf(fault.ErrClosed, "the SQL engine is closed")
 
 // Open starts DuckDB.
 func Open(c Config) (_ *Database, err error) {

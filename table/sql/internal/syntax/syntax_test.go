@@ -71,7 +71,7 @@ var refused = map[string]string{
 
 func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
 	for script, want := range refused {
-		if _, err := syntax.Parse(script); !errors.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) {
+		if _, err := syntax.Parse(script); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, and not %q", script, err, want)
 		}
 	}
@@ -131,7 +131,7 @@ func FuzzParse(f *testing.F) {
 		}
 		script, err := syntax.Parse(text)
 		if err != nil {
-			if !errors.Is(err, fault.Invalid) || !strings.HasPrefix(err.Error(), "line ") {
+			if !errors.Is(err, fault.ErrInvalid) || !strings.HasPrefix(err.Error(), "line ") {
 				t.Errorf("the error %q has no class or no place", err)
 			}
 			return
