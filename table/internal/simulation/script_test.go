@@ -158,6 +158,9 @@ var script = []step{
 	{name: "back up", run: func(ctx context.Context, m *machine) error { return m.lake.Backup(ctx, backupDir) }},
 	{name: "drop", before: withoutBackup, run: func(ctx context.Context, m *machine) error { return m.lake.Drop(ctx, "k") }},
 	{name: "spill", run: write("t", plain, large(0, 8), large(10, 9), large(20, 10), large(30, 11), large(40, 12), large(0, 13))},
+	{name: "create a table to load", run: create("l", table.Spec{Key: []string{"day", "id"}})},
+	// The delete keeps the load from folding its runs, so those must be synced after all.
+	{name: "load", run: write("l", plain, large(0, 1), large(24, 1), large(48, 1), large(72, 1), rows{from: 0, to: 2, version: 2, op: "-D"})},
 }
 
 func withoutBackup(m *machine) error {

@@ -89,11 +89,8 @@ func (s *Store) CheckRoom() error { return s.ballast.ensure() }
 func (s *Store) Reopen() error {
 	s.closeDB()
 	err := s.openForWriting(false)
-	if err != nil && s.open(false, false) == nil && errors.Is(err, syscall.ENOSPC) && s.removeUnfinished() {
-		s.closeDB()
-		if err = s.openForWriting(false); err != nil {
-			_ = s.open(false, false) // its failure shows in Failed
-		}
+	if err != nil {
+		_ = s.open(false, false) // its failure shows in Failed
 	}
 	return err
 }

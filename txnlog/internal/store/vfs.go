@@ -16,12 +16,12 @@ import (
 
 // gate is a disk.FS as Pebble wants it. After the first failure to change the disk it only pretends to.
 type gate struct {
-	fs       disk.FS
-	dir      string
-	ballast  *ballast
-	failure  atomic.Pointer[error]
-	open     sync.Map // has each *file that holds a descriptor
-	unsynced sync.Map // has the names of the table files that are not yet synced, and so are in no manifest
+	fs      disk.FS
+	dir     string
+	ballast *ballast
+	failure atomic.Pointer[error]
+	open    sync.Map // has each *file that holds a descriptor
+	unnamed unnamed
 }
 
 func (g *gate) failed() error {
@@ -32,8 +32,9 @@ func (g *gate) failed() error {
 }
 
 func (g *gate) fail(err error) {
-	if err != nil {
-		g.failure.CompareAndSwap(nil, &err)
+	if err != nil && g.failure.CompareAndSwap(nil, &err) {
+		g.unnamed.remove(g.fs)
+		g.ballast.reclaim()
 	}
 }
 
@@ -51,7 +52,7 @@ func (g *gate) openForWriting(name string, open func(string) (disk.File, error))
 		return err
 	})
 	if f.file != nil && strings.HasSuffix(name, ".sst") {
-		g.unsynced.Store(name, nil)
+		g.unnamed.note(name, false)
 	}
 	return g.track(f), nil
 }
@@ -63,16 +64,12 @@ func (g *gate) track(f *file) *file {
 	return f
 }
 
-// close closes the files that Pebble has lost, as it does on some of its error paths. It also removes the table
-// files that a failure left unfinished: Pebble would do so only after a recovery, which may need their room.
+// close closes the files that Pebble has lost, as it does on some of its error paths.
 func (g *gate) close() {
 	for f := range g.open.Range {
 		_ = f.(*file).Close()
 	}
-	for name := range g.unsynced.Range {
-		_ = g.fs.Remove(name.(string))
-	}
-	g.unsynced.Clear()
+	g.unnamed.remove(g.fs)
 }
 
 // orderMarker makes a folder's names durable before a marker appears in it or goes. Pebble switches manifests by

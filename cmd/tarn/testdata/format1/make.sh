@@ -48,5 +48,5 @@ cp -r $TARN_LAKE "$here/closed"
 # The same, with a commit that is only in the log of a writer that was killed.
 (rows n,who -3,c; sleep 2) | tarn write events - --commit-every 1 &
 sleep 1 && kill -KILL $! && sleep 1
-mkdir "$here/killed" && cp -r $TARN_LAKE/timeline "$here/killed"
+cp -r $TARN_LAKE "$here/killed"
 rm -rf $TARN_LAKE "$here"/*/sessions "$here"/*/timeline/ballast
