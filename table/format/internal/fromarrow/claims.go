@@ -12,6 +12,8 @@ const (
 	messageKind, messageHeader, messageMetadata           = 6, 8, 12
 	schemaFields, schemaMetadata                          = 6, 8
 	fieldKind, fieldType, fieldChildren, fieldMetadata    = 8, 10, 14, 16
+	fieldDictionary, dictionaryID                         = 12, 4
+	binaryViewKind, stringViewKind                        = 23, 24
 	unionCodes                                            = 6
 	dictionaryData                                        = 6
 	batchVariadicCounts                                   = 12
@@ -54,42 +56,67 @@ func (t table) vector(field flatbuffers.VOffsetT, elementBytes int) []flatbuffer
 	return elements
 }
 
-func checkMessage(metadata []byte) {
+// views counts a schema's columns of a view type, for each of which a batch says how many buffers it has.
+type views struct {
+	inBatch      int
+	inDictionary map[int64]int // by its id
+}
+
+func (v *views) checkMessage(metadata []byte) {
 	message := rootTable(metadata)
 	message.vector(messageMetadata, offsetBytes)
 	switch ipc.MessageType(message.GetByteSlot(messageKind, 0)) {
 	case ipc.MessageSchema:
-		checkSchema(message.child(messageHeader))
+		v.checkSchema(message.child(messageHeader))
 	case ipc.MessageDictionaryBatch:
-		checkBatch(message.child(messageHeader).child(dictionaryData))
+		header := message.child(messageHeader)
+		checkBatch(header.child(dictionaryData), v.inDictionary[header.GetInt64Slot(dictionaryID, 0)])
 	case ipc.MessageRecordBatch:
-		checkBatch(message.child(messageHeader))
+		checkBatch(message.child(messageHeader), v.inBatch)
 	}
 }
 
-func checkBatch(batch table) {
-	for _, at := range batch.vector(batchVariadicCounts, 8) {
+func checkBatch(batch table, views int) {
+	counts := batch.vector(batchVariadicCounts, 8)
+	if counts != nil && len(counts) < views { // the library would read on past them
+		panic(fmt.Sprintf("a batch counts the buffers of %d of its %d view columns", len(counts), views))
+	}
+	for _, at := range counts {
 		if n := batch.GetUint64(at); n > uint64(len(batch.Bytes)) {
 			panic(fmt.Sprintf("a column claims %d buffers", n))
 		}
 	}
 }
 
-func checkSchema(s table) {
+func (v *views) checkSchema(s table) {
 	s.vector(schemaMetadata, offsetBytes)
 	left := len(s.Bytes) // fields may share children, and even contain themselves
-	var check func(parent table, list flatbuffers.VOffsetT, depth int)
-	check = func(parent table, list flatbuffers.VOffsetT, depth int) {
+	var check func(parent table, list flatbuffers.VOffsetT, depth int) int
+	check = func(parent table, list flatbuffers.VOffsetT, depth int) (views int) {
 		for _, at := range parent.vector(list, offsetBytes) {
 			field := tableAt(s.Bytes, at)
 			if left -= 1 + len(field.vector(fieldMetadata, offsetBytes)); left < 0 || depth > deepestFieldLevel {
 				panic("its schema is nested too deeply")
 			}
-			if field.GetByteSlot(fieldKind, 0) == unionKind {
+			within := check(field, fieldChildren, depth+1)
+			switch field.GetByteSlot(fieldKind, 0) {
+			case unionKind:
 				field.child(fieldType).vector(unionCodes, 4)
+			case binaryViewKind, stringViewKind:
+				within++
 			}
-			check(field, fieldChildren, depth+1)
+			if field.Offset(fieldDictionary) == 0 {
+				views += within
+			} else {
+				encoding := field.child(fieldDictionary)
+				id := encoding.GetInt64Slot(dictionaryID, 0)
+				v.inDictionary[id] = max(v.inDictionary[id], within)
+			}
 		}
+		return views
 	}
-	check(s, schemaFields, 0)
+	if v.inDictionary == nil {
+		v.inDictionary = map[int64]int{}
+	}
+	v.inBatch = max(v.inBatch, check(s, schemaFields, 0))
 }

@@ -55,7 +55,8 @@ func checkFile(file *io.SectionReader) error {
 	}
 	footer := rootTable(b)
 	footer.vector(footerMetadata, offsetBytes)
-	checkSchema(footer.child(footerSchema))
+	var v views
+	v.checkSchema(footer.child(footerSchema))
 	for _, block := range slices.Concat(footer.vector(footerDictionaries, blockBytes), footer.vector(footerBatches, blockBytes)) {
 		framed, err := section(file, footer.GetInt64(block), int64(footer.GetInt32(block+8)))
 		if err != nil {
@@ -64,7 +65,7 @@ func checkFile(file *io.SectionReader) error {
 		if binary.LittleEndian.Uint32(framed) == continuation {
 			framed = framed[4:]
 		}
-		checkMessage(framed[4:])
+		v.checkMessage(framed[4:])
 	}
 	return nil
 }

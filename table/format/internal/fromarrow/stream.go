@@ -45,6 +45,7 @@ func OpenStream(src io.Reader) (r *Reader, err error) {
 type messages struct {
 	src    io.Reader
 	read   int64
+	views  views
 	failed error // of src
 }
 
@@ -67,7 +68,7 @@ func (m *messages) Message() (*ipc.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	checkMessage(metadata)
+	m.views.checkMessage(metadata)
 	body, err := m.next(ipc.NewMessage(memory.NewBufferBytes(metadata), memory.NewBufferBytes(nil)).BodyLen())
 	if err != nil {
 		return nil, err

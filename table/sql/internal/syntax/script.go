@@ -114,7 +114,7 @@ func (s *Script) nameParameters(script string, tokens Span) error {
 			return errorAt(script, t.at, "parameters are taken either by place or by name, not both")
 		}
 		// Spaces keep the name apart from a word that touched the ?.
-		if t.source = "$" + name; t.before == "" && tokens.token(i-1).kind == word {
+		if t.source = "$" + name; t.before == "" && (tokens.token(i-1).kind == word || tokens.token(i-1).is("$")) {
 			t.before = " "
 		}
 		if next := &tokens[i+1]; next.before == "" && (next.kind != symbol || next.is("$")) {
