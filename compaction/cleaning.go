@@ -2,11 +2,10 @@ package compaction
 
 import (
 	"context"
-	"errors"
-	"syscall"
 	"time"
 
 	"github.com/tarnlake/tarn/compaction/internal/policy"
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
@@ -50,11 +49,14 @@ func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 // past their time, but it frees space first, and on a disk that stays full it leaves them for later.
 func (s *Service) Clean(ctx context.Context, id manifest.TableID, retain *time.Duration) (manifest.Cleaning, error) {
 	cleaned, err := s.clean(ctx, id, retain)
+	if disk.IsFull(err) { // the timeline's own upkeep may have failed just then; once reopened, it spares the room
+		cleaned, err = s.clean(ctx, id, retain)
+	}
 	if err != nil {
 		return cleaned, err
 	}
 	plans, err := s.foldRound(ctx, id, round{partitions: everyPartition, plan: policy.Moment.Expired, effort: thorough})
-	if isFull(err) || err == nil && plans == 0 {
+	if disk.IsFull(err) || err == nil && plans == 0 {
 		return cleaned, nil
 	} else if err != nil {
 		return cleaned, err
@@ -73,5 +75,3 @@ func (s *Service) clean(ctx context.Context, id manifest.TableID, retain *time.D
 	cleaned.Files, cleaned.Bytes = cleaned.Files+files, cleaned.Bytes+bytes
 	return cleaned, err
 }
-
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) }

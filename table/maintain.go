@@ -2,11 +2,10 @@ package table
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"syscall"
 	"time"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/manifest"
@@ -96,7 +95,7 @@ func (t *Table) Clean(ctx context.Context, o CleanOptions) (c Cleaned, err error
 		// Expiring published snapshots writes a file, so on a full disk it must not stand in the way.
 		unpublished := publish.Expire(ctx, t.eng, t.id, o.Retain)
 		done, err := t.eng.Service.Clean(ctx, t.id, o.Retain)
-		if err == nil && !errors.Is(unpublished, syscall.ENOSPC) {
+		if err == nil && !disk.IsFull(unpublished) {
 			err = unpublished
 		}
 		c = Cleaned{done.Oldest, done.Expired, done.Files, done.Bytes, holdersOf(done.Holders)}

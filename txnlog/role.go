@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"syscall"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
@@ -19,16 +19,12 @@ func (l *Log) join() error {
 	if err := l.tryToOwn(); err != nil || l.Owns() {
 		return err
 	}
-	if err := l.session.Share(); mayNotWrite(err) {
+	if err := l.session.Share(); disk.IsReadOnly(err) {
 		return l.shutOut(err)
 	} else if err != nil {
 		return err
 	}
 	return l.do(context.Background(), &wire.Request{Op: wire.List})
-}
-
-func mayNotWrite(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
 }
 
 func (l *Log) shutOut(cause error) error {

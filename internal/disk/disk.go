@@ -2,8 +2,10 @@
 package disk
 
 import (
+	"errors"
 	"io"
 	"io/fs"
+	"syscall"
 )
 
 // FS is a file system. Its errors match fs.ErrNotExist, fs.ErrExist and syscall.ENOSPC as the real one's do.
@@ -24,6 +26,8 @@ type FS interface {
 	// List returns the names in a directory, sorted.
 	List(path string) ([]string, error)
 	Stat(path string) (fs.FileInfo, error)
+	// Room returns how many more bytes the file system of a path would take from this process.
+	Room(path string) (int64, error)
 	// TryLock takes an exclusive lock on a file, making it if there is none, or reports that another holds
 	// it. The lock ends when it is closed or its process ends. Its holder may remove the file.
 	TryLock(path string) (lock io.Closer, ok bool, err error)
@@ -37,4 +41,12 @@ type File interface {
 	io.Closer
 	Sync() error
 	Stat() (fs.FileInfo, error)
+}
+
+// IsFull reports whether an error is for want of room, on the disk or in a quota.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// IsReadOnly reports whether an error says that this process may not write there.
+func IsReadOnly(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"syscall"
 )
@@ -41,6 +42,21 @@ func (OS) Mkdir(path string) error { return os.Mkdir(path, 0o777) }
 
 // Stat implements FS.
 func (OS) Stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
+
+// Room implements FS.
+func (OS) Room(path string) (int64, error) {
+	var stat syscall.Statfs_t
+	if err := syscall.Statfs(path, &stat); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	blocks := stat.Bavail
+	if stat.Blocks == 0 { // a file system that keeps no count
+		return math.MaxInt64, nil
+	} else if os.Geteuid() == 0 {
+		blocks = stat.Bfree
+	}
+	return int64(min(float64(blocks)*float64(stat.Bsize), 1<<62)), nil
+}
 
 // SyncDir implements FS.
 func (OS) SyncDir(path string) error {

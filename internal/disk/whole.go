@@ -62,7 +62,7 @@ func MkdirAll(fsys FS, path string) error {
 		return err
 	}
 	err = fsys.SyncDir(parent)
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+	if IsReadOnly(err) || errors.Is(err, syscall.EINVAL) {
 		return nil // the parent is someone else's, or on a read-only file system with this one mounted in it
 	}
 	return err

@@ -242,3 +242,12 @@ func (d *FS) Stat(path string) (found fs.FileInfo, err error) {
 	})
 	return found, err
 }
+
+// Room implements disk.FS.
+func (d *FS) Room(path string) (room int64, err error) {
+	err = d.do(Op{Stat, path}, func() error {
+		room = d.capacity - d.used
+		return nil
+	}, nil)
+	return room, err
+}

@@ -1,11 +1,17 @@
 package simulation
 
 import (
+	"context"
 	"errors"
-	"path/filepath"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/tarnlake/tarn/internal/disk/disktest"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -38,29 +44,120 @@ func TestCleaningMakesRoomOnAFullDisk(t *testing.T) {
 	}
 }
 
-// The timeline's log is many times the least room that is kept in reserve, and recovery has to rewrite it.
+// withHistory returns a machine whose table "t" has a file that only history needs.
+func withHistory(t *testing.T) *machine {
+	m := boot(disktest.New())
+	m.memory = 64 << 20
+	check(t, create("t", table.Spec{Key: []string{"id"}})(t.Context(), m))
+	check(t, write("t", plain, large(0, 1))(t.Context(), m))
+	check(t, replace(14, 3000)(t.Context(), m))
+	return m
+}
+
+// replace overwrites table "t" with a commit that is kept in the timeline.
+func replace(count, width int) func(context.Context, *machine) error {
+	return write("t", table.WriterOptions{Overwrite: true}, rows{to: count, width: width})
+}
+
+// cleanAll has a new process clean a lake from withHistory, and checks that it has freed the file.
+func cleanAll(ctx context.Context, d *disktest.FS) error {
+	m := boot(d)
+	err := clean(ctx, m)
+	if err == nil {
+		_, err = m.lake.Verify(ctx)
+	}
+	if err == nil && countFiles(d, "/data/") > 0 {
+		err = errors.New("cleaning has left the file")
+	}
+	return errors.Join(err, m.shutDown())
+}
+
+func countFiles(d *disktest.FS, part string) int {
+	return len(slices.DeleteFunc(d.Files(), func(path string) bool { return !strings.Contains(path, part) }))
+}
+
+// The disk fills just as the timeline begins a table file, which then takes the reserve. The logs that recovery has
+// to rewrite are many times the least reserve.
 func TestAWriterThatFilledTheDiskAndDiedLeavesRoomToClean(t *testing.T) {
-	ctx, random := t.Context(), seeded(t)
-	for range effort(1) {
-		m := boot(stageNamed(t, "clean").start.AfterKill())
-		m.memory = 64 << 20
-		check(t, m.open())
-		m.disk.SetRoom(4<<20 + random.Int64N(int64(effort(2))<<20))
+	ctx, random, survived := t.Context(), seeded(t), 0
+	for _, nth := range sample(random, 24, 3) {
+		m := withHistory(t)
+		var mu sync.Mutex
+		var begun, bulk int
+		var kills []moment
+		kill := func(next string) {
+			room, _ := m.disk.Room(lakeDir)
+			kills = append(kills, moment{disk: m.disk.AfterKill(), next: next})
+			kills[len(kills)-1].disk.SetRoom(room)
+		}
+		m.disk.Intercept(func(op disktest.Op) error {
+			if !op.Changes() || strings.HasSuffix(op.Path, ".log") && op.Kind != disktest.Create {
+				return nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if op.Kind == disktest.Create && strings.HasSuffix(op.Path, ".sst") {
+				if begun++; begun == nth+1 {
+					m.disk.SetRoom(0)
+				}
+			}
+			if bulk++; begun > nth && (op.Kind != disktest.Write || !strings.HasSuffix(op.Path, ".sst") || bulk%50 == 0) {
+				kill(op.String())
+			}
+			return nil
+		})
 		var err error
-		for version := uint64(100); err == nil; version++ {
-			err = write("t", plain, rows{to: 14, width: 3000, version: version})(ctx, m)
+		for err == nil {
+			err = replace(14, 3000)(ctx, m)
 		}
 		if !errors.Is(err, syscall.ENOSPC) {
 			t.Fatalf("the last write gives %v", err)
 		}
-		if info, err := m.disk.Stat(filepath.Join(lakeDir, "timeline", "ballast")); err == nil && info.Size() < 1<<20 {
-			t.Fatalf("the ballast has only %d bytes", info.Size())
-		}
-		next := boot(m.disk.AfterKill())
+		check(t, during(clean(ctx, m), "in the process that filled the disk at table file %d", nth))
+		m.disk.Intercept(nil)
 		check(t, m.shutDown())
-		next.disk.SetRoom(0)
-		check(t, clean(ctx, next))
-		_, err = next.lake.Verify(ctx)
-		check(t, errors.Join(err, next.shutDown()))
+		for _, i := range sample(random, len(kills), 6) {
+			check(t, during(cleanAll(ctx, kills[i].disk), "at table file %d, after a kill before %s", nth, kills[i].next))
+			kills[i].disk = nil
+			survived++
+		}
 	}
+	t.Logf("cleaned after %d kills", survived)
+}
+
+// To forget each of so many commits by name would take more than the reserve of a closed lake. Verifying misses
+// the records of the tagged ones, if they go with their neighbours.
+func TestALongHistoryIsCleanedOnAFullDisk(t *testing.T) {
+	m := withHistory(t)
+	for i := range 7000 {
+		if check(t, replace(1, 1)(t.Context(), m)); i%1000 == 500 {
+			tag := func(ctx context.Context, t *table.Table) (int64, error) {
+				return t.AddTag(ctx, fmt.Sprint("at", i), table.At{})
+			}
+			check(t, call(tag)(t.Context(), m))
+		}
+	}
+	check(t, m.shutDown())
+	m.disk.SetRoom(0)
+	check(t, cleanAll(t.Context(), m.disk))
+}
+
+func TestTheTimelineCompactsItselfOnlyWhenThereIsRoom(t *testing.T) {
+	ctx, m := t.Context(), withHistory(t)
+	check(t, m.close())
+	check(t, putOffCompaction(m, "t"))
+	due := countFiles(m.disk, ".sst")
+	m.disk.SetRoom(0)
+	check(t, clean(ctx, m))
+	if left := countFiles(m.disk, ".sst"); due < 5 || left != due {
+		t.Fatalf("without room, %d table files have become %d", due, left)
+	}
+	m.disk.SetRoom(-1)
+	check(t, replace(1, 1)(ctx, m))
+	for start := time.Now(); countFiles(m.disk, ".sst") >= due; time.Sleep(time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			t.Fatal("the timeline stays as it is, though there is room")
+		}
+	}
+	check(t, m.shutDown())
 }

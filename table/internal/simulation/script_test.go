@@ -161,6 +161,8 @@ var script = []step{
 	{name: "create a table to load", run: create("l", table.Spec{Key: []string{"day", "id"}})},
 	// The delete keeps the load from folding its runs, so those must be synced after all.
 	{name: "load", run: write("l", plain, large(0, 1), large(24, 1), large(48, 1), large(72, 1), rows{from: 0, to: 2, version: 2, op: "-D"})},
+	{name: "recover from a compaction of the timeline", before: cutOffInARecord, run: write("l", plain, small(0, 4))},
+	{name: "recover from a switch of manifests", before: cutOffInASwitch, run: write("l", plain, small(10, 4))},
 }
 
 func withoutBackup(m *machine) error {

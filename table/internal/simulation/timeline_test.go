@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/disk/disktest"
@@ -52,6 +53,66 @@ func hasCommits(acknowledged int64) func(context.Context, *machine) error {
 		_, damage := m.lake.Verify(ctx)
 		return errors.Join(err, damage)
 	})
+}
+
+// putOffCompaction leaves a closed lake whose timeline has a compaction due, for which it had no room.
+func putOffCompaction(m *machine, name string) error {
+	defer m.disk.SetRoom(-1)
+	for range 5 {
+		m.disk.SetRoom(200 << 10)
+		if err := errors.Join(write(name, plain, small(0, 3))(context.Background(), m), m.close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cutOff opens the timeline for writing, and fails the first operation of a kind and name once it has begun a new manifest.
+// The lake is left with table files that a compaction has replaced, but not durably.
+func cutOff(m *machine, kind disktest.Kind, name string) error {
+	var begun atomic.Bool
+	struck, strike := context.WithTimeout(context.Background(), time.Minute)
+	defer strike()
+	m.disk.Intercept(func(op disktest.Op) error {
+		if op.Kind == disktest.Create && strings.Contains(op.Path, "marker.manifest") {
+			begun.Store(true)
+		} else if begun.Load() && op.Kind == kind && strings.Contains(op.Path, name) {
+			strike()
+			return errInjected
+		}
+		return nil
+	})
+	defer m.disk.Intercept(nil)
+	// A refused change opens the timeline, and changes nothing.
+	if err := create("t", table.Spec{})(context.Background(), m); !errors.Is(err, table.ErrExists) && !errors.Is(err, errInjected) {
+		return fmt.Errorf("a second table of one name gives %w", err)
+	}
+	if <-struck.Done(); errors.Is(struck.Err(), context.DeadlineExceeded) {
+		return errors.New("the timeline did not compact itself")
+	}
+	return m.close()
+}
+
+// cutOffInASwitch has the compaction's record begin a new manifest, whose marker is not durable.
+func cutOffInASwitch(m *machine) error {
+	if err := putOffCompaction(m, "l"); err != nil {
+		return err
+	}
+	return cutOff(m, disktest.SyncDir, "timeline")
+}
+
+// cutOffInARecord has a recovery begin the new manifest, and fails the sync of the compaction's record after that.
+func cutOffInARecord(m *machine) error {
+	err := putOffCompaction(m, "l")
+	if m.disk.SetRoom(200 << 10); err == nil {
+		err = write("l", plain, small(0, 3))(context.Background(), m)
+	}
+	killed := m.disk.AfterKill()
+	if err = errors.Join(err, m.close()); err != nil {
+		return err
+	}
+	m.disk = killed
+	return cutOff(m, disktest.Sync, "MANIFEST-")
 }
 
 // The script is too short for Pebble to switch logs, reuse them, flush and compact.

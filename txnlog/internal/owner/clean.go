@@ -72,11 +72,8 @@ func (s *step) clean(t *table) error {
 	if err := sorting.run(min(oldest, pin.Commit), pin.Version); err != nil {
 		return err
 	}
-	if oldest == state.Oldest && s.batch == nil {
-		return nil
-	}
-	files, err := sorting.unneeded()
-	if err != nil {
+	files, err := sorting.forget()
+	if err != nil || oldest == state.Oldest && s.batch == nil {
 		return err
 	}
 	if oldest/forgetEvery > state.Oldest/forgetEvery {

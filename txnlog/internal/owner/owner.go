@@ -89,6 +89,8 @@ func (o *Owner) Answer(ctx context.Context, q *wire.Request) (wire.Response, err
 		if err = o.reopen(wire.Write); err == nil {
 			r, err = o.answer(ctx, q)
 		}
+	} else if disk.IsFull(err) && !q.Op.Changes() { // another's write has failed the store under this read
+		r, err = o.answer(ctx, q)
 	}
 	return r, err
 }
@@ -145,7 +147,7 @@ func (o *Owner) enter(op wire.Op) error {
 // anything to write, so that an idle lake stays sealed, and a full disk can be swept.
 func (o *Owner) fit(op wire.Op) bool {
 	if op.Changes() && op != wire.Clean && op != wire.Sweep {
-		return !o.stale && o.Store.Writable()
+		return !o.stale && o.Store.Writable() && !o.Store.RoomIsBack()
 	}
 	return !o.stale && o.Store.Failed() == nil
 }

@@ -1,11 +1,11 @@
 package owner
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
+	"github.com/tarnlake/tarn/txnlog/internal/store"
 )
 
 // sorting parts a table's retired blocks into those that something needs and those that can be forgotten.
@@ -14,7 +14,7 @@ type sorting struct {
 	table     *manifest.Table
 	forgotten int64                             // the bytes of those blocks
 	released  map[manifest.FileID]manifest.File // their files, which other blocks may name too
-	cut       map[string]bool                   // the references that the step deletes
+	cut       map[string]bool                   // the keys that the step deletes
 }
 
 // run forgets the blocks that were retired by the given version, and serve neither a tag nor any commit from
@@ -51,16 +51,14 @@ func (s *sorting) sort(blocks record.Retirement, until, version int64) {
 	case len(blocks):
 		return
 	case 0:
-		s.delete(key)
+		s.cut[string(key)] = true
 	default:
 		set(s.step, key, &kept)
 	}
 	keptFiles := kept.Files()
 	for id, f := range blocks.Files() {
 		if _, ok := keptFiles[id]; !ok {
-			reference := record.Reference(s.table.ID, id, until, version)
-			s.delete(reference)
-			s.cut[string(reference)], s.released[id] = true, f
+			s.cut[string(record.Reference(s.table.ID, id, until, version))], s.released[id] = true, f
 		}
 	}
 }
@@ -74,20 +72,28 @@ func (s *sorting) tagged(b *manifest.Block) bool {
 	return false
 }
 
-// unneeded deletes the released inline files that nothing else names, and returns the other such files.
-func (s *sorting) unneeded() ([]manifest.File, error) {
-	if len(s.released) == 0 {
+// forget deletes the records, with the released inline files that nothing else names, and returns the other such files.
+func (s *sorting) forget() (unneeded []manifest.File, _ error) {
+	if len(s.cut) == 0 {
 		return nil, nil
 	}
 	if err := s.dropNamed(s.table, s.released, s.cut); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Collect(maps.Values(s.released)), func(f manifest.File) bool {
+	keys := make([][]byte, 0, len(s.cut))
+	for key := range s.cut {
+		keys = append(keys, []byte(key))
+	}
+	for id, f := range s.released {
 		if f.Kind == manifest.Inline {
-			s.delete(record.Inline(s.table.ID, f.ID))
+			keys = append(keys, record.Inline(s.table.ID, id))
+		} else {
+			unneeded = append(unneeded, f)
 		}
-		return f.Kind == manifest.Inline
-	}), nil
+	}
+	// A full disk has room for a small batch only.
+	s.write(func(b *store.Batch) { s.err = cmp.Or(s.err, b.DeleteAll(keys)) })
+	return unneeded, nil
 }
 
 // dropNamed takes out of files those that a table names, or that a retired block does by a reference not cut.

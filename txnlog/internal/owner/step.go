@@ -91,7 +91,7 @@ func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 	}
 	id, backlog := state.ID, last.backlog+weight(e)
 	// Storing the state anew once the edits outweigh it bounds the cost of both committing and opening.
-	if backlog > 256+state.Blocks {
+	if backlog > 256+state.Blocks && !s.Store.Cramped() {
 		backlog = 0
 		set(s, record.State(id), state)
 		s.deleteRange(record.All(id, record.EditKind), record.Edit(id, e.Version))

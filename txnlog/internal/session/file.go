@@ -8,11 +8,11 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
@@ -118,7 +118,7 @@ func (s *Session) save() error {
 	switch _, err := s.file.WriteAt(data, 0); {
 	case err == nil:
 		s.written = data
-	case s.written == nil && errors.Is(err, syscall.ENOSPC):
+	case s.written == nil && disk.IsFull(err):
 		// The file is still empty, and so holds everything: reads can go on.
 	default:
 		s.written = []byte{}

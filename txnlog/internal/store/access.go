@@ -1,8 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -59,6 +61,45 @@ func (b *Batch) Delete(key []byte) { _ = b.batch.Delete(key, nil) }
 
 // DeleteRange removes the keys in [from, to).
 func (b *Batch) DeleteRange(from, to []byte) { _ = b.batch.DeleteRange(from, to, nil) }
+
+// longRun is the least number of keys that is worth a range's mark, which slows every read until it is compacted.
+const longRun = 64
+
+// DeleteAll removes keys, which it sorts. Neighbours in the store go as one range, so that the batch stays small
+// however many there are. No key may be set between them, by this batch or before it is applied.
+func (b *Batch) DeleteAll(keys [][]byte) error {
+	slices.SortFunc(keys, bytes.Compare)
+	for len(keys) > 0 {
+		n, err := b.store.neighbours(keys)
+		if err != nil {
+			return err
+		}
+		if n >= longRun {
+			b.DeleteRange(keys[0], append(slices.Clip(keys[n-1]), 0))
+		} else {
+			for _, key := range keys[:n] {
+				b.Delete(key)
+			}
+		}
+		keys = keys[n:]
+	}
+	return nil
+}
+
+// neighbours returns how many of some sorted keys have no other between them, or all if they are few.
+func (s *Store) neighbours(keys [][]byte) (n int, err error) {
+	if len(keys) < longRun {
+		return len(keys), nil
+	}
+	err = s.Scan(keys[0], nil, func(key, _ []byte) (bool, error) {
+		if !bytes.Equal(key, keys[n]) {
+			return false, nil
+		}
+		n++
+		return n < len(keys), nil
+	})
+	return max(n, 1), err
+}
 
 // Apply shows the batch to reads at once, and starts to make it durable, after the batches applied before it.
 func (b *Batch) Apply() { b.store.gate.fail(b.store.db.ApplyNoSyncWait(b.batch, pebble.Sync)) }

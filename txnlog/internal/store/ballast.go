@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/tarnlake/tarn/internal/disk"
 )
@@ -14,9 +13,9 @@ import (
 const (
 	ballastName = "ballast"
 	ballastUnit = 512 << 10
-	// mostLogged bounds what Pebble has in its logs and not yet in its table files: one memtable, and the start of
-	// the next.
-	mostLogged = memTableSize + memTableSize/2
+	// mostLogged bounds what Pebble has in its logs and not yet in its table files: it starts another memtable
+	// only while it has less than two full ones.
+	mostLogged = 3 * memTableSize
 )
 
 // ballast is a file that is given up when the disk fills, so that the timeline can still record a cleaning. After
@@ -42,7 +41,7 @@ func (b *ballast) remove() error {
 // retry runs a step that is safe to repeat, and once more without the ballast if the disk is full.
 func (b *ballast) retry(step func() error) error {
 	err := step()
-	if errors.Is(err, syscall.ENOSPC) && b.remove() == nil {
+	if disk.IsFull(err) && b.remove() == nil {
 		return step()
 	}
 	return err

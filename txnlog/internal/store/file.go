@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -45,8 +44,6 @@ func (f *file) Write(p []byte) (int, error) {
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 	if strings.HasSuffix(f.name, ".log") {
 		f.gate.ballast.logged.Add(int64(len(p)))
-	} else if strings.HasPrefix(filepath.Base(f.name), "MANIFEST-") && f.gate.failed() == nil {
-		f.gate.unnamed.mayBeNamed()
 	}
 	f.gate.change(func() error {
 		_, err := f.file.WriteAt(p, offset)
@@ -63,9 +60,7 @@ func (f *file) Sync() error {
 	case f.isDir:
 		f.gate.fail(f.gate.fs.SyncDir(f.name))
 	default:
-		if f.gate.fail(f.file.Sync()); strings.HasSuffix(f.name, ".sst") {
-			f.gate.unnamed.note(f.name, true)
-		}
+		f.gate.fail(f.file.Sync())
 	}
 	return nil
 }

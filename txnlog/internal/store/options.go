@@ -3,17 +3,18 @@ package store
 import (
 	"fmt"
 	"log/slog"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 const memTableSize = 8 << 20
 
-func options(g *gate, logger *slog.Logger, writable, create bool) *pebble.Options {
+func options(g *gate, logger *slog.Logger, m mode) *pebble.Options {
 	o := &pebble.Options{
 		FS:                 g,
-		ReadOnly:           !writable,
-		ErrorIfNotExists:   !create,
+		ReadOnly:           m == reading,
+		ErrorIfNotExists:   m != creating,
 		FormatMajorVersion: pebble.FormatTableFormatV6, // the first whose footers have a checksum
 		Logger:             pebbleLogger{g, logger},
 		EventListener: &pebble.EventListener{
@@ -25,8 +26,10 @@ func options(g *gate, logger *slog.Logger, writable, create bool) *pebble.Option
 		// Most small commits are merged into a file and deleted while they are still in the memtable.
 		MemTableSize:          memTableSize,
 		L0CompactionThreshold: 4,
-		L0StopWritesThreshold: 1000,
+		L0StopWritesThreshold: math.MaxInt32, // without compactions, a stop would be for ever
 		DisableTableStats:     true,
+
+		DisableAutomaticCompactions: m == sparing,
 	}
 	// The default scheduler adds only a timer for limits that change, and Open leaks its goroutine when it fails.
 	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()

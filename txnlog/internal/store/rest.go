@@ -14,6 +14,6 @@ func (s *Store) Compact(ctx context.Context, most int64) {
 func (s *Store) Rest() {
 	if s.Close(); s.Failed() == nil {
 		s.sealed, _ = s.checkSeal() // without a seal it is taken to have crashed, which is safe
-		_ = s.open(false, false)    // its failure shows in Failed
+		_ = s.open(reading)         // its failure shows in Failed
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
-	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -21,11 +20,21 @@ type Store struct {
 	logger  *slog.Logger
 	ballast ballast
 
-	db       *pebble.DB // nil if even reading failed
-	gate     *gate
-	writable bool
-	sealed   bool
+	db     *pebble.DB // nil if even reading failed
+	gate   *gate
+	mode   mode
+	sealed bool
 }
+
+// mode is what Pebble was opened for.
+type mode int
+
+const (
+	reading mode = iota
+	sparing      // writing, without compactions
+	writing
+	creating
+)
 
 func newStore(fsys disk.FS, lake string, logger *slog.Logger) *Store {
 	s := &Store{fs: fsys, dir: Dir(lake), logger: logger}
@@ -36,7 +45,7 @@ func newStore(fsys disk.FS, lake string, logger *slog.Logger) *Store {
 // Create makes an empty store in a timeline folder that the caller has locked. It is a lake once it is declared.
 func Create(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	s := newStore(fsys, lake, logger)
-	if err := s.openForWriting(true); err != nil {
+	if err := s.openForWriting(creating); err != nil {
 		return nil, err
 	}
 	// Pebble starts its first log in an old format, in which checkTails can tell nothing. This starts another.
@@ -58,10 +67,10 @@ func Open(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 		return nil, err
 	}
 	if s.sealed {
-		err = s.open(false, false)
-	} else if err = s.openForWriting(false); cannotWrite(err) {
+		err = s.open(reading)
+	} else if err = s.resume(); disk.IsFull(err) || disk.IsReadOnly(err) {
 		// Only opening for writing makes the tail of the log durable, so this comes second.
-		err = s.open(false, false)
+		err = s.open(reading)
 	}
 	if err != nil {
 		return nil, err
@@ -69,12 +78,8 @@ func Open(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	return s, nil
 }
 
-func cannotWrite(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission)
-}
-
 // Writable reports whether the store takes batches.
-func (s *Store) Writable() bool { return s.writable && s.Failed() == nil }
+func (s *Store) Writable() bool { return s.mode != reading && s.Failed() == nil }
 
 // Sealed reports whether the store is as it was closed, so that reopening it cannot change its records.
 func (s *Store) Sealed() bool { return s.sealed }
@@ -82,32 +87,42 @@ func (s *Store) Sealed() bool { return s.sealed }
 // Failed returns what stopped the store. Until it is reopened, it can then neither be read nor written.
 func (s *Store) Failed() error { return s.gate.failed() }
 
-// CheckRoom refuses while the disk is so full that only what frees space should be written.
-func (s *Store) CheckRoom() error { return s.ballast.ensure() }
-
 // Reopen opens the store anew for writing. If that fails, it is left open for reading where it can be.
 func (s *Store) Reopen() error {
 	s.closeDB()
-	err := s.openForWriting(false)
+	err := s.resume()
 	if err != nil {
-		_ = s.open(false, false) // its failure shows in Failed
+		_ = s.open(reading) // its failure shows in Failed
 	}
 	return err
 }
 
-func (s *Store) openForWriting(create bool) error {
+// resume opens for writing a store that exists, however it was left.
+func (s *Store) resume() error {
+	if !s.sealed {
+		if err := s.removeOrphans(); err != nil {
+			return err
+		}
+	}
+	if s.Cramped() {
+		return s.openForWriting(sparing)
+	}
+	return s.openForWriting(writing)
+}
+
+func (s *Store) openForWriting(m mode) error {
 	if err := s.unseal(); err != nil {
 		return err
 	}
 	s.sealed = false
 	defer s.ballast.reclaim()
-	return s.open(true, create)
+	return s.open(m)
 }
 
-func (s *Store) open(writable, create bool) error {
+func (s *Store) open(m mode) error {
 	s.gate = &gate{fs: s.fs, dir: s.dir, ballast: &s.ballast}
-	db, err := openPebble(s.dir, options(s.gate, s.logger, writable, create))
-	s.db, s.writable = db, writable
+	db, err := openPebble(s.dir, options(s.gate, s.logger, m))
+	s.db, s.mode = db, m
 	if failure := s.Failed(); failure != nil {
 		err = failure
 	}
@@ -146,7 +161,7 @@ func (s *Store) closeDB() {
 		s.gate.fail(s.db.Close())
 	}
 	s.gate.close()
-	s.db, s.writable = nil, false
+	s.db, s.mode = nil, reading
 }
 
 // Close closes the store, and seals it if it can. Every batch that was waited for is durable either way.

@@ -21,7 +21,6 @@ type gate struct {
 	ballast *ballast
 	failure atomic.Pointer[error]
 	open    sync.Map // has each *file that holds a descriptor
-	unnamed unnamed
 }
 
 func (g *gate) failed() error {
@@ -33,7 +32,6 @@ func (g *gate) failed() error {
 
 func (g *gate) fail(err error) {
 	if err != nil && g.failure.CompareAndSwap(nil, &err) {
-		g.unnamed.remove(g.fs)
 		g.ballast.reclaim()
 	}
 }
@@ -51,9 +49,6 @@ func (g *gate) openForWriting(name string, open func(string) (disk.File, error))
 		f.file, err = open(name)
 		return err
 	})
-	if f.file != nil && strings.HasSuffix(name, ".sst") {
-		g.unnamed.note(name, false)
-	}
 	return g.track(f), nil
 }
 
@@ -69,7 +64,6 @@ func (g *gate) close() {
 	for f := range g.open.Range {
 		_ = f.(*file).Close()
 	}
-	g.unnamed.remove(g.fs)
 }
 
 // orderMarker makes a folder's names durable before a marker appears in it or goes. Pebble switches manifests by
