@@ -62,7 +62,7 @@ func (f fold) write(children []manifest.Bucket) (blocks []manifest.Block, err er
 
 // keyed writes each child's tombstones and base file, and returns their blocks in that order.
 func (f fold) keyed(children []manifest.Bucket) ([]manifest.Block, error) {
-	live := f.newFanOut(manifest.Parquet, columnsOf(f.schema, f.schema.All()), children)
+	live := f.newFanOut(manifest.Parquet, mor.ColumnsOf(f.schema, f.schema.All()), children)
 	defer live.close()
 	dead := f.newFanOut(manifest.Log, tombstoneColumns(f.schema), children)
 	defer dead.close()
@@ -116,15 +116,6 @@ func earliest(time int64, tombstones *scan.Rows) (int64, error) {
 	return min(time, slices.Min(column.Values[int64](times))), nil
 }
 
-func columnsOf(s *schema.Schema, ids []schema.ColumnID) []mor.Column {
-	columns := make([]mor.Column, len(ids))
-	for i, id := range ids {
-		c := s.ByID(id)
-		columns[i] = mor.Column{ID: id, Name: c.Name, Type: c.Type}
-	}
-	return columns
-}
-
 var (
 	commitColumn = mor.Column{ID: change.CommitColumn, Name: change.CommitField, Type: schema.Of(schema.Int64)}
 	timeColumn   = mor.Column{ID: change.TimeColumn, Name: "_time", Type: schema.Of(schema.Int64)}
@@ -132,7 +123,7 @@ var (
 
 func tombstoneColumns(s *schema.Schema) []mor.Column {
 	ids := slices.DeleteFunc(s.All(), func(id schema.ColumnID) bool { return !s.IsKey(id) && !s.IsOrdering(id) })
-	return append(columnsOf(s, ids), timeColumn)
+	return append(mor.ColumnsOf(s, ids), timeColumn)
 }
 
 // fanOut writes rows to a file for each child bucket, by the hashes of their keys.

@@ -5,11 +5,12 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/mor"
 )
 
 // keyless writes the inputs' rows as one Parquet file, sorted if the table has cluster-by.
 func (f fold) keyless() ([]manifest.Block, error) {
-	columns := columnsOf(f.schema, f.schema.All())
+	columns := mor.ColumnsOf(f.schema, f.schema.All())
 	out := f.newOutput(manifest.Parquet, f.schema, columns)
 	defer out.abort()
 	held := newBuffer(columns)

@@ -24,6 +24,16 @@ type Column struct {
 	Type schema.Type
 }
 
+// ColumnsOf returns some columns of a schema, as a file has them.
+func ColumnsOf(s *schema.Schema, ids []schema.ColumnID) []Column {
+	columns := make([]Column, len(ids))
+	for i, id := range ids {
+		c := s.ByID(id)
+		columns[i] = Column{ID: id, Name: c.Name, Type: c.Type}
+	}
+	return columns
+}
+
 // section is a checksummed range of a file. An empty one is absent.
 type section struct {
 	offset, size int64

@@ -79,7 +79,7 @@ func (g *group) find(keys *index.Keys, wanted []int32) (*found, error) {
 		return &found{group: g}, err
 	}
 	f := &found{group: g, changes: positionsOf(hits)}
-	changes := merge.Changes{Positions: f.changes, Sorted: appendCount(nil, 0, len(hits))}
+	changes := merge.Changes{Positions: f.changes, Sorted: column.AppendCount(nil, 0, len(hits))}
 	for i, h := range hits {
 		if i == 0 || h.key() != hits[i-1].key() {
 			changes.Runs = append(changes.Runs, int32(i))

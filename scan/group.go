@@ -103,13 +103,3 @@ func (g *group) fold(folder *merge.Folder, changes *merge.Changes, live, tombsto
 	folder.Fold(changes, live, tombstones)
 	return nil
 }
-
-// appendCount appends n numbers, counting up from first.
-func appendCount(dst []int32, first, n int) []int32 {
-	at := len(dst)
-	dst = slices.Grow(dst, n)[:at+n]
-	for i := range dst[at:] {
-		dst[at+i] = int32(first + i)
-	}
-	return dst
-}

@@ -3,6 +3,7 @@ package scan
 import (
 	"slices"
 
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/merge"
 )
 
@@ -24,7 +25,7 @@ func (g *group) lists(pieces []*merge.Outcome) (lists []list) {
 		return nil
 	}
 	all, most := merge.Concat(pieces), mergedRows
-	rows := appendCount(nil, 0, all.Len())
+	rows := column.AppendCount(nil, 0, all.Len())
 	if aligned := g.byFirstBlock(all); aligned != nil {
 		rows, most = aligned, storedRows
 	}

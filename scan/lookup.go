@@ -56,7 +56,7 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 func (v view) findAll(ctx context.Context, key []*column.Vector) (results []*found, same []int32, err error) {
 	var keys index.Keys
 	keys.Append(v.schema, key)
-	sorted := appendCount(nil, 0, keys.Len())
+	sorted := column.AppendCount(nil, 0, keys.Len())
 	keys.Sort(sorted)
 	partitionKey := make([]*column.Vector, len(v.schema.Partition))
 	for i, id := range v.schema.Partition {

@@ -3,6 +3,7 @@ package scan
 import (
 	"sort"
 
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/merge"
 )
@@ -34,7 +35,7 @@ func (r *resolver) add(w *window) error {
 	listed := r.markIntact(&w.live)
 	if len(listed) > w.live.Len()/mostListed {
 		r.unmark(w)
-		listed = appendCount(listed[:0], 0, w.live.Len())
+		listed = column.AppendCount(listed[:0], 0, w.live.Len())
 	}
 	r.keep(w, listed)
 	return nil

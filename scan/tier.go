@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
@@ -86,9 +87,9 @@ func (g *group) buildTier(blocks []int) (*tier, error) {
 			return nil, err
 		}
 		keys.Append(g.schema, key.Columns)
-		positions = appendCount(positions, g.Blocks[i].Before, g.Blocks[i].Rows)
+		positions = column.AppendCount(positions, g.Blocks[i].Before, g.Blocks[i].Rows)
 	}
-	sorted := appendCount(nil, 0, keys.Len())
+	sorted := column.AppendCount(nil, 0, keys.Len())
 	keys.Sort(sorted)
 	t.keys = keys.Select(sorted)
 	for i, at := range sorted {

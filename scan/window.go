@@ -158,13 +158,13 @@ func (g *group) load(w *window, r run, within commits, key *column.Batch) error 
 	first, shift := len(w.Positions), r.block.Before-r.block.Start
 	w.keys.Append(g.schema, key.Columns)
 	if r.rows == nil {
-		w.Positions = appendCount(w.Positions, r.from+shift, r.len())
+		w.Positions = column.AppendCount(w.Positions, r.from+shift, r.len())
 	}
 	for _, row := range r.rows {
 		w.Positions = append(w.Positions, row+int32(shift))
 	}
 	if !r.block.Mixed {
-		w.loaded = appendCount(w.loaded, first, r.len())
+		w.loaded = column.AppendCount(w.loaded, first, r.len())
 		return nil
 	}
 	for i := first; i < len(w.Positions); i++ {

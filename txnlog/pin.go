@@ -86,7 +86,7 @@ func (l *Log) PinRange(ctx context.Context, id manifest.TableID, from, to int64)
 func (l *Log) loadHistory(ctx context.Context, p *Pin, from int64) error {
 	t := p.Table
 	if last := max(from, p.Commit); last > t.Commit {
-		return fault.NotFoundf("table %q has no commit %d; its newest is %d", t.Name, last, t.Commit)
+		return t.CheckInHistory(last)
 	}
 	if from == t.Commit {
 		return nil

@@ -1,6 +1,9 @@
 package column
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // AppendRows adds the given rows of src, another vector of the same width, in the order given. A negative
 // row gives NULL.
@@ -136,4 +139,14 @@ func keepBytes(v *Vector, rows []int32) {
 		}
 		position += int32(copy(v.Data[position:], v.Data[start:end]))
 	}
+}
+
+// AppendCount appends to a list of rows n more, counting up from first.
+func AppendCount(dst []int32, first, n int) []int32 {
+	at := len(dst)
+	dst = slices.Grow(dst, n)[:at+n]
+	for i := range dst[at:] {
+		dst[at+i] = int32(first + i)
+	}
+	return dst
 }

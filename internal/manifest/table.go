@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -55,6 +56,18 @@ func (t *Table) SchemaAt(commit int64) *schema.Schema {
 		at--
 	}
 	return t.Schemas[at]
+}
+
+// CheckInHistory refuses a commit that has expired or is yet to come.
+func (t *Table) CheckInHistory(commit int64) error {
+	switch {
+	case commit < 0 || commit > t.Commit:
+		return fault.NotFoundf("table %q has no commit %d; its newest is %d", t.Name, commit, t.Commit)
+	case commit < t.Oldest:
+		return fault.Errorf(fault.ErrExpired, "commit %d of table %q has expired; the oldest there is commit %d. A tag, a consumer or a longer retain keeps history",
+			commit, t.Name, t.Oldest)
+	}
+	return nil
 }
 
 // Groups returns a partition's file groups, or none if it does not exist.

@@ -26,7 +26,7 @@ func (o *output) append(ctx context.Context, r *run, s segment) error {
 	}
 	ids := r.schema.All()
 	if o.open == nil {
-		f, err := o.create(manifest.Parquet, r.schema, columnsOf(r.schema, ids), o.sizes.large)
+		f, err := o.create(manifest.Parquet, r.schema, mor.ColumnsOf(r.schema, ids), o.sizes.large)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -39,7 +40,7 @@ type target struct {
 
 // arrange cuts a run into segments, and sorts each by key.
 func (o *output) arrange(r *run) []segment {
-	rows := allRows(r.rows)
+	rows := column.AppendCount(nil, 0, r.rows)
 	byPartition := [][]int32{rows}
 	if len(r.partitions) > 1 {
 		byPartition = distribute(rows, r.partitionOf, len(r.partitions))
@@ -71,14 +72,6 @@ func (o *output) arrange(r *run) []segment {
 		s.unique = len(starts) == len(s.rows)+1
 	}
 	return segments
-}
-
-func allRows(n int) []int32 {
-	rows := make([]int32, n)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	return rows
 }
 
 // target returns a partition by its number, routed as the table was when the writer began.

@@ -18,15 +18,6 @@ const (
 	parallelBytes = 256 << 10
 )
 
-func columnsOf(s *schema.Schema, ids []schema.ColumnID) []mor.Column {
-	columns := make([]mor.Column, len(ids))
-	for i, id := range ids {
-		c := s.ByID(id)
-		columns[i] = mor.Column{ID: id, Name: c.Name, Type: c.Type}
-	}
-	return columns
-}
-
 // create starts a file that will take at least the given bytes of decoded rows.
 func (o *output) create(kind manifest.FileKind, s *schema.Schema, columns []mor.Column, bytes int) (*mor.Writer, error) {
 	threads := 1

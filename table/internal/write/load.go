@@ -7,6 +7,7 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/mor"
 )
 
 // A load is a write into a partition that has no rows. It chooses the partition's buckets, and if it is of whole
@@ -118,7 +119,7 @@ func (o *output) foldBucket(ctx context.Context, blocks []manifest.Block, s *sch
 	if len(g.Blocks) == 1 && g.Blocks[0].File.Kind == manifest.Parquet && !g.Blocks[0].Mixed {
 		return append(blocks, g.Blocks[0]), nil
 	}
-	f, err := o.create(manifest.Parquet, s, columnsOf(s, s.All()), o.sizes.large)
+	f, err := o.create(manifest.Parquet, s, mor.ColumnsOf(s, s.All()), o.sizes.large)
 	if err != nil {
 		return nil, err
 	}

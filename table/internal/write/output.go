@@ -8,6 +8,7 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/mor"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/txnlog"
 )
@@ -124,7 +125,7 @@ func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, 
 		}
 	}
 	ids, shapes := r.stored()
-	f, err := o.create(kind, r.schema, columnsOf(r.schema, ids), int(r.rowBytes)*len(rows))
+	f, err := o.create(kind, r.schema, mor.ColumnsOf(r.schema, ids), int(r.rowBytes)*len(rows))
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/budget"
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
@@ -75,7 +76,7 @@ func (r *runs) presort(c *changes, rows []int32, s *schema.Schema) []int32 {
 		return rows
 	}
 	if rows == nil {
-		rows = allRows(c.rows)
+		rows = column.AppendCount(nil, 0, c.rows)
 	}
 	r.keys.Reset()
 	r.keys.Append(s, c.pick(s, s.Key))

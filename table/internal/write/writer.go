@@ -73,7 +73,7 @@ func (w *Writer) configure() (err error) {
 		return err
 	}
 	if o.ReadAt != nil && *o.ReadAt < t.Oldest {
-		return fault.Errorf(fault.ErrExpired, "commit %d of table %q has expired; the oldest is %d", *o.ReadAt, t.Name, t.Oldest)
+		return t.CheckInHistory(*o.ReadAt)
 	}
 	w.base, w.schema = t.Schema(), t.Schema()
 	if w.bound, err = groupSet(w.schema, o.Groups); err != nil || !o.Overwrite {

@@ -124,11 +124,15 @@ func (s *step) newCommit(t *manifest.Table, kind manifest.CommitKind, changes *m
 	return c
 }
 
+func errIsView(t *manifest.Table) error {
+	return fault.Invalidf("%q is a view, which only tarn writes; change its source instead", t.Name)
+}
+
 // checkWrite refuses a write for what the table is now, whatever was committed since the writer began.
 func (s *step) checkWrite(t *manifest.Table, w *manifest.Write) error {
 	switch {
 	case t.View != nil && w.Refresh == nil && (takesNumber(w) || w.Stream != nil):
-		return fault.Invalidf("%q is a view, which only tarn writes; change its source instead", t.Name)
+		return errIsView(t)
 	case w.Refresh != nil && (t.View == nil || w.Refresh.From != t.View.Position):
 		return fault.Conflictf("view %q was refreshed by someone else meanwhile", t.Name)
 	}

@@ -11,25 +11,13 @@ import (
 
 const commitsPerAnswer = 1024
 
-// checkInHistory refuses a commit that has expired or is yet to come.
-func checkInHistory(t *manifest.Table, commit int64) error {
-	switch {
-	case commit < 0 || commit > t.Commit:
-		return fault.NotFoundf("table %q has no commit %d; its newest is %d", t.Name, commit, t.Commit)
-	case commit < t.Oldest:
-		return fault.Errorf(fault.ErrExpired, "commit %d of table %q has expired; the oldest there is commit %d. A tag, a consumer or a longer retain keeps history",
-			commit, t.Name, t.Oldest)
-	}
-	return nil
-}
-
 func lostCommit(t *manifest.Table, commit int64) error {
 	return fault.Corruptf("the timeline has lost the record of commit %d of table %q", commit, t.Name)
 }
 
 // commitsAfter visits the records of all commits after one that must be within history.
 func (o *Owner) commitsAfter(t *manifest.Table, after int64, visit func(*manifest.Commit) error) error {
-	if err := checkInHistory(t, after); err != nil || after == t.Commit {
+	if err := t.CheckInHistory(after); err != nil || after == t.Commit {
 		return err
 	}
 	err := scan(o.Store, record.Commit(t.ID, after+1), record.Commit(t.ID, t.Commit+1), func(_ record.Key, c *manifest.Commit) (bool, error) {
@@ -117,7 +105,7 @@ func (s *step) atTime(t *table) (err error) {
 func (s *step) history(t *table) error {
 	state, q := t.tip, s.q
 	if _, tagged := tagOn(state, q.From); !tagged || q.From != q.Number {
-		if err := checkInHistory(state, q.From); err != nil {
+		if err := state.CheckInHistory(q.From); err != nil {
 			return err
 		}
 	}

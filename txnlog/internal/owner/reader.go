@@ -29,7 +29,7 @@ func (s *step) addTag(t *table) error {
 	}
 	tag, ok := tagOn(state, s.q.Number)
 	if !ok {
-		err := checkInHistory(state, s.q.Number)
+		err := state.CheckInHistory(s.q.Number)
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (s *step) moveViewConsumer(view *manifest.Table, to int64) error {
 }
 
 func (s *step) moveConsumer(t *table, name string, to int64) error {
-	if err := checkInHistory(t.tip, to); err != nil {
+	if err := t.tip.CheckInHistory(to); err != nil {
 		return err
 	}
 	c := t.tip.Consumers[name]

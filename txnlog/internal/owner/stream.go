@@ -16,7 +16,7 @@ func (s *step) openStream(t *table) error {
 		return err
 	}
 	if t.tip.View != nil {
-		return fault.Invalidf("%q is a view, which only tarn writes; change its source instead", t.tip.Name)
+		return errIsView(t.tip)
 	}
 	if err := checkClaims(t.tip, name, s.q.Groups); err != nil {
 		return err
