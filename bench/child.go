@@ -43,7 +43,8 @@ func runChild(ctx context.Context, encoded string, out io.Writer) error {
 			check(json.NewEncoder(out).Encode(t.ColdScan.run(s)))
 		}
 		if t.Scale != nil {
-			check(json.NewEncoder(out).Encode(t.Scale.run(s)))
+			s.profile = t.Scale.Profile
+			s.profiled(fmt.Sprint("scale-", t.Scale.Rows), func() { check(json.NewEncoder(out).Encode(t.Scale.run(s))) })
 		}
 	})
 }

@@ -14,7 +14,7 @@ const scaleBudget = 512 << 20
 // scaleRun is a table's life in a process of its own. It keeps no catalogue, whose memory would be counted: the
 // rows are one batch, again and again under other keys.
 type scaleRun struct {
-	Dir              string
+	Dir, Profile     string
 	Rows, CommitRows int
 }
 
@@ -27,7 +27,7 @@ func scaleSuite(s *session) {
 	measure := func(rows int) scaleResult {
 		defer func() { check(s.cleanUp()) }()
 		s.note("%d rows", rows)
-		return inChild[scaleResult](s, task{Scale: &scaleRun{s.folder(), rows, s.rows / 200}})
+		return inChild[scaleResult](s, task{Scale: &scaleRun{s.folder(), s.profile, rows, s.rows / 200}})
 	}
 	small, large := measure(s.rows), measure(10*s.rows)
 	tenth := "a tenth of the rows"
@@ -52,7 +52,7 @@ func (r *scaleRun) run(s *session) (result scaleResult) {
 
 	var want totals
 	t := s.createIn(r.Dir, videosSpec(), table.Options{Memory: scaleBudget})
-	result.Load = elapsed(func() {
+	result.Load = s.time("load", func() {
 		t.fill(func(yield func(arrow.RecordBatch) bool) {
 			for from := 0; from < r.Rows; from += templateRows {
 				batch := first.with("id", numbers(templateRows, func(row int) int64 { return id(from + row) })).batch()
@@ -75,8 +75,8 @@ func (r *scaleRun) run(s *session) (result scaleResult) {
 	}
 	result.Commit = commits.median()
 	t.freeze()
-	result.Scan = elapsed(func() { t.verify(table.Query{}, want) })
-	result.Compaction = elapsed(t.compact)
+	result.Scan = s.time("scan", func() { t.verify(table.Query{}, want) })
+	result.Compaction = s.time("compaction", t.compact)
 	t.verify(table.Query{Columns: twoColumns}, want)
 	result.Peak = peakResident()
 	return result

@@ -113,16 +113,18 @@ func (s *session) cleanUp() (err error) {
 func (s *session) measure(suite suite) (*section, error) {
 	s.note("%s: %s", suite.name, suite.about)
 	s.section = &section{title: suite.name + ": " + suite.about}
-	return s.section, s.attempt(func() {
-		if s.profile != "" {
-			check(os.MkdirAll(s.profile, 0o755))
-			file := must(os.Create(filepath.Join(s.profile, suite.name+".pprof")))
-			defer file.Close()
-			check(pprof.StartCPUProfile(file))
-			defer pprof.StopCPUProfile()
-		}
-		suite.run(s)
-	})
+	return s.section, s.attempt(func() { s.profiled(suite.name, func() { suite.run(s) }) })
+}
+
+func (s *session) profiled(name string, work func()) {
+	if s.profile != "" {
+		check(os.MkdirAll(s.profile, 0o755))
+		file := must(os.Create(filepath.Join(s.profile, name+".pprof")))
+		defer file.Close()
+		check(pprof.StartCPUProfile(file))
+		defer pprof.StopCPUProfile()
+	}
+	work()
 }
 
 func (s *session) note(format string, args ...any) { fmt.Fprintf(s.progress, format+"\n", args...) }

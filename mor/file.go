@@ -18,11 +18,11 @@ import (
 
 // File is a file that is open for reading. It is safe for concurrent use. What it returns must not be changed.
 type File struct {
-	store  *Store
-	table  manifest.TableID
-	ref    manifest.File
-	path   string // of a file on disk
-	inline []byte // all of an inline file
+	store *Store
+	table manifest.TableID
+	ref   manifest.File
+	path  string // of a file on disk
+	held  []byte // all of a file that is inline or small
 
 	root
 	rootStart, rootEnd int64 // with the trailer
@@ -55,14 +55,14 @@ func (f *File) prepare(rootSize int64) {
 	}
 	const perFile, perColumn, perDirectory = 512, 128, 256
 	f.memory.Store(perFile + 4*rootSize + perColumn*int64(len(f.columns)))
-	if f.inline != nil {
-		f.memory.Add(int64(len(f.inline) + perDirectory*len(f.columns)))
+	if f.held != nil {
+		f.memory.Add(int64(len(f.held) + perDirectory*len(f.columns)))
 	}
 }
 
-// retain puts f in the store's cache, or charges it for more memory. An inline file is charged in advance.
+// retain puts f in the store's cache, or charges it for more memory. A held file is charged in advance.
 func (f *File) retain(more int64) {
-	if more == 0 || f.inline == nil {
+	if more == 0 || f.held == nil {
 		f.store.files.Put(fileKey{f.table, f.ref.ID}, f, f.memory.Add(more))
 	}
 }
@@ -116,7 +116,7 @@ func (f *File) checkRows(from, to int) error {
 	return nil
 }
 
-// read returns a range of the file, unchecked. It reads into buffer, if that is given and the file is on disk.
+// read returns a range of the file, unchecked. It reads into buffer, if that is given and the file is not held.
 func (f *File) read(buffer *[]byte, offset, size int64, count *atomic.Int64) ([]byte, error) {
 	if offset < 0 || size < 0 || offset+size > f.ref.Size {
 		return nil, f.corrupt("its index points outside it")
@@ -124,8 +124,8 @@ func (f *File) read(buffer *[]byte, offset, size int64, count *atomic.Int64) ([]
 	if count != nil {
 		count.Add(size)
 	}
-	if f.ref.Kind == manifest.Inline {
-		return f.inline[offset : offset+size], nil
+	if f.held != nil {
+		return f.held[offset : offset+size], nil
 	}
 	if buffer == nil {
 		buffer = new([]byte)

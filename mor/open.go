@@ -9,11 +9,20 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
+// smallFile is the size up to which a file is read whole, once. Each of its columns would cost as much.
+const smallFile = 16 << 10
+
 // load reads a file's root, past every cache.
 func (s *Store) load(t manifest.TableID, ref manifest.File) (*File, error) {
 	f := &File{store: s, table: t, ref: ref}
 	if ref.Kind != manifest.Inline {
-		f.path = s.Path(t, ref)
+		if f.path = s.Path(t, ref); ref.Size <= smallFile {
+			data, err := f.read(nil, 0, ref.Size, nil)
+			if err != nil {
+				return nil, err
+			}
+			f.held = data
+		}
 		return f, f.readRoot()
 	}
 	if s.options.Inline == nil {
@@ -26,7 +35,7 @@ func (s *Store) load(t manifest.TableID, ref manifest.File) (*File, error) {
 	if int64(len(data)) != ref.Size {
 		return nil, f.corrupt("it has %d bytes and should have %d", len(data), ref.Size)
 	}
-	f.inline = data[:len(data):len(data)]
+	f.held = data[:len(data):len(data)]
 	return f, f.readRoot()
 }
 

@@ -214,7 +214,7 @@ func (r *reader) body(i int, t schema.Type, after wanted) (*page.Body, error) {
 	}
 	stored := r.window[ref.offset-r.offset:][:ref.Size]
 	// Keeping a page costs several times what one read of it does, so only the second read keeps it.
-	if !r.options.Cache || r.file.inline != nil || !ref.asked.Swap(true) {
+	if !r.options.Cache || r.file.ref.Kind == manifest.Inline || !ref.asked.Swap(true) {
 		var err error
 		r.opened, err = r.decoder.Open(&ref.Header, stored)
 		return &r.opened, err

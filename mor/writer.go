@@ -248,7 +248,7 @@ func (w *Writer) Finish() (ref manifest.File, inline []byte, err error) {
 		if len(inline) < cap(w.out.buffer)/2 {
 			inline = slices.Clip(slices.Clone(inline))
 		}
-		f := &File{store: w.store, table: w.options.Table, ref: w.ref, inline: inline, root: r, rootStart: rootStart, rootEnd: w.ref.Size}
+		f := &File{store: w.store, table: w.options.Table, ref: w.ref, held: inline, root: r, rootStart: rootStart, rootEnd: w.ref.Size}
 		f.prepare(int64(len(encoded)))
 		f.retain(0)
 	} else if err := w.out.close(); err != nil {
