@@ -64,6 +64,21 @@ func (o *output) foldsLater(r *run, t *target) bool {
 	return o.foldable(t, r.schema) && (!r.last || o.rows > int64(r.rows))
 }
 
+// sharingAFile returns how many of a run's segments go into the next log file. All do, unless they are to be folded:
+// a fold reads a part of every run, and would otherwise need the indexes and dictionaries of all their rows.
+func (o *output) sharingAFile(r *run, segments []segment) int {
+	rows := 0
+	for i, s := range segments {
+		if !o.foldsLater(r, s.target) {
+			break
+		}
+		if rows += len(s.rows); float64(rows)*r.rowBytes >= float64(o.sizes.large/8) {
+			return i + 1
+		}
+	}
+	return len(segments)
+}
+
 // foldLoads turns the log blocks of each large load into a base file for each bucket.
 func (o *output) foldLoads(ctx context.Context, s *schema.Schema) error {
 	folded := false

@@ -65,7 +65,14 @@ func (o *output) write(ctx context.Context, r *run) error {
 	if o.fitsInline(r) {
 		return o.writeInline(ctx, r, logged)
 	}
-	return o.writeFile(ctx, r, manifest.Log, logged)
+	for len(logged) > 0 {
+		n := o.sharingAFile(r, logged)
+		if err := o.writeFile(ctx, r, manifest.Log, logged[:n]); err != nil {
+			return err
+		}
+		logged = logged[n:]
+	}
+	return nil
 }
 
 // observe notes what the commit needs to know of a run.
@@ -119,7 +126,7 @@ func (o *output) writeInline(ctx context.Context, r *run, segments []segment) er
 func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, segments []segment) error {
 	rows := segments[0].rows
 	if len(segments) > 1 {
-		rows = make([]int32, 0, r.rows)
+		rows = nil
 		for _, s := range segments {
 			rows = append(rows, s.rows...)
 		}
