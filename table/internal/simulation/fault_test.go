@@ -37,7 +37,7 @@ func TestACancelledContextLeavesRightAnswersAndNoLeak(t *testing.T) {
 	}}.test(t, 2)
 }
 
-func TestADiskThatFillsUpCanStillBeRead(t *testing.T) {
+func TestADiskThatFillsUpCanStillBeReadAndCleaned(t *testing.T) {
 	trouble{
 		cause:  syscall.ENOSPC,
 		counts: func(op disktest.Op) bool { return op.Kind == disktest.Write || op.Kind == disktest.Mkdir },
@@ -47,10 +47,15 @@ func TestADiskThatFillsUpCanStillBeRead(t *testing.T) {
 		},
 		endure: func(ctx context.Context, m *machine, allowed []picture) error {
 			defer m.disk.SetRoom(-1)
+			if len(allowed[0]) == 0 { // there may be no lake yet
+				return nil
+			}
+			next := boot(afterKillWithRoom(m.disk))
+			if err := errors.Join(clean(ctx, next), next.close()); err != nil {
+				return during(err, "cleaning after a kill")
+			}
 			for _, when := range []string{"at once", "after reopening"} {
-				if m.disk.SetRoom(0); len(allowed[0]) == 0 { // there may be no lake yet
-					return nil
-				}
+				m.disk.SetRoom(0)
 				if _, err := m.expect(ctx, allowed...); err != nil {
 					return during(err, "reading %s", when)
 				}

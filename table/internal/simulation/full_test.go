@@ -72,6 +72,14 @@ func cleanAll(ctx context.Context, d *disktest.FS) error {
 	return errors.Join(err, m.shutDown())
 }
 
+// afterKillWithRoom is AfterKill on a disk that stays as full as it is.
+func afterKillWithRoom(d *disktest.FS) *disktest.FS {
+	room, _ := d.Room(lakeDir)
+	d = d.AfterKill()
+	d.SetRoom(room)
+	return d
+}
+
 func countFiles(d *disktest.FS, part string) int {
 	return len(slices.DeleteFunc(d.Files(), func(path string) bool { return !strings.Contains(path, part) }))
 }
@@ -85,11 +93,6 @@ func TestAWriterThatFilledTheDiskAndDiedLeavesRoomToClean(t *testing.T) {
 		var mu sync.Mutex
 		var begun, bulk int
 		var kills []moment
-		kill := func(next string) {
-			room, _ := m.disk.Room(lakeDir)
-			kills = append(kills, moment{disk: m.disk.AfterKill(), next: next})
-			kills[len(kills)-1].disk.SetRoom(room)
-		}
 		m.disk.Intercept(func(op disktest.Op) error {
 			if !op.Changes() || strings.HasSuffix(op.Path, ".log") && op.Kind != disktest.Create {
 				return nil
@@ -102,7 +105,7 @@ func TestAWriterThatFilledTheDiskAndDiedLeavesRoomToClean(t *testing.T) {
 				}
 			}
 			if bulk++; begun > nth && (op.Kind != disktest.Write || !strings.HasSuffix(op.Path, ".sst") || bulk%50 == 0) {
-				kill(op.String())
+				kills = append(kills, moment{disk: afterKillWithRoom(m.disk), next: op.String()})
 			}
 			return nil
 		})
