@@ -11,6 +11,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 const (
@@ -99,9 +100,19 @@ func AppendInterval(dst []byte, x arrow.MonthDayNanoInterval) []byte {
 func convertTime(v *column.Vector, to schema.Type) (*column.Vector, int) {
 	switch {
 	case v.Type.Kind == schema.Date:
-		return mapRows(v, to, func(i int) (int64, bool) { return multiply(v.Int(i), microsPerDay) })
+		return mapRows(v, to, func(i int) (int64, bool) {
+			if sign := text.Infinite(v, i); sign != 0 {
+				return sign * text.Infinity(to.Kind), true
+			}
+			return multiply(v.Int(i), microsPerDay)
+		})
 	case to.Kind == schema.Date:
-		return mapRows(v, to, func(i int) (int32, bool) { return int32(v.Int(i) / microsPerDay), v.Int(i)%microsPerDay == 0 })
+		return mapRows(v, to, func(i int) (int32, bool) {
+			if sign := text.Infinite(v, i); sign != 0 {
+				return int32(sign * text.Infinity(to.Kind)), true
+			}
+			return int32(v.Int(i) / microsPerDay), v.Int(i)%microsPerDay == 0
+		})
 	default:
 		return retyped(v, to), -1
 	}

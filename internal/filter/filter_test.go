@@ -105,6 +105,17 @@ func TestFiltersSelectTheRowsForWhichTheyAreTrue(t *testing.T) {
 	}
 }
 
+func TestInfiniteTimesLieBeyondAllOthers(t *testing.T) {
+	r := rowsOf(t, "d date=infinity|-infinity|+999999-01-01|2024-03-01", "ts timestamp=infinity|-infinity|infinity|-infinity")
+	for where, want := range map[string]string{
+		"d = ts": "0 1", "d < ts": "2", "d = 'infinity'": "0", "d < timestamp 'infinity'": "1 2 3", "ts > date '-infinity'": "0 2",
+	} {
+		if got := fmt.Sprint(r.selected(r.parse(t, where))); got != "["+want+"]" {
+			t.Errorf("%s selects %s, want [%s]", where, got, want)
+		}
+	}
+}
+
 func TestParametersAreValuesAndAreInlinedSafely(t *testing.T) {
 	type id uint8
 	r, two, east := sample(t), 2, time.FixedZone("", 2*3600)

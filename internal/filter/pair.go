@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 // orders is a comparison operator, as the outcomes for which it is TRUE.
@@ -81,6 +82,9 @@ func comparator(a, b *column.Vector) func(row int) int {
 	switch {
 	case s.Kind == schema.Date && t.Kind != schema.Date:
 		return func(row int) int {
+			if x, y := text.Infinite(a, row), text.Infinite(b, row); x != 0 || y != 0 {
+				return cmp.Compare(x, y)
+			}
 			day, rest := floorDivide(b.Int(row), microsPerDay)
 			return cmp.Or(cmp.Compare(a.Int(row), day), cmp.Compare(0, rest))
 		}

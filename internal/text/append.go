@@ -27,7 +27,10 @@ func Append(dst []byte, v *column.Vector, row int) []byte {
 	case schema.Timestamp:
 		return AppendTimestamp(dst, v.Int(row))
 	case schema.TimestampTZ:
-		return append(AppendTimestamp(dst, v.Int(row)), 'Z')
+		if dst = AppendTimestamp(dst, v.Int(row)); Infinite(v, row) != 0 {
+			return dst
+		}
+		return append(dst, 'Z')
 	default:
 		return append(dst, v.Bytes(row)...)
 	}
@@ -48,6 +51,9 @@ func AppendFloat(dst []byte, x float64, bits int) []byte {
 
 // AppendDate appends the date that lies so many days after 1970-01-01. A year outside 0 to 9999 has a sign.
 func AppendDate(dst []byte, days int64) []byte {
+	if sign := infiniteSign(days, schema.Date); sign != 0 {
+		return appendInfinity(dst, sign)
+	}
 	year, month, day := civil(days)
 	switch {
 	case year < 0:
@@ -64,6 +70,9 @@ func AppendDate(dst []byte, days int64) []byte {
 
 // AppendTimestamp appends a time, given in microseconds since 1970, with no zone.
 func AppendTimestamp(dst []byte, micros int64) []byte {
+	if sign := infiniteSign(micros, schema.Timestamp); sign != 0 {
+		return appendInfinity(dst, sign)
+	}
 	days, rest := micros/microsPerDay, micros%microsPerDay
 	if rest < 0 {
 		days, rest = days-1, rest+microsPerDay

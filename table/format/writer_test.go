@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -143,5 +144,26 @@ func TestAWriterHoldsBackItsHeaderAndKeepsItsError(t *testing.T) {
 		if err := w.Close(); !errors.Is(err, errFull) {
 			t.Errorf("%s: on a full disk: %v", f, err)
 		}
+	}
+}
+
+func TestInfiniteTimesAreWrittenAsSuch(t *testing.T) {
+	const columns, input = "d date, t timestamp, z timestamptz", "d,t,z\n+Infinity,-infinity,INFINITY\n"
+	for f, want := range map[format.Format]string{
+		format.CSV:         "d,t,z\ninfinity,-infinity,infinity\n",
+		format.JSONL:       `{"d":"infinity","t":"-infinity","z":"infinity"}` + "\n",
+		format.Spreadsheet: "\ufeffd,t,z\r\ninfinity,'-infinity,infinity\r\n",
+		format.Table:       lines("d         t          z", "--------  ---------  --------", "infinity  -infinity  infinity", ""),
+	} {
+		if got := convert(t, columns, input, f); got != want {
+			t.Errorf("%s is %q, want %q", f, got, want)
+		}
+	}
+	for _, f := range []format.Format{format.Parquet, format.Arrow} {
+		typed, want := convert(t, columns, input, f), "infinity|-infinity|infinity"
+		check(t, "d timestamp, t date, z timestamp", []reading{
+			{name: "as other types", input: typed, rows: want},
+			{name: "in a zone", options: format.Options{TimeZone: time.FixedZone("", 3600)}, input: typed, rows: want},
+		})
 	}
 }

@@ -143,3 +143,15 @@ func TestAScriptStopsAtItsFirstError(t *testing.T) {
 	f.refuses("delete from t where id = 1;\nselect error('no') from t;\ndelete from t", "statement 2, on line 2 (those before it are committed)")
 	f.atCommit("t", 2)
 }
+
+func TestInfiniteTimesStayInfinite(t *testing.T) {
+	f := newFixture(t, `create table t (day date primary key, at timestamp, tz timestamptz) partition by (day) with (order_by = at);
+		insert into t values ('infinity', '-infinity', 'infinity'), ('2024-03-01', '2024-03-01', date '-infinity');
+		insert into t select date '-infinity', timestamp_ns 'infinity', null`)
+	f.gives("select 'infinity'::timestamp_s, '-infinity'::timestamp_ns, 'infinity'::timestamptz", "infinity,-infinity,infinity")
+	f.gives("from t order by day", "-infinity,infinity, 2024-03-01,2024-03-01T00:00:00,-infinity infinity,-infinity,infinity")
+	f.gives("select day from t where isinf(day) and day > '2024-03-01'", "infinity")
+	f.refuses("update t set at = '2024-03-01'", "from infinity to 2024-03-01")
+	f.exec("delete from t where isinf(day)")
+	f.gives("select day from t", "2024-03-01")
+}

@@ -57,6 +57,13 @@ func spreadsheetCell(v *column.Vector) cell {
 			}
 			return text.Append(dst, v, row)
 		}
+	case schema.Date, schema.Timestamp, schema.TimestampTZ:
+		return func(dst []byte, v *column.Vector, row int) []byte {
+			if text.Infinite(v, row) < 0 {
+				dst = append(dst, '\'')
+			}
+			return text.Append(dst, v, row)
+		}
 	default:
 		return text.Append
 	}
