@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -29,19 +30,11 @@ func (r *run) update(s *syntax.Update, result *Result) error {
 		if err := u.plan(s, spec, all); err != nil {
 			return err
 		}
-		rows, err := r.query(u.String(), u.names...)
+		p, err := r.pin(t, table.At{})
 		if err != nil {
 			return err
 		}
-		return pour(rows, func(batch arrow.RecordBatch) error {
-			if err := u.checkOrder(batch); err != nil {
-				return err
-			}
-			n := len(u.names) - len(u.raised)
-			changes := array.NewRecordBatch(arrow.NewSchema(batch.Schema().Fields()[:n], nil), batch.Columns()[:n], batch.NumRows())
-			defer changes.Release()
-			return w.Write(r.ctx, changes)
-		})
+		return u.write(r, p.Snapshot, w)
 	})
 	return err
 }
@@ -49,7 +42,37 @@ func (r *run) update(s *syntax.Update, result *Result) error {
 // update selects the key, the new values, the ordering values that stay, and last the old values of those raised.
 type update struct {
 	selection
-	raised columns // the ordering columns that it sets
+	key     columns
+	raised  columns     // the ordering columns that it sets
+	revived []*revivals // for each of those
+}
+
+// write runs the query, which reads the table at a snapshot, and writes its changes.
+func (u *update) write(r *run, at *table.Snapshot, w *table.Writer) error {
+	for _, c := range u.raised {
+		revived, err := newRevivals(at, c.Name)
+		if err != nil {
+			return err
+		}
+		u.revived = append(u.revived, revived)
+	}
+	rows, err := r.query(u.String(), u.names...)
+	if err != nil {
+		return err
+	}
+	err = pour(rows, func(batch arrow.RecordBatch) error {
+		if err := u.checkOrder(r.ctx, batch); err != nil {
+			return err
+		}
+		n := len(u.names) - len(u.raised)
+		changes := array.NewRecordBatch(arrow.NewSchema(batch.Schema().Fields()[:n], nil), batch.Columns()[:n], batch.NumRows())
+		defer changes.Release()
+		return w.Write(r.ctx, changes)
+	})
+	for i := 0; err == nil && i < len(u.revived); i++ {
+		err = u.revived[i].check(r.ctx)
+	}
+	return err
 }
 
 func (u *update) plan(s *syntax.Update, spec table.Spec, all columns) error {
@@ -63,6 +86,7 @@ func (u *update) plan(s *syntax.Update, spec table.Spec, all columns) error {
 	if err := u.keep(all, spec.Key...); err != nil {
 		return err
 	}
+	u.key, _ = all.pick(spec.Key) // as keep has done
 	var kept []string
 	for i, c := range set {
 		switch order := groupOf(spec, c.Name).OrderBy; {
@@ -82,7 +106,11 @@ func (u *update) plan(s *syntax.Update, spec table.Spec, all columns) error {
 }
 
 // checkOrder refuses to lower an ordering value. The table would ignore such a change, in silence.
-func (u *update) checkOrder(batch arrow.RecordBatch) error {
+func (u *update) checkOrder(ctx context.Context, batch arrow.RecordBatch) error {
+	key := make([]*column.Vector, len(u.key))
+	for i, c := range u.key {
+		key[i] = column.Borrow(batch.Column(i), c.Type)
+	}
 	for i, c := range u.raised {
 		at := slices.Index(u.names, c.Name)
 		after, err := cast.Array(batch.Column(at), c.Type, true)
@@ -96,6 +124,9 @@ func (u *update) checkOrder(batch arrow.RecordBatch) error {
 			if !before.IsNull(row) && (after.IsNull(row) || column.Compare(after, row, before, row) < 0) {
 				return lowered(c, before, after, row)
 			}
+		}
+		if err := u.revived[i].add(ctx, key, before, after); err != nil {
+			return err
 		}
 	}
 	return nil

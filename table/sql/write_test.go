@@ -91,6 +91,23 @@ func TestUpdateKeepsOrRaisesTheOrderingValue(t *testing.T) {
 	f.gives("from t", "1,10,5,3,8,10 2,,9,3,8,")
 }
 
+func TestUpdateRefusesToGoBelowATombstone(t *testing.T) {
+	f := newFixture(t, `create table t (id int, day text, a int, b int, b_ts int, c int, c_ts text, primary key (id, day))
+			partition by (day) with (group = 'second=b@b_ts', group = 'third=c@c_ts', buckets = 4);
+		insert into t (id, day, b_ts, _op) values (1, 'x', 9, '-D'), (2, 'x', 4, '-D'), (1, 'y', 2, '-D');
+		insert into t (id, day, c_ts, _op) values (3, 'x', 'm', '-D');
+		insert into t (id, day, a) select i, day, 0 from range(1, 5) r(i), (values ('x'), ('y')) d(day)`)
+	for range 2 {
+		f.refuses("update t set b = 1, b_ts = 8", `"b_ts" to 8 in a row whose group "second" was deleted at 9`)
+		f.refuses("update t set b_ts = 9, c_ts = 'l'", `"c_ts" to l in a row whose group "third" was deleted at m`)
+		f.refuses("update t set b_ts = v from (values (9), (3), (10)) s(v) where id = 2", "to 3 in a row")
+		f.must(f.table("t").Compact(t.Context(), table.CompactOptions{}))
+	}
+	f.atCommit("t", 3)
+	f.exec("update t set b = 1, b_ts = 4 where id > 1 or day = 'y'; update t set b = 2, b_ts = 9, c_ts = 'a' where id = 1 and day = 'x'")
+	f.gives("select b, b_ts, count(*) from t group by all", "1,4,7 2,9,1")
+}
+
 func TestConcurrentUpdatesLoseNothing(t *testing.T) {
 	f := newFixture(t, three)
 	var writers sync.WaitGroup
