@@ -105,6 +105,26 @@ func TestFiltersSelectTheRowsForWhichTheyAreTrue(t *testing.T) {
 	}
 }
 
+func TestOtherSpellingsOfSQLMeanTheSame(t *testing.T) {
+	r := sample(t)
+	for where, want := range map[string]string{
+		"(n)=(1)": "0", "((n)) = 1": "0", "((n) = (1) or ((2) = n))": "0 1", "not (n) = 1": "1 2 3", "(n) in ((1), (2))": "0 1",
+		"(n) not between (1) and (2)": "2 3", "(s) like ('5%') escape ('!')": "1", "(n) is null": "4", "(ok)": "0 2", "not ((ok))": "1 3",
+		"(ok) and (n > 1)": "2", "i = -(5)": "2", "i = - -1": "0", "i = -(+(-1))": "0", "x > -(inf)": "0 1 2 3",
+		"n isnull": "4", "not n notnull": "4", "ok is unknown": "4", "ok is not unknown": "0 1 2 3",
+		"n is distinct from 1": "1 2 3 4", "n is not distinct from null": "4", "n is not distinct from i": "0 4",
+		"at is distinct from ts": "0 1 2 3", "not (null is distinct from n)": "4",
+		"(n, i) = (1, 1)": "0", "(n, i) <> (1, 1)": "1 2 3", "(n, s) in ((1, 'x'), (2, '50%'))": "1", "(n, i) not in ((1, null))": "1 2 3",
+		"(n, i) > (1, 0)": "0 1 2", "(n, i) > (1, 1)": "1 2", "not (n, i) < (2, null)": "2", "((n, i) <= (2, 0))": "0 3",
+		"date = '2024-03-01'::date": "0", "date = cast('2024-03-02' as DATE)": "1", "ts = ('1970-01-01')::timestamp without time zone": "3",
+		"at = timestamp with time zone '2024-03-01 12:00+02'": "0", "(date) = (date '2024-03-01')": "0",
+	} {
+		if got := fmt.Sprint(r.selected(r.parse(t, where))); got != "["+want+"]" {
+			t.Errorf("%s selects %s, want [%s]", where, got, want)
+		}
+	}
+}
+
 func TestInfiniteTimesLieBeyondAllOthers(t *testing.T) {
 	r := rowsOf(t, "d date=infinity|-infinity|+999999-01-01|2024-03-01", "ts timestamp=infinity|-infinity|infinity|-infinity")
 	for where, want := range map[string]string{
@@ -129,6 +149,7 @@ func TestParametersAreValuesAndAreInlinedSafely(t *testing.T) {
 		{"n in ?", []int{2, 1}, "0 1"}, {"n in (?)", []any{2, nil}, "1"}, {"n in (?)", []int(nil), ""}, {"n in (?, 2)", 1, "0 1"},
 		{"n = ?", sql.NullInt64{Int64: 2, Valid: true}, "1"}, {"d = ?", big.NewRat(5, 4), "1"}, {"d = ?", -0.01, "2"},
 		{"x = ?", math.NaN(), "1"}, {"f = ?", float32(0.1), "0"}, {"f = ?", 0.1, "0"}, {"ok = ?", true, "0 2"},
+		{"(n, i) in ((?, 1))", 1, "0"}, {"(?) = (n)", -1, ""}, {"n is distinct from ?", nil, "0 1 2 3"},
 		{"s = ?", "it's", "0"}, {"s = ?", "' or 1=1 --", ""}, {"s like ?", "5%", "1"}, {"s = ? and s <> '?'", []byte("50%"), "1"},
 		{"b = ?", []byte{0, 255}, "0"}, {"b in (?)", [1]byte{}, "2"}, {`"odd ""name""" = ?`, map[string]int{"a": 1}, "0"},
 		{"at = ?", time.Date(2024, 3, 1, 12, 0, 0, 0, east), "0"}, {"at >= ?", time.Date(2024, 3, 1, 12, 0, 0, 1, east), "1"},
@@ -166,6 +187,16 @@ func TestErrorsNameThePlaceAndTheWayOut(t *testing.T) {
 		{"lower(s) = 'a'", nil, "no functions"},
 		{"n like 'a'", nil, "LIKE needs a string"},
 		{"s like 'a!' escape '!'", nil, "ends with its escape"},
+		{"(n, i) = (1, 2, 3)", nil, "have 2 and 3 values"},
+		{"n in ((1, 2))", nil, "have 1 and 2 values"},
+		{"(n, i) is null", nil, "on its own"},
+		{"(n, i)", nil, "expected a comparison"},
+		{"(n > 1) is true", nil, "a condition is not a value"},
+		{"(n + 1) = 2", nil, "no arithmetic"},
+		{"-(n) = 2", nil, "no arithmetic"},
+		{"ts::date = '2024-03-01'", nil, "casts only a string"},
+		{"s ilike 'a'", nil, "only with LIKE"},
+		{"n = " + strings.Repeat("-(", 1e6), nil, "nest more than"},
 		{"n = ?", nil, "no parameter is left"},
 		{"n = ?", []any{1, 2}, "1 ? for 2 parameters"},
 		{"n = ?", []any{make(chan int)}, "parameter 1"},
@@ -187,6 +218,7 @@ func TestValuesListsTheKeysThatAFilterFixes(t *testing.T) {
 		"(i = 1 and s = 'a') or (s = 'b' and i = 7)":            "1a 7b",
 		"i between 1 and 3 and not (i = 2 or s <> '')":          "1 3",
 		"(i = 1 and ok or i > 5) and i in (1, 2) and s = 'a'":   "1a",
+		"(i, s) in ((1, 'a'), (7, 'b'))":                        "1a 7b",
 		"i = 1 and i = 2 and s = 'a'":                           "",
 		"i = 1":                                                 "any",
 		"(i = 1 and s = 'a') or ok":                             "any",
@@ -224,6 +256,7 @@ func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		"n in (1, 2.5e3, null) and not s like 'a_%' escape '\\'", `"odd ""name""" is not null or ok`, "b = X'00' or x < -inf",
 		"date between date '2024-01-01' and '2025-01-01' or ts > at", "? = d /* c */ and f <> .1 -- c",
+		"((n), i) >= (-(1), ?) or ts is distinct from '2024-03-01'::date",
 	} {
 		f.Add(seed, "1")
 	}

@@ -31,6 +31,14 @@ func (t token) is(text string) bool {
 	return (t.kind == wordToken || t.kind == symbolToken) && strings.EqualFold(t.value, text)
 }
 
+// comparison returns the operator that t is, or 0.
+func (t token) comparison() orders {
+	if t.kind != symbolToken {
+		return 0
+	}
+	return comparison(t.value)
+}
+
 // lex returns the first token at or after a position.
 func lex(text string, at int) token {
 	rest, closed := skipBlanks(text[at:])
@@ -85,7 +93,7 @@ func firstToken(text string) (kind tokenKind, value string, size int) {
 	case r == '_' || unicode.IsLetter(r):
 		size = wordSize(text)
 		return wordToken, text[:size], size
-	case len(text) > 1 && comparison(text[:2]) != 0:
+	case len(text) > 1 && (comparison(text[:2]) != 0 || text[:2] == "::"):
 		size = 2
 	}
 	return symbolToken, text[:size], size

@@ -81,13 +81,13 @@ func (p *parser) chain(keyword string, and, negated bool, rule func(bool) (node,
 }
 
 func (p *parser) negation(negated bool) (node, error) {
-	if !p.token.is("NOT") && !p.token.is("(") {
+	if !p.token.is("NOT") && (!p.token.is("(") || p.opensOperand()) {
 		return p.predicate(negated)
 	}
-	if p.depth++; p.depth > limit.FilterDepth {
-		return nil, p.errorAt(p.token, "parentheses and NOT nest more than %d deep", limit.FilterDepth)
+	if err := p.descend(); err != nil {
+		return nil, err
 	}
-	defer func() { p.depth-- }()
+	defer p.ascend()
 	if p.next().is("NOT") {
 		return p.negation(!negated)
 	}
@@ -95,8 +95,21 @@ func (p *parser) negation(negated bool) (node, error) {
 	if err == nil && !p.accept(")") {
 		return nil, p.expected("AND, OR or )")
 	}
+	if err == nil && (p.token.comparison() != 0 || p.token.is("IS")) {
+		return nil, p.errorAt(p.token, "a condition is not a value in a filter; write it by itself or after NOT, or use SQL")
+	}
 	return n, err
 }
+
+// descend enters a rule that may hold itself, and ascend leaves it.
+func (p *parser) descend() error {
+	if p.depth++; p.depth > limit.FilterDepth {
+		return p.errorAt(p.token, "parentheses and NOT nest more than %d deep", limit.FilterDepth)
+	}
+	return nil
+}
+
+func (p *parser) ascend() { p.depth-- }
 
 // expected reports that the token in hand is not what the grammar needs.
 func (p *parser) expected(what string) error {
@@ -105,6 +118,8 @@ func (p *parser) expected(what string) error {
 		return p.errorAt(t, "%s", t.value)
 	case t.kind == symbolToken && strings.Contains("+-*/%", t.value):
 		return p.errorAt(t, "expected %s; a filter has no arithmetic, and a date goes in single quotes", what)
+	case t.is("ILIKE") || t.is("SIMILAR") || t.is("REGEXP") || t.is("GLOB") || t.is("~"):
+		return p.errorAt(t, "a filter matches patterns only with LIKE; use SQL for the others")
 	default:
 		return p.errorAt(t, "expected %s", what)
 	}

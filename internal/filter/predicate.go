@@ -9,12 +9,15 @@ func (p *parser) predicate(negated bool) (node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o := comparison(p.token.value); o != 0 && p.token.kind == symbolToken {
+	if o := p.token.comparison(); o != 0 {
 		p.next()
 		return p.compareWithNext(left, o.negateIf(negated))
 	}
 	if p.accept("IS") {
 		return p.is(left, negated != p.accept("NOT"))
+	}
+	if p.token.is("ISNULL") || p.token.is("NOTNULL") {
+		return p.isNull(left, negated != p.next().is("NOTNULL"))
 	}
 	not := p.accept("NOT")
 	switch {
@@ -44,6 +47,8 @@ func (p *parser) compare(left operand, o orders, right operand) (node, error) {
 	switch {
 	case left.isNull() || right.isNull():
 		return constant(false), nil
+	case left.row != nil || right.row != nil:
+		return p.compareRows(left, o, right)
 	case left.column == nil && right.column == nil:
 		order, err := left.literal.compare(right.literal)
 		if err != nil {
@@ -75,31 +80,6 @@ func (p *parser) place(o operand, c *schema.Column) (s span, err error) {
 		return span{}, p.errorAt(o.token, "column %q has the type %s: %w", c.Name, c.Type, err)
 	}
 	return s, nil
-}
-
-func (p *parser) is(left operand, negated bool) (node, error) {
-	if p.accept("NULL") {
-		return nullTest(left, negated), nil
-	}
-	if !p.token.is("TRUE") && !p.token.is("FALSE") {
-		return nil, p.expected("NULL, TRUE or FALSE")
-	}
-	n, err := p.compareWithNext(left, equal.negateIf(negated))
-	if err != nil || !negated {
-		return n, err
-	}
-	return join(false, n, nullTest(left, false)), nil
-}
-
-func nullTest(o operand, negated bool) node {
-	switch {
-	case o.column == nil:
-		return constant(o.isNull() != negated)
-	case negated:
-		return &set{column: o.column, cuts: cuts{bottom}}
-	default:
-		return &set{column: o.column, null: true}
-	}
 }
 
 // list reads the items of an IN list.
@@ -144,7 +124,7 @@ func (p *parser) in(left operand, negated bool) (node, error) {
 		literals []span
 	)
 	err := p.list(func(item operand) error {
-		if left.column != nil && item.column == nil && !item.isNull() {
+		if left.column != nil && item.column == nil && item.row == nil && !item.isNull() {
 			s, err := p.place(item, left.column)
 			literals = append(literals, s)
 			return err
