@@ -131,3 +131,16 @@ func TestAReadEndsWithItsContextOrItsPipe(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeadThatTricklesInIsSampledFewTimes(t *testing.T) {
+	value := strings.Repeat("caf\xe9 ", 2000)
+	in := pipe(t, format.Options{}, iotest.OneByteReader(strings.NewReader("id,s\n1,"+value+"\n")))
+	var rows []string
+	// The reader's own buffers take about 10 MiB, and a sample for each byte would take thousands.
+	if bytes := allocated(func() { rows = must(readAll(t, in, specOf("id int64, s string"))) }); bytes > 200<<20 {
+		t.Errorf("%d bytes of input took %d MiB", len(value), bytes>>20)
+	}
+	if lines(rows...) != "1|"+strings.Repeat("café ", 2000) {
+		t.Errorf("got %.100q", rows)
+	}
+}

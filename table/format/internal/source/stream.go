@@ -115,14 +115,17 @@ func (s *Stream) read(p []byte, wait time.Duration) (n int, err error) {
 // Peek returns the start of what is still to be read. It reads on until enough is satisfied, it has most bytes,
 // or a pipe has been quiet for the given time, and returns io.EOF too if nothing follows.
 func (s *Stream) Peek(most int, wait time.Duration, enough func(head []byte) bool) ([]byte, error) {
-	// While bytes keep coming, enough sees a long head only each time that it has doubled.
-	const breath = time.Millisecond
-	for seen, quiet := 0, false; len(s.peeked) < most; {
-		have, patience := len(s.peeked), min(wait, breath)
-		if quiet || have < blockSize || have >= 2*seen {
+	// While bytes keep coming, enough sees the head only each time that it has doubled. Otherwise it does after a
+	// pause some times as long as its last look took, so looking never takes most of the time.
+	const breath, looksPerPause = time.Millisecond, 4
+	for seen, quiet, pause := 0, false, breath; len(s.peeked) < most; {
+		have, patience := len(s.peeked), min(wait, pause)
+		if quiet || have >= 2*seen {
+			began := time.Now()
 			if seen, patience = have, wait; enough(s.peeked) {
 				break
 			}
+			pause = breath + looksPerPause*time.Since(began)
 		}
 		s.peeked = slices.Grow(s.peeked, min(most-have, max(have, blockSize)))
 		n, err := s.read(s.peeked[have:cap(s.peeked)], patience)
@@ -130,6 +133,9 @@ func (s *Stream) Peek(most int, wait time.Duration, enough func(head []byte) boo
 		if quiet && seen == have {
 			break
 		} else if err != nil && !quiet {
+			if seen < have && enough(s.peeked) { // the next read meets the error again
+				break
+			}
 			return s.peeked, err
 		}
 	}
