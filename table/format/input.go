@@ -26,8 +26,8 @@ type Input struct {
 }
 
 // Open returns the input that has the files at the given paths. The path "-" is standard input, and a folder stands
-// for the files under it, in the order of their names, but for those that start with "." or "_". A path that does
-// not exist is [table.ErrNotFound]. The caller must close the input.
+// for the files under it, in the order of their names, but for those that start with "." or "_" and those of a lake. A
+// path that does not exist is [table.ErrNotFound]. The caller must close the input.
 func Open(paths []string, o Options) (*Input, error) {
 	s, err := o.check()
 	if err != nil {

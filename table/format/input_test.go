@@ -52,6 +52,21 @@ func TestPathsThatCannotBeRead(t *testing.T) {
 	wantRefusal(t, err, "Delta Lake table")
 }
 
+func TestALakeIsNoInput(t *testing.T) {
+	dir := t.TempDir()
+	must(0, must(table.Open(dir+"/lake", table.Options{})).Close())
+	save(t, dir+"/lake/data/1/a.parquet", convert(t, "id int64", "id\n7\n", format.Parquet))
+	save(t, dir+"/data/a", "id\n1\n")
+	save(t, dir+"/timeline/format", "id\n2\n")
+	if rows, err := readAll(t, open(t, format.Options{}, dir), specOf("id int64")); err != nil || lines(rows...) != "1\n2" {
+		t.Errorf("got %q, %v", rows, err)
+	}
+	for _, path := range []string{"/lake", "/lake/data", "/lake/data/1"} {
+		_, err := format.Open([]string{dir + path}, format.Options{})
+		wantRefusal(t, err, "lake's own files.*tarn scan")
+	}
+}
+
 func TestFoldersNameTheColumnsThatTheirFilesLack(t *testing.T) {
 	dir := t.TempDir()
 	save(t, dir+"/id=1/city=New%20York/a", "n\n1\n")

@@ -5,13 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync/atomic"
-
-	"github.com/tarnlake/tarn/internal/fault"
 )
 
 // File is one input. A regular file can be opened many times, and any other only once.
@@ -36,57 +31,6 @@ func FromReader(name string, r io.Reader) *File {
 		}
 	}
 	return &File{Name: name, Size: -1, pipe: r}
-}
-
-// List returns the file at a path, or all those under a folder in the order of their names. There it leaves
-// out names that start with a dot or an underscore, which is how tools mark what is not data.
-func List(path string) ([]*File, error) {
-	files, err := list(path, nil)
-	if err == nil && len(files) == 0 {
-		err = fault.Invalidf("the folder %s holds no files to read", path)
-	}
-	return files, err
-}
-
-// tableFolders mark the tables of other engines.
-var tableFolders = map[string]string{"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
-
-func list(path string, parents []fs.FileInfo) ([]*File, error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.NotFoundf("%s: %w", path, errors.Unwrap(err))
-	case err != nil:
-		return nil, err
-	case info.Mode().IsRegular():
-		return []*File{{Name: path, Size: info.Size(), path: path}}, nil
-	case !info.IsDir():
-		return []*File{{Name: path, Size: -1, path: path}}, nil
-	}
-	for _, parent := range parents {
-		if os.SameFile(parent, info) {
-			return nil, fault.Invalidf("%s is a link to a folder that holds it", path)
-		}
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, err
-	}
-	var files []*File
-	for _, entry := range entries {
-		if maker := tableFolders[entry.Name()]; maker != "" {
-			return nil, fault.Invalidf("%s is a %s table, whose files hold removed rows too; export its rows to Parquet first", path, maker)
-		}
-		if strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "_") {
-			continue
-		}
-		inside, err := list(filepath.Join(path, entry.Name()), append(parents, info))
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, inside...)
-	}
-	return files, nil
 }
 
 // Regular reports whether f can be opened again.
