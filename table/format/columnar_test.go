@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format"
@@ -56,6 +57,31 @@ func TestTypedFilesAreFittedToTheTable(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestStringsOfTypedFilesHeedTheOptions(t *testing.T) {
+	german := format.Options{DateOrder: "dmy", Decimal: ",", Nulls: []string{"NA"}}
+	for _, f := range []format.Format{format.Parquet, format.Arrow} {
+		t.Run(string(f), func(t *testing.T) {
+			of := func(values ...string) string { return convert(t, "v string", columnOf(values...), f) }
+			check(t, "v date", []reading{
+				{name: "dates", options: german, input: of("03/04/2024", "NA", ""), rows: "2024-04-03\nNULL\nNULL"},
+				{name: "times", columns: "v timestamptz", options: format.Options{DateOrder: "mdy", TimeZone: time.FixedZone("", 3600)},
+					input: of("03/04/2024 10:00"), rows: "2024-03-04T09:00:00Z"},
+				{name: "numbers", columns: "v float64", options: german, input: of("1,234", "1.234"), rows: "1.234\n1234"},
+				{name: "strings stay", columns: "v string", options: german, input: of("NA"), rows: "NA"},
+				{name: "in doubt", input: of("13/04/2024", "03/04/2024"), rows: "2024-04-13", refusal: `row 2, column "v": .*--date-order`},
+				{name: "against the option", options: german, input: of("04/13/2024"), refusal: `row 1, .*--date-order`},
+				{name: "a word for NULL", input: of("NA"), refusal: `--null 'NA'`},
+			})
+		})
+	}
+	dictionary := array.NewDictionaryArray(&arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.LargeString},
+		fromJSON(arrow.PrimitiveTypes.Int8, "[0]"), fromJSON(arrow.BinaryTypes.LargeString, `["1.500"]`))
+	check(t, "c0 float64", []reading{
+		{name: "a dictionary", options: german, input: arrowOf(dictionary), rows: "1500"},
+		{name: "a long decimal is no string", options: german, input: arrowOf(fromJSON(&arrow.Decimal256Type{Precision: 50, Scale: 3}, `["1.500"]`)), rows: "1.5"},
+	})
 }
 
 // readOwn returns a file's schema, and its rows in that.

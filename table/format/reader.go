@@ -66,7 +66,7 @@ func (s *settings) newReader(f Format) reader {
 	case f.captures():
 		return &cdc.Reader{Options: s.capture(f)}
 	case f == Parquet || f == Arrow:
-		return columnar.Reader{Parquet: f == Parquet, Zone: s.TimeZone, Threads: s.text.Threads}
+		return columnar.Reader{Parquet: f == Parquet, Text: s.text.Text, Nulls: s.Nulls, Threads: s.text.Threads}
 	default:
 		return textfile.Reader{Options: s.text, JSON: f != CSV}
 	}

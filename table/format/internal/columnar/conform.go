@@ -13,19 +13,20 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/table/format/internal/grid"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 // conform releases record, and returns its rows under the names and types of columns. With a *fault.Row it returns
 // the rows before that one, if there are any.
-func conform(record arrow.RecordBatch, columns []target.Column, zone *time.Location) (arrow.RecordBatch, error) {
+func (r Reader) conform(record arrow.RecordBatch, columns []target.Column, isText func(column int) bool) (arrow.RecordBatch, error) {
 	defer record.Release()
 	arrays := make([]arrow.Array, len(columns))
 	for i, c := range columns {
-		a, err := convert(record.Column(i), cast.Natural(record.Schema().Field(i)), c, zone)
+		a, err := r.convert(record.Column(i), cast.Natural(record.Schema().Field(i)), c, isText(i))
 		if bad, ok := errors.AsType[*fault.Row](err); ok {
 			if bad.Column = c.Name; bad.Row > 0 {
-				before, earlier := conform(record.NewSlice(0, int64(bad.Row)), columns, zone)
+				before, earlier := r.conform(record.NewSlice(0, int64(bad.Row)), columns, isText)
 				if earlier != nil {
 					err = earlier
 				}
@@ -42,16 +43,19 @@ func conform(record arrow.RecordBatch, columns []target.Column, zone *time.Locat
 }
 
 // convert returns a's values in c's type, for the caller to release.
-func convert(a arrow.Array, from schema.Type, c target.Column, zone *time.Location) (arrow.Array, error) {
+func (r Reader) convert(a arrow.Array, from schema.Type, c target.Column, isText bool) (arrow.Array, error) {
 	if from == c.Type {
 		a.Retain()
 		return a, nil
 	}
 	v := column.Borrow(a, from)
 	var err error
-	if zone != nil && from.Kind != schema.Binary && (c.Type.Kind == schema.Timestamp || c.Type.Kind == schema.TimestampTZ) {
-		v, err = inZone(v, c, zone)
-	} else {
+	switch {
+	case isText && c.Type.Width() > 0:
+		v, err = r.parse(v, c)
+	case r.Text.Zone != nil && (c.Type.Kind == schema.Timestamp || c.Type.Kind == schema.TimestampTZ):
+		v, err = inZone(v, c, r.Text.Zone)
+	default:
 		v, err = cast.Vector(v, c.Type, c.Exact)
 	}
 	if err != nil {
@@ -60,6 +64,23 @@ func convert(a arrow.Array, from schema.Type, c target.Column, zone *time.Locati
 	own := column.Get(c.Type) // v may share a's memory
 	own.AppendRange(v, 0, v.Len)
 	return own.ToArrow(c.Type.Arrow()), nil
+}
+
+// parse reads strings as cells of CSV are read, but each on its own, so that no answer depends on where a batch ends.
+func (r Reader) parse(v *column.Vector, c target.Column) (*column.Vector, error) {
+	out, p := column.New(c.Type), grid.Parser{Nulls: r.Nulls}
+	out.Reserve(v.Len, 0)
+	for row := range v.Len {
+		if v.IsNull(row) {
+			out.AppendNulls(1)
+			continue
+		}
+		p.Options = text.Options{Exact: c.Exact, Zone: r.Text.Zone, RuledOut: r.Text.RuledOut}
+		if err := p.Append(out, v.Data, grid.Cell{Start: v.Offsets[row], End: v.Offsets[row+1], Kind: grid.Bare}); err != nil {
+			return nil, &fault.Row{Row: row, Err: grid.Advise(grid.WithValueAdvice(err, v.Bytes(row), c.Type))}
+		}
+	}
+	return out, nil
 }
 
 // inZone converts times by way of their text, so that a zone does for them just what it does for CSV.

@@ -21,6 +21,8 @@ const batchBytes = 8 << 20
 type file struct {
 	fields []arrow.Field
 	rows   int64 // 0 if the file does not say
+	// isText tells the columns that the file has as text or bytes from those that only become text, as a long decimal does.
+	isText func(column int) bool
 	// start returns a function that gives each batch, and then io.EOF. There is a column for each field.
 	start func([]target.Column) func() (arrow.RecordBatch, error)
 }
@@ -41,7 +43,7 @@ func (r Reader) openParquet(s *source.Stream) (*file, error) {
 	if err != nil {
 		return nil, named(s, err)
 	}
-	return &file{fields: f.Fields(), rows: f.Rows(), start: func(columns []target.Column) func() (arrow.RecordBatch, error) {
+	return &file{fields: f.Fields(), rows: f.Rows(), isText: f.IsText, start: func(columns []target.Column) func() (arrow.RecordBatch, error) {
 		asked := make([]fromparquet.Column, len(columns))
 		for i, c := range columns {
 			asked[i] = fromparquet.Column{Index: i, Exact: c.Exact, Binary: c.Type.Kind == schema.Binary}
@@ -69,7 +71,7 @@ func openArrow(s *source.Stream) (*file, error) {
 		}
 	}
 	fields := r.Fields()
-	return &file{fields: fields, start: func(columns []target.Column) func() (arrow.RecordBatch, error) {
+	return &file{fields: fields, isText: r.IsText, start: func(columns []target.Column) func() (arrow.RecordBatch, error) {
 		asked := make([]fromarrow.Column, len(columns))
 		for i, c := range columns {
 			asked[i] = fromarrow.Column{Index: i, Exact: c.Exact, Type: cast.Natural(fields[i])}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/infer"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
@@ -20,8 +20,9 @@ import (
 
 // Reader reads files of one format.
 type Reader struct {
-	Parquet bool           // or else Arrow
-	Zone    *time.Location // in which times with a zone and without convert; nil is UTC
+	Parquet bool         // or else Arrow
+	Text    text.Options // for strings; its Zone is also that in which times with a zone and without convert
+	Nulls   []string
 	Threads int
 }
 
@@ -65,7 +66,7 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 	for s.Stopped() == nil {
 		record, err := next()
 		if err == nil {
-			record, err = conform(record, columns, r.Zone)
+			record, err = r.conform(record, columns, f.isText)
 		}
 		from := origin
 		if record != nil {

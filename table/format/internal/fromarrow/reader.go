@@ -45,6 +45,22 @@ func (r *Reader) Fields() []arrow.Field {
 	return fields
 }
 
+// IsText reports whether a column holds strings or bytes that stand for nothing else.
+func (r *Reader) IsText(column int) bool {
+	for t := r.schema.Field(column).Type; ; {
+		switch inner := t.(type) {
+		case *arrow.DictionaryType:
+			t = inner.ValueType
+		case *arrow.RunEndEncodedType:
+			t = inner.Encoded()
+		case arrow.BinaryDataType, *arrow.FixedSizeBinaryType:
+			return cast.Natural(r.schema.Field(column)).Kind != schema.JSON
+		default:
+			return false
+		}
+	}
+}
+
 // Next returns the next rows, or io.EOF. A *fault.Row counts from the batch that was due. After an error the
 // reader must not be used.
 func (r *Reader) Next(columns []Column) (_ arrow.RecordBatch, err error) {

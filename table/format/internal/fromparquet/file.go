@@ -99,6 +99,12 @@ func (f *File) Fields() []arrow.Field {
 	return fields
 }
 
+// IsText reports whether a column is stored as strings or bytes that stand for nothing else.
+func (f *File) IsText(column int) bool {
+	l := f.columns[column].leaf
+	return l != nil && l.meaning.convert == nil && (l.meaning.typ.Kind == schema.String || l.meaning.typ.Kind == schema.Binary)
+}
+
 // Rows returns how many rows the file claims to have.
 func (f *File) Rows() (rows int64) {
 	for i := range f.groups {

@@ -112,7 +112,7 @@ func (v *converter) append(g *grid.Grid) (resume int, fault *grid.Fault) {
 		}
 		dst, cells := v.builder.Column(column), g.Cells(i)
 		if row, err := v.parsers[i].AppendColumn(dst, g.Chunk.Text, cells); err != nil {
-			stop(row, i, withValueAdvice(err, g.Chunk.Text[cells[row].Start:cells[row].End], dst.Type))
+			stop(row, i, grid.WithValueAdvice(err, g.Chunk.Text[cells[row].Start:cells[row].End], dst.Type))
 		} else if v.builder.Rows() == 0 {
 			reserve(dst, g)
 		}

@@ -152,7 +152,7 @@ func (s *survey) addTo(columns *infer.Columns) error {
 		}
 		parser := text.Parser{Options: text.Options{Wary: s.likelyMark(elsewhere) != text.Point}}
 		if _, err := parser.Number(value, schema.Of(schema.Float64)); err != nil {
-			return target.AtLine(s.stream.File.Name, line, p.Name, advise(err))
+			return target.AtLine(s.stream.File.Name, line, p.Name, grid.Advise(err))
 		}
 	}
 	columns.Add(profiles)

@@ -71,5 +71,5 @@ func (f *file) walk(c *chunk.Chunk, visit func(*grid.Grid) bool) (fault *grid.Fa
 
 // locate returns a fault in c as an error that names its place and, where an option helps, that.
 func (f *file) locate(c *chunk.Chunk, fault *grid.Fault) error {
-	return target.AtLine(f.stream.File.Name, c.LineAt(fault.At), fault.Column, advise(fault.Err))
+	return target.AtLine(f.stream.File.Name, c.LineAt(fault.At), fault.Column, grid.Advise(fault.Err))
 }

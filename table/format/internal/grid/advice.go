@@ -1,4 +1,4 @@
-package textfile
+package grid
 
 import (
 	"bytes"
@@ -10,8 +10,8 @@ import (
 	"github.com/tarnlake/tarn/internal/text"
 )
 
-// advise adds to a doubt the option that settles it.
-func advise(err error) error {
+// Advise adds to a doubt the option that settles it.
+func Advise(err error) error {
 	var doubt *text.Doubt
 	switch {
 	case !errors.As(err, &doubt):
@@ -31,8 +31,8 @@ func advise(err error) error {
 
 var nullWords = []string{"null", "nil", "none", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "<na>", `\n`, "-", "?", "."}
 
-// withValueAdvice adds a way out for a value that was refused as type t, where its likely meaning suggests one.
-func withValueAdvice(err error, value []byte, t schema.Type) error {
+// WithValueAdvice adds a way out for a value that was refused as type t, where its likely meaning suggests one.
+func WithValueAdvice(err error, value []byte, t schema.Type) error {
 	value = bytes.TrimSpace(value)
 	_, isNumber := text.PlainFloat[float64](value, '.')
 	switch {
