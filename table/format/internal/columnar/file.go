@@ -25,6 +25,8 @@ type file struct {
 	isText func(column int) bool
 	// start returns a function that gives each batch, and then io.EOF. There is a column for each field.
 	start func([]target.Column) func() (arrow.RecordBatch, error)
+	// stop frees what start has led to.
+	stop func()
 }
 
 func (r Reader) open(s *source.Stream) (*file, error) {
@@ -43,7 +45,7 @@ func (r Reader) openParquet(s *source.Stream) (*file, error) {
 	if err != nil {
 		return nil, named(s, err)
 	}
-	return &file{fields: f.Fields(), rows: f.Rows(), isText: f.IsText, start: func(columns []target.Column) func() (arrow.RecordBatch, error) {
+	return &file{fields: f.Fields(), rows: f.Rows(), isText: f.IsText, stop: f.Close, start: func(columns []target.Column) func() (arrow.RecordBatch, error) {
 		asked := make([]fromparquet.Column, len(columns))
 		for i, c := range columns {
 			asked[i] = fromparquet.Column{Index: i, Exact: c.Exact, Binary: c.Type.Kind == schema.Binary}
@@ -71,7 +73,7 @@ func openArrow(s *source.Stream) (*file, error) {
 		}
 	}
 	fields := r.Fields()
-	return &file{fields: fields, isText: r.IsText, start: func(columns []target.Column) func() (arrow.RecordBatch, error) {
+	return &file{fields: fields, isText: r.IsText, stop: func() {}, start: func(columns []target.Column) func() (arrow.RecordBatch, error) {
 		asked := make([]fromarrow.Column, len(columns))
 		for i, c := range columns {
 			asked[i] = fromarrow.Column{Index: i, Exact: c.Exact, Type: cast.Natural(fields[i])}

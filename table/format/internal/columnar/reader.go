@@ -63,6 +63,7 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 		return named(s, err)
 	}
 	next, origin := f.start(columns), target.Origin{File: s.File.Name, Unit: "row", First: 1}
+	defer f.stop()
 	for s.Stopped() == nil {
 		record, err := next()
 		if err == nil {

@@ -1,6 +1,7 @@
 package fromparquet
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -22,15 +23,17 @@ type codec struct {
 	expansion int64
 	// decode fills dst exactly, or fails.
 	decode func(dst, src []byte) error
+	// stream, if set, does so for a page that is too long for memory.
+	stream func(dst *history, src *bufio.Reader) error
 }
 
 var codecs = map[format.CompressionCodec]codec{
-	format.Snappy: {32, decodeSnappy},
-	format.Gzip:   {1100, decodeGzip},
-	format.Brotli: {1 << 21, decodeBrotli},
-	format.Lz4:    {256, decodeHadoopLZ4},
-	format.Zstd:   {1 << 16, decodeZstd},
-	format.Lz4Raw: {256, decodeLZ4},
+	format.Snappy: {32, decodeSnappy, streamSnappy},
+	format.Gzip:   {1100, decodeGzip, streamGzip},
+	format.Brotli: {1 << 21, decodeBrotli, streamBrotli},
+	format.Lz4:    {256, decodeHadoopLZ4, nil},
+	format.Zstd:   {1 << 16, decodeZstd, streamZstd},
+	format.Lz4Raw: {256, decodeLZ4, streamLZ4},
 }
 
 var errPageSize = errors.New("its size is not the one stated")

@@ -2,6 +2,7 @@ package fromparquet
 
 import (
 	"encoding/binary"
+	"io"
 	"slices"
 
 	"github.com/parquet-go/bitpack"
@@ -78,9 +79,10 @@ func (d *deltaIntegers) read(dst *column.Vector, n int) error {
 type deltaBytes struct {
 	prefixes, suffixes []int64 // their lengths
 	data, value        []byte
+	long               *io.SectionReader // if set, it has the suffixes instead of data
 }
 
-func newDeltaBytes(data []byte, most int, prefixed bool) (_ values, longest int, err error) {
+func newDeltaBytes(data []byte, most int, prefixed bool, long *longPage) (_ values, longest int, err error) {
 	d := new(deltaBytes)
 	if prefixed {
 		if d.prefixes, data, err = decodeDeltas(data, most); err != nil {
@@ -97,6 +99,10 @@ func newDeltaBytes(data []byte, most int, prefixed bool) (_ values, longest int,
 		return nil, 0, errDeltas
 	}
 	length, left := int64(0), int64(len(d.data))
+	if long != nil {
+		d.long = long.from(d.data)
+		left = d.long.Size()
+	}
 	for i := range d.suffixes {
 		prefix, suffix := int64(int32(d.prefixes[i])), int64(int32(d.suffixes[i]))
 		if prefix < 0 || prefix > length || suffix < 0 || suffix > left {
@@ -113,7 +119,14 @@ func (d *deltaBytes) read(dst *column.Vector, n int) error {
 		return errShortPage
 	}
 	for i, suffix := range d.suffixes[:n] {
-		d.value, d.data = append(d.value[:d.prefixes[i]], d.data[:suffix]...), d.data[suffix:]
+		if prefix := d.prefixes[i]; d.long == nil {
+			d.value, d.data = append(d.value[:prefix], d.data[:suffix]...), d.data[suffix:]
+		} else {
+			d.value = slices.Grow(d.value[:prefix], int(suffix))[:prefix+suffix]
+			if _, err := io.ReadFull(d.long, d.value[prefix:]); err != nil {
+				return err
+			}
+		}
 		dst.AppendBytes(d.value)
 	}
 	d.prefixes, d.suffixes = d.prefixes[n:], d.suffixes[n:]

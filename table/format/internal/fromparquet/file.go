@@ -29,6 +29,7 @@ type File struct {
 	columns []*node
 	leaves  int
 	held    atomic.Int64 // bytes, by the pages being read
+	reading []*leafReader
 }
 
 // Open reads the footer of a file of the given size.
@@ -84,6 +85,13 @@ func (f *File) adopt(meta *format.FileMetaData) error {
 		f.groups = append(f.groups, g)
 	}
 	return nil
+}
+
+// Close frees the temporary files of its readers, which must not be used again. It does not close the source.
+func (f *File) Close() {
+	for _, leaf := range f.reading {
+		leaf.free()
+	}
 }
 
 // Fields returns the file's columns, each in the column type that holds its values best.

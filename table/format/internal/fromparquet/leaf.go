@@ -22,7 +22,7 @@ type leafReader struct {
 	stored schema.Type
 	pages  pages
 
-	dictionary   *column.Vector
+	dictionary   dictionary // nil if the chunk has shown none
 	longestEntry int
 	chunkLeft    int64 // entries in the pages not yet begun
 
@@ -34,7 +34,17 @@ type leafReader struct {
 }
 
 func newLeafReader(f *File, l *leaf) *leafReader {
-	return &leafReader{leaf: l, stored: schema.Of(stored[l.physical]), pages: pages{file: f}}
+	c := &leafReader{leaf: l, stored: schema.Of(stored[l.physical]), pages: pages{file: f}}
+	f.reading = append(f.reading, c)
+	return c
+}
+
+// free lets go of what the reader holds of its chunk.
+func (c *leafReader) free() {
+	if c.pages.long.close(); c.dictionary != nil {
+		c.dictionary.free()
+	}
+	c.pages.long, c.dictionary = nil, nil
 }
 
 func (c *leafReader) start(g *format.RowGroup) error {
@@ -42,8 +52,8 @@ func (c *leafReader) start(g *format.RowGroup) error {
 	if err := c.pages.start(chunk); err != nil {
 		return err
 	}
-	c.dictionary.Free()
-	c.dictionary, c.chunkLeft, c.pageLeft = nil, chunk.MetaData.NumValues, 0
+	c.free()
+	c.chunkLeft, c.pageLeft = chunk.MetaData.NumValues, 0
 	if c.chunkLeft < g.NumRows || c.chunkLeft > g.NumRows && c.leaf.max.repetition == 0 || chunk.MetaData.Type != c.leaf.physical {
 		return damaged("a row group of %d rows has %d values of type %s", g.NumRows, c.chunkLeft, chunk.MetaData.Type)
 	}
@@ -84,12 +94,19 @@ func (c *leafReader) readDictionary(h *format.PageHeader, body []byte) error {
 	if n < 0 || c.dictionary != nil {
 		return damaged("a column has a second or malformed dictionary")
 	}
-	c.dictionary, c.longestEntry = column.Get(c.stored), 0
-	if err := c.plain(data).read(c.dictionary, n); err != nil {
+	if c.pages.long != nil {
+		d := &longDictionary{page: c.pages.long}
+		c.dictionary, c.pages.long = d, nil
+		c.longestEntry, err = d.index(n)
 		return err
 	}
-	for i := 1; i < len(c.dictionary.Offsets); i++ {
-		c.longestEntry = max(c.longestEntry, int(c.dictionary.Offsets[i]-c.dictionary.Offsets[i-1]))
+	entries := column.Get(c.stored)
+	c.dictionary, c.longestEntry = heldDictionary{entries}, 0
+	if err := c.plain(data).read(entries, n); err != nil {
+		return err
+	}
+	for i := 1; i < len(entries.Offsets); i++ {
+		c.longestEntry = max(c.longestEntry, int(entries.Offsets[i]-entries.Offsets[i-1]))
 	}
 	return nil
 }

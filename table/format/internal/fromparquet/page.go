@@ -34,7 +34,8 @@ type pages struct {
 	position int64
 	window   []byte // the bytes from position on that have been read, in raw
 	raw      []byte
-	plain    []byte // the last page, decompressed
+	plain    []byte    // the last page, decompressed
+	long     *longPage // the last page, if it is one
 	held     struct{ raw, plain, decoded int }
 }
 
@@ -73,8 +74,10 @@ func (p *pages) fetch(n int) error {
 func (p *pages) skip(n int) { p.window, p.position = p.window[n:], p.position+int64(n) }
 
 // next returns a page's header and its bytes as stored, which are valid until the next call. The header's
-// statistics are not valid at all.
+// statistics are not valid at all. Of a long page it returns the head, which is decompressed already.
 func (p *pages) next() (*format.PageHeader, []byte, error) {
+	p.long.close()
+	p.long = nil
 	h, at := new(format.PageHeader), p.position
 	for want := usualHeader; ; want *= 8 {
 		if err := p.fetch(want); err != nil {
@@ -97,17 +100,26 @@ func (p *pages) next() (*format.PageHeader, []byte, error) {
 		return nil, nil, fault.Invalidf("the Parquet page at byte %d claims %d bytes, and the limit is %d MiB; "+
 			"unless the file is damaged, write it with smaller pages", at, largest, largestPage>>20)
 	}
+	if p.isLong(h) {
+		err := p.openLong(h, at)
+		return h, p.long.head, err
+	}
 	if err := p.fetch(size); err != nil {
 		return nil, nil, err
 	}
 	body := p.window[:size]
 	if p.skip(size); h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(body) {
-		return nil, nil, damaged("the page at byte %d fails its checksum", at)
+		return nil, nil, badChecksum(at)
 	}
 	return h, body, nil
 }
 
+func badChecksum(at int64) error { return damaged("the page at byte %d fails its checksum", at) }
+
 func (p *pages) decompress(body []byte, size int) ([]byte, error) {
+	if p.long != nil {
+		return body, nil
+	}
 	if err := p.file.hold(&p.held.plain, size); err != nil {
 		return nil, err
 	}

@@ -30,8 +30,8 @@ type Column struct {
 	Binary bool // it is bound for a binary column, so a UUID stays 16 bytes
 }
 
-// source decodes one column.
-type source interface {
+// columnReader decodes one column.
+type columnReader interface {
 	start(*format.RowGroup) error
 	// read appends at least one row to dst, and up to most.
 	read(dst *column.Vector, most int) error
@@ -39,7 +39,7 @@ type source interface {
 
 // stream is one column of a Reader.
 type stream struct {
-	source  source
+	source  columnReader
 	name    string
 	stored  schema.Type
 	meaning meaning

@@ -27,6 +27,9 @@ func (c *leafReader) decoder(encoding format.Encoding, data []byte, count int) (
 		}
 	}
 	switch {
+	case encoding == format.Plain && c.pages.long != nil:
+		page := c.pages.long.from(data)
+		return &longValues{page: page}, int(page.Size()) / max(1, count), nil
 	case encoding == format.Plain:
 		return c.plain(data), len(data) / max(1, count), nil
 	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // old files have it
@@ -51,7 +54,7 @@ func (c *leafReader) decoder(encoding format.Encoding, data []byte, count int) (
 		numbers, _, err := decodeDeltas(data, count)
 		return &deltaIntegers{numbers}, 0, err
 	case (encoding == format.DeltaLengthByteArray || encoding == format.DeltaByteArray) && width == 0:
-		return newDeltaBytes(data, count, encoding == format.DeltaByteArray)
+		return newDeltaBytes(data, count, encoding == format.DeltaByteArray, c.pages.long)
 	default:
 		return nil, 0, fault.Invalidf("the Parquet encoding %s (%d) is not supported for %s; write the file with PLAIN", encoding, encoding, physical)
 	}
@@ -149,9 +152,25 @@ func (r *runBools) read(dst *column.Vector, n int) error {
 	return nil
 }
 
+// dictionary is the entries of a dictionary page.
+type dictionary interface {
+	// appendTo appends the entries with the given indexes, and panics at one that is too large.
+	appendTo(dst *column.Vector, indexes []int32) error
+	free()
+}
+
+type heldDictionary struct{ entries *column.Vector }
+
+func (d heldDictionary) appendTo(dst *column.Vector, indexes []int32) error {
+	dst.AppendRows(d.entries, indexes)
+	return nil
+}
+
+func (d heldDictionary) free() { d.entries.Free() }
+
 type dictionaryValues struct {
 	indexes runs
-	entries *column.Vector
+	entries dictionary
 	scratch *[]int32
 }
 
@@ -164,8 +183,7 @@ func (d *dictionaryValues) read(dst *column.Vector, n int) error {
 	if d.indexes.width > 24 && slices.Min(indexes) < 0 {
 		return damaged("a page refers to an entry outside its dictionary")
 	}
-	dst.AppendRows(d.entries, indexes)
-	return nil
+	return d.entries.appendTo(dst, indexes)
 }
 
 // grow returns n elements of *scratch, of unspecified value.
