@@ -130,13 +130,13 @@ func (s *summary) inferred() schema.Type {
 		return schema.Of(schema.JSON)
 	case k == boolean:
 		return schema.Of(schema.Bool)
-	case k&^notFinite == number:
+	case k&^words == number:
 		return s.numbers.best()
-	case k == date:
+	case k&^infinite == date:
 		return schema.Of(schema.Date)
-	case k&^date == local:
+	case k&^(infinite|date) == local:
 		return schema.Of(schema.Timestamp)
-	case k == zoned:
+	case k&^infinite == zoned:
 		return schema.Of(schema.TimestampTZ)
 	default:
 		return schema.Of(schema.String)

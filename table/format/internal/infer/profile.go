@@ -10,17 +10,20 @@ import (
 )
 
 // kinds is the sorts of value that a column has shown.
-type kinds uint8
+type kinds uint16
 
 const (
 	boolean kinds = 1 << iota
 	number
 	notFinite // a word such as NaN, which is a number only among numbers
+	infinite  // the one such word that can also be a date or time
 	date
 	local // a time with no zone
 	zoned
 	other
 	nested
+
+	words = notFinite | infinite
 )
 
 // Profile sums up the cells of one column of one file.
@@ -88,6 +91,9 @@ func (p *Profile) classify(value []byte, kind grid.Kind) kinds {
 		}
 		if kind == grid.Number {
 			return number
+		}
+		if bytes.EqualFold(bytes.TrimLeft(value, "+-"), []byte("infinity")) {
+			return infinite
 		}
 		return notFinite
 	}
@@ -165,16 +171,16 @@ func (p *Profile) looksDated(value []byte) bool {
 	if p.options.RuledOut&text.Orders != 0 {
 		return len(value) > 8 || bytes.ContainsAny(value, "-/.")
 	}
-	year, words := false, false
+	year, lettered := false, false
 	for at, run := 0, 0; at <= len(value); at++ {
 		if at < len(value) && value[at]-'0' <= 9 {
 			run++
 			continue
 		}
 		year, run = year || run == 4 || run > 4 && (value[0] == '+' || value[0] == '-'), 0
-		words = words || at < len(value) && value[at] >= 'A'
+		lettered = lettered || at < len(value) && value[at] >= 'A'
 	}
-	return words || bytes.Contains(value, []byte("/")) || year && bytes.ContainsAny(value, "-.")
+	return lettered || bytes.Contains(value, []byte("/")) || year && bytes.ContainsAny(value, "-.")
 }
 
 // Merge takes in the profile of later cells of the same column.
@@ -197,7 +203,7 @@ func (p *Profile) Empty() bool { return p.kinds == 0 }
 // RuledOut returns the decimal mark that the column's numbers contradict, if it is one of numbers.
 func (p *Profile) RuledOut() (out text.Conventions) {
 	for i, mark := range marks {
-		if p.marks[i].traits&unreadable != 0 && p.kinds&^notFinite == number {
+		if p.marks[i].traits&unreadable != 0 && p.kinds&^words == number {
 			out |= mark
 		}
 	}
@@ -207,7 +213,7 @@ func (p *Profile) RuledOut() (out text.Conventions) {
 // Doubtful returns a number whose meaning decides the column's type and depends on a decimal mark that the column
 // does not show, and its line. It returns nil if there is none.
 func (p *Profile) Doubtful() (value []byte, line int64) {
-	if p.kinds&^notFinite != number || p.RuledOut() != 0 || p.known.Kind != 0 || p.marks[0].traits&p.marks[1].traits&code != 0 {
+	if p.kinds&^words != number || p.RuledOut() != 0 || p.known.Kind != 0 || p.marks[0].traits&p.marks[1].traits&code != 0 {
 		return nil, 0
 	}
 	return p.doubtful, p.line
