@@ -38,6 +38,8 @@ func TestJSONValues(t *testing.T) {
 		{name: "surrogate pair", input: `{"id":1,"s":"\ud83d\ude00"}`, rows: "1|😀|~|~"},
 		{name: "ops", input: `{"_op":"-D","id":1,"_commit":4}{"id":2}`, rows: "-D|1|~|~|~\n2|~|~|~"},
 		{name: "no rows", input: "[]"},
+		{name: "below a comment", input: "// exported\n{\"id\":1,\"s\":\"a\"}\n", refusal: `JSON below a comment.*remove "// exported"`},
+		{name: "in a code fence", input: "```json\n[\n{\"id\":1}\n]\n```\n", refusal: "code fence.*remove \"```json\""},
 		{name: "columns named as in change capture", columns: "op string, after json", input: `{"op":"c","after":{"a":1}}`, rows: `c|{"a":1}`},
 	})
 }

@@ -129,3 +129,14 @@ func (s sample) isRemark(i, width int) bool {
 	marked := strings.HasPrefix(r.cells[0], "# ") || next.afterBlank && !s.records[i+2].afterBlank
 	return marked && len(next.cells) == width && next.filled >= r.filled && !next.hasData() && s.records[i+2].hasData()
 }
+
+// isRemarkOverJSON reports whether the sample is JSON but for its first lines, which made it pass for CSV.
+func (s sample) isRemarkOverJSON() bool {
+	for i, r := range s.records {
+		starts := func(prefix string) bool { return strings.HasPrefix(r.cells[0], prefix) }
+		if !slices.ContainsFunc([]string{"```", "//", "/*", "# "}, starts) {
+			return i > 0 && (starts(`{"`) || starts(`[{"`) || r.cells[0] == "{" || r.cells[0] == "[")
+		}
+	}
+	return false
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/chunk"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
@@ -103,6 +104,8 @@ func findHeader(s *source.Stream, delimiters []byte, t *target.Target) (head []b
 		err = fault.Invalidf("no header ends within the limit of %d MiB; is the line too long, or a quote left open?", headBytes>>20)
 	case found:
 		return head, h, nil
+	case samples[0].isRemarkOverJSON():
+		err = fault.Invalidf("it looks like JSON below a comment or a code fence, which JSON cannot have; remove %s", text.Quote([]byte(samples[0].records[0].cells[0])))
 	default:
 		h, err = findByShape(samples)
 	}
