@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"sync"
 
@@ -34,7 +33,7 @@ type Function struct {
 // Database is a DuckDB that stores nothing.
 type Database struct {
 	handle api.Database
-	spill  string // the folder for what outgrows the memory
+	spill  spill
 
 	mu     sync.Mutex
 	conns  map[api.IdxT]*Conn
@@ -45,10 +44,7 @@ var errClosed = fault.Errorf(fault.ErrClosed, "the SQL engine is closed")
 
 // Open starts DuckDB.
 func Open(c Config) (_ *Database, err error) {
-	db := &Database{conns: map[api.IdxT]*Conn{}}
-	if db.spill, err = os.MkdirTemp("", "tarn-sql-"); err != nil {
-		db.spill = "" // queries that fit in memory can still run
-	}
+	db := &Database{spill: newSpill(), conns: map[api.IdxT]*Conn{}}
 	if err = db.start(c); err == nil {
 		err = db.prepare(c)
 	}
@@ -69,7 +65,7 @@ func (db *Database) start(c Config) error {
 		"autoload_known_extensions":    "false",
 		"memory_limit":                 strconv.FormatInt(c.Memory, 10) + "B",
 		"threads":                      strconv.Itoa(c.Threads),
-		"temp_directory":               db.spill,
+		"temp_directory":               db.spill.path,
 	} {
 		if api.SetConfig(config, name, value) == api.StateError {
 			return fmt.Errorf("it refuses %s = %s", name, value)
@@ -127,7 +123,7 @@ func (db *Database) Close() error {
 
 func (db *Database) free() error {
 	api.Close(&db.handle)
-	return os.RemoveAll(db.spill)
+	return db.spill.remove()
 }
 
 // Connect returns a connection that lasts no longer than ctx, and whose table functions are answered by bind.
