@@ -136,3 +136,41 @@ func TestALakeOfANewerFormatIsRefusedByName(t *testing.T) {
 		t.Errorf("the refusal came after %s", moments[0].next)
 	}
 }
+
+// As in the log, only the last few records of a manifest that has no seal can pass for torn ones.
+func TestDamageToTheManifestOfACrashedLakeIsNamed(t *testing.T) {
+	ctx, random, m := t.Context(), seeded(t), boot(disktest.New())
+	m.memory = 64 << 20
+	check(t, create("t", table.Spec{Key: []string{"id"}})(ctx, m))
+	var path string
+	var sizes []int64 // that the manifest has had; it grows when the timeline is flushed
+	var commits int64
+	for len(sizes) < 4 {
+		n, err := busy(ctx, m, 100)
+		check(t, err)
+		commits += n
+		for _, p := range m.disk.Files() {
+			if strings.HasPrefix(filepath.Base(p), "MANIFEST-") {
+				path = p
+			}
+		}
+		info, err := m.disk.Stat(path)
+		check(t, err)
+		sizes = slices.Compact(append(sizes, info.Size()))
+	}
+	killed := m.disk.AfterKill()
+	check(t, m.shutDown())
+	for _, at := range sample(random, int(sizes[1]), 40) {
+		m := boot(killed.AfterKill())
+		data, err := disk.ReadFile(m.disk, path)
+		check(t, err)
+		data[at] ^= 1 << random.IntN(8)
+		check(t, disk.WriteFile(m.disk, path, data))
+		if err := m.open(); !errors.Is(err, table.ErrCorrupt) || !strings.Contains(err.Error(), path) {
+			t.Errorf("with byte %d of %d flipped: %v", at, len(data), err)
+		}
+		check(t, m.shutDown())
+	}
+	m = boot(killed)
+	check(t, errors.Join(hasCommits(commits)(ctx, m), m.shutDown()))
+}
