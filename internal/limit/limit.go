@@ -14,4 +14,5 @@ const (
 	StateBytes          = 64 << 10 // a stream's state
 	FilterDepth         = 200
 	JSONDepth           = 1000
+	SQLDepth            = 1000 // of brackets
 )

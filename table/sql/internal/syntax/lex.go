@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
 )
 
 var errUnclosed = errors.New("is never closed")
@@ -27,7 +28,7 @@ func lex(script string) (Span, error) {
 	}
 	l := lexer{script: script}
 	var tokens Span
-	for {
+	for depth := 0; ; {
 		from := l.at
 		if !l.skipSpace() {
 			return nil, errorAt(script, l.at, "this comment %w", errUnclosed)
@@ -41,6 +42,10 @@ func lex(script string) (Span, error) {
 			return nil, errorAt(script, t.at, "this quote %w", errUnclosed)
 		}
 		t.source = script[t.at:l.at]
+		// DuckDB has such a limit too, but finds it only after parsing all, at kilobytes for each token.
+		if depth += t.nesting(); depth > limit.SQLDepth {
+			return nil, errorAt(script, t.at, "brackets nest more than %d deep", limit.SQLDepth)
+		}
 		tokens = append(tokens, t)
 	}
 }

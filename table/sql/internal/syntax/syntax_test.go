@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
@@ -67,6 +68,19 @@ var refused = map[string]string{
 	"create materialized view v as select a, count(*) from t group by b":                     "just the columns",
 	"create materialized view v as select a, count(*) from t group by a having count(*) > 1": "having in a view",
 	"create materialized view v as select a + 1, count(*) from t group by 1":                 "this item of a view",
+}
+
+func TestBracketsNestUpToTheLimit(t *testing.T) {
+	for _, pair := range []string{"()", "[]", "{}"} {
+		nested := func(n int) string { return "select " + strings.Repeat(pair[:1], n) + "1" + strings.Repeat(pair[1:], n) }
+		if _, err := syntax.Parse(nested(limit.SQLDepth)); err != nil {
+			t.Error(err)
+		}
+		const want = "line 1, column 1008: brackets nest more than 1000 deep"
+		if _, err := syntax.Parse(nested(limit.SQLDepth + 1)); !errors.Is(err, fault.ErrInvalid) || err.Error() != want {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }
 
 func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
