@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// FS is a file system. Its errors match fs.ErrNotExist, fs.ErrExist and syscall.ENOSPC as the real one's do.
+// FS is a file system. Its errors match fs.ErrNotExist, fs.ErrExist and, for any lack of room, syscall.ENOSPC.
 //
 // What is written to a file is durable once the file is synced; a file's name, once its directory is.
 type FS interface {

@@ -17,10 +17,22 @@ type osFile struct{ *os.File }
 func open(path string, flags int) (File, error) {
 	f, err := os.OpenFile(path, flags, 0o666)
 	if err != nil {
-		return nil, err
+		return nil, orFull(err)
 	}
 	return osFile{f}, nil
 }
+
+func (f osFile) Write(data []byte) (int, error) {
+	n, err := f.File.Write(data)
+	return n, orFull(err)
+}
+
+func (f osFile) WriteAt(data []byte, offset int64) (int, error) {
+	n, err := f.File.WriteAt(data, offset)
+	return n, orFull(err)
+}
+
+func (f osFile) Close() error { return orFull(f.File.Close()) }
 
 // Create implements FS.
 func (OS) Create(path string) (File, error) { return open(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC) }
@@ -35,10 +47,10 @@ func (OS) OpenWrite(path string) (File, error) { return open(path, os.O_RDWR|os.
 func (OS) Remove(path string) error { return os.Remove(path) }
 
 // Rename implements FS.
-func (OS) Rename(from, to string) error { return os.Rename(from, to) }
+func (OS) Rename(from, to string) error { return orFull(os.Rename(from, to)) }
 
 // Mkdir implements FS.
-func (OS) Mkdir(path string) error { return os.Mkdir(path, 0o777) }
+func (OS) Mkdir(path string) error { return orFull(os.Mkdir(path, 0o777)) }
 
 // Stat implements FS.
 func (OS) Stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
@@ -82,7 +94,7 @@ func (OS) TryLock(path string) (io.Closer, bool, error) {
 	for {
 		f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o666)
 		if err != nil {
-			return nil, false, err
+			return nil, false, orFull(err)
 		}
 		if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 			return nil, false, f.Close()

@@ -13,7 +13,7 @@ func (f osFile) Sync() error {
 		case err == nil:
 			return nil
 		case !errors.Is(err, syscall.EINTR):
-			return &fs.PathError{Op: "sync", Path: f.Name(), Err: err}
+			return orFull(&fs.PathError{Op: "sync", Path: f.Name(), Err: err})
 		}
 	}
 }
