@@ -165,6 +165,16 @@ func TestMalformedArraysAreRefused(t *testing.T) {
 	}
 }
 
+func TestAListThatCannotFitAValueIsRefusedBeforeItIsLoaded(t *testing.T) {
+	const n = 1 << 30
+	offsets := memory.NewBufferBytes(arrow.Int32Traits.CastToBytes([]int32{0, 1, 1 + n}))
+	list := array.NewData(arrow.ListOf(arrow.Null), 2, []*memory.Buffer{nil, offsets}, []arrow.ArrayData{array.NewNull(1 + n).Data()}, 0, 0)
+	const want = "row 1: as JSON a list of 1073741824 values is over the limit of 64 MiB"
+	if _, err := cast.Array(array.MakeFromData(list), schema.Of(schema.JSON), false); !errors.Is(err, fault.ErrInvalid) || err.Error() != want {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
 func TestGoValues(t *testing.T) {
 	type id uint16
 	seven, tokyo := 7, time.FixedZone("", 9*3600)

@@ -9,6 +9,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
+	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -26,7 +27,11 @@ func member(a arrow.Array, f arrow.Field) (*column.Vector, error) {
 func elements(list array.ListLike, child arrow.Array, f arrow.Field) (*column.Vector, int64, error) {
 	first, last := int64(child.Len()), int64(0)
 	for i := range list.Len() {
-		if start, end := list.ValueOffsets(i); list.IsValid(i) && start < end {
+		switch start, end := list.ValueOffsets(i); {
+		case !list.IsValid(i) || start >= end:
+		case end-start > limit.ValueBytes/2: // each takes two bytes of text, though as NULLs or runs they may take none here
+			return nil, 0, refuse(i, "as JSON a list of %d values is over the limit of %d MiB", end-start, limit.ValueBytes>>20)
+		default:
 			first, last = min(first, start), max(last, end)
 		}
 	}
