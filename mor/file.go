@@ -137,7 +137,7 @@ func (f *File) read(buffer *[]byte, offset, size int64, count *atomic.Int64) ([]
 	case errors.Is(err, io.EOF):
 		return nil, f.corrupt("it is cut short of its %d bytes", f.ref.Size)
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.Corruptf("%s is missing; restore it from a backup: %w", f.path, fs.ErrNotExist)
+		return nil, fault.Corruptf("%s is missing (%w); restore it from a backup", f.path, fs.ErrNotExist)
 	default:
 		return nil, fmt.Errorf("reading %s: %w", f.ref.Name(), err)
 	}

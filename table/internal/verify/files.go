@@ -86,6 +86,9 @@ func (r *Report) checkFiles(ctx context.Context, store *mor.Store, t *manifest.T
 		if f.Kind != manifest.Inline {
 			finding.Path = store.Path(t.ID, f)
 		}
+		if finding.Published && finding.Blocks == nil && errors.Is(finding.Err, fault.ErrCorrupt) { // no backup has such a file
+			finding.Err = fault.Corruptf("%s is damaged or missing; remove the metadata folder beside it, and publish the table again", finding.Path)
+		}
 		if err := r.note(finding); err != nil {
 			return err
 		}
