@@ -9,7 +9,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/views"
 	"github.com/tarnlake/tarn/table/typed"
 	"github.com/tarnlake/tarn/table/view"
 )
@@ -64,6 +67,10 @@ func wantRefreshed(t *testing.T, v *table.Table, want string) view.Refreshed {
 	r := must(view.Refresh(t.Context(), v))
 	if got := rowsOf(t, v); got != want {
 		t.Fatalf("got %.500s, want %.500s", got, want)
+	}
+	eng, id := inside.Table(v)
+	if err := views.Verify(t.Context(), eng, id); err != nil {
+		t.Fatal(err)
 	}
 	return r
 }
@@ -174,6 +181,17 @@ func TestASumThatOverflowsStopsTheViewUntilItFitsAgain(t *testing.T) {
 	wantRefreshed(t, v, "a 3 1")
 }
 
+func TestAGroupPastTheLimitOfAKeyStopsTheViewUntilItIsGone(t *testing.T) {
+	ctx := t.Context()
+	lake, sales := newSales(t, byHand, sale{1, north, 5, 0})
+	v := must(view.Create(ctx, lake, "v", byShop("count(*)")))
+	must(sales.Put(ctx, sale{2, new(strings.Repeat("x", 1<<16)), 0, 0}))
+	_, err := view.Refresh(ctx, v)
+	wantInvalid(t, err, `view "v": one of its groups cannot be stored: the key takes 65539 bytes, and the limit is 65536; correct the source's rows`)
+	must(sales.Delete(ctx, 2))
+	wantRefreshed(t, v, "north 1")
+}
+
 func TestMoreGroupsThanFitInMemory(t *testing.T) {
 	ctx, rows := t.Context(), make([]sale, 30_000)
 	for i := range rows {
@@ -263,6 +281,23 @@ func BenchmarkRefresh(b *testing.B) {
 				must(sales.Put(ctx, changed...))
 				b.StartTimer()
 				must(view.Refresh(ctx, v))
+			}
+		})
+	}
+}
+
+func TestVerifyFindsAViewThatDiffersFromItsQuery(t *testing.T) {
+	for name, missed := range map[string]sale{"another sum": {1, north, 6, 0}, "a new group": {3, nil, 0, 0}, "a group gone": {2, north, 0, 0}} {
+		t.Run(name, func(t *testing.T) {
+			ctx := t.Context()
+			lake, sales := newSales(t, byHand, sale{1, north, 5, 0}, sale{2, south, 7, 0})
+			eng, id := inside.Table(must(view.Create(ctx, lake, "v", byShop("sum(amount)"))))
+			must(sales.Put(ctx, missed))
+			must(lake.Verify(ctx)) // to lag is no fault
+			must(eng.Log.Commit(ctx, id, manifest.Write{Refresh: &manifest.Refresh{From: 1, To: 2}}))
+			const want = `view "v" does not hold what its query gives at commit 2 of table "sales"; drop it and create it again`
+			if v, err := lake.Verify(ctx); !errors.Is(err, table.ErrCorrupt) || len(v.Damage) != 1 || v.Damage[0].Table != "v" || v.Damage[0].Problem != want {
+				t.Errorf("got %v and %v", v.Damage, err)
 			}
 		})
 	}

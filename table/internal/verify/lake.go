@@ -9,6 +9,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/publish"
+	"github.com/tarnlake/tarn/table/internal/views"
 )
 
 // Report is what was checked, and what is wrong with it.
@@ -66,7 +67,24 @@ func Lake(ctx context.Context, eng *engine.Engine) (r Report, err error) {
 			return r, err
 		}
 	}
-	return r, nil
+	return r, r.recomputeViews(ctx, eng, inventory.Tables)
+}
+
+// recomputeViews compares each view with its source, unless a fault that is already noted stands in the way.
+func (r *Report) recomputeViews(ctx context.Context, eng *engine.Engine, tables []*manifest.Table) error {
+	faults := r.Findings
+	for _, t := range tables {
+		if t.View == nil || slices.ContainsFunc(faults, func(f Finding) bool {
+			return f.Table == nil || f.Table.ID == t.ID || f.Table.ID == t.View.Source
+		}) {
+			continue
+		}
+		err := r.note(Finding{Err: views.Verify(ctx, eng, t.ID), Table: t})
+		if err != nil && !errors.Is(err, fault.ErrNotFound) { // it may have been dropped meanwhile
+			return err
+		}
+	}
+	return nil
 }
 
 // note records a finding if its error is damage, and otherwise returns that.

@@ -13,11 +13,10 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table/internal/groupby"
-	"github.com/tarnlake/tarn/table/internal/write"
 )
 
-// compute writes the view's changes, in as many passes over the source as it takes for the groups to fit in memory.
-func (r *refresher) compute(ctx context.Context, w *write.Writer) error {
+// compute emits the view's changes, in as many passes over the source as it takes for the groups to fit in memory.
+func (r *refresher) compute(ctx context.Context, emit func(context.Context, arrow.RecordBatch) error) error {
 	memory := int(max(r.eng.Memory/4, 2<<20))
 	for shares := []groupby.Share{{}}; len(shares) > 0; {
 		var groups *groupby.Groups
@@ -30,7 +29,7 @@ func (r *refresher) compute(ctx context.Context, w *write.Writer) error {
 			err = r.applyCommits(ctx, groups)
 		}
 		if err == nil {
-			err = groups.Results(func(rows arrow.RecordBatch) error { return w.Write(ctx, rows) })
+			err = groups.Results(func(rows arrow.RecordBatch) error { return emit(ctx, rows) })
 		}
 		if err != nil {
 			return err

@@ -112,7 +112,11 @@ func (r *refresher) run(ctx context.Context) (Refreshed, error) {
 		return Refreshed{}, err
 	}
 	defer w.Close()
-	if err := r.compute(ctx, w); err != nil {
+	err = r.compute(ctx, w.Write)
+	if bad, ok := errors.AsType[*fault.Row](err); ok { // its row is of a batch that the caller never saw
+		err = fault.Invalidf("one of its groups cannot be stored: %w; correct the source's rows, or drop the view", bad.Err)
+	}
+	if err != nil {
 		return Refreshed{}, err
 	}
 	done, err := w.Commit(ctx, write.Checkpoint{})
