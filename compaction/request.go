@@ -67,6 +67,10 @@ func (s *Service) Grow(ctx context.Context, id manifest.TableID) error {
 	if !room {
 		return fault.Invalidf("table %q cannot grow: a partition may have at most %d buckets", t.Name, limit.Buckets)
 	}
+	if t.PartitionCount() > limit.TableBuckets/(2*t.Buckets) {
+		return fault.Invalidf("table %q cannot grow: its %d partitions may have at most %d buckets between them",
+			t.Name, t.PartitionCount(), limit.TableBuckets)
+	}
 	if _, err := s.foldRound(ctx, id, round{partitions: everyPartition, plan: policy.Moment.Double, effort: thorough}); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ const (
 	Columns             = 10_000
 	Groups              = 64
 	Buckets             = 1 << 16 // in one partition
+	TableBuckets        = 1 << 22 // a table's partitions times the buckets that each starts with; even empty ones take memory
 	PartitionsPerCommit = 100_000
 	StateBytes          = 64 << 10 // a stream's state
 	FilterDepth         = 200

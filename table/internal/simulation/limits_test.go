@@ -46,15 +46,19 @@ func integerColumns(n int) *arrow.Schema {
 	return arrow.NewSchema(fields, nil)
 }
 
+func stringBatch(t *testing.T, values ...string) arrow.RecordBatch {
+	b := array.NewRecordBuilder(memory.DefaultAllocator, schemaOf(t, "c string"))
+	b.Field(0).(*array.StringBuilder).AppendValues(values, nil)
+	return b.NewRecordBatch()
+}
+
 // writing writes strings to a table whose only column is "c".
 func writing(typ string, spec table.Spec, values func(size int) []string) sized {
 	return func(t *testing.T, lake *table.Lake, size int) func(context.Context) error {
 		spec.Schema = schemaOf(t, "c "+typ)
 		target, err := lake.Create(t.Context(), "t", spec)
 		check(t, err)
-		b := array.NewRecordBuilder(memory.DefaultAllocator, schemaOf(t, "c string"))
-		b.Field(0).(*array.StringBuilder).AppendValues(values(size), nil)
-		batch := b.NewRecordBatch()
+		batch := stringBatch(t, values(size)...)
 		return func(ctx context.Context) error {
 			_, err := target.Write(ctx, batch)
 			return err
@@ -72,6 +76,13 @@ func using(use func(ctx context.Context, t *table.Table, size int) error) sized 
 
 func oneLong(size int) []string { return []string{strings.Repeat("x", size)} }
 
+func numbers(size int) (values []string) {
+	for i := range size {
+		values = append(values, fmt.Sprint(i))
+	}
+	return values
+}
+
 var limits = []struct {
 	name string
 	most int
@@ -82,12 +93,7 @@ var limits = []struct {
 	{"JSON depth", limit.JSONDepth, writing("json", table.Spec{}, func(size int) []string {
 		return []string{strings.Repeat("[", size) + strings.Repeat("]", size)}
 	})},
-	{"partitions", limit.PartitionsPerCommit, writing("string", table.Spec{PartitionBy: []string{"c"}}, func(size int) (values []string) {
-		for i := range size {
-			values = append(values, fmt.Sprint(i))
-		}
-		return values
-	})},
+	{"partitions", limit.PartitionsPerCommit, writing("string", table.Spec{PartitionBy: []string{"c"}}, numbers)},
 	{"name", limit.NameBytes, creating(func(size int) (string, table.Spec) { return oneLong(size)[0], table.Spec{Schema: integerColumns(1)} })},
 	{"columns", limit.Columns, creating(func(size int) (string, table.Spec) { return "t", table.Spec{Schema: integerColumns(size)} })},
 	{"buckets", limit.Buckets, creating(func(size int) (string, table.Spec) {
@@ -144,4 +150,30 @@ func TestEachLimitCanBeReachedAndNotPassed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestATableAtItsLimitOfBucketsTakesRowsButNoMoreBuckets(t *testing.T) {
+	const buckets, most = 1 << 15, limit.TableBuckets >> 15
+	ctx := t.Context()
+	lake, err := inside.Open(lakeDir, engine.Options{FS: disktest.New(), NoMaintenance: true})
+	check(t, err)
+	defer lake.Close()
+	full, err := lake.Create(ctx, "t", table.Spec{Schema: schemaOf(t, "c string"), Key: []string{"c"}, PartitionBy: []string{"c"}, Buckets: buckets})
+	check(t, err)
+	put := func(partitions ...string) error {
+		_, err := full.Write(ctx, stringBatch(t, partitions...))
+		return err
+	}
+	refused := func(err error, want string) {
+		t.Helper()
+		if !errors.Is(err, table.ErrInvalid) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	const tooMany = `with 32768 buckets in each, table "t" may have 128 partitions at most`
+	refused(put(numbers(most+1)...), "row 128: "+tooMany)
+	check(t, put(numbers(most)...))
+	refused(put("0", "new"), "row 1: "+tooMany)
+	refused(full.Grow(ctx), "cannot grow: its 128 partitions may have at most 4194304 buckets between them")
+	check(t, put("0"))
 }

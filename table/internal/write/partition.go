@@ -7,6 +7,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -15,6 +16,8 @@ type partitions struct {
 	names   []string // only ever appended to, so a spill may read a prefix
 	numbers map[string]int32
 	within  *filter.Filter // those that an overwrite names; nil for all
+	table   *manifest.Table
+	added   int // how many of them the table does not have
 }
 
 // assign sets c.partitionOf.
@@ -55,6 +58,12 @@ func (p *partitions) add(name string) (int32, error) {
 			limit.PartitionsPerCommit)
 	case p.within != nil && !p.within.PossibleIn(name):
 		return 0, fault.Invalidf("the row is outside the overwritten partitions (%s)", p.within)
+	}
+	if t := p.table; t.Groups(name) == nil {
+		if p.added++; t.PartitionCount()+p.added > limit.TableBuckets/t.Buckets {
+			return 0, fault.Invalidf("with %d buckets in each, table %q may have %d partitions at most; delete some, or use a table "+
+				"with fewer buckets or coarser partitions", t.Buckets, t.Name, limit.TableBuckets/t.Buckets)
+		}
 	}
 	number := int32(len(p.names))
 	p.names = append(p.names, name)

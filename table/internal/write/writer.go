@@ -75,7 +75,7 @@ func (w *Writer) configure() (err error) {
 	if o.ReadAt != nil && *o.ReadAt < t.Oldest {
 		return t.CheckInHistory(*o.ReadAt)
 	}
-	w.base, w.schema = t.Schema(), t.Schema()
+	w.base, w.schema, w.partitions.table = t.Schema(), t.Schema(), t
 	if w.bound, err = groupSet(w.schema, o.Groups); err != nil || !o.Overwrite {
 		return err
 	}
