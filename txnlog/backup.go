@@ -115,6 +115,10 @@ func (b backup) put(records ...wire.Record) error {
 }
 
 func (b backup) copyTable(ctx context.Context, t *manifest.Table) error {
+	// With the folder there, nobody makes a new lake of a copy that was cut off, and inherits its records.
+	if err := disk.MkdirAll(b.options.FS, t.ID.Dir(b.to)); err != nil {
+		return err
+	}
 	t.Publication = nil
 	retired, err := b.inventory.export(ctx, t, b.put)
 	if err != nil {
@@ -123,9 +127,6 @@ func (b backup) copyTable(ctx context.Context, t *manifest.Table) error {
 	files := retired.Files()
 	for f := range t.Files() {
 		files[f.ID] = f
-	}
-	if err := disk.MkdirAll(b.options.FS, t.ID.Dir(b.to)); err != nil {
-		return err
 	}
 	for some := range slices.Chunk(slices.Collect(maps.Values(files)), 256) {
 		if err := b.copyFiles(ctx, t.ID, some); err != nil {

@@ -43,9 +43,6 @@ type File interface {
 	Stat() (fs.FileInfo, error)
 }
 
-// IsFull reports whether an error is for want of room, on the disk or in a quota.
-func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
-
 // IsReadOnly reports whether an error says that this process may not write there.
 func IsReadOnly(err error) bool {
 	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)

@@ -18,3 +18,6 @@ func orFull(err error) error {
 	}
 	return err
 }
+
+// IsFull reports whether an error is for want of room.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) }

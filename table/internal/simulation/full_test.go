@@ -94,7 +94,7 @@ func TestAWriterThatFilledTheDiskAndDiedLeavesRoomToClean(t *testing.T) {
 		var begun, bulk int
 		var kills []moment
 		m.disk.Intercept(func(op disktest.Op) error {
-			if !op.Changes() || strings.HasSuffix(op.Path, ".log") && op.Kind != disktest.Create {
+			if !op.Changes() || (strings.HasSuffix(op.Path, ".log") || strings.HasSuffix(op.Path, "tally")) && op.Kind != disktest.Create {
 				return nil
 			}
 			mu.Lock()

@@ -46,12 +46,13 @@ func (s *Store) Scan(from, to []byte, visit func(key, value []byte) (bool, error
 
 // Batch is some changes that apply together. A batch without an index cannot fail to take one.
 type Batch struct {
-	store *Store
-	batch *pebble.Batch
+	store  *Store
+	batch  *pebble.Batch
+	number uint64
 }
 
 // NewBatch starts a batch in a writable store. One that is given up needs no closing.
-func (s *Store) NewBatch() *Batch { return &Batch{s, s.db.NewBatch()} }
+func (s *Store) NewBatch() *Batch { return &Batch{store: s, batch: s.db.NewBatch()} }
 
 // Set gives a key a value. It copies both.
 func (b *Batch) Set(key, value []byte) { _ = b.batch.Set(key, value, nil) }
@@ -102,12 +103,20 @@ func (s *Store) neighbours(keys [][]byte) (n int, err error) {
 }
 
 // Apply shows the batch to reads at once, and starts to make it durable, after the batches applied before it.
-func (b *Batch) Apply() { b.store.gate.fail(b.store.db.ApplyNoSyncWait(b.batch, pebble.Sync)) }
+// It must not run beside another Apply.
+func (b *Batch) Apply() {
+	b.store.tally.number(b)
+	b.store.gate.fail(b.store.db.ApplyNoSyncWait(b.batch, pebble.Sync))
+}
 
 // Wait ends an applied batch. It returns once the batch is durable, or else leaves open whether it is. Batches
 // that wait at the same time share one fsync.
 func (b *Batch) Wait() error {
 	b.store.gate.fail(b.batch.SyncWait())
 	_ = b.batch.Close()
-	return b.store.Failed()
+	err := b.store.Failed()
+	if err == nil {
+		b.store.note(b.number)
+	}
+	return err
 }

@@ -4,5 +4,5 @@
 // more reaches the disk, as after a power cut, and the store reports Failed until it is reopened.
 //
 // A store that was closed cleanly has no write-ahead log, and a seal vouches for its files. It is opened for
-// reading only, which writes nothing, until the first change.
+// reading only, which writes nothing, until the first change. In any other, a tally shows whether batches are missing.
 package store

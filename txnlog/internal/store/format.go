@@ -34,7 +34,7 @@ func Exists(fsys disk.FS, lake string) (bool, error) {
 		}
 		// Another process may have made the lake meanwhile.
 		if text, err = readSigned(fsys, formatPath(lake)); errors.Is(err, fs.ErrNotExist) {
-			err = damaged(formatPath(lake))
+			err = fault.Corruptf("%s is missing: the folder is a backup that was cut off, or else a lake to restore from a backup", formatPath(lake))
 		}
 	}
 	if err != nil {

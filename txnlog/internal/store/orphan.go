@@ -22,7 +22,7 @@ func (s *Store) removeOrphans() error {
 	}
 	// Until its last record and its marker are durable, a power cut can bring back a manifest that names them.
 	for _, name := range names {
-		if strings.HasPrefix(name, "MANIFEST-") && !isOldManifest(name, names) {
+		if isManifest(name, names) {
 			if err := s.rewrite(filepath.Join(s.dir, name)); err != nil {
 				return err
 			}

@@ -61,7 +61,8 @@ func (s *Store) seal() error {
 	for _, name := range names {
 		var line string
 		switch {
-		case strings.HasSuffix(name, ".log"), isOldManifest(name, names):
+		// An old manifest that a killed process left may have a tail that was never synced.
+		case strings.HasSuffix(name, ".log"), strings.HasPrefix(name, "MANIFEST-") && !isManifest(name, names):
 			err = s.fs.Remove(filepath.Join(s.dir, name))
 		case strings.HasSuffix(name, ".sst"), strings.HasPrefix(name, "MANIFEST-"), strings.HasPrefix(name, "OPTIONS-"),
 			strings.HasPrefix(name, "marker."):
@@ -76,10 +77,9 @@ func (s *Store) seal() error {
 	return disk.WriteFile(s.fs, filepath.Join(s.dir, sealName), signed(text))
 }
 
-// isOldManifest reports whether a name is of a manifest that no marker points to. One that a killed process left may
-// have a tail that was never synced, so a seal cannot vouch for it.
-func isOldManifest(name string, names []string) bool {
-	return strings.HasPrefix(name, "MANIFEST-") && !slices.ContainsFunc(names, func(marker string) bool {
+// isManifest reports whether a name is of a manifest that a marker points to.
+func isManifest(name string, names []string) bool {
+	return strings.HasPrefix(name, "MANIFEST-") && slices.ContainsFunc(names, func(marker string) bool {
 		return strings.HasPrefix(marker, "marker.manifest.") && strings.HasSuffix(marker, "."+name)
 	})
 }

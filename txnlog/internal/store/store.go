@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"regexp"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -19,6 +20,7 @@ type Store struct {
 	dir     string
 	logger  *slog.Logger
 	ballast ballast
+	tally   tally
 
 	db     *pebble.DB // nil if even reading failed
 	gate   *gate
@@ -48,7 +50,11 @@ func Create(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	if err := s.openForWriting(creating); err != nil {
 		return nil, err
 	}
-	// Pebble starts its first log in an old format, in which checkTails can tell nothing. This starts another.
+	// Pebble starts its first log in an old format, in which checkUnsealed can tell nothing. The flush starts another,
+	// and leaves a key of the tally that outlasts the loss of any later batch.
+	first := s.NewBatch()
+	first.Apply()
+	_ = first.Wait() // its failure shows in Failed
 	if s.gate.fail(s.db.Flush()); s.Failed() != nil {
 		s.closeDB()
 		return nil, s.explain(s.Failed())
@@ -61,7 +67,7 @@ func Open(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	s := newStore(fsys, lake, logger)
 	var err error
 	if s.sealed, err = s.checkSeal(); err == nil && !s.sealed {
-		err = s.checkTails()
+		err = s.checkUnsealed()
 	}
 	if err != nil {
 		return nil, err
@@ -128,6 +134,10 @@ func (s *Store) open(m mode) error {
 	}
 	if err != nil {
 		err = s.explain(err)
+	} else {
+		err = s.checkTally()
+	}
+	if err != nil {
 		s.gate.fail(err)
 		s.closeDB()
 	}
@@ -144,10 +154,16 @@ func openPebble(dir string, o *pebble.Options) (db *pebble.DB, err error) {
 	return pebble.Open(dir, o)
 }
 
+// tableNumber finds the table file that Pebble, as it opens, says is missing or of the wrong size.
+var tableNumber = regexp.MustCompile(`^L[0-9]: ([0-9]+): `)
+
 // explain classes an error of Pebble's.
 func (s *Store) explain(err error) error {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil && info.Path != "" {
 		return damaged(info.Path)
+	}
+	if found := tableNumber.FindStringSubmatch(err.Error()); found != nil && !errors.As(err, new(*fs.PathError)) {
+		return damaged(filepath.Join(s.dir, found[1]+".sst"))
 	}
 	if pebble.IsCorruptionError(err) || errors.Is(err, pebble.ErrCorruption) || errors.Is(err, pebble.ErrDBDoesNotExist) ||
 		errors.Is(err, fs.ErrNotExist) {
@@ -161,6 +177,7 @@ func (s *Store) closeDB() {
 		s.gate.fail(s.db.Close())
 	}
 	s.gate.close()
+	s.tally.close()
 	s.db, s.mode = nil, reading
 }
 

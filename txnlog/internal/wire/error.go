@@ -11,7 +11,7 @@ import (
 // classes are the errors that stay recognisable across the socket, by their place in this list.
 var classes = [...]error{
 	fault.ErrInvalid, fault.ErrNotFound, fault.ErrExists, fault.ErrConflict, fault.ErrFenced, fault.ErrExpired, fault.ErrCorrupt,
-	fault.ErrUncertain, fault.ErrClosed, syscall.ENOSPC, fs.ErrPermission, syscall.EDQUOT,
+	fault.ErrUncertain, fault.ErrClosed, syscall.ENOSPC, fs.ErrPermission,
 }
 
 // Error is an error on its way across the socket.

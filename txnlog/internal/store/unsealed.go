@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,30 +21,47 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// checkTails finds damage in a store that has no seal. Pebble takes most bad chunks for the place where a crash
-// tore the file, and drops all that follows. That is wrong if what follows shows that the chunk had been synced.
-func (s *Store) checkTails() error {
+// checkUnsealed finds the damage that Pebble would pass over, or report without a name, in a store that has no seal.
+func (s *Store) checkUnsealed() error {
 	names, err := s.fs.List(s.dir)
 	if err != nil {
 		return err
 	}
+	for _, marker := range []string{"marker.format-version.", "marker.manifest."} {
+		if !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, marker) }) {
+			return damaged(filepath.Join(s.dir, marker+"*"))
+		}
+	}
 	for _, name := range names {
-		c := chunks{header: manifestHeader}
-		if number, isLog := strings.CutSuffix(name, ".log"); isLog {
-			n, _ := strconv.ParseUint(number, 10, 64) // if that fails, no chunk is the log's
-			c = chunks{header: logHeader, log: uint32(n)}
-		} else if !strings.HasPrefix(name, "MANIFEST-") {
+		isSound := s.checkOf(name)
+		if isSound == nil {
 			continue
 		}
 		path := filepath.Join(s.dir, name)
-		if c.data, err = disk.ReadFile(s.fs, path); err != nil {
+		if data, err := disk.ReadFile(s.fs, path); err != nil {
 			return err
-		}
-		if c.wasSynced(c.firstBad()) {
+		} else if !isSound(data) {
 			return damaged(path)
 		}
 	}
 	return nil
+}
+
+// checkOf returns the test of a file's content, or nil if it needs none.
+func (s *Store) checkOf(name string) func(data []byte) bool {
+	switch number, isLog := strings.CutSuffix(name, ".log"); {
+	case isLog:
+		n, _ := strconv.ParseUint(number, 10, 64) // if that fails, no chunk is the log's
+		return func(data []byte) bool { return chunks{data, logHeader, uint32(n)}.mayBeTorn() }
+	case strings.HasPrefix(name, "MANIFEST-"):
+		return func(data []byte) bool { return chunks{data: data, header: manifestHeader}.mayBeTorn() }
+	case strings.HasPrefix(name, "OPTIONS-"):
+		o := options(nil, s.logger, reading)
+		o.EnsureDefaults()
+		return func(data []byte) bool { return o.CheckCompatibility(s.dir, string(data)) == nil }
+	default:
+		return nil
+	}
 }
 
 // chunks is the content of a log or a manifest.
@@ -52,6 +70,10 @@ type chunks struct {
 	header int
 	log    uint32 // a reused file also has the chunks of an earlier log
 }
+
+// mayBeTorn reports whether the file is as a crash can leave it. Pebble takes most bad chunks for the place where a
+// crash tore the file, and drops all that follows. That is wrong if what follows shows that the chunk had been synced.
+func (c chunks) mayBeTorn() bool { return !c.wasSynced(c.firstBad()) }
 
 // at returns the size of the chunk at an offset, or 0 if there is no sound one, and whether it starts a record.
 func (c chunks) at(offset int) (size int, starts bool) {
