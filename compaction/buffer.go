@@ -20,6 +20,8 @@ type rowGroup struct {
 	read   func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error)
 }
 
+func onDemand(rows *scan.Rows) rowGroup { return rowGroup{rows.Len, rows.Shapes, rows.Read} }
+
 // buffer holds gathered rows, so that small inputs share a row group and one input can be split or sorted.
 type buffer struct {
 	rows    int

@@ -14,7 +14,9 @@ import (
 
 // sortInto writes the inputs' rows to out in order of the given columns. What does not fit in one window is
 // sorted a window at a time into a scratch file, whose runs are then merged.
-func (f fold) sortInto(out *output, held *buffer, order []schema.ColumnID) error {
+func (f fold) sortInto(out *output, order []schema.ColumnID) error {
+	held := newBuffer(out.options.Columns)
+	defer held.free()
 	keyed := *f.schema
 	keyed.Key, keyed.NullableKey = order, true
 	scratch := f.newOutput(manifest.Log, f.schema, out.options.Columns)
@@ -60,10 +62,7 @@ func clusteredGroupRows(fileRows int) int { return min(max(fileRows/32, 2048), m
 func writeSorted(out *output, held *buffer, keyed *schema.Schema, groupRows int) error {
 	var keys index.Keys
 	keys.Append(keyed, held.columns(keyed.Key))
-	sorted := make([]int32, held.rows)
-	for i := range sorted {
-		sorted[i] = int32(i)
-	}
+	sorted := column.AppendCount(nil, 0, held.rows)
 	keys.Sort(sorted)
 	for rows := range slices.Chunk(sorted, groupRows) {
 		if err := out.append(held.pick(rows)); err != nil {

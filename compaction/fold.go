@@ -149,17 +149,14 @@ func (o *fanOut) append(rows *scan.Rows) error {
 		return nil
 	}
 	if len(o.outputs) == 1 {
-		return o.outputs[0].append(rowGroup{rows.Len, rows.Shapes, rows.Read})
+		return o.outputs[0].append(onDemand(rows))
 	}
-	if o.window == nil {
-		o.window = newBuffer(o.columns)
-	}
-	o.window.reset()
-	if _, err := o.window.add(o.run, rows); err != nil {
+	key, pick, err := o.load(rows)
+	if err != nil {
 		return err
 	}
 	o.keys.Reset()
-	o.keys.Append(o.schema, o.window.columns(o.schema.Key))
+	o.keys.Append(o.schema, key)
 	mod, n := uint64(o.inputs.Bucket.Mod), uint64(len(o.outputs))
 	picks := make([][]int32, n)
 	for row := range rows.Len {
@@ -167,11 +164,28 @@ func (o *fanOut) append(rows *scan.Rows) error {
 		picks[child] = append(picks[child], int32(row))
 	}
 	for child, picked := range picks {
-		if err := o.outputs[child].append(o.window.pick(picked)); err != nil {
+		if err := o.outputs[child].append(pick(picked)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// load returns the key columns of rows, and a way to pick some. Wide ones are read anew for each child.
+func (o *fanOut) load(rows *scan.Rows) (key []*column.Vector, pick func([]int32) rowGroup, err error) {
+	if o.window == nil {
+		held := o.columns
+		if rows.Wide {
+			held = mor.ColumnsOf(o.schema, o.schema.Key)
+		}
+		o.window = newBuffer(held)
+	}
+	o.window.reset()
+	_, err = o.window.add(o.run, rows)
+	if pick = o.window.pick; rows.Wide {
+		pick = func(picked []int32) rowGroup { return onDemand(rows.Select(picked)) }
+	}
+	return o.window.columns(o.schema.Key), pick, err
 }
 
 // finish returns a block for each child that got rows.

@@ -10,20 +10,17 @@ import (
 
 // keyless writes the inputs' rows as one Parquet file, sorted if the table has cluster-by.
 func (f fold) keyless() ([]manifest.Block, error) {
-	columns := mor.ColumnsOf(f.schema, f.schema.All())
-	out := f.newOutput(manifest.Parquet, f.schema, columns)
+	out := f.newOutput(manifest.Parquet, f.schema, mor.ColumnsOf(f.schema, f.schema.All()))
 	defer out.abort()
-	held := newBuffer(columns)
-	defer held.free()
 
 	// A column added after the fold's commit is NULL in all these rows, so they are sorted by it as they are.
 	clusterBy := f.snap.Table.Settings.ClusterBy
 	order := slices.DeleteFunc(slices.Clone(clusterBy), func(id schema.ColumnID) bool { return f.schema.ByID(id) == nil })
 	var err error
 	if len(order) > 0 {
-		err = f.sortInto(out, held, order)
+		err = f.sortInto(out, order)
 	} else {
-		err = f.copyInto(out, held)
+		err = f.copyInto(out)
 	}
 	if err != nil || out.rows == 0 {
 		return nil, err
@@ -33,14 +30,14 @@ func (f fold) keyless() ([]manifest.Block, error) {
 	return []manifest.Block{b}, err
 }
 
-func (f fold) copyInto(out *output, held *buffer) error {
-	for rows, err := range f.reader.Interleave(f.ctx, f.snap, f.inputs, 0, f.commit) {
+func (f fold) copyInto(out *output) error {
+	for rows, err := range f.reader.Concatenate(f.ctx, f.snap, f.inputs, f.commit) {
+		if err == nil {
+			err = out.append(onDemand(rows))
+		}
 		if err != nil {
 			return err
 		}
-		if _, err := held.copyTo(out, rows); err != nil {
-			return err
-		}
 	}
-	return held.flush(out)
+	return nil
 }

@@ -78,8 +78,9 @@ func (x *exporter) appends(ctx context.Context) (done Exported, err error) {
 			loose.FileGroup = loose.With(b)
 		}
 	}
-	return done, loose.appended(ctx, x.span(), newScale(x.schema, x.schema.All()), x.rowGroupSize(), func(p *plan) error {
-		return x.Copy(&Rows{Len: p.rows, selection: p})
+	columns, wide := x.wholeRows()
+	return done, loose.appended(ctx, x.span(), columns, x.rowGroupSize(), func(p *plan) error {
+		return x.Copy(&Rows{Len: p.rows, Wide: wide, selection: p})
 	})
 }
 
@@ -140,8 +141,9 @@ func (x *exporter) place(live *merge.Outcome) error {
 			copied = append(copied, int32(i))
 		}
 	}
-	return x.rowGroupSize().cutOutcome(x.group, live.Select(copied), newScale(x.schema, x.schema.All()), func(o *merge.Outcome) error {
-		return x.Copy(&Rows{Len: o.Len(), selection: x.merged(o)})
+	columns, wide := x.wholeRows()
+	return x.rowGroupSize().cutOutcome(x.group, live.Select(copied), columns, func(o *merge.Outcome) error {
+		return x.Copy(&Rows{Len: o.Len(), Wide: wide, selection: x.merged(o)})
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 type Rows struct {
 	Len    int
 	Shapes []change.Shape
+	Wide   bool // its columns may not all fit in memory at once
 
 	selection selection
 	numbers   []int32 // each row's index in Shapes
@@ -36,7 +37,27 @@ func (r *Rows) Read(dst *column.Vector, id schema.ColumnID) (*column.Vector, err
 	}
 }
 
+// Select returns some of a fold's rows, given in ascending order.
+func (r *Rows) Select(rows []int32) *Rows {
+	selected := &Rows{Len: len(rows), Shapes: r.Shapes, Wide: r.Wide, selection: r.selection.keep(rows)}
+	for _, row := range rows {
+		selected.numbers = append(selected.numbers, r.numbers[row])
+	}
+	return selected
+}
+
 func (r *Reader) rowGroupSize() size { return size{256 << 10, min(max(r.memory/4, 256<<10), 64<<20)} }
+
+// wideRows is how many rows make a row group however many columns they have, unless those hold long strings. Each
+// row group costs a file, and its writer's memory, some hundred bytes for every column, even an empty one.
+const wideRows = 8 << 10
+
+// wholeRows weighs all columns for a row group that is written one column at a time, and reports whether it must be.
+func (v view) wholeRows() (sc scale, wide bool) {
+	sc, most := newScale(v.schema, v.schema.All()), v.rowGroupSize().bytes/wideRows
+	wide, sc.fixed = sc.fixed > most, min(sc.fixed, most)
+	return sc, wide
+}
 
 // Folded is a part of a group's state. One of its fields is empty.
 type Folded struct{ Live, Tombstones *Rows }
@@ -47,7 +68,8 @@ type Folded struct{ Live, Tombstones *Rows }
 func (r *Reader) Fold(ctx context.Context, snapshot manifest.Snapshot, s *schema.Schema, files manifest.FileGroup, expiry int64) iter.Seq2[Folded, error] {
 	return sequence(func(emit func(Folded) error) error {
 		g := &group{r.view(snapshot, Query{Schema: s}), files}
-		folder, columns := merge.NewFolder(g.schema), newScale(g.schema, g.schema.All())
+		folder := merge.NewFolder(g.schema)
+		columns, wide := g.wholeRows()
 		var tombstones merge.Outcome
 		return g.windows(ctx, 0, g.upTo(), func(w *window) error {
 			if err := g.fold(folder, &w.Changes, &w.live, &tombstones); err != nil {
@@ -64,7 +86,9 @@ func (r *Reader) Fold(ctx context.Context, snapshot manifest.Snapshot, s *schema
 				return err
 			}
 			return r.rowGroupSize().cutOutcome(g, &w.live, columns, func(o *merge.Outcome) error {
-				return emit(Folded{g.rebuilding(o, false), &Rows{}})
+				live := g.rebuilding(o, false)
+				live.Wide = wide
+				return emit(Folded{live, &Rows{}})
 			})
 		})
 	})
@@ -126,14 +150,7 @@ func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, fil
 				}
 			}
 		}
-		stored := func(p *plan) error {
-			var shapes change.Shapes
-			numbers, err := p.shapes(nil, shapes.Number)
-			if err != nil {
-				return err
-			}
-			return emit(&Rows{Len: p.rows, Shapes: shapes.List, selection: p, numbers: numbers})
-		}
+		stored := withShapes(emit)
 		if !g.schema.Keyed() {
 			return g.appended(ctx, commits{first, last}, columns, r.rowGroupSize(), stored)
 		}
@@ -153,6 +170,30 @@ func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, fil
 			})
 		})
 	})
+}
+
+// Concatenate yields the rows that the commits up to last gave a keyless group, in order, as row groups of a base file.
+func (r *Reader) Concatenate(ctx context.Context, snapshot manifest.Snapshot, files manifest.FileGroup, last int64) iter.Seq2[*Rows, error] {
+	return sequence(func(emit func(*Rows) error) error {
+		g := &group{r.view(snapshot.At(last), Query{}), files}
+		columns, wide := g.wholeRows()
+		return g.appended(ctx, commits{0, last}, columns, r.rowGroupSize(), withShapes(func(rows *Rows) error {
+			rows.Wide = wide
+			return emit(rows)
+		}))
+	})
+}
+
+// withShapes turns each plan into the changes that it reads.
+func withShapes(emit func(*Rows) error) func(*plan) error {
+	return func(p *plan) error {
+		var shapes change.Shapes
+		numbers, err := p.shapes(nil, shapes.Number)
+		if err != nil {
+			return err
+		}
+		return emit(&Rows{Len: p.rows, Shapes: shapes.List, selection: p, numbers: numbers})
+	}
 }
 
 // appended emits the rows that some commits gave a keyless group, in order.

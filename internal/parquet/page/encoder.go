@@ -126,6 +126,10 @@ func (e *Encoder) cut(encoding Encoding, v *column.Vector, row, from int) (end, 
 	}
 	nulls := e.values.Len < v.Len
 	if to = end; nulls {
+		// NULLs cost a lookup nothing, so a sparse column gets fewer pages.
+		for most := min(v.Len, row+MaxRows); end < most && v.Valid.Count(row, min(most, end+directRows)) <= directRows; {
+			end = min(most, end+directRows)
+		}
 		to = from + v.Valid.Count(row, end)
 	}
 	if encoding != DeltaLength || to-from < 2 {

@@ -30,12 +30,12 @@ const (
 )
 
 const (
-	// MaxRows is the most rows in a page. Only indexed pages, whose values cost nothing to skip, reach it.
+	// MaxRows is the most rows in a page. Only indexed and sparse pages, which are cheap to search, reach it.
 	MaxRows = 4096
 	// Padding is how far the decoder may read past the end of a page. It copies a page with less spare capacity.
 	Padding = 64
 
-	directRows   = 1024    // in a page that is not indexed
+	directRows   = 1024    // that are not NULL, in a page that is not indexed
 	defaultBytes = 8 << 10 // of strings in a page
 	maxEntries   = 1 << 16 // in a dictionary
 	maxRaw       = limit.ValueBytes + 1<<20

@@ -2,10 +2,13 @@ package maintenance
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
@@ -167,6 +170,31 @@ func TestCompactGivesBackADroppedColumnsSpace(t *testing.T) {
 			r.clean()
 			if _, bytes := r.files(); bytes > full/4 {
 				t.Fatalf("%d of %d bytes are left", bytes, full)
+			}
+		})
+	}
+}
+
+// Row groups that were cut by the memory that whole rows take would each hold a few of these.
+func TestEmptyColumnsTakeLittleRoom(t *testing.T) {
+	const rows, empty = 20_000, 1000
+	for name, spec := range map[string]table.Spec{"keyed": keyed(), "keyless": keyless()} {
+		t.Run(name, func(t *testing.T) {
+			fields := columns.Fields()
+			for i := range empty {
+				fields = append(fields, arrow.Field{Name: fmt.Sprint("c", i), Type: arrow.PrimitiveTypes.Int64, Nullable: true})
+			}
+			spec.Schema = arrow.NewSchema(fields, nil)
+			r := newRig(t, engine.Options{NoMaintenance: true, Memory: 16 << 20}, spec)
+			for from := 0; from < rows; from += 1000 {
+				r.put(from, from+1000)
+			}
+			small := func(d table.Description) bool { return noLogs(d) && d.LiveBytes < 120*rows+2000*empty }
+			r.compact()
+			r.expect("a small base", small)
+			if spec.Key != nil {
+				r.ok(r.Grow(t.Context()))
+				r.expect("small bases", small)
 			}
 		})
 	}
