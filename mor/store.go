@@ -66,6 +66,14 @@ func (s *Store) Open(t manifest.TableID, ref manifest.File) (*File, error) {
 	return f, nil
 }
 
+// Prefetch says that all of a file on disk is about to be read, in many small pieces.
+func (s *Store) Prefetch(t manifest.TableID, ref manifest.File) {
+	if f, err := s.options.FS.Open(s.Path(t, ref)); err == nil { // the reads will report a failure
+		disk.StartReading(f, ref.Size)
+		_ = f.Close()
+	}
+}
+
 // Forget closes a file that was deleted, and frees what is cached of it.
 func (s *Store) Forget(t manifest.TableID, ref manifest.File) {
 	if f, ok := s.files.Get(fileKey{t, ref.ID}); ok {

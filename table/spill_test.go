@@ -27,6 +27,34 @@ func TestALoadBeyondMemoryLeavesOneBaseFileInEachOfTheBucketsItNeeds(t *testing.
 	}
 }
 
+// A small partition stays in its logs, which it shares with large ones that are folded.
+func TestALoadBeyondMemoryKeepsTheLogsThatAnyPartitionNeeds(t *testing.T) {
+	spec := table.Spec{Key: []string{"n", "id"}, PartitionBy: []string{"n"}, Settings: map[string]string{"bucket-size": "600KiB"}}
+	w := newWritableIn(t, tightBudget, scrambledColumns, spec)
+	writer := w.start(table.WriterOptions{})
+	for from := 0; from < 60_000; from += 5000 {
+		w.pour(writer, from, from+5000, 1)
+		w.pour(writer, from, from+7, 2)
+		w.pour(writer, from, from+5000, 3)
+	}
+	w.ok(w.finish(writer))
+	w.holdsScrambled(2*60_000+12*7, (1+3)*60_000+2*12*7)
+	if d := w.described(); d.BaseFiles < 4 || d.LogBlocks == 0 {
+		t.Errorf("the load left %d base files and %d log blocks", d.BaseFiles, d.LogBlocks)
+	}
+}
+
+func TestALongRunKeepsEachRowsOpAndColumns(t *testing.T) {
+	w := newWritable(t, scrambledColumns, table.Spec{Key: []string{"id"}, Buckets: 3})
+	writer := w.start(table.WriterOptions{})
+	w.pour(writer, 0, 70_000, 1)
+	w.ok(writer.Write(t.Context(), textRows("_op,id -D,0 -D,2654435761"))) // the first two rows
+	w.pour(writer, 0, 1, 2)
+	w.ok(writer.Write(t.Context(), textRows("id,n 1013904226,100"))) // the third
+	w.ok(w.finish(writer))
+	w.holdsScrambled(69_999, 69_999+1+99)
+}
+
 func TestManyChangesToOneKeyGetNoMoreBuckets(t *testing.T) {
 	w := newWritable(t, "id int64, n int64", table.Spec{Key: []string{"id"}, Settings: map[string]string{"bucket-size": "16KiB"}})
 	w.put("id,n" + strings.Repeat(" 1,1", 20_000) + " 1,2")

@@ -1,7 +1,10 @@
 package write
 
 import (
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
@@ -72,6 +75,45 @@ func (o *output) arrange(r *run) []segment {
 		s.unique = len(starts) == len(s.rows)+1
 	}
 	return segments
+}
+
+// settleRows is the length from which a run's columns no longer stay in the processor's cache.
+const settleRows = 64 << 10
+
+// settle moves the rows of a large run into the order of its segments, one column at a time. Each segment would
+// otherwise take a pass over all of the run's memory for its few rows. It leaves the run's keys unusable.
+func (r *run) settle(segments []segment) {
+	if r.borrowed || r.rows < settleRows {
+		return
+	}
+	order := make([]int32, 0, r.rows)
+	for _, s := range segments {
+		first := len(order)
+		order = append(order, s.rows...)
+		column.AppendCount(s.rows[:0], first, len(s.rows))
+	}
+	if consecutive(order) {
+		return
+	}
+	if len(r.shapeOf) > 0 {
+		shapeOf := slices.Clone(r.shapeOf)
+		for i, row := range order {
+			r.shapeOf[i] = shapeOf[row]
+		}
+	}
+	var movers errgroup.Group
+	movers.SetLimit(runtime.GOMAXPROCS(0))
+	for _, v := range r.vectors {
+		movers.Go(func() error {
+			before := column.Get(v.Type)
+			defer before.Free()
+			before.AppendRange(v, 0, v.Len)
+			v.Reset(v.Type)
+			v.AppendRows(before, order)
+			return nil
+		})
+	}
+	_ = movers.Wait() // none fails
 }
 
 // target returns a partition by its number, routed as the table was when the writer began.

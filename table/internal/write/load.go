@@ -7,7 +7,6 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/mor"
 )
 
 // A load is a write into a partition that has no rows. It chooses the partition's buckets, and if it is of whole
@@ -93,12 +92,9 @@ func (o *output) foldLoads(ctx context.Context, s *schema.Schema) error {
 		if !o.worthFolding(t, len(buckets)) {
 			continue
 		}
-		var blocks []manifest.Block
-		for _, bucket := range buckets {
-			var err error
-			if blocks, err = o.foldBucket(ctx, blocks, s, groupOf(t.blocks, bucket)); err != nil {
-				return err
-			}
+		blocks, err := o.foldBuckets(ctx, s, t.blocks, buckets)
+		if err != nil {
+			return err
 		}
 		t.blocks, folded = blocks, true
 	}
@@ -115,41 +111,4 @@ func (o *output) worthFolding(t *target, buckets int) bool {
 	}
 	return float64(bytes) >= storedShare*float64(buckets*o.sizes.large) &&
 		slices.ContainsFunc(t.blocks, func(b manifest.Block) bool { return b.File.Kind == manifest.Log })
-}
-
-// groupOf returns the file group that some blocks would make in a bucket.
-func groupOf(blocks []manifest.Block, bucket manifest.Bucket) manifest.FileGroup {
-	g := manifest.FileGroup{Bucket: bucket}
-	for i, b := range blocks {
-		if b.Bucket.Overlaps(bucket) {
-			b.Mixed, b.Bucket, b.Seq, b.Until = !bucket.Contains(b.Bucket), bucket, i, manifest.Forever
-			g = g.With(b)
-		}
-	}
-	return g
-}
-
-// foldBucket appends the block of a group's base file to blocks, unless the group has no rows.
-func (o *output) foldBucket(ctx context.Context, blocks []manifest.Block, s *schema.Schema, g manifest.FileGroup) ([]manifest.Block, error) {
-	if len(g.Blocks) == 1 && g.Blocks[0].File.Kind == manifest.Parquet && !g.Blocks[0].Mixed {
-		return append(blocks, g.Blocks[0]), nil
-	}
-	f, err := o.create(manifest.Parquet, s, mor.ColumnsOf(s, s.All()), o.sizes.large)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Abort()
-	for folded, err := range o.eng.Reader.Fold(ctx, manifest.Snapshot{Table: o.table, Commit: o.table.Commit}, s, g, 0) {
-		if err == nil {
-			err = f.Append(folded.Live.Len, folded.Live.Shapes, folded.Live.Read)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if f.Rows() == 0 {
-		return blocks, nil
-	}
-	file, err := o.complete(f)
-	return append(blocks, manifest.Block{File: file, Rows: f.Rows(), Bytes: file.Size, Bucket: g.Bucket, Unique: true}), err
 }

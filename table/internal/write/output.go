@@ -43,8 +43,10 @@ func (o *output) write(ctx context.Context, r *run) error {
 		r.keys = new(index.Keys)
 		r.keys.Append(r.schema, r.pick(r.schema, r.schema.Key))
 	}
+	segments := o.arrange(r)
+	r.settle(segments)
 	var logged []segment
-	for _, s := range o.arrange(r) {
+	for _, s := range segments {
 		var err error
 		large := float64(len(s.rows))*r.rowBytes >= float64(o.sizes.large)
 		switch {
@@ -248,7 +250,7 @@ func (o *output) discard() {
 	o.reservation.Release()
 }
 
-// removeUnused removes the files that no block names. One that will not go is left to the cleaner.
+// removeUnused removes the files that no block names.
 func (o *output) removeUnused() {
 	if len(o.files) == 0 {
 		return
@@ -259,9 +261,14 @@ func (o *output) removeUnused() {
 	}
 	o.files = slices.DeleteFunc(o.files, func(f manifest.File) bool {
 		if !used[f.ID] {
-			_ = o.eng.FS.Remove(o.eng.Store.Path(o.table.ID, f))
-			o.eng.Store.Forget(o.table.ID, f)
+			o.remove(f)
 		}
 		return !used[f.ID]
 	})
+}
+
+// remove may be repeated. A file that will not go is left to the cleaner.
+func (o *output) remove(f manifest.File) {
+	_ = o.eng.FS.Remove(o.eng.Store.Path(o.table.ID, f))
+	o.eng.Store.Forget(o.table.ID, f)
 }

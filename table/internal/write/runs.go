@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/budget"
-	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
@@ -20,7 +18,6 @@ type runs struct {
 	filling     *changes
 	other       *changes // being spilled, or empty and kept for its memory
 	otherWeight int
-	keys        index.Keys // scratch space
 
 	spilled chan error // nil unless a spill is under way
 	cancel  context.CancelFunc
@@ -48,7 +45,7 @@ func (r *runs) add(ctx context.Context, c *changes, rows []int32, s *schema.Sche
 		}
 	}
 	first := r.filling.rows == 0
-	r.filling.add(c, r.presort(c, rows, s))
+	r.filling.add(c, rows)
 	weight := r.filling.weight(s)
 	if first && r.filling.rows > 0 {
 		r.reserve(weight)
@@ -64,26 +61,6 @@ func (r *runs) add(ctx context.Context, c *changes, rows []int32, s *schema.Sche
 	}
 	r.free()
 	return nil
-}
-
-// presortRows is the size of a batch from which it pays to sort it while it is in the processor's cache.
-const presortRows = 4096
-
-// presort returns the listed rows of c, or all if there is no list, sorted by key if they are many. A run that
-// is made of sorted pieces is gathered from a few places that move forward, and not from all over its memory.
-func (r *runs) presort(c *changes, rows []int32, s *schema.Schema) []int32 {
-	if !s.Keyed() || c.rows < presortRows {
-		return rows
-	}
-	if rows == nil {
-		rows = column.AppendCount(nil, 0, c.rows)
-	}
-	r.keys.Reset()
-	r.keys.Append(s, c.pick(s, s.Key))
-	if r.keys.Sort(rows); len(rows) == c.rows && consecutive(rows) {
-		return nil
-	}
-	return rows
 }
 
 // reserve sizes a new run at once if it is known to grow large, which saves copying it as it grows.
