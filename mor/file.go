@@ -105,7 +105,9 @@ func (f *File) name() string {
 	return f.path
 }
 
+// corrupt also forgets the file, so that the next read finds it if it was restored.
 func (f *File) corrupt(format string, args ...any) error {
+	f.store.Forget(f.table, f.ref)
 	return fault.Corruptf("%s is damaged: %w; restore it from a backup", f.name(), fmt.Errorf(format, args...))
 }
 

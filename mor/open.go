@@ -9,7 +9,8 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
-// smallFile is the size up to which a file is read whole, once. Each of its columns would cost as much.
+// smallFile is the size up to which a file is read whole, once. To read each of its columns would cost a call
+// to the system, and with thousands of files an opening too.
 const smallFile = 16 << 10
 
 // load reads a file's root, past every cache.

@@ -74,7 +74,7 @@ func (s *Store) Prefetch(t manifest.TableID, ref manifest.File) {
 	}
 }
 
-// Forget closes a file that was deleted, and frees what is cached of it.
+// Forget closes a file that was deleted or is damaged, and frees what is cached of it.
 func (s *Store) Forget(t manifest.TableID, ref manifest.File) {
 	if f, ok := s.files.Get(fileKey{t, ref.ID}); ok {
 		s.files.Delete(fileKey{t, ref.ID})

@@ -78,9 +78,9 @@ func (x *exporter) appends(ctx context.Context) (done Exported, err error) {
 			loose.FileGroup = loose.With(b)
 		}
 	}
-	columns, wide := x.wholeRows()
+	columns, _ := x.wholeRows()
 	return done, loose.appended(ctx, x.span(), columns, x.rowGroupSize(), func(p *plan) error {
-		return x.Copy(&Rows{Len: p.rows, Wide: wide, selection: p})
+		return x.Copy(&Rows{Len: p.rows, selection: p})
 	})
 }
 
@@ -141,9 +141,9 @@ func (x *exporter) place(live *merge.Outcome) error {
 			copied = append(copied, int32(i))
 		}
 	}
-	columns, wide := x.wholeRows()
+	columns, _ := x.wholeRows()
 	return x.rowGroupSize().cutOutcome(x.group, live.Select(copied), columns, func(o *merge.Outcome) error {
-		return x.Copy(&Rows{Len: o.Len(), Wide: wide, selection: x.merged(o)})
+		return x.Copy(&Rows{Len: o.Len(), selection: x.merged(o)})
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 type Rows struct {
 	Len    int
 	Shapes []change.Shape
-	Wide   bool // its columns may not all fit in memory at once
+	Wide   bool // for those of a fold: their columns may not all fit in memory at once
 
 	selection selection
 	numbers   []int32 // each row's index in Shapes
@@ -172,15 +172,13 @@ func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, fil
 	})
 }
 
-// Concatenate yields the rows that the commits up to last gave a keyless group, in order, as row groups of a base file.
+// Concatenate yields the rows that the commits up to last gave a keyless group, in order, as row groups of a base
+// file. Their columns may not all fit in memory at once.
 func (r *Reader) Concatenate(ctx context.Context, snapshot manifest.Snapshot, files manifest.FileGroup, last int64) iter.Seq2[*Rows, error] {
 	return sequence(func(emit func(*Rows) error) error {
 		g := &group{r.view(snapshot.At(last), Query{}), files}
-		columns, wide := g.wholeRows()
-		return g.appended(ctx, commits{0, last}, columns, r.rowGroupSize(), withShapes(func(rows *Rows) error {
-			rows.Wide = wide
-			return emit(rows)
-		}))
+		columns, _ := g.wholeRows()
+		return g.appended(ctx, commits{0, last}, columns, r.rowGroupSize(), withShapes(emit))
 	})
 }
 

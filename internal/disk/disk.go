@@ -26,7 +26,7 @@ type FS interface {
 	// List returns the names in a directory, sorted.
 	List(path string) ([]string, error)
 	Stat(path string) (fs.FileInfo, error)
-	// Room returns how many more bytes the file system of a path would take from this process.
+	// Room returns the bytes that are free on the file system of a path. It knows of no quota.
 	Room(path string) (int64, error)
 	// TryLock takes an exclusive lock on a file, making it if there is none, or reports that another holds
 	// it. The lock ends when it is closed or its process ends. Its holder may remove the file.
@@ -39,6 +39,8 @@ type File interface {
 	io.WriterAt
 	io.ReaderAt
 	io.Closer
+	// Truncate makes the file shorter.
+	Truncate(size int64) error
 	Sync() error
 	Stat() (fs.FileInfo, error)
 }

@@ -66,6 +66,15 @@ func (f *file) put(p []byte, offset int64) int {
 	return len(p)
 }
 
+func (f *file) Truncate(size int64) error {
+	return f.do(Write, func() error {
+		before := f.node.room()
+		f.node.write(write{offset: int(size)})
+		f.fs.used += f.node.room() - before
+		return nil
+	}, nil)
+}
+
 func (f *file) Sync() error {
 	return f.do(Sync, func() error {
 		f.node.sync()

@@ -21,7 +21,7 @@ type node struct {
 	removed bool
 }
 
-// write puts bytes at an offset, or with none empties the file.
+// write puts bytes at an offset, or with none ends the file there.
 type write struct {
 	offset int
 	data   []byte
@@ -37,7 +37,7 @@ func (n *node) isFolder() bool { return n.names != nil }
 func (w write) applyTo(data []byte) []byte {
 	switch {
 	case w.data == nil:
-		return nil
+		return slices.Clip(data[:min(w.offset, len(data))])
 	case w.offset == 0 && len(w.data) >= len(data):
 		return slices.Clip(w.data)
 	case w.offset >= len(data):

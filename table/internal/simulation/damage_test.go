@@ -136,3 +136,21 @@ func TestALakeOfANewerFormatIsRefusedByName(t *testing.T) {
 		t.Errorf("the refusal came after %s", moments[0].next)
 	}
 }
+
+func TestARestoredFileIsReadWithoutReopening(t *testing.T) {
+	ctx, m := t.Context(), boot(disktest.New())
+	check(t, errors.Join(create("t", table.Spec{})(ctx, m), write("t", plain, small(0, 1))(ctx, m), on("t", compact)(ctx, m), clean(ctx, m)))
+	want, err := m.look(ctx)
+	check(t, errors.Join(err, m.close()))
+	files := m.disk.Files()
+	path := files[slices.IndexFunc(files, func(path string) bool { return filepath.Ext(path) == ".parquet" })]
+	sound, err := disk.ReadFile(m.disk, path)
+	check(t, errors.Join(err, disk.WriteFile(m.disk, path, slices.Concat(sound[:40], []byte("damage"), sound[46:]))))
+	scan := call(func(ctx context.Context, t *table.Table) (string, error) { return digest(t.Scan(ctx, table.Query{})) })
+	if err := scan(ctx, m); !errors.Is(err, table.ErrCorrupt) {
+		t.Fatalf("the damaged file gives %v", err)
+	}
+	check(t, disk.WriteFile(m.disk, path, sound))
+	_, err = m.expect(ctx, want)
+	check(t, errors.Join(err, m.shutDown()))
+}

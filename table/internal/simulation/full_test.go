@@ -1,12 +1,15 @@
 package simulation
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -163,4 +166,65 @@ func TestTheTimelineCompactsItselfOnlyWhenThereIsRoom(t *testing.T) {
 		}
 	}
 	check(t, m.shutDown())
+}
+
+// The log and the ballast take turns to grow, and the disk may fill at any point of either.
+func TestAWriterThatFilledTheDiskLeavesRoomToClean(t *testing.T) {
+	const step = 12 << 10
+	for _, n := range sample(seeded(t), 200, 25) {
+		m := withHistory(t)
+		m.disk.SetRoom(int64(n * step))
+		var err error
+		for err == nil {
+			err = replace(14, 3000)(t.Context(), m)
+		}
+		if !errors.Is(err, syscall.ENOSPC) {
+			t.Fatalf("the last write gives %v", err)
+		}
+		killed := afterKillWithRoom(m.disk)
+		check(t, m.shutDown())
+		check(t, during(errors.Join(cleanAll(t.Context(), killed), cleanAll(t.Context(), m.disk)), "with room for %d bytes", n*step))
+	}
+}
+
+func TestCleaningRunsBesideAWriterThatTakesAllRoom(t *testing.T) {
+	m := withHistory(t)
+	for range 40 {
+		check(t, replace(14, 3000)(t.Context(), m))
+	}
+	d := m.disk.AfterKill()
+	check(t, m.shutDown())
+	d.SetRoom(0)
+	d.Intercept(func(op disktest.Op) error {
+		if op.Kind == disktest.Sync && strings.Contains(op.Path, "/timeline/") {
+			d.SetRoom(0)
+		}
+		return nil
+	})
+	check(t, cleanAll(t.Context(), d))
+}
+
+// A quota shows only in the writes that fail. Here those are a compaction's, which come before each write to the log.
+func TestCleaningRunsThoughACompactionOfTheTimelineDoesNotFit(t *testing.T) {
+	m := withHistory(t)
+	check(t, m.close())
+	check(t, putOffCompaction(m, "t"))
+	var paths sync.Map
+	var refused atomic.Int64
+	m.disk.Intercept(func(op disktest.Op) error {
+		stack := make([]byte, 16<<10)
+		if op.Kind == disktest.Write && strings.HasSuffix(op.Path, ".log") {
+			time.Sleep(20 * time.Millisecond)
+		} else if op.Kind == disktest.Create && bytes.Contains(stack[:runtime.Stack(stack, false)], []byte("(*DB).compact(")) &&
+			strings.HasSuffix(op.Path, ".sst") {
+			if _, again := paths.Swap(op.Path, nil); !again {
+				refused.Add(1)
+			}
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	if check(t, cleanAll(t.Context(), m.disk)); refused.Load() > 1 {
+		t.Errorf("the timeline began %d compactions, and should give up after one", refused.Load())
+	}
 }

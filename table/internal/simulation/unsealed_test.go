@@ -68,7 +68,7 @@ func TestALakeThatHasLostItsLastCommitsGoesOnOnlyWhenToldTo(t *testing.T) {
 			check(t, killed.Remove(path))
 		}
 	}
-	advice := fmt.Sprintf("remove %s to go on without the last 5", tallyPath())
+	advice := fmt.Sprintf("remove %s to go on without the last changes (5)", tallyPath())
 	for range 2 {
 		if err := m.open(); !errors.Is(err, table.ErrCorrupt) || !strings.Contains(err.Error(), advice) {
 			t.Fatalf("opening gives %v", err)

@@ -81,7 +81,8 @@ func (o *output) arrange(r *run) []segment {
 const settleRows = 64 << 10
 
 // settle moves the rows of a large run into the order of its segments, one column at a time. Each segment would
-// otherwise take a pass over all of the run's memory for its few rows. It leaves the run's keys unusable.
+// otherwise take a pass over all of the run's memory for its few rows. It leaves the run's keys behind, which only a
+// run that is small enough for the timeline still needs.
 func (r *run) settle(segments []segment) {
 	if r.borrowed || r.rows < settleRows {
 		return

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -12,46 +12,60 @@ import (
 
 const (
 	ballastName = "ballast"
-	ballastUnit = 512 << 10
+	// leastBallast is room for a recovery's own files and a cleaning's records.
+	leastBallast = 512 << 10
+	ballastStep  = 64 << 10
 	// mostLogged bounds what Pebble has in its logs and not yet in its table files: it starts another memtable
 	// only while it has less than two full ones.
 	mostLogged = 3 * memTableSize
 )
 
-// ballast is a file that is given up when the disk fills, so that the timeline can still record a cleaning. After
+// ballast is a file that gives way when the disk fills, so that the timeline can still record a cleaning. After
 // a crash Pebble has to turn its logs into a table file first, so the ballast grows with those.
 type ballast struct {
 	fs      disk.FS
 	path    string
 	logged  atomic.Int64 // the bytes written to logs since the store was opened
-	dropped atomic.Bool  // since it was last made
+	dropped atomic.Bool  // some of it, since it was last made whole
 
 	mu   sync.Mutex
 	size int64 // at least, as far as is known
 }
 
-func (b *ballast) remove() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.size = 0
-	b.dropped.Store(true)
-	return b.fs.Remove(b.path)
-}
-
-// retry runs a step that is safe to repeat, and once more without the ballast if the disk is full.
+// retry runs a step that is safe to repeat. While the disk is full it gives up a little of the ballast and tries
+// again, so that other writers find no more room than before.
 func (b *ballast) retry(step func() error) error {
 	err := step()
-	if disk.IsFull(err) && b.remove() == nil {
-		return step()
+	if !disk.IsFull(err) {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for disk.IsFull(err) && b.cut(func(size int64) int64 { return max(size-ballastStep, 0) }) {
+		b.dropped.Store(true)
+		err = step()
 	}
 	return err
+}
+
+// cut shortens the ballast to a size that follows from its own, and reports whether that freed any room.
+func (b *ballast) cut(to func(size int64) int64) bool {
+	info, err := b.fs.Stat(b.path)
+	if err != nil || to(info.Size()) >= info.Size() {
+		return false
+	}
+	f, err := b.fs.OpenWrite(b.path)
+	if b.size = 0; err != nil {
+		return disk.IsReadOnly(err) && b.fs.Remove(b.path) == nil // it is another user's
+	}
+	return errors.Join(f.Truncate(to(info.Size())), f.Close()) == nil
 }
 
 // ensure gives the ballast its full size, or else all the room that there is.
 func (b *ballast) ensure() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	want := ballastUnit + min(b.logged.Load(), mostLogged)/ballastUnit*ballastUnit
+	want := leastBallast + min(b.logged.Load(), mostLogged)/ballastStep*ballastStep
 	if b.size >= want {
 		return nil
 	}
@@ -65,11 +79,15 @@ func (b *ballast) ensure() error {
 		return nil
 	}
 	f, err := b.fs.OpenWrite(b.path)
+	if disk.IsReadOnly(err) && b.fs.Remove(b.path) == nil { // it was another user's
+		b.size = 0
+		f, err = b.fs.OpenWrite(b.path)
+	}
 	if err != nil {
 		return err
 	}
 	noise := make([]byte, want-b.size) // zeros take no room on a file system that compresses
-	_, _ = rand.NewChaCha8([32]byte{byte(b.size / ballastUnit)}).Read(noise)
+	_, _ = rand.Read(noise)
 	_, err = f.WriteAt(noise, b.size)
 	if err = errors.Join(err, f.Close()); err == nil {
 		b.size = want
@@ -87,7 +105,7 @@ func (b *ballast) reclaim() {
 // shrink returns the ballast to its least size, once there are no logs.
 func (b *ballast) shrink() {
 	b.logged.Store(0)
-	if info, err := b.fs.Stat(b.path); err == nil && info.Size() > ballastUnit {
-		_ = b.remove() // one that is too large only takes room
-	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.cut(func(int64) int64 { return leastBallast })
 }

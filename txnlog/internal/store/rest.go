@@ -2,9 +2,10 @@ package store
 
 import "context"
 
-// Compact rewrites a writable store without its deleted records, unless it holds more than the given bytes.
+// Compact rewrites a writable store without its deleted records, unless it is cramped or holds more than the
+// given bytes.
 func (s *Store) Compact(ctx context.Context, most int64) {
-	if s.gate.fail(s.db.Flush()); s.Writable() && s.db.Metrics().Total().TablesSize <= most {
+	if s.gate.fail(s.db.Flush()); s.Writable() && !s.Cramped() && s.db.Metrics().Total().TablesSize <= most {
 		_ = s.db.Compact(ctx, []byte{0}, []byte{0xff}, false) // a failure of the disk shows in Failed
 	}
 }

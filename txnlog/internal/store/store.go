@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"regexp"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -22,10 +23,11 @@ type Store struct {
 	ballast ballast
 	tally   tally
 
-	db     *pebble.DB // nil if even reading failed
-	gate   *gate
-	mode   mode
-	sealed bool
+	db        *pebble.DB // nil if even reading failed
+	gate      *gate
+	mode      mode
+	sealed    bool
+	foundFull time.Time // when the store last failed for want of room
 }
 
 // mode is what Pebble was opened for.
@@ -106,7 +108,8 @@ func (s *Store) Reopen() error {
 // resume opens for writing a store that exists, however it was left.
 func (s *Store) resume() error {
 	if !s.sealed {
-		if err := s.removeOrphans(); err != nil {
+		// The manifest may be another user's, in a folder that this one can write.
+		if err := s.removeOrphans(); err != nil && !disk.IsReadOnly(err) {
 			return err
 		}
 	}
@@ -175,6 +178,9 @@ func (s *Store) explain(err error) error {
 func (s *Store) closeDB() {
 	if s.db != nil {
 		s.gate.fail(s.db.Close())
+	}
+	if disk.IsFull(s.Failed()) {
+		s.foundFull = time.Now()
 	}
 	s.gate.close()
 	s.tally.close()

@@ -48,7 +48,7 @@ func (s *Store) note(n uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.file == nil {
-		t.file, _ = s.fs.OpenWrite(filepath.Join(s.dir, tallyName))
+		t.file, _ = s.fs.Create(filepath.Join(s.dir, tallyName))
 	}
 	if t.file != nil && n > t.noted {
 		_, _ = t.file.WriteAt(signed(fmt.Appendf(nil, "%020d\n", n)), 0)
@@ -82,7 +82,7 @@ func (s *Store) checkTally() error {
 		return err
 	}
 	if durable, _ := strconv.ParseUint(strings.TrimSpace(text), 10, 64); durable > s.tally.applied {
-		return s.lost(fmt.Sprintf("restore the lake from a backup, or remove %s to go on without the last %d", path, durable-s.tally.applied))
+		return s.lost(fmt.Sprintf("restore the lake from a backup, or remove %s to go on without the last changes (%d)", path, durable-s.tally.applied))
 	}
 	return nil
 }
@@ -91,5 +91,6 @@ func (s *Store) checkTally() error {
 func (s *Store) lost(advice string) error {
 	names, _ := s.fs.List(s.dir)
 	suspects := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasSuffix(name, ".log") && !isManifest(name, names) })
-	return fault.Corruptf("the timeline in %s has lost changes: a .log file is missing, or %s is damaged; %s", s.dir, strings.Join(suspects, " or "), advice)
+	return fault.Corruptf("the timeline in %s has lost changes, by a missing .log file or by damage to one of %s; %s",
+		s.dir, strings.Join(suspects, ", "), advice)
 }
