@@ -85,12 +85,13 @@ func (o *Owner) InlineBytes() int64 { return o.inlineBytes.Load() }
 // Answer carries out a request.
 func (o *Owner) Answer(ctx context.Context, q *wire.Request) (wire.Response, error) {
 	r, err := o.answer(ctx, q)
-	if errors.Is(err, errSealed) {
+	if disk.IsFull(err) && !q.Op.Changes() { // another's write has failed the store under this read
+		return o.answer(ctx, q)
+	}
+	for errors.Is(err, errSealed) { // again only if the store fails while the step is filled
 		if err = o.reopen(wire.Write); err == nil {
 			r, err = o.answer(ctx, q)
 		}
-	} else if disk.IsFull(err) && !q.Op.Changes() { // another's write has failed the store under this read
-		r, err = o.answer(ctx, q)
 	}
 	return r, err
 }
