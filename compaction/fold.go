@@ -35,7 +35,7 @@ func (f fold) children(kind policy.Kind) ([]manifest.Bucket, error) {
 			if err != nil {
 				return nil, err
 			}
-			live += length(folded.Live)
+			live += folded.Live.Len
 		}
 	}
 	return policy.Children(f.snap.Table, f.inputs, live), nil
@@ -96,16 +96,9 @@ func (f fold) keyed(children []manifest.Bucket) ([]manifest.Block, error) {
 	return append(tombstones, bases...), err
 }
 
-func length(rows *scan.Rows) int {
-	if rows == nil {
-		return 0
-	}
-	return rows.Len
-}
-
 // earliest returns the least of a time and the tombstones' times.
 func earliest(time int64, tombstones *scan.Rows) (int64, error) {
-	if length(tombstones) == 0 {
+	if tombstones.Len == 0 {
 		return time, nil
 	}
 	times := column.Get(schema.Of(schema.Int64))
@@ -145,7 +138,7 @@ func (f fold) newFanOut(kind manifest.FileKind, columns []mor.Column, buckets []
 }
 
 func (o *fanOut) append(rows *scan.Rows) error {
-	if length(rows) == 0 {
+	if rows.Len == 0 {
 		return nil
 	}
 	if len(o.outputs) == 1 {

@@ -58,10 +58,7 @@ func (v view) findAll(ctx context.Context, key []*column.Vector) (results []*fou
 	keys.Append(v.schema, key)
 	sorted := column.AppendCount(nil, 0, keys.Len())
 	keys.Sort(sorted)
-	partitionKey := make([]*column.Vector, len(v.schema.Partition))
-	for i, id := range v.schema.Partition {
-		partitionKey[i] = key[slices.Index(v.schema.Key, id)]
-	}
+	partitionKey := schema.PartitionOf(v.schema, key)
 	same = make([]int32, len(sorted))
 	wanted := make(map[string][]int32, 1)
 	var partition []byte

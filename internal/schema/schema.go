@@ -118,6 +118,15 @@ func (s *Schema) Keyed() bool { return len(s.Key) > 0 }
 // IsKey reports whether a column is part of the key.
 func (s *Schema) IsKey(id ColumnID) bool { return slices.Contains(s.Key, id) }
 
+// PartitionOf returns those of a key's columns that partition the table, in the order of s.Partition.
+func PartitionOf[T any](s *Schema, key []T) []T {
+	columns := make([]T, len(s.Partition))
+	for i, id := range s.Partition {
+		columns[i] = key[slices.Index(s.Key, id)]
+	}
+	return columns
+}
+
 // IsOrdering reports whether a column orders its group.
 func (s *Schema) IsOrdering(id ColumnID) bool {
 	return slices.ContainsFunc(s.Groups, func(g Group) bool { return g.Order == id })

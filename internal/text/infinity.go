@@ -37,8 +37,8 @@ func appendInfinity(dst []byte, sign int64) []byte {
 	return append(dst, "infinity"...)
 }
 
-// parseInfinity returns the sign of an infinity in any case, or 0 for other text.
-func parseInfinity(text []byte) int64 {
+// ParseInfinity returns the sign of an infinity in any case, or 0 for other text.
+func ParseInfinity(text []byte) int64 {
 	switch word := view(text); {
 	case strings.EqualFold(strings.TrimPrefix(word, "+"), "infinity"):
 		return 1

@@ -30,7 +30,7 @@ func (p *Parser) Moment(text []byte, t schema.Type) (m Moment, err error) {
 
 func (p *Parser) parseTime(dst *column.Vector, text []byte) error {
 	t := dst.Type
-	if sign := parseInfinity(text); sign != 0 {
+	if sign := ParseInfinity(text); sign != 0 {
 		dst.AppendInt(sign * Infinity(t.Kind))
 		return nil
 	}

@@ -53,10 +53,7 @@ func (r *revivals) add(ctx context.Context, key []*column.Vector, before, after 
 	s := r.snapshot.Schema()
 	var keys index.Keys
 	keys.Append(s, key)
-	partitionKey := make([]*column.Vector, len(s.Partition))
-	for i, id := range s.Partition {
-		partitionKey[i] = key[slices.Index(s.Key, id)]
-	}
+	partitionKey := schema.PartitionOf(s, key)
 	for row := range before.Len {
 		if !before.IsNull(row) || after.IsNull(row) {
 			continue

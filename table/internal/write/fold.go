@@ -16,6 +16,7 @@ func (o *output) foldBuckets(ctx context.Context, s *schema.Schema, logs []manif
 	for b := range o.blocks {
 		readers[b.File] += max(len(buckets)/int(b.Bucket.Mod), 1)
 	}
+	fetched := map[manifest.File]bool{}
 	var done manifest.FileGroup
 	next := groupOf(logs, buckets[0])
 	for i := 0; i < len(buckets) && err == nil; i++ {
@@ -26,7 +27,10 @@ func (o *output) foldBuckets(ctx context.Context, s *schema.Schema, logs []manif
 		var beside sync.WaitGroup
 		beside.Go(func() {
 			for _, b := range next.Blocks {
-				o.eng.Store.Prefetch(o.table.ID, b.File)
+				if !fetched[b.File] {
+					fetched[b.File] = true
+					o.eng.Store.Prefetch(o.table.ID, b.File)
+				}
 			}
 			for _, b := range done.Blocks {
 				if readers[b.File]--; readers[b.File] == 0 && b.File.Kind == manifest.Log {

@@ -128,7 +128,11 @@ func (o *output) writeInline(ctx context.Context, r *run, segments []segment) er
 func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, segments []segment) error {
 	rows := segments[0].rows
 	if len(segments) > 1 {
-		rows = nil
+		count := 0
+		for _, s := range segments {
+			count += len(s.rows)
+		}
+		rows = make([]int32, 0, count)
 		for _, s := range segments {
 			rows = append(rows, s.rows...)
 		}

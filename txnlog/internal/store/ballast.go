@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -41,24 +42,24 @@ func (b *ballast) retry(step func() error) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for disk.IsFull(err) && b.cut(func(size int64) int64 { return max(size-ballastStep, 0) }) {
+	for disk.IsFull(err) && b.cut(ballastStep, 0) {
 		b.dropped.Store(true)
 		err = step()
 	}
 	return err
 }
 
-// cut shortens the ballast to a size that follows from its own, and reports whether that freed any room.
-func (b *ballast) cut(to func(size int64) int64) bool {
+// cut takes up to some bytes off the ballast, but none of those to keep, and reports whether that freed any room.
+func (b *ballast) cut(bytes, keep int64) bool {
 	info, err := b.fs.Stat(b.path)
-	if err != nil || to(info.Size()) >= info.Size() {
+	if err != nil || info.Size() <= keep {
 		return false
 	}
 	f, err := b.fs.OpenWrite(b.path)
 	if b.size = 0; err != nil {
 		return disk.IsReadOnly(err) && b.fs.Remove(b.path) == nil // it is another user's
 	}
-	return errors.Join(f.Truncate(to(info.Size())), f.Close()) == nil
+	return errors.Join(f.Truncate(max(info.Size()-bytes, keep)), f.Close()) == nil
 }
 
 // ensure gives the ballast its full size, or else all the room that there is.
@@ -107,5 +108,5 @@ func (b *ballast) shrink() {
 	b.logged.Store(0)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.cut(func(int64) int64 { return leastBallast })
+	b.cut(math.MaxInt64, leastBallast)
 }

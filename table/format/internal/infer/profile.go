@@ -92,7 +92,7 @@ func (p *Profile) classify(value []byte, kind grid.Kind) kinds {
 		if kind == grid.Number {
 			return number
 		}
-		if bytes.EqualFold(bytes.TrimLeft(value, "+-"), []byte("infinity")) {
+		if text.ParseInfinity(value) != 0 {
 			return infinite
 		}
 		return notFinite
