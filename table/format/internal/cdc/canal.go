@@ -28,17 +28,17 @@ func (c *canal) read(message jsonscan.Value, e *event) error {
 	var isDDL, known bool
 	*c = canal{}
 	for key, value := range message.Members() {
-		switch string(name(key)) {
+		switch string(content(key)) {
 		case "database":
-			e.table[0] = name(value)
+			e.table[0] = content(value)
 		case "table":
-			e.table[2] = name(value)
+			e.table[2] = content(value)
 		case "type":
-			kind = name(value)
+			kind = content(value)
 		case "isDdl":
-			isDDL = string(name(value)) == "true"
+			isDDL = string(content(value)) == "true"
 		case "sql":
-			statement = name(value)
+			statement = content(value)
 		case "data":
 			data = value
 		case "old":
@@ -51,7 +51,8 @@ func (c *canal) read(message jsonscan.Value, e *event) error {
 			c.tidb = value
 		}
 	}
-	switch e.action, known = canalActions[string(kind)]; {
+	e.action, known = canalActions[string(kind)]
+	switch {
 	case e.action == truncate || truncates(statement):
 		e.action = truncate
 	case isDDL:
@@ -82,9 +83,10 @@ func canalRows(e *event, data, old jsonscan.Value) error {
 	}
 	n := 0
 	for row := range old.Elements() {
-		if n++; n <= len(e.rows) {
-			e.rows[n-1].before = row
+		if n < len(e.rows) {
+			e.rows[n].before = row
 		}
+		n++
 	}
 	if n != 0 && n != len(e.rows) {
 		return fmt.Errorf(`"data" has %d rows and "old" has %d, so they cannot be paired`, len(e.rows), n)
@@ -95,25 +97,25 @@ func canalRows(e *event, data, old jsonscan.Value) error {
 // position is the time at which the change ran, since a flat message does not say where in the log it was.
 func (c *canal) position(dst []byte) ([]byte, error) {
 	if commit := member(c.tidb, "commitTs"); !absent(commit) {
-		return appendSequenceNumber(dst, name(commit))
+		return appendSequenceNumber(dst, content(commit))
 	}
 	if absent(c.executed) {
 		return nil, errors.New(`the message has no "es", the time of the change`)
 	}
-	return appendSequenceNumber(dst, name(c.executed))
+	return appendSequenceNumber(dst, content(c.executed))
 }
 
-func (*canal) withheld(jsonscan.Value) bool { return false }
+func (*canal) isPlaceholder(jsonscan.Value) bool { return false }
 
 func (*canal) appendValue(dst *column.Vector, f *field, v jsonscan.Value) error {
 	if dst.Type.Kind != schema.Binary || v.Kind != jsonscan.String {
 		return f.appendEmbedded(dst, v)
 	}
-	content, err := charmap.ISO8859_1.NewEncoder().Bytes(name(v))
+	decoded, err := charmap.ISO8859_1.NewEncoder().Bytes(content(v))
 	if err != nil {
 		return errors.New("the value is text, not bytes as Canal writes them (ISO-8859-1); use a string column")
 	}
-	return f.appendBytes(dst, content)
+	return f.appendBytes(dst, decoded)
 }
 
 var mysqlKinds = map[string]schema.Kind{
@@ -125,7 +127,7 @@ var mysqlKinds = map[string]schema.Kind{
 }
 
 func (c *canal) declared(field string) (schema.Type, bool) {
-	declaration := strings.ToLower(string(name(member(c.types, field))))
+	declaration := strings.ToLower(string(content(member(c.types, field))))
 	sized, modifiers, _ := strings.Cut(strings.ReplaceAll(declaration, ", ", ","), " ")
 	base, _, _ := strings.Cut(sized, "(")
 	switch kind, known := mysqlKinds[base]; {

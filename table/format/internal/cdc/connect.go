@@ -73,25 +73,25 @@ type connectSchema struct {
 	fields map[string]connectType
 }
 
-func (s *connectSchema) adopt(described jsonscan.Value) {
+func (s *connectSchema) update(described jsonscan.Value) {
 	if bytes.Equal(described.Raw, s.raw) {
 		return
 	}
 	s.raw, s.fields = append(s.raw[:0], described.Raw...), map[string]connectType{}
 	for image := range member(described, "fields").Elements() {
-		if !oneOf(name(member(image, "field")), "before after") {
+		if !oneOf(content(member(image, "field")), "before after") {
 			continue
 		}
 		for f := range member(image, "fields").Elements() {
-			t, known := connectTypes[string(name(member(f, "name")))]
+			t, known := connectTypes[string(content(member(f, "name")))]
 			if !known {
-				t, known = connectTypes[string(name(member(f, "type")))]
+				t, known = connectTypes[string(content(member(f, "type")))]
 			}
 			parameters := member(f, "parameters")
-			t.scale, _ = strconv.Atoi(string(name(member(parameters, "scale"))))
-			t.digits, _ = strconv.Atoi(string(name(member(parameters, "connect.decimal.precision"))))
+			t.scale, _ = strconv.Atoi(string(content(member(parameters, "scale"))))
+			t.digits, _ = strconv.Atoi(string(content(member(parameters, "connect.decimal.precision"))))
 			if known {
-				s.fields[string(name(member(f, "field")))] = t
+				s.fields[string(content(member(f, "field")))] = t
 			}
 		}
 	}
@@ -118,7 +118,7 @@ func (d *debezium) appendValue(dst *column.Vector, f *field, v jsonscan.Value) (
 	isInteger := dst.Type.Kind == schema.Int32 || dst.Type.Kind == schema.Int64
 	switch {
 	case t.encoding == asDecimal && v.Kind == jsonscan.Object:
-		if t.scale, err = strconv.Atoi(string(name(member(v, "scale")))); err != nil {
+		if t.scale, err = strconv.Atoi(string(content(member(v, "scale")))); err != nil {
 			return fmt.Errorf("the decimal %s has no scale", text.Quote(v.Raw))
 		}
 		return t.appendEncoded(dst, f, member(v, "value"))
@@ -126,10 +126,10 @@ func (d *debezium) appendValue(dst *column.Vector, f *field, v jsonscan.Value) (
 		return t.appendEncoded(dst, f, v)
 	case t.encoding >= asDate && v.Kind == jsonscan.Number && !isInteger:
 		return t.appendCount(dst, f, v)
-	case dst.Type.Kind == schema.TimestampTZ && infinities[string(name(v))] != 0:
-		return appendInfinity(dst, f, infinities[string(name(v))])
+	case dst.Type.Kind == schema.TimestampTZ && infinities[string(content(v))] != 0:
+		return appendInfinity(dst, f, infinities[string(content(v))])
 	case v.Kind == jsonscan.String && (dst.Type.Kind == schema.Date || t.kind == schema.Timestamp && dst.Type.Kind == schema.Timestamp):
-		if local, ok := bytes.CutSuffix(name(v), []byte("Z")); ok { // IsoDate and IsoTimestamp end so, but have no zone
+		if local, ok := bytes.CutSuffix(content(v), []byte("Z")); ok { // IsoDate and IsoTimestamp end so, but have no zone
 			return f.parser.Parse(dst, local)
 		}
 		return f.appendPlain(dst, v)
@@ -141,19 +141,19 @@ func (d *debezium) appendValue(dst *column.Vector, f *field, v jsonscan.Value) (
 // appendEncoded appends a value that came as base64.
 func (t connectType) appendEncoded(dst *column.Vector, f *field, v jsonscan.Value) error {
 	const longestNumber = 64 << 10 // bytes; PostgreSQL's longest numeric needs fewer
-	content, err := base64.StdEncoding.AppendDecode(nil, name(v))
+	decoded, err := base64.StdEncoding.AppendDecode(nil, content(v))
 	switch {
 	case err != nil || v.Kind != jsonscan.String:
-		return fmt.Errorf("%s is not base64, as Debezium sends bytes and decimals", text.Quote(name(v)))
+		return fmt.Errorf("%s is not base64, as Debezium sends bytes and decimals", text.Quote(content(v)))
 	case t.encoding == asBytes || t.encoding == asBits && dst.Type.Kind == schema.Binary:
-		return f.appendBytes(dst, content)
-	case len(content) > longestNumber || len(content) == 0 && t.encoding == asDecimal:
-		return fmt.Errorf("%d bytes are not a number", len(content))
+		return f.appendBytes(dst, decoded)
+	case len(decoded) > longestNumber || len(decoded) == 0 && t.encoding == asDecimal:
+		return fmt.Errorf("%d bytes are not a number", len(decoded))
 	case t.encoding == asBits:
-		slices.Reverse(content)
-		return f.appendText(dst, new(big.Int).SetBytes(content).Append(f.scratch, 10))
+		slices.Reverse(decoded)
+		return f.appendText(dst, new(big.Int).SetBytes(decoded).Append(f.scratch, 10))
 	default:
-		return f.appendText(dst, cast.AppendScaled(f.scratch, cast.Unscaled(content), t.scale))
+		return f.appendText(dst, cast.AppendScaled(f.scratch, cast.Unscaled(decoded), t.scale))
 	}
 }
 

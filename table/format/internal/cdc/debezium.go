@@ -25,14 +25,13 @@ type debezium struct {
 type envelope struct {
 	schema, payload, op, source, before, after jsonscan.Value
 	statement                                  []byte
-	// notice is set by a field of a schema change or a transaction marker, and foreign by one that not even
-	// a heartbeat has.
-	notice, foreign bool
+	notice                                     bool // it has a field of a schema change or of a transaction marker
+	foreign                                    bool // it has a field that no heartbeat has
 }
 
 func openEnvelope(message jsonscan.Value) (e envelope) {
 	for key, value := range message.Members() {
-		switch string(name(key)) {
+		switch string(content(key)) {
 		case "schema":
 			e.schema = value
 		case "payload":
@@ -46,11 +45,11 @@ func openEnvelope(message jsonscan.Value) (e envelope) {
 		case "after":
 			e.after, e.foreign = value, true
 		case "ddl":
-			e.statement, e.notice = name(value), true
+			e.statement, e.notice = content(value), true
 		case "tableChanges":
 			e.notice = true
 		case "status":
-			e.notice, e.foreign = e.notice || oneOf(name(value), "BEGIN END"), true
+			e.notice, e.foreign = e.notice || oneOf(content(value), "BEGIN END"), true
 		case "ts_ms", "ts_us", "ts_ns", "serverName":
 		default:
 			e.foreign = true
@@ -71,7 +70,8 @@ func (d *debezium) read(message jsonscan.Value, e *event) error {
 	}
 	d.op, d.source = m.op, m.source
 	var known bool
-	switch e.action, known = debeziumActions[string(name(m.op))]; {
+	e.action, known = debeziumActions[string(content(m.op))]
+	switch {
 	case known:
 	case !absent(m.op):
 		return fmt.Errorf("the op %.40s is not one of Debezium's: c, r, u, d, t or m", m.op.Raw)
@@ -84,32 +84,32 @@ func (d *debezium) read(message jsonscan.Value, e *event) error {
 	}
 	var postgres bool
 	for key, value := range m.source.Members() {
-		switch string(name(key)) {
+		switch string(content(key)) {
 		case "db", "keyspace":
-			e.table[0] = name(value)
+			e.table[0] = content(value)
 		case "schema":
-			e.table[1] = name(value)
+			e.table[1] = content(value)
 		case "table", "collection":
-			e.table[2] = name(value)
+			e.table[2] = content(value)
 		case "connector":
-			postgres = string(name(value)) == "postgresql"
+			postgres = string(content(value)) == "postgresql"
 		}
 	}
-	d.schema.adopt(described)
+	d.schema.update(described)
 	e.rows = append(e.rows, images{before: m.before, after: m.after, mayBeFiller: postgres})
 	return nil
 }
 
 func (d *debezium) position(dst []byte) ([]byte, error) {
-	if file := name(member(d.source, "file")); len(file) > 0 {
-		return appendBinlogPosition(dst, file, name(member(d.source, "pos")), name(member(d.source, "row")))
+	if file := content(member(d.source, "file")); len(file) > 0 {
+		return appendBinlogPosition(dst, file, content(member(d.source, "pos")), content(member(d.source, "row")))
 	}
 	for _, field := range [...]string{"lsn", "commit_lsn", "commit_scn", "scn"} {
 		if number := member(d.source, field); !absent(number) {
-			return appendSequenceNumber(dst, name(number))
+			return appendSequenceNumber(dst, content(number))
 		}
 	}
-	if string(name(d.op)) == "r" { // an incremental snapshot has no place in the log
+	if string(content(d.op)) == "r" { // an incremental snapshot has no place in the log
 		return append(dst, '0'), nil
 	}
 	return nil, errors.New(`the message's "source" has no log position: none of file and pos, lsn, commit_lsn or scn`)
@@ -129,7 +129,7 @@ var placeholders = func() []string {
 	return []string{text, binary, hstore, strconv.Quote(hstore), "[" + text + "]", "[" + binary + "]", "[" + uuid + "]", "[" + strings.Join(numbers, ",") + "]"}
 }()
 
-func (*debezium) withheld(v jsonscan.Value) bool {
+func (*debezium) isPlaceholder(v jsonscan.Value) bool {
 	const longest = 1 << 10
 	if len(v.Raw) < len(unavailable) || len(v.Raw) > longest {
 		return false
@@ -143,6 +143,6 @@ func (*debezium) withheld(v jsonscan.Value) bool {
 
 // isFiller reports whether v is what Debezium puts in a field that must not be null, when it has no value for it.
 func isFiller(v jsonscan.Value) bool {
-	text := bytes.TrimPrefix(name(v), []byte("1970-01-01T"))
+	text := bytes.TrimPrefix(content(v), []byte("1970-01-01T"))
 	return len(bytes.Trim(text, "0.:Z[]{}")) == 0 || oneOf(text, "false AA==")
 }

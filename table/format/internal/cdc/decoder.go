@@ -17,7 +17,7 @@ import (
 
 // Decoder turns messages into rows for one table. It is not safe for concurrent use.
 type Decoder struct {
-	*feed
+	*parser
 	target         *target.Target
 	builder        *target.Builder
 	fields         map[string]*field
@@ -27,18 +27,19 @@ type Decoder struct {
 
 // NewDecoder returns a decoder of messages for t.
 func NewDecoder(o Options, t *target.Target) (*Decoder, error) {
-	f, err := newFeed(o)
+	p, err := newParser(o)
 	if err != nil {
 		return nil, err
 	}
-	d := &Decoder{feed: f, target: t, builder: target.NewBuilder(t), fields: map[string]*field{}, positionColumn: target.Unknown}
+	d := &Decoder{parser: p, target: t, builder: target.NewBuilder(t), fields: map[string]*field{}, positionColumn: target.Unknown}
 	if name := o.PositionColumn; name != "" {
 		if t.Evolve {
-			if err := d.evolve(newSurvey(t).columns(o)); err != nil {
+			if err := d.evolve(newInference(t).columns(o)); err != nil {
 				return nil, err
 			}
 		}
-		if d.positionColumn = d.target.Find(name); d.positionColumn < 0 {
+		d.positionColumn = d.target.Find(name)
+		if d.positionColumn < 0 {
 			return nil, fault.Invalidf("--position-column: %w", t.NoColumn(name))
 		}
 		if c := d.target.Columns[d.positionColumn]; c.Type.Kind != schema.Int64 && c.Type.Kind != schema.Decimal && c.Type.Kind != schema.String {
@@ -95,7 +96,7 @@ func (d *Decoder) appendChange(b *target.Builder, a action, row images, line int
 	case !d.keyChanged(row):
 		return d.appendRow(b, change.UpdateAfter, line, false, row.after)
 	}
-	// The old key goes by a -U, not a -D, so that no automatic commit falls between the two rows. Each image
+	// The old key is removed by a -U, not a -D, so that no automatic commit falls between the two rows. Each image
 	// fills the other's gaps: the new key has no earlier values to keep.
 	keyOnly := d.keyOnly(row)
 	if err := d.appendRow(b, change.UpdateBefore, line, keyOnly, row.before, row.after); err != nil {
@@ -107,10 +108,11 @@ func (d *Decoder) appendChange(b *target.Builder, a action, row images, line int
 	return d.appendRow(b, change.UpdateAfter, line, false, row.after, row.before)
 }
 
-// keyChanged may take two spellings of one key for a change, which is harmless: the table drops that -U.
+// keyChanged reports whether an update gives a row another key. It may mistake one key written in two ways for a
+// change, which is harmless: the table drops a -U that a +U of the same key follows.
 func (d *Decoder) keyChanged(row images) bool {
 	for key, old := range row.before.Members() {
-		if f := d.field(key); f.column >= 0 && d.target.Columns[f.column].Key && !absent(old) && !d.dialect.withheld(old) &&
+		if f := d.field(key); f.column >= 0 && d.target.Columns[f.column].Key && !absent(old) && !d.dialect.isPlaceholder(old) &&
 			!bytes.Equal(old.Raw, member(row.after, f.name).Raw) {
 			return true
 		}
@@ -132,21 +134,21 @@ func (d *Decoder) keyOnly(row images) bool {
 	return true
 }
 
-// appendRow adds a row that takes each value from the first object that has it. Of a row that goes, only the
+// appendRow adds a row that takes each value from the first object that has it. Of a row that is removed, only the
 // key and the ordering columns matter.
 func (d *Decoder) appendRow(b *target.Builder, op change.Op, line int64, keyOnly bool, objects ...jsonscan.Value) error {
-	goes := op == change.Delete || op == change.UpdateBefore
+	removes := op == change.Delete || op == change.UpdateBefore
 	for i, object := range objects {
 		for key, value := range object.Members() {
 			f := d.field(key)
 			switch {
-			case f.column == target.Unknown && !goes && i == 0 && !d.target.Evolve: // which leaves out only a column of NULLs
+			case f.column == target.Unknown && !removes && i == 0 && !d.target.Evolve: // evolving leaves out only a column of NULLs
 				return d.target.NoColumn(f.name)
-			case f.column < 0 || f.column == d.positionColumn || d.dialect.withheld(value):
+			case f.column < 0 || f.column == d.positionColumn || d.dialect.isPlaceholder(value):
 				continue
 			}
 			c := &d.target.Columns[f.column]
-			if !c.Key && (keyOnly || goes && !c.Exact) {
+			if !c.Key && (keyOnly || removes && !c.Exact) {
 				continue
 			}
 			switch dst := b.Column(f.column); {
@@ -190,7 +192,7 @@ func (d *Decoder) field(key jsonscan.Value) *field {
 	if f, ok := d.fields[string(key.Raw)]; ok {
 		return f
 	}
-	f := &field{name: string(name(key))}
+	f := &field{name: string(content(key))}
 	f.column, f.parser.Zone, f.parser.RuledOut = d.target.Find(f.name), d.options.Zone, text.Comma
 	if f.column >= 0 {
 		f.parser.Exact = d.target.Columns[f.column].Exact

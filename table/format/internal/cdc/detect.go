@@ -20,9 +20,10 @@ func Detect(head []byte, isColumn func(name string) bool) (maker string, sure bo
 		}
 		fields, allColumns := 0, true
 		for key := range message.Members() {
-			fields, allColumns = fields+1, allColumns && isColumn(string(name(key)))
+			fields, allColumns = fields+1, allColumns && isColumn(string(content(key)))
 		}
-		switch at = end; {
+		at = end
+		switch {
 		case message.Kind == jsonscan.Null:
 			maker = Debezium
 		case allColumns:
@@ -37,14 +38,14 @@ func Detect(head []byte, isColumn func(name string) bool) (maker string, sure bo
 
 func makerOf(message jsonscan.Value) string {
 	has := func(field string) bool { return member(message, field).Kind != jsonscan.Missing }
-	kind, data := name(member(message, "type")), member(message, "data").Kind
+	kind, data := content(member(message, "type")), member(message, "data").Kind
 	_, byCanal := canalActions[string(kind)]
 	_, byMaxwell := maxwellActions[string(kind)]
 	m := openEnvelope(message)
 	if m.payload.Kind == jsonscan.Object {
 		m = openEnvelope(m.payload)
 	}
-	_, byDebezium := debeziumActions[string(name(m.op))]
+	_, byDebezium := debeziumActions[string(content(m.op))]
 	switch {
 	case has("isDdl") && has("type"), byCanal && data == jsonscan.Array:
 		return Canal

@@ -39,16 +39,16 @@ type dialect interface {
 	read(message jsonscan.Value, e *event) error
 	// position returns, in decimal digits, a number that rises along the source's log.
 	position(dst []byte) ([]byte, error)
-	// withheld reports whether v stands for a value that the message leaves out.
-	withheld(v jsonscan.Value) bool
+	// isPlaceholder reports whether v stands for a value that the message leaves out.
+	isPlaceholder(v jsonscan.Value) bool
 	// appendValue appends a value that is not null.
 	appendValue(dst *column.Vector, f *field, v jsonscan.Value) error
 	// declared returns the type that the message gives a field, if it gives one.
 	declared(name string) (schema.Type, bool)
 }
 
-// name returns the content of a string, nothing for null, and any other value as it is written.
-func name(v jsonscan.Value) []byte {
+// content returns the content of a string, nothing for null, and any other value as it is written.
+func content(v jsonscan.Value) []byte {
 	switch v.Kind {
 	case jsonscan.String:
 		if text, err := v.Text(); err == nil {
@@ -63,7 +63,7 @@ func name(v jsonscan.Value) []byte {
 // member returns the value of an object's field, or one of kind Missing.
 func member(object jsonscan.Value, field string) jsonscan.Value {
 	for key, value := range object.Members() {
-		if string(name(key)) == field {
+		if string(content(key)) == field {
 			return value
 		}
 	}

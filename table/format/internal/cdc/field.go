@@ -20,7 +20,7 @@ type field struct {
 
 	// What the values so far have shown, of a field that comes with no schema.
 	unit     arrow.TimeUnit // the coarsest that its times can have
-	spelling spelling
+	decimals decimalForm
 }
 
 // appendPlain appends a value that needs no knowledge of its maker.
@@ -34,7 +34,7 @@ func (f *field) appendPlain(dst *column.Vector, v jsonscan.Value) error {
 
 // appendEmbedded is appendPlain for a maker that sends a JSON column's value inside a string.
 func (f *field) appendEmbedded(dst *column.Vector, v jsonscan.Value) error {
-	if dst.Type.Kind == schema.JSON && v.Kind == jsonscan.String && f.parser.Parse(dst, name(v)) == nil {
+	if dst.Type.Kind == schema.JSON && v.Kind == jsonscan.String && f.parser.Parse(dst, content(v)) == nil {
 		return nil
 	}
 	return f.appendPlain(dst, v)

@@ -18,21 +18,21 @@ var maxwellActions = map[string]action{
 }
 
 // maxwell reads Maxwell's messages, each of which has one row.
-type maxwell struct{ kind, place []byte }
+type maxwell struct{ kind, binlog []byte }
 
 func (m *maxwell) read(message jsonscan.Value, e *event) error {
 	var data, old jsonscan.Value
 	*m = maxwell{}
 	for key, value := range message.Members() {
-		switch string(name(key)) {
+		switch string(content(key)) {
 		case "database":
-			e.table[0] = name(value)
+			e.table[0] = content(value)
 		case "table":
-			e.table[2] = name(value)
+			e.table[2] = content(value)
 		case "type":
-			m.kind = name(value)
+			m.kind = content(value)
 		case "position":
-			m.place = name(value)
+			m.binlog = content(value)
 		case "data":
 			data = value
 		case "old":
@@ -40,7 +40,8 @@ func (m *maxwell) read(message jsonscan.Value, e *event) error {
 		}
 	}
 	var known bool
-	switch e.action, known = maxwellActions[string(m.kind)]; {
+	e.action, known = maxwellActions[string(m.kind)]
+	switch {
 	case m.kind == nil:
 		return errors.New(`the message has no "type", so it is not Maxwell's; check --format`)
 	case !known:
@@ -56,9 +57,9 @@ func (m *maxwell) read(message jsonscan.Value, e *event) error {
 }
 
 func (m *maxwell) position(dst []byte) ([]byte, error) {
-	switch colon := bytes.LastIndexByte(m.place, ':'); {
+	switch colon := bytes.LastIndexByte(m.binlog, ':'); {
 	case colon >= 0:
-		return appendBinlogPosition(dst, m.place[:colon], m.place[colon+1:], nil)
+		return appendBinlogPosition(dst, m.binlog[:colon], m.binlog[colon+1:], nil)
 	case string(m.kind) == "bootstrap-insert": // a copy, which any logged change overrides
 		return append(dst, '0'), nil
 	default:
@@ -66,7 +67,7 @@ func (m *maxwell) position(dst []byte) ([]byte, error) {
 	}
 }
 
-func (*maxwell) withheld(jsonscan.Value) bool        { return false }
+func (*maxwell) isPlaceholder(jsonscan.Value) bool   { return false }
 func (*maxwell) declared(string) (schema.Type, bool) { return schema.Type{}, false }
 
 func (*maxwell) appendValue(dst *column.Vector, f *field, v jsonscan.Value) error {
@@ -78,7 +79,7 @@ func (*maxwell) appendValue(dst *column.Vector, f *field, v jsonscan.Value) erro
 		if element.Kind != jsonscan.String {
 			return f.appendPlain(dst, v)
 		}
-		members = append(members, name(element))
+		members = append(members, content(element))
 	}
 	return f.appendText(dst, bytes.Join(members, []byte(",")))
 }

@@ -28,8 +28,8 @@ type Options struct {
 	Zone           *time.Location // of times that have none; nil is UTC
 }
 
-// feed reads the events of one source table from messages.
-type feed struct {
+// parser turns messages into the events of one source table.
+type parser struct {
 	options Options
 	dialect dialect
 	event   event
@@ -37,24 +37,25 @@ type feed struct {
 	scratch []byte
 }
 
-func newFeed(o Options) (*feed, error) {
-	s := &feed{options: o}
+func newParser(o Options) (*parser, error) {
+	p := &parser{options: o}
 	switch o.Maker {
 	case Debezium:
-		s.dialect = new(debezium)
+		p.dialect = new(debezium)
 	case Canal:
-		s.dialect = new(canal)
+		p.dialect = new(canal)
 	case Maxwell:
-		s.dialect = new(maxwell)
+		p.dialect = new(maxwell)
 	default:
 		return nil, fault.Invalidf("%q is not a format of change capture; those are debezium, canal and maxwell", o.Maker)
 	}
-	return s, nil
+	return p, nil
 }
 
-// read returns a message's event, which is valid until the next call. One for another table does nothing.
-func (s *feed) read(message jsonscan.Value) (*event, error) {
-	e := &s.event
+// read returns a message's event, which is valid until the next call. The event of a message for another table
+// has no action.
+func (p *parser) read(message jsonscan.Value) (*event, error) {
+	e := &p.event
 	*e = event{rows: e.rows[:0]}
 	if message.Kind == jsonscan.Null { // a Kafka tombstone
 		return e, nil
@@ -62,32 +63,32 @@ func (s *feed) read(message jsonscan.Value) (*event, error) {
 	if message.Kind != jsonscan.Object {
 		return nil, fmt.Errorf("%s is not a JSON object, as a message must be", text.Quote(message.Raw))
 	}
-	if err := s.dialect.read(message, e); err != nil || e.action == nothing {
+	if err := p.dialect.read(message, e); err != nil || e.action == nothing {
 		return e, err
 	}
-	s.scratch = appendTable(s.scratch[:0], e.table[:])
-	if len(e.table[2]) > 0 && !bytes.Equal(s.scratch, s.table) {
-		if !s.wanted(e.table) {
+	p.scratch = appendTable(p.scratch[:0], e.table[:])
+	if len(e.table[2]) > 0 && !bytes.Equal(p.scratch, p.table) {
+		if !p.wanted(e.table) {
 			e.action = nothing
 			return e, nil
 		}
-		if s.table != nil && !strings.Contains(s.options.SourceTable, "*") && e.action != truncate {
-			return nil, fmt.Errorf("the messages are from several tables, %q and %q; choose one with --source-table", s.table, s.scratch)
+		if p.table != nil && !strings.Contains(p.options.SourceTable, "*") && e.action != truncate {
+			return nil, fmt.Errorf("the messages are from several tables, %q and %q; choose one with --source-table", p.table, p.scratch)
 		}
 		if e.action != truncate {
-			s.table = bytes.Clone(s.scratch)
+			p.table = bytes.Clone(p.scratch)
 		}
 	}
 	if e.action == truncate {
 		return nil, fmt.Errorf("the source table %q was truncated (TRUNCATE), which no change can express; "+
-			"write the messages after this one with --overwrite", s.scratch)
+			"write the messages after this one with --overwrite", p.scratch)
 	}
 	return e, checkRows(e)
 }
 
 // wanted reports whether the option names a table, by its name alone or after its schema, its database or both.
-func (s *feed) wanted(t [3][]byte) bool {
-	pattern := s.options.SourceTable
+func (p *parser) wanted(t [3][]byte) bool {
+	pattern := p.options.SourceTable
 	for _, parts := range [...][][]byte{t[2:], t[1:], t[:], {t[0], t[2]}} {
 		name := string(appendTable(nil, parts))
 		if matched, _ := path.Match(pattern, name); matched || pattern == name {

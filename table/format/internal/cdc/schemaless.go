@@ -12,11 +12,11 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// spelling is how a field's decimals are written in their strings.
-type spelling uint8
+// decimalForm is how a field's decimals are written in their strings.
+type decimalForm uint8
 
 const (
-	unseen spelling = iota
+	unseen decimalForm = iota
 	inDigits
 	inBase64
 )
@@ -29,7 +29,7 @@ func isInfinite(count int64) bool {
 	return count == infinities["infinity"] || count == infinities["-infinity"]
 }
 
-const wayOut = "have Debezium include its schema (value.converter.schemas.enable=true)"
+const includeSchema = "have Debezium include its schema (value.converter.schemas.enable=true)"
 
 // guess returns the type of a Debezium value that came with no schema, from the column that it is for.
 func (f *field) guess(to schema.Type, v jsonscan.Value) (t connectType, err error) {
@@ -38,7 +38,7 @@ func (f *field) guess(to schema.Type, v jsonscan.Value) (t connectType, err erro
 		t.encoding = asDecimal
 	case v.Kind == jsonscan.String && to.Kind == schema.Decimal:
 		t.scale = int(to.Scale)
-		t.encoding, err = f.guessDecimal(name(v), to)
+		t.encoding, err = f.guessDecimal(content(v), to)
 	case v.Kind == jsonscan.Number && to.Kind == schema.Date:
 		t.encoding = asDate
 	case v.Kind == jsonscan.Number && isDateOrTime(to):
@@ -52,13 +52,13 @@ func (f *field) guess(to schema.Type, v jsonscan.Value) (t connectType, err erro
 func (f *field) guessDecimal(value []byte, to schema.Type) (encoding, error) {
 	switch {
 	case len(value) == 0 || len(value)%4 != 0 || bytes.ContainsAny(value, ".-"):
-		f.spelling = inDigits
+		f.decimals = inDigits
 	case len(bytes.Trim(value, "0123456789")) > 0:
-		f.spelling = inBase64
-	case f.spelling == unseen && to.Scale > 0:
-		return asItself, fmt.Errorf("%.40q could be digits or base64; %s", value, wayOut)
+		f.decimals = inBase64
+	case f.decimals == unseen && to.Scale > 0:
+		return asItself, fmt.Errorf("%.40q could be digits or base64; %s", value, includeSchema)
 	}
-	if f.spelling == inBase64 {
+	if f.decimals == inBase64 {
 		return asDecimal, nil
 	}
 	return asItself, nil
@@ -76,7 +76,7 @@ func (f *field) guessUnit(count []byte) (arrow.TimeUnit, error) {
 			f.unit = unit
 			return unit, nil
 		default:
-			return 0, fmt.Errorf("%s could count %s or %s since 1970; %s", count, unit, unit+1, wayOut)
+			return 0, fmt.Errorf("%s could count %s or %s since 1970; %s", count, unit, unit+1, includeSchema)
 		}
 	}
 	if isInfinite(n) {

@@ -12,11 +12,11 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// mostCells bounds a batch whose messages each carry few of a table's many columns.
-const mostCells = 1 << 21
+// maxCells bounds a batch whose messages each carry few of a table's many columns.
+const maxCells = 1 << 21
 
-// Reader reads files of one maker's messages. It takes the files for parts of one feed, so they must agree on the
-// source table.
+// Reader reads files of one maker's messages. It takes the files for consecutive parts of one sequence of messages, so
+// they must agree on the source table.
 type Reader struct {
 	Options
 	table []byte
@@ -40,14 +40,14 @@ func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batc
 	defer func() { r.table = d.table }()
 	flush := func() bool { return d.Rows() == 0 || yield(d.Batch(s.File.Name), nil) }
 	for records, err := range jsonfile.Records(s) {
-		if err == nil && t.Evolve && !s.File.Regular() { // a regular file was surveyed before it was read
+		if err == nil && t.Evolve && !s.File.Regular() { // Describe has seen all of a regular file
 			err = d.Evolve(valuesOf(records)...)
 		}
 		for i := 0; err == nil && i < len(records); i++ {
 			var column string
 			if column, err = d.Decode(records[i].Value, records[i].Line); err != nil {
 				err = target.AtLine(s.File.Name, records[i].Line, column, err)
-			} else if d.Rows()*len(d.target.Columns) >= mostCells && !flush() {
+			} else if d.Rows()*len(d.target.Columns) >= maxCells && !flush() {
 				return nil
 			}
 		}
@@ -70,17 +70,17 @@ func valuesOf(records []jsonfile.Record) []jsonscan.Value {
 
 // Describe reads all of s, and adds what it shows of its columns to columns.
 func (r *Reader) Describe(s *source.Stream, columns *infer.Columns) error {
-	total := newSurvey(columns.Known)
-	// A table takes the rows before a bad one, and the read that follows reports it in its turn.
-	if err := r.survey(s, total); err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.ErrInvalid)) {
+	total := newInference(columns.Known)
+	// A load still writes the rows before a bad message, so leave it to Read to report that message.
+	if err := r.infer(s, total); err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.ErrInvalid)) {
 		return err
 	}
 	total.addTo(columns, r.Options, true)
 	return nil
 }
 
-func (r *Reader) survey(s *source.Stream, total *survey) error {
-	f, err := newFeed(r.Options)
+func (r *Reader) infer(s *source.Stream, total *inference) error {
+	p, err := newParser(r.Options)
 	if err != nil {
 		return err
 	}
@@ -89,10 +89,10 @@ func (r *Reader) survey(s *source.Stream, total *survey) error {
 			return err
 		}
 		for _, record := range records {
-			if e, err := f.read(record.Value); err != nil {
+			if e, err := p.read(record.Value); err != nil {
 				return target.AtLine(s.File.Name, record.Line, "", err)
 			} else if e.action != nothing {
-				total.look(f.dialect, e)
+				total.add(p.dialect, e)
 			}
 		}
 	}

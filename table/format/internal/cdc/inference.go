@@ -12,37 +12,38 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// survey gathers what messages show of their columns: the types that they declare, or else their values.
-type survey struct {
-	known    *target.Target
-	byName   map[string]*surveyed
-	surveyed []*surveyed
+// inference gathers what messages show of their columns: the types that they declare, or else their values.
+type inference struct {
+	known  *target.Target
+	byName map[string]*fieldTypes
+	fields []*fieldTypes
 }
 
-type surveyed struct {
+// fieldTypes is what the messages have shown of one field.
+type fieldTypes struct {
 	declared []schema.Type // more than one if the source changed it
 	values   *infer.Profile
 }
 
-func newSurvey(known *target.Target) *survey {
-	return &survey{known: known, byName: map[string]*surveyed{}}
+func newInference(known *target.Target) *inference {
+	return &inference{known: known, byName: map[string]*fieldTypes{}}
 }
 
-// look takes in the event that d has just read.
-func (s *survey) look(d dialect, e *event) {
+// add records the fields of the event that d has just read.
+func (s *inference) add(d dialect, e *event) {
 	for _, row := range e.rows {
 		image := row.after
 		if e.action == remove {
 			image = row.before
 		}
 		for key, value := range image.Members() {
-			c := s.column(name(key))
+			c := s.column(content(key))
 			if c == nil {
 				continue
 			}
 			if t, ok := d.declared(c.values.Name); ok && !slices.Contains(c.declared, t) {
 				c.declared = append(c.declared, t)
-			} else if !ok && !d.withheld(value) {
+			} else if !ok && !d.isPlaceholder(value) {
 				c.values.AddCell(value.Raw, grid.CellOf(value))
 			}
 		}
@@ -50,23 +51,23 @@ func (s *survey) look(d dialect, e *event) {
 }
 
 // column returns nil once there are more columns than a table takes.
-func (s *survey) column(name []byte) *surveyed {
+func (s *inference) column(name []byte) *fieldTypes {
 	c := s.byName[string(name)]
-	if c == nil && len(s.surveyed) <= limit.Columns {
+	if c == nil && len(s.fields) <= limit.Columns {
 		var t schema.Type
 		if i := s.known.Find(string(name)); i >= 0 {
 			t = s.known.Columns[i].Type
 		}
-		c = &surveyed{values: infer.NewProfile(string(name), t, text.Options{RuledOut: text.Comma}, nil)}
-		s.byName[c.values.Name], s.surveyed = c, append(s.surveyed, c)
+		c = &fieldTypes{values: infer.NewProfile(string(name), t, text.Options{RuledOut: text.Comma}, nil)}
+		s.byName[c.values.Name], s.fields = c, append(s.fields, c)
 	}
 	return c
 }
 
-// addTo adds the columns in the order in which they came. Unless the survey is of all messages, it leaves out those
-// of which nothing is known yet.
-func (s *survey) addTo(columns *infer.Columns, o Options, complete bool) {
-	for _, c := range s.surveyed {
+// addTo adds the columns in the order in which they came. Unless complete says that all messages have been seen, it
+// leaves out the fields that have had only NULLs.
+func (s *inference) addTo(columns *infer.Columns, o Options, complete bool) {
+	for _, c := range s.fields {
 		for _, t := range c.declared {
 			columns.Declare([]string{c.values.Name}, []schema.Type{t})
 		}
@@ -80,7 +81,7 @@ func (s *survey) addTo(columns *infer.Columns, o Options, complete bool) {
 }
 
 // columns returns the known columns, and what the messages so far add to them.
-func (s *survey) columns(o Options) *infer.Columns {
+func (s *inference) columns(o Options) *infer.Columns {
 	columns := infer.NewColumns(s.known)
 	s.addTo(columns, o, false)
 	return columns
@@ -89,13 +90,13 @@ func (s *survey) columns(o Options) *infer.Columns {
 // Evolve gives d's table the columns and wider types that some messages need. It must see every message before
 // Decode does.
 func (d *Decoder) Evolve(messages ...jsonscan.Value) error {
-	s, table := newSurvey(d.target), d.table
+	s, table := newInference(d.target), d.table
 	for _, message := range messages {
 		e, err := d.read(message)
-		if err != nil { // Decode reports it in its turn
+		if err != nil { // Decode will report it
 			break
 		} else if e.action != nothing {
-			s.look(d.dialect, e)
+			s.add(d.dialect, e)
 		}
 	}
 	d.table = table

@@ -1,0 +1,35 @@
+package cdc
+
+import (
+	"testing"
+)
+
+func TestDebeziumChanges(t *testing.T) {
+	const insert = `{"op":"c","before":null,"after":{"id":1,"a":"x","ts":5}}`
+	from := func(table string) string {
+		return `{"op":"c","after":{"id":1},"source":{"db":"shop","schema":"public","table":"` + table + `"}}` + "\n"
+	}
+	pick := func(table string) Options { return Options{SourceTable: table} }
+	check(t, "id int64, a string, ts int64", []reading{
+		{name: "ops", input: lines(insert, `{"op":"r","after":{"id":2}}`, `{"op":"u","before":{"id":1,"a":"x"},"after":{"id":1,"a":null,"ts":6}}`,
+			`{"op":"d","before":{"id":1,"a":"y","ts":6},"after":null}`), rows: "+I|1|x|5\n+I|2|~|~\n+U|1|NULL|6\n-D|1|~|6"},
+		{name: "wrapped", input: `{"schema":null,"payload":` + insert + `}`, rows: "+I|1|x|5"},
+		{name: "a key that changes", input: `{"op":"u","before":{"id":1,"a":"x","ts":5},"after":{"id":2,"a":"__debezium_unavailable_value","ts":6}}`, rows: "-U|1|~|5\n+U|2|x|6"},
+		{name: "a value left out", input: `{"op":"u","after":{"id":1,"a":"__debezium_unavailable_value","ts":6}}`, rows: "+U|1|~|6"},
+		{name: "PostgreSQL's fillers", input: `{"op":"d","before":{"id":1,"a":"","ts":0},"source":{"connector":"postgresql"}}`, rows: "-D|1|~|~"},
+		{name: "messages that change nothing", input: lines(`null`, `{"ts_ms":1}`, `{"schema":null,"payload":null}`, `{"schema":{},"payload":{"ts_ms":1}}`, ``,
+			`{"source":{"db":"d"},"databaseName":"d","ddl":"ALTER TABLE t ADD b int","tableChanges":[]}`,
+			`{"status":"BEGIN","id":"571","ts_ms":1,"event_count":null}`, `{"op":"m","message":{"prefix":"p"}}`, insert), rows: "+I|1|x|5"},
+		{name: "truncate", input: lines(insert, `{"op":"t","source":{"table":"orders"}}`), rows: "+I|1|x|5", refusal: `line 2: .*"orders" was truncated`},
+		{name: "truncate as DDL", input: `{"source":{"table":"orders"},"ddl":"/* app */ truncate orders"}`, refusal: `TRUNCATE`},
+		{name: "another's truncate", options: pick("b"), input: `{"op":"t","source":{"table":"a"}}` + from("b"), rows: "+I|1|~|~"},
+		{name: "two tables", input: from("a") + from("b"), rows: "+I|1|~|~", refusal: `line 2: .*"shop.public.a" and "shop.public.b".*--source-table`},
+		{name: "one picked", options: pick("public.b"), input: from("a") + from("b"), rows: "+I|1|~|~"},
+		{name: "shards", options: pick("b_*"), input: from("a") + from("b_1") + from("b_2"), rows: "+I|1|~|~\n+I|1|~|~"},
+		{name: "a delete of no row", input: `{"op":"d","before":null,"source":{}}`, refusal: `line 1: .*old key`},
+		{name: "unknown op", input: lines(insert, `{"op":"x"}`), rows: "+I|1|x|5", refusal: `line 2: the op "x"`},
+		{name: "flattened", options: Options{Maker: Debezium}, input: `{"id":1}`, refusal: `--format jsonl`},
+		{name: "unknown column", input: `{"op":"c","after":{"id":1,"b":1}}`, refusal: `line 1: .*"b"`},
+		{name: "half a message is not taken", input: lines(insert, `{"op":"u","before":{"id":1},"after":{"id":2,"ts":"x"}}`), rows: "+I|1|x|5", refusal: `line 2, column "ts"`},
+	})
+}
