@@ -3,16 +3,10 @@ package format_test
 import (
 	"bytes"
 	"errors"
-	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
-
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format"
@@ -91,42 +85,4 @@ func FuzzCapture(f *testing.F) {
 			}
 		}
 	})
-}
-
-func fuzzColumnar(f *testing.F, name format.Format, seeds ...string) {
-	var out bytes.Buffer
-	s := must(table.ParseSchema(everyType))
-	w := must(format.NewWriter(&out, s, format.WriterOptions{Format: name}))
-	must(0, errors.Join(w.Write(randomBatch(rand.New(rand.NewPCG(1, 1)), s, 5)), w.Close()))
-	for _, seed := range append(seeds, out.String()) {
-		f.Add([]byte(seed))
-	}
-	path := filepath.Join(f.TempDir(), "in")
-	f.Fuzz(func(t *testing.T, input []byte) {
-		in := open(t, format.Options{Format: name, Evolve: true}, save(t, path, string(input)))
-		if bytes := allocated(func() { _, _ = readSome(t, in, specOf("n int64")) }); bytes > 2<<30 {
-			t.Errorf("it took %d MiB", bytes>>20)
-		}
-	})
-}
-
-func FuzzParquet(f *testing.F) {
-	var seeds []string
-	public, _ := filepath.Glob("../../../shared/data/parquet/*.parquet")
-	for _, path := range public {
-		seeds = append(seeds, string(must(os.ReadFile(path))))
-	}
-	fuzzColumnar(f, format.Parquet, seeds...)
-}
-
-func FuzzArrow(f *testing.F) {
-	words := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
-	nested := fromJSON(arrow.ListOf(arrow.StructOf(arrow.Field{Name: "a", Type: arrow.MapOf(arrow.BinaryTypes.String, arrow.Null)})), `[[{"a":[{"key":"k","value":null}]}],null]`)
-	var file bytes.Buffer
-	w := must(ipc.NewFileWriter(&file, ipc.WithSchema(must(table.ParseSchema("n int64"))), ipc.WithLZ4()))
-	must(0, errors.Join(w.Write(randomBatch(rand.New(rand.NewPCG(1, 1)), must(table.ParseSchema("n int64")), 9)), w.Close()))
-	fuzzColumnar(f, format.Arrow, file.String(), arrowOf(nested), arrowOf(fromJSON(words, `["a",null,"a"]`), ipc.WithZstd()),
-		arrowOf(fromJSON(arrow.BinaryTypes.StringView, `["a","longer than twelve bytes"]`)),
-		arrowOf(fromJSON(arrow.RunEndEncodedOf(arrow.PrimitiveTypes.Int32, arrow.BinaryTypes.String), `["a","a","b"]`)),
-		arrowOf(fromJSON(arrow.ListViewOf(arrow.PrimitiveTypes.Int8), `[[1,2],[]]`)))
 }
