@@ -61,8 +61,8 @@ func Set(name, value string) Alteration { return Alteration{setting: name, value
 // Alter applies alterations in order, all or none, and returns the table's commit after them. Changing columns
 // is one commit and rewrites no data; changing only settings takes no commit.
 func (t *Table) Alter(ctx context.Context, alterations ...Alteration) (commit int64, err error) {
-	err = t.eng.Change(ctx, func(ctx context.Context) error {
-		outcome, err := t.eng.Log.Alter(ctx, t.id, func(head *manifest.Table) (*schema.Schema, *schema.Settings, error) {
+	err = t.eng().Change(ctx, func(ctx context.Context) error {
+		outcome, err := t.eng().Log.Alter(ctx, t.id(), func(head *manifest.Table) (*schema.Schema, *schema.Settings, error) {
 			return alter(head, alterations)
 		})
 		commit = outcome.Commit.Number
@@ -87,7 +87,8 @@ func alter(head *manifest.Table, alterations []Alteration) (_ *schema.Schema, _ 
 			return nil, nil, err
 		}
 	}
-	if settings = settings.Within(s); s == head.Schema() {
+	settings = settings.Within(s)
+	if s == head.Schema() {
 		s = nil
 	}
 	return s, &settings, nil

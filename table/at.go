@@ -69,9 +69,9 @@ func ParseAt(text string) (At, error) {
 func (t *Table) pin(ctx context.Context, at At) (pin *txnlog.Pin, err error) {
 	switch at.kind {
 	case atNewest:
-		return t.eng.Log.Pin(ctx, t.id)
+		return t.eng().Log.Pin(ctx, t.id())
 	case atTime:
-		at.commit, err = t.eng.Log.CommitAt(ctx, t.id, at.time)
+		at.commit, err = t.eng().Log.CommitAt(ctx, t.id(), at.time)
 	case atTag:
 		at.commit, err = t.tagged(ctx, at.tag)
 	case atCommit:
@@ -80,26 +80,26 @@ func (t *Table) pin(ctx context.Context, at At) (pin *txnlog.Pin, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.eng.Log.PinAt(ctx, t.id, at.commit)
+	return t.eng().Log.PinAt(ctx, t.id(), at.commit)
 }
 
 // checkNumber keeps a caller's number from being taken for txnlog.Newest.
 func (t *Table) checkNumber(commit int64) error {
 	if commit == manifest.Forever {
-		return fault.NotFoundf("table %q has no commit %d", t.name, commit)
+		return fault.NotFoundf("table %q has no commit %d", t.Name(), commit)
 	}
 	return nil
 }
 
 func (t *Table) tagged(ctx context.Context, name string) (int64, error) {
-	head, err := t.eng.Log.Head(ctx, t.id)
+	head, err := t.eng().Log.Head(ctx, t.id())
 	if err != nil {
 		return 0, err
 	}
 	tag, ok := head.Tags[name]
 	if !ok {
 		return 0, fault.NotFoundf("tag %q not found in table %q (name a tag, a commit's number or a time such as 2024-03-01T10:00:00Z)%s",
-			name, t.name, fault.Suggest(name, slices.Sorted(maps.Keys(head.Tags))))
+			name, t.Name(), fault.Suggest(name, slices.Sorted(maps.Keys(head.Tags))))
 	}
 	return tag.Commit, nil
 }

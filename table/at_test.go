@@ -8,16 +8,17 @@ import (
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 func TestATimeNamesTheCommitThatWasNewestThen(t *testing.T) {
 	w, ctx := &writable{t: t}, t.Context()
 	var hour atomic.Int64
-	lake, err := inside.Open(t.TempDir(), engine.Options{NoMaintenance: true, Now: func() time.Time {
+	opened, err := handle.Open(t.TempDir(), engine.Options{NoMaintenance: true, Now: func() time.Time {
 		return time.Date(2024, 3, 1, int(hour.Load()), 0, 0, 0, time.UTC)
 	}})
 	w.ok(err)
+	lake := (*table.Lake)(opened)
 	defer lake.Close()
 	columns, err := table.ParseSchema("n int64")
 	w.ok(err)

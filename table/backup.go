@@ -21,8 +21,8 @@ func (l *Lake) Backup(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	return l.eng.Do(ctx, func(ctx context.Context) error {
-		if err := l.eng.Log.Backup(ctx, dir, l.eng.Store.CheckSums); err != nil {
+	return l.eng().Do(ctx, func(ctx context.Context) error {
+		if err := l.eng().Log.Backup(ctx, dir, l.eng().Store.CheckSums); err != nil {
 			return fmt.Errorf("no backup was made: %w", err)
 		}
 		return nil

@@ -61,8 +61,8 @@ type ChangeBatch struct {
 // Every commit gives at least one batch. If no commit is ready at the start there is one empty batch, not Last,
 // to tell the columns. Rows are in the schema of the last commit that is ready, so with Follow it can change.
 func (t *Table) Changes(ctx context.Context, q ChangeQuery) iter.Seq2[ChangeBatch, error] {
-	return engine.Seq(ctx, t.eng, func(ctx context.Context, emit func(ChangeBatch) error) error {
-		head, err := t.eng.Log.Head(ctx, t.id)
+	return engine.Seq(ctx, t.eng(), func(ctx context.Context, emit func(ChangeBatch) error) error {
+		head, err := t.eng().Log.Head(ctx, t.id())
 		if err != nil {
 			return err
 		}
@@ -70,12 +70,12 @@ func (t *Table) Changes(ctx context.Context, q ChangeQuery) iter.Seq2[ChangeBatc
 		if err != nil {
 			return err
 		}
-		return feed.Run(ctx, t.eng, request, func(b feed.Batch) error { return emit(ChangeBatch(b)) })
+		return feed.Run(ctx, t.eng(), request, func(b feed.Batch) error { return emit(ChangeBatch(b)) })
 	})
 }
 
 func (t *Table) request(head *manifest.Table, q ChangeQuery) (r feed.Request, err error) {
-	r = feed.Request{Table: t.id, To: manifest.Forever, Snapshot: q.FromSnapshot, Follow: q.Follow, Columns: q.Columns}
+	r = feed.Request{Table: t.id(), To: manifest.Forever, Snapshot: q.FromSnapshot, Follow: q.Follow, Columns: q.Columns}
 	if r.Mode, err = q.Mode.check(head); err != nil {
 		return r, err
 	}
@@ -87,15 +87,17 @@ func (t *Table) request(head *manifest.Table, q ChangeQuery) (r feed.Request, er
 			return r, err
 		}
 		consumer, known := head.Consumers[q.Consumer]
+		r.From = min(consumer.Position, max(r.To, 0))
 		// One that starts from a snapshot has no position until it has acknowledged that.
-		if r.From = min(consumer.Position, max(r.To, 0)); !known && !q.FromSnapshot {
+		if !known && !q.FromSnapshot {
 			r.NewConsumer = q.Consumer
 		}
 	}
 	if q.From == nil {
 		return r, nil
 	}
-	if r.From = *q.From; q.FromSnapshot {
+	r.From = *q.From
+	if q.FromSnapshot {
 		return r, fault.Invalidf("changes start from a commit or from a snapshot, not both")
 	}
 	return r, t.checkNumber(r.From)

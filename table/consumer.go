@@ -37,19 +37,19 @@ func consumersOf(head *manifest.Table) []Consumer {
 
 // Ack durably moves a consumer to a commit whose changes it has dealt with, making the consumer if there is none.
 func (t *Table) Ack(ctx context.Context, consumer string, commit int64) error {
-	return t.eng.Change(ctx, func(ctx context.Context) error {
-		head, err := t.eng.Log.Head(ctx, t.id)
+	return t.eng().Change(ctx, func(ctx context.Context) error {
+		head, err := t.eng().Log.Head(ctx, t.id())
 		if err != nil {
 			return err
 		}
 		if err := checkConsumer(head, consumer); err != nil {
 			return err
 		}
-		return t.eng.Log.Ack(ctx, t.id, consumer, commit)
+		return t.eng().Log.Ack(ctx, t.id(), consumer, commit)
 	})
 }
 
 // DropConsumer forgets a consumer, and lets the history that it kept expire.
 func (t *Table) DropConsumer(ctx context.Context, name string) error {
-	return t.eng.Change(ctx, func(ctx context.Context) error { return t.eng.Log.DropConsumer(ctx, t.id, name) })
+	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Log.DropConsumer(ctx, t.id(), name) })
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -65,16 +66,16 @@ type StreamLag struct {
 
 // Describe returns the table's size and health. It reads no data file.
 func (t *Table) Describe(ctx context.Context) (Description, error) {
-	return engine.Call(ctx, t.eng, func(ctx context.Context) (Description, error) {
-		holders, err := t.eng.Log.Holders(ctx, t.id)
+	return engine.Call(ctx, t.eng(), func(ctx context.Context) (Description, error) {
+		holders, err := t.eng().Log.Holders(ctx, t.id())
 		if err != nil {
 			return Description{}, err
 		}
-		head, err := t.eng.Log.Head(ctx, t.id)
+		head, err := t.eng().Log.Head(ctx, t.id())
 		if err != nil {
 			return Description{}, err
 		}
-		status := t.eng.Service.Status(head)
+		status := t.eng().Service.Status(head)
 		d := Description{
 			Table: head.Name, Commit: head.Commit, Time: timeOf(head.Time), Oldest: head.Oldest,
 			Index: Index(head.Index.String()), View: head.View != nil, Partitions: head.PartitionCount(),
@@ -99,16 +100,15 @@ func (d *Description) addFileGroups(head *manifest.Table) {
 		}
 		for _, group := range groups {
 			g := measure(group, s.Keyed())
-			if g.Partition = name; len(d.FileGroups) == 0 || g.LogBlocks > d.Worst.LogBlocks {
+			g.Partition = name
+			if len(d.FileGroups) == 0 || g.LogBlocks > d.Worst.LogBlocks {
 				d.Worst = g
 			}
 			d.FileGroups = append(d.FileGroups, g)
 			d.BaseFiles, d.LogBlocks, d.LogBytes = d.BaseFiles+g.BaseFiles, d.LogBlocks+g.LogBlocks, d.LogBytes+g.LogBytes
 		}
 	}
-	if d.Buckets = len(d.FileGroups); d.Buckets == 0 {
-		d.Buckets = head.Buckets
-	}
+	d.Buckets = cmp.Or(len(d.FileGroups), head.Buckets)
 }
 
 // measure counts as a base file the Parquet that nothing lies under, and tombstones as part of the base.

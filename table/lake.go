@@ -8,6 +8,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 // Options say how to open a lake.
@@ -26,30 +27,21 @@ type Options struct {
 }
 
 // Lake is an open folder of tables. Any number of processes may have the same lake open.
-type Lake struct {
-	eng  *engine.Engine
-	rows *rowCache
-}
+type Lake handle.Lake
+
+func (l *Lake) eng() *engine.Engine { return (*handle.Lake)(l).Engine() }
 
 // Open opens the lake in dir, making it if there is none, and maintains it in the background until Close.
 func Open(dir string, o Options) (*Lake, error) {
-	return open(dir, engine.Options{
+	lake, err := handle.Open(dir, engine.Options{
 		Memory: o.Memory, Logger: o.Logger, ReadOnly: o.ReadOnly, NoMaintenance: o.NoMaintenance, MustExist: o.MustExist,
 	})
-}
-
-func open(dir string, o engine.Options) (*Lake, error) {
-	o.Jobs = jobs
-	eng, err := engine.Open(dir, o)
-	if err != nil {
-		return nil, err
-	}
-	return &Lake{eng: eng, rows: newRowCache(eng.Memory / 8)}, nil
+	return (*Lake)(lake), err
 }
 
 // Close cancels the calls in progress and waits for them. They, and all later calls, give ErrClosed. What was
 // committed is durable with or without Close. It is safe to repeat.
-func (l *Lake) Close() error { return l.eng.Close() }
+func (l *Lake) Close() error { return l.eng().Close() }
 
 // Create makes a table, as its commit 0. A name that is taken is ErrExists.
 func (l *Lake) Create(ctx context.Context, name string, spec Spec) (*Table, error) {
@@ -59,8 +51,8 @@ func (l *Lake) Create(ctx context.Context, name string, spec Spec) (*Table, erro
 	}
 	checked.Name = name
 	var t *Table
-	err = l.eng.Change(ctx, func(ctx context.Context) (err error) {
-		t, err = l.handle(l.eng.Log.Create(ctx, checked))
+	err = l.eng().Change(ctx, func(ctx context.Context) (err error) {
+		t, err = l.tableOf(l.eng().Log.Create(ctx, checked))
 		return err
 	})
 	return t, err
@@ -68,21 +60,21 @@ func (l *Lake) Create(ctx context.Context, name string, spec Spec) (*Table, erro
 
 // Table returns the table of that name, or ErrNotFound.
 func (l *Lake) Table(ctx context.Context, name string) (*Table, error) {
-	return engine.Call(ctx, l.eng, func(ctx context.Context) (*Table, error) {
-		return l.handle(l.eng.Log.Table(ctx, name))
+	return engine.Call(ctx, l.eng(), func(ctx context.Context) (*Table, error) {
+		return l.tableOf(l.eng().Log.Table(ctx, name))
 	})
 }
 
-func (l *Lake) handle(head *manifest.Table, err error) (*Table, error) {
+func (l *Lake) tableOf(head *manifest.Table, err error) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Table{eng: l.eng, id: head.ID, name: head.Name, rows: l.rows}, nil
+	return (*Table)((*handle.Lake)(l).Table(head)), nil
 }
 
 // Tables returns the names of the lake's tables, sorted.
 func (l *Lake) Tables(ctx context.Context) ([]string, error) {
-	entries, err := engine.Call(ctx, l.eng, l.eng.Log.Tables)
+	entries, err := engine.Call(ctx, l.eng(), l.eng().Log.Tables)
 	var names []string
 	for _, entry := range entries {
 		names = append(names, entry.Name)
@@ -92,11 +84,11 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 
 // Drop removes a table with its history, streams, consumers and tags. Reads that have begun can finish.
 func (l *Lake) Drop(ctx context.Context, name string) error {
-	return l.eng.Change(ctx, func(ctx context.Context) error {
-		head, err := l.eng.Log.Table(ctx, name)
+	return l.eng().Change(ctx, func(ctx context.Context) error {
+		head, err := l.eng().Log.Table(ctx, name)
 		if err != nil {
 			return err
 		}
-		return l.eng.Log.Drop(ctx, head.ID)
+		return l.eng().Log.Drop(ctx, head.ID)
 	})
 }

@@ -44,7 +44,7 @@ func (t *Table) NewLoader(ctx context.Context, o LoaderOptions) (*Loader, error)
 		Options: o.internal(), Checkpoint: o.Checkpoint.internal(o.Prepare), EveryRows: o.EveryRows, Every: o.Every, Resume: o.Resume,
 	}
 	if s := o.Stream; s != nil {
-		if s.table.eng != t.eng || s.table.id != t.id {
+		if s.table.eng() != t.eng() || s.table.id() != t.id() {
 			return nil, fault.Invalidf("stream %q was opened on another table or lake", s.opening.Name)
 		}
 		options.Options = s.writerOptions(o.WriterOptions)
@@ -52,7 +52,7 @@ func (t *Table) NewLoader(ctx context.Context, o LoaderOptions) (*Loader, error)
 	if o.OnCommit != nil {
 		options.OnCommit = func(r write.Result) { o.OnCommit(Commit(r)) }
 	}
-	l, err := write.NewLoader(ctx, t.eng, t.id, options)
+	l, err := write.NewLoader(ctx, t.eng(), t.id(), options)
 	if err != nil {
 		return nil, err
 	}

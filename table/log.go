@@ -22,8 +22,8 @@ type LogEntry struct {
 
 // Log yields the commits that have not expired, oldest first.
 func (t *Table) Log(ctx context.Context) iter.Seq2[LogEntry, error] {
-	return engine.Seq(ctx, t.eng, func(ctx context.Context, emit func(LogEntry) error) error {
-		for c, err := range t.eng.Log.Commits(ctx, t.id, 0, txnlog.Newest) {
+	return engine.Seq(ctx, t.eng(), func(ctx context.Context, emit func(LogEntry) error) error {
+		for c, err := range t.eng().Log.Commits(ctx, t.id(), 0, txnlog.Newest) {
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/rowcache"
 )
 
 // Get returns the row of a key as a batch of one row, or ErrNotFound. With no columns named it gives all. The
@@ -17,24 +18,24 @@ func (t *Table) Get(ctx context.Context, key Key, columns ...string) (arrow.Reco
 	if err != nil {
 		return nil, err
 	}
-	return t.get(ctx, t.source, manifest.Snapshot{Table: head, Commit: head.Commit}, key, columns)
+	return t.get(ctx, t.pinForRead, manifest.Snapshot{Table: head, Commit: head.Commit}, key, columns)
 }
 
 // Get is [Table.Get] at the snapshot's commit.
 func (s *Snapshot) Get(ctx context.Context, key Key, columns ...string) (arrow.RecordBatch, error) {
-	if err := s.begin(); err != nil {
+	if err := s.handle().BeginRead(); err != nil {
 		return nil, err
 	}
-	defer s.end()
-	return s.table.get(ctx, s.source, s.pin.Snapshot, key, columns)
+	defer s.handle().EndRead()
+	return s.table().get(ctx, s.pinForRead, s.pin().Snapshot, key, columns)
 }
 
 // get serves a row from the cache if that has it for seen, which needs no pin, and otherwise reads it.
-func (t *Table) get(ctx context.Context, from source, seen manifest.Snapshot, key Key, columns []string) (arrow.RecordBatch, error) {
-	if err := t.eng.Hold(); err != nil {
+func (t *Table) get(ctx context.Context, from pinFunc, seen manifest.Snapshot, key Key, columns []string) (arrow.RecordBatch, error) {
+	if err := t.eng().Enter(); err != nil {
 		return nil, err
 	}
-	defer t.eng.Release()
+	defer t.eng().Leave()
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -43,8 +44,8 @@ func (t *Table) get(ctx context.Context, from source, seen manifest.Snapshot, ke
 		return nil, err
 	}
 	defer func() { vectors.free() }()
-	name := nameRow(t.id, vectors, columns)
-	if row := t.rows.get(name, seen); row != nil {
+	name := rowcache.Name(t.id(), vectors, columns)
+	if row := t.eng().Rows.Get(name, seen); row != nil {
 		return row, nil
 	}
 
@@ -59,42 +60,40 @@ func (t *Table) get(ctx context.Context, from source, seen manifest.Snapshot, ke
 			return nil, err
 		}
 	}
-	p, err := t.rows.projection(s, columns)
+	p, err := t.eng().Rows.Projection(s, columns)
 	if err != nil {
 		return nil, err
 	}
-	batch, _, err := t.eng.Reader.Lookup(ctx, pin.Snapshot, vectors, p.ids)
+	batch, _, err := t.eng().Reader.Lookup(ctx, pin.Snapshot, vectors, p.IDs)
 	if err != nil {
 		return nil, err
 	}
 	defer batch.Free()
 	if batch.Rows == 0 {
-		return nil, fault.NotFoundf("key %s not found in table %q", describe(s.Names(s.Key), vectors), t.name)
+		return nil, fault.NotFoundf("key %s not found in table %q", describe(s.Names(s.Key), vectors), t.Name())
 	}
-	row := newRow(p.fields, batch)
-	t.rows.put(name, pin.Snapshot, row)
-	return row, nil
+	return t.eng().Rows.Put(name, pin.Snapshot, p, batch), nil
 }
 
 // Lookup returns the rows of many keys, all at one commit, in the order asked. Keys that have no row are left
 // out: row i is that of keys[found[i]]. With no columns named it gives all. The caller should Release the rows.
 func (t *Table) Lookup(ctx context.Context, keys []Key, columns ...string) (rows arrow.RecordBatch, found []int, err error) {
-	return lookUpFrom(ctx, t.eng, t.source, keys, columns)
+	return lookUpFrom(ctx, t.eng(), t.pinForRead, keys, columns)
 }
 
 // Lookup is [Table.Lookup] at the snapshot's commit.
 func (s *Snapshot) Lookup(ctx context.Context, keys []Key, columns ...string) (rows arrow.RecordBatch, found []int, err error) {
-	return lookUpFrom(ctx, s.table.eng, s.source, keys, columns)
+	return lookUpFrom(ctx, s.table().eng(), s.pinForRead, keys, columns)
 }
 
-func lookUpFrom(ctx context.Context, eng *engine.Engine, from source, keys []Key, columns []string) (rows arrow.RecordBatch, found []int, err error) {
+func lookUpFrom(ctx context.Context, eng *engine.Engine, from pinFunc, keys []Key, columns []string) (rows arrow.RecordBatch, found []int, err error) {
 	err = eng.Do(ctx, func(ctx context.Context) error {
 		pin, done, err := from(ctx, At{})
 		if err != nil {
 			return err
 		}
 		defer done()
-		ids, err := project(pin.Schema(), columns)
+		ids, err := pin.Schema().Project(columns)
 		if err != nil {
 			return err
 		}

@@ -13,12 +13,12 @@ import (
 )
 
 // Maintain does now, for every table, whatever background maintenance has due.
-func (l *Lake) Maintain(ctx context.Context) error { return l.eng.Change(ctx, l.eng.Service.Once) }
+func (l *Lake) Maintain(ctx context.Context) error { return l.eng().Change(ctx, l.eng().Service.Once) }
 
 // Maintain does now whatever background maintenance has due for the table. A program that writes and soon
 // exits calls it to leave the table healthy.
 func (t *Table) Maintain(ctx context.Context) error {
-	return t.eng.Change(ctx, func(ctx context.Context) error { return t.eng.Service.Settle(ctx, t.id) })
+	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Service.Settle(ctx, t.id()) })
 }
 
 // CompactOptions say what to compact. The zero value is the whole table.
@@ -31,18 +31,18 @@ type CompactOptions struct {
 // Compact folds all that is committed into base files, whether or not maintenance would. Writers and readers
 // go on meanwhile, and no answer changes.
 func (t *Table) Compact(ctx context.Context, o CompactOptions) error {
-	return t.eng.Change(ctx, func(ctx context.Context) error {
+	return t.eng().Change(ctx, func(ctx context.Context) error {
 		partitions, err := t.partitions(ctx, o)
 		if err != nil {
 			return err
 		}
-		return t.eng.Service.Compact(ctx, t.id, partitions)
+		return t.eng().Service.Compact(ctx, t.id(), partitions)
 	})
 }
 
 // partitions returns the test for the partitions to compact, or nil for all.
 func (t *Table) partitions(ctx context.Context, o CompactOptions) (func(string) bool, error) {
-	head, err := t.eng.Log.Head(ctx, t.id)
+	head, err := t.eng().Log.Head(ctx, t.id())
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (t *Table) partitions(ctx context.Context, o CompactOptions) (func(string) 
 
 // Grow doubles the buckets of an extensible table now, without waiting for them to outgrow bucket-size.
 func (t *Table) Grow(ctx context.Context) error {
-	return t.eng.Change(ctx, func(ctx context.Context) error { return t.eng.Service.Grow(ctx, t.id) })
+	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Service.Grow(ctx, t.id()) })
 }
 
 // CleanOptions say how much history to keep.
@@ -91,10 +91,10 @@ func (t *Table) Clean(ctx context.Context, o CleanOptions) (c Cleaned, err error
 	if o.Retain != nil && *o.Retain < 0 {
 		return c, fault.Invalidf("retain cannot be negative (%s)", o.Retain)
 	}
-	err = t.eng.Change(ctx, func(ctx context.Context) error {
+	err = t.eng().Change(ctx, func(ctx context.Context) error {
 		// Expiring published snapshots writes a file, so on a full disk it must not stand in the way.
-		unpublished := publish.Expire(ctx, t.eng, t.id, o.Retain)
-		done, err := t.eng.Service.Clean(ctx, t.id, o.Retain)
+		unpublished := publish.Expire(ctx, t.eng(), t.id(), o.Retain)
+		done, err := t.eng().Service.Clean(ctx, t.id(), o.Retain)
 		if err == nil && !disk.IsFull(unpublished) {
 			err = unpublished
 		}

@@ -29,7 +29,7 @@ func (l *Lake) WriteMetrics(ctx context.Context, w io.Writer) error {
 		}
 		switch {
 		case err == nil:
-			m.addTable(d, l.eng.Now())
+			m.addTable(d, l.eng().Now())
 		case !errors.Is(err, ErrNotFound): // else it was dropped meanwhile
 			return err
 		}

@@ -36,7 +36,7 @@ type ScanStats struct {
 }
 
 // run pins the query's commit, and calls read with the query in the terms of that commit's schema.
-func (q Query) run(ctx context.Context, from source, read func(manifest.Snapshot, scan.Query) error) error {
+func (q Query) run(ctx context.Context, from pinFunc, read func(manifest.Snapshot, scan.Query) error) error {
 	if q.Limit < 0 || q.Threads < 0 {
 		return fault.Invalidf("a query's limit (%d) and threads (%d) cannot be negative", q.Limit, q.Threads)
 	}
@@ -46,7 +46,7 @@ func (q Query) run(ctx context.Context, from source, read func(manifest.Snapshot
 	}
 	defer done()
 	bound := scan.Query{Limit: q.Limit, Threads: q.Threads}
-	if bound.Columns, err = project(pin.Schema(), q.Columns); err != nil {
+	if bound.Columns, err = pin.Schema().Project(q.Columns); err != nil {
 		return err
 	}
 	if bound.Filter, err = filter.Parse(q.Where, q.Params, pin.Schema()); err != nil {

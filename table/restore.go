@@ -19,7 +19,7 @@ type Restored struct {
 // Restore brings back the rows and tombstones of an earlier commit, as a new commit under the current schema.
 // It counts as an overwrite: it is ErrConflict if something is written meanwhile.
 func (t *Table) Restore(ctx context.Context, to At) (r Restored, err error) {
-	err = t.eng.Change(ctx, func(ctx context.Context) error {
+	err = t.eng().Change(ctx, func(ctx context.Context) error {
 		old, err := t.pin(ctx, to)
 		if err != nil {
 			return err
@@ -27,15 +27,15 @@ func (t *Table) Restore(ctx context.Context, to At) (r Restored, err error) {
 		defer old.Release()
 		head := old.Table
 		if head.View != nil {
-			return fault.Invalidf("%q is a view, which follows its source; restore that instead", t.name)
+			return fault.Invalidf("%q is a view, which follows its source; restore that instead", t.Name())
 		}
-		files := t.eng.Log.Reserve()
+		files := t.eng().Log.Reserve()
 		defer files.Release()
-		changes, err := t.eng.Service.Rewrite(ctx, old.Snapshot, head.Schema(), files)
+		changes, err := t.eng().Service.Rewrite(ctx, old.Snapshot, head.Schema(), files)
 		if err != nil {
 			return err
 		}
-		outcome, err := t.eng.Log.Commit(ctx, t.id, manifest.Write{
+		outcome, err := t.eng().Log.Commit(ctx, t.id(), manifest.Write{
 			Changes:   changes,
 			Overwrite: &manifest.Overwrite{Began: head.Commit, SchemaAt: head.Commit, Restore: true, From: old.Commit},
 		})

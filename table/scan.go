@@ -14,25 +14,25 @@ import (
 // Scan yields the rows that a query selects, all of one commit, in no particular order. No batch is empty. A
 // batch is valid until the next iteration, or from Retain until Release.
 func (t *Table) Scan(ctx context.Context, q Query) iter.Seq2[arrow.RecordBatch, error] {
-	return scanFrom(ctx, t.eng, t.source, q)
+	return scanFrom(ctx, t.eng(), t.pinForRead, q)
 }
 
 // Scan is [Table.Scan] at the snapshot's commit.
 func (s *Snapshot) Scan(ctx context.Context, q Query) iter.Seq2[arrow.RecordBatch, error] {
-	return scanFrom(ctx, s.table.eng, s.source, q)
+	return scanFrom(ctx, s.table().eng(), s.pinForRead, q)
 }
 
 // Count returns how many rows Scan would give, reading only what the filter needs.
 func (t *Table) Count(ctx context.Context, q Query) (int64, error) {
-	return countFrom(ctx, t.eng, t.source, q)
+	return countFrom(ctx, t.eng(), t.pinForRead, q)
 }
 
 // Count is [Table.Count] at the snapshot's commit.
 func (s *Snapshot) Count(ctx context.Context, q Query) (int64, error) {
-	return countFrom(ctx, s.table.eng, s.source, q)
+	return countFrom(ctx, s.table().eng(), s.pinForRead, q)
 }
 
-func scanFrom(ctx context.Context, eng *engine.Engine, from source, q Query) iter.Seq2[arrow.RecordBatch, error] {
+func scanFrom(ctx context.Context, eng *engine.Engine, from pinFunc, q Query) iter.Seq2[arrow.RecordBatch, error] {
 	return engine.Seq(ctx, eng, func(ctx context.Context, emit func(arrow.RecordBatch) error) error {
 		return q.run(ctx, from, func(snap manifest.Snapshot, bound scan.Query) error {
 			fields := snap.Schema().Arrow(bound.Columns)
@@ -42,7 +42,8 @@ func scanFrom(ctx context.Context, eng *engine.Engine, from source, q Query) ite
 				}
 				rows := batch.ToArrow(fields)
 				err = emit(rows)
-				if rows.Release(); err != nil {
+				rows.Release()
+				if err != nil {
 					return err
 				}
 			}
@@ -51,7 +52,7 @@ func scanFrom(ctx context.Context, eng *engine.Engine, from source, q Query) ite
 	})
 }
 
-func countFrom(ctx context.Context, eng *engine.Engine, from source, q Query) (int64, error) {
+func countFrom(ctx context.Context, eng *engine.Engine, from pinFunc, q Query) (int64, error) {
 	return engine.Call(ctx, eng, func(ctx context.Context) (n int64, err error) {
 		err = q.run(ctx, from, func(snap manifest.Snapshot, bound scan.Query) error {
 			bound.Columns = nil

@@ -2,90 +2,55 @@ package table
 
 import (
 	"context"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/fault"
-	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/txnlog"
 )
 
 // Snapshot is a table at one commit, which stays readable until Close whatever is written or cleaned meanwhile.
-type Snapshot struct {
-	table *Table
-	pin   *txnlog.Pin
+type Snapshot handle.Snapshot
 
-	mu     sync.Mutex
-	reads  int // in progress; the pin ends with the last of them after Close
-	closed bool
-}
+func (s *Snapshot) handle() *handle.Snapshot { return (*handle.Snapshot)(s) }
+func (s *Snapshot) table() *Table            { return (*Table)(s.handle().Table()) }
+func (s *Snapshot) pin() *txnlog.Pin         { return s.handle().Pin() }
 
 // Snapshot pins a commit. One that was cleaned is ErrExpired. The caller must Close the snapshot.
 func (t *Table) Snapshot(ctx context.Context, at At) (*Snapshot, error) {
-	return engine.Call(ctx, t.eng, func(ctx context.Context) (*Snapshot, error) {
+	return engine.Call(ctx, t.eng(), func(ctx context.Context) (*Snapshot, error) {
 		pin, err := t.pin(ctx, at)
 		if err != nil {
 			return nil, err
 		}
-		return &Snapshot{table: t, pin: pin}, nil
+		return (*Snapshot)(t.handle().Snapshot(pin)), nil
 	})
 }
 
 // Commit returns the number of the snapshot's commit.
-func (s *Snapshot) Commit() int64 { return s.pin.Commit }
+func (s *Snapshot) Commit() int64 { return s.pin().Commit }
 
 // Schema returns the schema in which the snapshot gives the named columns, or with none named, all of them.
 func (s *Snapshot) Schema(columns ...string) (*arrow.Schema, error) {
-	ids, err := project(s.pin.Schema(), columns)
+	ids, err := s.pin().Schema().Project(columns)
 	if err != nil {
 		return nil, err
 	}
-	return s.pin.Schema().Arrow(ids), nil
-}
-
-// project returns the ids of the named columns, or with none named, of all.
-func project(s *schema.Schema, columns []string) ([]schema.ColumnID, error) {
-	if len(columns) == 0 {
-		return s.Visible(), nil
-	}
-	return s.IDs(columns)
+	return s.pin().Schema().Arrow(ids), nil
 }
 
 // Close lets the commit expire. Reads that have begun can finish, and later ones give ErrClosed. It is safe to repeat.
 func (s *Snapshot) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed = true; s.reads == 0 {
-		s.pin.Release()
-	}
+	s.handle().Close()
 	return nil
 }
 
-// begin keeps the pin until end.
-func (s *Snapshot) begin() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return fault.Errorf(ErrClosed, "the snapshot of table %q is closed", s.table.name)
-	}
-	s.reads++
-	return nil
-}
+// A pinFunc gives a read its commit, pinned until the read calls done. A Table and a Snapshot each have one.
+type pinFunc func(context.Context, At) (pin *txnlog.Pin, done func(), err error)
 
-func (s *Snapshot) end() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.reads--; s.closed && s.reads == 0 {
-		s.pin.Release()
-	}
-}
-
-// A source gives a read its commit, pinned until the read calls done. It is a Table or a Snapshot.
-type source func(context.Context, At) (pin *txnlog.Pin, done func(), err error)
-
-func (t *Table) source(ctx context.Context, at At) (*txnlog.Pin, func(), error) {
+func (t *Table) pinForRead(ctx context.Context, at At) (*txnlog.Pin, func(), error) {
 	pin, err := t.pin(ctx, at)
 	if err != nil {
 		return nil, nil, err
@@ -93,9 +58,9 @@ func (t *Table) source(ctx context.Context, at At) (*txnlog.Pin, func(), error) 
 	return pin, pin.Release, nil
 }
 
-func (s *Snapshot) source(_ context.Context, at At) (*txnlog.Pin, func(), error) {
+func (s *Snapshot) pinForRead(_ context.Context, at At) (*txnlog.Pin, func(), error) {
 	if at.kind != atNewest {
 		return nil, nil, fault.Invalidf("a snapshot reads its own commit; leave Query.At unset")
 	}
-	return s.pin, s.end, s.begin()
+	return s.pin(), s.handle().EndRead, s.handle().BeginRead()
 }

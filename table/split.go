@@ -22,12 +22,12 @@ type Split struct {
 // Splits cuts a scan into parts for the caller's own goroutines. Together they hold each row once. The query
 // can have no Limit and no Stats.
 func (s *Snapshot) Splits(ctx context.Context, q Query) iter.Seq2[*Split, error] {
-	eng := s.table.eng
+	eng := s.table().eng()
 	return engine.Seq(ctx, eng, func(ctx context.Context, emit func(*Split) error) error {
 		if q.Limit != 0 || q.Stats != nil {
 			return fault.Invalidf("splits are read apart from each other, so their query can have no Limit or Stats")
 		}
-		return q.run(ctx, s.source, func(snap manifest.Snapshot, bound scan.Query) error {
+		return q.run(ctx, s.pinForRead, func(snap manifest.Snapshot, bound scan.Query) error {
 			fields := snap.Schema().Arrow(bound.Columns)
 			for split, err := range eng.Reader.Splits(ctx, snap, bound) {
 				if err == nil {
@@ -44,11 +44,11 @@ func (s *Snapshot) Splits(ctx context.Context, q Query) iter.Seq2[*Split, error]
 
 // Read returns the split's rows, which may be none. The caller should Release them.
 func (s *Split) Read(ctx context.Context) (arrow.RecordBatch, error) {
-	return engine.Call(ctx, s.snapshot.table.eng, func(ctx context.Context) (arrow.RecordBatch, error) {
-		if err := s.snapshot.begin(); err != nil {
+	return engine.Call(ctx, s.snapshot.table().eng(), func(ctx context.Context) (arrow.RecordBatch, error) {
+		if err := s.snapshot.handle().BeginRead(); err != nil {
 			return nil, err
 		}
-		defer s.snapshot.end()
+		defer s.snapshot.handle().EndRead()
 		batch, err := s.split.Read(ctx)
 		if err != nil {
 			return nil, err

@@ -46,7 +46,7 @@ func (t *Table) OpenStream(ctx context.Context, name string, o StreamOptions) (*
 	if err := schema.CheckName("stream", name); err != nil {
 		return nil, err
 	}
-	opening, err := write.OpenStream(ctx, t.eng, t.id, name, o.Groups, o.Claim)
+	opening, err := write.OpenStream(ctx, t.eng(), t.id(), name, o.Groups, o.Claim)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (s *Stream) writerOptions(o WriterOptions) write.Options {
 // Write commits one batch with a checkpoint, as [Table.Write] does. With a nil batch it commits the checkpoint
 // alone.
 func (s *Stream) Write(ctx context.Context, batch arrow.RecordBatch, c Checkpoint) (Commit, error) {
-	return committed(write.Once(ctx, s.table.eng, s.table.id, s.writerOptions(WriterOptions{}), batch, c.internal(false)))
+	return committed(write.Once(ctx, s.table.eng(), s.table.id(), s.writerOptions(WriterOptions{}), batch, c.internal(false)))
 }
 
 // Commit commits every prepared epoch up to the given one, in order, and returns a commit for each. It is safe to
@@ -98,7 +98,7 @@ type EpochWriter struct{ writer *write.Writer }
 
 // NewWriter starts a commit of the stream. The caller must close the writer.
 func (s *Stream) NewWriter(ctx context.Context, o WriterOptions) (*EpochWriter, error) {
-	w, err := write.New(ctx, s.table.eng, s.table.id, s.writerOptions(o))
+	w, err := write.New(ctx, s.table.eng(), s.table.id(), s.writerOptions(o))
 	if err != nil {
 		return nil, err
 	}

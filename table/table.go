@@ -7,19 +7,19 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
-// Table is a handle on one table. It holds nothing and needs no closing. Once the table is dropped its methods
+// Table is a handle on one table. It pins nothing and needs no closing. Once the table is dropped its methods
 // give ErrNotFound, even if another table has taken the name.
-type Table struct {
-	eng  *engine.Engine
-	id   manifest.TableID
-	name string
-	rows *rowCache
-}
+type Table handle.Table
+
+func (t *Table) handle() *handle.Table { return (*handle.Table)(t) }
+func (t *Table) eng() *engine.Engine   { return t.handle().Engine() }
+func (t *Table) id() manifest.TableID  { return t.handle().ID() }
 
 // Name returns the table's name.
-func (t *Table) Name() string { return t.name }
+func (t *Table) Name() string { return t.handle().Name() }
 
 // Schema returns the table's columns as they are now.
 func (t *Table) Schema(ctx context.Context) (*arrow.Schema, error) {
@@ -42,9 +42,9 @@ func (t *Table) Spec(ctx context.Context) (Spec, error) {
 
 // head returns the table's newest state, with no pin on its files.
 func (t *Table) head(ctx context.Context) (*manifest.Table, error) {
-	if err := t.eng.Hold(); err != nil {
+	if err := t.eng().Enter(); err != nil {
 		return nil, err
 	}
-	defer t.eng.Release()
-	return t.eng.Log.Head(ctx, t.id)
+	defer t.eng().Leave()
+	return t.eng().Log.Head(ctx, t.id())
 }

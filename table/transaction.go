@@ -37,5 +37,5 @@ func (t *Table) Transact(ctx context.Context, change func(*Snapshot, *Writer) er
 // A filter that names only partition columns drops those partitions without reading them. That also works on a
 // table without a key, and its commit counts no rows.
 func (t *Table) Delete(ctx context.Context, where string, params ...any) (Commit, error) {
-	return committed(write.Delete(ctx, t.eng, t.id, where, params))
+	return committed(write.Delete(ctx, t.eng(), t.id(), where, params))
 }

@@ -41,8 +41,8 @@ type CommitRange struct {
 // Verify reads all that the lake has stored, history too, and checks every checksum and invariant. Writers and
 // readers go on meanwhile. If anything is damaged, the error is ErrCorrupt and the result lists all of it.
 func (l *Lake) Verify(ctx context.Context) (v Verification, err error) {
-	err = l.eng.Do(ctx, func(ctx context.Context) error {
-		r, err := verify.Lake(ctx, l.eng)
+	err = l.eng().Do(ctx, func(ctx context.Context) error {
+		r, err := verify.Lake(ctx, l.eng())
 		v = Verification{Tables: r.Tables, Files: r.Files, Bytes: r.Bytes, Damage: make([]Damage, len(r.Findings))}
 		for i, f := range r.Findings {
 			v.Damage[i] = damageOf(f)

@@ -62,7 +62,7 @@ func (t *Table) Write(ctx context.Context, batch arrow.RecordBatch) (Commit, err
 	if batch == nil {
 		return Commit{}, fault.Invalidf("the batch is nil")
 	}
-	return committed(write.Once(ctx, t.eng, t.id, write.Options{}, batch, write.Checkpoint{}))
+	return committed(write.Once(ctx, t.eng(), t.id(), write.Options{}, batch, write.Checkpoint{}))
 }
 
 // WriterOptions say what kind of commit a writer makes. The zero value is a plain write.
@@ -103,7 +103,7 @@ type Writer struct{ writer *write.Writer }
 
 // NewWriter starts a commit. The caller must close the writer.
 func (t *Table) NewWriter(ctx context.Context, o WriterOptions) (*Writer, error) {
-	w, err := write.New(ctx, t.eng, t.id, o.internal())
+	w, err := write.New(ctx, t.eng(), t.id(), o.internal())
 	if err != nil {
 		return nil, err
 	}

@@ -53,6 +53,14 @@ func (s *Schema) ByName(name string) (*Column, error) {
 	return nil, fault.Invalidf("unknown column %q%s", name, fault.Suggest(name, s.Names(s.Visible())))
 }
 
+// Project returns the ids of the named columns, or with none named, of all visible ones.
+func (s *Schema) Project(names []string) ([]ColumnID, error) {
+	if len(names) == 0 {
+		return s.Visible(), nil
+	}
+	return s.IDs(names)
+}
+
 // IDs returns the ids of the named columns.
 func (s *Schema) IDs(names []string) ([]ColumnID, error) {
 	ids := make([]ColumnID, len(names))

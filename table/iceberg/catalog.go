@@ -11,7 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/publish"
 	"github.com/tarnlake/tarn/txnlog"
 )
@@ -35,7 +35,7 @@ func NewCatalog(lake *table.Lake, o CatalogOptions) (http.Handler, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	c, mux := catalog{inside.Lake(lake)}, http.NewServeMux()
+	c, mux := catalog{(*handle.Lake)(lake).Engine()}, http.NewServeMux()
 	var endpoints []string
 	for _, e := range []struct {
 		methods, path string

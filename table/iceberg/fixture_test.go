@@ -17,7 +17,7 @@ import (
 	"github.com/tarnlake/tarn/table/format"
 	"github.com/tarnlake/tarn/table/iceberg"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 func ok(t testing.TB, err error) {
@@ -31,8 +31,9 @@ func ok(t testing.TB, err error) {
 func openLake(t *testing.T, dir string, o engine.Options) *table.Lake {
 	t.Helper()
 	o.Memory = 16 << 20
-	lake, err := inside.Open(dir, o)
+	opened, err := handle.Open(dir, o)
 	ok(t, err)
+	lake := (*table.Lake)(opened)
 	t.Cleanup(func() { ok(t, lake.Close()) })
 	return lake
 }

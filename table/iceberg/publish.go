@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/tarnlake/tarn/table"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/publish"
 	"github.com/tarnlake/tarn/table/internal/publish/spec"
 )
@@ -24,7 +24,8 @@ type Published struct {
 //
 // A column whose name Iceberg reserves, or that differs from another only in case, is [table.ErrInvalid].
 func Publish(ctx context.Context, t *table.Table) (p Published, err error) {
-	eng, id := inside.Table(t)
+	h := (*handle.Table)(t)
+	eng, id := h.Engine(), h.ID()
 	err = eng.Change(ctx, func(ctx context.Context) error {
 		r, err := publish.Table(ctx, eng, id)
 		if s := r.Snapshot; err == nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 // revivalBytes is about how much memory revivals take before they are checked.
@@ -36,7 +36,8 @@ type revivals struct {
 }
 
 func newRevivals(at *table.Snapshot, order string) (*revivals, error) {
-	eng, snapshot := inside.Snapshot(at)
+	h := (*handle.Snapshot)(at)
+	eng, snapshot := h.Table().Engine(), h.Pin().Snapshot
 	c, err := snapshot.Schema().ByName(order)
 	if err != nil {
 		return nil, err

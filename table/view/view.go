@@ -6,7 +6,7 @@ import (
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/views"
 )
 
@@ -28,7 +28,7 @@ type Spec struct {
 
 // Create makes a view and fills it. From then on, neither its source nor a column that it reads can be dropped.
 func Create(ctx context.Context, lake *table.Lake, name string, spec Spec) (*table.Table, error) {
-	if err := views.Create(ctx, inside.Lake(lake), name, views.Spec(spec)); err != nil {
+	if err := views.Create(ctx, (*handle.Lake)(lake).Engine(), name, views.Spec(spec)); err != nil {
 		return nil, err
 	}
 	return lake.Table(ctx, name)
@@ -44,7 +44,8 @@ type Refreshed struct {
 
 // Refresh brings a view up to date with all that its source had committed before the call.
 func Refresh(ctx context.Context, view *table.Table) (Refreshed, error) {
-	eng, id := inside.Table(view)
+	h := (*handle.Table)(view)
+	eng, id := h.Engine(), h.ID()
 	r, err := views.Refresh(ctx, eng, id)
 	return Refreshed(r), err
 }
@@ -62,7 +63,7 @@ type Status struct {
 
 // List returns the lake's views, by name.
 func List(ctx context.Context, lake *table.Lake) ([]Status, error) {
-	eng := inside.Lake(lake)
+	eng := (*handle.Lake)(lake).Engine()
 	return engine.Call(ctx, eng, func(ctx context.Context) ([]Status, error) {
 		tables, err := eng.Log.Tables(ctx)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/views"
 	"github.com/tarnlake/tarn/table/typed"
 	"github.com/tarnlake/tarn/table/view"
@@ -68,7 +68,8 @@ func wantRefreshed(t *testing.T, v *table.Table, want string) view.Refreshed {
 	if got := rowsOf(t, v); got != want {
 		t.Fatalf("got %.500s, want %.500s", got, want)
 	}
-	eng, id := inside.Table(v)
+	h := (*handle.Table)(v)
+	eng, id := h.Engine(), h.ID()
 	if err := views.Verify(t.Context(), eng, id); err != nil {
 		t.Fatal(err)
 	}
@@ -291,7 +292,8 @@ func TestVerifyFindsAViewThatDiffersFromItsQuery(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx := t.Context()
 			lake, sales := newSales(t, byHand, sale{1, north, 5, 0}, sale{2, south, 7, 0})
-			eng, id := inside.Table(must(view.Create(ctx, lake, "v", byShop("sum(amount)"))))
+			h := (*handle.Table)(must(view.Create(ctx, lake, "v", byShop("sum(amount)"))))
+			eng, id := h.Engine(), h.ID()
 			must(sales.Put(ctx, missed))
 			must(lake.Verify(ctx)) // to lag is no fault
 			must(eng.Log.Commit(ctx, id, manifest.Write{Refresh: &manifest.Refresh{From: 1, To: 2}}))

@@ -16,6 +16,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/mor"
 	"github.com/tarnlake/tarn/scan"
+	"github.com/tarnlake/tarn/table/internal/rowcache"
 	"github.com/tarnlake/tarn/txnlog"
 )
 
@@ -34,30 +35,30 @@ type Options struct {
 
 	FS  disk.FS
 	Now func() time.Time // the clock of commit times and retention
-	// Jobs makes the maintenance jobs that sit above package compaction. The engine has no Service yet.
-	Jobs func(*Engine) []compaction.Job
 }
 
-// Engine is an open lake. Its fields do not change once it is open, and are for use within Do or Hold.
+// Engine is an open lake. Its fields do not change once it is open, and are for use within Do, or between Enter and Leave.
 type Engine struct {
 	Options // with the defaults filled in
 	Dir     string
 	Log     *txnlog.Log
 	Store   *mor.Store
 	Reader  *scan.Reader
+	Rows    *rowcache.Cache
 	Service *compaction.Service
 	Writers *budget.Budget // the memory that all writers buffer in
 
 	life      context.Context // ends when Close begins
 	end       context.CancelFunc
 	closed    atomic.Bool
-	active    atomic.Int64  // the holds
-	idle      chan struct{} // signalled when the last hold of a closing engine ends
+	active    atomic.Int64  // how many calls have entered and not left
+	idle      chan struct{} // signalled when the last call leaves a closing engine
 	closeOnce sync.Once
 }
 
-// Open opens the lake in dir.
-func Open(dir string, o Options) (*Engine, error) {
+// Open opens the lake in dir. Jobs makes the maintenance that sits above package compaction, for an engine that has no
+// Service yet.
+func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, error) {
 	if err := o.fillDefaults(); err != nil {
 		return nil, err
 	}
@@ -78,12 +79,9 @@ func Open(dir string, o Options) (*Engine, error) {
 	e.life, e.end = context.WithCancel(context.Background())
 	e.Store = mor.NewStore(mor.Options{FS: o.FS, Lake: dir, Memory: o.Memory / 5 * 2, Inline: log.Inline})
 	e.Reader = scan.NewReader(scan.Options{Store: e.Store, Memory: o.Memory / 4})
-	var jobs []compaction.Job
-	if o.Jobs != nil {
-		jobs = o.Jobs(e)
-	}
+	e.Rows = rowcache.New(o.Memory / 8)
 	e.Service = compaction.New(compaction.Options{
-		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Memory: o.Memory, Logger: o.Logger, Jobs: jobs, Now: o.Now,
+		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Memory: o.Memory, Logger: o.Logger, Jobs: jobs(e), Now: o.Now,
 	})
 	if !o.ReadOnly && !o.NoMaintenance {
 		e.Service.Start()

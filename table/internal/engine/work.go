@@ -13,17 +13,18 @@ var (
 	errStopped = errors.New("the loop has ended")
 )
 
-// Hold keeps the parts open until Release, or reports that they are closed. It is for work too short to cancel.
-func (e *Engine) Hold() error {
-	if e.active.Add(1); e.closed.Load() {
-		e.Release()
+// Enter keeps the parts open until Leave, or reports that they are closed. It is for work too short to cancel.
+func (e *Engine) Enter() error {
+	e.active.Add(1)
+	if e.closed.Load() {
+		e.Leave()
 		return errClosed
 	}
 	return nil
 }
 
-// Release ends a Hold.
-func (e *Engine) Release() {
+// Leave ends an Enter.
+func (e *Engine) Leave() {
 	if e.active.Add(-1) == 0 && e.closed.Load() {
 		select {
 		case e.idle <- struct{}{}:
@@ -32,13 +33,13 @@ func (e *Engine) Release() {
 	}
 }
 
-// Enter is Hold for work that Close should cancel through the context returned. Calling leave ends it.
-func (e *Engine) Enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	if err := e.Hold(); err != nil {
+// Begin is Enter for work that Close should cancel through the context returned. Calling leave ends it.
+func (e *Engine) Begin(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	if err := e.Enter(); err != nil {
 		return nil, nil, err
 	}
 	if err := ctx.Err(); err != nil {
-		e.Release()
+		e.Leave()
 		return nil, nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -46,13 +47,13 @@ func (e *Engine) Enter(ctx context.Context) (_ context.Context, leave func(), _ 
 	return ctx, func() {
 		stop()
 		cancel()
-		e.Release()
+		e.Leave()
 	}, nil
 }
 
-// Do runs work between Enter and leave. If Close cancels it, the error is fault.ErrClosed.
+// Do runs work between Begin and leave. If Close cancels it, the error is fault.ErrClosed.
 func (e *Engine) Do(ctx context.Context, work func(context.Context) error) error {
-	inner, leave, err := e.Enter(ctx)
+	inner, leave, err := e.Begin(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,13 +85,13 @@ func Call[T any](ctx context.Context, e *Engine, work func(context.Context) (T, 
 
 // Seq is Do as an iterator. Work passes each value to emit, and returns at once any error that it gives.
 //
-// The engine is not held while the caller's loop body runs, which may take for ever or call Close.
+// The work leaves the engine while the caller's loop body runs, which may take for ever or call Close.
 func Seq[T any](ctx context.Context, e *Engine, work func(ctx context.Context, emit func(T) error) error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		stopped := false
 		err := e.Do(ctx, func(ctx context.Context) error {
 			return work(ctx, func(value T) error {
-				e.unheld(func() { stopped = !yield(value, nil) })
+				e.outside(func() { stopped = !yield(value, nil) })
 				switch {
 				case stopped:
 					return errStopped
@@ -107,8 +108,9 @@ func Seq[T any](ctx context.Context, e *Engine, work func(ctx context.Context, e
 	}
 }
 
-func (e *Engine) unheld(f func()) {
-	e.Release()
+// outside leaves the engine while f runs, and comes back even if it has closed meanwhile.
+func (e *Engine) outside(f func()) {
+	e.Leave()
 	defer e.active.Add(1)
 	f()
 }

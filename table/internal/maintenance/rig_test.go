@@ -12,7 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 // rig is an open lake with one table, and a record of what that must hold.
@@ -63,10 +63,10 @@ func (r *rig) open(o engine.Options) {
 	r.t.Helper()
 	r.fs = &hookedFS{}
 	o.FS, o.Now = r.fs, func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }
-	lake, err := inside.Open(r.dir, o)
+	lake, err := handle.Open(r.dir, o)
 	r.ok(err)
-	r.lake = lake
-	r.t.Cleanup(func() { r.ok(lake.Close()) })
+	r.lake = (*table.Lake)(lake)
+	r.t.Cleanup(func() { r.ok((*table.Lake)(lake).Close()) })
 }
 
 // beside opens the lake once more, as another process would.

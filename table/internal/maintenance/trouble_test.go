@@ -13,7 +13,7 @@ import (
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 // doomedVariable names a lake for the test binary to compact, and to be killed while it does.
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	}
 	fs := &hookedFS{}
 	fs.onBaseFile(func() error { return syscall.Kill(os.Getpid(), syscall.SIGKILL) })
-	if _, err := inside.Open(dir, engine.Options{FS: fs}); err != nil {
+	if _, err := handle.Open(dir, engine.Options{FS: fs}); err != nil {
 		panic(err)
 	}
 	time.Sleep(time.Minute)

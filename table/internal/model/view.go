@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/table"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/views"
 )
 
@@ -31,7 +31,7 @@ func (d *Driver) manageView(ctx context.Context) error {
 		spec.Settings = map[string]string{"bucket-size": "16KiB", "retain": "0s"}
 	}
 	d.logf("create view %s: %+v", name, spec)
-	if err := views.Create(ctx, inside.Lake(d.Lake()), name, spec); err != nil {
+	if err := views.Create(ctx, (*handle.Lake)(d.Lake()).Engine(), name, spec); err != nil {
 		return err
 	}
 	d.views[name] = q
@@ -62,7 +62,8 @@ func (d *Driver) checkViews(ctx context.Context) error {
 		view, err := d.Lake().Table(ctx, name)
 		fresh := !d.oneIn(4)
 		if d.logf("check view %s, after a refresh %v", name, fresh); err == nil && fresh {
-			eng, id := inside.Table(view)
+			h := (*handle.Table)(view)
+			eng, id := h.Engine(), h.ID()
 			_, err = views.Refresh(ctx, eng, id)
 		}
 		if err == nil && d.oneIn(8) {
@@ -85,7 +86,7 @@ func (d *Driver) checkView(ctx context.Context, view *table.Table, q grouping, f
 		return err
 	}
 	defer s.Close()
-	_, files := inside.Snapshot(s)
+	files := (*handle.Snapshot)(s).Pin().Snapshot
 	position := files.Table.View.Position
 	if position < 0 || position > d.model.newest() || fresh && position != d.model.newest() {
 		return wrongf("the view is at commit %d of %d", position, d.model.newest())

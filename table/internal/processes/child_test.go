@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/tarnlake/tarn/table"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/typed"
 )
 
@@ -77,7 +77,7 @@ func carryOut(ctx context.Context, lake *table.Lake, verb string, a, b int64) (i
 	}
 	switch verb {
 	case "owns":
-		if !inside.Lake(lake).Log.Owns() {
+		if !(*handle.Lake)(lake).Engine().Log.Owns() {
 			return 0, errors.New("another owns the lake")
 		}
 	case "put":
@@ -226,7 +226,7 @@ func countEvents(t *testing.T, dir string) map[int64]int {
 	lake, err := table.Open(dir, table.Options{ReadOnly: true})
 	ok(t, err)
 	defer lake.Close()
-	ok(t, inside.Lake(lake).Log.Verify(t.Context()))
+	ok(t, (*handle.Lake)(lake).Engine().Log.Verify(t.Context()))
 	events, err := typed.Open[event](t.Context(), lake, "events")
 	ok(t, err)
 	counts := map[int64]int{}

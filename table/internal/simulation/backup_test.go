@@ -11,7 +11,6 @@ import (
 	"github.com/tarnlake/tarn/internal/disk/disktest"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
 )
 
 // churn makes one more commit in which every row has the commit's number, and removes all that came before.
@@ -55,7 +54,7 @@ func TestBackupAndVerifyRunBesideWritersAndCleaning(t *testing.T) {
 
 func checkCopy(ctx context.Context, d *disktest.FS, dir string) (err error) {
 	m := boot(d)
-	if m.lake, err = inside.Open(dir, engine.Options{FS: d, MustExist: true, NoMaintenance: true}); err != nil {
+	if m.lake, err = openLake(dir, engine.Options{FS: d, MustExist: true, NoMaintenance: true}); err != nil {
 		return err
 	}
 	defer m.close()

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 // checkNothingIsHeld finds leaked memory, reservations and pins by what they would keep. It drops every table.
@@ -18,7 +18,7 @@ func checkNothingIsHeld(ctx context.Context, m *machine) error {
 	if err := m.open(); err != nil {
 		return err
 	}
-	eng := inside.Lake(m.lake)
+	eng := (*handle.Lake)(m.lake).Engine()
 	all := eng.Writers.Share()
 	all.Hold(eng.Writers.Total())
 	over := all.Over()

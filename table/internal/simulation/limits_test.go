@@ -16,7 +16,6 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
 )
 
 // sized prepares a call whose input has some size. The limits of input files are tested in package format.
@@ -121,7 +120,7 @@ var limits = []struct {
 
 // attempt makes a call on a new lake, and returns what it allocated.
 func attempt(t *testing.T, prepare sized, size int) (allocated uint64, err error) {
-	lake, err := inside.Open(lakeDir, engine.Options{FS: disktest.New(), NoMaintenance: true})
+	lake, err := openLake(lakeDir, engine.Options{FS: disktest.New(), NoMaintenance: true})
 	check(t, err)
 	defer lake.Close()
 	call := prepare(t, lake, size)
@@ -155,7 +154,7 @@ func TestEachLimitCanBeReachedAndNotPassed(t *testing.T) {
 func TestATableAtItsLimitOfBucketsTakesRowsButNoMoreBuckets(t *testing.T) {
 	const buckets, most = 1 << 15, limit.TableBuckets >> 15
 	ctx := t.Context()
-	lake, err := inside.Open(lakeDir, engine.Options{FS: disktest.New(), NoMaintenance: true})
+	lake, err := openLake(lakeDir, engine.Options{FS: disktest.New(), NoMaintenance: true})
 	check(t, err)
 	defer lake.Close()
 	full, err := lake.Create(ctx, "t", table.Spec{Schema: schemaOf(t, "c string"), Key: []string{"c"}, PartitionBy: []string{"c"}, Buckets: buckets})

@@ -16,7 +16,7 @@ import (
 	"github.com/tarnlake/tarn/internal/disk/disktest"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 // machine is a disk, and a process that may have the lake on it open.
@@ -36,7 +36,7 @@ func boot(disk *disktest.FS) *machine {
 // open opens the lake unless it is open.
 func (m *machine) open() (err error) {
 	if m.lake == nil {
-		m.lake, err = inside.Open(lakeDir, engine.Options{FS: m.disk, NoMaintenance: true, Memory: m.memory})
+		m.lake, err = openLake(lakeDir, engine.Options{FS: m.disk, NoMaintenance: true, Memory: m.memory})
 	}
 	return err
 }
@@ -134,4 +134,10 @@ func (m *machine) commit(ctx context.Context, t *table.Table, o table.WriterOpti
 		_, err = w.Commit(ctx)
 	}
 	return err
+}
+
+// openLake is table.Open with the engine's own options, such as another file system.
+func openLake(dir string, o engine.Options) (*table.Lake, error) {
+	lake, err := handle.Open(dir, o)
+	return (*table.Lake)(lake), err
 }

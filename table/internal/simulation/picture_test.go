@@ -14,7 +14,6 @@ import (
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
 )
 
 // picture is all that readers can find on a disk, in parts that each change in one step.
@@ -51,7 +50,7 @@ func (m *machine) look(ctx context.Context) (picture, error) {
 	if err != nil {
 		return nil, err
 	}
-	backup, err := inside.Open(backupDir, engine.Options{FS: m.disk, ReadOnly: true})
+	backup, err := openLake(backupDir, engine.Options{FS: m.disk, ReadOnly: true})
 	if errors.Is(err, table.ErrNotFound) || errors.Is(err, table.ErrCorrupt) && strings.Contains(err.Error(), "format") {
 		return p, nil // there is none, or it was cut off and is refused
 	} else if err != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/iceberg"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/inside"
 	"github.com/tarnlake/tarn/table/internal/model"
 )
 
@@ -67,7 +66,7 @@ func (w *weather) Heal() {
 }
 
 func (w *weather) open(o table.Options) (*table.Lake, error) {
-	return inside.Open(w.dir, engine.Options{FS: w.disk, Memory: o.Memory, NoMaintenance: o.NoMaintenance})
+	return openLake(w.dir, engine.Options{FS: w.disk, Memory: o.Memory, NoMaintenance: o.NoMaintenance})
 }
 
 // step runs one of the model's operations, and sometimes one that the model does not know.

@@ -80,7 +80,7 @@ func (r *runs) spill(ctx context.Context, s *schema.Schema, partitions []string)
 		return err
 	}
 	// The spill outlives the call that starts it, so it ends with the writer or the lake, not with ctx.
-	ctx, leave, err := r.out.eng.Enter(context.WithoutCancel(ctx))
+	ctx, leave, err := r.out.eng.Begin(context.WithoutCancel(ctx))
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,6 @@
-package table
+// Package rowcache keeps the results of Get that are asked for repeatedly. A row serves only the very state of its
+// table that it was read in, so it is never stale.
+package rowcache
 
 import (
 	"encoding/binary"
@@ -9,15 +11,15 @@ import (
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/cache"
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// rowCache keeps the results of Get that are asked for repeatedly. A row serves only the very state of its table
-// that it was read in, so it is never stale.
-type rowCache struct {
+// Cache is the row cache of one lake.
+type Cache struct {
 	rows        *cache.Cache[string, cachedRow]
-	projections *cache.Cache[projectionName, projection]
+	projections *cache.Cache[projectionName, Projection]
 	// asked has the hashes of recent requests. A row is kept only when it is asked for again, so that lookups
 	// which never repeat neither evict the hot rows nor give the collector more to trace.
 	asked [1 << 16]atomic.Uint32
@@ -28,9 +30,9 @@ type cachedRow struct {
 	row             *row
 }
 
-// projection is a list of column names, resolved once: building an Arrow schema costs as much as a lookup.
-type projection struct {
-	ids    []schema.ColumnID
+// Projection is a list of column names, resolved once: building an Arrow schema costs as much as a lookup.
+type Projection struct {
+	IDs    []schema.ColumnID
 	fields *arrow.Schema
 }
 
@@ -39,12 +41,13 @@ type projectionName struct {
 	columns string
 }
 
-func newRowCache(budget int64) *rowCache {
-	return &rowCache{rows: cache.New[string, cachedRow](budget), projections: cache.New[projectionName, projection](budget / 16)}
+// New returns a cache of about the given bytes.
+func New(budget int64) *Cache {
+	return &Cache{rows: cache.New[string, cachedRow](budget), projections: cache.New[projectionName, Projection](budget / 16)}
 }
 
-// nameRow identifies a request within a lake.
-func nameRow(table manifest.TableID, key keyColumns, columns []string) string {
+// Name identifies a request for some columns of one key within a lake.
+func Name(table manifest.TableID, key []*column.Vector, columns []string) string {
 	name := binary.AppendUvarint(make([]byte, 0, 128), uint64(table))
 	return string(appendNames(index.AppendKey(name, true, key, 0), columns))
 }
@@ -56,32 +59,36 @@ func appendNames(dst []byte, names []string) []byte {
 	return dst
 }
 
-func (c *rowCache) get(name string, snap manifest.Snapshot) *row {
+// Get returns the answer to a request at a snapshot, or nil if it is not cached.
+func (c *Cache) Get(name string, snap manifest.Snapshot) arrow.RecordBatch {
 	if cached, ok := c.rows.Get(name); ok && cached.version == snap.Table.Version && cached.commit == snap.Commit {
 		return cached.row
 	}
 	return nil
 }
 
-func (c *rowCache) put(name string, snap manifest.Snapshot, r *row) {
-	hash := xxhash.Sum64String(name)
+// Put copies the one row that a request found at a snapshot, keeps it if it was asked for before, and returns it.
+func (c *Cache) Put(name string, snap manifest.Snapshot, p Projection, found *column.Batch) arrow.RecordBatch {
+	r, hash := newRow(p.fields, found), xxhash.Sum64String(name)
 	// Two slots for each name, so that a pair of hot names that share one do not keep each other out for ever.
 	mark, first, second := uint32(hash>>32), &c.asked[uint16(hash)], &c.asked[uint16(hash>>16)]
 	if inFirst, inSecond := first.Swap(mark) == mark, second.Swap(mark) == mark; inFirst || inSecond {
 		c.rows.Put(name, cachedRow{snap.Table.Version, snap.Commit, r}, r.size+int64(len(name)))
 	}
+	return r
 }
 
-func (c *rowCache) projection(s *schema.Schema, columns []string) (projection, error) {
+// Projection resolves the named columns, or with none named, all.
+func (c *Cache) Projection(s *schema.Schema, columns []string) (Projection, error) {
 	name := projectionName{s, string(appendNames(nil, columns))}
 	if p, ok := c.projections.Get(name); ok {
 		return p, nil
 	}
-	ids, err := project(s, columns)
+	ids, err := s.Project(columns)
 	if err != nil {
-		return projection{}, err
+		return Projection{}, err
 	}
-	p := projection{ids, s.Arrow(ids)}
+	p := Projection{ids, s.Arrow(ids)}
 	c.projections.Put(name, p, int64(arrayBytes*len(ids)))
 	return p, nil
 }

@@ -1,4 +1,4 @@
-package table
+package rowcache
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"

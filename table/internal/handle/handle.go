@@ -1,0 +1,104 @@
+// Package handle says what table's Lake, Table and Snapshot are made of. Those are defined as the types here, whose
+// methods they do not inherit, so table exports none of this. Its subpackages and tests convert a pointer to reach
+// the engine:
+//
+//	eng := (*handle.Table)(t).Engine()
+package handle
+
+import (
+	"sync"
+
+	"github.com/tarnlake/tarn/compaction"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/publish"
+	"github.com/tarnlake/tarn/table/internal/views"
+	"github.com/tarnlake/tarn/txnlog"
+)
+
+// Lake is an open lake.
+type Lake struct{ eng *engine.Engine }
+
+// Open opens a lake with all its maintenance, so that any program refreshes views and publishes tables.
+func Open(dir string, o engine.Options) (*Lake, error) {
+	eng, err := engine.Open(dir, o, func(eng *engine.Engine) []compaction.Job {
+		return []compaction.Job{views.Job(eng), publish.NewJob(eng)}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Lake{eng}, nil
+}
+
+// Engine returns the lake's parts.
+func (l *Lake) Engine() *engine.Engine { return l.eng }
+
+// Table returns a handle on one of the lake's tables.
+func (l *Lake) Table(head *manifest.Table) *Table { return &Table{l.eng, head.ID, head.Name} }
+
+// Table is one table of an open lake.
+type Table struct {
+	eng  *engine.Engine
+	id   manifest.TableID
+	name string
+}
+
+// Engine returns the parts of the table's lake.
+func (t *Table) Engine() *engine.Engine { return t.eng }
+
+// ID returns the table's id.
+func (t *Table) ID() manifest.TableID { return t.id }
+
+// Name returns the name that the table had when the handle was made.
+func (t *Table) Name() string { return t.name }
+
+// Snapshot returns a snapshot of the table that takes over a pin.
+func (t *Table) Snapshot(pin *txnlog.Pin) *Snapshot { return &Snapshot{table: t, pin: pin} }
+
+// Snapshot is a pinned commit. The pin is released once the snapshot is closed and its last read has ended.
+type Snapshot struct {
+	table *Table
+	pin   *txnlog.Pin
+
+	mu     sync.Mutex
+	reads  int // in progress
+	closed bool
+}
+
+// Table returns the snapshot's table.
+func (s *Snapshot) Table() *Table { return s.table }
+
+// Pin returns the commit, whose files stay until the snapshot is closed.
+func (s *Snapshot) Pin() *txnlog.Pin { return s.pin }
+
+// BeginRead keeps the pin until EndRead, or reports that the snapshot is closed.
+func (s *Snapshot) BeginRead() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return fault.Errorf(fault.ErrClosed, "the snapshot of table %q is closed", s.table.name)
+	}
+	s.reads++
+	return nil
+}
+
+// EndRead ends a read that BeginRead allowed.
+func (s *Snapshot) EndRead() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reads--
+	if s.closed && s.reads == 0 {
+		s.pin.Release()
+	}
+}
+
+// Close refuses further reads. It is safe to repeat.
+func (s *Snapshot) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	if s.reads == 0 {
+		s.pin.Release()
+	}
+}
