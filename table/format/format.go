@@ -10,7 +10,6 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/table/format/internal/cdc"
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
@@ -35,9 +34,12 @@ var readable = []Format{CSV, JSONL, JSON, Parquet, Arrow, Debezium, Canal, Maxwe
 // captures reports whether f is a format of change capture.
 func (f Format) captures() bool { return f == Debezium || f == Canal || f == Maxwell }
 
+// detectBytes is how far detect looks into a file.
+const detectBytes = 1 << 20
+
 // detect tells a stream's format from its first bytes. It waits for no more of them than it needs.
 func detect(s *source.Stream, t *target.Target) (Format, error) {
-	head, err := s.Peek(chunk.Size, source.Forever, func(head []byte) bool { return formatOf(head) != "" })
+	head, err := s.Peek(detectBytes, source.Forever, func(head []byte) bool { return formatOf(head) != "" })
 	switch f := formatOf(head); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return "", err
@@ -63,7 +65,7 @@ func detectCapture(s *source.Stream, t *target.Target) Format {
 		maker, sure = cdc.Detect(head, func(name string) bool { return t.Find(name) != target.Unknown })
 		return sure
 	}
-	head, _ := s.Peek(4*chunk.Size, source.Forever, look) // the next read meets any error again
+	head, _ := s.Peek(4*detectBytes, source.Forever, look) // the next read meets any error again
 	look(head)
 	return cmp.Or(Format(maker), JSON)
 }

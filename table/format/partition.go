@@ -8,7 +8,6 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
 	"github.com/tarnlake/tarn/table/format/internal/infer"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
@@ -32,11 +31,11 @@ func partitionsOf(path string) (partitions []partition) {
 	return partitions
 }
 
-func (p partition) cell() grid.Cell {
+func (p partition) cell() target.Cell {
 	if string(p.value) == "__HIVE_DEFAULT_PARTITION__" {
-		return grid.Cell{Kind: grid.Null}
+		return target.Cell{Kind: target.Null}
 	}
-	return grid.Cell{End: int32(len(p.value)), Kind: grid.Bare}
+	return target.Cell{End: int32(len(p.value)), Kind: target.Bare}
 }
 
 // describePartitions adds the columns that a file's folders name.
@@ -57,7 +56,7 @@ func (s *settings) withPartitions(path string, t *target.Target) (*target.Target
 		if i < 0 {
 			continue
 		}
-		value, parser := column.New(t.Columns[i].Type), grid.Parser{Nulls: s.Nulls}
+		value, parser := column.New(t.Columns[i].Type), target.CellParser{Nulls: s.Nulls}
 		parser.Options = s.text.Text
 		parser.Exact, parser.Wary = t.Columns[i].Exact, false
 		if err := parser.Append(value, p.value, p.cell()); err != nil {

@@ -8,14 +8,14 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 // field is a column of the source table.
 type field struct {
 	name    string
 	column  int // in the target, or what else Find returned
-	parser  grid.Parser
+	parser  target.CellParser
 	scratch []byte
 
 	// What the values so far have shown, of a field that comes with no schema.
@@ -29,7 +29,7 @@ func (f *field) appendPlain(dst *column.Vector, v jsonscan.Value) error {
 		dst.AppendNulls(1)
 		return nil
 	}
-	return f.parser.Append(dst, v.Raw, grid.CellOf(v))
+	return f.parser.Append(dst, v.Raw, target.CellOf(v))
 }
 
 // appendEmbedded is appendPlain for a maker that sends a JSON column's value inside a string.

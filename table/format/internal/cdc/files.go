@@ -7,9 +7,9 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/table/format/internal/infer"
-	"github.com/tarnlake/tarn/table/format/internal/jsonfile"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
+	"github.com/tarnlake/tarn/table/format/internal/textfile"
 )
 
 // maxCells bounds a batch whose messages each carry few of a table's many columns.
@@ -39,7 +39,7 @@ func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batc
 	d.table = r.table
 	defer func() { r.table = d.table }()
 	flush := func() bool { return d.Rows() == 0 || yield(d.Batch(s.File.Name), nil) }
-	for records, err := range jsonfile.Records(s) {
+	for records, err := range textfile.JSONValues(s) {
 		if err == nil && t.Evolve && !s.File.Regular() { // Describe has seen all of a regular file
 			err = d.Evolve(valuesOf(records)...)
 		}
@@ -60,7 +60,7 @@ func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batc
 	return nil
 }
 
-func valuesOf(records []jsonfile.Record) []jsonscan.Value {
+func valuesOf(records []textfile.JSONValue) []jsonscan.Value {
 	values := make([]jsonscan.Value, len(records))
 	for i, r := range records {
 		values[i] = r.Value
@@ -84,7 +84,7 @@ func (r *Reader) infer(s *source.Stream, total *inference) error {
 	if err != nil {
 		return err
 	}
-	for records, err := range jsonfile.Records(s) {
+	for records, err := range textfile.JSONValues(s) {
 		if err != nil {
 			return err
 		}

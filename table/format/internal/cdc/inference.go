@@ -7,7 +7,6 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
 	"github.com/tarnlake/tarn/table/format/internal/infer"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
@@ -44,7 +43,7 @@ func (s *inference) add(d dialect, e *event) {
 			if t, ok := d.declared(c.values.Name); ok && !slices.Contains(c.declared, t) {
 				c.declared = append(c.declared, t)
 			} else if !ok && !d.isPlaceholder(value) {
-				c.values.AddCell(value.Raw, grid.CellOf(value))
+				c.values.AddCell(value.Raw, target.CellOf(value))
 			}
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
@@ -68,7 +67,7 @@ func (r Reader) convert(a arrow.Array, from schema.Type, c target.Column, isText
 
 // parse reads strings as cells of CSV are read, but each on its own, so that no answer depends on where a batch ends.
 func (r Reader) parse(v *column.Vector, c target.Column) (*column.Vector, error) {
-	out, p := column.New(c.Type), grid.Parser{Nulls: r.Nulls}
+	out, p := column.New(c.Type), target.CellParser{Nulls: r.Nulls}
 	out.Reserve(v.Len, 0)
 	for row := range v.Len {
 		if v.IsNull(row) {
@@ -76,8 +75,8 @@ func (r Reader) parse(v *column.Vector, c target.Column) (*column.Vector, error)
 			continue
 		}
 		p.Options = text.Options{Exact: c.Exact, Zone: r.Text.Zone, RuledOut: r.Text.RuledOut}
-		if err := p.Append(out, v.Data, grid.Cell{Start: v.Offsets[row], End: v.Offsets[row+1], Kind: grid.Bare}); err != nil {
-			return nil, &fault.Row{Row: row, Err: grid.Advise(grid.WithValueAdvice(err, v.Bytes(row), c.Type))}
+		if err := p.Append(out, v.Data, target.Cell{Start: v.Offsets[row], End: v.Offsets[row+1], Kind: target.Bare}); err != nil {
+			return nil, &fault.Row{Row: row, Err: target.WithOptionAdvice(target.WithValueAdvice(err, v.Bytes(row), c.Type))}
 		}
 	}
 	return out, nil

@@ -98,7 +98,7 @@ func (f *file) declare(columns *infer.Columns) {
 
 // named puts the file's name before an error, unless that is the stream's own and has it already.
 func named(s *source.Stream, err error) error {
-	if s.Gave(err) {
+	if s.FailedWith(err) {
 		return err
 	}
 	return fmt.Errorf("%s: %w", s.File.Name, err)

@@ -64,7 +64,7 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 	}
 	next, origin := f.start(columns), target.Origin{File: s.File.Name, Unit: "row", First: 1}
 	defer f.stop()
-	for s.Stopped() == nil {
+	for s.Canceled() == nil {
 		record, err := next()
 		if err == nil {
 			record, err = r.conform(record, columns, f.isText)
@@ -85,7 +85,7 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 			return named(s, err)
 		}
 	}
-	return s.Stopped()
+	return s.Canceled()
 }
 
 // bind returns the table's column for each of the file's. A reserved one keeps its name and its type.

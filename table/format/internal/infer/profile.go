@@ -6,7 +6,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 // kinds is the sorts of value that a column has shown.
@@ -35,7 +35,7 @@ type Profile struct {
 	kinds    kinds
 	marks    [2]numbers // as read with a decimal point, and with a decimal comma
 	readers  [2]text.Parser
-	dates    grid.Parser
+	dates    target.CellParser
 	scratch  []byte
 	doubtful []byte // the first number that the two marks read differently
 	line     int64  // and its line
@@ -53,23 +53,24 @@ func NewProfile(name string, known schema.Type, o text.Options, nulls []string) 
 	return p
 }
 
-// Add takes in a column of g.
-func (p *Profile) Add(g *grid.Grid, column int) {
-	for _, c := range g.Cells(column) {
-		if p.AddCell(g.Chunk.Text, c); p.doubtful != nil && p.line == 0 {
-			p.line = g.Chunk.LineAt(int(c.Start))
+// Add takes in cells of src. lineAt gives the number of the line that holds a position of src.
+func (p *Profile) Add(src []byte, cells []target.Cell, lineAt func(int) int64) {
+	for _, c := range cells {
+		p.AddCell(src, c)
+		if p.doubtful != nil && p.line == 0 {
+			p.line = lineAt(int(c.Start))
 		}
 	}
 }
 
 // AddCell takes in one cell of src.
-func (p *Profile) AddCell(src []byte, c grid.Cell) {
+func (p *Profile) AddCell(src []byte, c target.Cell) {
 	switch {
-	case c.Kind <= grid.Null:
-	case c.Kind == grid.Nested:
+	case c.Kind <= target.Null:
+	case c.Kind == target.Nested:
 		p.kinds |= nested
 	case p.kinds >= other:
-	case c.Kind == grid.Bool:
+	case c.Kind == target.Bool:
 		p.kinds |= boolean
 	default:
 		value, err := c.Text(src, &p.scratch)
@@ -79,17 +80,17 @@ func (p *Profile) AddCell(src []byte, c grid.Cell) {
 	}
 }
 
-func (p *Profile) classify(value []byte, kind grid.Kind) kinds {
+func (p *Profile) classify(value []byte, kind target.Kind) kinds {
 	// JSON has its own numbers and booleans, so a string that looks like one is meant as a string.
-	isString := (kind == grid.String || kind == grid.Escaped) && p.known.Kind == 0
-	if !isString && p.addNumber(value, kind == grid.Number) {
+	isString := (kind == target.String || kind == target.Escaped) && p.known.Kind == 0
+	if !isString && p.addNumber(value, kind == target.Number) {
 		return number
 	}
 	if _, ok := text.NotFinite(value); ok {
 		for i := range p.marks {
 			p.marks[i].merge(numbers{traits: fractional, scale: noScale})
 		}
-		if kind == grid.Number {
+		if kind == target.Number {
 			return number
 		}
 		if text.ParseInfinity(value) != 0 {

@@ -166,11 +166,11 @@ func (s *Stream) Reopen() (*Stream, error) {
 	return s.File.Open(s.ctx, o)
 }
 
-// Gave reports whether err is what a read of s failed with.
-func (s *Stream) Gave(err error) bool { return s.err != nil && errors.Is(err, s.err) }
+// FailedWith reports whether err is what a read of s failed with.
+func (s *Stream) FailedWith(err error) bool { return s.err != nil && errors.Is(err, s.err) }
 
-// Stopped returns the cause of the stream's context being done, or nil.
-func (s *Stream) Stopped() error { return context.Cause(s.ctx) }
+// Canceled returns the cause of the stream's context being done, or nil.
+func (s *Stream) Canceled() error { return context.Cause(s.ctx) }
 
 // Plain reports whether s is a regular file that is stored as it is read.
 func (s *Stream) Plain() bool { return s.pump == nil }

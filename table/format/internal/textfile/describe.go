@@ -10,8 +10,6 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
 	"github.com/tarnlake/tarn/table/format/internal/infer"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
@@ -27,12 +25,12 @@ func (r Reader) Describe(s *source.Stream, columns *infer.Columns) error {
 	}
 	defer f.chunks.Close()
 	total := survey{file: f, known: columns.Known}
-	w := window[*survey]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk.Chunk) *survey {
+	w := window[*survey]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk) *survey {
 		part := &survey{file: f, known: columns.Known}
 		part.look(c)
 		return part
 	}}
-	err = w.each(func(_ *chunk.Chunk, part *survey) error { return total.merge(part) })
+	err = w.each(func(_ *chunk, part *survey) error { return total.merge(part) })
 	// A table takes the rows before a bad one, and the read that follows reports it in its turn.
 	if err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.ErrInvalid)) {
 		return err
@@ -47,7 +45,7 @@ const (
 )
 
 // glance calls visit with the chunks that a pipe gives soon, until it returns false.
-func (f *file) glance(visit func(*chunk.Chunk) bool) {
+func (f *file) glance(visit func(*chunk) bool) {
 	start := time.Now()
 	for c := range f.chunks.Ahead(lull) {
 		if !visit(c) || time.Since(start) > longest {
@@ -57,13 +55,13 @@ func (f *file) glance(visit func(*chunk.Chunk) bool) {
 }
 
 // evolve adds to the plan the columns and wider types that c, and what follows it without a pause, need.
-func (r *reading) evolve(c *chunk.Chunk) error {
+func (r *reading) evolve(c *chunk) error {
 	p := r.plan.Load()
 	s := survey{file: r.file, known: p.target}
 	for c := range r.window.atHand(c) {
 		s.look(c)
 	}
-	r.glance(func(c *chunk.Chunk) bool {
+	r.glance(func(c *chunk) bool {
 		s.look(c)
 		return s.err == nil
 	})
@@ -110,14 +108,14 @@ func (s *survey) profile(name string) *infer.Profile {
 }
 
 // look takes in a chunk, unless an earlier one was at fault.
-func (s *survey) look(c *chunk.Chunk) {
+func (s *survey) look(c *chunk) {
 	if s.err != nil {
 		return
 	}
-	fault := s.walk(c, func(g *grid.Grid) bool {
+	fault := s.walk(c, func(g *cellBlock) bool {
 		for i, name := range g.Names {
 			if p := s.profile(name); p != nil {
-				p.Add(g, i)
+				p.Add(c.Text, g.Cells(i), c.LineAt)
 			}
 		}
 		return true
@@ -152,7 +150,7 @@ func (s *survey) addTo(columns *infer.Columns) error {
 		}
 		parser := text.Parser{Options: text.Options{Wary: s.likelyMark(elsewhere) != text.Point}}
 		if _, err := parser.Number(value, schema.Of(schema.Float64)); err != nil {
-			return target.AtLine(s.stream.File.Name, line, p.Name, grid.Advise(err))
+			return target.AtLine(s.stream.File.Name, line, p.Name, target.WithOptionAdvice(err))
 		}
 	}
 	columns.Add(profiles)

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
@@ -44,14 +43,14 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 	}
 	g := &reading{file: f, yield: yield}
 	g.plan.Store(&plan{t, slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns))})
-	g.window = window[converted]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk.Chunk) converted {
+	g.window = window[converted]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk) converted {
 		return f.convert(c, 0, g.plan.Load())
 	}}
 	return g.window.each(g.accept)
 }
 
 // accept yields the rows of a chunk, of which out is a first attempt.
-func (r *reading) accept(c *chunk.Chunk, out converted) error {
+func (r *reading) accept(c *chunk, out converted) error {
 	// A regular file was surveyed before it was read. A pipe is when it starts, and whenever it does not fit.
 	evolves := r.plan.Load().target.Evolve && !r.stream.File.Regular()
 	if evolves && c.First {

@@ -5,26 +5,25 @@ import (
 	"io"
 	"iter"
 
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 )
 
 // window works on a few chunks at once, and gives the results in order.
 type window[T any] struct {
-	chunks  *chunk.Reader
+	chunks  *chunkReader
 	threads int
-	work    func(*chunk.Chunk) T
+	work    func(*chunk) T
 	running []job[T]
 }
 
 type job[T any] struct {
-	chunk  *chunk.Chunk
+	chunk  *chunk
 	result chan T
 }
 
 // each calls accept with every chunk and its result, and frees the chunk. It returns the first error, once no work
 // is running.
-func (w *window[T]) each(accept func(*chunk.Chunk, T) error) error {
+func (w *window[T]) each(accept func(*chunk, T) error) error {
 	defer func() {
 		for _, j := range w.running {
 			<-j.result
@@ -50,7 +49,7 @@ func (w *window[T]) each(accept func(*chunk.Chunk, T) error) error {
 // fill starts work on the chunks that are at hand. It waits for a pipe only if there is nothing else to do, and takes
 // in no more after a record so long that it needed a chunk of its own.
 func (w *window[T]) fill() error {
-	for n := len(w.running); n <= w.threads && (n == 0 || len(w.running[n-1].chunk.Text) <= 4*chunk.Size); n = len(w.running) {
+	for n := len(w.running); n <= w.threads && (n == 0 || len(w.running[n-1].chunk.Text) <= 4*chunkBytes); n = len(w.running) {
 		wait := source.Forever
 		if n > 0 {
 			wait = 0
@@ -69,8 +68,8 @@ func (w *window[T]) fill() error {
 }
 
 // atHand yields the chunk being accepted and those that follow it in the window.
-func (w *window[T]) atHand(current *chunk.Chunk) iter.Seq[*chunk.Chunk] {
-	return func(yield func(*chunk.Chunk) bool) {
+func (w *window[T]) atHand(current *chunk) iter.Seq[*chunk] {
+	return func(yield func(*chunk) bool) {
 		more := yield(current)
 		for i := 0; more && i < len(w.running); i++ {
 			more = yield(w.running[i].chunk)

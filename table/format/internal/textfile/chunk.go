@@ -1,32 +1,32 @@
-package chunk
+package textfile
 
 import (
 	"bytes"
 	"sync"
 )
 
-// Size is that of an ordinary chunk. It and the columns made from it fit in a core's cache.
-const Size = 1 << 20
+// chunkBytes is that of an ordinary chunk. It and the columns made from it fit in a core's cache.
+const chunkBytes = 1 << 20
 
-var buffers = sync.Pool{New: func() any { return new([Size]byte) }}
+var buffers = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
-// Chunk is some whole records.
-type Chunk struct {
+// chunk is some whole records.
+type chunk struct {
 	Text        []byte
 	Line        int64 // the number of its first line
 	First, Last bool  // of the stream; only the last may be empty, or end within a record
 }
 
 // Free offers c's memory for reuse. It is optional.
-func (c *Chunk) Free() {
-	if cap(c.Text) == Size {
-		buffers.Put((*[Size]byte)(c.Text[:Size]))
+func (c *chunk) Free() {
+	if cap(c.Text) == chunkBytes {
+		buffers.Put((*[chunkBytes]byte)(c.Text[:chunkBytes]))
 	}
 	c.Text = nil
 }
 
-// Lines counts the line breaks in text, which does not end between a CR and an LF.
-func Lines(text []byte) int64 {
+// countLines counts the line breaks in text, which does not end between a CR and an LF.
+func countLines(text []byte) int64 {
 	n := bytes.Count(text, []byte{'\n'})
 	for {
 		at := bytes.IndexByte(text, '\r')
@@ -40,10 +40,10 @@ func Lines(text []byte) int64 {
 }
 
 // LineAt returns the number of the line that holds c.Text[at].
-func (c *Chunk) LineAt(at int) int64 { return c.Line + Lines(c.Text[:at]) }
+func (c *chunk) LineAt(at int) int64 { return c.Line + countLines(c.Text[:at]) }
 
-// Cutter finds where records end.
-type Cutter interface {
+// splitter finds where records end.
+type splitter interface {
 	// Scan reads the next bytes of the text. It returns the position in them after the last record that they
 	// complete, or 0.
 	Scan(text []byte) int

@@ -1,4 +1,4 @@
-package jsonfile
+package textfile
 
 import (
 	"bytes"
@@ -6,35 +6,34 @@ import (
 	"io"
 
 	"github.com/tarnlake/tarn/internal/jsonscan"
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 )
 
-// Open returns the syntax of s and a reader of its chunks.
-func Open(s *source.Stream) (Syntax, *chunk.Reader, error) {
-	head, err := s.Peek(chunk.Size, source.Forever, func(head []byte) bool { return jsonscan.SkipSpace(head, 0) < len(head) })
+// openJSON returns the syntax of s and a reader of its chunks.
+func openJSON(s *source.Stream) (jsonSyntax, *chunkReader, error) {
+	head, err := s.Peek(chunkBytes, source.Forever, func(head []byte) bool { return jsonscan.SkipSpace(head, 0) < len(head) })
 	if err != nil && !errors.Is(err, io.EOF) {
-		return Syntax{}, nil, err
+		return jsonSyntax{}, nil, err
 	}
-	syntax := Syntax{array: bytes.HasPrefix(head[jsonscan.SkipSpace(head, 0):], []byte("["))}
-	return syntax, chunk.NewReader(s, &cutter{array: syntax.array}, 1, 0), nil
+	syntax := jsonSyntax{array: bytes.HasPrefix(head[jsonscan.SkipSpace(head, 0):], []byte("["))}
+	return syntax, newChunkReader(s, &jsonSplitter{array: syntax.array}, 1, 0), nil
 }
 
-// cutter follows strings and brackets. In an array it cuts only right after an element, so that every chunk but the
+// jsonSplitter follows strings and brackets. In an array it cuts only right after an element, so that every chunk but the
 // first starts at the same point of the grammar.
-type cutter struct {
+type jsonSplitter struct {
 	array           bool
 	depth           int
 	quoted, escaped bool
 }
 
-func (c *cutter) Restart(first bool) {
-	if *c = (cutter{array: c.array}); c.array && !first {
+func (c *jsonSplitter) Restart(first bool) {
+	if *c = (jsonSplitter{array: c.array}); c.array && !first {
 		c.depth = 1
 	}
 }
 
-func (c *cutter) Scan(text []byte) (end int) {
+func (c *jsonSplitter) Scan(text []byte) (end int) {
 	base := 1
 	if !c.array {
 		if base, end = 0, lastLineStart(text); end > 0 {

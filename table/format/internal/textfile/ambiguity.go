@@ -9,9 +9,8 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
 	"github.com/tarnlake/tarn/table/format/internal/source"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 // search looks through chunks for what their values show of the conventions of their columns.
@@ -21,7 +20,7 @@ type search struct {
 }
 
 // settle looks ahead for values that decide a doubt about a column of c, and adds what it finds to the plan.
-func (r *reading) settle(c *chunk.Chunk, doubted int, doubt *text.Doubt) error {
+func (r *reading) settle(c *chunk, doubted int, doubt *text.Doubt) error {
 	p := r.plan.Load()
 	s := search{r.file, plan{p.target, slices.Clone(p.ruledOut)}}
 	defer r.ruleOut(s.plan.ruledOut)
@@ -44,7 +43,7 @@ func (r *reading) settle(c *chunk.Chunk, doubted int, doubt *text.Doubt) error {
 		*out |= text.Point
 		return nil
 	}
-	return r.rest(func(c *chunk.Chunk) bool {
+	return r.rest(func(c *chunk) bool {
 		s.look(c, doubted)
 		return open()
 	})
@@ -64,17 +63,17 @@ func (f *file) likelyMark(ruledOut text.Conventions) text.Conventions {
 
 // rest calls visit with at least all the chunks that follow the window, until it returns false. It reads a regular
 // file anew, and sets aside what it takes from a pipe. Of an endless one it takes only what comes soon.
-func (r *reading) rest(visit func(*chunk.Chunk) bool) error {
+func (r *reading) rest(visit func(*chunk) bool) error {
 	if !r.stream.File.Regular() && r.Endless {
 		r.glance(visit)
-		return r.stream.Stopped()
+		return r.stream.Canceled()
 	} else if !r.stream.File.Regular() {
 		for c := range r.chunks.Ahead(source.Forever) {
 			if !visit(c) {
 				break
 			}
 		}
-		return r.stream.Stopped()
+		return r.stream.Canceled()
 	}
 	s, err := r.stream.Reopen()
 	if err != nil {
@@ -99,9 +98,9 @@ func (r *reading) rest(visit func(*chunk.Chunk) bool) error {
 }
 
 // look reads one column of c, or every column of numbers or times if only is negative. It passes over bad values.
-func (s *search) look(c *chunk.Chunk, only int) {
+func (s *search) look(c *chunk, only int) {
 	var value column.Vector
-	s.walk(c, func(g *grid.Grid) bool {
+	s.walk(c, func(g *cellBlock) bool {
 		for i, name := range g.Names {
 			found := s.plan.target.Find(name)
 			if found < 0 || only >= 0 && found != only {
@@ -112,7 +111,7 @@ func (s *search) look(c *chunk.Chunk, only int) {
 				continue
 			}
 			for _, cell := range g.Cells(i) {
-				if cell.Kind != grid.Number && !isPlain(c.Text[cell.Start:cell.End], &p, t) {
+				if cell.Kind != target.Number && !isPlain(c.Text[cell.Start:cell.End], &p, t) {
 					value.Reset(t)
 					_ = p.Append(&value, c.Text, cell) // only what p learns matters
 				}
@@ -124,7 +123,7 @@ func (s *search) look(c *chunk.Chunk, only int) {
 }
 
 // isPlain quickly tells most values that have nothing to show.
-func isPlain(value []byte, p *grid.Parser, t schema.Type) bool {
+func isPlain(value []byte, p *target.CellParser, t schema.Type) bool {
 	if t.Kind >= schema.Date {
 		_, ok := text.PlainDate(value[:min(len(value), len("2024-03-01"))])
 		return ok

@@ -1,4 +1,4 @@
-package grid
+package target
 
 import (
 	"bytes"
@@ -10,8 +10,8 @@ import (
 	"github.com/tarnlake/tarn/internal/text"
 )
 
-// Parser turns the cells of one column into values.
-type Parser struct {
+// CellParser turns the cells of one column into values.
+type CellParser struct {
 	text.Parser
 	// Nulls are more spellings of NULL. In quotes they are text, to a column that holds text.
 	Nulls []string
@@ -36,7 +36,7 @@ func CellOf(v jsonscan.Value) Cell {
 }
 
 // Append appends the value of a cell of src to dst. A Missing one gives NULL.
-func (p *Parser) Append(dst *column.Vector, src []byte, c Cell) error {
+func (p *CellParser) Append(dst *column.Vector, src []byte, c Cell) error {
 	t := dst.Type
 	if t.Kind == schema.JSON && (c.Kind == String || c.Kind == Escaped) {
 		return p.Parse(dst, src[c.Start-1:c.End+1])
@@ -60,7 +60,7 @@ func (p *Parser) Append(dst *column.Vector, src []byte, c Cell) error {
 	return p.Parse(dst, value)
 }
 
-func (p *Parser) isNull(value []byte, kind Kind, t schema.Type) bool {
+func (p *CellParser) isNull(value []byte, kind Kind, t schema.Type) bool {
 	if kind <= Null {
 		return true
 	}
@@ -72,7 +72,7 @@ func (p *Parser) isNull(value []byte, kind Kind, t schema.Type) bool {
 }
 
 // SpellsNull reports whether value is one of p.Nulls.
-func (p *Parser) SpellsNull(value []byte) bool {
+func (p *CellParser) SpellsNull(value []byte) bool {
 	for _, null := range p.Nulls {
 		if string(value) == null {
 			return true

@@ -1,4 +1,4 @@
-package csvfile
+package textfile
 
 import (
 	"bytes"
@@ -8,8 +8,7 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
+	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
@@ -19,12 +18,12 @@ const sampleRecords = 100
 // sample is the first records of a file, as one dialect would read them. It leaves out blank ones.
 type sample struct {
 	dialect
-	records []record
+	records []sampleRecord
 	head    []byte
 	ends    bool // the file has no more than head
 }
 
-type record struct {
+type sampleRecord struct {
 	start, end int
 	cells      []string
 	filled     int   // the cells that are not blank
@@ -50,14 +49,14 @@ func takeSample(head []byte, ends bool, d dialect) sample {
 	return s
 }
 
-func (d dialect) sampleRecord(head []byte, at int) record {
-	r := record{start: at, padded: true}
+func (d dialect) sampleRecord(head []byte, at int) sampleRecord {
+	r := sampleRecord{start: at, padded: true}
 	var scratch []byte
-	var charset chunk.Charset
+	var charset source.Charset
 	for {
 		c, end, err := d.cell(head, at)
 		if err != nil {
-			c = grid.Cell{Start: int32(at), End: int32(end), Kind: grid.Bare}
+			c = target.Cell{Start: int32(at), End: int32(end), Kind: target.Bare}
 		}
 		if len(r.cells) <= 2*limit.Columns { // enough to refuse it as a header, in little memory
 			value, _ := c.Text(head, &scratch)
@@ -80,7 +79,7 @@ func (d dialect) sampleRecord(head []byte, at int) record {
 }
 
 // known counts the cells that name something in t.
-func (r record) known(t *target.Target) (n int) {
+func (r sampleRecord) known(t *target.Target) (n int) {
 	for _, cell := range r.cells {
 		if len(cell) <= 2*limit.NameBytes && t.Find(cell) != target.Unknown {
 			n++
@@ -90,7 +89,7 @@ func (r record) known(t *target.Target) (n int) {
 }
 
 // hasData reports whether a cell is a number or a date, as few names are.
-func (r record) hasData() bool {
+func (r sampleRecord) hasData() bool {
 	for _, cell := range r.cells {
 		var p text.Parser
 		value := []byte(strings.TrimSpace(cell))

@@ -1,4 +1,4 @@
-package jsonfile
+package textfile
 
 import (
 	"bytes"
@@ -8,13 +8,13 @@ import (
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/grid"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-var errTwice = errors.New("the object has this field twice")
+var errFieldTwice = errors.New("the object has this field twice")
 
-// Fill implements grid.Syntax. It adds a column for each name that it meets.
-func (s Syntax) Fill(g *grid.Grid, at int) (int, *grid.Fault) {
+// Fill implements syntax. It adds a column for each name that it meets.
+func (s jsonSyntax) Fill(g *cellBlock, at int) (int, *badInput) {
 	f, ok := g.State.(*fields)
 	if !ok {
 		f = &fields{byName: map[string]int{}, list: make([]field, 1)}
@@ -29,31 +29,31 @@ func (s Syntax) Fill(g *grid.Grid, at int) (int, *grid.Fault) {
 		start, err := s.seek(g.Chunk, at)
 		switch {
 		case err != nil:
-			return at, &grid.Fault{At: min(start, len(bytes.TrimRight(src, " \t\r\n"))), Err: err}
+			return at, &badInput{At: min(start, len(bytes.TrimRight(src, " \t\r\n"))), Err: err}
 		case start == len(src):
 			return start, nil
-		case len(g.Records) == grid.Rows:
+		case len(g.Records) == blockRows:
 			return at, nil
 		case src[start] != '{':
 			return at, notObject(src, start)
 		}
 		end, name, err := f.object(g, start)
 		if err != nil {
-			return at, &grid.Fault{At: faultAt(src, start, end, err), Column: name, Err: err}
+			return at, &badInput{At: faultAt(src, start, end, err), Column: name, Err: err}
 		}
 		if !s.SkipEmpty || jsonscan.SkipSpace(src, start+1) < end-1 {
-			g.Records = append(g.Records, grid.Record{Start: int32(start), Resume: int32(at)})
+			g.Records = append(g.Records, recordPlace{Start: int32(start), Resume: int32(at)})
 		}
 		at = end
 	}
 }
 
-func notObject(src []byte, at int) *grid.Fault {
+func notObject(src []byte, at int) *badInput {
 	value, _, err := jsonscan.Scan(src, at)
 	if err != nil {
-		return &grid.Fault{At: at, Err: jsonscan.Unexpected(src, at, "an object")}
+		return &badInput{At: at, Err: jsonscan.Unexpected(src, at, "an object")}
 	}
-	return &grid.Fault{At: at, Err: fmt.Errorf("%s is not a JSON object, as each row must be", text.Quote(value.Raw))}
+	return &badInput{At: at, Err: fmt.Errorf("%s is not a JSON object, as each row must be", text.Quote(value.Raw))}
 }
 
 // fields remembers the names met in a chunk. Objects mostly repeat one order and one spacing, so the text between
@@ -70,7 +70,7 @@ type field struct {
 
 // object stores the object at the given position as g's next record. It returns the position after it or, with
 // an error, of the fault, and then perhaps the name of the field at fault.
-func (f *fields) object(g *grid.Grid, at int) (end int, name string, err error) {
+func (f *fields) object(g *cellBlock, at int) (end int, name string, err error) {
 	src, row := g.Chunk.Text, len(g.Records)
 	for current := 0; ; {
 		if p := &f.list[current]; p.next != 0 && bytes.HasPrefix(src[at:], p.gap) {
@@ -79,24 +79,24 @@ func (f *fields) object(g *grid.Grid, at int) (end int, name string, err error) 
 			return at, "", err
 		}
 		cell := &g.Columns[current-1][row]
-		if cell.Kind != grid.Missing {
-			return at, g.Names[current-1], errTwice
+		if cell.Kind != target.Missing {
+			return at, g.Names[current-1], errFieldTwice
 		}
-		start, kind := at, grid.Number
+		start, kind := at, target.Number
 		switch {
 		case at < len(src) && src[at] == '"':
 			var escaped bool
 			if at, escaped, err = jsonscan.ScanString(src, at); escaped {
-				*cell = grid.Cell{Start: int32(start + 1), End: int32(at - 1), Kind: grid.Escaped}
+				*cell = target.Cell{Start: int32(start + 1), End: int32(at - 1), Kind: target.Escaped}
 			} else {
-				*cell = grid.Cell{Start: int32(start + 1), End: int32(at - 1), Kind: grid.String}
+				*cell = target.Cell{Start: int32(start + 1), End: int32(at - 1), Kind: target.String}
 			}
 		case at < len(src) && src[at]-'0' <= 9:
 			at, err = jsonscan.ScanNumber(src, at)
-			*cell = grid.Cell{Start: int32(start), End: int32(at), Kind: kind}
+			*cell = target.Cell{Start: int32(start), End: int32(at), Kind: kind}
 		default:
 			kind, at, err = scanOther(src, at)
-			*cell = grid.Cell{Start: int32(start), End: int32(at), Kind: kind}
+			*cell = target.Cell{Start: int32(start), End: int32(at), Kind: kind}
 		}
 		if err != nil {
 			return at, g.Names[current-1], err
@@ -104,16 +104,16 @@ func (f *fields) object(g *grid.Grid, at int) (end int, name string, err error) 
 	}
 }
 
-var kinds = [...]grid.Kind{jsonscan.Null: grid.Null, jsonscan.Bool: grid.Bool, jsonscan.Number: grid.Number,
-	jsonscan.Object: grid.Nested, jsonscan.Array: grid.Nested}
+var kinds = [...]target.Kind{jsonscan.Null: target.Null, jsonscan.Bool: target.Bool, jsonscan.Number: target.Number,
+	jsonscan.Object: target.Nested, jsonscan.Array: target.Nested}
 
 // scanOther scans any value but a string. It admits the words that Python writes for floats that JSON lacks.
-func scanOther(src []byte, at int) (grid.Kind, int, error) {
+func scanOther(src []byte, at int) (target.Kind, int, error) {
 	value, end, err := jsonscan.Scan(src, at)
 	if err != nil {
 		for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
 			if bytes.HasPrefix(src[at:], []byte(word)) {
-				return grid.Number, at + len(word), nil
+				return target.Number, at + len(word), nil
 			}
 		}
 	}
@@ -122,7 +122,7 @@ func scanOther(src []byte, at int) (grid.Kind, int, error) {
 
 // name reads from the opening brace, or the end of the given field's value, to the start of the next value. It
 // returns that value's field, or 0 at the end of the object or an error.
-func (f *fields) name(g *grid.Grid, after, from int) (found, at int, err error) {
+func (f *fields) name(g *cellBlock, after, from int) (found, at int, err error) {
 	src := g.Chunk.Text
 	if at = jsonscan.SkipSpace(src, from); after == 0 {
 		at = jsonscan.SkipSpace(src, at+1)

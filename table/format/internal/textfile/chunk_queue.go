@@ -1,4 +1,4 @@
-package chunk
+package textfile
 
 import (
 	"errors"
@@ -10,10 +10,10 @@ import (
 
 // Ahead yields the chunks that Next has yet to return, without using them up, until the stream ends or fails, or
 // a pipe has been quiet for the given time. Each is the caller's to keep.
-func (r *Reader) Ahead(wait time.Duration) iter.Seq[*Chunk] {
-	return func(yield func(*Chunk) bool) {
+func (r *chunkReader) Ahead(wait time.Duration) iter.Seq[*chunk] {
+	return func(yield func(*chunk) bool) {
 		for i := 0; ; i++ {
-			var c *Chunk
+			var c *chunk
 			var err error
 			if i < len(r.ahead.chunks) {
 				c, err = r.ahead.load(i)
@@ -37,11 +37,11 @@ type backlog struct {
 }
 
 type stored struct {
-	Chunk    // with no text
+	chunk    // with no text
 	at, size int64
 }
 
-func (b *backlog) push(c *Chunk) error {
+func (b *backlog) push(c *chunk) error {
 	s := stored{*c, b.size, int64(len(c.Text))}
 	if err := b.append(c.Text); err != nil {
 		return err
@@ -51,13 +51,13 @@ func (b *backlog) push(c *Chunk) error {
 	return nil
 }
 
-func (b *backlog) load(i int) (*Chunk, error) {
-	c := b.chunks[i].Chunk
+func (b *backlog) load(i int) (*chunk, error) {
+	c := b.chunks[i].chunk
 	c.Text = make([]byte, b.chunks[i].size)
 	return &c, b.readAt(c.Text, b.chunks[i].at)
 }
 
-func (b *backlog) pop() (*Chunk, error) {
+func (b *backlog) pop() (*chunk, error) {
 	c, err := b.load(0)
 	if b.chunks = b.chunks[1:]; len(b.chunks) == 0 {
 		err = errors.Join(err, b.close())

@@ -1,4 +1,4 @@
-package csvfile
+package textfile
 
 import (
 	"encoding/binary"
@@ -6,12 +6,11 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/tarnlake/tarn/table/format/internal/grid"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// Syntax is how one file is laid out.
-type Syntax struct {
+// csvSyntax is how one file is laid out.
+type csvSyntax struct {
 	dialect
 	Names []string        // of the columns; one that the header leaves blank is called column3, say
 	Spare map[string]bool // those names
@@ -23,10 +22,10 @@ type Syntax struct {
 }
 
 // Delimiter returns what parts the cells.
-func (s *Syntax) Delimiter() byte { return s.delimiter }
+func (s *csvSyntax) Delimiter() byte { return s.delimiter }
 
 // Check refuses a header that does not suit t.
-func (s *Syntax) Check(t *target.Target) error {
+func (s *csvSyntax) Check(t *target.Target) error {
 	known := slices.ContainsFunc(s.Names, func(name string) bool { return t.Find(name) != target.Unknown })
 	for _, name := range s.Names {
 		switch {
@@ -43,28 +42,28 @@ func (s *Syntax) Check(t *target.Target) error {
 	return nil
 }
 
-// Fill implements grid.Syntax.
-func (s *Syntax) Fill(g *grid.Grid, at int) (int, *grid.Fault) {
+// Fill implements syntax.
+func (s *csvSyntax) Fill(g *cellBlock, at int) (int, *badInput) {
 	for _, name := range s.Names[len(g.Names):] {
 		g.Add(name)
 	}
 	src := g.Chunk.Text
-	for g.Records = g.Records[:0]; at < len(src) && len(g.Records) < grid.Rows; {
+	for g.Records = g.Records[:0]; at < len(src) && len(g.Records) < blockRows; {
 		row := len(g.Records)
 		count, end, err := s.record(src, at, g.Columns, row)
 		if err != nil {
-			return at, &grid.Fault{At: end, Column: s.Names[min(count, len(s.Names)-1)], Err: err}
+			return at, &badInput{At: end, Column: s.Names[min(count, len(s.Names)-1)], Err: err}
 		}
 		fits := count >= s.named && count <= len(s.Names)
 		switch first := g.Columns[0][row]; {
 		case fits && first.End > first.Start && src[first.Start]-'!' <= '~'-'!', !s.skips(src, at, fits):
 			if !fits {
-				return at, &grid.Fault{At: at, Err: s.misfit(count, end == len(src))}
+				return at, &badInput{At: at, Err: s.misfit(count, end == len(src))}
 			}
 			for _, cells := range g.Columns[count:] {
-				cells[row] = grid.Cell{Kind: grid.Null}
+				cells[row] = target.Cell{Kind: target.Null}
 			}
-			g.Records = append(g.Records, grid.Record{Start: int32(at), Resume: int32(at)})
+			g.Records = append(g.Records, recordPlace{Start: int32(at), Resume: int32(at)})
 		}
 		at = skipBreak(src, end)
 	}
@@ -73,7 +72,7 @@ func (s *Syntax) Fill(g *grid.Grid, at int) (int, *grid.Fault) {
 
 // record stores the cells of the record at src[at]. It returns how many it has and where they end or, with an
 // error, how many precede the bad one and where that starts.
-func (s *Syntax) record(src []byte, at int, columns []*[grid.Rows]grid.Cell, row int) (count, end int, err error) {
+func (s *csvSyntax) record(src []byte, at int, columns []*[blockRows]target.Cell, row int) (count, end int, err error) {
 	delimiters := uint64(s.delimiter) * ones
 	for {
 		// The fast path is for cells with no quotes that end at a delimiter.
@@ -86,14 +85,14 @@ func (s *Syntax) record(src []byte, at int, columns []*[grid.Rows]grid.Cell, row
 			if end += bits.TrailingZeros64(found) >> 3; src[end] != s.delimiter {
 				break
 			}
-			kind := grid.Bare
+			kind := target.Bare
 			if end == at {
-				kind = grid.Null
+				kind = target.Null
 			}
-			columns[count][row] = grid.Cell{Start: int32(at), End: int32(end), Kind: kind}
+			columns[count][row] = target.Cell{Start: int32(at), End: int32(end), Kind: kind}
 			count, at, end = count+1, end+1, end+1
 		}
-		var c grid.Cell
+		var c target.Cell
 		if c, end, err = s.cell(src, at); err != nil {
 			return count, at, err
 		}
@@ -108,13 +107,13 @@ func (s *Syntax) record(src []byte, at int, columns []*[grid.Rows]grid.Cell, row
 
 // skips reports whether the record at src[at] is an empty row to pass over. One that does not fit the header is, if
 // it is blank. One that fits is a row of NULLs to a table without a key.
-func (s *Syntax) skips(src []byte, at int, fits bool) bool {
+func (s *csvSyntax) skips(src []byte, at int, fits bool) bool {
 	if !fits && string(src[at:]) == "\x1a" { // the end of a file, as DOS marks it
 		return true
 	}
 	for {
 		c, end, _ := s.cell(src, at)
-		if !isBlank(src, c) || fits && (!s.skipNull || c.Kind != grid.Null && !s.skipBlank) {
+		if !isBlank(src, c) || fits && (!s.skipNull || c.Kind != target.Null && !s.skipBlank) {
 			return false
 		}
 		if at = end + 1; end == len(src) || src[end] != s.delimiter {
@@ -123,7 +122,7 @@ func (s *Syntax) skips(src []byte, at int, fits bool) bool {
 	}
 }
 
-func (s *Syntax) misfit(count int, unended bool) error {
+func (s *csvSyntax) misfit(count int, unended bool) error {
 	problem := fmt.Sprintf("the header has %d cells but this row has %d", s.named, count)
 	if s.named == 1 {
 		problem = fmt.Sprintf("the header has one cell but this row has %d", count)

@@ -1,4 +1,4 @@
-package csvfile
+package textfile
 
 import (
 	"slices"
@@ -14,7 +14,7 @@ type header struct {
 	index int
 }
 
-func (h header) record() record { return h.records[h.index] }
+func (h header) record() sampleRecord { return h.records[h.index] }
 
 // findByNames returns the record that best names t's columns, if any names one, and whether it names nothing else.
 func findByNames(samples []sample, t *target.Target) (best header, found, sure bool) {
@@ -105,7 +105,7 @@ func (s sample) belowTitle() int {
 		}
 		above := s.records[i-1]
 		setApart := r.afterBlank || strings.HasPrefix(above.cells[0], "#")
-		overData := slices.ContainsFunc(s.records[i+1:], record.hasData)
+		overData := slices.ContainsFunc(s.records[i+1:], sampleRecord.hasData)
 		titled := above.filled == 1 && (width > 2 || len(above.cells) > 1 || i == 1 && strings.Contains(above.cells[0], " "))
 		if titled && s.records[0].filled == 1 && !r.hasData() || setApart && (!r.hasData() || r.filled > above.filled) ||
 			overData && !r.hasData() && s.wideAbove(i) == 0 {

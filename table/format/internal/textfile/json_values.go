@@ -1,24 +1,23 @@
-package jsonfile
+package textfile
 
 import (
 	"errors"
 	"iter"
 
 	"github.com/tarnlake/tarn/internal/jsonscan"
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// Syntax is how a file lays out its records.
-type Syntax struct {
+// jsonSyntax is how a file lays out its records.
+type jsonSyntax struct {
 	SkipEmpty bool // Fill passes over {}
 	array     bool
 }
 
 // seek returns the start of the record that follows position at, which is 0 or the end of a record. If there is
 // none it returns the length of the text.
-func (s Syntax) seek(c *chunk.Chunk, at int) (int, error) {
+func (s jsonSyntax) seek(c *chunk, at int) (int, error) {
 	text := c.Text
 	opening := c.First && at == 0
 	if at = jsonscan.SkipSpace(text, at); !s.array {
@@ -58,22 +57,22 @@ func faultAt(text []byte, start, end int, err error) int {
 	return end
 }
 
-// Record is one value of a file. It is valid until the next Records.
-type Record struct {
+// JSONValue is one value of a file. It is valid until the next JSONValues.
+type JSONValue struct {
 	jsonscan.Value
 	Line int64
 }
 
-// Records yields the values of s in groups, each as soon as it is whole, and any error after those that precede it.
-func Records(s *source.Stream) iter.Seq2[[]Record, error] {
-	return func(yield func([]Record, error) bool) {
-		syntax, chunks, err := Open(s)
+// JSONValues yields the values of s in groups, each as soon as it is whole, and any error after those that precede it.
+func JSONValues(s *source.Stream) iter.Seq2[[]JSONValue, error] {
+	return func(yield func([]JSONValue, error) bool) {
+		syntax, chunks, err := openJSON(s)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
 		defer chunks.Close()
-		var records []Record
+		var records []JSONValue
 		for last := false; !last; {
 			c, err := chunks.Next(source.Forever)
 			if err != nil {
@@ -97,7 +96,7 @@ func Records(s *source.Stream) iter.Seq2[[]Record, error] {
 }
 
 // appendRecords also returns the place of any error.
-func (s Syntax) appendRecords(dst []Record, c *chunk.Chunk) (_ []Record, at int, err error) {
+func (s jsonSyntax) appendRecords(dst []JSONValue, c *chunk) (_ []JSONValue, at int, err error) {
 	line, counted := c.Line, 0
 	for {
 		if at, err = s.seek(c, at); err != nil || at == len(c.Text) {
@@ -107,7 +106,7 @@ func (s Syntax) appendRecords(dst []Record, c *chunk.Chunk) (_ []Record, at int,
 		if err != nil {
 			return dst, faultAt(c.Text, at, end, err), err
 		}
-		line += chunk.Lines(c.Text[counted:at])
-		dst, counted, at = append(dst, Record{value, line}), at, end
+		line += countLines(c.Text[counted:at])
+		dst, counted, at = append(dst, JSONValue{value, line}), at, end
 	}
 }

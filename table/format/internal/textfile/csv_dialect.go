@@ -1,4 +1,4 @@
-package csvfile
+package textfile
 
 import (
 	"bytes"
@@ -6,7 +6,7 @@ import (
 	"errors"
 	"math/bits"
 
-	"github.com/tarnlake/tarn/table/format/internal/grid"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 var (
@@ -23,7 +23,7 @@ type dialect struct {
 func (d dialect) endsCell(b byte) bool { return b == d.delimiter || b == '\n' || b == '\r' }
 
 // cell reads the cell at src[at]. It also returns the position of the delimiter or line break after it, or len(src).
-func (d dialect) cell(src []byte, at int) (c grid.Cell, end int, err error) {
+func (d dialect) cell(src []byte, at int) (c target.Cell, end int, err error) {
 	if d.padded {
 		at = d.skipSpaces(src, at)
 	}
@@ -31,19 +31,19 @@ func (d dialect) cell(src []byte, at int) (c grid.Cell, end int, err error) {
 		return d.quoted(src, at)
 	}
 	end = d.skipBare(src, at)
-	c = grid.Cell{Start: int32(at), End: int32(end), Kind: grid.Bare}
+	c = target.Cell{Start: int32(at), End: int32(end), Kind: target.Bare}
 	for d.padded && c.End > c.Start && src[c.End-1] == ' ' {
 		c.End--
 	}
 	if c.Start == c.End {
-		c.Kind = grid.Null
+		c.Kind = target.Null
 	}
 	return c, end, nil
 }
 
-func (d dialect) quoted(src []byte, at int) (c grid.Cell, end int, err error) {
-	c = grid.Cell{Start: int32(at + 1), Kind: grid.Quoted}
-	for end = at + 1; ; end, c.Kind = end+1, grid.Doubled {
+func (d dialect) quoted(src []byte, at int) (c target.Cell, end int, err error) {
+	c = target.Cell{Start: int32(at + 1), Kind: target.Quoted}
+	for end = at + 1; ; end, c.Kind = end+1, target.Doubled {
 		n := bytes.IndexByte(src[end:], '"')
 		if n < 0 {
 			return c, len(src), errOpenQuote
@@ -104,4 +104,4 @@ func skipBreak(src []byte, at int) int {
 }
 
 // isBlank reports whether a cell has nothing but white space.
-func isBlank(src []byte, c grid.Cell) bool { return len(bytes.TrimSpace(src[c.Start:c.End])) == 0 }
+func isBlank(src []byte, c target.Cell) bool { return len(bytes.TrimSpace(src[c.Start:c.End])) == 0 }

@@ -1,4 +1,4 @@
-package csvfile
+package textfile
 
 import (
 	"bytes"
@@ -13,7 +13,6 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/table/format/internal/chunk"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
@@ -25,9 +24,9 @@ const (
 	patience = 250 * time.Millisecond
 )
 
-// Open reads s as far as the end of its header, and returns its syntax and a reader of the rest. The delimiter is
+// openCSV reads s as far as the end of its header, and returns its syntax and a reader of the rest. The delimiter is
 // found if it is 0. The names of t, which may have no columns, help to find the header. An empty file gives io.EOF.
-func Open(s *source.Stream, delimiter byte, t *target.Target) (*Syntax, *chunk.Reader, error) {
+func openCSV(s *source.Stream, delimiter byte, t *target.Target) (*csvSyntax, *chunkReader, error) {
 	delimiters, line := []byte(",;\t|"), int64(1)
 	if declared := cutDeclaration(s); declared != 0 {
 		delimiters, line = []byte{declared}, 2
@@ -40,13 +39,13 @@ func Open(s *source.Stream, delimiter byte, t *target.Target) (*Syntax, *chunk.R
 		return nil, nil, err
 	}
 	r := h.record()
-	syntax := &Syntax{dialect: h.dialect, Line: line + chunk.Lines(head[:r.start]), skipNull: t.Keyed}
+	syntax := &csvSyntax{dialect: h.dialect, Line: line + countLines(head[:r.start]), skipNull: t.Keyed}
 	syntax.skipBlank = slices.ContainsFunc(t.Columns, func(c target.Column) bool {
 		return c.Key && c.Type.Kind != schema.String && c.Type.Kind != schema.Binary
 	})
-	var charset chunk.Charset
+	var charset source.Charset
 	if s.UTF8() {
-		charset = chunk.UTF8
+		charset = source.UTF8
 	}
 	if _, _, err = charset.Decode(head[r.start:r.end]); err == nil {
 		err = syntax.name(h, t)
@@ -54,9 +53,9 @@ func Open(s *source.Stream, delimiter byte, t *target.Target) (*Syntax, *chunk.R
 	if err != nil {
 		return nil, nil, target.AtLine(s.File.Name, syntax.Line, "", err)
 	}
-	line += chunk.Lines(head[:r.end])
+	line += countLines(head[:r.end])
 	s.Skip(r.end)
-	return syntax, chunk.NewReader(s, &cutter{dialect: syntax.dialect}, line, charset), nil
+	return syntax, newChunkReader(s, &csvSplitter{dialect: syntax.dialect}, line, charset), nil
 }
 
 // cutDeclaration takes off a first line such as sep=; which tells Excel the delimiter. It returns 0 if there is none.
@@ -118,20 +117,20 @@ func findHeader(s *source.Stream, delimiters []byte, t *target.Target) (head []b
 var errNotText = fault.Invalidf("this is not text, Parquet or Arrow; if it is, give --format or --encoding")
 
 // name takes the names, and the habits of the rows, from a header.
-func (s *Syntax) name(h header, t *target.Target) error {
+func (s *csvSyntax) name(h header, t *target.Target) error {
 	r, rows := h.record(), h.records[h.index+1:]
-	every := func(holds func(record) bool) bool {
-		return len(rows) > 0 && !slices.ContainsFunc(rows, func(row record) bool { return !holds(row) })
+	every := func(holds func(sampleRecord) bool) bool {
+		return len(rows) > 0 && !slices.ContainsFunc(rows, func(row sampleRecord) bool { return !holds(row) })
 	}
 	s.Names, s.Spare = slices.Clone(r.cells), map[string]bool{}
 	if len(r.cells) > 1 && r.padded && s.delimiter != ' ' {
 		plain := rows
 		rows = takeSample(h.head[r.end:], h.ends, dialect{s.delimiter, true}).records
-		if s.padded = every(func(row record) bool { return row.padded }); !s.padded {
+		if s.padded = every(func(row sampleRecord) bool { return row.padded }); !s.padded {
 			rows = plain
 		}
 	}
-	if every(func(row record) bool {
+	if every(func(row sampleRecord) bool {
 		return len(row.cells) == len(r.cells)+1 && strings.TrimSpace(row.cells[len(r.cells)]) == ""
 	}) {
 		s.Names = append(s.Names, "") // the rows end with a delimiter
@@ -161,7 +160,7 @@ func (s *Syntax) name(h header, t *target.Target) error {
 	return s.checkDistinct(t)
 }
 
-func (s *Syntax) checkDistinct(t *target.Target) error {
+func (s *csvSyntax) checkDistinct(t *target.Target) error {
 	seen := map[string]bool{}
 	for _, name := range s.Names {
 		if i := t.Find(name); i >= 0 {

@@ -1,4 +1,4 @@
-package chunk
+package textfile
 
 import (
 	"errors"
@@ -15,15 +15,15 @@ import (
 // linger is how long whole records from a pipe wait for more to join them.
 const linger = 5 * time.Millisecond
 
-// Reader cuts a stream into chunks.
-type Reader struct {
-	stream  *source.Stream
-	cutter  Cutter
-	charset Charset
-	line    int64
-	started bool
-	afterCR bool  // the last chunk ended with a CR, so an LF that follows belongs to it
-	err     error // what follows the chunks that have been made
+// chunkReader cuts a stream into chunks.
+type chunkReader struct {
+	stream   *source.Stream
+	splitter splitter
+	charset  source.Charset
+	line     int64
+	started  bool
+	afterCR  bool  // the last chunk ended with a CR, so an LF that follows belongs to it
+	err      error // what follows the chunks that have been made
 
 	buffer []byte    // read, but in no chunk yet
 	whole  int       // the end of its last whole record
@@ -32,26 +32,26 @@ type Reader struct {
 	ahead  backlog
 }
 
-// NewReader returns a reader of s, which is now at the given line. Its caller may have learned of the charset
+// newChunkReader returns a reader of s, which is now at the given line. Its caller may have learned of the charset
 // from what it skipped.
-func NewReader(s *source.Stream, cutter Cutter, line int64, charset Charset) *Reader {
-	cutter.Restart(true)
-	return &Reader{stream: s, cutter: cutter, line: line, charset: charset, buffer: buffers.Get().(*[Size]byte)[:0]}
+func newChunkReader(s *source.Stream, splitter splitter, line int64, charset source.Charset) *chunkReader {
+	splitter.Restart(true)
+	return &chunkReader{stream: s, splitter: splitter, line: line, charset: charset, buffer: buffers.Get().(*[chunkBytes]byte)[:0]}
 }
 
 // Close frees what r holds, but not its stream.
-func (r *Reader) Close() error { return errors.Join(r.long.close(), r.ahead.close()) }
+func (r *chunkReader) Close() error { return errors.Join(r.long.close(), r.ahead.close()) }
 
 // Next returns the next chunk, or io.EOF after the last. It returns nil if a pipe has completed none in the given
 // time. Whole records that precede a fault come before its error.
-func (r *Reader) Next(wait time.Duration) (*Chunk, error) {
+func (r *chunkReader) Next(wait time.Duration) (*chunk, error) {
 	if len(r.ahead.chunks) > 0 {
 		return r.ahead.pop()
 	}
 	return r.read(wait)
 }
 
-func (r *Reader) read(wait time.Duration) (*Chunk, error) {
+func (r *chunkReader) read(wait time.Duration) (*chunk, error) {
 	for r.err == nil {
 		full, patience := len(r.buffer) == cap(r.buffer), wait
 		switch {
@@ -84,14 +84,14 @@ func (r *Reader) read(wait time.Duration) (*Chunk, error) {
 	return nil, r.err
 }
 
-// scan shows the cutter the buffer from the given position on.
-func (r *Reader) scan(from int) {
+// scan shows the splitter the buffer from the given position on.
+func (r *chunkReader) scan(from int) {
 	if r.afterCR && len(r.buffer) > 0 {
 		if r.afterCR = false; r.buffer[0] == '\n' {
 			r.buffer = r.buffer[:copy(r.buffer, r.buffer[1:])]
 		}
 	}
-	if end := r.cutter.Scan(r.buffer[from:]); end > 0 {
+	if end := r.splitter.Scan(r.buffer[from:]); end > 0 {
 		if r.whole == 0 {
 			r.since = time.Now()
 		}
@@ -101,7 +101,7 @@ func (r *Reader) scan(from int) {
 
 // spill sets aside a buffer that holds only a part of one record. So a record is in memory only once it is known
 // to be within the limit.
-func (r *Reader) spill() {
+func (r *chunkReader) spill() {
 	if r.long.size+int64(len(r.buffer)) > limit.LineBytes {
 		r.err = target.AtLine(r.stream.File.Name, r.line, "", fault.Invalidf(
 			"the record is longer than the limit of %d MiB; is a quote or a bracket left open?", limit.LineBytes>>20))
@@ -111,9 +111,9 @@ func (r *Reader) spill() {
 }
 
 // cut makes a chunk of the first end bytes of the buffer.
-func (r *Reader) cut(end int, last bool) (*Chunk, error) {
-	c := &Chunk{Text: r.buffer[:end], Line: r.line, First: !r.started, Last: last}
-	r.buffer, r.whole, r.started = append(buffers.Get().(*[Size]byte)[:0], r.buffer[end:]...), 0, true
+func (r *chunkReader) cut(end int, last bool) (*chunk, error) {
+	c := &chunk{Text: r.buffer[:end], Line: r.line, First: !r.started, Last: last}
+	r.buffer, r.whole, r.started = append(buffers.Get().(*[chunkBytes]byte)[:0], r.buffer[end:]...), 0, true
 	if r.long.size > 0 {
 		text := make([]byte, r.long.size, r.long.size+int64(end))
 		if err := errors.Join(r.long.readAt(text, 0), r.long.close()); err != nil {
@@ -123,13 +123,13 @@ func (r *Reader) cut(end int, last bool) (*Chunk, error) {
 		c.Text = append(text, c.Text...)
 	}
 	if r.stream.UTF8() {
-		r.charset = UTF8
+		r.charset = source.UTF8
 	}
 	decoded, at, err := r.charset.Decode(c.Text)
 	if err != nil {
 		r.err = target.AtLine(r.stream.File.Name, c.LineAt(at), "", err)
-		r.cutter.Restart(c.First)
-		if end = r.cutter.Scan(c.Text[:at]); end == 0 {
+		r.splitter.Restart(c.First)
+		if end = r.splitter.Scan(c.Text[:at]); end == 0 {
 			return nil, r.err
 		}
 		if decoded, _, err = r.charset.Decode(c.Text[:end]); err != nil {
@@ -138,8 +138,8 @@ func (r *Reader) cut(end int, last bool) (*Chunk, error) {
 		c.Last = false
 	}
 	c.Text = decoded
-	r.line, r.afterCR = r.line+Lines(decoded), len(decoded) > 0 && decoded[len(decoded)-1] == '\r'
-	r.cutter.Restart(false)
+	r.line, r.afterCR = r.line+countLines(decoded), len(decoded) > 0 && decoded[len(decoded)-1] == '\r'
+	r.splitter.Restart(false)
 	r.scan(0)
 	return c, nil
 }

@@ -1,4 +1,4 @@
-package grid
+package target
 
 import (
 	"bytes"
@@ -10,8 +10,8 @@ import (
 	"github.com/tarnlake/tarn/internal/text"
 )
 
-// Advise adds to a doubt the option that settles it.
-func Advise(err error) error {
+// WithOptionAdvice adds to a doubt the option that settles it.
+func WithOptionAdvice(err error) error {
 	var doubt *text.Doubt
 	switch {
 	case !errors.As(err, &doubt):

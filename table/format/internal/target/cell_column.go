@@ -1,4 +1,4 @@
-package grid
+package target
 
 import (
 	"github.com/tarnlake/tarn/internal/column"
@@ -9,7 +9,7 @@ import (
 
 // AppendColumn is Append for many cells, and far faster. With an error it returns the index of the cell at fault;
 // the values from there on are unspecified.
-func (p *Parser) AppendColumn(dst *column.Vector, src []byte, cells []Cell) (int, error) {
+func (p *CellParser) AppendColumn(dst *column.Vector, src []byte, cells []Cell) (int, error) {
 	t := dst.Type
 	for i := 0; len(p.Nulls) > 0 && i < len(cells); i++ {
 		if c := &cells[i]; c.Literal() && (t.Kind != schema.JSON || c.Kind == Bare) && p.isNull(src[c.Start:c.End], c.Kind, t) {
@@ -52,7 +52,7 @@ func (p *Parser) AppendColumn(dst *column.Vector, src []byte, cells []Cell) (int
 }
 
 // appendFixed leaves to Append what plain cannot read.
-func appendFixed[T column.Fixed](p *Parser, dst *column.Vector, src []byte, cells []Cell, plain func(text []byte, mark byte) (T, bool)) (int, error) {
+func appendFixed[T column.Fixed](p *CellParser, dst *column.Vector, src []byte, cells []Cell, plain func(text []byte, mark byte) (T, bool)) (int, error) {
 	first := dst.Extend(len(cells), 0)
 	values, columnMark := column.Values[T](dst)[first:][:len(cells)], p.Mark()
 	var zero T
@@ -85,7 +85,7 @@ func appendFixed[T column.Fixed](p *Parser, dst *column.Vector, src []byte, cell
 // shortValue is a length that is copied whole, whatever the value's: that needs no call.
 const shortValue = 16
 
-func (p *Parser) appendStrings(dst *column.Vector, src []byte, cells []Cell) (bad int, err error) {
+func (p *CellParser) appendStrings(dst *column.Vector, src []byte, cells []Cell) (bad int, err error) {
 	size := shortValue // no value is longer than its cell
 	for _, c := range cells {
 		size += int(c.End - c.Start)

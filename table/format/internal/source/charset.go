@@ -1,4 +1,4 @@
-package chunk
+package source
 
 import (
 	"encoding/binary"

@@ -1,9 +1,9 @@
-package csvfile
+package textfile
 
 import "bytes"
 
-// cutter follows quotes just as dialect.cell does, but looks at nothing else.
-type cutter struct {
+// csvSplitter follows quotes just as dialect.cell does, but looks at nothing else.
+type csvSplitter struct {
 	dialect
 	state state
 }
@@ -17,9 +17,9 @@ const (
 	afterQuote       // which closed the cell, unless another follows at once
 )
 
-func (c *cutter) Restart(bool) { c.state = cellStart }
+func (c *csvSplitter) Restart(bool) { c.state = cellStart }
 
-func (c *cutter) Scan(text []byte) (end int) {
+func (c *csvSplitter) Scan(text []byte) (end int) {
 	for at := 0; at < len(text); at++ {
 		next := at
 		if text[at] != '"' {
@@ -47,7 +47,7 @@ func (c *cutter) Scan(text []byte) (end int) {
 }
 
 // passOver moves past text that is outside quotes and has none.
-func (c *cutter) passOver(text []byte) {
+func (c *csvSplitter) passOver(text []byte) {
 	if c.padded {
 		text = bytes.TrimRight(text, " ")
 	}
