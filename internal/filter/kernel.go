@@ -16,26 +16,26 @@ type kernel func(rows column.Bitmap, v *column.Vector)
 
 const signBit = 1 << 63
 
-func newKernel(t schema.Type, c cuts) kernel {
+func newKernel(t schema.Type, r ranges) kernel {
 	switch {
-	case len(c) == 0:
+	case len(r) == 0:
 		return func(rows column.Bitmap, _ *column.Vector) { clear(rows) }
-	case len(c) == 1 && c[0] == bottom:
+	case len(r) == 1 && r[0] == bottom:
 		return func(column.Bitmap, *column.Vector) {}
 	case t.Width() == 0:
-		return bytesKernel(t, c)
+		return bytesKernel(t, r)
 	}
-	if c[len(c)-1] == top {
-		c = c[:len(c)-1]
+	if r[len(r)-1] == top {
+		r = r[:len(r)-1]
 	}
 	if t.Kind == schema.Decimal {
-		return decimalKernel(c)
+		return decimalKernel(r)
 	}
-	return wordKernel(c)
+	return wordKernel(r)
 }
 
-// wordCuts are cuts whose keys fit a machine word.
-type wordCuts []uint64
+// wordRanges are ranges whose keys fit a machine word.
+type wordRanges []uint64
 
 func wordOf(key string) (word uint64) {
 	for i := range len(key) {
@@ -46,9 +46,9 @@ func wordOf(key string) (word uint64) {
 
 func wordKey(word uint64) string { return string(binary.BigEndian.AppendUint64(nil, word)) }
 
-func wordKernel(c cuts) kernel {
-	words := make(wordCuts, len(c))
-	for i, key := range c {
+func wordKernel(r ranges) kernel {
+	words := make(wordRanges, len(r))
+	for i, key := range r {
 		words[i] = wordOf(key)
 	}
 	return func(rows column.Bitmap, v *column.Vector) {
@@ -68,18 +68,18 @@ func wordKernel(c cuts) kernel {
 }
 
 // narrowWords works 64 rows at a time: it turns their values into keys, and tests those without a branch.
-func narrowWords[T any](rows column.Bitmap, c wordCuts, values []T, load func(*[64]uint64, []T)) {
-	const fewCuts = 8 // up to here, a pass for each range beats a search for each row
+func narrowWords[T any](rows column.Bitmap, r wordRanges, values []T, load func(*[64]uint64, []T)) {
+	const fewBounds = 8 // up to here, a pass for each range beats a search for each row
 	keys := new([64]uint64)
 	for w, word := range rows {
 		if word == 0 {
 			continue
 		}
 		load(keys, values[w<<6:min(w<<6+64, len(values))])
-		if len(c) <= fewCuts {
-			rows[w] &= c.sweep(keys)
+		if len(r) <= fewBounds {
+			rows[w] &= r.testEachRange(keys)
 		} else {
-			rows[w] = c.search(keys, word)
+			rows[w] = r.search(keys, word)
 		}
 	}
 }
@@ -115,14 +115,15 @@ func floatWord(x float64) uint64 {
 	return word
 }
 
-func (c wordCuts) sweep(keys *[64]uint64) (in uint64) {
-	for i := 0; i < len(c); i += 2 {
-		from, last := c[i], uint64(math.MaxUint64)
-		if i+1 < len(c) {
-			if c[i+1] == from {
+// testEachRange returns the keys that are in the ranges, by one pass over all of them for each range.
+func (r wordRanges) testEachRange(keys *[64]uint64) (in uint64) {
+	for i := 0; i < len(r); i += 2 {
+		from, last := r[i], uint64(math.MaxUint64)
+		if i+1 < len(r) {
+			if r[i+1] == from {
 				continue
 			}
-			last = c[i+1] - 1
+			last = r[i+1] - 1
 		}
 		var outside uint64
 		for j, width := 63, last-from; j >= 0; j-- {
@@ -134,23 +135,24 @@ func (c wordCuts) sweep(keys *[64]uint64) (in uint64) {
 	return in
 }
 
-func (c wordCuts) search(keys *[64]uint64, rows uint64) (in uint64) {
+// search returns those of the given rows whose keys are in the ranges, by a binary search for each.
+func (r wordRanges) search(keys *[64]uint64, rows uint64) (in uint64) {
 	for ; rows != 0; rows &= rows - 1 {
 		i := bits.TrailingZeros64(rows) & 63
 		key, at := keys[i], 0
-		for n := len(c); n > 1; n -= n / 2 {
-			_, borrow := bits.Sub64(key, c[at+n/2], 0)
+		for n := len(r); n > 1; n -= n / 2 {
+			_, borrow := bits.Sub64(key, r[at+n/2], 0)
 			at += n / 2 & int(borrow-1)
 		}
-		_, borrow := bits.Sub64(key, c[at], 0)
+		_, borrow := bits.Sub64(key, r[at], 0)
 		in |= (uint64(at+1) - borrow) & 1 << i
 	}
 	return in
 }
 
-func decimalKernel(c cuts) kernel {
-	edges := make([]column.Int128, len(c))
-	for i, key := range c {
+func decimalKernel(r ranges) kernel {
+	edges := make([]column.Int128, len(r))
+	for i, key := range r {
 		edges[i].Hi = math.MinInt64
 		if key != bottom {
 			edges[i] = column.Int128{Hi: int64(wordOf(key[:8]) ^ signBit), Lo: wordOf(key[8:])}
@@ -167,17 +169,17 @@ func decimalKernel(c cuts) kernel {
 	}
 }
 
-func bytesKernel(t schema.Type, c cuts) kernel {
+func bytesKernel(t schema.Type, r ranges) kernel {
 	member := true
-	keys, finite := c.enumerate(t, 2*len(c))
+	keys, finite := r.enumerate(t, 2*len(r))
 	if !finite {
 		member = false
-		keys, finite = c.complement().enumerate(t, 2*len(c))
+		keys, finite = r.complement().enumerate(t, 2*len(r))
 	}
 	switch {
 	case !finite:
 		return func(rows column.Bitmap, v *column.Vector) {
-			keepRows(rows, func(row int) bool { return c.contain(v.Bytes(row)) })
+			keepRows(rows, func(row int) bool { return r.contain(v.Bytes(row)) })
 		}
 	case len(keys) <= 4:
 		return func(rows column.Bitmap, v *column.Vector) {

@@ -46,18 +46,19 @@ func parsePattern(text, escape string) (pattern, error) {
 
 // matches takes each inner piece at its first occurrence, which is never worse than a later one.
 func (p pattern) matches(text []byte) bool {
-	text, ok := cutFront(text, p[0])
+	text, ok := matchPrefix(text, p[0])
 	if len(p) == 1 || !ok {
 		return ok && len(text) == 0
 	}
-	text, ok = cutBack(text, p[len(p)-1])
+	text, ok = matchSuffix(text, p[len(p)-1])
 	for i := 1; ok && i < len(p)-1; i++ {
-		text, ok = cutThrough(text, p[i])
+		text, ok = matchFirst(text, p[i])
 	}
 	return ok
 }
 
-func cutFront(text, piece []byte) ([]byte, bool) {
+// matchPrefix returns what follows a piece that starts the text.
+func matchPrefix(text, piece []byte) ([]byte, bool) {
 	for _, b := range piece {
 		size := 1
 		if len(text) == 0 || b != anyCharacter && b != text[0] {
@@ -70,7 +71,8 @@ func cutFront(text, piece []byte) ([]byte, bool) {
 	return text, true
 }
 
-func cutBack(text, piece []byte) ([]byte, bool) {
+// matchSuffix returns what precedes a piece that ends the text.
+func matchSuffix(text, piece []byte) ([]byte, bool) {
 	for _, b := range slices.Backward(piece) {
 		size := 1
 		if len(text) == 0 || b != anyCharacter && b != text[len(text)-1] {
@@ -83,15 +85,15 @@ func cutBack(text, piece []byte) ([]byte, bool) {
 	return text, true
 }
 
-// cutThrough returns what follows the first occurrence of a piece.
-func cutThrough(text, piece []byte) ([]byte, bool) {
+// matchFirst returns what follows the first occurrence of a piece.
+func matchFirst(text, piece []byte) ([]byte, bool) {
 	head, tail := literalHead(piece)
 	for {
 		at := bytes.Index(text, head)
 		if at < 0 || len(text) == 0 {
 			return nil, false
 		}
-		if rest, ok := cutFront(text[at+len(head):], tail); ok {
+		if rest, ok := matchPrefix(text[at+len(head):], tail); ok {
 			return rest, true
 		}
 		_, size := utf8.DecodeRune(text[at:])
@@ -99,7 +101,7 @@ func cutThrough(text, piece []byte) ([]byte, bool) {
 	}
 }
 
-// literalHead cuts a piece before its first _.
+// literalHead ranges a piece before its first _.
 func literalHead(piece []byte) (head, tail []byte) {
 	if at := bytes.IndexByte(piece, anyCharacter); at >= 0 {
 		return piece[:at], piece[at:]
@@ -114,19 +116,19 @@ type like struct {
 	negated bool
 }
 
-// newLike turns a pattern's fixed beginning into a set, which prunes, and which may be the whole test.
+// newLike turns a pattern's fixed beginning into a set, which prunes, and for some patterns is the whole test.
 func newLike(c *schema.Column, p pattern, negated bool) node {
 	head, tail := literalHead(p[0])
-	begins := cuts{string(head)}
+	begins := ranges{string(head)}
 	if len(p) == 1 && tail == nil {
-		begins = begins.flip(successor(c.Type, string(head)))
+		begins = begins.addBound(successor(c.Type, string(head)))
 	} else if last := len(head) - 1; last >= 0 {
-		begins = begins.flip(string(append(head[:last:last], head[last]+1)))
+		begins = begins.addBound(string(append(head[:last:last], head[last]+1)))
 	}
 	if negated {
 		begins = begins.complement()
 	}
-	s := &set{column: c, cuts: begins}
+	s := &set{column: c, ranges: begins}
 	if tail == nil && (len(p) == 1 || len(p) == 2 && len(p[1]) == 0) {
 		return s
 	}

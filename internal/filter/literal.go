@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 )
@@ -44,14 +45,14 @@ func (l literal) String() string {
 		return "X'" + hex.EncodeToString([]byte(l.text)) + "'"
 	}
 	prefix := [...]string{dateLiteral: "DATE ", timestampLiteral: "TIMESTAMP ", instantLiteral: "TIMESTAMPTZ "}[l.kind]
-	return prefix + "'" + strings.ReplaceAll(l.text, "'", "''") + "'"
+	return prefix + lex.QuoteString(l.text)
 }
 
 // span places a literal that is not NULL among the values of a type.
 func (l literal) span(t schema.Type) (span, error) {
 	isString := l.kind == stringLiteral
-	switch familyOf(t) {
-	case truths:
+	switch categoryOf(t) {
+	case booleans:
 		if value, ok := text.Bool([]byte(l.text)); !ok || l.kind == bytesLiteral {
 			return span{}, errors.New("compare it with TRUE or FALSE")
 		} else if value {
@@ -136,7 +137,7 @@ func (l literal) micros(k schema.Kind) (floor int64, exact bool, err error) {
 	return floor, false, err
 }
 
-// compare orders two literals that are not NULL.
+// compare operator two literals that are not NULL.
 func (l literal) compare(m literal) (int, error) {
 	switch isTime := l.isTime() || m.isTime(); {
 	case l.kind == m.kind && !isTime && l.kind != numberLiteral:

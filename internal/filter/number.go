@@ -14,16 +14,16 @@ import (
 // number is an exact number, an infinity or NaN.
 type number struct {
 	value  *big.Rat // nil if not finite
-	beyond int      // the rank of what is not finite: -1 for -Inf, 1 for +Inf, 2 for NaN
+	rank   int      // the rank of what is not finite: -1 for -Inf, 1 for +Inf, 2 for NaN
 	digits int      // how many significant digits it was written with
 }
 
 func floatNumber(x float64) number {
 	switch {
 	case math.IsNaN(x):
-		return number{beyond: 2}
+		return number{rank: 2}
 	case math.IsInf(x, 0):
-		return number{beyond: cmp.Compare(x, 0)}
+		return number{rank: cmp.Compare(x, 0)}
 	}
 	return number{value: new(big.Rat).SetFloat64(x)}
 }
@@ -74,7 +74,7 @@ func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.Ne
 
 func (n number) compare(m number) int {
 	if n.value == nil || m.value == nil {
-		return cmp.Compare(n.beyond, m.beyond)
+		return cmp.Compare(n.rank, m.rank)
 	}
 	return n.value.Cmp(m.value)
 }
@@ -112,9 +112,9 @@ func floorSpan(t schema.Type, floor string, exact bool) span {
 
 // scaledSpan places n among integers or decimals.
 func (n number) scaledSpan(t schema.Type) span {
-	if n.beyond < 0 {
+	if n.rank < 0 {
 		return span{bottom, bottom}
-	} else if n.beyond > 0 {
+	} else if n.rank > 0 {
 		return span{top, top}
 	}
 	size := max(t.Width(), 8)
@@ -140,12 +140,12 @@ func (n number) floatSpan(t schema.Type) span {
 		nearest = float64(narrow)
 	case n.value != nil:
 		nearest, _ = n.value.Float64()
-	case n.beyond < 2:
-		nearest = math.Inf(n.beyond)
+	case n.rank < 2:
+		nearest = math.Inf(n.rank)
 	}
 	s := spanOf(t, wordKey(floatWord(nearest)))
 	switch order := n.compare(floatNumber(nearest)); {
-	case order == 0 || n.writes(nearest, n.digits-1, 64) || n.writes(nearest, -1, 64) || n.writes(nearest, -1, 8*t.Width()):
+	case order == 0 || n.isSpellingOf(nearest, n.digits-1, 64) || n.isSpellingOf(nearest, -1, 64) || n.isSpellingOf(nearest, -1, 8*t.Width()):
 		return s
 	case order < 0:
 		return span{s.from, s.from}
@@ -154,8 +154,8 @@ func (n number) floatSpan(t schema.Type) span {
 	}
 }
 
-// writes reports whether n is what strconv prints for x.
-func (n number) writes(x float64, precision, bits int) bool {
+// isSpellingOf reports whether n is what strconv prints for x.
+func (n number) isSpellingOf(x float64, precision, bits int) bool {
 	printed, _ := parseNumber(strconv.FormatFloat(x, 'e', precision, bits))
 	return n.compare(printed) == 0
 }

@@ -1,148 +1,202 @@
 package filter
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
 // operand is a column, a row of two or more operands, or else a literal.
 type operand struct {
-	token    token
+	token    lex.Token
 	column   *schema.Column
 	row      []operand
 	literal  literal
 	argument *argument // if the literal is a parameter
 }
 
-func truth(t token, value bool) operand {
-	return operand{token: t, literal: literal{boolLiteral, strconv.FormatBool(value)}}
-}
-
 func (o operand) isNull() bool {
 	return o.column == nil && o.row == nil && o.literal.kind == nullLiteral
 }
 
-// isTruth reports whether the operand is a condition by itself.
-func (o operand) isTruth() bool {
+// isCondition reports whether the operand is a condition by itself.
+func (o operand) isCondition() bool {
 	if o.column != nil {
 		return o.column.Type.Kind == schema.Bool
 	}
 	return o.isNull() || o.literal.kind == boolLiteral
 }
 
-func (p *parser) operand() (operand, error) {
-	o, err := p.uncast()
-	if err == nil && p.token.is("::") {
-		return p.castSuffix(o)
+// operand reads an operand, and the ::DATE or the like that may follow it.
+func (p *parser) operand() operand {
+	o := p.primary()
+	if !p.At("::") {
+		return o
 	}
-	return o, err
+	colons := p.Next()
+	kind := p.timeType(p.Next())
+	if kind == nullLiteral || o.literal.kind != stringLiteral || o.argument != nil {
+		p.failAt(colons, castsOnly)
+	}
+	return p.timeOperand(o.token, literal{kind, o.literal.text})
 }
 
-func (p *parser) uncast() (operand, error) {
-	t := p.token
+// primary reads an operand without a cast.
+func (p *parser) primary() operand {
 	var l literal
-	switch {
-	case t.is("("):
+	switch t := p.Peek(0); {
+	case t.Kind == lex.Number:
+		l = literal{numberLiteral, t.Source}
+	case t.Kind == lex.String:
+		l = literal{stringLiteral, t.Value()}
+	case t.Kind == lex.Encoded:
+		decoded, _ := decodeBytes(t.Source) // the lexer has checked it
+		l = literal{bytesLiteral, string(decoded)}
+	case t.Is("("):
 		return p.parenthesised()
-	case t.is("?"):
-		operands, err := p.bind(false, false)
-		if err != nil {
-			return operand{}, err
+	case t.Is("?"):
+		if bound := p.bind(false, false); len(bound) == 1 {
+			return bound[0]
 		}
-		return operands[0], nil
-	case t.kind == numberToken:
-		l = literal{numberLiteral, t.value}
-	case t.kind == stringToken:
-		l = literal{stringLiteral, t.value}
-	case t.kind == bytesToken:
-		l = literal{bytesLiteral, t.value}
-	case t.is("NULL"):
-	case t.is("TRUE") || t.is("FALSE"):
-		l = truth(t, t.is("TRUE")).literal
-	case t.is("-") || t.is("+"):
+	case t.Is("NULL"):
+	case t.Is("TRUE", "FALSE"):
+		l = literal{boolLiteral, strconv.FormatBool(t.Is("TRUE"))}
+	case t.Is("-", "+"):
 		return p.signed()
-	case t.kind == nameToken || t.kind == wordToken && !slices.ContainsFunc([]string{"AND", "OR", "NOT"}, t.is):
+	case t.IsName() && !t.Is("AND", "OR", "NOT"):
 		return p.word()
 	default:
-		return operand{}, p.expected("a column or a value")
+		p.Expected("a column or a value")
 	}
-	t.to = p.next().to
-	return operand{token: t, literal: l}, nil
+	return operand{token: p.Next(), literal: l}
+}
+
+// parenthesised reads (a), which is a, or the row (a, b).
+func (p *parser) parenthesised() operand {
+	p.descend()
+	defer p.ascend()
+	first := p.Next()
+	var row []operand
+	for more := p.Err == nil; more; more = p.Accept(",") {
+		row = append(row, p.operand())
+	}
+	if !p.Accept(")") {
+		p.Expected("a comma or )")
+	}
+	if len(row) == 1 {
+		return row[0]
+	}
+	return operand{token: p.since(first), row: row}
 }
 
 // signed reads a number after one sign or more.
-func (p *parser) signed() (o operand, err error) {
-	t, negative := p.token, false
-	for p.token.is("-") || p.token.is("+") {
-		negative = negative != p.next().is("-")
+func (p *parser) signed() (o operand) {
+	first, negative := p.Peek(0), false
+	for p.At("-", "+") {
+		negative = negative != p.Next().Is("-")
 	}
-	switch {
-	case p.token.kind == numberToken || isNumberWord(p.token):
-		o.literal = literal{numberLiteral, p.next().value}
-	case p.token.is("("):
-		if o, err = p.parenthesised(); err != nil {
-			return operand{}, err
-		}
+	switch t := p.Peek(0); {
+	case t.Kind == lex.Number || isNumberWord(t):
+		o.literal = literal{numberLiteral, p.Next().Source}
+	case t.Is("("):
+		o = p.parenthesised()
 	default:
-		return operand{}, p.expected("a number")
+		p.Expected("a number")
 	}
-	if t.to = p.previous.to; o.literal.kind != numberLiteral || o.argument != nil {
-		return operand{}, p.errorAt(t, "a filter has no arithmetic, so only a number takes a sign")
+	if o.literal.kind != numberLiteral || o.argument != nil {
+		p.failAt(p.since(first), "a filter has no arithmetic, so only a number takes a sign")
 	}
 	digits, wasNegative := strings.CutPrefix(o.literal.text, "-")
 	if negative != wasNegative {
 		digits = "-" + digits
 	}
-	return operand{token: t, literal: literal{numberLiteral, digits}}, nil
+	return operand{token: p.since(first), literal: literal{numberLiteral, digits}}
 }
 
-func isNumberWord(t token) bool { return t.is("NaN") || t.is("Inf") || t.is("Infinity") }
+func isNumberWord(t lex.Token) bool { return t.Is("NaN", "Inf", "Infinity") }
 
 // word reads a column, a typed literal or a number that has a name. A column may be called date or nan.
-func (p *parser) word() (operand, error) {
-	t := p.next()
-	if timeKind(t) != nullLiteral && (p.token.kind == stringToken || p.token.is("WITH") || p.token.is("WITHOUT")) {
+func (p *parser) word() operand {
+	t := p.Next()
+	if timeKind(t) != nullLiteral && (p.Peek(0).Kind == lex.String || p.At("WITH", "WITHOUT")) {
 		return p.prefixed(t)
 	}
-	if t.is("CAST") && p.token.is("(") {
+	if t.Is("CAST") && p.Accept("(") {
 		return p.castCall(t)
 	}
-	if c := p.findColumn(t); c != nil {
+	switch c, found := schema.Find(p.schema, t); {
+	case found:
 		p.named[c.ID] = true
-		return operand{token: t, column: c}, nil
+		return operand{token: t, column: c}
+	case isNumberWord(t):
+		return operand{token: t, literal: literal{numberLiteral, t.Source}}
+	case p.At("("):
+		p.failAt(t, "a filter has no functions; use SQL for those")
 	}
-	if isNumberWord(t) {
-		return operand{token: t, literal: literal{numberLiteral, t.value}}, nil
-	}
-	if p.token.is("(") {
-		return operand{}, p.errorAt(t, "a filter has no functions; use SQL for those")
-	}
-	hint := fault.Suggest(t.value, p.schema.Names(p.schema.Visible()))
-	if before := strings.TrimSpace(p.text[:t.from]); hint == "" && before != "" && strings.Contains("=<>,", before[len(before)-1:]) {
+	hint := fault.Suggest(t.Value(), p.schema.Names(p.schema.Visible()))
+	if before := strings.TrimSpace(p.text[:t.At]); hint == "" && before != "" && strings.Contains("=<>,", before[len(before)-1:]) {
 		hint = "; a string goes in single quotes"
 	}
-	return operand{}, p.errorAt(t, "unknown column %.255q%s", t.value, hint)
+	p.failAt(t, "unknown column %.255q%s", t.Value(), hint)
+	return operand{}
 }
 
-// findColumn lets a bare name differ in case, as SQL does, if only one column then fits.
-func (p *parser) findColumn(t token) (found *schema.Column) {
-	similar := 0
-	for i := range p.schema.Columns {
-		switch c := &p.schema.Columns[i]; {
-		case c.Hidden:
-		case c.Name == t.value:
-			return c
-		case t.is(c.Name):
-			found = c
-			similar++
-		}
+// timeKind returns the kind of literal that a type's first word stands for, or nullLiteral if it is no date or time.
+func timeKind(t lex.Token) literalKind {
+	switch {
+	case t.Is("DATE"):
+		return dateLiteral
+	case t.Is("TIMESTAMP"):
+		return timestampLiteral
+	case t.Is("TIMESTAMPTZ"):
+		return instantLiteral
 	}
-	if similar > 1 {
-		return nil
+	return nullLiteral
+}
+
+// timeType is timeKind, but also reads the WITH or WITHOUT TIME ZONE that may follow the first word.
+func (p *parser) timeType(first lex.Token) literalKind {
+	kind := timeKind(first)
+	if kind != timestampLiteral || !p.At("WITH", "WITHOUT") {
+		return kind
 	}
-	return found
+	if p.Next().Is("WITH") {
+		kind = instantLiteral
+	}
+	if !p.Accept("TIME") || !p.Accept("ZONE") {
+		return nullLiteral
+	}
+	return kind
+}
+
+// prefixed reads DATE '2024-03-01' and the like, after their first word.
+func (p *parser) prefixed(first lex.Token) operand {
+	kind := p.timeType(first)
+	if kind == nullLiteral || p.Peek(0).Kind != lex.String {
+		p.Expected("TIME ZONE and then a time in single quotes")
+	}
+	return p.timeOperand(first, literal{kind, p.Next().Value()})
+}
+
+// castCall reads CAST('2024-03-01' AS DATE), after its opening parenthesis.
+func (p *parser) castCall(first lex.Token) operand {
+	value, as := p.Next(), p.Next()
+	kind := p.timeType(p.Next())
+	if value.Kind != lex.String || !as.Is("AS") || kind == nullLiteral || !p.Accept(")") {
+		p.failAt(first, castsOnly)
+	}
+	return p.timeOperand(first, literal{kind, value.Value()})
+}
+
+const castsOnly = "a filter casts only a string in quotes, to DATE, TIMESTAMP or TIMESTAMPTZ; leave the cast out, or use SQL"
+
+// timeOperand checks a date or time that has just been read, from its first token on.
+func (p *parser) timeOperand(first lex.Token, l literal) operand {
+	if _, _, err := l.micros(schema.TimestampTZ); err != nil {
+		p.failAt(p.since(first), "%w", err)
+	}
+	return operand{token: p.since(first), literal: l}
 }

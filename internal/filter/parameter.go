@@ -17,6 +17,7 @@ import (
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 )
@@ -30,16 +31,17 @@ type argument struct {
 
 // binding is one ? and what it stands for.
 type binding struct {
-	token     token
+	token     lex.Token
 	arguments []argument
 	bare      bool // an IN list that lacks its parentheses
 }
 
-// bind takes the ? in hand. In an IN list a slice stands for its elements.
-func (p *parser) bind(list, bare bool) ([]operand, error) {
-	t := p.next()
+// bind takes a ? and returns its value, or nothing after an error. In an IN list a slice stands for its elements.
+func (p *parser) bind(list, bare bool) []operand {
+	t := p.Next()
 	if len(p.bindings) == len(p.params) {
-		return nil, p.errorAt(t, "no parameter is left for it; there are %d", len(p.params))
+		p.failAt(t, "no parameter is left for it; there are %d", len(p.params))
+		return nil
 	}
 	value := p.params[len(p.bindings)]
 	arguments := []argument{{value: value}}
@@ -55,11 +57,12 @@ func (p *parser) bind(list, bare bool) ([]operand, error) {
 		a := &arguments[i]
 		var err error
 		if a.literal, err = literalOf(a.value, schema.Of(schema.JSON), 0); err != nil {
-			return nil, p.errorAt(t, "parameter %d: %w", len(p.bindings), err)
+			p.failAt(t, "parameter %d: %w", len(p.bindings), err)
+			return nil
 		}
 		operands[i] = operand{token: t, literal: a.literal, argument: a}
 	}
-	return operands, nil
+	return operands
 }
 
 // inlined returns the filter with each ? replaced by its literals.
@@ -75,12 +78,12 @@ func (p *parser) inlined() string {
 		if b.bare {
 			written = "(" + written + ")"
 		}
-		out.WriteString(p.text[at:b.token.from])
-		if at = b.token.from; at > 0 && !strings.Contains(" (", p.text[at-1:at]) {
+		out.WriteString(p.text[at:b.token.At])
+		if at = b.token.At; at > 0 && !strings.Contains(" (", p.text[at-1:at]) {
 			out.WriteByte(' ')
 		}
 		out.WriteString(written)
-		if at = b.token.to; at < len(p.text) && !strings.Contains(" ,)", p.text[at:at+1]) {
+		if at = b.token.At + 1; at < len(p.text) && !strings.Contains(" ,)", p.text[at:at+1]) {
 			out.WriteByte(' ')
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -19,13 +20,14 @@ func Parse(text string, params []any, s *schema.Schema) (*Filter, error) {
 	} else if blank {
 		return nil, nil
 	}
-	p := &parser{text: text, params: params, schema: s, token: lex(text, 0), named: map[schema.ColumnID]bool{}}
-	root, err := p.disjunction(false)
-	if err != nil {
-		return nil, err
+	p := &parser{text: text, params: params, schema: s, named: map[schema.ColumnID]bool{}}
+	p.Cursor = lex.NewCursor(slices.AppendSeq(make([]lex.Token, 0, 8), dialect.Tokens(text)), p.unexpected)
+	root := p.disjunction(false)
+	if !p.Done() {
+		p.Expected("AND, OR or the end")
 	}
-	if p.token.kind != endToken {
-		return nil, p.expected("AND, OR or the end")
+	if p.Err != nil {
+		return nil, p.Err
 	}
 	if len(p.bindings) < len(params) {
 		return nil, fault.Invalidf("filter has %d ? for %d parameters", len(p.bindings), len(params))
@@ -34,106 +36,112 @@ func Parse(text string, params []any, s *schema.Schema) (*Filter, error) {
 	return &Filter{schema: s, root: root, columns: slices.Sorted(maps.Keys(p.named)), text: p.inlined()}, nil
 }
 
-// parser descends the grammar with one token in hand. A rule that is told it is negated returns the node
-// that is TRUE where its text is FALSE.
+// parser reads a filter by recursive descent. A rule that is told it is negated returns the node that is TRUE where
+// its text is FALSE. After an error the rules still return a node or an operand, which is never used.
 type parser struct {
-	text            string
-	params          []any
-	bindings        []binding
-	schema          *schema.Schema
-	previous, token token
-	depth           int
-	named           map[schema.ColumnID]bool
+	lex.Cursor
+	text     string
+	params   []any
+	bindings []binding
+	schema   *schema.Schema
+	depth    int
+	named    map[schema.ColumnID]bool
 }
 
-func (p *parser) next() token {
-	p.previous, p.token = p.token, lex(p.text, p.token.to)
-	return p.previous
-}
-
-// accept passes over a keyword or symbol, if it is next.
-func (p *parser) accept(text string) bool {
-	if !p.token.is(text) {
-		return false
-	}
-	p.next()
-	return true
-}
-
-func (p *parser) disjunction(negated bool) (node, error) {
+func (p *parser) disjunction(negated bool) node {
 	return p.chain("OR", negated, negated, p.conjunction)
 }
 
-func (p *parser) conjunction(negated bool) (node, error) {
-	return p.chain("AND", !negated, negated, p.negation)
-}
+func (p *parser) conjunction(negated bool) node { return p.chain("AND", !negated, negated, p.negation) }
 
-func (p *parser) chain(keyword string, and, negated bool, rule func(bool) (node, error)) (node, error) {
+// chain reads terms with a keyword between them, and returns their AND or their OR.
+func (p *parser) chain(keyword string, and, negated bool, rule func(bool) node) node {
 	var terms []node
-	for more := true; more; more = p.accept(keyword) {
-		term, err := rule(negated)
-		if err != nil {
-			return nil, err
-		}
-		terms = append(terms, term)
+	for more := true; more; more = p.Accept(keyword) {
+		terms = append(terms, rule(negated))
 	}
-	return join(and, terms...), nil
+	return join(and, terms...)
 }
 
-func (p *parser) negation(negated bool) (node, error) {
-	if !p.token.is("NOT") && (!p.token.is("(") || p.opensOperand()) {
+func (p *parser) negation(negated bool) node {
+	if !p.At("NOT") && (!p.At("(") || p.opensOperand()) {
 		return p.predicate(negated)
 	}
-	if err := p.descend(); err != nil {
-		return nil, err
-	}
+	p.descend()
 	defer p.ascend()
-	if p.next().is("NOT") {
+	if p.Next().Is("NOT") {
 		return p.negation(!negated)
 	}
-	n, err := p.disjunction(negated)
-	if err == nil && !p.accept(")") {
-		return nil, p.expected("AND, OR or )")
+	n := p.disjunction(negated)
+	if !p.Accept(")") {
+		p.Expected("AND, OR or )")
 	}
-	if err == nil && (p.token.comparison() != 0 || p.token.is("IS")) {
-		return nil, p.errorAt(p.token, "a condition is not a value in a filter; write it by itself or after NOT, or use SQL")
+	if operators[p.Peek(0).Source] != 0 || p.At("IS") {
+		p.failAt(p.Peek(0), "a condition is not a value in a filter; write it by itself or after NOT, or use SQL")
 	}
-	return n, err
+	return n
 }
 
-// descend enters a rule that may hold itself, and ascend leaves it.
-func (p *parser) descend() error {
-	if p.depth++; p.depth > limit.FilterDepth {
-		return p.errorAt(p.token, "parentheses and NOT nest more than %d deep", limit.FilterDepth)
+// opensOperand reports whether the ( that comes next encloses an operand or a row of them, and not a condition. A bool
+// column is both, and means the same either way.
+func (p *parser) opensOperand() bool {
+	depth := 0
+	for _, t := range p.Rest {
+		switch {
+		case depth > limit.FilterDepth, operators[t.Source] != 0, t.Is("AND", "OR", "NOT", "IS", "ISNULL", "NOTNULL", "IN", "BETWEEN", "LIKE"):
+			return false
+		case t.Is("("):
+			depth++
+		case t.Is(")") && depth == 1:
+			return true
+		case t.Is(")"):
+			depth--
+		}
 	}
-	return nil
+	return false
+}
+
+// descend enters a rule that may recurse, and ascend leaves it.
+func (p *parser) descend() {
+	p.depth++
+	if p.depth > limit.FilterDepth {
+		p.failAt(p.Peek(0), "parentheses and NOT nest more than %d deep", limit.FilterDepth)
+	}
 }
 
 func (p *parser) ascend() { p.depth-- }
 
-// expected reports that the token in hand is not what the grammar needs.
-func (p *parser) expected(what string) error {
-	switch t := p.token; {
-	case t.kind == badToken:
-		return p.errorAt(t, "%s", t.value)
-	case t.kind == symbolToken && strings.Contains("+-*/%", t.value):
-		return p.errorAt(t, "expected %s; a filter has no arithmetic, and a date goes in single quotes", what)
-	case t.is("ILIKE") || t.is("SIMILAR") || t.is("REGEXP") || t.is("GLOB") || t.is("~"):
+// since returns a token stretched over all that was taken after it, for an error to quote.
+func (p *parser) since(first lex.Token) lex.Token {
+	first.Source = p.text[first.At : p.Previous.At+len(p.Previous.Source)]
+	return first
+}
+
+func (p *parser) unexpected(t lex.Token, wanted string) error {
+	switch {
+	case t.Kind == lex.Bad:
+		return p.errorAt(t, "%s", problemOf(t))
+	case t.Is("+", "-", "*", "/", "%"):
+		return p.errorAt(t, "expected %s; a filter has no arithmetic, and a date goes in single quotes", wanted)
+	case t.Is("ILIKE", "SIMILAR", "REGEXP", "GLOB", "~"):
 		return p.errorAt(t, "a filter matches patterns only with LIKE; use SQL for the others")
 	default:
-		return p.errorAt(t, "expected %s", what)
+		return p.errorAt(t, "expected %s", wanted)
 	}
 }
 
-func (p *parser) errorAt(t token, format string, args ...any) error {
-	return errorAt(p.text, t, fmt.Errorf(format, args...))
+func (p *parser) failAt(t lex.Token, format string, args ...any) {
+	if p.Err == nil { // finding the place costs a pass over the text
+		p.Fail(p.errorAt(t, format, args...))
+	}
 }
 
-func errorAt(text string, t token, cause error) error {
-	if t.kind == endToken {
+func (p *parser) errorAt(t lex.Token, format string, args ...any) error {
+	cause := fmt.Errorf(format, args...)
+	if t.Kind == lex.End {
 		return fault.Invalidf("filter ends too soon: %w", cause)
 	}
-	return fault.Invalidf("filter, character %d, at %s: %w", utf8.RuneCountInString(text[:t.from])+1, excerpt(text[t.from:t.to]), cause)
+	return fault.Invalidf("filter, character %d, at %s: %w", utf8.RuneCountInString(p.text[:t.At])+1, excerpt(t.Source), cause)
 }
 
 func excerpt(text string) string {

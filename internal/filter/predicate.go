@@ -1,74 +1,89 @@
 package filter
 
 import (
+	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-func (p *parser) predicate(negated bool) (node, error) {
-	left, err := p.operand()
-	if err != nil {
-		return nil, err
+func (p *parser) predicate(negated bool) node {
+	left := p.operand()
+	if op := operators[p.Peek(0).Source]; op != 0 {
+		p.Next()
+		return p.compare(left, op.negateIf(negated), p.operand())
 	}
-	if o := p.token.comparison(); o != 0 {
-		p.next()
-		return p.compareWithNext(left, o.negateIf(negated))
+	if p.Accept("IS") {
+		return p.is(left, negated != p.Accept("NOT"))
 	}
-	if p.accept("IS") {
-		return p.is(left, negated != p.accept("NOT"))
+	if p.At("ISNULL", "NOTNULL") {
+		return p.isNull(left, negated != p.Next().Is("NOTNULL"))
 	}
-	if p.token.is("ISNULL") || p.token.is("NOTNULL") {
-		return p.isNull(left, negated != p.next().is("NOTNULL"))
-	}
-	not := p.accept("NOT")
+	not := p.Accept("NOT")
 	switch {
-	case p.accept("IN"):
+	case p.Accept("IN"):
 		return p.in(left, negated != not)
-	case p.accept("BETWEEN"):
+	case p.Accept("BETWEEN"):
 		return p.between(left, negated != not)
-	case p.accept("LIKE"):
+	case p.Accept("LIKE"):
 		return p.like(left, negated != not)
 	case not:
-		return nil, p.expected("IN, BETWEEN or LIKE")
-	case !left.isTruth():
-		return nil, p.expected("a comparison, IN, BETWEEN, LIKE or IS")
+		p.Expected("IN, BETWEEN or LIKE")
+	case !left.isCondition():
+		p.Expected("a comparison, IN, BETWEEN, LIKE or IS")
 	}
-	return p.compare(left, equal.negateIf(negated), truth(left.token, true))
+	return p.compare(left, equal.negateIf(negated), operand{token: left.token, literal: literal{boolLiteral, "true"}})
 }
 
-func (p *parser) compareWithNext(left operand, o orders) (node, error) {
-	right, err := p.operand()
-	if err != nil {
-		return nil, err
-	}
-	return p.compare(left, o, right)
-}
-
-func (p *parser) compare(left operand, o orders, right operand) (node, error) {
+func (p *parser) compare(left operand, op operator, right operand) node {
 	switch {
-	case left.isNull() || right.isNull():
-		return constant(false), nil
+	case left.isNull() || right.isNull() || p.Err != nil:
+		return constant(false)
 	case left.row != nil || right.row != nil:
-		return p.compareRows(left, o, right)
+		return p.compareRows(left, op, right)
 	case left.column == nil && right.column == nil:
 		order, err := left.literal.compare(right.literal)
 		if err != nil {
-			return nil, errorAt(p.text, right.token, err)
+			p.failAt(right.token, "%w", err)
 		}
-		return constant(o.has(order)), nil
+		return constant(op.has(order))
 	case left.column == nil:
-		return p.compare(right, o.mirror(), left)
+		return p.compare(right, op.mirror(), left)
 	case right.column == nil:
-		s, err := p.place(right, left.column)
-		return &set{column: left.column, cuts: cutsOf(o, s)}, err
-	case familyOf(left.column.Type) != familyOf(right.column.Type):
-		return nil, p.errorAt(right.token, "column %q (%s) cannot be compared with column %q (%s)",
+		return &set{column: left.column, ranges: rangesOf(op, p.locate(right, left.column))}
+	case categoryOf(left.column.Type) != categoryOf(right.column.Type):
+		p.failAt(right.token, "column %q (%s) cannot be compared with column %q (%s)",
 			left.column.Name, left.column.Type, right.column.Name, right.column.Type)
 	}
-	return &pair{left.column.ID, right.column.ID, o}, nil
+	return &columnComparison{left.column.ID, right.column.ID, op}
 }
 
-// place finds a literal among the values of a column.
-func (p *parser) place(o operand, c *schema.Column) (s span, err error) {
+// compareRows compares two rows item by item. The first pair that differs decides their order.
+func (p *parser) compareRows(left operand, op operator, right operand) node {
+	if len(left.row) != len(right.row) {
+		p.failAt(right.token, "the sides have %d and %d values; give each the same number", max(1, len(left.row)), max(1, len(right.row)))
+		return constant(false)
+	}
+	if op == equal || op == below|above {
+		terms := make([]node, len(left.row))
+		for i := range terms {
+			terms[i] = p.compare(left.row[i], op, right.row[i])
+		}
+		return join(op == equal, terms...)
+	}
+	last := len(left.row) - 1
+	if last >= limit.FilterDepth {
+		p.failAt(left.token, "rows of more than %d values can only be compared with = and <>", limit.FilterDepth)
+	}
+	n := p.compare(left.row[last], op, right.row[last])
+	for i := last - 1; i >= 0; i-- {
+		decides, ties := p.compare(left.row[i], op&^equal, right.row[i]), p.compare(left.row[i], equal, right.row[i])
+		n = join(false, decides, join(true, ties, n))
+	}
+	return n
+}
+
+// locate returns where a literal lies among the values of a column.
+func (p *parser) locate(o operand, c *schema.Column) (s span) {
+	var err error
 	if a := o.argument; a != nil {
 		a.literal, err = literalOf(a.value, c.Type, 0)
 		o.literal = a.literal
@@ -77,113 +92,137 @@ func (p *parser) place(o operand, c *schema.Column) (s span, err error) {
 		s, err = o.literal.span(c.Type)
 	}
 	if err != nil {
-		return span{}, p.errorAt(o.token, "column %q has the type %s: %w", c.Name, c.Type, err)
+		p.failAt(o.token, "column %q has the type %s: %w", c.Name, c.Type, err)
 	}
-	return s, nil
+	return s
 }
 
-// list reads the items of an IN list.
-func (p *parser) list(each func(operand) error) error {
-	if p.token.is("?") {
-		return p.listItem(true, each)
+// is reads what follows IS or IS NOT.
+func (p *parser) is(left operand, negated bool) node {
+	switch {
+	case p.Accept("NULL") || left.isCondition() && p.Accept("UNKNOWN"):
+		return p.isNull(left, negated)
+	case p.Accept("DISTINCT"):
+		return p.distinct(left, negated)
+	case !p.At("TRUE", "FALSE"):
+		p.Expected("NULL, TRUE, FALSE or DISTINCT FROM")
 	}
-	if !p.accept("(") {
-		return p.expected("a list in parentheses")
+	n := p.compare(left, equal.negateIf(negated), p.operand())
+	if negated {
+		return join(false, n, nullTest(left, false))
 	}
-	for first := true; !p.accept(")"); first = false {
-		if !first && !p.accept(",") {
-			return p.expected("a comma or )")
-		}
-		if err := p.listItem(false, each); err != nil {
-			return err
-		}
-	}
-	return nil
+	return n
 }
 
-// listItem reads one item, or a slice that is the whole list.
-func (p *parser) listItem(bare bool, each func(operand) error) error {
-	if !p.token.is("?") {
-		item, err := p.operand()
-		if err != nil {
-			return err
-		}
-		return each(item)
+// distinct reads the rest of IS DISTINCT FROM, to which NULL is a value like any other.
+func (p *parser) distinct(left operand, negated bool) node {
+	p.Expect("FROM")
+	right := p.operand()
+	if left.row != nil || right.row != nil {
+		p.failAt(left.token, oneAtATime)
 	}
-	whole := bare || p.previous.is("(") && lex(p.text, p.token.to).is(")")
-	items, err := p.bind(whole, bare)
-	for i := 0; err == nil && i < len(items); i++ {
-		err = each(items[i])
+	n := p.compare(left, equal.negateIf(!negated), right)
+	if negated {
+		return join(false, n, join(true, nullTest(left, false), nullTest(right, false)))
 	}
-	return err
+	return join(false, n, join(true, nullTest(left, false), nullTest(right, true)), join(true, nullTest(left, true), nullTest(right, false)))
 }
 
-func (p *parser) in(left operand, negated bool) (node, error) {
-	var (
-		terms    []node
-		literals []span
-	)
-	err := p.list(func(item operand) error {
+const oneAtATime = "IS takes one column or value; test each of a row's on its own"
+
+func (p *parser) isNull(o operand, negated bool) node {
+	if o.row != nil {
+		p.failAt(o.token, oneAtATime)
+	}
+	return nullTest(o, negated)
+}
+
+func nullTest(o operand, negated bool) node {
+	switch {
+	case o.column == nil:
+		return constant(o.isNull() != negated)
+	case negated:
+		return &set{column: o.column, ranges: ranges{bottom}}
+	default:
+		return &set{column: o.column, null: true}
+	}
+}
+
+// list calls each for the items of an IN list. A ? that is the whole list, in parentheses or not, may be a slice.
+func (p *parser) list(each func(operand)) {
+	parameter := func(whole, bare bool) {
+		for _, item := range p.bind(whole, bare) {
+			each(item)
+		}
+	}
+	if p.At("?") {
+		parameter(true, true)
+		return
+	}
+	if !p.Accept("(") {
+		p.Expected("a list in parentheses")
+	}
+	for first := true; p.Err == nil && !p.Accept(")"); first = false {
+		switch {
+		case !first && !p.Accept(","):
+			p.Expected("a comma or )")
+		case p.At("?"):
+			parameter(first && p.Peek(1).Is(")"), false)
+		default:
+			each(p.operand())
+		}
+	}
+}
+
+func (p *parser) in(left operand, negated bool) node {
+	var terms []node
+	var literals []span
+	p.list(func(item operand) {
 		if left.column != nil && item.column == nil && item.row == nil && !item.isNull() {
-			s, err := p.place(item, left.column)
-			literals = append(literals, s)
-			return err
+			literals = append(literals, p.locate(item, left.column))
+		} else {
+			terms = append(terms, p.compare(left, equal.negateIf(negated), item))
 		}
-		term, err := p.compare(left, equal.negateIf(negated), item)
-		terms = append(terms, term)
-		return err
 	})
-	if err != nil {
-		return nil, err
-	}
 	if len(literals) > 0 {
-		s := &set{column: left.column, cuts: unionOf(literals)}
+		s := &set{column: left.column, ranges: unionOf(literals)}
 		if negated {
-			s.cuts = s.cuts.complement()
+			s.ranges = s.ranges.complement()
 		}
 		terms = append(terms, s)
 	}
-	return join(negated, terms...), nil
+	return join(negated, terms...)
 }
 
-func (p *parser) between(left operand, negated bool) (node, error) {
-	low, err := p.compareWithNext(left, (above | equal).negateIf(negated))
-	if err != nil {
-		return nil, err
-	}
-	if !p.accept("AND") {
-		return nil, p.expected("AND")
-	}
-	high, err := p.compareWithNext(left, (below | equal).negateIf(negated))
-	if err != nil {
-		return nil, err
-	}
-	return join(!negated, low, high), nil
+func (p *parser) between(left operand, negated bool) node {
+	low := p.compare(left, (above | equal).negateIf(negated), p.operand())
+	p.Expect("AND")
+	return join(!negated, low, p.compare(left, (below|equal).negateIf(negated), p.operand()))
 }
 
-func (p *parser) like(left operand, negated bool) (node, error) {
+func (p *parser) like(left operand, negated bool) node {
 	if c := left.column; c == nil || c.Type.Kind != schema.String && c.Type.Kind != schema.JSON {
-		return nil, p.errorAt(left.token, "LIKE needs a string or json column on its left")
+		p.failAt(left.token, "LIKE needs a string or json column on its left")
 	}
-	text, err := p.stringOperand()
-	escape := operand{literal: literal{kind: stringLiteral}}
-	if err == nil && p.accept("ESCAPE") {
-		escape, err = p.stringOperand()
+	text, escape := p.stringOperand(), operand{literal: literal{kind: stringLiteral}}
+	if p.Accept("ESCAPE") {
+		escape = p.stringOperand()
 	}
-	if err != nil || text.isNull() || escape.isNull() {
-		return constant(false), err
+	if p.Err != nil || text.isNull() || escape.isNull() {
+		return constant(false)
 	}
 	pattern, err := parsePattern(text.literal.text, escape.literal.text)
 	if err != nil {
-		return nil, errorAt(p.text, text.token, err)
+		p.failAt(text.token, "%w", err)
+		return constant(false)
 	}
-	return newLike(left.column, pattern, negated), nil
+	return newLike(left.column, pattern, negated)
 }
 
-func (p *parser) stringOperand() (operand, error) {
-	o, err := p.operand()
-	if err == nil && o.literal.kind != stringLiteral && !o.isNull() {
-		return operand{}, p.errorAt(o.token, "expected a string in single quotes")
+func (p *parser) stringOperand() operand {
+	o := p.operand()
+	if o.literal.kind != stringLiteral && !o.isNull() {
+		p.failAt(o.token, "expected a string in single quotes")
 	}
-	return o, err
+	return o
 }

@@ -36,66 +36,67 @@ type span struct{ from, to string }
 
 func spanOf(t schema.Type, key string) span { return span{key, successor(t, key)} }
 
-// cuts are ascending keys at which membership flips: a key is in if an odd number of cuts lie at or below it.
-type cuts []string
+// ranges is a set of keys, given by the ascending bounds at which its ranges start and end in turn. A key is in the
+// set if an odd number of bounds lie at or below it.
+type ranges []string
 
-// flip appends a cut that is at or above the last one.
-func (c cuts) flip(key string) cuts {
-	if last := len(c) - 1; last >= 0 && c[last] == key {
-		return c[:last]
+// addBound appends a bound that is at or above the last one. Two equal bounds cancel out.
+func (r ranges) addBound(key string) ranges {
+	if last := len(r) - 1; last >= 0 && r[last] == key {
+		return r[:last]
 	}
-	return append(c, key)
+	return append(r, key)
 }
 
-func (c cuts) complement() cuts {
-	if len(c) > 0 && c[0] == bottom {
-		return c[1:]
+func (r ranges) complement() ranges {
+	if len(r) > 0 && r[0] == bottom {
+		return r[1:]
 	}
-	return append(cuts{bottom}, c...)
+	return append(ranges{bottom}, r...)
 }
 
-// rank counts the cuts at or below a key.
-func (c cuts) rank(key []byte) int {
-	return sort.Search(len(c), func(i int) bool { return c[i] > string(key) })
+// rank counts the bounds at or below a key.
+func (r ranges) rank(key []byte) int {
+	return sort.Search(len(r), func(i int) bool { return r[i] > string(key) })
 }
 
-func (c cuts) contain(key []byte) bool { return c.rank(key)&1 == 1 }
+func (r ranges) contain(key []byte) bool { return r.rank(key)&1 == 1 }
 
-// cutsOf returns the keys that stand to a literal in one of the given orders.
-func cutsOf(o orders, literal span) cuts {
-	var c cuts
+// rangesOf returns the keys for which a comparison with a literal is TRUE.
+func rangesOf(o operator, literal span) ranges {
+	var r ranges
 	if o&below != 0 {
-		c = c.flip(bottom).flip(literal.from)
+		r = r.addBound(bottom).addBound(literal.from)
 	}
 	if o&equal != 0 {
-		c = c.flip(literal.from).flip(literal.to)
+		r = r.addBound(literal.from).addBound(literal.to)
 	}
 	if o&above != 0 {
-		c = c.flip(literal.to)
+		r = r.addBound(literal.to)
 	}
-	return c
+	return r
 }
 
 // unionOf returns the keys equal to any of the literals, which it sorts.
-func unionOf(literals []span) cuts {
+func unionOf(literals []span) ranges {
 	slices.SortFunc(literals, func(a, b span) int { return strings.Compare(a.from, b.from) })
-	c := make(cuts, 0, 2*len(literals))
+	r := make(ranges, 0, 2*len(literals))
 	for _, l := range literals {
-		if len(c) == 0 || c[len(c)-1] <= l.from {
-			c = c.flip(l.from).flip(l.to)
+		if len(r) == 0 || r[len(r)-1] <= l.from {
+			r = r.addBound(l.from).addBound(l.to)
 		}
 	}
-	return c
+	return r
 }
 
 // set is TRUE where a column has one of some values.
 type set struct {
 	column *schema.Column
-	cuts   cuts
+	ranges ranges
 	null   bool // TRUE for NULL too
 
 	// These are filled by compile, when merging is over.
-	ordered cuts // in the encoding of statistics
+	ordered ranges // in the encoding of statistics
 	kernel  kernel
 }
 
@@ -114,7 +115,7 @@ func mergeSets(and bool, sets []*set) *set {
 		need = len(sets)
 	}
 	for _, s := range sets {
-		for i, key := range s.cuts {
+		for i, key := range s.ranges {
 			edges = append(edges, edge{key, 1 - 2*(i&1)})
 		}
 		if s.null {
@@ -125,7 +126,7 @@ func mergeSets(and bool, sets []*set) *set {
 	merged, inside := &set{column: sets[0].column, null: nulls >= need}, 0
 	for _, e := range edges {
 		if (inside >= need) != (inside+e.step >= need) {
-			merged.cuts = merged.cuts.flip(e.key)
+			merged.ranges = merged.ranges.addBound(e.key)
 		}
 		inside += e.step
 	}
@@ -133,13 +134,13 @@ func mergeSets(and bool, sets []*set) *set {
 }
 
 func (s *set) compile() {
-	s.ordered, s.kernel = s.cuts, newKernel(s.column.Type, s.cuts)
+	s.ordered, s.kernel = s.ranges, newKernel(s.column.Type, s.ranges)
 	if s.column.Type.Width() > 0 {
 		return
 	}
-	s.ordered = make(cuts, len(s.cuts))
+	s.ordered = make(ranges, len(s.ranges))
 	var buffer []byte
-	for i, key := range s.cuts {
+	for i, key := range s.ranges {
 		if key != bottom {
 			buffer = column.AppendOrderedBytes(buffer[:0], []byte(key))
 			s.ordered[i] = string(buffer)
@@ -167,7 +168,7 @@ func (s *set) possible(stats statsOf) bool {
 	st, ok := stats(s.column.ID)
 	switch {
 	case !ok:
-		return s.null || len(s.cuts) > 0
+		return s.null || len(s.ranges) > 0
 	case s.null && st.Nulls > 0:
 		return true
 	case st.Nulls >= st.Rows:

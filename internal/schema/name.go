@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -29,12 +30,7 @@ func CheckName(what, name string) error {
 
 // Reserved reports whether batches use a name for something other than a column.
 func Reserved(name string) bool {
-	for _, reserved := range reservedNames {
-		if strings.EqualFold(name, reserved) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(reservedNames[:], func(reserved string) bool { return strings.EqualFold(name, reserved) })
 }
 
 // checkFree refuses a name that a new or renamed column cannot take.

@@ -5,6 +5,7 @@ import (
 	"unicode"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/limit"
 )
 
@@ -56,24 +57,15 @@ func ParseNames(text string) ([]string, error) {
 // cutName takes one name from the start of text. Unless it is quoted, it ends at a comma or where ends says.
 func cutName(text string, ends func(rune) bool) (name, rest string, err error) {
 	text = strings.TrimSpace(text)
-	if rest, quoted := strings.CutPrefix(text, `"`); quoted {
-		var b strings.Builder
-		for {
-			part, after, closed := strings.Cut(rest, `"`)
-			if !closed {
-				return "", "", fault.Invalidf("the name that starts %.40q has no closing quote", text)
-			}
-			b.WriteString(part)
-			if rest, quoted = strings.CutPrefix(after, `"`); !quoted {
-				return b.String(), rest, CheckName("column", b.String())
-			}
-			b.WriteByte('"')
+	if strings.HasPrefix(text, `"`) {
+		kind, size := lex.Quoted(lex.Name, text, false)
+		if kind == lex.Bad {
+			return "", "", fault.Invalidf("the name that starts %.40q has no closing quote", text)
 		}
+		name = lex.Unquote(text[:size])
+		return name, text[size:], CheckName("column", name)
 	}
-	end := strings.IndexFunc(text, func(r rune) bool { return r == ',' || ends(r) })
-	if end < 0 {
-		end = len(text)
-	}
+	end := lex.Prefix(text, func(r rune) bool { return r != ',' && !ends(r) })
 	name = strings.TrimSpace(text[:end])
 	return name, text[end:], CheckName("column", name)
 }
@@ -97,5 +89,22 @@ func Quote(name string) string {
 	if !strings.ContainsFunc(name, func(r rune) bool { return r == '"' || r == ',' || unicode.IsSpace(r) }) {
 		return name
 	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	return lex.QuoteName(name)
+}
+
+// Find returns the visible column that a token names. As in SQL, a bare name may differ in case, if only one column
+// then fits.
+func Find(s *Schema, name lex.Token) (found *Column, ok bool) {
+	exact, similar := name.Value(), 0
+	for i := range s.Columns {
+		switch c := &s.Columns[i]; {
+		case c.Hidden:
+		case c.Name == exact:
+			return c, true
+		case name.Is(c.Name):
+			found = c
+			similar++
+		}
+	}
+	return found, similar == 1
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
@@ -18,7 +19,7 @@ func (r *run) showTables(result *Result) error {
 		return err
 	}
 	for i, name := range names {
-		names[i] = syntax.Literal(name)
+		names[i] = lex.QuoteString(name)
 	}
 	return result.set(r.conn.Query("SELECT unnest(["+strings.Join(names, ", ")+"]::VARCHAR[])", "name"))
 }
@@ -39,9 +40,9 @@ func (r *run) describe(s *syntax.Describe, result *Result) error {
 			key = "'PRI'"
 		}
 		if roles := rolesOf(spec, c.Name); roles != nil {
-			extra = syntax.Literal(strings.Join(roles, ", "))
+			extra = lex.QuoteString(strings.Join(roles, ", "))
 		}
-		rows[i] = fmt.Sprintf("(%s, '%s', %s, %s, NULL, %s)", syntax.Literal(c.Label), duck.TypeName(c.Type), nullable, key, extra)
+		rows[i] = fmt.Sprintf("(%s, '%s', %s, %s, NULL, %s)", lex.QuoteString(c.Label), duck.TypeName(c.Type), nullable, key, extra)
 	}
 	return result.set(r.conn.Query("VALUES "+strings.Join(rows, ", "), "column_name", "column_type", "null", "key", "default", "extra"))
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
@@ -113,9 +114,9 @@ func namesOnly(q selection, allowed []string, all columns) bool {
 func partitionFilter(partition columns, batch arrow.RecordBatch, row int) string {
 	tests := make([]string, len(partition))
 	for i, c := range partition {
-		tests[i] = syntax.Quote(c.Name) + " IS NULL"
+		tests[i] = lex.QuoteName(c.Name) + " IS NULL"
 		if values := column.Borrow(batch.Column(i), c.Type); !values.IsNull(row) {
-			tests[i] = syntax.Quote(c.Name) + " = " + syntax.Literal(string(text.Append(nil, values, row)))
+			tests[i] = lex.QuoteName(c.Name) + " = " + lex.QuoteString(string(text.Append(nil, values, row)))
 		}
 	}
 	return strings.Join(tests, " AND ")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
@@ -107,7 +108,7 @@ func (r *run) query(text string, names ...string) (*duck.Rows, error) {
 func (r *run) analyse(text string) {
 	var plan *pushdown.Plan
 	if r.statement.Text.Has("where", "on", ".") {
-		tree, err := r.conn.Strings("SELECT json_serialize_sql("+syntax.Literal(text)+", skip_null := true, skip_empty := true)", 1)
+		tree, err := r.conn.Strings("SELECT json_serialize_sql("+lex.QuoteString(text)+", skip_null := true, skip_empty := true)", 1)
 		if err == nil && len(tree) == 1 {
 			plan = pushdown.New(tree[0][0], r.conn.Params)
 		}
@@ -127,7 +128,7 @@ func (r *run) unshadow() error {
 		if _, err := r.table(name); err != nil {
 			continue // it is a column's name, or a file's
 		}
-		if err := r.conn.Exec(fmt.Sprintf("CREATE TEMP VIEW IF NOT EXISTS %s AS FROM %s", syntax.Quote(name), tableCall(name))); err != nil {
+		if err := r.conn.Exec(fmt.Sprintf("CREATE TEMP VIEW IF NOT EXISTS %s AS FROM %s", lex.QuoteName(name), tableCall(name))); err != nil {
 			return err
 		}
 	}
@@ -135,4 +136,4 @@ func (r *run) unshadow() error {
 }
 
 // tableCall returns SQL for a table's rows that no CTE or file can stand in for.
-func tableCall(name string) string { return pushdown.TableAt + "(" + syntax.Literal(name) + ")" }
+func tableCall(name string) string { return pushdown.TableAt + "(" + lex.QuoteString(name) + ")" }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
@@ -18,7 +19,7 @@ type selection struct {
 	items, names []string
 }
 
-func (s *selection) alias() string { return syntax.Quote(cmp.Or(s.Alias, s.Table)) }
+func (s *selection) alias() string { return lex.QuoteName(cmp.Or(s.Alias, s.Table)) }
 
 func (s *selection) add(name, expression string) {
 	s.names, s.items = append(s.names, name), append(s.items, expression)
@@ -28,7 +29,7 @@ func (s *selection) add(name, expression string) {
 func (s *selection) keep(all columns, names ...string) error {
 	picked, err := all.pick(names)
 	for _, c := range picked {
-		s.add(c.Name, s.alias()+"."+syntax.Quote(c.Label))
+		s.add(c.Name, s.alias()+"."+lex.QuoteName(c.Label))
 	}
 	return err
 }

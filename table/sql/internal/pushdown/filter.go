@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
@@ -212,5 +213,5 @@ func (t translator) function(n node, negated bool) Filter {
 }
 
 func test(c Column, predicate string, params ...any) Filter {
-	return Filter{syntax.Quote(c.Name) + " " + predicate, params, true}
+	return Filter{lex.QuoteName(c.Name) + " " + predicate, params, true}
 }

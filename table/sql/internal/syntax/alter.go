@@ -31,9 +31,9 @@ type Step struct {
 func (*Alter) body() {}
 
 func (p *parser) alter() *Alter {
-	s := &Alter{IfExists: p.accept("if", "exists")}
+	s := &Alter{IfExists: p.Accept("if", "exists")}
 	s.Table = p.tableName()
-	for more := true; more; more = p.accept(",") {
+	for more := true; more; more = p.Accept(",") {
 		s.Steps = append(s.Steps, p.step())
 	}
 	return s
@@ -41,16 +41,16 @@ func (p *parser) alter() *Alter {
 
 func (p *parser) step() (s Step) {
 	p.refuseAny(alterations)
-	first := p.peek(0)
-	if !first.is("add", "drop", "rename", "alter", "set") {
-		p.expected("ADD, DROP, RENAME, ALTER or SET")
+	first := p.Peek(0)
+	if !first.Is("add", "drop", "rename", "alter", "set") {
+		p.Expected("ADD, DROP, RENAME, ALTER or SET")
 	}
-	p.take(1)
-	p.accept("column")
+	p.Next()
+	p.Accept("column")
 	switch {
-	case first.is("add"):
+	case first.Is("add"):
 		var key bool
-		s.Action, s.Optional = AddColumn, p.accept("if", "not", "exists")
+		s.Action, s.Optional = AddColumn, p.Accept("if", "not", "exists")
 		switch s.Column, key = p.column(); {
 		case key:
 			p.refuse(first, "ADD of a PRIMARY KEY", noChecks)
@@ -59,20 +59,20 @@ func (p *parser) step() (s Step) {
 		case s.Column.Aggregate != "":
 			p.refuse(first, "ADD of an AGGREGATE column", "those are declared when the table is created")
 		}
-	case first.is("drop"):
-		s.Action, s.Optional = DropColumn, p.accept("if", "exists")
+	case first.Is("drop"):
+		s.Action, s.Optional = DropColumn, p.Accept("if", "exists")
 		s.Column.Name = p.name("a column")
-	case first.is("rename"):
+	case first.Is("rename"):
 		s.Action, s.Column.Name = RenameColumn, p.name("a column")
-		p.expect("to")
+		p.Expect("to")
 		s.NewName = p.name("a column")
-	case first.is("alter"):
+	case first.Is("alter"):
 		s.Action, s.Column.Name = WidenColumn, p.name("a column")
 		p.refuseAny(alterations)
-		p.accept("set", "data")
-		p.expect("type")
-		if s.Column.Type = p.columnType(); p.peek(0).is("using") {
-			p.refuse(p.peek(0), "USING", "a column is only widened, which changes no value; add a column and UPDATE it")
+		p.Accept("set", "data")
+		p.Expect("type")
+		if s.Column.Type = p.columnType(); p.At("using") {
+			p.refuse(p.Peek(0), "USING", "a column is only widened, which changes no value; add a column and UPDATE it")
 		}
 	default:
 		s.Action, s.Options = SetOptions, p.options()

@@ -1,5 +1,11 @@
 package syntax
 
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/lex"
+)
+
 // Insert is INSERT. It has either Values or Query.
 type Insert struct {
 	Table             string
@@ -33,28 +39,28 @@ func (*Update) body() {}
 func (*Delete) body() {}
 
 func (p *parser) insert(with Span) *Insert {
-	s := &Insert{With: with, Overwrite: p.accept("overwrite")}
+	s := &Insert{With: with, Overwrite: p.Accept("overwrite")}
 	if !s.Overwrite {
-		p.accept("or", "replace")
-		p.expect("into")
-	} else if !p.accept("into") {
-		p.accept("table")
+		p.Accept("or", "replace")
+		p.Expect("into")
+	} else if !p.Accept("into") {
+		p.Accept("table")
 	}
 	s.Table = p.tableName()
-	if s.ByName = p.accept("by", "name"); !s.ByName {
-		p.accept("by", "position")
-		if p.peek(0).is("(") && (!p.peek(1).is(queryStarts...) || p.peek(2).is(",", ")")) {
+	if s.ByName = p.Accept("by", "name"); !s.ByName {
+		p.Accept("by", "position")
+		if p.At("(") && (!p.Peek(1).Is(queryStarts...) || p.Peek(2).Is(",", ")")) {
 			s.Columns = p.columnNames()
 		}
 	}
 	p.refuseAny(clauses)
 	n := p.find(func(i int) bool {
-		return p.peek(i).is("returning") || p.peek(i).is("on") && p.peek(i+1).is("conflict", "duplicate") && !p.peek(i+2).is(".", "=")
+		return p.Peek(i).Is("returning") || p.Peek(i).Is("on") && p.Peek(i+1).Is("conflict", "duplicate") && !p.Peek(i+2).Is(".", "=")
 	})
-	if !p.peek(0).is(queryStarts...) {
-		p.expected("VALUES or a query")
+	if !p.At(queryStarts...) {
+		p.Expected("VALUES or a query")
 	}
-	source := p.take(n)
+	source := p.Take(n)
 	if s.Values = p.values(source); s.Values == nil || s.ByName {
 		s.Values, s.Query = nil, source
 	}
@@ -63,17 +69,17 @@ func (p *parser) insert(with Span) *Insert {
 
 // values returns the rows of a source that is VALUES and nothing more, or else nil.
 func (p *parser) values(source Span) (rows [][]Span) {
-	v := parser{script: p.script, tokens: source, end: p.end}
-	for more := v.accept("values"); more && !v.done(); more = v.accept(",") {
+	v := newParser(p.script, append(slices.Clip(source), lex.Token{}))
+	for more := v.Accept("values"); more && !v.Done(); more = v.Accept(",") {
 		var row []Span
-		first := v.peek(0)
+		first := v.Peek(0)
 		v.list(func() { row = append(row, v.value(",")) })
-		if v.err == nil && len(rows) > 0 && len(row) != len(rows[0]) {
+		if v.Err == nil && len(rows) > 0 && len(row) != len(rows[0]) {
 			p.failAt(first, "this row has %d values, and the first has %d", len(row), len(rows[0]))
 		}
 		rows = append(rows, row)
 	}
-	if v.err != nil || !v.done() {
+	if v.Err != nil || !v.Done() {
 		return nil
 	}
 	return rows
@@ -82,7 +88,7 @@ func (p *parser) values(source Span) (rows [][]Span) {
 // value takes an expression, and gives nil for DEFAULT.
 func (p *parser) value(stops ...string) Span {
 	s := p.until("a value", stops...)
-	if len(s) == 1 && s[0].is("default") {
+	if len(s) == 1 && s[0].Is("default") {
 		return nil
 	}
 	return s
@@ -90,19 +96,19 @@ func (p *parser) value(stops ...string) Span {
 
 func (p *parser) update(with Span) *Update {
 	s := &Update{Target: p.target(with)}
-	p.expect("set")
-	for more := true; more; more = p.accept(",") {
-		first := p.peek(0)
+	p.Expect("set")
+	for more := true; more; more = p.Accept(",") {
+		first := p.Peek(0)
 		s.Columns = append(s.Columns, p.columnNames()...)
-		if p.peek(0).is(".") {
+		if p.At(".") {
 			p.failAt(first, "SET takes a column's name alone, with no table before it and no field after it")
 		}
-		if p.expect("="); !first.is("(") {
+		if p.Expect("="); !first.Is("(") {
 			s.Values = append(s.Values, p.value(",", "from", "where", "returning", "limit", "order"))
 			continue
 		}
-		if p.peek(1).is("select", "from", "with") {
-			p.refuse(p.peek(1), "SET of a list of columns to a query", "use UPDATE ... FROM")
+		if p.Peek(1).Is("select", "from", "with") {
+			p.refuse(p.Peek(1), "SET of a list of columns to a query", "use UPDATE ... FROM")
 		}
 		if p.list(func() { s.Values = append(s.Values, p.value(",")) }); len(s.Values) != len(s.Columns) {
 			p.failAt(first, "these columns and their values differ in number")
@@ -120,17 +126,17 @@ func (p *parser) delete(with Span) *Delete {
 
 func (p *parser) target(with Span) Target {
 	t := Target{With: with, Table: p.tableName()}
-	if next := p.peek(0); p.accept("as") || next.isName() && !next.is("set", "using", "where", "returning", "limit", "order") {
+	if next := p.Peek(0); p.Accept("as") || next.IsName() && !next.Is("set", "using", "where", "returning", "limit", "order") {
 		t.Alias = p.name("an alias")
 	}
 	return t
 }
 
 func (p *parser) selection(t *Target, join string) {
-	if p.accept(join) {
+	if p.Accept(join) {
 		t.From = p.until("a table", "where", "returning", "limit", "order", "union", "except", "intersect")
 	}
-	if p.accept("where") {
+	if p.Accept("where") {
 		t.Where = p.until("a condition", "returning", "limit", "order")
 	}
 }

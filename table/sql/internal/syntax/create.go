@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -34,35 +35,35 @@ type Option struct{ Name, Value string }
 func (*Create) body() {}
 
 func (p *parser) create() *Create {
-	s := &Create{IfNotExists: p.accept("if", "not", "exists")}
+	s := &Create{IfNotExists: p.Accept("if", "not", "exists")}
 	s.Table = p.tableName()
 	switch {
-	case p.accept("like"):
+	case p.Accept("like"):
 		s.Like = p.tableName()
-	case p.accept("(", "like"):
+	case p.Accept("(", "like"):
 		s.Like = p.tableName()
-		p.expect(")")
-	case p.peek(0).is("("):
+		p.Expect(")")
+	case p.At("("):
 		p.list(func() { p.element(s) })
 	}
 	for p.tableClause(s) {
 	}
-	if p.refuseAny(clauses); s.Like == "" && p.accept("as") {
+	if p.refuseAny(clauses); s.Like == "" && p.Accept("as") {
 		s.Query = p.until("a query")
 	}
 	if s.Columns == nil && s.Like == "" && s.Query == nil {
-		p.expected("columns in parentheses, LIKE or AS")
+		p.Expected("columns in parentheses, LIKE or AS")
 	}
 	return s
 }
 
 func (p *parser) tableClause(s *Create) bool {
 	switch {
-	case p.accept("primary", "key"):
+	case p.Accept("primary", "key"):
 		s.Options = append(s.Options, Option{"key", QuoteAll(p.columnNames())})
-	case p.accept("partition", "by"), p.accept("partitioned", "by"):
+	case p.Accept("partition", "by"), p.Accept("partitioned", "by"):
 		s.Options = append(s.Options, Option{"partition-by", QuoteAll(p.columnNames())})
-	case p.accept("with"):
+	case p.Accept("with"):
 		s.Options = append(s.Options, p.options()...)
 	default:
 		return false
@@ -72,13 +73,13 @@ func (p *parser) tableClause(s *Create) bool {
 
 // element takes a column or the key.
 func (p *parser) element(s *Create) {
-	if p.accept("constraint") {
+	if p.Accept("constraint") {
 		p.name("a constraint")
 	}
-	if p.peek(0).is("primary") && p.tableClause(s) {
+	if p.At("primary") && p.tableClause(s) {
 		return
 	}
-	if p.peek(1).is("(", "key") {
+	if p.Peek(1).Is("(", "key") {
 		p.refuseAny(constraints)
 	}
 	c, key := p.column()
@@ -92,14 +93,14 @@ func (p *parser) column() (c Column, key bool) {
 	c.Type = p.columnType()
 	for {
 		switch p.refuseAny(constraints); {
-		case p.accept("primary", "key"):
+		case p.Accept("primary", "key"):
 			key = true
-		case p.accept("not", "null"):
+		case p.Accept("not", "null"):
 			c.NotNull = true
-		case p.accept("null"):
-		case p.accept("aggregate"):
+		case p.Accept("null"):
+		case p.Accept("aggregate"):
 			c.Aggregate = Fold(p.name("an aggregate"))
-		case p.accept("group"):
+		case p.Accept("group"):
 			c.Group = p.name("a group")
 		default:
 			return c, key
@@ -116,9 +117,9 @@ var typeNames = map[string]schema.Kind{
 }
 
 func (p *parser) columnType() (t schema.Type) {
-	first := p.peek(0)
+	first := p.Peek(0)
 	name := Fold(p.name("a type"))
-	_ = name == "double" && p.accept("precision") || name == "character" && p.accept("varying")
+	_ = name == "double" && p.Accept("precision") || name == "character" && p.Accept("varying")
 	var err error
 	if kind, ok := typeNames[name]; ok {
 		t = schema.Of(kind)
@@ -139,23 +140,23 @@ func (p *parser) columnType() (t schema.Type) {
 	if err != nil {
 		p.failAt(first, "%w", err)
 	}
-	if t.Kind == schema.Timestamp && !p.accept("without", "time", "zone") && p.accept("with", "time", "zone") {
+	if t.Kind == schema.Timestamp && !p.Accept("without", "time", "zone") && p.Accept("with", "time", "zone") {
 		t.Kind = schema.TimestampTZ
 	}
-	if p.peek(0).is("[", "array") {
+	if p.At("[", "array") {
 		p.refuse(first, "a list column", "nested values go in a json column")
 	}
 	return t
 }
 
 func (p *parser) sizes() (sizes []int) {
-	if p.peek(0).is("(") {
+	if p.At("(") {
 		p.list(func() {
-			n, err := strconv.Atoi(p.peek(0).source)
+			n, err := strconv.Atoi(p.Peek(0).Source)
 			if err != nil {
-				p.expected("a whole number")
+				p.Expected("a whole number")
 			}
-			p.take(1)
+			p.Next()
 			sizes = append(sizes, n)
 		})
 	}
@@ -166,23 +167,23 @@ func (p *parser) sizes() (sizes []int) {
 func (p *parser) options() (options []Option) {
 	p.list(func() {
 		var o Option
-		for more := true; more; more = p.accept("-") {
-			if t := p.peek(0); t.kind != text && !t.isName() {
-				p.expected("the name of an option")
+		for more := true; more; more = p.Accept("-") {
+			if t := p.Peek(0); t.Kind != lex.String && !t.IsName() {
+				p.Expected("the name of an option")
 			}
-			o.Name += "-" + p.take(1).token(0).value()
+			o.Name += "-" + p.Next().Value()
 		}
 		o.Name = strings.ReplaceAll(Fold(o.Name[1:]), "_", "-")
-		p.expect("=")
-		switch t := p.peek(0); {
-		case t.is("("), t.kind == quoted:
+		p.Expect("=")
+		switch t := p.Peek(0); {
+		case t.Is("("), t.Kind == lex.Name:
 			o.Value = QuoteAll(p.columnNames())
-		case t.is("true", "false"):
-			o.Value = Fold(p.take(1).String())
-		case t.kind == text || t.kind == word || t.kind == number:
-			o.Value = p.take(1).token(0).value()
+		case t.Is("true", "false"):
+			o.Value = Fold(p.Next().Source)
+		case t.Kind == lex.String || t.Kind == lex.Word || t.Kind == lex.Number:
+			o.Value = p.Next().Value()
 		default:
-			p.expected("a value, such as '1h'")
+			p.Expected("a value, such as '1h'")
 		}
 		options = append(options, o)
 	})
@@ -193,7 +194,7 @@ func (p *parser) options() (options []Option) {
 func QuoteAll(names []string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = Quote(name)
+		quoted[i] = lex.QuoteName(name)
 	}
 	return strings.Join(quoted, ",")
 }

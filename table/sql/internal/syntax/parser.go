@@ -1,84 +1,46 @@
 package syntax
 
 import (
-	"fmt"
-	"strings"
+	"cmp"
+
+	"github.com/tarnlake/tarn/internal/lex"
 )
 
-// parser reads one statement. After its first error it is at the end, so loops stop and callers need not check.
+// parser reads one statement.
 type parser struct {
+	lex.Cursor
 	script string
-	tokens Span // those that are left
-	end    int  // where they end in the script
-	err    error
 }
 
-func (p *parser) peek(ahead int) token {
-	if ahead >= len(p.tokens) {
-		return token{at: p.end}
-	}
-	return p.tokens[ahead]
+// newParser returns a parser of some of a script's tokens, the last of which only marks their end.
+func newParser(script string, tokens Span) *parser {
+	return &parser{lex.NewCursor(tokens, func(found lex.Token, wanted string) error {
+		return errorAt(script, found.At, "expected %s, not %.40s", wanted, cmp.Or(found.Source, "the end of the statement"))
+	}), script}
 }
 
-func (p *parser) take(n int) Span {
-	n = min(n, len(p.tokens))
-	taken := p.tokens[:n]
-	p.tokens = p.tokens[n:]
-	return taken
-}
-
-func (p *parser) done() bool { return len(p.tokens) == 0 }
-
-// accept takes the given keywords and symbols, if all of them come next.
-func (p *parser) accept(sequence ...string) bool {
-	for i, s := range sequence {
-		if !p.peek(i).is(s) {
-			return false
-		}
-	}
-	p.take(len(sequence))
-	return true
-}
-
-func (p *parser) expect(sequence ...string) {
-	if !p.accept(sequence...) {
-		p.expected(strings.ToUpper(strings.Join(sequence, " ")))
-	}
-}
-
-func (p *parser) expected(what string) {
-	found := "the end of the statement"
-	if !p.done() {
-		found = fmt.Sprintf("%.40s", p.peek(0).source)
-	}
-	p.failAt(p.peek(0), "expected %s, not %s", what, found)
-}
-
-func (p *parser) failAt(t token, format string, args ...any) {
-	if p.err == nil {
-		p.err = errorAt(p.script, t.at, format, args...)
-	}
-	p.tokens = nil
+func (p *parser) failAt(t lex.Token, format string, args ...any) {
+	p.Fail(errorAt(p.script, t.At, format, args...))
 }
 
 // name takes a name. What it is the name of ("a column") goes in the error.
 func (p *parser) name(of string) string {
-	t := p.peek(0)
-	if !t.isName() {
-		p.expected("the name of " + of)
+	t := p.Peek(0)
+	if !t.IsName() {
+		p.Expected("the name of " + of)
 	}
-	p.take(1)
-	return t.value()
+	p.Next()
+	return t.Value()
 }
 
 func (p *parser) tableName() string {
-	first := p.peek(0)
+	first := p.Peek(0)
 	name := p.name("a table")
-	if p.peek(0).is(".") && Fold(name) == "main" {
-		p.take(1)
+	if p.At(".") && Fold(name) == "main" {
+		p.Next()
 		name = p.name("a table")
 	}
-	if p.peek(0).is(".") {
+	if p.At(".") {
 		p.failAt(first, "a lake has no schemas; a table's name that holds a dot goes in double quotes")
 	}
 	return name
@@ -86,19 +48,19 @@ func (p *parser) tableName() string {
 
 // list calls item for each of some things with commas between them, in parentheses.
 func (p *parser) list(item func()) {
-	p.expect("(")
-	for item(); p.accept(",") && !p.peek(0).is(")"); {
+	p.Expect("(")
+	for item(); p.Accept(",") && !p.At(")"); {
 		item()
 	}
-	if !p.accept(")") {
-		p.expected("a comma or )")
+	if !p.Accept(")") {
+		p.Expected("a comma or )")
 	}
 }
 
 // columnNames takes one name, or several in parentheses.
 func (p *parser) columnNames() (names []string) {
 	one := func() { names = append(names, p.name("a column")) }
-	if p.peek(0).is("(") {
+	if p.At("(") {
 		p.list(one)
 	} else {
 		one()
@@ -110,29 +72,29 @@ func (p *parser) columnNames() (names []string) {
 // end of the statement or of the brackets that the parser is in.
 func (p *parser) find(stop func(ahead int) bool) int {
 	depth := 0
-	for i, t := range p.tokens {
-		if depth == 0 && (t.nesting() < 0 || !p.tokens.token(i-1).is(".") && stop(i)) {
+	for i, t := range p.Rest {
+		if depth == 0 && (nesting(t) < 0 || !Span(p.Rest).token(i-1).Is(".") && stop(i)) {
 			return i
 		}
-		depth += t.nesting()
+		depth += nesting(t)
 	}
-	return len(p.tokens)
+	return len(p.Rest)
 }
 
 // until takes an expression or a clause, which ends before any of the given keywords and symbols.
 func (p *parser) until(what string, stops ...string) Span {
 	n := p.find(func(i int) bool {
-		return p.peek(i).is(stops...) && (!p.peek(i).is("from") || !p.tokens.token(i-1).is("distinct"))
+		return p.Peek(i).Is(stops...) && (!p.Peek(i).Is("from") || !Span(p.Rest).token(i-1).Is("distinct"))
 	})
 	if n == 0 {
-		p.expected(what)
+		p.Expected(what)
 	}
-	return p.take(n)
+	return p.Take(n)
 }
 
 // finish checks that nothing is left.
 func (p *parser) finish() {
-	if p.refuseAny(clauses); !p.done() {
-		p.expected("the end of the statement")
+	if p.refuseAny(clauses); !p.Done() {
+		p.Expected("the end of the statement")
 	}
 }

@@ -1,6 +1,10 @@
 package syntax
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/lex"
+)
 
 // refusal names what tarn cannot honour by its first keywords, and says what to do instead.
 type refusal struct{ keywords, instead string }
@@ -62,32 +66,32 @@ var alterations = []refusal{
 
 // refuseAny fails if what comes next is one of the refusals.
 func (p *parser) refuseAny(refusals []refusal) {
-	at := p.peek(0)
+	at := p.Peek(0)
 	for _, r := range refusals {
-		if p.accept(strings.Fields(r.keywords)...) {
+		if p.Accept(strings.Fields(r.keywords)...) {
 			p.refuse(at, strings.ToUpper(r.keywords), r.instead)
 		}
 	}
 }
 
-func (p *parser) refuse(at token, what, instead string) {
+func (p *parser) refuse(at lex.Token, what, instead string) {
 	p.failAt(at, "%s is not supported: %s", what, instead)
 }
 
 // refuseWithin looks through a whole statement for what DuckDB would take, and not do to the lake.
 func (p *parser) refuseWithin() {
-	s := p.tokens
+	s := Span(p.Rest)
 	for i, t := range s {
 		next, third := s.token(i+1), s.token(i+2)
 		switch {
-		case t.is("at") && next.is("(") && third.is("version", "timestamp") && s.token(i+3).is("="):
+		case t.Is("at") && next.Is("(") && third.Is("version", "timestamp") && s.token(i+3).Is("="):
 			p.refuse(t, "AT", "read an earlier commit with table_at('name', commit)")
-		case t.is("dbgen", "dsdgen") && next.is("("): // these make tables
-			p.refuse(t, t.source, noSession)
-		case t.is("information_schema") && next.is("."):
+		case t.Is("dbgen", "dsdgen") && next.Is("("): // these make tables
+			p.refuse(t, t.Source, noSession)
+		case t.Is("information_schema") && next.Is("."):
 			p.refuse(t, "INFORMATION_SCHEMA", "use SHOW TABLES and DESCRIBE")
-		case t.is("as", "materialized") && next.is("(") && third.is("insert", "update", "delete", "merge", "copy") && s.token(i+3).isName():
-			p.refuse(third, strings.ToUpper(third.source)+" inside WITH", ownCommit)
+		case t.Is("as", "materialized") && next.Is("(") && third.Is("insert", "update", "delete", "merge", "copy") && s.token(i+3).IsName():
+			p.refuse(third, strings.ToUpper(third.Source)+" inside WITH", ownCommit)
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tarnlake/tarn/internal/lex"
 )
 
 // Script is statements, and the parameters that they take between them.
@@ -31,16 +33,16 @@ func Positional(n int) string { return "p" + strconv.Itoa(n) }
 
 // Complete reports whether a script has no statement that is yet to be ended by a semicolon.
 func Complete(script string) bool {
-	tokens, err := lex(script)
+	tokens, err := tokenize(script)
 	if err != nil {
 		return !errors.Is(err, errUnclosed)
 	}
-	return len(tokens) == 1 || tokens[len(tokens)-2].is(";")
+	return len(tokens) == 1 || tokens[len(tokens)-2].Is(";")
 }
 
 // Parse reads a whole script. A statement that tarn cannot honour is an error.
 func Parse(text string) (*Script, error) {
-	tokens, err := lex(text)
+	tokens, err := tokenize(text)
 	if err != nil {
 		return nil, err
 	}
@@ -54,11 +56,11 @@ func Parse(text string) (*Script, error) {
 			return nil, err
 		}
 		if n > 0 {
-			line, counted = line+strings.Count(text[counted:tokens[0].at], "\n"), tokens[0].at
-			p := parser{script: text, tokens: tokens[:n], end: tokens[n].at}
+			line, counted = line+strings.Count(text[counted:tokens[0].At], "\n"), tokens[0].At
+			p := newParser(text, tokens[:n+1])
 			s := Statement{Line: line, Text: tokens[:n]}
-			if s.Verb, s.Body = p.statement(); p.err != nil {
-				return nil, p.err
+			if s.Verb, s.Body = p.statement(); p.Err != nil {
+				return nil, p.Err
 			}
 			script.Statements = append(script.Statements, s)
 		}
@@ -72,15 +74,15 @@ func statementLength(script string, tokens Span) (int, error) {
 	var open Span
 	for n, t := range tokens {
 		switch last := open.token(len(open) - 1); {
-		case t.nesting() > 0:
+		case nesting(t) > 0:
 			open = append(open, t)
-		case t.nesting() < 0 && !slices.Contains([]string{"()", "[]", "{}"}, last.source+t.source):
-			return 0, errorAt(script, t.at, "this %s closes nothing", t.source)
-		case t.nesting() < 0:
+		case nesting(t) < 0 && !slices.Contains([]string{"()", "[]", "{}"}, last.Source+t.Source):
+			return 0, errorAt(script, t.At, "this %s closes nothing", t.Source)
+		case nesting(t) < 0:
 			open = open[:len(open)-1]
-		case t.kind != end && !t.is(";"):
+		case t.Kind != lex.End && !t.Is(";"):
 		case len(open) > 0:
-			return 0, errorAt(script, last.at, "this %s is never closed", last.source)
+			return 0, errorAt(script, last.At, "this %s is never closed", last.Source)
 		default:
 			return n, nil
 		}
@@ -92,11 +94,11 @@ func (s *Script) nameParameters(script string, tokens Span) error {
 	const most = 1 << 20
 	for i := range tokens {
 		t := &tokens[i]
-		if t.kind != parameter {
+		if t.Kind != lex.Parameter {
 			continue
 		}
-		name := Fold(t.source[1:])
-		if name != "" && !isDigit(rune(name[0])) {
+		name := Fold(t.Source[1:])
+		if name != "" && !lex.IsDigit(rune(name[0])) {
 			if !slices.Contains(s.Named, name) {
 				s.Named = append(s.Named, name)
 			}
@@ -106,19 +108,19 @@ func (s *Script) nameParameters(script string, tokens Span) error {
 				n, _ = strconv.Atoi(name) // too many digits give the largest int
 			}
 			if n < 1 || n > most {
-				return errorAt(script, t.at, "parameters are numbered from 1 to %d", most)
+				return errorAt(script, t.At, "parameters are numbered from 1 to %d", most)
 			}
 			s.Positional, name = max(s.Positional, n), Positional(n)
 		}
 		if s.Positional > 0 && len(s.Named) > 0 {
-			return errorAt(script, t.at, "parameters are taken either by place or by name, not both")
+			return errorAt(script, t.At, "parameters are taken either by place or by name, not both")
 		}
 		// Spaces keep the name apart from a word that touched the ?.
-		if t.source = "$" + name; t.before == "" && (tokens.token(i-1).kind == word || tokens.token(i-1).is("$")) {
-			t.before = " "
+		if t.Source = "$" + name; t.Before == "" && (tokens.token(i-1).Kind == lex.Word || tokens.token(i-1).Is("$")) {
+			t.Before = " "
 		}
-		if next := &tokens[i+1]; next.before == "" && (next.kind != symbol || next.is("$")) {
-			next.before = " "
+		if next := &tokens[i+1]; next.Before == "" && (next.Kind != lex.Symbol || next.Is("$")) {
+			next.Before = " "
 		}
 	}
 	return nil
@@ -126,18 +128,18 @@ func (s *Script) nameParameters(script string, tokens Span) error {
 
 // OneLine returns a script with no comment and no line break. One within a plain string becomes an escape.
 func OneLine(script string) string {
-	tokens, err := lex(script)
+	tokens, err := tokenize(script)
 	if err != nil {
 		return strings.Join(strings.Fields(script), " ")
 	}
 	for i := range tokens {
 		t := &tokens[i]
-		if t.before != "" {
-			t.before = " "
+		if t.Before != "" {
+			t.Before = " "
 		}
-		if t.kind == text && strings.ContainsAny(t.source, "\r\n") {
-			t.source = "E" + strings.NewReplacer(`\`, `\\`, "\r", `\r`, "\n", `\n`).Replace(t.source)
-			t.before = " "
+		if t.Kind == lex.String && strings.ContainsAny(t.Source, "\r\n") {
+			t.Source = "E" + strings.NewReplacer(`\`, `\\`, "\r", `\r`, "\n", `\n`).Replace(t.Source)
+			t.Before = " "
 		}
 	}
 	return strings.TrimSpace(strings.NewReplacer("\r", " ", "\n", " ").Replace(tokens.String()))

@@ -1,6 +1,10 @@
 package syntax
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/lex"
+)
 
 // Query is a statement that DuckDB runs whole, and that changes nothing in the lake.
 type Query struct {
@@ -31,42 +35,42 @@ func (p *parser) statement() (verb string, body Body) {
 	p.refuseWithin()
 	with := p.with()
 	p.refuseAny(statements)
-	first := p.peek(0)
-	verb = strings.ToUpper(first.source)
+	first := p.Peek(0)
+	verb = strings.ToUpper(first.Source)
 	switch {
-	case p.accept("insert"):
+	case p.Accept("insert"):
 		body = p.insert(with)
-	case p.accept("update"):
+	case p.Accept("update"):
 		body = p.update(with)
-	case p.accept("delete"):
-		p.expect("from")
+	case p.Accept("delete"):
+		p.Expect("from")
 		body = p.delete(with)
-	case with != nil || first.is(queryStarts...):
+	case with != nil || first.Is(queryStarts...):
 		verb, body = "SELECT", p.query()
-	case p.accept("truncate"):
-		p.accept("table")
+	case p.Accept("truncate"):
+		p.Accept("table")
 		body = &Delete{Target: Target{Table: p.tableName()}}
-	case p.accept("create", "table"):
+	case p.Accept("create", "table"):
 		verb, body = "CREATE TABLE", p.create()
-	case p.accept("create", "materialized", "view"):
+	case p.Accept("create", "materialized", "view"):
 		verb, body = "CREATE MATERIALIZED VIEW", p.createView()
-	case p.accept("alter", "table"):
+	case p.Accept("alter", "table"):
 		verb, body = "ALTER TABLE", p.alter()
-	case p.accept("drop", "table"):
+	case p.Accept("drop", "table"):
 		verb, body = "DROP TABLE", p.drop(false)
-	case p.accept("drop", "view"), p.accept("drop", "materialized", "view"):
+	case p.Accept("drop", "view"), p.Accept("drop", "materialized", "view"):
 		verb, body = "DROP VIEW", p.drop(true)
-	case p.accept("show", "tables"), p.accept("show", "all", "tables"):
+	case p.Accept("show", "tables"), p.Accept("show", "all", "tables"):
 		verb, body = "SHOW TABLES", &ShowTables{}
-	case p.accept("describe"), p.accept("desc"), p.accept("show", "columns", "from"):
+	case p.Accept("describe"), p.Accept("desc"), p.Accept("show", "columns", "from"):
 		verb, body = "DESCRIBE", p.describe()
-	case p.accept("explain"):
+	case p.Accept("explain"):
 		body = p.explain()
-	case p.accept("copy"):
+	case p.Accept("copy"):
 		body = p.copy()
 	default:
-		if first.is("create", "alter", "drop", "show") {
-			verb = strings.TrimSpace(verb + " " + strings.ToUpper(p.peek(1).source))
+		if first.Is("create", "alter", "drop", "show") {
+			verb = strings.TrimSpace(verb + " " + strings.ToUpper(p.Peek(1).Source))
 		}
 		p.failAt(first, "%.40s is not a statement that tarn supports; there are SELECT, INSERT, UPDATE, DELETE, "+
 			"CREATE TABLE, ALTER TABLE, DROP TABLE, SHOW TABLES and DESCRIBE", verb)
@@ -77,68 +81,68 @@ func (p *parser) statement() (verb string, body Body) {
 
 // with takes a WITH clause that comes before a statement that writes. That of a query is left in place.
 func (p *parser) with() Span {
-	if !p.peek(0).is("with") {
+	if !p.At("with") {
 		return nil
 	}
 	n := p.find(func(i int) bool {
-		return i > 0 && p.peek(i-1).is(")") && p.peek(i).kind == word && !p.peek(i).is("as", "using")
+		return i > 0 && p.Peek(i-1).Is(")") && p.Peek(i).Kind == lex.Word && !p.Peek(i).Is("as", "using")
 	})
-	if !p.peek(n).is("insert", "update", "delete", "merge") {
+	if !p.Peek(n).Is("insert", "update", "delete", "merge") {
 		return nil
 	}
-	return p.take(n)
+	return p.Take(n)
 }
 
 func (p *parser) query() *Query {
-	if n := p.find(func(i int) bool { return p.peek(i).is("into") && !p.peek(i+1).is("name") }); n < len(p.tokens) {
-		p.refuse(p.peek(n), "SELECT INTO", "use CREATE TABLE ... AS SELECT")
+	if n := p.find(func(i int) bool { return p.Peek(i).Is("into") && !p.Peek(i+1).Is("name") }); n < len(p.Rest) {
+		p.refuse(p.Peek(n), "SELECT INTO", "use CREATE TABLE ... AS SELECT")
 	}
-	p.take(len(p.tokens))
+	p.Take(len(p.Rest))
 	return &Query{}
 }
 
 func (p *parser) describe() Body {
-	if p.peek(0).is("table") && p.peek(1).isName() {
-		p.take(1)
+	if p.At("table") && p.Peek(1).IsName() {
+		p.Next()
 	}
-	if p.peek(0).is(queryStarts...) || p.peek(0).kind == text {
+	if p.At(queryStarts...) || p.Peek(0).Kind == lex.String {
 		return p.query()
 	}
 	return &Describe{p.tableName()}
 }
 
 func (p *parser) explain() *Query {
-	if p.accept("analyze"); p.peek(0).is("(") && p.peek(1).is("analyze", "format") {
+	if p.Accept("analyze"); p.At("(") && p.Peek(1).Is("analyze", "format") {
 		p.list(func() { p.until("an option", ",") })
 	}
-	if p.with(); !p.peek(0).is(queryStarts...) {
-		p.refuse(p.peek(0), strings.TrimSpace("EXPLAIN "+strings.ToUpper(p.peek(0).source)), "only a query can be explained")
+	if p.with(); !p.At(queryStarts...) {
+		p.refuse(p.Peek(0), strings.TrimSpace("EXPLAIN "+strings.ToUpper(p.Peek(0).Source)), "only a query can be explained")
 	}
-	inner := p.tokens
+	inner := p.Rest
 	p.query()
 	return &Query{Inner: inner}
 }
 
 func (p *parser) copy() *Query {
-	if n := p.find(func(i int) bool { return p.peek(i).is("from", "to") }); !p.peek(n).is("to") {
-		p.refuse(p.peek(n), "COPY FROM", "use INSERT INTO name BY NAME SELECT * FROM 'file', or tarn write")
+	if n := p.find(func(i int) bool { return p.Peek(i).Is("from", "to") }); !p.Peek(n).Is("to") {
+		p.refuse(p.Peek(n), "COPY FROM", "use INSERT INTO name BY NAME SELECT * FROM 'file', or tarn write")
 	}
 	q := &Query{NoRows: true}
-	if p.accept("(") {
-		if p.with(); !p.peek(0).is(queryStarts...) {
-			p.expected("a query")
+	if p.Accept("(") {
+		if p.with(); !p.At(queryStarts...) {
+			p.Expected("a query")
 		}
 		q.Inner = p.until("a query")
 	}
-	p.take(len(p.tokens))
+	p.Take(len(p.Rest))
 	return q
 }
 
 func (p *parser) drop(view bool) *Drop {
-	d := &Drop{View: view, IfExists: p.accept("if", "exists")}
+	d := &Drop{View: view, IfExists: p.Accept("if", "exists")}
 	d.Table = p.tableName()
-	if p.accept("restrict"); p.peek(0).is(",") {
-		p.refuse(p.peek(0), "DROP of several tables", ownCommit)
+	if p.Accept("restrict"); p.At(",") {
+		p.refuse(p.Peek(0), "DROP of several tables", ownCommit)
 	}
 	return d
 }

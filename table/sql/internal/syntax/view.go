@@ -1,6 +1,10 @@
 package syntax
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/tarnlake/tarn/internal/lex"
+)
 
 // CreateView is CREATE MATERIALIZED VIEW. Its parts are in the syntax that package view reads.
 type CreateView struct {
@@ -17,44 +21,44 @@ func (*CreateView) body() {}
 const viewShape = "a view is SELECT columns, aggregates FROM one table [WHERE filter] GROUP BY columns"
 
 func (p *parser) createView() *CreateView {
-	s := &CreateView{IfNotExists: p.accept("if", "not", "exists")}
+	s := &CreateView{IfNotExists: p.Accept("if", "not", "exists")}
 	s.View = p.tableName()
-	p.expect("as", "select")
-	for more := true; more; more = p.accept(",") {
+	p.Expect("as", "select")
+	for more := true; more; more = p.Accept(",") {
 		switch item := p.until("a column or an aggregate", ",", "from"); {
-		case item.token(1).is("("):
+		case item.token(1).Is("("):
 			s.Aggregates = append(s.Aggregates, item)
-		case len(item) == 1 && item[0].isName() && s.Aggregates == nil:
-			s.GroupBy = append(s.GroupBy, item[0].value())
+		case len(item) == 1 && item[0].IsName() && s.Aggregates == nil:
+			s.GroupBy = append(s.GroupBy, item[0].Value())
 		default:
 			p.refuse(item.token(0), "this item of a view", viewShape)
 		}
 	}
-	p.expect("from")
-	if s.Source = p.tableName(); p.accept("where") {
+	p.Expect("from")
+	if s.Source = p.tableName(); p.Accept("where") {
 		s.Where = p.until("a filter", "group", "having", "order", "limit")
 	}
 	if s.GroupBy != nil {
 		p.groupBy(s.GroupBy)
 	}
-	if !p.done() {
-		p.refuse(p.peek(0), p.peek(0).source+" in a view", viewShape)
+	if !p.Done() {
+		p.refuse(p.Peek(0), p.Peek(0).Source+" in a view", viewShape)
 	}
 	return s
 }
 
 // groupBy takes a GROUP BY clause, which must name just the selected columns.
 func (p *parser) groupBy(selected []string) {
-	first := p.peek(0)
-	if !p.accept("group", "by") {
+	first := p.Peek(0)
+	if !p.Accept("group", "by") {
 		p.refuse(first, "a view with other than GROUP BY here", viewShape)
 	}
-	if p.accept("all") {
+	if p.Accept("all") {
 		return
 	}
 	grouped := map[int]bool{}
-	for more := true; more; more = p.accept(",") {
-		grouped[placeOf(p.take(1).token(0), selected)] = true
+	for more := true; more; more = p.Accept(",") {
+		grouped[placeOf(p.Next(), selected)] = true
 	}
 	if grouped[-1] || len(grouped) != len(selected) {
 		p.failAt(first, "a view is grouped by just the columns that it selects")
@@ -62,9 +66,9 @@ func (p *parser) groupBy(selected []string) {
 }
 
 // placeOf finds a column by name or by number, or returns -1.
-func placeOf(t token, names []string) int {
+func placeOf(t lex.Token, names []string) int {
 	for i, name := range names {
-		if t.isName() && Fold(t.value()) == Fold(name) || t.kind == number && t.source == strconv.Itoa(i+1) {
+		if t.IsName() && Fold(t.Value()) == Fold(name) || t.Kind == lex.Number && t.Source == strconv.Itoa(i+1) {
 			return i
 		}
 	}

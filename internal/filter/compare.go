@@ -9,44 +9,44 @@ import (
 	"github.com/tarnlake/tarn/internal/text"
 )
 
-// orders is a comparison operator, as the outcomes for which it is TRUE.
-type orders uint8
+// operator is a comparison, as the outcomes for which it is TRUE.
+type operator uint8
 
 const (
-	below orders = 1 << iota
+	below operator = 1 << iota
 	equal
 	above
 	anyOrder = below | equal | above
 )
 
 // has reports whether the operator is TRUE for a result of -1, 0 or 1.
-func (o orders) has(comparison int) bool { return o>>(comparison+1)&1 != 0 }
+func (o operator) has(comparison int) bool { return o>>(comparison+1)&1 != 0 }
 
 // mirror returns the operator for swapped operands.
-func (o orders) mirror() orders { return o&equal | o&below<<2 | o&above>>2 }
+func (o operator) mirror() operator { return o&equal | o&below<<2 | o&above>>2 }
 
 // negateIf returns the operator that is TRUE where o is FALSE, or else o.
-func (o orders) negateIf(negated bool) orders {
+func (o operator) negateIf(negated bool) operator {
 	if negated {
 		return o ^ anyOrder
 	}
 	return o
 }
 
-// family is the types whose values can be compared with each other.
-type family uint8
+// category is a set of types whose values can be compared with each other.
+type category uint8
 
 const (
-	truths family = iota
+	booleans category = iota
 	numbers
 	texts
 	times
 )
 
-func familyOf(t schema.Type) family {
+func categoryOf(t schema.Type) category {
 	switch t.Kind {
 	case schema.Bool:
-		return truths
+		return booleans
 	case schema.String, schema.Binary, schema.JSON:
 		return texts
 	case schema.Date, schema.Timestamp, schema.TimestampTZ:
@@ -56,24 +56,24 @@ func familyOf(t schema.Type) family {
 	}
 }
 
-// pair compares two columns of one family.
-type pair struct {
+// columnComparison compares two columns of one category.
+type columnComparison struct {
 	left, right schema.ColumnID
-	orders      orders
+	operator    operator
 }
 
-func (p *pair) reads() (a, b schema.ColumnID) { return p.left, p.right }
+func (p *columnComparison) reads() (a, b schema.ColumnID) { return p.left, p.right }
 
-func (p *pair) possible(stats statsOf) bool {
+func (p *columnComparison) possible(stats statsOf) bool {
 	return !allNull(stats, p.left) && !allNull(stats, p.right)
 }
 
-func (p *pair) narrow(rows column.Bitmap, vector vectorOf) {
+func (p *columnComparison) narrow(rows column.Bitmap, vector vectorOf) {
 	a, b := vector(p.left), vector(p.right)
 	dropNulls(rows, a)
 	dropNulls(rows, b)
 	compare := comparator(a, b)
-	keepRows(rows, func(row int) bool { return p.orders.has(compare(row)) })
+	keepRows(rows, func(row int) bool { return p.operator.has(compare(row)) })
 }
 
 // comparator returns an exact comparison of two vectors' values in one row.
@@ -101,7 +101,7 @@ func comparator(a, b *column.Vector) func(row int) int {
 			}
 			return numberAt(a, row).compare(numberAt(b, row))
 		}
-	case familyOf(s) == numbers && (s.IsInteger() != t.IsInteger() || s.IsFloat() != t.IsFloat() || s.Scale != t.Scale):
+	case categoryOf(s) == numbers && (s.IsInteger() != t.IsInteger() || s.IsFloat() != t.IsFloat() || s.Scale != t.Scale):
 		return func(row int) int { return numberAt(a, row).compare(numberAt(b, row)) }
 	default:
 		return func(row int) int { return column.Compare(a, row, b, row) }

@@ -17,8 +17,8 @@ func (f *Filter) Values(ids []schema.ColumnID, limit int) ([]*column.Vector, boo
 		return nil, false
 	}
 	distinct := map[string]bool{}
-	for _, b := range boxesOf(f.root, ids, limit) {
-		tuples, ok := b.tuples(ids, limit)
+	for _, c := range alternatives(f.root, ids, limit) {
+		tuples, ok := c.tuples(ids, limit)
 		for _, tuple := range tuples {
 			distinct[tuple] = true
 		}
@@ -39,57 +39,57 @@ func (f *Filter) Values(ids []schema.ColumnID, limit int) ([]*column.Vector, boo
 	return vectors, true
 }
 
-// box is the rows that are in all of some sets. With no sets it is every row.
-type box []*set
+// conjunction is the AND of some sets. With no sets it is TRUE for every row.
+type conjunction []*set
 
-// boxesOf returns boxes over the given columns that together hold every row for which n is TRUE.
-func boxesOf(n node, ids []schema.ColumnID, limit int) []box {
+// alternatives returns conjunctions over the given columns whose OR is TRUE wherever n is.
+func alternatives(n node, ids []schema.ColumnID, limit int) []conjunction {
 	if s, ok := n.(*set); ok && slices.Contains(ids, s.column.ID) {
-		return []box{{s}}
+		return []conjunction{{s}}
 	}
 	j, ok := n.(*junction)
 	if !ok {
-		return []box{nil}
+		return []conjunction{nil}
 	}
-	var boxes []box
+	var result []conjunction
 	if j.and {
-		boxes = []box{nil}
+		result = []conjunction{nil}
 	}
 	for _, term := range j.terms {
-		more := boxesOf(term, ids, limit)
+		more := alternatives(term, ids, limit)
 		everything := len(more) == 1 && len(more[0]) == 0
 		switch {
 		case !j.and && everything:
 			return more
 		case !j.and:
-			boxes = append(boxes, more...)
+			result = append(result, more...)
 		case !everything:
-			boxes = intersect(boxes, more, limit)
+			result = intersect(result, more, limit)
 		}
 	}
-	return boxes
+	return result
 }
 
 // intersect leaves a side out where the result would be large, which only makes the answer wider.
-func intersect(as, bs []box, limit int) []box {
+func intersect(as, bs []conjunction, limit int) []conjunction {
 	const mostSets = 64
 	if min(len(as), len(bs)) > 1 && len(as)*len(bs) > limit || len(as) > 0 && len(as[0]) > mostSets {
 		return as
 	}
-	boxes := make([]box, 0, len(as)*len(bs))
+	result := make([]conjunction, 0, len(as)*len(bs))
 	for _, a := range as {
 		for _, b := range bs {
-			boxes = append(boxes, slices.Concat(a, b))
+			result = append(result, slices.Concat(a, b))
 		}
 	}
-	return boxes
+	return result
 }
 
-// tuples returns the ordered encodings of the box's tuples.
-func (b box) tuples(ids []schema.ColumnID, limit int) ([]string, bool) {
+// tuples returns the ordered encodings of the conjunction's tuples.
+func (c conjunction) tuples(ids []schema.ColumnID, limit int) ([]string, bool) {
 	tuples := []string{""}
 	for _, id := range ids {
-		values, ok := b.values(id, limit)
+		values, ok := c.values(id, limit)
 		if !ok || len(tuples)*len(values) > limit {
 			return nil, false
 		}
@@ -104,22 +104,22 @@ func (b box) tuples(ids []schema.ColumnID, limit int) ([]string, bool) {
 	return tuples, true
 }
 
-// values returns the ordered encodings of the values that the box allows one column.
-func (b box) values(id schema.ColumnID, limit int) ([]string, bool) {
-	sets := slices.DeleteFunc(slices.Clone(b), func(s *set) bool { return s.column.ID != id })
+// values returns the ordered encodings of the values that the conjunction allows one column.
+func (c conjunction) values(id schema.ColumnID, limit int) ([]string, bool) {
+	sets := slices.DeleteFunc(slices.Clone(c), func(s *set) bool { return s.column.ID != id })
 	if !slices.ContainsFunc(sets, func(s *set) bool { return !s.null }) {
 		return nil, false
 	}
-	slices.SortFunc(sets, func(a, b *set) int { return len(a.cuts) - len(b.cuts) })
+	slices.SortFunc(sets, func(a, b *set) int { return len(a.ranges) - len(b.ranges) })
 	t := sets[0].column.Type
 	for _, s := range sets {
-		keys, ok := s.cuts.enumerate(t, limit)
+		keys, ok := s.ranges.enumerate(t, limit)
 		if !ok {
 			continue
 		}
 		values := keys[:0]
 		for _, key := range keys {
-			if slices.ContainsFunc(sets, func(s *set) bool { return !s.cuts.contain([]byte(key)) }) {
+			if slices.ContainsFunc(sets, func(s *set) bool { return !s.ranges.contain([]byte(key)) }) {
 				continue
 			}
 			switch word := wordOf(key); {
@@ -145,20 +145,20 @@ func fitsNarrow(t schema.Type, key string) bool {
 	return string(column.AppendOrdered(nil, v, 0)) == key
 }
 
-// enumerate returns the keys within the cuts, unless there are more than limit.
-func (c cuts) enumerate(t schema.Type, limit int) ([]string, bool) {
+// enumerate returns the keys within the ranges, unless there are more than limit.
+func (r ranges) enumerate(t schema.Type, limit int) ([]string, bool) {
 	if t.Kind == schema.Bool {
-		return slices.DeleteFunc([]string{"\x00", "\x01"}, func(key string) bool { return !c.contain([]byte(key)) }), true
+		return slices.DeleteFunc([]string{"\x00", "\x01"}, func(key string) bool { return !r.contain([]byte(key)) }), true
 	}
-	if len(c)&1 == 1 || len(c)/2 > limit {
+	if len(r)&1 == 1 || len(r)/2 > limit {
 		return nil, false
 	}
-	keys := make([]string, 0, len(c)/2)
-	for i := 0; i < len(c); i += 2 {
-		if (span{c[i], c[i+1]}).exceeds(t, limit-len(keys)) {
+	keys := make([]string, 0, len(r)/2)
+	for i := 0; i < len(r); i += 2 {
+		if (span{r[i], r[i+1]}).exceeds(t, limit-len(keys)) {
 			return nil, false
 		}
-		for key := c[i]; key < c[i+1]; key = successor(t, key) {
+		for key := r[i]; key < r[i+1]; key = successor(t, key) {
 			keys = append(keys, key)
 		}
 	}
