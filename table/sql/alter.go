@@ -15,9 +15,9 @@ import (
 func (r *run) alter(s *syntax.Alter, result *Result) error {
 	t, _, all, err := r.definition(s.Table)
 	if err != nil {
-		return result.unlessMissing(s.Table, s.IfExists, err)
+		return result.skipIfMissing(s.Table, s.IfExists, err)
 	}
-	a := alterer{all: all}
+	a := alterationBuilder{all: all}
 	for _, step := range s.Steps {
 		if err := a.add(step); err != nil {
 			return err
@@ -28,21 +28,21 @@ func (r *run) alter(s *syntax.Alter, result *Result) error {
 	return err
 }
 
-// unlessMissing returns an error, but for IF EXISTS and a table that does not.
-func (r *Result) unlessMissing(name string, ifExists bool, err error) error {
+// skipIfMissing returns err, unless it is that of a missing table under IF EXISTS. Then it marks the result as skipped.
+func (r *Result) skipIfMissing(name string, ifExists bool, err error) error {
 	if ifExists && errors.Is(err, table.ErrNotFound) {
 		r.Table, r.Commit.Skipped, err = name, true, nil
 	}
 	return err
 }
 
-// alterer turns steps into alterations, and follows the columns' names through them.
-type alterer struct {
+// alterationBuilder turns steps into alterations, and follows the columns' names through them.
+type alterationBuilder struct {
 	all         columns
 	alterations []table.Alteration
 }
 
-func (a *alterer) add(s syntax.Step) error {
+func (a *alterationBuilder) add(s syntax.Step) error {
 	c, unknown := a.all.find(s.Column.Name)
 	at := slices.Index(a.all, c)
 	switch {
@@ -71,7 +71,7 @@ func (a *alterer) add(s syntax.Step) error {
 	return nil
 }
 
-func (a *alterer) set(options []syntax.Option) error {
+func (a *alterationBuilder) set(options []syntax.Option) error {
 	for _, o := range options {
 		if slices.Contains(fixedOptions, o.Name) {
 			return fault.Invalidf("a table's %s cannot be altered; make another with CREATE TABLE ... AS SELECT", o.Name)
@@ -92,5 +92,5 @@ func (r *run) drop(s *syntax.Drop, result *Result) error {
 	if err == nil {
 		result.Table, err = t.Name(), r.lake.Drop(r.ctx, t.Name())
 	}
-	return result.unlessMissing(s.Table, s.IfExists, err)
+	return result.skipIfMissing(s.Table, s.IfExists, err)
 }

@@ -3,24 +3,28 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
+	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 	"github.com/tarnlake/tarn/table/view"
 )
 
 func (r *run) create(s *syntax.Create, result *Result) error {
-	return r.unlessTaken(s.Table, s.IfNotExists, result, func() error {
-		spec, rows, err := r.contents(s)
+	return r.createIfAbsent(s.Table, s.IfNotExists, result, func() error {
+		spec, rows, err := r.specAndRows(s)
 		if err != nil {
 			return err
 		}
@@ -38,14 +42,14 @@ func (r *run) create(s *syntax.Create, result *Result) error {
 			return err
 		}
 		if result.Commit, err = r.fill(t, rows); err != nil && !errors.Is(err, table.ErrUncertain) {
-			err = r.uncreate(t, err)
+			err = r.dropUnfilled(t, err)
 		}
 		return err
 	})
 }
 
-// unlessTaken calls create if no table has the name, in any case.
-func (r *run) unlessTaken(name string, ifNotExists bool, result *Result, create func() error) error {
+// createIfAbsent calls create if no table has the name, in any case.
+func (r *run) createIfAbsent(name string, ifNotExists bool, result *Result, create func() error) error {
 	result.Table = name
 	t, err := r.table(name)
 	switch {
@@ -60,8 +64,8 @@ func (r *run) unlessTaken(name string, ifNotExists bool, result *Result, create 
 	return err
 }
 
-// contents returns what a CREATE TABLE makes, and with AS, the query for its rows.
-func (r *run) contents(s *syntax.Create) (spec table.Spec, rows *duck.Rows, err error) {
+// specAndRows returns what a CREATE TABLE makes, and with AS, the query for its rows.
+func (r *run) specAndRows(s *syntax.Create) (spec table.Spec, rows *duck.Rows, err error) {
 	switch {
 	case s.Like != "":
 		if _, spec, _, err = r.definition(s.Like); err == nil {
@@ -88,7 +92,7 @@ func (r *run) contents(s *syntax.Create) (spec table.Spec, rows *duck.Rows, err 
 	}
 	all, err := columnsOf(spec.Schema)
 	if err == nil {
-		rows, err = r.inserted(&syntax.Insert{Query: s.Query}, spec, all)
+		rows, err = r.insertRows(&syntax.Insert{Query: s.Query}, spec, all)
 	}
 	return spec, rows, err
 }
@@ -104,8 +108,8 @@ func (r *run) fill(t *table.Table, rows *duck.Rows) (table.Commit, error) {
 	return commit, err
 }
 
-// uncreate drops a table that could not be filled, unless someone else has written to it meanwhile.
-func (r *run) uncreate(t *table.Table, cause error) error {
+// dropUnfilled drops a table that could not be filled, unless someone else has written to it meanwhile.
+func (r *run) dropUnfilled(t *table.Table, cause error) error {
 	ctx := context.WithoutCancel(r.ctx)
 	d, err := t.Describe(ctx)
 	if err == nil && d.Commit == 0 {
@@ -118,7 +122,7 @@ func (r *run) uncreate(t *table.Table, cause error) error {
 }
 
 func (r *run) createView(s *syntax.CreateView, result *Result) error {
-	return r.unlessTaken(s.View, s.IfNotExists, result, func() error {
+	return r.createIfAbsent(s.View, s.IfNotExists, result, func() error {
 		source, _, all, err := r.definition(s.Source)
 		if err != nil {
 			return err
@@ -139,4 +143,153 @@ func (r *run) createView(s *syntax.CreateView, result *Result) error {
 		})
 		return err
 	})
+}
+
+// fixedOptions are those that are given when a table is created, and only then. Any other is a setting.
+var fixedOptions = []string{"key", "partition-by", "order-by", "group", "aggregate", "index", "buckets"}
+
+// specBuilder applies options to a spec that already has its schema.
+type specBuilder struct {
+	*table.Spec
+	all columns
+}
+
+// configure applies all that a CREATE TABLE says beyond its columns' names and types.
+func configure(spec *table.Spec, s *syntax.Create) error {
+	all, err := columnsOf(spec.Schema)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(all, func(c pushdown.Column) bool { return c.Label != c.Name }); i >= 0 && s.Like == "" {
+		return fault.Invalidf("there are two columns named %q; give each its own name", all[i].Name)
+	}
+	if s.Like == "" {
+		spec.Aggregates, spec.Settings = map[string]string{}, map[string]string{}
+	}
+	b, seen := specBuilder{spec, all}, map[string]bool{}
+	for _, o := range s.Options {
+		if seen[o.Name] && o.Name != "group" {
+			return fault.Invalidf("the table's %s is given twice; several columns go in one list, as in PRIMARY KEY (a, b)", o.Name)
+		}
+		seen[o.Name] = true
+		if err := b.apply(o); err != nil {
+			return fault.Invalidf("%s: %w", o.Name, err)
+		}
+	}
+	for _, c := range s.Columns {
+		if c.NotNull && !slices.Contains(spec.Key, c.Name) {
+			return fault.Invalidf("NOT NULL is not supported on column %q: every column outside the key is nullable", c.Name)
+		}
+		if c.Aggregate != "" {
+			spec.Aggregates[c.Name] = c.Aggregate
+		}
+		if c.Group != "" {
+			g := b.group(c.Group)
+			g.Columns = append(g.Columns, c.Name)
+		}
+	}
+	return nil
+}
+
+func (b specBuilder) apply(o syntax.Option) (err error) {
+	switch o.Name {
+	case "key":
+		b.Key, err = b.all.list(o.Value)
+	case "partition-by":
+		b.PartitionBy, err = b.all.list(o.Value)
+	case "order-by":
+		b.OrderBy, err = b.one(o.Value)
+	case "group":
+		err = b.addGroup(o.Value)
+	case "aggregate":
+		err = b.addAggregates(o.Value)
+	case "index":
+		b.Index = table.Index(syntax.Fold(o.Value))
+	case "buckets":
+		if b.Buckets, err = strconv.Atoi(o.Value); err != nil || b.Buckets < 1 {
+			err = fault.Invalidf("%q is not a count of buckets", o.Value)
+		}
+	default:
+		b.Settings[o.Name] = b.all.setting(o)
+	}
+	return err
+}
+
+// list reads names with commas between them, and returns them as the table spells them.
+func (all columns) list(text string) ([]string, error) {
+	names, err := schema.ParseNames(text)
+	if err != nil {
+		return nil, err
+	}
+	picked, err := all.pick(names)
+	return picked.names(), err
+}
+
+// setting returns a setting's value, with any columns spelt as the table has them. A wrong value is left for
+// the table to refuse.
+func (all columns) setting(o syntax.Option) string {
+	if names, err := all.list(o.Value); err == nil && (o.Name == "bloom" || o.Name == "cluster-by") {
+		return syntax.QuoteAll(names)
+	}
+	return o.Value
+}
+
+// one reads the name of a single column.
+func (b specBuilder) one(text string) (string, error) {
+	names, err := b.all.list(text)
+	if err != nil || len(names) != 1 {
+		return "", cmp.Or(err, fault.Invalidf("name one column, not %q", text))
+	}
+	return names[0], nil
+}
+
+func (b specBuilder) group(name string) *table.Group {
+	i := slices.IndexFunc(b.Groups, func(g table.Group) bool { return g.Name == name })
+	if i < 0 {
+		i, b.Groups = len(b.Groups), append(b.Groups, table.Group{Name: name})
+	}
+	return &b.Groups[i]
+}
+
+// addGroup reads name=a,b@c.
+func (b specBuilder) addGroup(text string) (err error) {
+	name, rest, ok := strings.Cut(text, "=")
+	parts := cutUnquoted(rest, '@')
+	if !ok || len(parts) > 2 {
+		return fault.Invalidf("write a group as 'stats=views,likes', or with its ordering column as 'stats=views,likes@ts'")
+	}
+	members, err := b.all.list(parts[0])
+	g := b.group(strings.TrimSpace(name))
+	g.Columns = append(g.Columns, members...)
+	if err == nil && len(parts) == 2 {
+		g.OrderBy, err = b.one(parts[1])
+	}
+	return err
+}
+
+// addAggregates reads a=sum,b=max.
+func (b specBuilder) addAggregates(text string) error {
+	for _, pair := range cutUnquoted(text, ',') {
+		parts := cutUnquoted(pair, '=')
+		if len(parts) != 2 {
+			return fault.Invalidf("write aggregates as 'views=sum,peak=max'")
+		}
+		column, err := b.one(parts[0])
+		if err != nil {
+			return err
+		}
+		b.Aggregates[column] = syntax.Fold(strings.TrimSpace(parts[1]))
+	}
+	return nil
+}
+
+// cutUnquoted splits text at each separator outside double quotes.
+func cutUnquoted(text string, separator byte) (parts []string) {
+	from, quoted := 0, false
+	for i := range len(text) {
+		if quoted = quoted != (text[i] == '"'); text[i] == separator && !quoted {
+			parts, from = append(parts, text[from:i]), i+1
+		}
+	}
+	return append(parts, text[from:])
 }

@@ -80,7 +80,8 @@ func (db *DB) Query(ctx context.Context, query string, params ...any) iter.Seq2[
 			}
 			empty := true
 			for batch, err := range result.Rows() {
-				if empty = false; !yield(batch, err) || err != nil {
+				empty = false
+				if !yield(batch, err) || err != nil {
 					return
 				}
 			}
@@ -134,7 +135,7 @@ func (db *DB) run(ctx context.Context, s *script) iter.Seq2[*Result, error] {
 }
 
 func (db *DB) runOne(ctx context.Context, s *script, i int, yield func(*Result, error) bool) (more bool) {
-	result := &Result{Statement: s.Statements[i].Verb, place: func(err error) error { return s.place(i, err) }}
+	result := &Result{Statement: s.Statements[i].Verb, locate: func(err error) error { return s.locate(i, err) }}
 	r, err := db.newRun(ctx, s.Statements[i], s.params)
 	if err == nil {
 		defer r.close()
@@ -143,7 +144,7 @@ func (db *DB) runOne(ctx context.Context, s *script, i int, yield func(*Result, 
 		err = r.execute(result)
 	}
 	if err != nil {
-		yield(nil, result.place(err))
+		yield(nil, result.locate(err))
 		return false
 	}
 	return yield(result, nil) && !result.failed

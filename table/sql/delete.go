@@ -47,7 +47,7 @@ func (r *run) delete(s *syntax.Delete, result *Result) error {
 func (r *run) deleteRows(t *table.Table, s *syntax.Delete) (table.Commit, error) {
 	return r.transact(t, func(spec table.Spec, all columns, w *table.Writer) error {
 		q := selection{Target: s.Target, table: t.Name()}
-		if err := q.keep(all, spec.Key...); err != nil {
+		if err := q.addColumns(all, spec.Key...); err != nil {
 			return err
 		}
 		q.add(change.OpField, "'-D'")
@@ -58,7 +58,7 @@ func (r *run) deleteRows(t *table.Table, s *syntax.Delete) (table.Commit, error)
 		if err != nil {
 			return err
 		}
-		return pour(rows, func(batch arrow.RecordBatch) error { return w.Write(r.ctx, batch) })
+		return forEachBatch(rows, func(batch arrow.RecordBatch) error { return w.Write(r.ctx, batch) })
 	})
 }
 
@@ -71,11 +71,11 @@ func (r *run) partitions(q selection, spec table.Spec, all columns) (where strin
 	if q.From != nil || !namesOnly(q, spec.PartitionBy, all) {
 		return "", nil, errNotPartitions
 	}
-	if err := q.keep(all, spec.PartitionBy...); err != nil {
+	if err := q.addColumns(all, spec.PartitionBy...); err != nil {
 		return "", nil, err
 	}
 	r.analyse(q.String())
-	if f := r.plan.Filter(q.table, all); f.Exact {
+	if f := r.analysis.Filter(q.table, all); f.Exact {
 		return f.Where, f.Params, nil
 	}
 	r.analyse("")
@@ -85,8 +85,8 @@ func (r *run) partitions(q selection, spec table.Spec, all columns) (where strin
 		return "", nil, err
 	}
 	var chosen []string
-	partition, _ := all.pick(spec.PartitionBy) // as keep has done
-	err = pour(rows, func(batch arrow.RecordBatch) error {
+	partition, _ := all.pick(spec.PartitionBy) // addColumns has checked the names
+	err = forEachBatch(rows, func(batch arrow.RecordBatch) error {
 		for row := range int(batch.NumRows()) {
 			if !batch.Column(len(partition)).(*array.Boolean).Value(row) {
 				return errNotPartitions

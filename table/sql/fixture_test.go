@@ -109,7 +109,8 @@ func (f fixture) refuses(script, message string, params ...any) {
 func (f fixture) atCommit(name string, want int64) {
 	f.Helper()
 	d, err := f.table(name).Describe(f.Context())
-	if f.must(err); d.Commit != want {
+	f.must(err)
+	if d.Commit != want {
 		f.Errorf("%s is at commit %d, not %d", name, d.Commit, want)
 	}
 }

@@ -27,7 +27,7 @@ func (r *run) insert(s *syntax.Insert, result *Result) error {
 		return err
 	}
 	defer w.Close()
-	rows, err := r.inserted(s, spec, all)
+	rows, err := r.insertRows(s, spec, all)
 	if err != nil {
 		return err
 	}
@@ -38,18 +38,18 @@ func (r *run) insert(s *syntax.Insert, result *Result) error {
 
 // commit writes all the rows of a query, and closes it.
 func (r *run) commit(w *table.Writer, rows *duck.Rows) (table.Commit, error) {
-	if err := pour(rows, func(batch arrow.RecordBatch) error { return w.Write(r.ctx, batch) }); err != nil {
+	if err := forEachBatch(rows, func(batch arrow.RecordBatch) error { return w.Write(r.ctx, batch) }); err != nil {
 		return table.Commit{}, err
 	}
 	return w.Commit(r.ctx)
 }
 
-// inserted starts the query for the rows of an INSERT, under the names of their columns.
-func (r *run) inserted(s *syntax.Insert, spec table.Spec, targets columns) (_ *duck.Rows, err error) {
+// insertRows starts the query for the rows of an INSERT, under the names of their columns.
+func (r *run) insertRows(s *syntax.Insert, spec table.Spec, targets columns) (_ *duck.Rows, err error) {
 	names := s.Columns
 	var given [][]string
 	if s.Query != nil {
-		if given, err = r.outline(s.With, s.Query.String()); err != nil {
+		if given, err = r.describeQuery(s.With, s.Query.String()); err != nil {
 			return nil, err
 		}
 	}
@@ -83,7 +83,7 @@ func (r *run) inserted(s *syntax.Insert, spec table.Spec, targets columns) (_ *d
 // many casts take DuckDB long to plan.
 func valuesFor(spec table.Spec, targets columns, s *syntax.Insert) (string, error) {
 	if len(s.Values[0]) != len(targets) {
-		return "", miscount(len(s.Values[0]), targets)
+		return "", errValueCount(len(s.Values[0]), targets)
 	}
 	rows, items := make([][]string, len(s.Values)), make([]string, len(targets))
 	for j, c := range targets {
@@ -93,14 +93,36 @@ func valuesFor(spec table.Spec, targets columns, s *syntax.Insert) (string, erro
 			if plain {
 				rows[i] = append(rows[i], row[j].AsString(numeric))
 			} else {
-				rows[i] = append(rows[i], assign(spec, c, valueText(row[j]), ""))
+				rows[i] = append(rows[i], castFor(spec, c, valueText(row[j]), ""))
 			}
 		}
-		items[j] = assign(spec, c, fmt.Sprintf("#%d", j+1), "")
+		items[j] = castFor(spec, c, fmt.Sprintf("#%d", j+1), "")
 	}
 	texts := make([]string, len(rows))
 	for i, row := range rows {
 		texts[i] = strings.Join(row, ", ")
 	}
 	return fmt.Sprintf("%sSELECT %s FROM (VALUES (%s))", withClause(s.With), strings.Join(items, ", "), strings.Join(texts, "), (")), nil
+}
+
+// selectFor returns a query that gives the rows of another as values for some columns, by place.
+func selectFor(spec table.Spec, targets columns, with syntax.Span, query string, given [][]string) (string, error) {
+	if len(given) != len(targets) {
+		return "", errValueCount(len(given), targets)
+	}
+	items := make([]string, len(targets))
+	for i, c := range targets {
+		items[i] = castFor(spec, c, fmt.Sprintf("#%d", i+1), given[i][1])
+	}
+	return fmt.Sprintf("%sSELECT %s FROM (%s)", withClause(with), strings.Join(items, ", "), query), nil
+}
+
+func errValueCount(values int, targets columns) error {
+	return fault.Invalidf("each row has %d values, for the %d columns %.200s; name the columns that the values are for",
+		values, len(targets), strings.Join(targets.names(), ", "))
+}
+
+// describeQuery returns the name and the type of each column of a query, without running it.
+func (r *run) describeQuery(with syntax.Span, query string) ([][]string, error) {
+	return r.conn.Strings(fmt.Sprintf("DESCRIBE %sSELECT * FROM (%s)", withClause(with), query), 2)
 }

@@ -3,6 +3,8 @@
 package sql
 
 import (
+	"errors"
+
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -28,7 +30,7 @@ func (r *run) pin(t *table.Table, at table.At) (*pinned, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.keep(pinKey{t, at}, snapshot)
+	return r.addPin(pinKey{t, at}, snapshot)
 }
 
 // repin starts an attempt of a transaction: it reads its table at a snapshot, and the other tables afresh.
@@ -36,11 +38,11 @@ func (r *run) repin(t *table.Table, snapshot *table.Snapshot) (*pinned, error) {
 	r.unpin()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.keep(pinKey{table: t}, snapshot)
+	return r.addPin(pinKey{table: t}, snapshot)
 }
 
-// keep holds a snapshot until unpin.
-func (r *run) keep(key pinKey, snapshot *table.Snapshot) (*pinned, error) {
+// addPin keeps a snapshot until unpin.
+func (r *run) addPin(key pinKey, snapshot *table.Snapshot) (*pinned, error) {
 	p := &pinned{Snapshot: snapshot}
 	r.pins[key] = p
 	fields, err := snapshot.Schema()
@@ -57,4 +59,43 @@ func (r *run) unpin() {
 		_ = p.Close() // it cannot fail
 	}
 	clear(r.pins)
+}
+
+// table returns the same table for a name throughout the statement.
+func (r *run) table(name string) (*table.Table, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if t, ok := r.tables[name]; ok {
+		return t, nil
+	}
+	t, err := r.lake.Table(r.ctx, name)
+	if errors.Is(err, table.ErrNotFound) {
+		names, _ := r.lake.Tables(r.ctx) // without them the first error stands
+		if i := matchName(name, names); i >= 0 {
+			t, err = r.lake.Table(r.ctx, names[i])
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if earlier, ok := r.tables[t.Name()]; ok {
+		t = earlier
+	}
+	r.tables[name], r.tables[t.Name()] = t, t
+	return t, nil
+}
+
+// transact runs change until it commits, each time at the newest commit of a table.
+func (r *run) transact(t *table.Table, change func(table.Spec, columns, *table.Writer) error) (table.Commit, error) {
+	return t.Transact(r.ctx, func(snapshot *table.Snapshot, w *table.Writer) error {
+		p, err := r.repin(t, snapshot)
+		if err != nil {
+			return err
+		}
+		spec, err := t.Spec(r.ctx)
+		if err != nil {
+			return err
+		}
+		return change(spec, p.columns, w)
+	})
 }

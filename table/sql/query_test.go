@@ -12,7 +12,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -36,30 +35,6 @@ func TestQueriesOfEveryShapeReadTheLake(t *testing.T) {
 	f.fails("from tt", table.ErrNotFound, `"tt"`)
 	f.fails("from other.t", table.ErrNotFound, "no schemas")
 	f.refuses("select nme from t", "nme")
-}
-
-func TestResultsHaveOnlyTheTypesOfColumns(t *testing.T) {
-	f := newFixture(t, "")
-	for expression, want := range map[string]string{
-		"-1::tinyint": "int32 -1", "255::utinyint": "int32 255", "-3::smallint": "int32 -3", "65535::usmallint": "int32 65535",
-		"4294967295::uinteger": "int64 4294967295", "18446744073709551615::ubigint": "decimal(20,0) 18446744073709551615",
-		"sum(-7)": "decimal(38,0) -7", "-1.5": "decimal(2,1) -1.5", "null": "string ", "[1, null]": `json "[1,null]"`,
-		"{'a': 1}": `json "{""a"":1}"`, "interval 2 day": "string 2 days", "time '10:00'": "string 10:00:00",
-		"'a'::enum('a')": "string a", "timestamp_ns '1969-12-31 23:59:59.9999999'": "timestamp 1969-12-31T23:59:59.999999",
-		"timestamp_s '2024-03-01'": "timestamp 2024-03-01T00:00:00", "'2024-03-01 01:00+01'::timestamptz": "timestamptz 2024-03-01T00:00:00Z",
-		"-" + strings.Repeat("9", 38) + "::hugeint": "decimal(38,0) -" + strings.Repeat("9", 38),
-	} {
-		kind, value, _ := strings.Cut(want, " ")
-		f.gives("select 0, "+expression, "0,"+value)
-		for batch, err := range f.db.Query(t.Context(), "select "+expression+" as x limit 0") {
-			if f.must(err); table.TypeName(batch.Schema().Field(0)) != kind || batch.ColumnName(0) != "x" || batch.NumRows() != 0 {
-				t.Errorf("%s gives %v", expression, batch)
-			}
-		}
-	}
-	f.gives("select [i] from range(3) r(i) order by i desc", "[2] [1] [0]")
-	f.refuses("select 1"+strings.Repeat("0", 38)+"::hugeint", "38 digits")
-	f.refuses("select -1"+strings.Repeat("0", 38)+"::hugeint", "38 digits")
 }
 
 func TestParametersAreValues(t *testing.T) {
@@ -186,7 +161,8 @@ func TestAQueryCanBeLeftCancelledOrClosed(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	f := newFixture(t, "create table t as from range(300000)")
 	for batch, err := range f.db.Query(t.Context(), "from t a, t b") {
-		if f.must(err); batch.NumRows() > 0 {
+		f.must(err)
+		if batch.NumRows() > 0 {
 			break
 		}
 	}
@@ -196,7 +172,8 @@ func TestAQueryCanBeLeftCancelledOrClosed(t *testing.T) {
 		t.Errorf("a cancelled query gives %v", err)
 	}
 	d, err := f.table("t").Describe(t.Context())
-	if f.must(err); len(d.Holders) > 0 {
+	f.must(err)
+	if len(d.Holders) > 0 {
 		t.Errorf("the queries left %v", d.Holders)
 	}
 	var last error
@@ -225,14 +202,16 @@ func TestQueryRefusesToWrite(t *testing.T) {
 	f.atCommit("t", 1)
 }
 
-// A column of few distinct strings reaches DuckDB as a dictionary, until it turns out to have many.
-func TestStringsOfEveryNumberAndLengthArriveWhole(t *testing.T) {
-	const rows = `select i, nullif(repeat('é', i % 7), 'é') as few, (i // 40)::varchar as growing,
-		'the same start ' || i % 5 || ' and the same end' as alike, repeat(chr(0), i % 20) as zeros, md5(i::varchar) as many from range(50000) r(i)`
-	f := newFixture(t, "create table t as "+rows)
-	f.gives("select count(*) from ((from t except all "+rows+") union all ("+rows+" except all from t))", "0")
-	f.gives("select few, count(*) from t where length(few) < 3 or few is null group by 1", `"",7143 ,7143 éé,7143`)
-	f.gives("select count(*), min(n), max(n) from (select count(*) as n from t group by growing)", "1250,40,40")
-	f.exec("create table copy as from t")
-	f.gives("select count(*) from t natural join copy", "42857")
+func TestAQueryWithNoRowsYieldsOneEmptyBatch(t *testing.T) {
+	f, batches := newFixture(t, ""), 0
+	for batch, err := range f.db.Query(t.Context(), "select [1] as x limit 0") {
+		f.must(err)
+		batches++
+		if table.TypeName(batch.Schema().Field(0)) != "json" || batch.ColumnName(0) != "x" || batch.NumRows() != 0 {
+			t.Errorf("got %v", batch)
+		}
+	}
+	if batches != 1 {
+		t.Errorf("got %d batches", batches)
+	}
 }

@@ -134,11 +134,13 @@ func TestRandomQueriesGiveWhatDuckDBGivesOnAnExport(t *testing.T) {
 		if err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s %v\ngives %d rows (%v), and not %d:\n%.300s\n%.300s", query, *g.params, len(got), err, len(want), fmt.Sprint(got), fmt.Sprint(want))
 		}
-		if compared++; len(got) > 0 && read < whole {
+		compared++
+		if len(got) > 0 && read < whole {
 			filtered++
 		}
 	}
-	if t.Logf("compared %d queries; %d had rows and a filter", compared, filtered); compared < *queries/2 || filtered < *queries/10 {
+	t.Logf("compared %d queries; %d had rows and a filter", compared, filtered)
+	if compared < *queries/2 || filtered < *queries/10 {
 		t.Error("too few of the queries test anything")
 	}
 }

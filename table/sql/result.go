@@ -25,7 +25,7 @@ type Result struct {
 
 	run    *run
 	rows   *duck.Rows
-	place  func(error) error
+	locate func(error) error
 	failed bool
 }
 
@@ -34,16 +34,17 @@ type Result struct {
 func (r *Result) Rows() iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		rows := r.rows
-		if r.rows = nil; rows == nil {
+		r.rows = nil
+		if rows == nil {
 			if r.Schema != nil {
 				yield(nil, fault.Errorf(fault.ErrClosed, "the rows of this statement were read, or the script has gone on"))
 			}
 			return
 		}
 		defer rows.Close()
-		for batch, err := range batches(rows) {
+		for batch, err := range rows.Batches() {
 			if r.failed = err != nil; r.failed {
-				err = r.place(err)
+				err = r.locate(err)
 			}
 			if !yield(batch, err) {
 				return
@@ -66,23 +67,5 @@ func (r *Result) close() {
 	if r.rows != nil {
 		r.rows.Close()
 		r.rows = nil
-	}
-}
-
-func batches(rows *duck.Rows) iter.Seq2[arrow.RecordBatch, error] {
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		for {
-			batch, err := rows.Next()
-			if batch == nil && err == nil {
-				return
-			} else if err != nil {
-				yield(nil, err)
-				return
-			}
-			more := yield(batch, nil)
-			if batch.Release(); !more {
-				return
-			}
-		}
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
@@ -24,11 +27,11 @@ type run struct {
 	statement syntax.Statement
 	conn      *duck.Conn
 
-	mu     sync.Mutex // DuckDB calls back on its own threads
-	plan   *pushdown.Plan
-	tables map[string]*table.Table // by every name that they were asked for by
-	pins   map[pinKey]*pinned
-	stats  table.ScanStats
+	mu       sync.Mutex // DuckDB calls back on its own threads
+	analysis *pushdown.Analysis
+	tables   map[string]*table.Table // by every name that they were asked for by
+	pins     map[pinKey]*pinned
+	stats    table.ScanStats
 }
 
 func (db *DB) newRun(ctx context.Context, s syntax.Statement, params map[string]any) (_ *run, err error) {
@@ -46,7 +49,7 @@ func (r *run) close() {
 }
 
 func (r *run) execute(result *Result) (err error) {
-	if err = r.unshadow(); err != nil {
+	if err = r.declareShadowed(); err != nil {
 		return err
 	}
 	switch s := r.statement.Body.(type) {
@@ -106,20 +109,21 @@ func (r *run) query(text string, names ...string) (*duck.Rows, error) {
 // analyse finds the filters of the query that is about to run. If DuckDB gives no tree there are none, and if the
 // query is at fault, running it will say so.
 func (r *run) analyse(text string) {
-	var plan *pushdown.Plan
+	var analysis *pushdown.Analysis
 	if r.statement.Text.Has("where", "on", ".") {
 		tree, err := r.conn.Strings("SELECT json_serialize_sql("+lex.QuoteString(text)+", skip_null := true, skip_empty := true)", 1)
 		if err == nil && len(tree) == 1 {
-			plan = pushdown.New(tree[0][0], r.conn.Params)
+			analysis = pushdown.Analyse(tree[0][0], r.conn.Params)
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.plan = plan
+	r.analysis = analysis
 }
 
-// unshadow gives a view to each table in the statement that DuckDB would take for a file, or for one of its own.
-func (r *run) unshadow() error {
+// declareShadowed makes a temporary DuckDB view for each table in the statement whose name DuckDB would otherwise take
+// for a file, or for a system table.
+func (r *run) declareShadowed() error {
 	for _, name := range r.statement.Text.Names() {
 		prefix, _, _ := strings.Cut(syntax.Fold(name), "_")
 		if !strings.Contains(name, ".") && prefix != "duckdb" && prefix != "sqlite" && prefix != "pg" && prefix != "pragma" {
@@ -135,5 +139,24 @@ func (r *run) unshadow() error {
 	return nil
 }
 
-// tableCall returns SQL for a table's rows that no CTE or file can stand in for.
-func tableCall(name string) string { return pushdown.TableAt + "(" + lex.QuoteString(name) + ")" }
+// forEachBatch hands all the rows of a query to write, and closes it. An error in a row counts it from the first, as 1.
+func forEachBatch(rows *duck.Rows, write func(arrow.RecordBatch) error) error {
+	defer rows.Close()
+	var before int64
+	for batch, err := range rows.Batches() {
+		if err == nil {
+			err = write(batch)
+		}
+		if bad, ok := errors.AsType[*table.RowError](err); ok {
+			var column string
+			if bad.Column != "" {
+				column = fmt.Sprintf(", column %q", bad.Column)
+			}
+			return fault.Invalidf("row %d%s: %w; nothing was written", before+int64(bad.Row)+1, column, bad.Err)
+		} else if err != nil {
+			return err
+		}
+		before += batch.NumRows()
+	}
+	return nil
+}

@@ -67,8 +67,8 @@ func writes(s syntax.Statement) bool {
 	return true
 }
 
-// place says in an error which statement of several failed.
-func (s *script) place(i int, err error) error {
+// locate says in an error which statement of several failed.
+func (s *script) locate(i int, err error) error {
 	if len(s.Statements) == 1 {
 		return err
 	}

@@ -18,40 +18,43 @@ import (
 	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
-// revivalBytes is about how much memory revivals take before they are checked.
-const revivalBytes = 32 << 20
+// pendingBytes is about how much memory a tombstoneCheck fills with values before it checks them.
+const pendingBytes = 32 << 20
 
-// revivals are the values that an UPDATE gives an ordering column where it reads NULL. The column's group is not live
-// there, but may hold a tombstone, which no query shows. A delete after the snapshot conflicts with the UPDATE, so
+// tombstoneCheck refuses an UPDATE that the table would ignore because of a tombstone. It collects the values that
+// the UPDATE gives an ordering column where that reads NULL: the column's group is not live in such a row, but may
+// have a tombstone with a higher value, which no query shows.
+//
+// A delete after the snapshot conflicts with the UPDATE, so
 // the snapshot's tombstones are all that could make the table ignore it.
-type revivals struct {
+type tombstoneCheck struct {
 	reader   *scan.Reader
 	snapshot manifest.Snapshot
 	order    *schema.Column
 
 	withDeletes map[string][]manifest.FileGroup // by partition; no other file group has a tombstone
-	waiting     map[*manifest.FileGroup]map[string]int
-	values      *column.Vector // waiting gives each encoded key's row in it
+	pending     map[*manifest.FileGroup]map[string]int
+	values      *column.Vector // pending gives each encoded key's row in it
 	bytes       int
 }
 
-func newRevivals(at *table.Snapshot, order string) (*revivals, error) {
+func newTombstoneCheck(at *table.Snapshot, name string) (*tombstoneCheck, error) {
 	h := (*handle.Snapshot)(at)
 	eng, snapshot := h.Table().Engine(), h.Pin().Snapshot
-	c, err := snapshot.Schema().ByName(order)
+	order, err := snapshot.Schema().ByName(name)
 	if err != nil {
 		return nil, err
 	}
-	return &revivals{reader: eng.Reader, snapshot: snapshot, order: c, values: column.New(c.Type),
-		withDeletes: map[string][]manifest.FileGroup{}, waiting: map[*manifest.FileGroup]map[string]int{}}, nil
+	return &tombstoneCheck{reader: eng.Reader, snapshot: snapshot, order: order, values: column.New(order.Type),
+		withDeletes: map[string][]manifest.FileGroup{}, pending: map[*manifest.FileGroup]map[string]int{}}, nil
 }
 
-// add takes the revivals among some rows. The vectors of key are in the order of the schema's Key.
-func (r *revivals) add(ctx context.Context, key []*column.Vector, before, after *column.Vector) error {
+// add collects the values of those rows whose ordering column goes from NULL to a value. The vectors of key are in the order of the schema's Key.
+func (c *tombstoneCheck) add(ctx context.Context, key []*column.Vector, before, after *column.Vector) error {
 	if !before.HasNulls() {
 		return nil
 	}
-	s := r.snapshot.Schema()
+	s := c.snapshot.Schema()
 	var keys index.Keys
 	keys.Append(s, key)
 	partitionKey := schema.PartitionOf(s, key)
@@ -59,69 +62,69 @@ func (r *revivals) add(ctx context.Context, key []*column.Vector, before, after 
 		if !before.IsNull(row) || after.IsNull(row) {
 			continue
 		}
-		if g := r.fileGroup(string(index.AppendPartition(nil, partitionKey, row)), keys.Hash(row)); g != nil {
-			r.wait(g, string(keys.AppendTo(nil, row)), after, row)
+		if g := c.fileGroup(string(index.AppendPartition(nil, partitionKey, row)), keys.Hash(row)); g != nil {
+			c.keepLowest(g, string(keys.AppendTo(nil, row)), after, row)
 		}
 	}
-	if r.bytes+r.values.Size() < revivalBytes {
+	if c.bytes+c.values.Size() < pendingBytes {
 		return nil
 	}
-	return r.check(ctx)
+	return c.check(ctx)
 }
 
 // fileGroup returns the file group of a key, or nil if that has no deletes.
-func (r *revivals) fileGroup(partition string, hash uint64) *manifest.FileGroup {
-	groups, ok := r.withDeletes[partition]
+func (c *tombstoneCheck) fileGroup(partition string, hash uint64) *manifest.FileGroup {
+	fileGroups, ok := c.withDeletes[partition]
 	if !ok {
-		for _, g := range r.snapshot.Groups(partition) {
+		for _, g := range c.snapshot.Groups(partition) {
 			if slices.ContainsFunc(g.Blocks, func(b manifest.Block) bool { return b.Deletes > 0 }) {
-				groups = append(groups, g)
+				fileGroups = append(fileGroups, g)
 			}
 		}
-		r.withDeletes[partition] = groups
+		c.withDeletes[partition] = fileGroups
 	}
-	for i := range groups {
-		if groups[i].Bucket.Holds(hash) {
-			return &groups[i]
+	for i := range fileGroups {
+		if fileGroups[i].Bucket.Holds(hash) {
+			return &fileGroups[i]
 		}
 	}
 	return nil
 }
 
-// wait keeps the lowest value for a key, since a row may join many.
-func (r *revivals) wait(g *manifest.FileGroup, key string, values *column.Vector, row int) {
+// keepLowest keeps the lowest value for a key, since a row may join many.
+func (c *tombstoneCheck) keepLowest(g *manifest.FileGroup, key string, values *column.Vector, row int) {
 	const entryBytes = 48
-	if r.waiting[g] == nil {
-		r.waiting[g] = map[string]int{}
+	if c.pending[g] == nil {
+		c.pending[g] = map[string]int{}
 	}
-	if at, ok := r.waiting[g][key]; !ok || column.Compare(values, row, r.values, at) < 0 {
-		r.waiting[g][key], r.bytes = r.values.Len, r.bytes+len(key)+entryBytes
-		r.values.AppendRange(values, row, row+1)
+	if at, ok := c.pending[g][key]; !ok || column.Compare(values, row, c.values, at) < 0 {
+		c.pending[g][key], c.bytes = c.values.Len, c.bytes+len(key)+entryBytes
+		c.values.AppendRange(values, row, row+1)
 	}
 }
 
-// check refuses a waiting value that is lower than its key's tombstone, and otherwise forgets them all.
-func (r *revivals) check(ctx context.Context) error {
-	for g, waiting := range r.waiting {
+// check refuses a pending value that is lower than its key's tombstone, and otherwise forgets them all.
+func (c *tombstoneCheck) check(ctx context.Context) error {
+	for g, pending := range c.pending {
 		// A tombstone past its time counts until a compaction drops it, so none is left out.
-		for folded, err := range r.reader.Fold(ctx, r.snapshot, r.snapshot.Schema(), *g, math.MinInt64) {
+		for folded, err := range c.reader.Fold(ctx, c.snapshot, c.snapshot.Schema(), *g, math.MinInt64) {
 			if err == nil {
-				err = r.compare(waiting, folded.Tombstones)
+				err = c.compare(pending, folded.Tombstones)
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	clear(r.waiting)
-	r.values.Truncate(0)
-	r.bytes = 0
+	clear(c.pending)
+	c.values.Truncate(0)
+	c.bytes = 0
 	return nil
 }
 
-func (r *revivals) compare(waiting map[string]int, tombstones *scan.Rows) error {
-	s := r.snapshot.Schema()
-	ids := append(slices.Clone(s.Key), r.order.ID)
+func (c *tombstoneCheck) compare(pending map[string]int, tombstones *scan.Rows) error {
+	s := c.snapshot.Schema()
+	ids := append(slices.Clone(s.Key), c.order.ID)
 	batch := column.GetBatch(s.Types(ids))
 	defer batch.Free()
 	for i, id := range ids {
@@ -131,12 +134,12 @@ func (r *revivals) compare(waiting map[string]int, tombstones *scan.Rows) error 
 	}
 	var keys index.Keys
 	keys.Append(s, batch.Columns[:len(s.Key)])
-	held := batch.Columns[len(s.Key)]
+	deletedAt := batch.Columns[len(s.Key)]
 	for row := range tombstones.Len {
-		if at, ok := waiting[string(keys.AppendTo(nil, row))]; ok && !held.IsNull(row) && column.Compare(r.values, at, held, row) < 0 {
+		if at, ok := pending[string(keys.AppendTo(nil, row))]; ok && !deletedAt.IsNull(row) && column.Compare(c.values, at, deletedAt, row) < 0 {
 			return fault.Invalidf("UPDATE would set the ordering column %q to %.60s in a row whose group %q was deleted at %.60s; "+
 				"it can only stay or rise from there, and nothing was written",
-				r.order.Name, text.Append(nil, r.values, at), s.Groups[r.order.Group].Name, text.Append(nil, held, row))
+				c.order.Name, text.Append(nil, c.values, at), s.Groups[c.order.Group].Name, text.Append(nil, deletedAt, row))
 		}
 	}
 	return nil

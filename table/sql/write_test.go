@@ -128,7 +128,8 @@ func TestDeleteDropsWholePartitions(t *testing.T) {
 	f := newFixture(t, `create table log (day date, host varchar, n int) partition by (day, host);
 		insert into log select date '2024-03-01' + i::int % 4, ['a''', '', null][i % 3 + 1], i from range(120) r(i)`)
 	for result, err := range f.db.Run(t.Context(), "delete from log where day = ? and host is not null", "2024-03-01") {
-		if f.must(err); result.Stats().BytesRead != 0 {
+		f.must(err)
+		if result.Stats().BytesRead != 0 {
 			t.Errorf("dropping partitions read %+v", result.Stats())
 		}
 	}

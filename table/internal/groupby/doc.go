@@ -1,6 +1,7 @@
-// Package groupby evaluates a GROUP BY whose rows can be taken back as well as added. It does no I/O.
+// Package groupby evaluates a GROUP BY whose input rows can be taken back as well as added. It does no I/O.
 //
-// A group's state follows from the rows that it has now, and never from the way it came by them. Sums are
-// kept exactly and rounded only when they are shown, so they cannot drift. A min or max keeps its few most
-// extreme values; when the last of those is taken back, the group must be given all of its rows again.
+// Each key of the GROUP BY has one result row. Its state follows from the input rows that it has now, and never from
+// the order in which they came and went. Sums are kept exactly and rounded only when they are shown, so they cannot
+// drift. A min or max keeps its few most extreme values; when the last of those is taken back, the key must be given
+// all of its input rows again.
 package groupby

@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// The most that a min or max keeps in reserve. Its first value is kept whatever its size.
+// The most that a min or max keeps. Its first value is kept whatever its size.
 const (
 	keptValues = 16
 	keptBytes  = 2 << 10
 )
 
-// extremes are a group's least or greatest values, the most extreme first. They include every value of the
-// group that is at least as extreme as the last of them.
+// extremes are one key's least or greatest values, the most extreme first. They include every value of the
+// key that is at least as extreme as the last of them.
 type extremes struct {
 	values []extreme
 	listed int64 // the sum of their counts
@@ -24,11 +24,11 @@ type extreme struct {
 	count int64
 }
 
-// add adds a value, or with a sign of -1 takes it back. Before that the group had held values, not counting
-// NULLs. The direction is 1 for a min and -1 for a max.
-func (e *extremes) add(value []byte, sign, held int64, direction int) {
+// add adds a value, or with a sign of -1 takes it back. total is how many values the key had before,
+// not counting NULLs. The direction is 1 for a min and -1 for a max.
+func (e *extremes) add(value []byte, sign, total int64, direction int) {
 	n := len(e.values)
-	if beyond := n == 0 || direction*bytes.Compare(value, e.values[n-1].value) > 0; beyond && (e.listed < held || n >= keptValues) {
+	if beyond := n == 0 || direction*bytes.Compare(value, e.values[n-1].value) > 0; beyond && (e.listed < total || n >= keptValues) {
 		return
 	}
 	at, found := 0, false // a column that rises with time brings one new extreme after another

@@ -80,13 +80,13 @@ func FuzzCompile(f *testing.F) {
 
 func FuzzState(f *testing.F) {
 	aggregates := []aggregate{{function: count}, {function: sum}, {function: least}}
-	empty := func() *group { return &group{accumulators: make([]accumulator, len(aggregates))} }
+	empty := func() *state { return &state{accumulators: make([]accumulator, len(aggregates))} }
 	seed := empty()
 	seed.accumulators[1].addFloat(0.1, 1)
 	seed.accumulators[2].add([]byte("x"), 1, 0, 1)
-	f.Add(seed.appendState(nil, aggregates))
+	f.Add(seed.encode(nil, aggregates))
 	f.Fuzz(func(t *testing.T, state []byte) {
-		if g := empty(); g.load(state, aggregates) && g.rows != (&stateReader{rest: g.appendState(nil, aggregates)}).number() {
+		if g := empty(); g.load(state, aggregates) && g.rows != (&stateReader{rest: g.encode(nil, aggregates)}).number() {
 			t.Errorf("%x does not come back", state)
 		}
 	})
@@ -95,7 +95,7 @@ func FuzzState(f *testing.F) {
 func TestAFloatSumIsTheNearestToTheExactOne(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	for _, spread := range []uint64{1, 60, 2047} {
-		var got total
+		var got exactSum
 		var terms []float64
 		want := new(big.Float).SetPrec(2200)
 		for range 2000 {
@@ -105,11 +105,12 @@ func TestAFloatSumIsTheNearestToTheExactOne(t *testing.T) {
 			} else {
 				terms = append(terms, x)
 			}
-			if got.addFloat(x, sign); r.IntN(10) == 0 {
+			got.addFloat(x, sign)
+			if r.IntN(10) == 0 {
 				got.carry()
 			}
 			nearest, _ := want.Add(want, big.NewFloat(float64(sign)*x)).Float64()
-			if sum := got.over(big.NewInt(1)); sum != nearest {
+			if sum := got.dividedBy(big.NewInt(1)); sum != nearest {
 				t.Fatalf("got %g, want %g", sum, nearest)
 			}
 		}
@@ -131,7 +132,8 @@ func TestExtremesAreRightOrExhausted(t *testing.T) {
 			e.add([]byte(held[at]), -1, int64(len(held)), 1)
 			held = slices.Delete(held, at, at+1)
 		}
-		if slices.Sort(held); len(held) > 0 && len(e.values) == 0 {
+		slices.Sort(held)
+		if len(held) > 0 && len(e.values) == 0 {
 			refills++
 			for i, at := range r.Perm(len(held)) {
 				e.add([]byte(held[at]), 1, int64(i), 1)

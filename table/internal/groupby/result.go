@@ -22,12 +22,12 @@ const (
 	resultBytes = 4 << 20
 )
 
-// Results emits an upsert for each group that differs from its stored state, and a delete for each stored group
+// Results emits an upsert for each key whose state differs from the stored one, and a delete for each stored key
 // that has no rows left. A batch has the query's Outputs and the ops, and is valid until emit returns.
-func (gs *Groups) Results(emit func(arrow.RecordBatch) error) error {
+func (ag *Aggregator) Results(emit func(arrow.RecordBatch) error) error {
 	var fields []arrow.Field
 	var types []schema.Type
-	for _, c := range gs.query.Outputs {
+	for _, c := range ag.query.Outputs {
 		fields, types = append(fields, c.Type.Field(c.Name)), append(types, c.Type)
 	}
 	fields, types = append(fields, schema.Of(schema.String).Field(change.OpField)), append(types, schema.Of(schema.String))
@@ -38,13 +38,13 @@ func (gs *Groups) Results(emit func(arrow.RecordBatch) error) error {
 		batch = column.GetBatch(types)
 		return emit(rows)
 	}
-	for key, g := range gs.byKey {
-		gs.encoded = g.appendState(gs.encoded[:0], gs.query.aggregates)
-		if g.rows == 0 && g.stored == nil || bytes.Equal(gs.encoded, g.stored) {
+	for key, s := range ag.byKey {
+		ag.encoded = s.encode(ag.encoded[:0], ag.query.aggregates)
+		if s.rows == 0 && s.stored == nil || bytes.Equal(ag.encoded, s.stored) {
 			continue
 		}
 		appendKey(batch, key)
-		if err := gs.query.appendResult(batch, g, gs.encoded); err != nil {
+		if err := ag.query.appendResult(batch, s, ag.encoded); err != nil {
 			return err
 		}
 		if batch.Rows == resultRows || batch.Size() > resultBytes {
@@ -60,30 +60,30 @@ func (gs *Groups) Results(emit func(arrow.RecordBatch) error) error {
 }
 
 // appendResult completes the last row of a batch, which has its key.
-func (q *Query) appendResult(batch *column.Batch, g *group, state []byte) error {
-	if g.rows < 0 {
-		return errState()
+func (q *Query) appendResult(batch *column.Batch, s *state, encoded []byte) error {
+	if s.rows < 0 {
+		return errBadState()
 	}
 	for i, of := range q.aggregates {
-		dst, a := batch.Columns[q.Keys+i], &g.accumulators[i]
+		dst, a := batch.Columns[q.Keys+i], &s.accumulators[i]
 		switch {
 		case of.input < 0:
-			dst.AppendInt(g.rows)
+			dst.AppendInt(s.rows)
 		case of.function == count:
 			dst.AppendInt(a.count)
 		case a.count == 0:
 			dst.AppendNulls(1)
 		case a.count < 0:
-			return errState()
+			return errBadState()
 		case of.keepsExtremes():
 			if _, ok := dst.DecodeOrdered(a.values[0].value); !ok {
-				return errState()
+				return errBadState()
 			}
 		case of.function == avg:
 			divisor := big.NewInt(int64(of.typ.Scale))
-			dst.AppendFloat(a.over(divisor.Mul(divisor.Exp(big.NewInt(10), divisor, nil), big.NewInt(a.count))))
+			dst.AppendFloat(a.dividedBy(divisor.Mul(divisor.Exp(big.NewInt(10), divisor, nil), big.NewInt(a.count))))
 		case of.typ.IsFloat():
-			dst.AppendFloat(a.over(big.NewInt(1)))
+			dst.AppendFloat(a.dividedBy(big.NewInt(1)))
 		default:
 			n, exponent := a.scaled()
 			if n.Lsh(n, uint(exponent)).CmpAbs(decimalLimit) >= 0 {
@@ -95,10 +95,10 @@ func (q *Query) appendResult(batch *column.Batch, g *group, state []byte) error 
 		}
 	}
 	op := change.UpdateAfter
-	if g.rows == 0 {
+	if s.rows == 0 {
 		op = change.Delete
 	}
-	batch.Columns[len(q.Outputs)-1].AppendBytes(state)
+	batch.Columns[len(q.Outputs)-1].AppendBytes(encoded)
 	batch.Columns[len(q.Outputs)].AppendBytes([]byte(op.String()))
 	return nil
 }
@@ -108,7 +108,8 @@ var decimalLimit = decimal128.GetScaleMultiplier(schema.MaxPrecision).BigInt()
 func (q *Query) lastKey(batch *column.Batch) string {
 	parts := make([]string, q.Keys)
 	for i, v := range batch.Columns[:q.Keys] {
-		if parts[i] = q.Outputs[i].Name + "=NULL"; !v.IsNull(v.Len - 1) {
+		parts[i] = q.Outputs[i].Name + "=NULL"
+		if !v.IsNull(v.Len - 1) {
 			parts[i] = fmt.Sprintf("%s=%.200s", q.Outputs[i].Name, text.Append(nil, v, v.Len-1))
 		}
 	}

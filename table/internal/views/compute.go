@@ -18,14 +18,14 @@ import (
 // compute emits the view's changes, in as many passes over the source as it takes for the groups to fit in memory.
 func (r *refresher) compute(ctx context.Context, emit func(context.Context, arrow.RecordBatch) error) error {
 	memory := int(max(r.eng.Memory/4, 2<<20))
-	for shares := []groupby.Share{{}}; len(shares) > 0; {
-		var groups *groupby.Groups
+	for shares := []groupby.Subset{{}}; len(shares) > 0; {
+		var groups *groupby.Aggregator
 		var err error
 		if r.commits == nil {
-			groups = groupby.NewGroups(r.query.Query, shares[0], nil, memory)
+			groups = groupby.NewAggregator(r.query.Query, shares[0], nil, memory)
 			err = r.scan(ctx, r.query.filter, func(rows *column.Batch) error { return groups.Apply(rows, nil) })
 		} else {
-			groups = groupby.NewGroups(r.query.Query, shares[0], r.stored(ctx), memory)
+			groups = groupby.NewAggregator(r.query.Query, shares[0], r.stored(ctx), memory)
 			err = r.applyCommits(ctx, groups)
 		}
 		if err == nil {
@@ -34,7 +34,7 @@ func (r *refresher) compute(ctx context.Context, emit func(context.Context, arro
 		if err != nil {
 			return err
 		}
-		shares = append(shares[1:], groups.Left...)
+		shares = append(shares[1:], groups.Deferred...)
 	}
 	return nil
 }
@@ -53,7 +53,7 @@ func (r *refresher) scan(ctx context.Context, where *filter.Filter, use func(*co
 }
 
 // stored looks groups up in the view, whose last column holds their state.
-func (r *refresher) stored(ctx context.Context) groupby.Stored {
+func (r *refresher) stored(ctx context.Context) groupby.LoadStates {
 	columns := r.view.Schema().All()
 	return func(key []*column.Vector) (*column.Vector, []int32, error) {
 		rows, found, err := r.eng.Reader.Lookup(ctx, r.view, key, columns[len(columns)-1:])
@@ -64,7 +64,7 @@ func (r *refresher) stored(ctx context.Context) groupby.Stored {
 	}
 }
 
-func (r *refresher) applyCommits(ctx context.Context, groups *groupby.Groups) error {
+func (r *refresher) applyCommits(ctx context.Context, groups *groupby.Aggregator) error {
 	q := scan.Query{Schema: r.source.Schema(), Columns: r.query.columns}
 	for _, commit := range r.commits {
 		for changed, err := range r.eng.Reader.Changes(ctx, r.source, commit, scan.Retract, q) {

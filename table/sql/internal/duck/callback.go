@@ -24,26 +24,26 @@ import (
 	api "github.com/duckdb/duckdb-go-bindings"
 )
 
-// lend returns a C pointer that stands for a Go value until DuckDB calls tarnForget with it.
-func lend(value any) unsafe.Pointer {
-	box := C.malloc(C.sizeof_uintptr_t)
-	*(*cgo.Handle)(box) = cgo.NewHandle(value)
-	return box
+// newHandle returns a C pointer that stands for a Go value until DuckDB calls tarnForget with it.
+func newHandle(value any) unsafe.Pointer {
+	ptr := C.malloc(C.sizeof_uintptr_t)
+	*(*cgo.Handle)(ptr) = cgo.NewHandle(value)
+	return ptr
 }
 
-func lent[T any](box unsafe.Pointer) T { return (*cgo.Handle)(box).Value().(T) }
+func handleValue[T any](ptr unsafe.Pointer) T { return (*cgo.Handle)(ptr).Value().(T) }
 
 //export tarnForget
-func tarnForget(box unsafe.Pointer) {
-	if held, ok := lent[any](box).(interface{ release() }); ok {
-		held.release()
+func tarnForget(ptr unsafe.Pointer) {
+	if value, ok := handleValue[any](ptr).(interface{ release() }); ok {
+		value.release()
 	}
-	(*cgo.Handle)(box).Delete()
-	C.free(box)
+	(*cgo.Handle)(ptr).Delete()
+	C.free(ptr)
 }
 
-// registered is a table function of one database.
-type registered struct {
+// tableFunction is a table function of one database.
+type tableFunction struct {
 	name string
 	db   *Database
 }
@@ -59,7 +59,7 @@ func (db *Database) register(conn api.Connection, f Function) error {
 		arguments[i], _, _ = strings.Cut(parameter, " ")
 		api.TableFunctionAddParameter(inner, anyType)
 	}
-	api.TableFunctionSetExtraInfo(inner, lend(registered{f.Name, db}), C.tarnForget)
+	api.TableFunctionSetExtraInfo(inner, newHandle(tableFunction{f.Name, db}), C.tarnForget)
 	api.TableFunctionSetBind(inner, C.tarnBind)
 	api.TableFunctionSetInit(inner, C.tarnInit)
 	api.TableFunctionSetLocalInit(inner, C.tarnInitThread)
@@ -74,19 +74,19 @@ func (db *Database) register(conn api.Connection, f Function) error {
 
 // replaceTables turns each name that DuckDB does not know into a call of a function.
 func (db *Database) replaceTables(function string) {
-	api.AddReplacementScan(db.handle, C.tarnReplace, lend(function), C.tarnForget)
+	api.AddReplacementScan(db.handle, C.tarnReplace, newHandle(function), C.tarnForget)
 }
 
 //export tarnReplace
 func tarnReplace(handle unsafe.Pointer, table *C.char, function unsafe.Pointer) {
 	info, name := api.ReplacementScanInfo{Ptr: handle}, api.CreateVarchar(C.GoString(table))
 	defer api.DestroyValue(&name)
-	api.ReplacementScanSetFunctionName(info, lent[string](function))
+	api.ReplacementScanSetFunctionName(info, handleValue[string](function))
 	api.ReplacementScanAddParameter(info, name)
 }
 
-// bound is one call of a table function in a query.
-type bound struct {
+// boundCall is one call of a table function in a query.
+type boundCall struct {
 	*Source
 	conn *Conn
 }
@@ -94,7 +94,7 @@ type bound struct {
 //export tarnBind
 func tarnBind(handle unsafe.Pointer) {
 	info := api.BindInfo{Ptr: handle}
-	f := lent[registered](api.BindGetExtraInfo(info))
+	f := handleValue[tableFunction](api.BindGetExtraInfo(info))
 	var client api.ClientContext
 	api.TableFunctionGetClientContext(info, &client)
 	conn := f.db.conn(connectionID(client))
@@ -107,24 +107,24 @@ func tarnBind(handle unsafe.Pointer) {
 		api.BindSetError(info, conn.report(err))
 		return
 	}
-	api.BindSetBindData(info, lend(bound{source, conn}), C.tarnForget)
+	api.BindSetBindData(info, newHandle(boundCall{source, conn}), C.tarnForget)
 }
 
 //export tarnInit
 func tarnInit(handle unsafe.Pointer) {
 	info := api.InitInfo{Ptr: handle}
-	api.InitSetInitData(info, lend(newScan(info, lent[bound](api.InitGetBindData(info)))), C.tarnForget)
+	api.InitSetInitData(info, newHandle(newScan(info, handleValue[boundCall](api.InitGetBindData(info)))), C.tarnForget)
 }
 
 //export tarnInitThread
 func tarnInitThread(handle unsafe.Pointer) {
-	api.InitSetInitData(api.InitInfo{Ptr: handle}, lend(&cursor{dictionaries: map[int]*dictionary{}}), C.tarnForget)
+	api.InitSetInitData(api.InitInfo{Ptr: handle}, newHandle(&cursor{dictionaries: map[int]*dictionary{}}), C.tarnForget)
 }
 
 //export tarnFill
 func tarnFill(handle, chunk unsafe.Pointer) {
 	info := api.FunctionInfo{Ptr: handle}
-	s, at := lent[*scan](api.FunctionGetInitData(info)), lent[*cursor](api.FunctionGetLocalInitData(info))
+	s, at := handleValue[*scan](api.FunctionGetInitData(info)), handleValue[*cursor](api.FunctionGetLocalInitData(info))
 	if err := s.fill(at, api.DataChunk{Ptr: chunk}); err != nil {
 		api.FunctionSetError(info, s.conn.report(err))
 	}

@@ -75,7 +75,7 @@ func (c *Conn) exec(statement api.PreparedStatement) error {
 	var result api.Result
 	defer api.DestroyResult(&result)
 	if api.ExecutePrepared(statement, &result) == api.StateError {
-		return c.explain(api.ResultError(&result))
+		return c.errorOf(api.ResultError(&result))
 	}
 	return nil
 }
@@ -87,19 +87,20 @@ func (c *Conn) prepare(text string) (api.PreparedStatement, error) {
 	defer api.DestroyExtracted(&extracted)
 	n := api.ExtractStatements(c.handle, text, &extracted)
 	if n == 0 {
-		return api.PreparedStatement{}, c.explain(api.ExtractStatementsError(extracted))
+		return api.PreparedStatement{}, c.errorOf(api.ExtractStatementsError(extracted))
 	}
 	for i := api.IdxT(0); ; i++ {
 		var statement api.PreparedStatement
 		var err error
 		if api.PrepareExtractedStatement(c.handle, extracted, i, &statement) == api.StateError {
-			err = c.explain(api.PrepareError(statement))
+			err = c.errorOf(api.PrepareError(statement))
 		} else if err = c.bindParams(statement); err == nil && i == n-1 {
 			return statement, nil
 		} else if err == nil {
 			err = c.exec(statement)
 		}
-		if api.DestroyPrepare(&statement); err != nil {
+		api.DestroyPrepare(&statement)
+		if err != nil {
 			return statement, err
 		}
 	}
@@ -114,8 +115,9 @@ func (c *Conn) bindParams(statement api.PreparedStatement) error {
 		}
 		value := valueOf(param)
 		state := api.BindValue(statement, i+1, value)
-		if api.DestroyValue(&value); state == api.StateError {
-			return c.explain(api.PrepareError(statement))
+		api.DestroyValue(&value)
+		if state == api.StateError {
+			return c.errorOf(api.PrepareError(statement))
 		}
 	}
 	return nil
@@ -133,8 +135,8 @@ func messageOf(err error) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\x00", ""), "\uFFFD")
 }
 
-// explain returns the error behind one of DuckDB's messages.
-func (c *Conn) explain(message string) error {
+// errorOf returns the error behind one of DuckDB's messages.
+func (c *Conn) errorOf(message string) error {
 	if c.ctx.Err() != nil {
 		if cause := context.Cause(c.ctx); errors.Is(cause, errClosed) {
 			return cause

@@ -145,7 +145,7 @@ func (db *Database) Connect(ctx context.Context, bind func(Call) (*Source, error
 	return c, nil
 }
 
-// connectionID uses up a client context.
+// connectionID returns the id of a client context, which it destroys.
 func connectionID(client api.ClientContext) api.IdxT {
 	defer api.DestroyClientContext(&client)
 	return api.ClientContextGetConnectionId(client)
@@ -160,7 +160,8 @@ func (db *Database) conn(id api.IdxT) *Conn {
 func (db *Database) forget(c *Conn) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if delete(db.conns, c.id); db.closed && len(db.conns) == 0 {
+	delete(db.conns, c.id)
+	if db.closed && len(db.conns) == 0 {
 		_ = db.free() // Close has returned, so there is no one to tell of a folder left in the temporary one
 	}
 }

@@ -43,7 +43,7 @@ func newDictionary(like *column.Vector) *dictionary {
 	return d
 }
 
-// fill is fillVector, unless it reports false.
+// fill does what fillVector does, as a dictionary vector. It reports false, and fills nothing, if the dictionary is full.
 func (d *dictionary) fill(dst api.Vector, src *column.Vector, from, n int) bool {
 	if d.full {
 		return false
@@ -81,7 +81,7 @@ func (d *dictionary) encode(indexes []uint32, src *column.Vector, from int) bool
 	return true
 }
 
-// encodeShort goes on for as long as the strings are short and known, and returns how far it came.
+// encodeShort is the fast path: it encodes strings until one is long or is not in its first slot, and returns how many.
 func (d *dictionary) encodeShort(indexes []uint32, data []byte, offsets []int32) int {
 	start, ends := int(offsets[0]), offsets[1:][:len(indexes)]
 	for i, end := range ends {
@@ -145,6 +145,7 @@ func (d *dictionary) find(value []byte) uint32 {
 	}
 }
 
+// share copies the entries into a new chunk, for DuckDB to refer to.
 func (d *dictionary) share() {
 	d.release()
 	t := logicalType(d.entries.Type)

@@ -31,7 +31,7 @@ func (s *duckString) bytes() []byte {
 	return unsafe.Slice(*(**byte)(unsafe.Pointer(&s.tail)), s.length)
 }
 
-func cells[T any](v api.Vector, n int) []T { return unsafe.Slice((*T)(api.VectorGetData(v)), n) }
+func vectorData[T any](v api.Vector, n int) []T { return unsafe.Slice((*T)(api.VectorGetData(v)), n) }
 
 // fillVector copies n rows of src, from a multiple of 64 on.
 func fillVector(dst api.Vector, src *column.Vector, from, n int) {
@@ -39,13 +39,13 @@ func fillVector(dst api.Vector, src *column.Vector, from, n int) {
 	case width == 0:
 		fillStrings(dst, src.Data, src.Offsets[from:from+n+1])
 	case t.Kind != schema.Decimal || t.Precision > 18:
-		copy(cells[byte](dst, n*width), src.Data[from*width:])
+		copy(vectorData[byte](dst, n*width), src.Data[from*width:])
 	case t.Precision > 9:
-		fillDecimals(cells[int64](dst, n), src, from)
+		fillDecimals(vectorData[int64](dst, n), src, from)
 	case t.Precision > 4:
-		fillDecimals(cells[int32](dst, n), src, from)
+		fillDecimals(vectorData[int32](dst, n), src, from)
 	default:
-		fillDecimals(cells[int16](dst, n), src, from)
+		fillDecimals(vectorData[int16](dst, n), src, from)
 	}
 	if src.HasNulls() && src.Valid.Count(from, from+n) < n {
 		api.VectorEnsureValidityWritable(dst)
@@ -62,7 +62,7 @@ func fillDecimals[T int16 | int32 | int64](dst []T, src *column.Vector, from int
 // fillStrings crosses to C at most twice. If any string is long, the vector is given all the bytes as one string,
 // which it then owns, and the long ones point into that copy.
 func fillStrings(v api.Vector, data []byte, offsets []int32) {
-	dst, le := cells[duckString](v, len(offsets)-1), binary.LittleEndian
+	dst, le := vectorData[duckString](v, len(offsets)-1), binary.LittleEndian
 	var base uint64
 	for i := range dst {
 		if offsets[i+1]-offsets[i] > inlineBytes {

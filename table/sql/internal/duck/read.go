@@ -47,29 +47,30 @@ func extend[T column.Fixed](v *column.Vector, n int) []T {
 	return column.Values[T](v)[first:]
 }
 
-func nulls(dst *column.Vector, _ api.Vector, n int) error {
+func readNulls(dst *column.Vector, _ api.Vector, n int) error {
 	dst.AppendNulls(n)
 	return nil
 }
 
-func verbatim(dst *column.Vector, src api.Vector, n int) error {
+func readFixed(dst *column.Vector, src api.Vector, n int) error {
 	first, width := dst.Extend(n, 0), dst.Type.Width()
-	copy(dst.Data[first*width:], cells[byte](src, n*width))
+	copy(dst.Data[first*width:], vectorData[byte](src, n*width))
 	return nil
 }
 
-func widened[S int8 | uint8 | int16 | uint16 | uint32, D int32 | int64](dst *column.Vector, src api.Vector, n int) error {
+func readWidened[S int8 | uint8 | int16 | uint16 | uint32, D int32 | int64](dst *column.Vector, src api.Vector, n int) error {
 	out := extend[D](dst, n)
-	for i, x := range cells[S](src, n) {
+	for i, x := range vectorData[S](src, n) {
 		out[i] = D(x)
 	}
 	return nil
 }
 
-func decimals[S int16 | int32 | int64 | uint64](dst *column.Vector, src api.Vector, n int) error {
+func readDecimals[S int16 | int32 | int64 | uint64](dst *column.Vector, src api.Vector, n int) error {
 	out := extend[column.Int128](dst, n)
-	for i, x := range cells[S](src, n) {
-		if out[i] = (column.Int128{Lo: uint64(x)}); x < 0 {
+	for i, x := range vectorData[S](src, n) {
+		out[i] = (column.Int128{Lo: uint64(x)})
+		if x < 0 {
 			out[i].Hi = -1
 		}
 	}
@@ -82,20 +83,20 @@ var (
 	tooLow  = column.Int128{Hi: ^tooHigh.Hi, Lo: -tooHigh.Lo}
 )
 
-func hugeInts(dst *column.Vector, src api.Vector, n int) error {
+func readHugeInts(dst *column.Vector, src api.Vector, n int) error {
 	valid := validity(src, n)
-	for i, x := range cells[column.Int128](src, n) {
+	for i, x := range vectorData[column.Int128](src, n) {
 		if (x.Compare(tooHigh) >= 0 || x.Compare(tooLow) <= 0) && (valid == nil || valid.Has(i)) {
 			return errors.New("an integer has over 38 digits; cast it to VARCHAR or DOUBLE")
 		}
 	}
-	return verbatim(dst, src, n)
+	return readFixed(dst, src, n)
 }
 
-// nanoseconds cuts times to microseconds, and keeps DuckDB's two infinities.
-func nanoseconds(dst *column.Vector, src api.Vector, n int) error {
+// readNanoseconds cuts times to microseconds, and keeps DuckDB's two infinities.
+func readNanoseconds(dst *column.Vector, src api.Vector, n int) error {
 	out := extend[int64](dst, n)
-	for i, x := range cells[int64](src, n) {
+	for i, x := range vectorData[int64](src, n) {
 		switch {
 		case x == math.MaxInt64 || x == -math.MaxInt64:
 			out[i] = x
@@ -108,8 +109,8 @@ func nanoseconds(dst *column.Vector, src api.Vector, n int) error {
 	return nil
 }
 
-func byteStrings(dst *column.Vector, src api.Vector, n int) error {
-	values, valid, size := cells[duckString](src, n), validity(src, n), 0
+func readBytes(dst *column.Vector, src api.Vector, n int) error {
+	values, valid, size := vectorData[duckString](src, n), validity(src, n), 0
 	for i := range values {
 		if valid == nil || valid.Has(i) {
 			size += int(values[i].length)

@@ -4,6 +4,7 @@ package duck
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -28,7 +29,7 @@ type Rows struct {
 	conn      *Conn
 	statement api.PreparedStatement
 	result    api.Result
-	outlets   []outlet
+	columns   []resultColumn
 	ended     bool
 	ahead     arrow.RecordBatch
 }
@@ -43,7 +44,8 @@ func (c *Conn) Query(text string, names ...string) (*Rows, error) {
 	return r, nil
 }
 
-// start runs a query. If it has a type that tarn lacks, and may be recast, it runs it within one that casts instead.
+// start runs a query. If a column has a type that tarn lacks and recast is set, it wraps the query in one that casts
+// such columns, and runs that instead.
 func (r *Rows) start(text string, names []string, recast bool) (err error) {
 	if r.statement, err = r.conn.prepare(text); err != nil {
 		return err
@@ -51,7 +53,7 @@ func (r *Rows) start(text string, names []string, recast bool) (err error) {
 	own, known := r.describeStatement()
 	if !known || !r.needsCasts() {
 		if api.ExecutePreparedStreaming(r.statement, &r.result) == api.StateError {
-			return r.conn.explain(api.ResultError(&r.result))
+			return r.conn.errorOf(api.ResultError(&r.result))
 		}
 		own = r.describeResult()
 	}
@@ -69,7 +71,7 @@ func (r *Rows) start(text string, names []string, recast bool) (err error) {
 	}
 	fields := make([]arrow.Field, len(names))
 	for i, name := range names {
-		fields[i] = r.outlets[i].Field(name)
+		fields[i] = r.columns[i].Field(name)
 	}
 	r.Schema = arrow.NewSchema(fields, nil)
 	return nil
@@ -77,54 +79,72 @@ func (r *Rows) start(text string, names []string, recast bool) (err error) {
 
 // describeStatement reports false if the types wait for the parameters.
 func (r *Rows) describeStatement() (names []string, known bool) {
-	r.outlets = nil
+	r.columns = nil
 	for i := range api.PreparedStatementColumnCount(r.statement) {
 		if t := api.PreparedStatementColumnType(r.statement, i); t == api.TypeInvalid || t == api.TypeAny {
 			return nil, false
 		}
 		names = append(names, api.PreparedStatementColumnName(r.statement, i))
-		r.outlets = append(r.outlets, outletOf(api.PreparedStatementColumnLogicalType(r.statement, i)))
+		r.columns = append(r.columns, resultColumnOf(api.PreparedStatementColumnLogicalType(r.statement, i)))
 	}
 	return names, true
 }
 
 func (r *Rows) describeResult() (names []string) {
-	r.outlets = nil
+	r.columns = nil
 	for i := range api.ColumnCount(&r.result) {
 		names = append(names, api.ColumnName(&r.result, i))
-		r.outlets = append(r.outlets, outletOf(api.ColumnLogicalType(&r.result, i)))
+		r.columns = append(r.columns, resultColumnOf(api.ColumnLogicalType(&r.result, i)))
 	}
 	return names
 }
 
 func (r *Rows) needsCasts() bool {
-	return slices.ContainsFunc(r.outlets, func(o outlet) bool { return o.read == nil })
+	return slices.ContainsFunc(r.columns, func(o resultColumn) bool { return o.read == nil })
 }
 
 func (r *Rows) withCasts(text string) string {
-	items := make([]string, len(r.outlets))
-	for i, o := range r.outlets {
-		if items[i] = fmt.Sprintf("#%d", i+1); o.read == nil {
+	items := make([]string, len(r.columns))
+	for i, o := range r.columns {
+		items[i] = fmt.Sprintf("#%d", i+1)
+		if o.read == nil {
 			items[i] = fmt.Sprintf("CAST(#%d AS %s)", i+1, TypeName(o.Type))
 		}
 	}
 	return fmt.Sprintf("SELECT %s FROM (%s\n)", strings.Join(items, ", "), text)
 }
 
-// Prefetch runs the query as far as its first batch, which Next then gives.
+// Prefetch runs the query as far as its first batch, which Batches then yields.
 func (r *Rows) Prefetch() (err error) {
-	r.ahead, err = r.Next()
+	r.ahead, err = r.next()
 	return err
 }
 
-// Next returns some rows for the caller to release, or nil at the end.
-func (r *Rows) Next() (arrow.RecordBatch, error) {
+// Batches yields the rows that are left. No batch is empty, and each is valid until the next iteration.
+func (r *Rows) Batches() iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for more := true; more; {
+			batch, err := r.next()
+			if batch == nil {
+				if err != nil {
+					yield(nil, err)
+				}
+				return
+			}
+			more = yield(batch, nil)
+			batch.Release()
+		}
+	}
+}
+
+// next returns some rows for the caller to release, or nil at the end.
+func (r *Rows) next() (arrow.RecordBatch, error) {
 	if batch := r.ahead; batch != nil {
 		r.ahead = nil
 		return batch, nil
 	}
-	types := make([]schema.Type, len(r.outlets))
-	for i, o := range r.outlets {
+	types := make([]schema.Type, len(r.columns))
+	for i, o := range r.columns {
 		types[i] = o.Type
 	}
 	batch := column.GetBatch(types)
@@ -141,18 +161,18 @@ func (r *Rows) Next() (arrow.RecordBatch, error) {
 
 func (r *Rows) fetch(batch *column.Batch) error {
 	if r.conn.ctx.Err() != nil {
-		return r.conn.explain("")
+		return r.conn.errorOf("")
 	}
 	chunk := api.FetchChunk(r.result)
 	if r.ended = chunk.Ptr == nil; r.ended {
 		if message := api.ResultError(&r.result); message != "" || r.conn.ctx.Err() != nil {
-			return r.conn.explain(message)
+			return r.conn.errorOf(message)
 		}
 		return nil
 	}
 	defer api.DestroyDataChunk(&chunk)
 	n := int(api.DataChunkGetSize(chunk))
-	for i, o := range r.outlets {
+	for i, o := range r.columns {
 		if err := readVector(batch.Columns[i], api.DataChunkGetVector(chunk, api.IdxT(i)), n, o.read); err != nil {
 			return fault.Invalidf("column %q: %w", r.Schema.Field(i).Name, err)
 		}
@@ -175,10 +195,9 @@ func (c *Conn) Strings(text string, columns int) (rows [][]string, err error) {
 		return nil, err
 	}
 	defer r.Close()
-	for {
-		batch, err := r.Next()
-		if batch == nil {
-			return rows, err
+	for batch, err := range r.Batches() {
+		if err != nil {
+			return nil, err
 		}
 		for i := range int(batch.NumRows()) {
 			row := make([]string, columns)
@@ -187,6 +206,6 @@ func (c *Conn) Strings(text string, columns int) (rows [][]string, err error) {
 			}
 			rows = append(rows, row)
 		}
-		batch.Release()
 	}
+	return rows, nil
 }

@@ -22,7 +22,7 @@ type spill struct {
 
 // newSpill makes a folder, and removes those that were left. Without one, queries that fit in memory can still run.
 func newSpill() spill {
-	sweepSpills()
+	removeStaleSpills()
 	for {
 		path, err := os.MkdirTemp("", spillPrefix)
 		if err != nil {
@@ -53,7 +53,7 @@ func lockSpill(path string) (spill, error) {
 	return spill{path, lock}, nil
 }
 
-func sweepSpills() {
+func removeStaleSpills() {
 	entries, _ := os.ReadDir(os.TempDir())
 	for _, e := range entries {
 		if number, ok := strings.CutPrefix(e.Name(), spillPrefix); !ok || strings.Trim(number, "0123456789") != "" {
@@ -63,7 +63,7 @@ func sweepSpills() {
 			continue
 		}
 		if s, err := lockSpill(filepath.Join(os.TempDir(), e.Name())); err == nil {
-			_ = s.remove() // the next sweep tries again
+			_ = s.remove() // the next Open tries again
 		}
 	}
 }

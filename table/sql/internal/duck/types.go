@@ -42,70 +42,70 @@ func logicalType(t schema.Type) api.LogicalType {
 	return logical
 }
 
-// outlet says how a column of a result leaves DuckDB: as which type, and either by which reader or, if there is
-// none, after a cast in SQL.
-type outlet struct {
+// resultColumn says how to read a column of a result: as which of tarn's types, and with which reader. If there is no
+// reader, the query must first cast the column to that type.
+type resultColumn struct {
 	schema.Type
 	read reader
 }
 
-// outletOf uses up a logical type.
-func outletOf(t api.LogicalType) outlet {
+// resultColumnOf returns how to read a column of a logical type, which it destroys.
+func resultColumnOf(t api.LogicalType) resultColumn {
 	defer api.DestroyLogicalType(&t)
-	of := func(k schema.Kind, read reader) outlet { return outlet{schema.Of(k), read} }
+	of := func(k schema.Kind, read reader) resultColumn { return resultColumn{schema.Of(k), read} }
 	switch id := api.GetTypeId(t); id {
 	case api.TypeTinyInt:
-		return of(schema.Int32, widened[int8, int32])
+		return of(schema.Int32, readWidened[int8, int32])
 	case api.TypeUTinyInt:
-		return of(schema.Int32, widened[uint8, int32])
+		return of(schema.Int32, readWidened[uint8, int32])
 	case api.TypeSmallInt:
-		return of(schema.Int32, widened[int16, int32])
+		return of(schema.Int32, readWidened[int16, int32])
 	case api.TypeUSmallInt:
-		return of(schema.Int32, widened[uint16, int32])
+		return of(schema.Int32, readWidened[uint16, int32])
 	case api.TypeUInteger:
-		return of(schema.Int64, widened[uint32, int64])
+		return of(schema.Int64, readWidened[uint32, int64])
 	case api.TypeUBigInt:
-		return outlet{schema.Type{Kind: schema.Decimal, Precision: 20}, decimals[uint64]}
+		return resultColumn{schema.Type{Kind: schema.Decimal, Precision: 20}, readDecimals[uint64]}
 	case api.TypeHugeInt: // a sum of integers
-		return outlet{schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision}, hugeInts}
+		return resultColumn{schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision}, readHugeInts}
 	case api.TypeDecimal:
-		return decimalOutlet(t)
+		return decimalColumn(t)
 	case api.TypeVarchar:
 		if api.LogicalTypeGetAlias(t) == "JSON" {
-			return of(schema.JSON, byteStrings)
+			return of(schema.JSON, readBytes)
 		}
-		return of(schema.String, byteStrings)
+		return of(schema.String, readBytes)
 	case api.TypeBlob:
-		return of(schema.Binary, byteStrings)
+		return of(schema.Binary, readBytes)
 	case api.TypeSQLNull:
-		return of(schema.String, nulls)
+		return of(schema.String, readNulls)
 	case api.TypeTimestampS, api.TypeTimestampMS:
 		return of(schema.Timestamp, nil)
 	case api.TypeTimestampNS:
-		return of(schema.Timestamp, nanoseconds)
+		return of(schema.Timestamp, readNanoseconds)
 	case api.TypeTimestampTZNS:
-		return of(schema.TimestampTZ, nanoseconds)
+		return of(schema.TimestampTZ, readNanoseconds)
 	case api.TypeList, api.TypeArray, api.TypeStruct, api.TypeMap, api.TypeUnion, api.TypeVariant:
 		return of(schema.JSON, nil)
 	default:
 		for k := schema.Bool; k <= schema.JSON; k++ {
 			if duckTypes[k].id == id {
-				return of(k, verbatim)
+				return of(k, readFixed)
 			}
 		}
 		return of(schema.String, nil)
 	}
 }
 
-func decimalOutlet(t api.LogicalType) outlet {
-	o := outlet{schema.Type{Kind: schema.Decimal, Precision: api.DecimalWidth(t), Scale: api.DecimalScale(t)}, verbatim}
+func decimalColumn(t api.LogicalType) resultColumn {
+	o := resultColumn{schema.Type{Kind: schema.Decimal, Precision: api.DecimalWidth(t), Scale: api.DecimalScale(t)}, readFixed}
 	switch api.DecimalInternalType(t) {
 	case api.TypeSmallInt:
-		o.read = decimals[int16]
+		o.read = readDecimals[int16]
 	case api.TypeInteger:
-		o.read = decimals[int32]
+		o.read = readDecimals[int32]
 	case api.TypeBigInt:
-		o.read = decimals[int64]
+		o.read = readDecimals[int64]
 	}
 	return o
 }

@@ -1,6 +1,7 @@
 package pushdown
 
 import (
+	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -14,7 +15,7 @@ type decimal string
 
 // constant returns the value of an expression: a bool, an int64, a decimal, a float64, a string, a []byte, a
 // time.Time, or whatever a parameter is. It returns nil for NULL, and for what it does not understand.
-func (p *Plan) constant(n node) any {
+func (p *Analysis) constant(n node) any {
 	switch n.text("class") {
 	case "CONSTANT":
 		return literal(n.child("literal"))
@@ -32,7 +33,7 @@ func (p *Plan) constant(n node) any {
 	return nil
 }
 
-func (p *Plan) constants(nodes []node) []any {
+func (p *Analysis) constants(nodes []node) []any {
 	values := make([]any, len(nodes))
 	for i, n := range nodes {
 		values[i] = p.constant(n)
@@ -65,32 +66,32 @@ func cast(value any, to string) any {
 	text, isText := value.(string)
 	switch {
 	case to == "bigint" || to == "integer":
-		return only[int64](value)
+		return ifType[int64](value)
 	case !isText:
 		return nil
 	case to == "date":
-		return moment(text, schema.Date)
+		return parseTime(text, schema.Date)
 	case to == "timestamp":
-		return moment(text, schema.Timestamp)
+		return parseTime(text, schema.Timestamp)
 	case to == "timestamptz" || to == "timestamp with time zone":
-		return moment(text, schema.TimestampTZ)
+		return parseTime(text, schema.TimestampTZ)
 	case to == "blob":
-		return blob(text)
+		return parseBlob(text)
 	}
 	return nil
 }
 
-// blob returns the bytes of a string that has no escapes, or else nil.
-func blob(text string) any {
+// parseBlob returns the bytes of a string that has no escapes, or else nil.
+func parseBlob(text string) any {
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\\' }) {
 		return nil
 	}
 	return []byte(text)
 }
 
-// moment reads a string as DuckDB casts it to a kind of time in UTC, if it is in a usual form and nothing of it
+// parseTime reads a string as DuckDB casts it to a kind of time in UTC, if it is in a usual form and nothing of it
 // would be cut. Otherwise it returns nil.
-func moment(text string, kind schema.Kind) any {
+func parseTime(text string, kind schema.Kind) any {
 	layouts := []string{time.DateOnly}
 	if kind != schema.Date {
 		layouts = append(layouts, time.DateTime, "2006-01-02 15:04")
@@ -103,6 +104,66 @@ func moment(text string, kind schema.Kind) any {
 		if err == nil && at.Nanosecond()%1000 == 0 && !strings.Contains(text, ",") {
 			return at.UTC()
 		}
+	}
+	return nil
+}
+
+// exactParameter returns a constant as a parameter for tarn, if DuckDB compares it with a column of type t without rounding
+// either. Otherwise it returns nil. A string is cast to the column's type: to DuckDB, '1.4' equals the integer 1.
+func exactParameter(t schema.Type, constant any) any {
+	text, isText := constant.(string)
+	switch t.Kind {
+	case schema.Bool:
+		return ifType[bool](constant)
+	case schema.Int32, schema.Int64:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return n
+		}
+		if d, ok := constant.(decimal); ok {
+			return d.within(18, 18)
+		}
+		return ifType[int64](constant)
+	case schema.Decimal:
+		if n, ok := constant.(int64); ok {
+			text = strconv.FormatInt(n, 10)
+		} else if d, ok := constant.(decimal); ok {
+			text = string(d)
+		}
+		return decimal(text).within(int(t.Precision-t.Scale), int(t.Scale))
+	case schema.String:
+		return ifType[string](constant)
+	case schema.Binary:
+		if isText {
+			return parseBlob(text)
+		}
+		return ifType[[]byte](constant)
+	case schema.Date, schema.Timestamp, schema.TimestampTZ:
+		if isText {
+			constant = parseTime(text, t.Kind)
+		}
+		if at, ok := constant.(time.Time); ok && at.Year() >= 1 && at.Year() <= 9999 {
+			return at
+		}
+	}
+	return nil
+}
+
+// ifType returns a constant if it is a T, and else nil.
+func ifType[T any](constant any) any {
+	if _, ok := constant.(T); ok {
+		return constant
+	}
+	return nil
+}
+
+// within returns a plain number that has at most so many digits before and after its point, or else nil.
+func (d decimal) within(whole, fraction int) any {
+	before, after, _ := strings.Cut(strings.TrimPrefix(string(d), "-"), ".")
+	if strings.Trim(before+after, "0123456789") != "" || len(strings.TrimLeft(before, "0")) > whole || len(after) > fraction {
+		return nil
+	}
+	if r, ok := new(big.Rat).SetString(string(d)); ok {
+		return r
 	}
 	return nil
 }

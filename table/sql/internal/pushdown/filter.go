@@ -1,7 +1,9 @@
 package pushdown
 
 import (
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/lex"
@@ -24,12 +26,12 @@ type Filter struct {
 	Exact bool
 }
 
-// deepest keeps a filter well within the nesting that tarn reads.
-const deepest = 50
+// maxDepth keeps a filter well within the nesting that tarn reads.
+const maxDepth = 50
 
-// Filter returns what any reading of a table may leave out, given the table's columns.
-func (p *Plan) Filter(table string, columns []Column) Filter {
-	if p == nil || p.opaque {
+// Filter returns what a scan of a table may leave out for all references to it, given the table's columns.
+func (p *Analysis) Filter(table string, columns []Column) Filter {
+	if p == nil || p.hiddenReads {
 		return Filter{}
 	}
 	byLabel := make(map[string]Column, len(columns))
@@ -37,7 +39,7 @@ func (p *Plan) Filter(table string, columns []Column) Filter {
 		byLabel[syntax.Fold(c.Label)] = c
 	}
 	var each []Filter
-	for _, r := range p.readings[syntax.Fold(table)] {
+	for _, r := range p.references[syntax.Fold(table)] {
 		var all []Filter
 		for _, c := range r.conditions {
 			all = append(all, translator{p, c, r.alias, byLabel}.translate(c.node, false, 0))
@@ -78,9 +80,9 @@ func combine(operator string, filters []Filter) Filter {
 	return all
 }
 
-// translator turns one condition into a filter for one reading.
+// translator turns one condition into a filter for one reference.
 type translator struct {
-	*Plan
+	*Analysis
 	condition
 	alias   string
 	columns map[string]Column
@@ -91,7 +93,7 @@ type translator struct {
 func (t translator) translate(n node, negated bool, depth int) Filter {
 	children := n.children("children")
 	switch kind := n.text("type"); {
-	case depth > deepest:
+	case depth > maxDepth:
 	case kind == "CONJUNCTION_AND", kind == "CONJUNCTION_OR":
 		filters := make([]Filter, len(children))
 		for i, c := range children {
@@ -121,7 +123,7 @@ func (t translator) translate(n node, negated bool, depth int) Filter {
 	return Filter{}
 }
 
-// column reports whether n is certainly a column of the reading. If it is another table's too, DuckDB refuses the query.
+// column reports whether n is certainly a column of the reference. If it is another table's too, DuckDB refuses the query.
 func (t translator) column(n node) (Column, bool) {
 	path := n.texts("column_names")
 	if n.text("type") != "COLUMN_REF" || len(path) == 0 {
@@ -138,9 +140,9 @@ func (t translator) column(n node) (Column, bool) {
 func (t translator) null(n node, isNull bool) Filter {
 	switch c, ok := t.column(n); {
 	case ok && !isNull:
-		return test(c, "IS NOT NULL")
-	case ok && !t.padded:
-		return test(c, "IS NULL")
+		return predicate(c, "IS NOT NULL")
+	case ok && !t.outerJoined:
+		return predicate(c, "IS NULL")
 	}
 	return Filter{}
 }
@@ -183,14 +185,14 @@ func (t translator) in(n node, constants []any, negated bool) Filter {
 	}
 	values := make([]any, len(constants))
 	for i, constant := range constants {
-		if values[i] = exactly(c.Type, constant); values[i] == nil {
+		if values[i] = exactParameter(c.Type, constant); values[i] == nil {
 			return Filter{}
 		}
 	}
 	if negated {
-		return test(c, "NOT IN ?", values)
+		return predicate(c, "NOT IN ?", values)
 	}
-	return test(c, "IN ?", values)
+	return predicate(c, "IN ?", values)
 }
 
 func (t translator) function(n node, negated bool) Filter {
@@ -207,11 +209,67 @@ func (t translator) function(n node, negated bool) Filter {
 	case !ok || !isText || c.Type.Kind != schema.String || name != "~~" && name != "!~~":
 		return Filter{}
 	case (name == "!~~") != negated:
-		return test(c, "NOT LIKE ?", pattern)
+		return predicate(c, "NOT LIKE ?", pattern)
 	}
-	return test(c, "LIKE ?", pattern)
+	return predicate(c, "LIKE ?", pattern)
 }
 
-func test(c Column, predicate string, params ...any) Filter {
-	return Filter{lex.QuoteName(c.Name) + " " + predicate, params, true}
+// predicate returns the exact filter that is a column followed by a test, such as "> ?".
+func predicate(c Column, test string, params ...any) Filter {
+	return Filter{lex.QuoteName(c.Name) + " " + test, params, true}
+}
+
+// operator is the set of outcomes that a comparison accepts. Both engines order all values, NaN above the rest.
+type operator uint8
+
+const (
+	less operator = 1 << iota
+	equal
+	greater
+)
+
+var operators = map[string]operator{
+	"COMPARE_EQUAL": equal, "COMPARE_NOTEQUAL": less | greater, "COMPARE_LESSTHAN": less, "COMPARE_GREATERTHAN": greater,
+	"COMPARE_LESSTHANOREQUALTO": less | equal, "COMPARE_GREATERTHANOREQUALTO": greater | equal,
+}
+
+var symbols = [...]string{less: "<", equal: "=", greater: ">", less | equal: "<=", greater | equal: ">=", less | greater: "<>"}
+
+func (op operator) negated() operator { return op ^ (less | equal | greater) }
+
+func (op operator) mirrored() operator { return op&equal | op&less<<2 | op&greater>>2 }
+
+func compare(c Column, op operator, constant any) Filter {
+	if c.Type.IsFloat() {
+		return compareFloat(c, op, constant)
+	}
+	if value := exactParameter(c.Type, constant); value != nil {
+		return predicate(c, symbols[op]+" ?", value)
+	}
+	return Filter{}
+}
+
+// compareFloat leaves a margin, because DuckDB rounds a number to one of the two float types, and tarn does not.
+func compareFloat(c Column, op operator, constant any) (f Filter) {
+	x := math.NaN()
+	switch constant := constant.(type) {
+	case int64:
+		x = float64(constant)
+	case decimal:
+		x, _ = strconv.ParseFloat(string(constant), 64)
+	case float64:
+		x = constant
+	}
+	margin := math.Abs(x)*1e-5 + 1e-30
+	switch {
+	case !(math.Abs(x) < 1e30), op == less|greater:
+	case op == equal:
+		f = predicate(c, "BETWEEN ? AND ?", x-margin, x+margin)
+	case op&less != 0:
+		f = predicate(c, "<= ?", x+margin)
+	default:
+		f = predicate(c, ">= ?", x-margin)
+	}
+	f.Exact = false
+	return f
 }

@@ -40,7 +40,7 @@ func (p *parser) alter() *Alter {
 }
 
 func (p *parser) step() (s Step) {
-	p.refuseAny(alterations)
+	p.refuseAny(refusedAlterations)
 	first := p.Peek(0)
 	if !first.Is("add", "drop", "rename", "alter", "set") {
 		p.Expected("ADD, DROP, RENAME, ALTER or SET")
@@ -68,10 +68,11 @@ func (p *parser) step() (s Step) {
 		s.NewName = p.name("a column")
 	case first.Is("alter"):
 		s.Action, s.Column.Name = WidenColumn, p.name("a column")
-		p.refuseAny(alterations)
+		p.refuseAny(refusedAlterations)
 		p.Accept("set", "data")
 		p.Expect("type")
-		if s.Column.Type = p.columnType(); p.At("using") {
+		s.Column.Type = p.columnType()
+		if p.At("using") {
 			p.refuse(p.Peek(0), "USING", "a column is only widened, which changes no value; add a column and UPDATE it")
 		}
 	default:

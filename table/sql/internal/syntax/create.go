@@ -48,7 +48,8 @@ func (p *parser) create() *Create {
 	}
 	for p.tableClause(s) {
 	}
-	if p.refuseAny(clauses); s.Like == "" && p.Accept("as") {
+	p.refuseAny(refusedClauses)
+	if s.Like == "" && p.Accept("as") {
 		s.Query = p.until("a query")
 	}
 	if s.Columns == nil && s.Like == "" && s.Query == nil {
@@ -80,10 +81,11 @@ func (p *parser) element(s *Create) {
 		return
 	}
 	if p.Peek(1).Is("(", "key") {
-		p.refuseAny(constraints)
+		p.refuseAny(refusedConstraints)
 	}
 	c, key := p.column()
-	if s.Columns = append(s.Columns, c); key {
+	s.Columns = append(s.Columns, c)
+	if key {
 		s.Options = append(s.Options, Option{"key", QuoteAll([]string{c.Name})})
 	}
 }
@@ -92,7 +94,8 @@ func (p *parser) column() (c Column, key bool) {
 	c.Name = p.name("a column")
 	c.Type = p.columnType()
 	for {
-		switch p.refuseAny(constraints); {
+		p.refuseAny(refusedConstraints)
+		switch {
 		case p.Accept("primary", "key"):
 			key = true
 		case p.Accept("not", "null"):

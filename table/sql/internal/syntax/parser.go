@@ -94,7 +94,8 @@ func (p *parser) until(what string, stops ...string) Span {
 
 // finish checks that nothing is left.
 func (p *parser) finish() {
-	if p.refuseAny(clauses); !p.Done() {
+	p.refuseAny(refusedClauses)
+	if !p.Done() {
 		p.Expected("the end of the statement")
 	}
 }

@@ -23,7 +23,7 @@ const (
 	useParams    = "pass parameters with the statement"
 )
 
-var statements = []refusal{
+var refusedStatements = []refusal{
 	{"begin", ownCommit}, {"start", ownCommit}, {"commit", ownCommit}, {"end", ownCommit},
 	{"rollback", ownCommit}, {"abort", ownCommit}, {"savepoint", ownCommit},
 	{"set", noSettings}, {"reset", noSettings}, {"pragma", noSettings},
@@ -43,7 +43,7 @@ var statements = []refusal{
 	{"create index", noIndexes}, {"create unique index", noIndexes},
 }
 
-var clauses = []refusal{
+var refusedClauses = []refusal{
 	{"returning", "read the rows with a query, or the commit's with table_changes"},
 	{"on conflict", upsert}, {"on duplicate key", upsert}, {"default values", noDefaults},
 	{"cascade", "drop the views that depend on it first"},
@@ -51,13 +51,13 @@ var clauses = []refusal{
 	{"order by", "rows have no order; an ordering column is given with WITH (order_by = 'column')"},
 }
 
-var constraints = []refusal{
+var refusedConstraints = []refusal{
 	{"unique", noChecks}, {"check", noChecks}, {"foreign key", noChecks}, {"references", noChecks},
 	{"default", noDefaults}, {"generated", noDefaults}, {"auto_increment", noDefaults}, {"autoincrement", noDefaults},
 	{"collate", "strings compare by bytes; use COLLATE in the query"},
 }
 
-var alterations = []refusal{
+var refusedAlterations = []refusal{
 	{"rename to", "a table keeps its name; copy it with CREATE TABLE ... AS SELECT"},
 	{"add primary key", noChecks}, {"add constraint", noChecks}, {"add unique", noChecks}, {"add check", noChecks},
 	{"add foreign key", noChecks}, {"drop constraint", noChecks}, {"drop primary key", noChecks},
@@ -78,7 +78,7 @@ func (p *parser) refuse(at lex.Token, what, instead string) {
 	p.failAt(at, "%s is not supported: %s", what, instead)
 }
 
-// refuseWithin looks through a whole statement for what DuckDB would take, and not do to the lake.
+// refuseWithin looks through a whole statement for what DuckDB would accept, but would not apply to the lake.
 func (p *parser) refuseWithin() {
 	s := Span(p.Rest)
 	for i, t := range s {

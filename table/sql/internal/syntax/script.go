@@ -59,7 +59,8 @@ func Parse(text string) (*Script, error) {
 			line, counted = line+strings.Count(text[counted:tokens[0].At], "\n"), tokens[0].At
 			p := newParser(text, tokens[:n+1])
 			s := Statement{Line: line, Text: tokens[:n]}
-			if s.Verb, s.Body = p.statement(); p.Err != nil {
+			s.Verb, s.Body = p.statement()
+			if p.Err != nil {
 				return nil, p.Err
 			}
 			script.Statements = append(script.Statements, s)
@@ -116,7 +117,8 @@ func (s *Script) nameParameters(script string, tokens Span) error {
 			return errorAt(script, t.At, "parameters are taken either by place or by name, not both")
 		}
 		// Spaces keep the name apart from a word that touched the ?.
-		if t.Source = "$" + name; t.Before == "" && (tokens.token(i-1).Kind == lex.Word || tokens.token(i-1).Is("$")) {
+		t.Source = "$" + name
+		if t.Before == "" && (tokens.token(i-1).Kind == lex.Word || tokens.token(i-1).Is("$")) {
 			t.Before = " "
 		}
 		if next := &tokens[i+1]; next.Before == "" && (next.Kind != lex.Symbol || next.Is("$")) {

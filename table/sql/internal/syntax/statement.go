@@ -34,7 +34,7 @@ var queryStarts = []string{"select", "from", "values", "table", "with", "pivot",
 func (p *parser) statement() (verb string, body Body) {
 	p.refuseWithin()
 	with := p.with()
-	p.refuseAny(statements)
+	p.refuseAny(refusedStatements)
 	first := p.Peek(0)
 	verb = strings.ToUpper(first.Source)
 	switch {
@@ -112,10 +112,12 @@ func (p *parser) describe() Body {
 }
 
 func (p *parser) explain() *Query {
-	if p.Accept("analyze"); p.At("(") && p.Peek(1).Is("analyze", "format") {
+	p.Accept("analyze")
+	if p.At("(") && p.Peek(1).Is("analyze", "format") {
 		p.list(func() { p.until("an option", ",") })
 	}
-	if p.with(); !p.At(queryStarts...) {
+	p.with()
+	if !p.At(queryStarts...) {
 		p.refuse(p.Peek(0), strings.TrimSpace("EXPLAIN "+strings.ToUpper(p.Peek(0).Source)), "only a query can be explained")
 	}
 	inner := p.Rest
@@ -129,7 +131,8 @@ func (p *parser) copy() *Query {
 	}
 	q := &Query{NoRows: true}
 	if p.Accept("(") {
-		if p.with(); !p.At(queryStarts...) {
+		p.with()
+		if !p.At(queryStarts...) {
 			p.Expected("a query")
 		}
 		q.Inner = p.until("a query")
@@ -141,7 +144,8 @@ func (p *parser) copy() *Query {
 func (p *parser) drop(view bool) *Drop {
 	d := &Drop{View: view, IfExists: p.Accept("if", "exists")}
 	d.Table = p.tableName()
-	if p.Accept("restrict"); p.At(",") {
+	p.Accept("restrict")
+	if p.At(",") {
 		p.refuse(p.Peek(0), "DROP of several tables", ownCommit)
 	}
 	return d

@@ -140,7 +140,8 @@ func FuzzParse(f *testing.F) {
 		f.Add(script)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if syntax.Complete(text); strings.ContainsAny(syntax.OneLine(text), "\r\n") {
+		syntax.Complete(text)
+		if strings.ContainsAny(syntax.OneLine(text), "\r\n") {
 			t.Errorf("%q is not one line", syntax.OneLine(text))
 		}
 		script, err := syntax.Parse(text)

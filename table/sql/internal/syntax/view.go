@@ -18,7 +18,7 @@ type CreateView struct {
 
 func (*CreateView) body() {}
 
-const viewShape = "a view is SELECT columns, aggregates FROM one table [WHERE filter] GROUP BY columns"
+const viewForm = "a view is SELECT columns, aggregates FROM one table [WHERE filter] GROUP BY columns"
 
 func (p *parser) createView() *CreateView {
 	s := &CreateView{IfNotExists: p.Accept("if", "not", "exists")}
@@ -31,18 +31,19 @@ func (p *parser) createView() *CreateView {
 		case len(item) == 1 && item[0].IsName() && s.Aggregates == nil:
 			s.GroupBy = append(s.GroupBy, item[0].Value())
 		default:
-			p.refuse(item.token(0), "this item of a view", viewShape)
+			p.refuse(item.token(0), "this item of a view", viewForm)
 		}
 	}
 	p.Expect("from")
-	if s.Source = p.tableName(); p.Accept("where") {
+	s.Source = p.tableName()
+	if p.Accept("where") {
 		s.Where = p.until("a filter", "group", "having", "order", "limit")
 	}
 	if s.GroupBy != nil {
 		p.groupBy(s.GroupBy)
 	}
 	if !p.Done() {
-		p.refuse(p.Peek(0), p.Peek(0).Source+" in a view", viewShape)
+		p.refuse(p.Peek(0), p.Peek(0).Source+" in a view", viewForm)
 	}
 	return s
 }
@@ -51,22 +52,22 @@ func (p *parser) createView() *CreateView {
 func (p *parser) groupBy(selected []string) {
 	first := p.Peek(0)
 	if !p.Accept("group", "by") {
-		p.refuse(first, "a view with other than GROUP BY here", viewShape)
+		p.refuse(first, "a view with other than GROUP BY here", viewForm)
 	}
 	if p.Accept("all") {
 		return
 	}
 	grouped := map[int]bool{}
 	for more := true; more; more = p.Accept(",") {
-		grouped[placeOf(p.Next(), selected)] = true
+		grouped[indexOf(p.Next(), selected)] = true
 	}
 	if grouped[-1] || len(grouped) != len(selected) {
 		p.failAt(first, "a view is grouped by just the columns that it selects")
 	}
 }
 
-// placeOf finds a column by name or by number, or returns -1.
-func placeOf(t lex.Token, names []string) int {
+// indexOf finds a column by name or by number, or returns -1.
+func indexOf(t lex.Token, names []string) int {
 	for i, name := range names {
 		if t.IsName() && Fold(t.Value()) == Fold(name) || t.Kind == lex.Number && t.Source == strconv.Itoa(i+1) {
 			return i

@@ -3,7 +3,6 @@
 package sql
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -11,13 +10,12 @@ import (
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
-// match finds a name as it is written, or else in any case. It returns -1 if there is none, or no single one.
-func match(name string, known []string) int {
+// matchName finds a name as it is written, or else in any case. It returns -1 if there is none, or no single one.
+func matchName(name string, known []string) int {
 	if i := slices.Index(known, name); i >= 0 {
 		return i
 	}
@@ -27,30 +25,6 @@ func match(name string, known []string) int {
 		return i
 	}
 	return -1
-}
-
-// table returns the same table for a name throughout the statement.
-func (r *run) table(name string) (*table.Table, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if t, ok := r.tables[name]; ok {
-		return t, nil
-	}
-	t, err := r.lake.Table(r.ctx, name)
-	if errors.Is(err, table.ErrNotFound) {
-		names, _ := r.lake.Tables(r.ctx) // without them the first error stands
-		if i := match(name, names); i >= 0 {
-			t, err = r.lake.Table(r.ctx, names[i])
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if earlier, ok := r.tables[t.Name()]; ok {
-		t = earlier
-	}
-	r.tables[name], r.tables[t.Name()] = t, t
-	return t, nil
 }
 
 // columns are those of a table.
@@ -89,7 +63,7 @@ func (all columns) names() []string {
 
 // find returns the column that a statement means by a name.
 func (all columns) find(name string) (pushdown.Column, error) {
-	i := match(name, all.names())
+	i := matchName(name, all.names())
 	if i < 0 {
 		i = slices.IndexFunc(all, func(c pushdown.Column) bool { return syntax.Fold(c.Label) == syntax.Fold(name) })
 	}

@@ -119,7 +119,7 @@ func listOf(params []any) api.Value {
 	return api.CreateListValue(element, values)
 }
 
-// argumentOf uses up the argument of a table function.
+// argumentOf returns a table function's argument as a Go value, and destroys it.
 func argumentOf(v api.Value) (any, error) {
 	defer api.DestroyValue(&v)
 	if v.Ptr == nil || api.IsNullValue(v) {

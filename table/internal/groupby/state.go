@@ -6,42 +6,43 @@ import (
 	"unsafe"
 )
 
-// group is the state of one row of the result.
-type group struct {
-	rows         int64
+// state is what the aggregates keep for one key, and so for one row of the result.
+type state struct {
+	rows         int64         // how many input rows it has
 	accumulators []accumulator // by aggregate
-	stored       []byte        // the state as it was loaded, or nil if the group is new
+	stored       []byte        // the state as it was loaded, or nil if the key is new
 	refill       bool          // it takes the rows given to Refill
 }
 
 // accumulator is the state of one aggregate, which uses only the parts it needs.
 type accumulator struct {
 	count int64 // of the values that are not NULL
-	total
+	exactSum
 	extremes
 }
 
-// size estimates the memory that a group takes.
-func (g *group) size() int {
-	size := int(unsafe.Sizeof(*g)) + 2*len(g.stored) + len(g.accumulators)*int(unsafe.Sizeof(accumulator{}))
-	for i := range g.accumulators {
-		a := &g.accumulators[i]
+// size estimates the memory that a state takes.
+func (s *state) size() int {
+	size := int(unsafe.Sizeof(*s)) + 2*len(s.stored) + len(s.accumulators)*int(unsafe.Sizeof(accumulator{}))
+	for i := range s.accumulators {
+		a := &s.accumulators[i]
 		size += 8*cap(a.digits) + cap(a.values)*int(unsafe.Sizeof(extreme{})) + a.size
 	}
 	return size
 }
 
-// appendState appends the group's state, in the layout that docs/views.md gives.
-func (g *group) appendState(dst []byte, aggregates []aggregate) []byte {
+// encode appends the state, in the layout that docs/views.md gives.
+func (s *state) encode(dst []byte, aggregates []aggregate) []byte {
 	put := func(numbers ...int64) {
 		for _, n := range numbers {
 			dst = binary.AppendVarint(dst, n)
 		}
 	}
-	put(g.rows)
+	put(s.rows)
 	for i, of := range aggregates {
-		a := &g.accumulators[i]
-		switch put(a.count); {
+		a := &s.accumulators[i]
+		put(a.count)
+		switch {
 		case of.keepsExtremes():
 			put(int64(len(a.values)))
 			for _, x := range a.values {
@@ -50,22 +51,23 @@ func (g *group) appendState(dst []byte, aggregates []aggregate) []byte {
 			}
 		case of.function != count:
 			a.carry()
-			put(a.nans, a.highs, a.lows, int64(a.low), int64(len(a.digits)))
+			put(a.nans, a.plusInfs, a.minusInfs, int64(a.low), int64(len(a.digits)))
 			put(a.digits...)
 		}
 	}
 	return dst
 }
 
-// load sets an empty group to a state that appendState gave, and reports whether that is well formed.
-func (g *group) load(state []byte, aggregates []aggregate) bool {
+// load fills an empty state from what encode gave, and reports whether that is well formed.
+func (s *state) load(encoded []byte, aggregates []aggregate) bool {
 	const farthestDigit = 40 // beyond the range of a float64
-	g.stored = bytes.Clone(state)
-	r := stateReader{rest: bytes.Clone(state)} // the extremes reuse its memory
-	g.rows = r.number()
+	s.stored = bytes.Clone(encoded)
+	r := stateReader{rest: bytes.Clone(encoded)} // the extremes reuse its memory
+	s.rows = r.number()
 	for i, of := range aggregates {
-		a := &g.accumulators[i]
-		switch a.count = r.number(); {
+		a := &s.accumulators[i]
+		a.count = r.number()
+		switch {
 		case of.keepsExtremes():
 			a.values = make([]extreme, r.length())
 			for j := range a.values {
@@ -74,7 +76,7 @@ func (g *group) load(state []byte, aggregates []aggregate) bool {
 				a.listed, a.size = a.listed+count, a.size+size
 			}
 		case of.function != count:
-			a.nans, a.highs, a.lows, a.low = r.number(), r.number(), r.number(), int32(r.number())
+			a.nans, a.plusInfs, a.minusInfs, a.low = r.number(), r.number(), r.number(), int32(r.number())
 			a.digits = make([]int64, r.length())
 			for j := range a.digits {
 				a.digits[j] = r.number()

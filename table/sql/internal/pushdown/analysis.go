@@ -11,22 +11,22 @@ import (
 // TableAt is the table function that reads the table which its first argument names.
 const TableAt = "table_at"
 
-// harmless are the other table functions that are known to read no table's rows. One such as query() could.
-var harmless = []string{
+// tablelessFunctions are the other table functions that are known to read no table's rows. One such as query() could.
+var tablelessFunctions = []string{
 	"range", "generate_series", "unnest", "repeat", "glob", "json_each", "json_tree", "table_changes", "table_log",
 	"read_csv", "read_csv_auto", "read_json", "read_json_auto", "read_ndjson", "read_parquet", "read_text", "read_blob",
 }
 
-// Plan is what a query asks of the rows of each table. A nil plan asks nothing.
-type Plan struct {
-	params   map[string]any
-	readings map[string][]reading // by the table's folded name
-	schemas  map[string]string    // likewise
-	opaque   bool                 // tables may be read in ways that the tree does not show
+// Analysis has the conditions that a query puts on the rows of each table. A nil one has none.
+type Analysis struct {
+	params      map[string]any
+	references  map[string][]reference // by the table's folded name
+	schemas     map[string]string      // likewise
+	hiddenReads bool                   // tables may be read in ways that the tree does not show
 }
 
-// reading is one mention of a table. It may in truth be of a CTE, which only makes the table's filter looser.
-type reading struct {
+// reference is one mention of a table. It may in truth name a CTE, which only makes the table's filter looser.
+type reference struct {
 	alias      string
 	conditions []condition
 }
@@ -34,40 +34,40 @@ type reading struct {
 // condition is an expression that a row of the query must make TRUE to matter.
 type condition struct {
 	node
-	// padded says that an outer join lies between it and the table. A row that the scan drops may then come back as
+	// outerJoined says that an outer join lies between it and the table. A row that the scan drops may then come back as
 	// NULLs, so only what rejects NULLs may be used.
-	padded bool
+	outerJoined bool
 	// merged are the columns whose bare name may mean another table's, because of USING; natural is that for all.
 	merged  []string
 	natural bool
 }
 
-// New reads the output of json_serialize_sql, with skip_null and skip_empty. It returns nil if it cannot.
-func New(tree string, params map[string]any) *Plan {
+// Analyse reads the output of json_serialize_sql, with skip_null and skip_empty. It returns nil if it cannot.
+func Analyse(tree string, params map[string]any) *Analysis {
 	var root node
 	if err := json.Unmarshal([]byte(tree), &root); err != nil || len(root.children("statements")) != 1 {
 		return nil
 	}
-	p := &Plan{params: params, readings: map[string][]reading{}, schemas: map[string]string{}}
-	p.visit(root["statements"])
+	p := &Analysis{params: params, references: map[string][]reference{}, schemas: map[string]string{}}
+	p.walk(root["statements"])
 	return p
 }
 
 // Qualifier returns the schema, other than main, in which the query looks for a table, if there is one. DuckDB hands a
 // replacement scan the name without it.
-func (p *Plan) Qualifier(table string) string {
+func (p *Analysis) Qualifier(table string) string {
 	if p == nil {
 		return ""
 	}
 	return p.schemas[syntax.Fold(table)]
 }
 
-// visit looks at every object below a value, so that no reading is missed wherever it lies.
-func (p *Plan) visit(value any) {
+// walk looks at every object below a value, so that no reference is missed wherever it lies.
+func (p *Analysis) walk(value any) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			p.visit(item)
+			p.walk(item)
 		}
 	case map[string]any:
 		switch n := node(value); n.text("type") {
@@ -77,25 +77,25 @@ func (p *Plan) visit(value any) {
 				conditions = []condition{{node: where}}
 			}
 			p.from(n.child("from_table"), conditions)
-			p.visitBut(n, "from_table")
+			p.walkExcept(n, "from_table")
 		case "BASE_TABLE", "TABLE_FUNCTION":
 			p.from(n, nil)
 		default:
-			p.visitBut(n)
+			p.walkExcept(n)
 		}
 	}
 }
 
-func (p *Plan) visitBut(n node, skipped ...string) {
+func (p *Analysis) walkExcept(n node, skipped ...string) {
 	for key, value := range n {
 		if !slices.Contains(skipped, key) {
-			p.visit(value)
+			p.walk(value)
 		}
 	}
 }
 
 // from hands conditions down to the tables of a FROM clause.
-func (p *Plan) from(n node, conditions []condition) {
+func (p *Analysis) from(n node, conditions []condition) {
 	// These choose, rename or number rows and columns before any condition sees them.
 	if n["sample"] != nil || n["column_name_alias"] != nil || n.text("with_ordinality") == "WITH_ORDINALITY" {
 		conditions = nil
@@ -103,7 +103,7 @@ func (p *Plan) from(n node, conditions []condition) {
 	switch n.text("type") {
 	case "JOIN":
 		p.join(n, conditions)
-		p.visitBut(n, "left", "right")
+		p.walkExcept(n, "left", "right")
 		return
 	case "BASE_TABLE":
 		if qualifier := n.text("schema_name"); qualifier != "" && syntax.Fold(qualifier) != "main" {
@@ -113,12 +113,12 @@ func (p *Plan) from(n node, conditions []condition) {
 	case "TABLE_FUNCTION":
 		p.function(n.child("function"), n.text("alias"), conditions)
 	}
-	p.visitBut(n)
+	p.walkExcept(n)
 }
 
-func (p *Plan) function(f node, alias string, conditions []condition) {
+func (p *Analysis) function(f node, alias string, conditions []condition) {
 	name := syntax.Fold(f.text("function_name"))
-	if slices.Contains(harmless, name) {
+	if slices.Contains(tablelessFunctions, name) {
 		return
 	}
 	if arguments := f.arguments(); name == TableAt && len(arguments) > 0 {
@@ -127,25 +127,26 @@ func (p *Plan) function(f node, alias string, conditions []condition) {
 			return
 		}
 	}
-	p.opaque = true
+	p.hiddenReads = true
 }
 
-func (p *Plan) add(table, alias string, conditions []condition) {
+func (p *Analysis) add(table, alias string, conditions []condition) {
 	table = syntax.Fold(table)
-	p.readings[table] = append(p.readings[table], reading{syntax.Fold(alias), conditions})
+	p.references[table] = append(p.references[table], reference{syntax.Fold(alias), conditions})
 }
 
-func (p *Plan) join(n node, above []condition) {
+func (p *Analysis) join(n node, above []condition) {
 	var on []condition
 	if c := n.child("condition"); c != nil {
 		on = []condition{{node: c}}
 	}
 	// across returns the conditions from above as they stand for one side. A merged column is that of the leading side.
-	across := func(padded, leading bool) []condition {
+	across := func(outerJoined, leading bool) []condition {
 		conditions := slices.Clone(above)
 		for i := range conditions {
 			c := &conditions[i]
-			if c.padded = c.padded || padded; !leading {
+			c.outerJoined = c.outerJoined || outerJoined
+			if !leading {
 				c.merged = slices.Concat(c.merged, n.texts("using_columns"))
 				c.natural = c.natural || n.text("ref_type") == "NATURAL"
 			}
@@ -169,4 +170,47 @@ func (p *Plan) join(n node, above []condition) {
 	}
 	p.from(n.child("left"), left)
 	p.from(n.child("right"), right)
+}
+
+// node is an object of the JSON that json_serialize_sql gives. What is absent reads as empty.
+type node map[string]any
+
+func (n node) text(key string) string {
+	s, _ := n[key].(string)
+	return s
+}
+
+func (n node) child(key string) node {
+	c, _ := n[key].(map[string]any)
+	return c
+}
+
+func (n node) children(key string) []node {
+	items, _ := n[key].([]any)
+	nodes := make([]node, len(items))
+	for i, item := range items {
+		nodes[i], _ = item.(map[string]any)
+	}
+	return nodes
+}
+
+func (n node) texts(key string) []string {
+	items, _ := n[key].([]any)
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i], _ = item.(string)
+	}
+	return texts
+}
+
+// arguments returns those of a function, or nil if any is given by name.
+func (n node) arguments() []node {
+	arguments := n.children("arguments")
+	for i, a := range arguments {
+		if a.text("name") != "" {
+			return nil
+		}
+		arguments[i] = a.child("expression")
+	}
+	return arguments
 }

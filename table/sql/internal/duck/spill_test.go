@@ -1,6 +1,6 @@
 //go:build cgo
 
-package sql_test
+package duck_test
 
 import (
 	"os"
@@ -12,7 +12,7 @@ import (
 func TestTheFolderOfAKilledProcessIsRemovedAndNoOther(t *testing.T) {
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
-	f := newFixture(t, "select 1")
+	f := newFixture(t)
 	kept, _ := filepath.Glob(filepath.Join(temp, "tarn-sql-*"))
 	if len(kept) != 1 {
 		t.Fatalf("an open engine has the folders %v", kept)
@@ -30,7 +30,7 @@ func TestTheFolderOfAKilledProcessIsRemovedAndNoOther(t *testing.T) {
 	want, _ := filepath.Glob(filepath.Join(temp, "tarn-sql-*"))
 	want = slices.DeleteFunc(want, func(path string) bool { return filepath.Base(path) == "tarn-sql-1" })
 
-	f.must(newFixture(t, "select 1").db.Close())
+	f.must(newFixture(t).db.Close())
 	if got, _ := filepath.Glob(filepath.Join(temp, "tarn-sql-*")); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -53,7 +53,7 @@ func (p *parser) insert(with Span) *Insert {
 			s.Columns = p.columnNames()
 		}
 	}
-	p.refuseAny(clauses)
+	p.refuseAny(refusedClauses)
 	n := p.find(func(i int) bool {
 		return p.Peek(i).Is("returning") || p.Peek(i).Is("on") && p.Peek(i+1).Is("conflict", "duplicate") && !p.Peek(i+2).Is(".", "=")
 	})
@@ -103,14 +103,16 @@ func (p *parser) update(with Span) *Update {
 		if p.At(".") {
 			p.failAt(first, "SET takes a column's name alone, with no table before it and no field after it")
 		}
-		if p.Expect("="); !first.Is("(") {
+		p.Expect("=")
+		if !first.Is("(") {
 			s.Values = append(s.Values, p.value(",", "from", "where", "returning", "limit", "order"))
 			continue
 		}
 		if p.Peek(1).Is("select", "from", "with") {
 			p.refuse(p.Peek(1), "SET of a list of columns to a query", "use UPDATE ... FROM")
 		}
-		if p.list(func() { s.Values = append(s.Values, p.value(",")) }); len(s.Values) != len(s.Columns) {
+		p.list(func() { s.Values = append(s.Values, p.value(",")) })
+		if len(s.Values) != len(s.Columns) {
 			p.failAt(first, "these columns and their values differ in number")
 		}
 	}

@@ -1,0 +1,94 @@
+//go:build cgo
+
+package sql
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/lex"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/sql/internal/duck"
+	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
+)
+
+// selection is a query for the rows that an UPDATE or a DELETE is for.
+type selection struct {
+	syntax.Target
+	table        string
+	items, names []string
+}
+
+func (s *selection) alias() string { return lex.QuoteName(cmp.Or(s.Alias, s.Table)) }
+
+func (s *selection) add(name, expression string) {
+	s.names, s.items = append(s.names, name), append(s.items, expression)
+}
+
+// addColumns adds some of the table's columns as they are.
+func (s *selection) addColumns(all columns, names ...string) error {
+	picked, err := all.pick(names)
+	for _, c := range picked {
+		s.add(c.Name, s.alias()+"."+lex.QuoteName(c.Label))
+	}
+	return err
+}
+
+func (s *selection) condition() string {
+	if s.Where == nil {
+		return "true"
+	}
+	return "(" + s.Where.String() + ")"
+}
+
+func (s *selection) from() string {
+	from := tableCall(s.table) + " AS " + s.alias()
+	if s.From != nil {
+		from += ", " + s.From.String()
+	}
+	return from
+}
+
+func (s *selection) String() string {
+	return fmt.Sprintf("%sSELECT %s FROM %s WHERE %s", withClause(s.With), strings.Join(s.items, ", "), s.from(), s.condition())
+}
+
+// castFor returns SQL that casts an expression for a column. from names the expression's type, if that is known.
+//
+// DuckDB casts as SQL does, which rounds. That would make another row's key of 1.5, so a number or a time that is
+// bound for a key or an ordering column goes to tarn as text, to be kept whole or refused.
+func castFor(spec table.Spec, c pushdown.Column, expression, from string) string {
+	to := duck.TypeName(c.Type)
+	exact := slices.Contains(spec.Key, c.Name) || groupOf(spec, c.Name).OrderBy == c.Name
+	widens := from == to || from == "INTEGER" && to == "BIGINT"
+	if exact && !widens && (c.Type.IsInteger() || c.Type.Kind == schema.Decimal) {
+		to = "VARCHAR"
+	}
+	return "CAST(" + expression + " AS " + to + ")"
+}
+
+// valueText returns a value of INSERT or SET as an expression that can stand anywhere.
+func valueText(value syntax.Span) string {
+	switch len(value) {
+	case 0:
+		return "NULL"
+	case 1:
+		return value.String()
+	}
+	return "(" + value.String() + ")"
+}
+
+// withClause returns a WITH clause for the front of a query, or nothing.
+func withClause(with syntax.Span) string {
+	if with == nil {
+		return ""
+	}
+	return with.String() + " "
+}
+
+// tableCall returns SQL for a table's rows that no CTE or file can stand in for.
+func tableCall(name string) string { return pushdown.TableAt + "(" + lex.QuoteString(name) + ")" }
