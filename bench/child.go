@@ -62,3 +62,14 @@ func peakResident() int64 {
 	}
 	return usage.Maxrss << 10
 }
+
+// procField returns a value from one of Linux's files of "name: value" lines.
+func procField(path, name string) (string, bool) {
+	text, _ := os.ReadFile(path) // other systems have no such file, and so no such field
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value), true
+		}
+	}
+	return "", false
+}

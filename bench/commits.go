@@ -15,7 +15,7 @@ import (
 func commitsSuite(s *session) {
 	w := s.videos()
 	s.runPeers()
-	c := catalogueOf(w, s.rows)
+	c := datasetOf(w, s.rows)
 	batches := make([]arrow.RecordBatch, s.scaled(10_000, 16))
 	for i, places := range slices.Collect(slices.Chunk(c.draw(len(batches)*smallRows, s.rows), smallRows)) {
 		batches[i] = c.upsert(places, 100+i).batch()
@@ -24,9 +24,9 @@ func commitsSuite(s *session) {
 		defer func() { check(s.cleanUp()) }()
 		t := s.create(videosSpec())
 		t.load(w.base())
-		t.settle()
+		t.maintain()
 		var latencies samples
-		spent := s.time(phase, func() { latencies = t.keepUp(batches, writers) })
+		spent := s.time(phase, func() { latencies = t.commitRepeatedly(batches, writers) })
 		t.verify(table.Query{Columns: twoColumns}, c.totals())
 		return rate(len(latencies), spent), latencies
 	}
@@ -35,16 +35,16 @@ func commitsSuite(s *session) {
 	s.report("their p50", took(latencies.median()))
 	s.report("their p99", took(latencies.percentile(99)))
 	eight, latencies := measure("eight-writers", 8)
-	s.compare("commits of 8 writers", eight, yardstick{"1 writer", one}, atLeast(1))
+	s.compare("commits of 8 writers", eight, baseline{"1 writer", one}, atLeast(1))
 	s.report("their p99", took(latencies.percentile(99)))
 }
 
-// keepUp commits each batch at least once, and goes round until the session's duration is over.
-func (t *subject) keepUp(batches []arrow.RecordBatch, writers int) samples {
+// commitRepeatedly commits each batch at least once, and goes round until the session's duration is over.
+func (t *benchTable) commitRepeatedly(batches []arrow.RecordBatch, writers int) samples {
 	end, latencies := time.Now().Add(t.s.duration), make([]samples, writers)
-	group, ctx := errgroup.WithContext(t.s.ctx)
+	running, ctx := errgroup.WithContext(t.s.ctx)
 	for writer := range writers {
-		group.Go(func() error {
+		running.Go(func() error {
 			for i := writer; i < len(batches) || time.Now().Before(end); i += writers {
 				start := time.Now()
 				if _, err := t.Write(ctx, batches[i%len(batches)]); err != nil {
@@ -55,7 +55,7 @@ func (t *subject) keepUp(batches []arrow.RecordBatch, writers int) samples {
 			return nil
 		})
 	}
-	check(group.Wait())
+	check(running.Wait())
 	return slices.Concat(latencies...)
 }
 
@@ -63,7 +63,7 @@ func (t *subject) keepUp(batches []arrow.RecordBatch, writers int) samples {
 func historySuite(s *session) {
 	const videos, few = 10_000, 100
 	many := s.scaled(100_000, 2*few)
-	c, t := newCatalogue(videos), s.create(videosSpec())
+	c, t := newDataset(videos), s.create(videosSpec())
 	var batches []arrow.RecordBatch
 	for places := range spans(videos, 10) {
 		batches = append(batches, c.rows(places, 0).batch())
@@ -77,7 +77,7 @@ func historySuite(s *session) {
 		return latencies
 	}
 	measure := func(phase string) (opening, committing quantity) {
-		t.settle()
+		t.maintain()
 		var openings samples
 		for range 9 {
 			check(t.lake.Close())
@@ -91,6 +91,6 @@ func historySuite(s *session) {
 	openLate, commitLate := measure("open-late")
 	t.verify(table.Query{Columns: twoColumns}, c.totals())
 	after := " after " + number(many).String() + " commits"
-	s.compare("opening"+after, openLate, yardstick{"after 100", openEarly}, atMost(2))
-	s.compare("a commit"+after, commitLate, yardstick{"after 100", commitEarly}, atMost(2))
+	s.compare("opening"+after, openLate, baseline{"after 100", openEarly}, atMost(2))
+	s.compare("a commit"+after, commitLate, baseline{"after 100", commitEarly}, atMost(2))
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/tarnlake/tarn/table"
 )
 
-// followSuite takes turns between a commit and its yardstick, so that both meet the same disk and caches.
+// followSuite alternates between a commit and its baseline, so that both meet the same disk and caches.
 func followSuite(s *session) {
 	w := s.videos()
 	small := w.small()[:min(s.scaled(10*smallCommits, 10), smallCommits)]
@@ -22,11 +22,11 @@ func followSuite(s *session) {
 			latencies, bare = append(latencies, latency), append(bare, elapsed(func() { file.append(batch) }))
 		}
 	})
-	s.compare("write to follower without a key, p50", took(latencies.median()), yardstick{"a bare append and fsync", took(bare.median())}, atMost(4))
+	s.compare("write to follower without a key, p50", took(latencies.median()), baseline{"a bare append and fsync", took(bare.median())}, atMost(4))
 	s.report("its p99", took(latencies.percentile(99)))
 	check(s.cleanUp())
 
-	c := catalogueOf(w, s.rows)
+	c := datasetOf(w, s.rows)
 	t = s.uncompacted(videosSpec())
 	var allowed samples
 	latencies = nil
@@ -42,13 +42,13 @@ func followSuite(s *session) {
 			}))
 		}
 	})
-	s.compare("write to follower with before-images, p50", took(latencies.median()), yardstick{"the commit and 100 lookups", took(allowed.median())}, atMost(1))
+	s.compare("write to follower with before-images, p50", took(latencies.median()), baseline{"the commit and 100 lookups", took(allowed.median())}, atMost(1))
 	s.report("its p99", took(latencies.percentile(99)))
 }
 
 // follower reads a table's changes on a goroutine of its own, until the session's next cleanUp.
 type follower struct {
-	t        *subject
+	t        *benchTable
 	arrivals chan arrival
 }
 
@@ -59,7 +59,7 @@ type arrival struct {
 	err  error
 }
 
-func (t *subject) follow(mode table.ChangeMode) follower {
+func (t *benchTable) follow(mode table.ChangeMode) follower {
 	f := follower{t, make(chan arrival, 1)}
 	q := table.ChangeQuery{From: new(t.describe().Commit), Follow: true, Mode: mode}
 	ctx, cancel := context.WithCancel(t.s.ctx)
@@ -69,7 +69,10 @@ func (t *subject) follow(mode table.ChangeMode) follower {
 		for changes, err := range t.Changes(ctx, q) {
 			if err != nil {
 				f.arrivals <- arrival{err: err}
-			} else if rows += changes.Rows.NumRows(); changes.Last {
+				continue
+			}
+			rows += changes.Rows.NumRows()
+			if changes.Last {
 				f.arrivals <- arrival{at: time.Now(), rows: rows}
 				rows = 0
 			}

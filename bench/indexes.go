@@ -21,11 +21,11 @@ func growthSuite(s *session) {
 				part.Release()
 			}
 		}
-		t.settle()
+		t.maintain()
 		buckets = t.describe().Buckets
 		t.compact() // so that both tables start with empty logs
 		upserts = t.ingest(name+"-upserts", big)
-		t.freeze()
+		t.stopCompaction()
 		return buckets, upserts, t.scan(name+"-scan", table.Query{}, w.totals)
 	}
 	spec := videosSpec()
@@ -37,8 +37,8 @@ func growthSuite(s *session) {
 	spec.Index, spec.Buckets = table.IndexBucket, buckets
 	_, fixedUpserts, fixedScan := measure("fixed", spec)
 	fixed := fmt.Sprintf("%d fixed buckets", buckets)
-	s.compare("upserts into a grown table", upserts, yardstick{fixed, fixedUpserts}, atLeast(0.8))
-	s.compare("scan of a grown table", scan, yardstick{fixed, fixedScan}, atMost(1.2))
+	s.compare("upserts into a grown table", upserts, baseline{fixed, fixedUpserts}, atLeast(0.8))
+	s.compare("scan of a grown table", scan, baseline{fixed, fixedScan}, atMost(1.2))
 }
 
 func keylessSpec() table.Spec { return table.Spec{Schema: videosSchema()} }
@@ -62,8 +62,8 @@ func appendSuite(s *session) {
 			file.append(batch)
 		}
 	}))
-	s.compare("appends without a key", keyless, yardstick{"a keyed table", keyed}, atLeast(1.5))
-	s.compare("appends without a key", keyless, yardstick{"a bare file, synced", bare}, atLeast(0.5))
+	s.compare("appends without a key", keyless, baseline{"a keyed table", keyed}, atLeast(1.5))
+	s.compare("appends without a key", keyless, baseline{"a bare file, synced", bare}, atLeast(0.5))
 }
 
 // skippingSuite sets cluster-by and bloom on tables that are already loaded.
@@ -90,7 +90,7 @@ func skippingSuite(s *session) {
 		before := t.bytesRead(q, want)
 		t.set(setting, column)
 		s.report("applying "+setting, took(s.time(setting, func() { check(t.lake.Maintain(s.ctx)) })))
-		s.compare("bytes read for one "+column+", with "+setting, t.bytesRead(q, want), yardstick{"without", before}, atMost(0.1))
+		s.compare("bytes read for one "+column+", with "+setting, t.bytesRead(q, want), baseline{"without", before}, atMost(0.1))
 	}
 	measure("cluster-by", "author", keylessSpec())
 	measure("bloom", "title", videosSpec())

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"time"
 )
@@ -110,4 +111,43 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 		return errors.Join(failures, os.WriteFile(c.plot, plot(sections), 0o644))
 	}
 	return failures
+}
+
+// suite measures one feature, and adds its figures to the session.
+type suite struct {
+	name, about string
+	run         func(*session)
+}
+
+var suites = []suite{
+	{"videos", "load, upserts, scans, lookups, compaction and disk use", videosSuite},
+	{"commits", "durable commits of 100 rows, from one writer and from eight", commitsSuite},
+	{"threads", "a scan of one bucket, by one thread and by two", threadsSuite},
+	{"growth", "a table that grew from one bucket, beside a fixed one", growthSuite},
+	{"append", "a table without a key, beside a keyed one and a bare file", appendSuite},
+	{"text", "loading CSV and JSON Lines", textSuite},
+	{"stitch", "three writers with a third of the columns each", stitchSuite},
+	{"follow", "the time until a follower has a change", followSuite},
+	{"soak", "constant upserts for ten times the table's size", soakSuite},
+	{"history", "opening and committing after 100 commits and after 100,000", historySuite},
+	{"skipping", "the bytes that cluster-by and bloom save a filter", skippingSuite},
+	{"sql", "a GROUP BY in SQL", sqlSuite},
+	{"views", "refreshing a view, beside computing it anew", viewsSuite},
+	{"shapes", "other keys, changes and values than those of videos", shapesSuite},
+	{"scale", "ten times the rows, within a memory budget of 512 MiB", scaleSuite},
+}
+
+func choose(names []string) ([]suite, error) {
+	if slices.Contains(names, "all") {
+		return suites, nil
+	}
+	var chosen []suite
+	for _, name := range names {
+		at := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
+		if at < 0 {
+			return nil, fmt.Errorf("there is no suite %q; -list shows them", name)
+		}
+		chosen = append(chosen, suites[at])
+	}
+	return chosen, nil
 }

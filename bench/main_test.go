@@ -77,12 +77,12 @@ func TestBadFlagsAreRefusedBeforeAnythingRuns(t *testing.T) {
 }
 
 func TestAFigureIsJudgedInTheDirectionOfItsTarget(t *testing.T) {
-	floor := yardstick{"floor", took(time.Second)}
+	floor := baseline{"floor", took(time.Second)}
 	for want, f := range map[string]figure{
 		"a|500 ms|floor|1 s|0.5×|≤ 0.8×|met":      {"a", took(time.Second / 2), floor, atMost(0.8)},
 		"b|1.5 s|floor|1 s|1.5×|≤ 1×|MISSED":      {"b", took(1500 * time.Millisecond), floor, atMost(1)},
-		"c|3k/s|peer|200/s|15×|≥ 20×|MISSED":      {"c", rate(3000, time.Second), yardstick{"peer", rate(200, time.Second)}, atLeast(20)},
-		"d|1.5 KiB|peer that did not run|||≤ 1×|": {"d", size(1536), yardstick{name: "peer that did not run"}, atMost(1)},
+		"c|3k/s|peer|200/s|15×|≥ 20×|MISSED":      {"c", rate(3000, time.Second), baseline{"peer", rate(200, time.Second)}, atLeast(20)},
+		"d|1.5 KiB|peer that did not run|||≤ 1×|": {"d", size(1536), baseline{name: "peer that did not run"}, atMost(1)},
 	} {
 		if got := strings.Join(f.cells(), "|"); got != want {
 			t.Errorf("got %s, want %s", got, want)

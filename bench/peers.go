@@ -17,7 +17,7 @@ var peerScript string
 // engine is a way to run a peer, named as peer.py knows it.
 type engine struct {
 	name, environment string
-	floor             bool // no table at all: it only reads the clean Parquet file
+	floor             bool // it has no table, and gives a lower bound by only reading the clean Parquet file
 }
 
 var engines = []engine{
@@ -103,20 +103,20 @@ func (s *session) runPeers() {
 }
 
 // bestPeer returns the best figure of any table format.
-func (s *session) bestPeer(m metric) yardstick { return s.bestOf(m, false, "best peer") }
+func (s *session) bestPeer(m metric) baseline { return s.bestOf(m, false, "best peer") }
 
 // floor returns the best figure of any reader of the clean Parquet file.
-func (s *session) floor(m metric) yardstick { return s.bestOf(m, true, "floor") }
+func (s *session) floor(m metric) baseline { return s.bestOf(m, true, "floor") }
 
-func (s *session) bestOf(m metric, floor bool, role string) yardstick {
-	best := yardstick{name: role}
+func (s *session) bestOf(m metric, floor bool, role string) baseline {
+	best := baseline{name: role}
 	for _, e := range engines {
 		if e.floor != floor {
 			continue
 		}
 		q := s.results[e.name].get(m)
 		if q.unit != 0 && (best.unit == 0 || q.value > best.value == (m.unit == perSecond)) {
-			best = yardstick{fmt.Sprintf("%s (%s)", role, e.name), q}
+			best = baseline{fmt.Sprintf("%s (%s)", role, e.name), q}
 		}
 	}
 	return best

@@ -7,7 +7,7 @@ import (
 	"math"
 )
 
-// advantage returns how many times better than its yardstick a figure is, and how many times its target asks for.
+// advantage returns how many times better than its baseline a figure is, and how many times its target asks for.
 func (f figure) advantage() (measured, wanted float64) {
 	if f.target.upper {
 		return 1 / f.ratio(), 1 / f.target.ratio
@@ -36,7 +36,7 @@ func plot(sections []*section) []byte {
 	draw := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
 	draw(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12">`, width, height)
 	draw(`<rect width="%d" height="%d" fill="white"/>`, width, height)
-	draw(`<text x="%d" y="20" text-anchor="middle" font-size="14">How many times better than the yardstick; a mark is the target, and orange misses it</text>`, width/2)
+	draw(`<text x="%d" y="20" text-anchor="middle" font-size="14">How many times better than the baseline; a mark is the target, and orange misses it</text>`, width/2)
 	for power := lowest; power <= highest; power++ {
 		value := math.Pow10(power)
 		draw(`<path d="M%.1f %dV%d" stroke="#ccc"/>`, x(value), top-6, height-6)

@@ -11,7 +11,7 @@ import (
 
 const scaleBudget = 512 << 20
 
-// scaleRun is a table's life in a process of its own. It keeps no catalogue, whose memory would be counted: the
+// scaleRun is a table's life in a process of its own. It keeps no dataset, whose memory would be counted: the
 // rows are one batch, again and again under other keys.
 type scaleRun struct {
 	Dir, Profile     string
@@ -32,19 +32,19 @@ func scaleSuite(s *session) {
 	small, large := measure(s.rows), measure(10*s.rows)
 	tenth := "a tenth of the rows"
 	perRow := func(name string, large, small time.Duration) {
-		s.compare(name+", per million rows", took(large*1e5/time.Duration(s.rows)), yardstick{tenth, took(small * 1e6 / time.Duration(s.rows))}, atMost(1.3))
+		s.compare(name+", per million rows", took(large*1e5/time.Duration(s.rows)), baseline{tenth, took(small * 1e6 / time.Duration(s.rows))}, atMost(1.3))
 	}
 	perRow("load", large.Load, small.Load)
 	perRow("scan", large.Scan, small.Scan)
 	perRow("compaction", large.Compaction, small.Compaction)
-	s.compare("a commit of "+number(s.rows/200).String()+" rows", took(large.Commit), yardstick{tenth, took(small.Commit)}, atMost(1.3))
-	s.compare("peak resident size", size(large.Peak), yardstick{"the budget", size(scaleBudget)}, atMost(2))
+	s.compare("a commit of "+number(s.rows/200).String()+" rows", took(large.Commit), baseline{tenth, took(small.Commit)}, atMost(1.3))
+	s.compare("peak resident size", size(large.Peak), baseline{"the budget", size(scaleBudget)}, atMost(2))
 }
 
 func (r *scaleRun) run(s *session) (result scaleResult) {
 	debug.SetMemoryLimit(scaleBudget*3/2 + 32<<20) // as the tarn command does
 	templateRows := min(r.Rows, 100_000)
-	c := newCatalogue(templateRows)
+	c := newDataset(templateRows)
 	first, later := c.rows(span(0, templateRows), 0), c.rows(span(0, r.CommitRows), 1)
 	firstViews, laterViews := integers(first.batch(), "views"), integers(later.batch(), "views")
 	// Multiplying by an odd number permutes the ids below 2^40.
@@ -57,12 +57,13 @@ func (r *scaleRun) run(s *session) (result scaleResult) {
 			for from := 0; from < r.Rows; from += templateRows {
 				batch := first.with("id", numbers(templateRows, func(row int) int64 { return id(from + row) })).batch()
 				batch = batch.NewSlice(0, int64(min(templateRows, r.Rows-from)))
-				if want.add(batch); !yield(batch) {
+				want.add(batch)
+				if !yield(batch) {
 					return
 				}
 			}
 		}, r.Rows)
-		t.settle()
+		t.maintain()
 	})
 
 	var commits samples
@@ -74,7 +75,7 @@ func (r *scaleRun) run(s *session) (result scaleResult) {
 		commits = append(commits, t.commit(later.with("id", numbers(r.CommitRows, func(row int) int64 { return id(place(row)) })).batch())...)
 	}
 	result.Commit = commits.median()
-	t.freeze()
+	t.stopCompaction()
 	result.Scan = s.time("scan", func() { t.verify(table.Query{}, want) })
 	result.Compaction = s.time("compaction", t.compact)
 	t.verify(table.Query{Columns: twoColumns}, want)

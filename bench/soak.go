@@ -22,7 +22,7 @@ func soakSuite(s *session) {
 	const laps, samplesPerLap = 10, 4
 	rows := s.rows / 4
 	commitsPerLap := samplesPerLap * min(s.scaled(250, 1), 25)
-	c, spec := newCatalogue(rows), videosSpec()
+	c, spec := newDataset(rows), videosSpec()
 	spec.Settings = map[string]string{"retain": "1s"}
 	t := s.create(spec)
 	t.fill(c.stream(rows, 100_000), rows)
@@ -41,7 +41,8 @@ func soakSuite(s *session) {
 			for done, i := range c.random.Perm(commitsPerLap) {
 				l.commits = append(l.commits, t.commit(batches[i])...)
 				committed += t.lastCommitBytes()
-				if c.record(places[i], batches[i]); (done+1)%(commitsPerLap/samplesPerLap) == 0 {
+				c.record(places[i], batches[i])
+				if (done+1)%(commitsPerLap/samplesPerLap) == 0 {
 					want := c.totals()
 					l.disk = max(l.disk, diskUse(t.dir))
 					scan := func() { t.verify(oneThread, want) }
@@ -56,7 +57,7 @@ func soakSuite(s *session) {
 	// The first lap starts from empty logs and no history, so the trends leave it out.
 	trend := func(name string, u unit, of func(lap) float64) {
 		mean := func(three []lap) quantity { return quantity{(of(three[0]) + of(three[1]) + of(three[2])) / 3, u} }
-		s.compare(name+" in laps 8 to 10", mean(all[laps-3:]), yardstick{"laps 2 to 4", mean(all[1:4])}, atMost(1.25))
+		s.compare(name+" in laps 8 to 10", mean(all[laps-3:]), baseline{"laps 2 to 4", mean(all[1:4])}, atMost(1.25))
 	}
 	trend("commit latency", inSeconds, func(l lap) float64 { return l.commits.median().Seconds() })
 	trend("scan time", inSeconds, func(l lap) float64 { return l.scans.median().Seconds() })
@@ -66,17 +67,17 @@ func soakSuite(s *session) {
 	quiet := t.quietDisk()
 	t.compact()
 	t.clean()
-	compacted := yardstick{"freshly compacted", t.scan("compacted", oneThread, c.totals())}
+	compacted := baseline{"freshly compacted", t.scan("compacted", oneThread, c.totals())}
 	var slowest, slowestFirst time.Duration
 	for _, l := range all {
 		slowest, slowestFirst = max(slowest, l.scans.median()), max(slowestFirst, l.firstScans.median())
 	}
 	s.compare("scan by one thread, in the slowest lap", took(slowest), compacted, atMost(2))
 	s.compare("first scan after a quarter of a lap", took(slowestFirst), compacted, atMost(2))
-	s.compare("disk use once quiet", size(quiet), yardstick{"compacted and cleaned", size(diskUse(t.dir))}, atMost(1.5))
+	s.compare("disk use once quiet", size(quiet), baseline{"compacted and cleaned", size(diskUse(t.dir))}, atMost(1.5))
 }
 
-func (t *subject) lastCommitBytes() (bytes int64) {
+func (t *benchTable) lastCommitBytes() (bytes int64) {
 	for entry, err := range t.Log(t.s.ctx) {
 		check(err)
 		bytes = entry.Bytes
@@ -85,7 +86,7 @@ func (t *subject) lastCommitBytes() (bytes int64) {
 }
 
 // quietDisk waits until background maintenance has had nothing to do for five seconds, or at most a minute.
-func (t *subject) quietDisk() int64 {
+func (t *benchTable) quietDisk() int64 {
 	start := time.Now()
 	for busy := start; time.Since(busy) < 5*time.Second && time.Since(start) < time.Minute; time.Sleep(100 * time.Millisecond) {
 		if d := t.describe(); d.PendingPlans > 0 || d.HistoryBytes > 0 {

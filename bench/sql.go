@@ -25,7 +25,7 @@ func sqlSuite(s *session) {
 			expect("the groups' totals", seen, want)
 		}))
 	}
-	against := yardstick{"DuckDB on clean Parquet", groupBy("parquet", "read_parquet(?)", catalogueOf(w, s.rows).totals(), w.base())}
+	against := baseline{"DuckDB on clean Parquet", groupBy("parquet", "read_parquet(?)", datasetOf(w, s.rows).totals(), w.base())}
 	if peer := s.floor(peerGroupBy); peer.unit != 0 && peer.value < against.value { // if an earlier suite ran it
 		against = peer
 	}

@@ -22,21 +22,21 @@ var thirds = []table.Group{
 func stitchSuite(s *session) {
 	w := s.videos()
 	big := w.big()
-	measure := func(name, phase string, prepare func(*subject)) {
+	measure := func(name, phase string, prepare func(*benchTable)) {
 		defer func() { check(s.cleanUp()) }()
 		whole := s.create(videosSpec())
 		prepare(whole)
-		whole.freeze()
-		whole.pend(big)
+		whole.stopCompaction()
+		whole.commitToLogs(big)
 		want := whole.totals(table.Query{})
-		against := yardstick{"written whole", whole.scan(phase+"-whole", table.Query{}, want)}
+		against := baseline{"written whole", whole.scan(phase+"-whole", table.Query{}, want)}
 		check(s.cleanUp())
 
 		spec := videosSpec()
 		spec.Groups = thirds
 		t := s.create(spec)
 		prepare(t)
-		t.freeze()
+		t.stopCompaction()
 		var conflicts int64
 		s.report("three writers, "+name, rate(rowsOf(big), s.time(phase+"-write", func() { conflicts = t.writeThirds(big) })))
 		s.report("their conflicts", number(conflicts))
@@ -44,13 +44,13 @@ func stitchSuite(s *session) {
 		t.verify(table.Query{Columns: twoColumns, Where: "title IS NOT NULL AND score IS NOT NULL"}, want)
 		s.compare("stitched scan of 20 columns, "+name, t.scan(phase+"-scan", table.Query{}, want), against, atMost(2))
 	}
-	measure("on videos", "videos", func(t *subject) { t.load(w.base()) })
-	measure("with no base", "empty", func(*subject) {})
+	measure("on videos", "videos", func(t *benchTable) { t.load(w.base()) })
+	measure("with no base", "empty", func(*benchTable) {})
 }
 
 // writeThirds has one writer for each group. Every commit is a transaction that read at its writer's last, so it
 // is checked against all that the other two have written since.
-func (t *subject) writeThirds(batches []arrow.RecordBatch) int64 {
+func (t *benchTable) writeThirds(batches []arrow.RecordBatch) int64 {
 	var conflicts atomic.Int64
 	start := t.describe().Commit
 	writers, ctx := errgroup.WithContext(t.s.ctx)
@@ -76,7 +76,7 @@ func (t *subject) writeThirds(batches []arrow.RecordBatch) int64 {
 	return conflicts.Load()
 }
 
-func (t *subject) transact(ctx context.Context, batch arrow.RecordBatch, o table.WriterOptions) (table.Commit, error) {
+func (t *benchTable) transact(ctx context.Context, batch arrow.RecordBatch, o table.WriterOptions) (table.Commit, error) {
 	w, err := t.NewWriter(ctx, o)
 	if err != nil {
 		return table.Commit{}, err

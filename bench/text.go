@@ -10,9 +10,9 @@ import (
 func textSuite(s *session) {
 	for _, kind := range []struct{ name, extension string }{{"CSV", "csv"}, {"JSON Lines", "jsonl"}} {
 		rows := s.rows / 4
-		c, path := newCatalogue(rows), filepath.Join(s.folder(), "videos."+kind.extension)
+		c, path := newDataset(rows), filepath.Join(s.folder(), "videos."+kind.extension)
 		writeFile(path, c.stream(rows, 100_000))
-		peer := yardstick{name: "DuckDB"}
+		peer := baseline{name: "DuckDB"}
 		if _, installed := s.python("duckdb"); installed {
 			result := s.runPeer("duckdb", "duckdbtext", path)
 			expect("DuckDB's count", result.Figures["rows"], float64(rows))
@@ -26,7 +26,7 @@ func textSuite(s *session) {
 			}()
 			return took(s.time(phase, func() {
 				t.load(path)
-				t.settle()
+				t.maintain()
 			}))
 		}
 		s.compare("loading "+kind.name, load(kind.extension, keylessSpec()), peer, atMost(1.5))

@@ -14,7 +14,7 @@ func videosSuite(s *session) {
 	t := s.create(videosSpec())
 	load := took(s.time("load", func() {
 		t.load(w.base())
-		t.settle()
+		t.maintain()
 	}))
 	s.compare("first load from Parquet", load, s.bestPeer(peerLoad), atMost(1))
 	s.compare("upserts, rows per second", t.ingest("upserts", big), s.bestPeer(peerUpserts), atLeast(20))
@@ -23,23 +23,23 @@ func videosSuite(s *session) {
 
 	t = s.uncompacted(videosSpec())
 	wide, narrow := table.Query{}, table.Query{Columns: twoColumns}
-	s.compare("bytes read for 2 columns", t.bytesRead(narrow, w.totals), yardstick{"all 20", t.bytesRead(wide, w.totals)}, atMost(0.2))
+	s.compare("bytes read for 2 columns", t.bytesRead(narrow, w.totals), baseline{"all 20", t.bytesRead(wide, w.totals)}, atMost(0.2))
 	scan20, scan2 := t.scan("scan20", wide, w.totals), t.scan("scan2", narrow, w.totals)
 	s.compare("scan of 20 columns, uncompacted", scan20, s.floor(peerScan20), atMost(0.8))
 	s.compare("scan of 2 columns, uncompacted", scan2, s.floor(peerScan2), atMost(1))
 	lookups(t, w)
 	s.compare("scan of 2 columns, uncompacted and cold", t.coldScan(w.totals), s.floor(peerScan2), atMost(2))
 
-	s.compare("full compaction", took(s.time("compact", t.compact)), yardstick{"first load", load}, atMost(1.5))
-	s.compare("20 columns before compaction", scan20, yardstick{"after it", t.scan("scan20-compacted", wide, w.totals)}, atMost(1.5))
-	s.compare("2 columns before compaction", scan2, yardstick{"after it", t.scan("scan2-compacted", narrow, w.totals)}, atMost(1.5))
+	s.compare("full compaction", took(s.time("compact", t.compact)), baseline{"first load", load}, atMost(1.5))
+	s.compare("20 columns before compaction", scan20, baseline{"after it", t.scan("scan20-compacted", wide, w.totals)}, atMost(1.5))
+	s.compare("2 columns before compaction", scan2, baseline{"after it", t.scan("scan2-compacted", narrow, w.totals)}, atMost(1.5))
 	t.clean()
 	check(t.lake.Close())
 	s.compare("disk per row, compacted and cleaned", quantity{float64(diskUse(t.dir)) / float64(w.Count), inBytes}, s.bestPeer(peerDisk), atMost(1))
 }
 
 // lookups gets whole rows from one goroutine: the peers' random keys, once each, and then their hot set.
-func lookups(t *subject, w *workload) {
+func lookups(t *benchTable, w *workload) {
 	s := t.s
 	views := make(map[int64]int64, len(w.Keys))
 	for _, key := range w.Keys {
@@ -75,7 +75,7 @@ type coldScan struct {
 }
 
 func (c *coldScan) run(s *session) time.Duration {
-	t := &subject{s: s}
+	t := &benchTable{s: s}
 	return elapsed(func() {
 		t.lake = must(table.Open(c.Lake, table.Options{ReadOnly: true}))
 		s.cleanups = append(s.cleanups, t.lake.Close)
@@ -84,7 +84,7 @@ func (c *coldScan) run(s *session) time.Duration {
 	})
 }
 
-func (t *subject) coldScan(want totals) quantity {
+func (t *benchTable) coldScan(want totals) quantity {
 	check(t.lake.Close())
 	defer t.reopen()
 	once := func() time.Duration { return inChild[time.Duration](t.s, task{ColdScan: &coldScan{t.dir, want}}) }
@@ -98,5 +98,5 @@ func threadsSuite(s *session) {
 	with := func(phase string, threads int) quantity {
 		return quantity{float64(want.Count) / t.scan(phase, table.Query{Threads: threads}, want).value, perSecond}
 	}
-	s.compare("rows of one bucket scanned by 2 threads", with("two", 2), yardstick{"1 thread", with("one", 1)}, atLeast(1.6))
+	s.compare("rows of one bucket scanned by 2 threads", with("two", 2), baseline{"1 thread", with("one", 1)}, atLeast(1.6))
 }

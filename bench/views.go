@@ -21,7 +21,7 @@ func viewsSuite(s *session) {
 	spec := view.Spec{From: "videos", GroupBy: []string{"country"}, Select: "count(*) as n, sum(views) as total, max(views) as top"}
 	var v *table.Table
 	var made int
-	anew := yardstick{"computing it anew", took(s.best("create", func() {
+	anew := baseline{"computing it anew", took(s.best("create", func() {
 		made++
 		v = must(view.Create(s.ctx, t.lake, fmt.Sprint("countries", made), spec))
 	}))}
@@ -55,7 +55,7 @@ func viewsSuite(s *session) {
 
 type video struct{ id, views int64 }
 
-func (t *subject) mostViewed(n int) (top []video) {
+func (t *benchTable) mostViewed(n int) (top []video) {
 	for batch, err := range t.Scan(t.s.ctx, table.Query{Columns: []string{"id", "views"}}) {
 		check(err)
 		ids := integers(batch, "id")

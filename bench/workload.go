@@ -1,14 +1,21 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format"
 )
 
 const (
@@ -67,15 +74,15 @@ func openWorkload(dir string) *workload {
 func (s *session) generate(dir string, rows, bigRows int) *workload {
 	check(os.MkdirAll(dir, 0o755))
 	fresh := bigRows / 5
-	c, w := newCatalogue(rows+bigCommits*fresh), &workload{dir: dir}
+	c, w := newDataset(rows+bigCommits*fresh), &workload{dir: dir}
 	writeFile(w.base(), c.stream(rows, 250_000))
 	for i := range bigCommits {
 		places := append(c.draw(bigRows-fresh, rows), span(rows+i*fresh, rows+(i+1)*fresh)...)
 		shuffle(c.random, places)
-		writeFile(filepath.Join(dir, fmt.Sprintf("big-%02d.parquet", i)), each(c.upsert(places, i+1).batch()))
+		writeFile(filepath.Join(dir, fmt.Sprintf("big-%02d.parquet", i)), slices.Values([]arrow.RecordBatch{c.upsert(places, i+1).batch()}))
 	}
 	for i := range smallCommits {
-		writeFile(filepath.Join(dir, fmt.Sprintf("small-%03d.parquet", i)), each(c.rows(c.draw(smallRows, rows), 100+i).batch()))
+		writeFile(filepath.Join(dir, fmt.Sprintf("small-%03d.parquet", i)), slices.Values([]arrow.RecordBatch{c.rows(c.draw(smallRows, rows), 100+i).batch()}))
 	}
 	w.totals = c.totals()
 	for range 2000 {
@@ -84,4 +91,38 @@ func (s *session) generate(dir string, rows, bigRows int) *workload {
 	// It comes last, so that a folder that has it is whole.
 	check(os.WriteFile(filepath.Join(dir, "expect.json"), must(json.Marshal(w)), 0o644))
 	return w
+}
+
+// writeFile writes videos in the format that the path's extension names.
+func writeFile(path string, batches iter.Seq[arrow.RecordBatch]) {
+	file := must(os.Create(path))
+	defer file.Close()
+	kind := format.Format(strings.TrimPrefix(filepath.Ext(path), "."))
+	w := must(format.NewWriter(file, videosSchema(), format.WriterOptions{Format: kind}))
+	for batch := range batches {
+		check(w.Write(batch))
+	}
+	check(errors.Join(w.Close(), file.Sync())) // or the next fsync that is timed would wait for it
+}
+
+// readEach returns each Parquet file that matches a pattern as one batch.
+func readEach(pattern string) (batches []arrow.RecordBatch) {
+	for _, path := range must(filepath.Glob(pattern)) {
+		batches = append(batches, joined(batchesOf(path)))
+	}
+	return batches
+}
+
+// batchesOf yields the videos in a file. A batch is valid until the next.
+func batchesOf(path string) iter.Seq[arrow.RecordBatch] {
+	return func(yield func(arrow.RecordBatch) bool) {
+		in := must(format.Open([]string{path}, format.Options{}))
+		defer in.Close()
+		for batch, err := range in.Batches(context.Background(), table.Spec{Schema: videosSchema()}) {
+			check(err)
+			if !yield(batch.RecordBatch) {
+				return
+			}
+		}
+	}
 }

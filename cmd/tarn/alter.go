@@ -31,8 +31,8 @@ The flags may repeat. They apply in the order given, all or none.
 	flags := cmd.Flags()
 	flags.Var(f.withTypes(func(c arrow.Field) table.Alteration { return table.AddColumn(c, f.group) }), "add", "add `COLUMNS`, as 'name type'")
 	flags.StringVar(&f.group, "group", "", "the `GROUP` that added columns join")
-	flags.Var(parser(f.drop), "drop", "drop `COLUMNS`")
-	flags.Var(parser(f.rename), "rename", "rename a `COLUMN`, as old=new")
+	flags.Var(flagFunc(f.drop), "drop", "drop `COLUMNS`")
+	flags.Var(flagFunc(f.rename), "rename", "rename a `COLUMN`, as old=new")
 	flags.Var(f.withTypes(table.WidenColumn), "widen", "give `COLUMNS` a wider type, as 'name int64'")
 	settingFlag(cmd, func(name, value string) { f.add(table.Set(name, value)) })
 	completeFlag(cmd, "drop", a.completeFrom(columnNames))
@@ -67,14 +67,14 @@ func (f *alterFlags) add(alterations ...table.Alteration) {
 	f.steps = append(f.steps, func() ([]table.Alteration, error) { return alterations, nil })
 }
 
-func (f *alterFlags) withTypes(alter func(arrow.Field) table.Alteration) parser {
+func (f *alterFlags) withTypes(alter func(arrow.Field) table.Alteration) flagFunc {
 	return func(text string) error {
 		f.steps = append(f.steps, func() ([]table.Alteration, error) {
 			columns, err := table.ParseSchema(text)
 			if err != nil {
 				return nil, err
 			}
-			return each(columns.Fields(), alter), nil
+			return mapSlice(columns.Fields(), alter), nil
 		})
 		return nil
 	}
@@ -82,7 +82,7 @@ func (f *alterFlags) withTypes(alter func(arrow.Field) table.Alteration) parser 
 
 func (f *alterFlags) drop(text string) error {
 	columns, err := parseNames(text)
-	f.add(each(columns, table.DropColumn)...)
+	f.add(mapSlice(columns, table.DropColumn)...)
 	return err
 }
 

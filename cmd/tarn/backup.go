@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn/table"
@@ -16,13 +18,11 @@ The copy is a lake: use it with --lake, or move it into the place of a lost one.
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withLake(reading, func(lake *table.Lake) error {
-				stop := a.showProgress("backing up", nil)
-				err := lake.Backup(cmd.Context(), args[0])
-				stop()
-				return a.sayUnless(err, "backed up %s to %s", a.lakeDir(), args[0])
-			})
-		},
+		RunE: a.onLake(reading, func(ctx context.Context, lake *table.Lake, args []string) error {
+			stop := a.showProgress("backing up", nil)
+			err := lake.Backup(ctx, args[0])
+			stop()
+			return a.sayOnSuccess(err, "backed up %s to %s", a.lakeDir(), args[0])
+		}),
 	}
 }

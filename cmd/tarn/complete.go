@@ -27,8 +27,6 @@ func (a *app) completeArguments(cmd *cobra.Command, args []string, typed string)
 		return a.completeFrom(tagNames)(cmd, args, typed)
 	case "FILE":
 		return nil, cobra.ShellCompDirectiveDefault
-	case "DIR":
-		return nil, cobra.ShellCompDirectiveFilterDirs
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
@@ -74,28 +72,20 @@ func columnNames(ctx context.Context, t *table.Table) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return each(s.Fields(), func(f arrow.Field) string { return f.Name }), nil
+	return mapSlice(s.Fields(), func(f arrow.Field) string { return f.Name }), nil
 }
 
 func tagNames(ctx context.Context, t *table.Table) ([]string, error) {
 	tags, err := t.Tags(ctx)
-	return each(tags, func(tag table.Tag) string { return tag.Name }), err
+	return mapSlice(tags, func(tag table.Tag) string { return tag.Name }), err
 }
 
 func streamNames(ctx context.Context, t *table.Table) ([]string, error) {
 	streams, err := t.Streams(ctx)
-	return each(streams, func(s table.StreamStatus) string { return s.Name }), err
+	return mapSlice(streams, func(s table.StreamStatus) string { return s.Name }), err
 }
 
 func consumerNames(ctx context.Context, t *table.Table) ([]string, error) {
 	consumers, err := t.Consumers(ctx)
-	return each(consumers, func(c table.Consumer) string { return c.Name }), err
-}
-
-func each[T, U any](values []T, convert func(T) U) []U {
-	converted := make([]U, len(values))
-	for i, v := range values {
-		converted[i] = convert(v)
-	}
-	return converted
+	return mapSlice(consumers, func(c table.Consumer) string { return c.Name }), err
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) consumerCommand() *cobra.Command {
-	return parent("consumer", "List, move and drop the named readers of a table's changes",
+	return commandSet("consumer", "List, move and drop the named readers of a table's changes",
 		a.consumerListCommand(), a.consumerAckCommand(), a.consumerDropCommand())
 }
 
@@ -30,7 +30,7 @@ func (a *app) consumerAckCommand() *cobra.Command {
 		Example: "  tarn consumer ack videos search-index 12",
 		PreRunE: numberArgument(&commit),
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, args []string) error {
-			return a.sayUnless(t.Ack(ctx, args[0], commit), "consumer %s acknowledged commit %d of %s", args[0], commit, t.Name())
+			return a.sayOnSuccess(t.Ack(ctx, args[0], commit), "consumer %s acknowledged commit %d of %s", args[0], commit, t.Name())
 		}),
 	}
 }
@@ -41,7 +41,7 @@ func (a *app) consumerDropCommand() *cobra.Command {
 		Short:   "Forget a consumer, and let the history that it keeps expire",
 		Example: "  tarn consumer drop videos search-index",
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, args []string) error {
-			return a.sayUnless(t.DropConsumer(ctx, args[0]), "dropped consumer %s of %s", args[0], t.Name())
+			return a.sayOnSuccess(t.DropConsumer(ctx, args[0]), "dropped consumer %s of %s", args[0], t.Name())
 		}),
 	}
 }

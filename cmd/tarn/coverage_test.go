@@ -89,7 +89,8 @@ func TestEveryCommandHasExamplesThatAreRightUsage(t *testing.T) {
 			for _, idle := range everyCommand(root) {
 				idle.RunE = func(*cobra.Command, []string) error { return nil }
 			}
-			if root.SetArgs(args); root.Execute() != nil {
+			root.SetArgs(args)
+			if root.Execute() != nil {
 				t.Errorf("the example %q is wrong usage", strings.TrimSpace(line))
 			}
 		}

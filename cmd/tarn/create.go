@@ -69,7 +69,7 @@ func (a *app) create(ctx context.Context, name string, spec table.Spec) error {
 	if err := spec.Validate(); err != nil { // before a lake is made for it
 		return err
 	}
-	return a.withLake(making, func(lake *table.Lake) error {
+	return a.withLake(creating, func(lake *table.Lake) error {
 		if _, err := lake.Create(ctx, name, spec); err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (a *app) create(ctx context.Context, name string, spec table.Spec) error {
 }
 
 // groups is a flag that takes name=a,b@c.
-func groups(into *[]table.Group) parser {
+func groups(into *[]table.Group) flagFunc {
 	return func(text string) (err error) {
 		name, members, ok := strings.Cut(text, "=")
 		if !ok {
@@ -107,7 +107,7 @@ func groups(into *[]table.Group) parser {
 }
 
 // aggregates is a flag that takes a=sum,b=max.
-func aggregates(into map[string]string) parser {
+func aggregates(into map[string]string) flagFunc {
 	return func(text string) error {
 		pairs, err := parseNames(text)
 		for _, pair := range pairs {

@@ -1,9 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +23,7 @@ type description struct {
 	Key         []string          `json:"key"`
 	PartitionBy []string          `json:"partition_by"`
 	Settings    map[string]string `json:"settings"`
-	Groups      []table.FileGroup `json:"file_groups"`
+	Files       []table.FileGroup `json:"file_groups"`
 }
 
 type columnRecord struct {
@@ -61,7 +67,7 @@ func describe(ctx context.Context, t *table.Table) (d description, err error) {
 	if d.Description, err = t.Describe(ctx); err != nil {
 		return d, err
 	}
-	d.Key, d.PartitionBy, d.Settings, d.Groups = listed(spec.Key), listed(spec.PartitionBy), spec.Settings, listed(d.FileGroups)
+	d.Key, d.PartitionBy, d.Settings, d.Files = orEmpty(spec.Key), orEmpty(spec.PartitionBy), spec.Settings, orEmpty(d.FileGroups)
 	for _, f := range spec.Schema.Fields() {
 		c := columnRecord{Name: f.Name, Type: table.TypeName(f), Aggregate: spec.Aggregates[f.Name]}
 		if !slices.Contains(spec.Key, f.Name) {
@@ -75,4 +81,119 @@ func describe(ctx context.Context, t *table.Table) (d description, err error) {
 		d.Columns = append(d.Columns, c)
 	}
 	return d, nil
+}
+
+// text lays a description out for people.
+func (d description) text() string {
+	kind := "Table"
+	if d.View {
+		kind = "View"
+	}
+	var settings [][]string
+	for _, name := range slices.Sorted(maps.Keys(d.Settings)) {
+		settings = append(settings, []string{name, cmp.Or(d.Settings[name], "-")})
+	}
+	layout := fmt.Sprintf("Index %s, %s", d.Index, count(d.Buckets, "bucket"))
+	if len(d.PartitionBy) > 0 {
+		layout += " in " + count(d.Partitions, "partition")
+	}
+	return paragraph(fmt.Sprintf("%s %s at commit %d, %s", kind, d.Table, d.Commit, d.Time.Format(time.RFC3339)), mapSlice(d.Columns, d.columnLine)) +
+		"\n" + paragraph(layout, drawBuckets(d.FileGroups)) +
+		"\n" + paragraph("Health", d.health()) +
+		"\n" + paragraph("Settings", settings)
+}
+
+// paragraph returns a heading and, indented below it, lines of aligned cells.
+func paragraph(heading string, lines [][]string) string {
+	var b strings.Builder
+	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	for _, cells := range lines {
+		fmt.Fprintf(w, "  %s\n", strings.Join(mapSlice(cells, func(cell string) string { return printable(cell, "") }), "\t"))
+	}
+	_ = w.Flush() // a builder takes everything
+	text := printable(heading, "") + "\n"
+	for line := range strings.Lines(b.String()) {
+		text += strings.TrimRight(line, " \n") + "\n"
+	}
+	return text
+}
+
+func (d description) columnLine(c columnRecord) []string {
+	var roles []string
+	add := func(has bool, role string) {
+		if has {
+			roles = append(roles, role)
+		}
+	}
+	add(slices.Contains(d.Key, c.Name), "key")
+	add(slices.Contains(d.PartitionBy, c.Name), "partition")
+	add(c.Group != "" && c.Group != defaultGroup, "group "+c.Group)
+	add(c.Orders, "ordering")
+	add(c.Aggregate != "", c.Aggregate)
+	return []string{c.Name, c.Type, strings.Join(roles, ", ")}
+}
+
+func (d description) health() [][]string {
+	lines := [][]string{
+		{"live", filesText(d.Description)},
+		{"history", fmt.Sprintf("%s, back to commit %d", bytesText(d.HistoryBytes), d.Oldest)},
+	}
+	for _, h := range d.Holders {
+		lines = append(lines, []string{"", holderText(h)})
+	}
+	lines = append(lines, []string{"maintenance", count(d.PendingPlans, "plan") + " pending"})
+	if d.LastError != "" {
+		lines = append(lines, []string{"", "last failed: " + d.LastError})
+	}
+	if d.Delay > 0 {
+		lines = append(lines, []string{"", fmt.Sprintf("writers are held back %s a commit", d.Delay)})
+	}
+	for _, s := range d.Streams {
+		last := "has not committed"
+		if !s.Time.IsZero() {
+			last = fmt.Sprintf("last wrote %s ago, at %s", count(s.Lag, "commit"), s.Time.Format(time.RFC3339))
+		}
+		if s.Prepared > 0 {
+			last += ", " + count(s.Prepared, "epoch") + " prepared"
+		}
+		lines = append(lines, []string{"stream " + s.Name, last})
+	}
+	for _, c := range d.Consumers {
+		lines = append(lines, []string{"consumer " + c.Name, fmt.Sprintf("at commit %d, %s behind", c.Position, count(c.Lag, "commit"))})
+	}
+	return lines
+}
+
+const (
+	mostBucketsDrawn = 16
+	bucketBarWidth   = 24
+)
+
+// drawBuckets draws a bar for each bucket, to one scale. Of many it draws those with the most log blocks.
+func drawBuckets(fileGroups []table.FileGroup) (lines [][]string) {
+	drawn := fileGroups
+	if len(fileGroups) > mostBucketsDrawn {
+		drawn = slices.SortedStableFunc(slices.Values(fileGroups), func(a, b table.FileGroup) int {
+			return cmp.Or(cmp.Compare(b.LogBlocks, a.LogBlocks), cmp.Compare(b.BaseBytes, a.BaseBytes))
+		})[:mostBucketsDrawn]
+	}
+	largest := int64(1)
+	for _, g := range drawn {
+		largest = max(largest, g.BaseBytes+g.LogBytes)
+	}
+	bar := func(mark string, bytes int64) string { // whatever is there shows
+		return strings.Repeat(mark, int(max(bytes*bucketBarWidth/largest, min(bytes, 1))))
+	}
+	for _, g := range drawn {
+		logs := ""
+		if g.LogBlocks > 0 {
+			logs = fmt.Sprintf("░ %s in %s", bytesText(g.LogBytes), count(g.LogBlocks, "log block"))
+		}
+		name := strings.TrimSpace(g.Partition + " " + g.Bucket)
+		lines = append(lines, []string{name, bar("█", g.BaseBytes) + bar("░", g.LogBytes), "█ " + bytesText(g.BaseBytes) + " base", logs})
+	}
+	if rest := len(fileGroups) - len(drawn); rest > 0 {
+		lines = append(lines, []string{fmt.Sprintf("and %d more, none with more log blocks", rest)})
+	}
+	return lines
 }

@@ -13,16 +13,16 @@ import (
 	"github.com/tarnlake/tarn/table"
 )
 
-// parser is a flag that checks and stores its text as the command line is read, so a bad value is wrong usage.
-type parser func(string) error
+// flagFunc is a flag that checks and stores its text as the command line is read, so a bad value is wrong usage.
+type flagFunc func(string) error
 
-func (p parser) Set(text string) error { return p(text) }
-func (parser) String() string          { return "" }
-func (parser) Type() string            { return "value" }
+func (p flagFunc) Set(text string) error { return p(text) }
+func (flagFunc) String() string          { return "" }
+func (flagFunc) Type() string            { return "value" }
 
 // parsed is a flag that stores what parse makes of it.
 func parsed[T any](into *T, parse func(string) (T, error)) pflag.Value {
-	return parser(func(text string) (err error) {
+	return flagFunc(func(text string) (err error) {
 		*into, err = parse(text)
 		return err
 	})
@@ -30,13 +30,11 @@ func parsed[T any](into *T, parse func(string) (T, error)) pflag.Value {
 
 // optional is parsed for a flag whose absence means something else than its zero.
 func optional[T any](into **T, parse func(string) (T, error)) pflag.Value {
-	return parser(func(text string) error {
+	return flagFunc(func(text string) error {
 		*into = new(T)
 		return parsed(*into, parse).Set(text)
 	})
 }
-
-func size(into *int64) pflag.Value { return parsed(into, table.ParseSize) }
 
 // nonBlank is a flag that an unset shell variable cannot turn into its default.
 func nonBlank(into *string) pflag.Value { return parsed(into, parseNonBlank) }
@@ -50,7 +48,7 @@ func parseNonBlank(text string) (string, error) {
 
 // names is a flag of names separated by commas, which may repeat.
 func names(into *[]string) pflag.Value {
-	return parser(func(text string) error {
+	return flagFunc(func(text string) error {
 		more, err := parseNames(text)
 		*into = append(*into, more...)
 		return err
@@ -125,4 +123,30 @@ func (a *app) atFlag(cmd *cobra.Command, into *table.At, name, usage string) {
 func (a *app) columnsFlag(cmd *cobra.Command, into *[]string) {
 	cmd.Flags().Var(names(into), "columns", "the `COLUMNS` to give, as a,b (default all)")
 	completeFlag(cmd, "columns", a.completeFrom(columnNames))
+}
+
+const settingsHelp = `Settings, with their defaults:
+  retain=1h            how long a commit stays readable after the next one
+  bucket-size=128MiB   the size past which an extensible bucket grows
+  tombstone-ttl=never  how long a delete's ordering value is remembered
+  cluster-by=          columns to sort the files of a table without a key by
+  bloom=               columns to build bloom filters for
+  auto-compact=true    whether maintenance compacts and grows the table
+  auto-publish=false   whether maintenance publishes it as an Iceberg table`
+
+// settingFlag adds --set, which calls set for each use.
+func settingFlag(cmd *cobra.Command, set func(name, value string)) {
+	cmd.Flags().Var(flagFunc(func(text string) error {
+		name, value, ok := strings.Cut(text, "=")
+		if !ok {
+			return errors.New("write a setting as name=value, such as retain=24h")
+		}
+		set(strings.TrimSpace(name), strings.TrimSpace(value))
+		return nil
+	}), "set", "a `SETTING`, as name=value (repeats)")
+
+	settings := mapSlice(strings.Split(settingsHelp, "\n")[1:], func(line string) string {
+		return strings.TrimSpace(line[:strings.Index(line, "=")+1])
+	})
+	completeFlag(cmd, "set", cobra.FixedCompletions(settings, cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp))
 }

@@ -30,7 +30,7 @@ the exit status is 1. Put -- before a key that starts with a dash and is not a n
 			return err
 		}
 		defer snapshot.Close()
-		row, err := snapshot.Get(ctx, each(args, func(arg string) any { return strings.TrimPrefix(arg, shield) }), columns...)
+		row, err := snapshot.Get(ctx, mapSlice(args, func(arg string) any { return strings.TrimPrefix(arg, notAFlag) }), columns...)
 		if err != nil {
 			return err
 		}
@@ -39,22 +39,22 @@ the exit status is 1. Put -- before a key that starts with a dash and is not a n
 	return cmd
 }
 
-// shield goes before an argument to keep it from being read as a flag. No real argument can hold it.
-const shield = "\x00"
+// notAFlag goes before an argument to keep it from being read as a flag. No real argument can contain it.
+const notAFlag = "\x00"
 
-// shieldNegativeKeys lets get take a key such as -7.
-func shieldNegativeKeys(root *cobra.Command, args []string) []string {
+// escapeNegativeKeys lets get take a key such as -7.
+func escapeNegativeKeys(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args)
 	if err != nil || cmd.Name() != "get" {
 		return args
 	}
-	shielded := slices.Clone(args)
+	escaped := slices.Clone(args)
 	for i := 1; i < len(args); i++ {
 		before := cmd.Flag(strings.TrimPrefix(args[i-1], "--"))
 		isValue := strings.HasPrefix(args[i-1], "--") && before != nil && before.NoOptDefVal == ""
 		if len(args[i]) > 1 && args[i][0] == '-' && strings.Contains("0123456789.", args[i][1:2]) && !isValue {
-			shielded[i] = shield + args[i]
+			escaped[i] = notAFlag + args[i]
 		}
 	}
-	return shielded
+	return escaped
 }

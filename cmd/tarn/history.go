@@ -36,7 +36,8 @@ Streams keep their epochs, so those whose commits are undone are named.`,
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, _ []string) error {
 			stop := a.showProgress("restoring "+t.Name(), nil)
 			restored, err := t.Restore(ctx, to)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 			a.say("restored commit %d of %s as commit %d", restored.From, t.Name(), restored.Commit)

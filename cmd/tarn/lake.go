@@ -19,10 +19,10 @@ const defaultMemory = 1 << 30
 type access int
 
 const (
-	reading access = iota // changes nothing
-	writing               // changes it and soon exits
-	making                // writes, and makes the lake if there is none
-	serving               // writes for long enough to maintain it in the background
+	reading  access = iota // changes nothing
+	writing                // changes it and soon exits
+	creating               // writes, and makes the lake if there is none
+	serving                // writes for long enough to maintain it in the background
 )
 
 func (a *app) lakeDir() string { return cmp.Or(a.lakeFlag, os.Getenv("TARN_LAKE"), "lake") }
@@ -33,7 +33,7 @@ func (a *app) withLake(how access, work func(*table.Lake) error) (err error) {
 		const runtimeBytes = 32 << 20
 		debug.SetMemoryLimit(max(a.memory, a.memory+a.memory/2+runtimeBytes))
 	}
-	o := table.Options{Memory: a.memory, ReadOnly: how == reading, MustExist: how != making, NoMaintenance: how != serving}
+	o := table.Options{Memory: a.memory, ReadOnly: how == reading, MustExist: how != creating, NoMaintenance: how != serving}
 	switch {
 	case a.verbose:
 		o.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
@@ -57,6 +57,13 @@ func (a *app) withTable(ctx context.Context, how access, name string, work func(
 		}
 		return work(t)
 	})
+}
+
+// onLake returns the RunE of a command that works on the whole lake.
+func (a *app) onLake(how access, work func(ctx context.Context, lake *table.Lake, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.withLake(how, func(lake *table.Lake) error { return work(cmd.Context(), lake, args) })
+	}
 }
 
 // onTable returns the RunE of a command whose first argument is a table. The work gets the other arguments.

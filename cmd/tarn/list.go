@@ -108,5 +108,13 @@ func printJSON(w io.Writer, v any) error {
 	return e.Encode(v)
 }
 
-// listed makes JSON give [] for a nil slice.
-func listed[T any](values []T) []T { return append([]T{}, values...) }
+// orEmpty makes JSON give [] for a nil slice.
+func orEmpty[T any](values []T) []T { return append([]T{}, values...) }
+
+func mapSlice[T, U any](values []T, convert func(T) U) []U {
+	converted := make([]U, len(values))
+	for i, v := range values {
+		converted[i] = convert(v)
+	}
+	return converted
+}

@@ -21,7 +21,7 @@ changes. Maintenance does this by itself where it pays.`,
   tarn compact logs --where "day = '2024-03-01'"`,
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, _ []string) error {
 			before, after, err := a.rewrite(ctx, t, "compacting", func() error { return t.Compact(ctx, o) })
-			return a.sayUnless(err, "compacted %s from %s to %s", t.Name(), filesText(before), filesText(after))
+			return a.sayOnSuccess(err, "compacted %s from %s to %s", t.Name(), filesText(before), filesText(after))
 		}),
 	}
 	cmd.Flags().StringVar(&o.Where, "where", "", "compact only the partitions that match this `FILTER`")
@@ -36,7 +36,7 @@ func (a *app) growCommand() *cobra.Command {
 		Example: "  tarn grow videos",
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, _ []string) error {
 			before, after, err := a.rewrite(ctx, t, "growing", func() error { return t.Grow(ctx) })
-			return a.sayUnless(err, "grew %s from %d to %s", t.Name(), before.Buckets, count(after.Buckets, "bucket"))
+			return a.sayOnSuccess(err, "grew %s from %d to %s", t.Name(), before.Buckets, count(after.Buckets, "bucket"))
 		}),
 	}
 }
@@ -51,7 +51,8 @@ func (a *app) rewrite(ctx context.Context, t *table.Table, doing string, work fu
 		return progress{now.MaintenanceBytes, before.LiveBytes, bytesText(now.MaintenanceBytes) + " written"}
 	})
 	err = work()
-	if stop(); err == nil {
+	stop()
+	if err == nil {
 		after, err = t.Describe(ctx)
 	}
 	return before, after, err

@@ -2,8 +2,13 @@ package main
 
 import (
 	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -36,7 +41,7 @@ func (o *output) toTerminal() bool { return o.toStdout() && isTerminal(o.app.std
 
 // print writes batches of one schema. If they fail before their first row it writes nothing.
 func (o *output) print(schema *arrow.Schema, batches iter.Seq2[arrow.RecordBatch, error]) error {
-	return o.to(func(destination io.Writer) error {
+	return o.withDestination(func(destination io.Writer) error {
 		w, err := o.newWriter(destination, schema)
 		if err != nil {
 			return err
@@ -57,8 +62,8 @@ func (o *output) printBatch(batch arrow.RecordBatch) error {
 	return o.print(batch.Schema(), func(yield func(arrow.RecordBatch, error) bool) { yield(batch, nil) })
 }
 
-// to calls write with the destination. A file takes its place only if write succeeds.
-func (o *output) to(write func(io.Writer) error) error {
+// withDestination calls write with the destination. A file is replaced only if write succeeds.
+func (o *output) withDestination(write func(io.Writer) error) error {
 	switch {
 	case o.toStdout():
 		return write(o.app.stdout)
@@ -98,4 +103,50 @@ func formatByEnding(path string) format.Format {
 		return format.JSON
 	}
 	return format.CSV
+}
+
+// replaceFile writes a file whole or leaves it as it was. A device, a pipe or a link is written in place.
+func replaceFile(path string, write func(io.Writer) error) error {
+	old, err := os.Lstat(path)
+	if err == nil && !old.Mode().IsRegular() {
+		return writeInPlace(path, write)
+	}
+	temporary := filepath.Join(filepath.Dir(path), ".tarn-"+rand.Text())
+	f, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return cannotWrite(path, err)
+	}
+	defer os.Remove(temporary)
+	defer f.Close()
+	if old != nil {
+		if err := f.Chmod(old.Mode().Perm()); err != nil {
+			return cannotWrite(path, err)
+		}
+	}
+	if err := write(f); err != nil {
+		if inFile, ok := errors.AsType[*fs.PathError](err); ok && inFile.Path == temporary {
+			return cannotWrite(path, err)
+		}
+		return err
+	}
+	if err := f.Close(); err != nil {
+		return cannotWrite(path, err)
+	}
+	return os.Rename(temporary, path)
+}
+
+func writeInPlace(path string, write func(io.Writer) error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return cannotWrite(path, err)
+	}
+	return cmp.Or(write(standardOutput{file: f}), f.Close())
+}
+
+// cannotWrite names the user's file, whichever was being written for it.
+func cannotWrite(path string, err error) error {
+	if inFile, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inFile.Err
+	}
+	return fmt.Errorf("cannot write %s: %w", path, err)
 }

@@ -98,7 +98,8 @@ func (p process) ends(status int, stderrPattern string) {
 	p.Helper()
 	stderr, err := io.ReadAll(p.stderr)
 	p.must(err)
-	if err := p.cmd.Wait(); p.cmd.ProcessState.ExitCode() != status {
+	err = p.cmd.Wait()
+	if p.cmd.ProcessState.ExitCode() != status {
 		p.Fatalf("it ended with %v, not status %d: %s", err, status, stderr)
 	}
 	p.matches(string(stderr), stderrPattern)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tarnlake/tarn/table"
 )
 
 // app is one run of the program: its streams and its global flags.
@@ -87,7 +88,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 conflict or fenced.`,
 	a.memory = defaultMemory
 	flags := root.PersistentFlags()
 	flags.Var(nonBlank(&a.lakeFlag), "lake", "the lake's folder `DIR` (default $TARN_LAKE, else ./lake)")
-	flags.Var(size(&a.memory), "memory", "the budget for buffers and caches, a `SIZE` such as 256MiB (default 1GiB)")
+	flags.Var(parsed(&a.memory, table.ParseSize), "memory", "the budget for buffers and caches, a `SIZE` such as 256MiB (default 1GiB)")
 	flags.BoolVar(&a.verbose, "verbose", false, "log what maintenance does")
 	_ = root.MarkPersistentFlagDirname("lake") // it exists
 
@@ -104,15 +105,15 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 conflict or fenced.`,
 		help.Args = checkHelpTopic
 	}
 	root.InitDefaultCompletionCmd()
-	a.finish(root)
+	a.setUpCommands(root)
 	return root
 }
 
-// finish gives every command below parent what follows from its Use line, and tells the errors of its work from
-// those of its usage.
-func (a *app) finish(parent *cobra.Command) {
+// setUpCommands gives every command below parent the argument check and the completion that follow from its Use line,
+// and marks the errors of its work, to tell them from those of its usage.
+func (a *app) setUpCommands(parent *cobra.Command) {
 	for _, cmd := range parent.Commands() {
-		a.finish(cmd)
+		a.setUpCommands(cmd)
 		cmd.Flags().SortFlags = false
 		if cmd.HasSubCommands() {
 			cmd.Args, cmd.Run, cmd.RunE = cobra.ArbitraryArgs, nil, needsSubcommand
@@ -125,20 +126,15 @@ func (a *app) finish(parent *cobra.Command) {
 			cmd.ValidArgsFunction = a.completeArguments
 		}
 		if work := cmd.RunE; work != nil {
-			cmd.RunE = func(cmd *cobra.Command, args []string) error { return asFailure(work(cmd, args)) }
+			cmd.RunE = func(cmd *cobra.Command, args []string) error { return asWorkError(work(cmd, args)) }
 		}
 	}
 }
 
-// parent returns a command that only holds others.
-func parent(name, short string, children ...*cobra.Command) *cobra.Command {
+// commandSet returns a command that only has subcommands.
+func commandSet(name, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, SuggestionsMinimumDistance: 2}
-	var examples []string
-	for _, child := range children {
-		first, _, _ := strings.Cut(child.Example, "\n")
-		examples = append(examples, first)
-	}
-	cmd.Example = strings.Join(examples, "\n")
+	cmd.Example = strings.Join(mapSlice(children, func(child *cobra.Command) string { return child.Example }), "\n")
 	cmd.AddCommand(children...)
 	return cmd
 }

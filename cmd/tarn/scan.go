@@ -74,7 +74,7 @@ func (f scanFlags) printCount(ctx context.Context, snapshot *table.Snapshot) err
 	if f.wantsNoRows() {
 		n, f.query.Stats.Rows = 0, 0
 	}
-	return f.output.to(func(w io.Writer) error {
+	return f.output.withDestination(func(w io.Writer) error {
 		_, err := fmt.Fprintln(w, n)
 		return err
 	})

@@ -39,7 +39,7 @@ views and publish. Writers do all this too, but only for as long as they run.`,
 		if err := needs(cmd, "iceberg", "iceberg-token-file"); err != nil {
 			return err
 		}
-		return excludes(cmd, "once", each(endpoints, func(e *endpoint) string { return e.name })...)
+		return excludes(cmd, "once", mapSlice(endpoints, func(e *endpoint) string { return e.name })...)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *once {
@@ -47,7 +47,7 @@ views and publish. Writers do all this too, but only for as long as they run.`,
 				stop := a.showProgress("maintaining", nil)
 				err := lake.Maintain(cmd.Context())
 				stop()
-				return a.sayUnless(err, "did the maintenance that was due in %s", a.lakeDir())
+				return a.sayOnSuccess(err, "did the maintenance that was due in %s", a.lakeDir())
 			})
 		}
 		return a.withLake(serving, func(lake *table.Lake) error { return a.serve(cmd.Context(), lake, endpoints) })
@@ -71,7 +71,7 @@ func (a *app) serve(ctx context.Context, lake *table.Lake, endpoints []*endpoint
 	}
 	a.say("maintaining %s until stopped", a.lakeDir())
 	<-ctx.Done()
-	return a.sayUnless(servers.Wait(), "stopped")
+	return a.sayOnSuccess(servers.Wait(), "stopped")
 }
 
 func (a *app) listen(ctx context.Context, servers *errgroup.Group, lake *table.Lake, e *endpoint) error {

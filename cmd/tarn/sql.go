@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+)
 
 type sqlFlags struct {
 	output *output
@@ -27,4 +31,17 @@ table_at('t', commit), table_changes('t', from, to) and table_log('t').`,
 	f.output = a.outputFlags(cmd)
 	cmd.Flags().BoolVar(&f.stats, "stats", false, "say on stderr, in JSON, how much each statement read")
 	return cmd
+}
+
+// escapeComments lets sql take a query that starts with a comment. A space before it changes nothing.
+func escapeComments(root *cobra.Command, args []string) []string {
+	if cmd, _, err := root.Find(args); err != nil || cmd.Name() != "sql" {
+		return args
+	}
+	return mapSlice(args, func(arg string) string {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "--") && strings.ContainsAny(name, " \n") {
+			return " " + arg
+		}
+		return arg
+	})
 }

@@ -3,11 +3,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,7 +23,7 @@ import (
 const promptHelp = `End a statement with a semicolon. SHOW TABLES; lists the tables, and DESCRIBE name; their columns.
 Tab completes a name, the arrows and Ctrl-R recall statements, Ctrl-C stops one, and Ctrl-D leaves.`
 
-// prompt runs what is typed, until the input ends. An interrupt stops only the statement in hand.
+// prompt runs what is typed, until the input ends. An interrupt stops only the running statement.
 func (s *sqlSession) prompt(ctx context.Context) error {
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -46,7 +48,7 @@ func (s *sqlSession) prompt(ctx context.Context) error {
 		case errors.Is(err, io.EOF):
 			s.say("")
 			return nil
-		case err != nil, slices.Contains(farewells, word):
+		case err != nil, slices.Contains(quitWords, word):
 			return err
 		case word == "help":
 			s.say("%s", promptHelp)
@@ -57,7 +59,7 @@ func (s *sqlSession) prompt(ctx context.Context) error {
 	}
 }
 
-var farewells = []string{"q", "quit", "exit"}
+var quitWords = []string{"q", "quit", "exit"}
 
 // readStatements reads lines until they end a statement, or are a word for the prompt itself.
 func readStatements(editor *liner.State) (script string, err error) {
@@ -67,7 +69,7 @@ func readStatements(editor *liner.State) (script string, err error) {
 			return script, err
 		}
 		script += line + "\n"
-		if word := strings.ToLower(strings.Trim(script, ".\\ \t\n")); sql.Complete(script) || word == "help" || slices.Contains(farewells, word) {
+		if word := strings.ToLower(strings.Trim(script, ".\\ \t\n")); sql.Complete(script) || word == "help" || slices.Contains(quitWords, word) {
 			return script, nil
 		}
 	}
@@ -106,4 +108,33 @@ func (s *sqlSession) completeName(ctx context.Context, line string, at int) (hea
 	slices.Sort(names)
 	names, _ = startingWith(before[len(head):], "", slices.Compact(names))
 	return head, names, tail
+}
+
+// sqlHistory keeps what was typed at the prompt, a statement to a line, for later prompts too. A prompt works without
+// it, so a file that cannot be read or written is passed over.
+type sqlHistory struct {
+	editor *liner.State
+	path   string
+}
+
+func loadSQLHistory(editor *liner.State) sqlHistory {
+	h := sqlHistory{editor: editor}
+	if home, err := os.UserHomeDir(); err == nil {
+		h.path = filepath.Join(home, ".tarn_history")
+	}
+	h.path = cmp.Or(os.Getenv("TARN_HISTORY"), h.path)
+	text, _ := os.ReadFile(h.path)
+	for line := range strings.Lines(string(text)) {
+		editor.AppendHistory(strings.TrimSpace(line))
+	}
+	return h
+}
+
+func (h sqlHistory) add(script string) {
+	line := sql.OneLine(script)
+	h.editor.AppendHistory(line)
+	if f, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
+		_, _ = f.WriteString(line + "\n")
+		f.Close()
+	}
 }

@@ -27,7 +27,7 @@ type sqlSession struct {
 
 func (a *app) sql(ctx context.Context, args []string, f sqlFlags) error {
 	if len(args) == 0 && isTerminal(a.stdin) && f.output.toTerminal() {
-		return a.withSQL(making, f, func(s *sqlSession) error { return s.prompt(ctx) })
+		return a.withSQL(creating, f, func(s *sqlSession) error { return s.prompt(ctx) })
 	}
 	script, err := a.sqlScript(ctx, args)
 	if err != nil {
@@ -47,7 +47,7 @@ func (a *app) sql(ctx context.Context, args []string, f sqlFlags) error {
 			return err
 		}
 	}
-	return a.withSQL(making, f, run)
+	return a.withSQL(creating, f, run)
 }
 
 func (a *app) sqlScript(ctx context.Context, args []string) (string, error) {
@@ -63,7 +63,8 @@ func (a *app) sqlScript(ctx context.Context, args []string) (string, error) {
 	})
 }
 
-// awaitInput gives up on a read of stdin when ctx ends. Nothing can stop the read itself, so the process must then exit.
+// awaitInput gives up on a read of stdin when ctx ends. Nothing can stop the read itself, so the process must then
+// exit.
 func awaitInput(ctx context.Context, read func() (string, error)) (string, error) {
 	var text string
 	done := make(chan error, 1)

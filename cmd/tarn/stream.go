@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) streamCommand() *cobra.Command {
-	return parent("stream", "List a table's named writers, and commit or abort their prepared epochs",
+	return commandSet("stream", "List a table's named writers, and commit or abort their prepared epochs",
 		a.streamListCommand(), a.streamCommitCommand(), a.streamAbortCommand(), a.streamDropCommand())
 }
 
@@ -32,7 +32,7 @@ type streamRecord struct {
 
 func newStreamRecord(s table.StreamStatus) streamRecord {
 	r := streamRecord{
-		Name: s.Name, Epoch: s.Epoch, State: string(s.State), Prepared: listed(s.Prepared), Claims: listed(s.Claims),
+		Name: s.Name, Epoch: s.Epoch, State: string(s.State), Prepared: orEmpty(s.Prepared), Claims: orEmpty(s.Claims),
 		Position: s.Position, Commit: s.Commit, Time: s.Time,
 	}
 	if !utf8.Valid(s.State) {
@@ -58,7 +58,7 @@ func (a *app) streamListCommand() *cobra.Command {
 	l := listFlags(a, cmd, columns, streamRecord.cells)
 	cmd.RunE = a.onTable(reading, func(ctx context.Context, t *table.Table, _ []string) error {
 		streams, err := t.Streams(ctx)
-		return l.printAll(each(streams, newStreamRecord), err)
+		return l.printAll(mapSlice(streams, newStreamRecord), err)
 	})
 	return cmd
 }
@@ -77,7 +77,7 @@ func (a *app) streamCommitCommand() *cobra.Command {
 				a.say("committed epoch %d of stream %s, %s, as commit %d", *c.Epoch, args[0], count(c.Rows, "row"), c.Number)
 			}
 			if err != nil || len(commits) == 0 {
-				return a.sayUnless(err, "epoch %d of stream %s is already committed", epoch, args[0])
+				return a.sayOnSuccess(err, "epoch %d of stream %s is already committed", epoch, args[0])
 			}
 			a.maintain(ctx, t)
 			return nil
@@ -94,7 +94,7 @@ func (a *app) streamAbortCommand() *cobra.Command {
 		Example: "  tarn stream abort videos counters 8",
 		PreRunE: numberArgument(&epoch),
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, args []string) error {
-			return a.sayUnless(t.AbortEpoch(ctx, args[0], epoch), "aborted epoch %d of stream %s", epoch, args[0])
+			return a.sayOnSuccess(t.AbortEpoch(ctx, args[0], epoch), "aborted epoch %d of stream %s", epoch, args[0])
 		}),
 	}
 }
@@ -106,7 +106,7 @@ func (a *app) streamDropCommand() *cobra.Command {
 		Long:    "Forget a stream with its epochs, state, claims and prepared rows. The rows that it committed stay.",
 		Example: "  tarn stream drop videos counters",
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, args []string) error {
-			return a.sayUnless(t.DropStream(ctx, args[0]), "dropped stream %s of %s", args[0], t.Name())
+			return a.sayOnSuccess(t.DropStream(ctx, args[0]), "dropped stream %s of %s", args[0], t.Name())
 		}),
 	}
 }

@@ -21,23 +21,21 @@ func (a *app) tablesCommand() *cobra.Command {
 	l := listFlags(a, cmd, "table string, index string, commit int64, size string, changed timestamptz", func(d table.Description) []any {
 		return []any{d.Table, string(d.Index), d.Commit, bytesText(d.LiveBytes), d.Time}
 	})
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withLake(reading, func(lake *table.Lake) error {
-			names, err := lake.Tables(cmd.Context())
-			if err != nil {
+	cmd.RunE = a.onLake(reading, func(ctx context.Context, lake *table.Lake, _ []string) error {
+		names, err := lake.Tables(ctx)
+		if err != nil {
+			return err
+		}
+		if l.json || isTerminal(a.stdout.file) {
+			return l.printAll(describeAll(ctx, lake, names))
+		}
+		for _, name := range names {
+			if _, err := fmt.Fprintln(a.stdout, name); err != nil {
 				return err
 			}
-			if l.json || isTerminal(a.stdout.file) {
-				return l.printAll(describeAll(cmd.Context(), lake, names))
-			}
-			for _, name := range names {
-				if _, err := fmt.Fprintln(a.stdout, name); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
+		}
+		return nil
+	})
 	return cmd
 }
 
@@ -65,14 +63,8 @@ func (a *app) dropCommand() *cobra.Command {
 		Short:      "Remove a table or view for good",
 		Long:       "Remove a table or view with its history, streams, consumers and tags. This cannot be undone.",
 		Example:    "  tarn drop videos",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withLake(writing, func(lake *table.Lake) error {
-				if err := lake.Drop(cmd.Context(), args[0]); err != nil {
-					return err
-				}
-				a.say("dropped %s", args[0])
-				return nil
-			})
-		},
+		RunE: a.onLake(writing, func(ctx context.Context, lake *table.Lake, args []string) error {
+			return a.sayOnSuccess(lake.Drop(ctx, args[0]), "dropped %s", args[0])
+		}),
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func (a *app) tagCommand() *cobra.Command {
-	return parent("tag", "Name commits, and keep them from expiring", a.tagAddCommand(), a.tagListCommand(), a.tagDropCommand())
+	return commandSet("tag", "Name commits, and keep them from expiring", a.tagAddCommand(), a.tagListCommand(), a.tagDropCommand())
 }
 
 func (a *app) tagAddCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func (a *app) tagAddCommand() *cobra.Command {
 		Example: "  tarn tag add videos before-backfill",
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, args []string) error {
 			commit, err := t.AddTag(ctx, args[0], at)
-			return a.sayUnless(err, "tagged commit %d of %s as %s", commit, t.Name(), args[0])
+			return a.sayOnSuccess(err, "tagged commit %d of %s as %s", commit, t.Name(), args[0])
 		}),
 	}
 	a.atFlag(cmd, &at, "at", "what to name")
@@ -40,7 +40,7 @@ func (a *app) tagDropCommand() *cobra.Command {
 		Short:   "Remove a tag, and let its commit expire",
 		Example: "  tarn tag drop videos before-backfill",
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, args []string) error {
-			return a.sayUnless(t.DropTag(ctx, args[0]), "dropped tag %s of %s", args[0], t.Name())
+			return a.sayOnSuccess(t.DropTag(ctx, args[0]), "dropped tag %s of %s", args[0], t.Name())
 		}),
 	}
 }

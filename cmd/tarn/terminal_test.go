@@ -36,7 +36,8 @@ func TestATerminalGetsAlignedRowsAndNoControlCharacters(t *testing.T) {
 	s := newSession(t)
 	s.run("id,note\n1,\x1b[2Jwiped\n", "write", "t", "-", "--evolve")
 	rows := s.shown("scan", "t")
-	if s.matches(rows, `id\W+n\W+note`); strings.ContainsAny(rows, ",\x1b") {
+	s.matches(rows, `id\W+n\W+note`)
+	if strings.ContainsAny(rows, ",\x1b") {
 		t.Errorf("the rows are %q", rows)
 	}
 	s.matches(s.shown("tables"), `t\W+extensible\W+1\W`)

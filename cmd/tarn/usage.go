@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,7 +21,7 @@ func parameters(cmd *cobra.Command) []string {
 	return words
 }
 
-// checkArguments holds a command to its Use line.
+// checkArguments checks the number of arguments against the Use line.
 func checkArguments(cmd *cobra.Command, args []string) error {
 	names := parameters(cmd)
 	switch {
@@ -38,10 +39,7 @@ func checkHelpTopic(help *cobra.Command, args []string) error {
 }
 
 func needsSubcommand(cmd *cobra.Command, args []string) error {
-	var names []string
-	for _, child := range cmd.Commands() {
-		names = append(names, child.Name())
-	}
+	names := mapSlice(cmd.Commands(), (*cobra.Command).Name)
 	if len(args) == 0 {
 		return usagef("%s needs a command: %s", cmd.Name(), oneOf(names))
 	}
@@ -90,11 +88,11 @@ func given(cmd *cobra.Command, name string) bool {
 	return f.Changed && (f.Value.Type() != "bool" || f.Value.String() == "true")
 }
 
-// required returns a PreRunE that asks for a flag.
-func required(flag string) func(*cobra.Command, []string) error {
+// required returns a PreRunE that asks for some flags.
+func required(flags ...string) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
-		if !given(cmd, flag) {
-			return usagef("--%s is missing", flag)
+		if at := slices.IndexFunc(flags, func(flag string) bool { return !given(cmd, flag) }); at >= 0 {
+			return usagef("--%s is missing", flags[at])
 		}
 		return nil
 	}
@@ -109,17 +107,4 @@ func numberArgument(into *int64) func(*cobra.Command, []string) error {
 		}
 		return nil
 	}
-}
-
-// shieldComments lets sql take a query that starts with a comment. A space before it changes nothing.
-func shieldComments(root *cobra.Command, args []string) []string {
-	if cmd, _, err := root.Find(args); err != nil || cmd.Name() != "sql" {
-		return args
-	}
-	return each(args, func(arg string) string {
-		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "--") && strings.ContainsAny(name, " \n") {
-			return " " + arg
-		}
-		return arg
-	})
 }

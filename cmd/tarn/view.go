@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 )
 
 func (a *app) viewCommand() *cobra.Command {
-	return parent("view", "Keep GROUP BY queries as tables", a.viewCreateCommand(), a.viewRefreshCommand(), a.viewListCommand())
+	return commandSet("view", "Keep GROUP BY queries as tables", a.viewCreateCommand(), a.viewRefreshCommand(), a.viewListCommand())
 }
 
 func (a *app) viewCreateCommand() *cobra.Command {
@@ -23,15 +22,11 @@ func (a *app) viewCreateCommand() *cobra.Command {
 		Long: `Create a view: a table, keyed by the columns it groups by, that maintenance keeps equal to
 its query. Read it with scan and get, and remove it with drop.`,
 		Example: "  tarn view create totals --from sales --group-by shop --select 'count(*) as n, sum(amount) as total'",
-		PreRunE: func(cmd *cobra.Command, args []string) error {
-			return cmp.Or(required("from")(cmd, args), required("group-by")(cmd, args), required("select")(cmd, args))
-		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withLake(writing, func(lake *table.Lake) error {
-				_, err := view.Create(cmd.Context(), lake, args[0], spec)
-				return a.sayUnless(err, "created view %s of %s", args[0], spec.From)
-			})
-		},
+		PreRunE: required("from", "group-by", "select"),
+		RunE: a.onLake(writing, func(ctx context.Context, lake *table.Lake, args []string) error {
+			_, err := view.Create(ctx, lake, args[0], spec)
+			return a.sayOnSuccess(err, "created view %s of %s", args[0], spec.From)
+		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&spec.From, "from", "", "the `TABLE` or view to read")
@@ -65,8 +60,6 @@ func (a *app) viewListCommand() *cobra.Command {
 	l := listFlags(a, cmd, columns, func(v view.Status) []any {
 		return []any{v.Name, v.From, strings.Join(v.GroupBy, ","), v.Select, orNull(v.Where), v.Position, v.Lag}
 	})
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withLake(reading, func(lake *table.Lake) error { return l.printAll(view.List(cmd.Context(), lake)) })
-	}
+	cmd.RunE = a.onLake(reading, func(ctx context.Context, lake *table.Lake, _ []string) error { return l.printAll(view.List(ctx, lake)) })
 	return cmd
 }

@@ -101,7 +101,7 @@ func matchFirst(text, piece []byte) ([]byte, bool) {
 	}
 }
 
-// literalHead ranges a piece before its first _.
+// literalHead cuts a piece before its first _.
 func literalHead(piece []byte) (head, tail []byte) {
 	if at := bytes.IndexByte(piece, anyCharacter); at >= 0 {
 		return piece[:at], piece[at:]

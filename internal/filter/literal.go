@@ -137,7 +137,7 @@ func (l literal) micros(k schema.Kind) (floor int64, exact bool, err error) {
 	return floor, false, err
 }
 
-// compare operator two literals that are not NULL.
+// compare orders two literals that are not NULL.
 func (l literal) compare(m literal) (int, error) {
 	switch isTime := l.isTime() || m.isTime(); {
 	case l.kind == m.kind && !isTime && l.kind != numberLiteral:

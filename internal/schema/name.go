@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/limit"
 )
 
@@ -47,4 +48,21 @@ func (s *Schema) checkFree(name string) error {
 		}
 	}
 	return nil
+}
+
+// Find returns the visible column that a token names. As in SQL, a bare name may differ in case, if only one column
+// then fits.
+func Find(s *Schema, name lex.Token) (found *Column, ok bool) {
+	exact, similar := name.Value(), 0
+	for i := range s.Columns {
+		switch c := &s.Columns[i]; {
+		case c.Hidden:
+		case c.Name == exact:
+			return c, true
+		case name.Is(c.Name):
+			found = c
+			similar++
+		}
+	}
+	return found, similar == 1
 }

@@ -91,20 +91,3 @@ func Quote(name string) string {
 	}
 	return lex.QuoteName(name)
 }
-
-// Find returns the visible column that a token names. As in SQL, a bare name may differ in case, if only one column
-// then fits.
-func Find(s *Schema, name lex.Token) (found *Column, ok bool) {
-	exact, similar := name.Value(), 0
-	for i := range s.Columns {
-		switch c := &s.Columns[i]; {
-		case c.Hidden:
-		case c.Name == exact:
-			return c, true
-		case name.Is(c.Name):
-			found = c
-			similar++
-		}
-	}
-	return found, similar == 1
-}

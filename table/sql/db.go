@@ -54,7 +54,8 @@ func Open(lake *table.Lake, o Options) (*DB, error) {
 	return &DB{lake, d}, nil
 }
 
-// Close interrupts the queries in progress. They, and all later statements, give [table.ErrClosed]. It is safe to repeat.
+// Close interrupts the queries in progress. They, and all later statements, give [table.ErrClosed]. It is safe to
+// repeat.
 func (db *DB) Close() error { return db.duck.Close() }
 
 // Query yields the rows of one statement that reads. If there are none it yields one empty batch, to tell the

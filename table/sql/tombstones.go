@@ -25,8 +25,7 @@ const pendingBytes = 32 << 20
 // the UPDATE gives an ordering column where that reads NULL: the column's group is not live in such a row, but may
 // have a tombstone with a higher value, which no query shows.
 //
-// A delete after the snapshot conflicts with the UPDATE, so
-// the snapshot's tombstones are all that could make the table ignore it.
+// A delete after the snapshot conflicts with the UPDATE, so only the snapshot's tombstones matter.
 type tombstoneCheck struct {
 	reader   *scan.Reader
 	snapshot manifest.Snapshot
@@ -49,7 +48,8 @@ func newTombstoneCheck(at *table.Snapshot, name string) (*tombstoneCheck, error)
 		withDeletes: map[string][]manifest.FileGroup{}, pending: map[*manifest.FileGroup]map[string]int{}}, nil
 }
 
-// add collects the values of those rows whose ordering column goes from NULL to a value. The vectors of key are in the order of the schema's Key.
+// add collects the values of those rows whose ordering column goes from NULL to a value. The vectors of key are in the
+// order of the schema's Key.
 func (c *tombstoneCheck) add(ctx context.Context, key []*column.Vector, before, after *column.Vector) error {
 	if !before.HasNulls() {
 		return nil

@@ -59,8 +59,8 @@ func (d *Driver) tag(ctx context.Context) error {
 	return err
 }
 
-// earlier returns some commit, by number or by tag.
-func (d *Driver) earlier() (commit int64, at table.At, want outcome) {
+// randomPastCommit returns some commit, by number or by tag.
+func (d *Driver) randomPastCommit() (commit int64, at table.At, want outcome) {
 	if tags := slices.Sorted(maps.Keys(d.model.tags)); len(tags) > 0 && d.oneIn(3) {
 		name := pick(&d.generator, tags...)
 		return d.model.tags[name], table.AtTag(name), want
@@ -71,7 +71,7 @@ func (d *Driver) earlier() (commit int64, at table.At, want outcome) {
 }
 
 func (d *Driver) restore(ctx context.Context) error {
-	commit, at, want := d.earlier()
+	commit, at, want := d.randomPastCommit()
 	d.logf("restore %d", commit)
 	next := d.model.clone()
 	next.versions = append(next.versions, version{layout: next.head().layout, content: next.versions[commit].content, overwrite: &condition{}})
@@ -84,7 +84,7 @@ func (d *Driver) restore(ctx context.Context) error {
 
 const consumer = "reader"
 
-// consume moves the consumer, which holds history, or drops it.
+// consume moves the consumer, which keeps commits from expiring, or drops it.
 func (d *Driver) consume(ctx context.Context) error {
 	next := d.model.clone()
 	position, exists := next.consumers[consumer]

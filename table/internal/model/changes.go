@@ -46,8 +46,8 @@ func withOp(op string, rows []string) []string {
 	return rows
 }
 
-// net cancels the rows of a table without a key that a commit both removed and added.
-func net(texts []string) []string {
+// netChanges cancels the rows of a table without a key that a commit both removed and added.
+func netChanges(texts []string) []string {
 	var added, removed []string
 	for _, text := range texts {
 		if row, ok := strings.CutPrefix(text, "-D "); ok {
@@ -88,12 +88,12 @@ func (d *Driver) readChanges(ctx context.Context) error {
 		want[commit] = d.model.changed(commit, q.Mode, columns)
 	}
 	got, err := d.changes(ctx, q, columns)
-	if ok, err := d.judge(refusal, err); !ok {
+	if ok, err := d.checkOutcome(refusal, err); !ok {
 		return err
 	}
 	for commit := range d.model.newest() + 1 {
 		if !l.keyed() && d.model.versions[commit].overwrite != nil {
-			got[commit] = net(got[commit])
+			got[commit] = netChanges(got[commit])
 		}
 		if len(got[commit]) != len(want[commit]) || surplus(got[commit], want[commit]) != nil {
 			return fmt.Errorf("commit %d: %w", commit, difference(got[commit], want[commit]))
@@ -117,7 +117,8 @@ func (d *Driver) changes(ctx context.Context, q table.ChangeQuery, columns []col
 		if batch.Commit < next || batch.Commit > d.model.newest() {
 			return nil, wrongf("changes of commit %d came out of order", batch.Commit)
 		}
-		if next = batch.Commit; batch.Last {
+		next = batch.Commit
+		if batch.Last {
 			next++
 		}
 		for _, text := range texts {

@@ -41,9 +41,9 @@ type Driver struct {
 	model   *history
 	// pending holds the histories that may be true, beside model, if the operation under way fails.
 	pending []*history
-	// doubt, if set, is called after such a failure to settle what no reader can see.
-	doubt          func(context.Context) error
-	views          map[string]grouping
+	// afterFault, if set, is called after such a failure, to put into a known state what no reader can see.
+	afterFault     func(context.Context) error
+	views          map[string]viewQuery
 	trace          []string
 	grown, evolved int
 	session
@@ -61,8 +61,9 @@ type session struct {
 
 // Start creates a random table.
 func Start(ctx context.Context, o Options) (*Driver, error) {
-	d := &Driver{generator: generator{Rand: rand.New(o.Source)}, options: o, views: map[string]grouping{}}
-	switch d.keys = pick(&d.generator, 4, 12, 12, 40, 40, 200, 200, 900, 900, 6000); {
+	d := &Driver{generator: generator{Rand: rand.New(o.Source)}, options: o, views: map[string]viewQuery{}}
+	d.keys = pick(&d.generator, 4, 12, 12, 40, 40, 200, 200, 900, 900, 6000)
+	switch {
 	case o.Small:
 		d.keys = min(d.keys, 900)
 	case o.Large:
@@ -124,10 +125,10 @@ func (d *Driver) randomOperation() func(context.Context) error {
 		run    func(context.Context) error
 	}{
 		{24, d.write}, {5, d.beginWriter}, {3, d.continueWriter}, {5, d.finishWriter}, {3, d.deleteWhere}, {2, d.load},
-		{6, d.writeEpoch}, {2, d.replayEpoch}, {3, d.settleEpoch}, {1, d.manageStream},
+		{6, d.writeEpoch}, {2, d.replayEpoch}, {3, d.commitOrAbortEpoch}, {1, d.manageStream},
 		{4, d.alter}, {1, d.set}, {2, d.tag}, {1, d.restore}, {1, d.consume}, {2, d.manageView}, {5, d.checkViews},
 		{4, d.compact}, {4, d.maintain}, {2, d.grow}, {2, d.clean}, {1, d.reopen},
-		{14, d.scan}, {5, d.lookup}, {6, d.readChanges}, {2, d.holdSnapshot}, {2, d.beginScan}, {2, d.finishScan}, {2, d.checkAll},
+		{14, d.scan}, {5, d.lookup}, {6, d.readChanges}, {2, d.openOrCloseSnapshot}, {2, d.beginScan}, {2, d.finishScan}, {2, d.checkAll},
 	}
 	for {
 		if o := pick(&d.generator, operations...); d.IntN(operations[0].weight) < o.weight {
@@ -138,11 +139,11 @@ func (d *Driver) randomOperation() func(context.Context) error {
 
 func (d *Driver) run(ctx context.Context, operation func(context.Context) error) error {
 	err := operation(ctx)
-	if _, isWrong := errors.AsType[wrong](err); err != nil && !isWrong && d.options.Faults != nil && d.options.Faults.Fired() {
+	if _, isWrong := errors.AsType[wrongAnswer](err); err != nil && !isWrong && d.options.Faults != nil && d.options.Faults.Fired() {
 		d.logf("fault: %v", err)
 		err = d.recover(ctx)
 	}
-	d.pending, d.doubt = nil, nil
+	d.pending, d.afterFault = nil, nil
 	return d.report(err)
 }
 
@@ -161,31 +162,32 @@ func (d *Driver) recover(ctx context.Context) error {
 	}
 	for _, h := range d.pending {
 		if h.summary() == summary {
-			d.adopt(h)
+			d.setModel(h)
 		}
 	}
-	if d.doubt != nil {
-		if err := d.doubt(ctx); err != nil {
+	if d.afterFault != nil {
+		if err := d.afterFault(ctx); err != nil {
 			return err
 		}
 	}
 	return d.checkAll(ctx)
 }
 
-// attempt makes a call that turns the model into next, unless it fails as it may. It reports which.
+// attempt makes a call, and on success the model becomes next. It reports false, with no error, if the call failed in
+// a way that want allows.
 func (d *Driver) attempt(next *history, want outcome, call func() error) (bool, error) {
 	if !want.mustFail {
 		d.pending = append(d.pending, next)
 	}
-	ok, err := d.judge(want, call())
+	ok, err := d.checkOutcome(want, call())
 	if ok {
-		d.adopt(next)
+		d.setModel(next)
 	}
 	return ok, err
 }
 
-// judge reports whether a call succeeded, and returns an error if it should not have ended as it did.
-func (d *Driver) judge(want outcome, err error) (bool, error) {
+// checkOutcome reports whether a call succeeded, and returns an error if it should not have ended as it did.
+func (d *Driver) checkOutcome(want outcome, err error) (bool, error) {
 	switch {
 	case err == nil && want.mustFail:
 		return false, wrongf("it succeeded, want one of %q", want.classes)
@@ -197,11 +199,12 @@ func (d *Driver) judge(want outcome, err error) (bool, error) {
 	}
 }
 
-func (d *Driver) adopt(h *history) {
+func (d *Driver) setModel(h *history) {
 	if h.newest() != d.model.newest() {
 		d.logf("  = commit %d", h.newest())
 	}
-	if d.model = h; d.spec.Settings["retain"] == "0s" {
+	d.model = h
+	if d.spec.Settings["retain"] == "0s" {
 		h.expire()
 	}
 }
@@ -215,7 +218,8 @@ func (d *Driver) openLake() error {
 		if err != nil {
 			return err
 		}
-		if d.lakes = append(d.lakes, lake); !d.options.Shared {
+		d.lakes = append(d.lakes, lake)
+		if !d.options.Shared {
 			break
 		}
 	}
@@ -240,7 +244,7 @@ func (d *Driver) Close() error {
 		s.stop()
 	}
 	for _, w := range d.writers {
-		errs = append(errs, w.sink.Close())
+		errs = append(errs, w.out.Close())
 	}
 	for _, s := range d.snapshots {
 		errs = append(errs, s.Close())
@@ -266,9 +270,9 @@ func (d *Driver) report(err error) error {
 	return fmt.Errorf("after these operations:\n%s\nthe last of them failed: %w", d.Trace(), err)
 }
 
-// wrong is an answer that differs from the model's.
-type wrong string
+// wrongAnswer is an answer that differs from the model's.
+type wrongAnswer string
 
-func (w wrong) Error() string { return string(w) }
+func (w wrongAnswer) Error() string { return string(w) }
 
-func wrongf(format string, args ...any) error { return wrong(fmt.Sprintf(format, args...)) }
+func wrongf(format string, args ...any) error { return wrongAnswer(fmt.Sprintf(format, args...)) }

@@ -34,7 +34,8 @@ func changesOf(l *layout, bound []int, inputs []input) ([]change, error) {
 			continue
 		}
 		if c.delete {
-			if c.groups = bound; bound == nil {
+			c.groups = bound
+			if bound == nil {
 				c.groups = l.allGroups()
 			}
 		} else {
@@ -91,8 +92,8 @@ type entry struct {
 }
 
 func (e entry) isStale(c change, group int) bool {
-	offered, held := c.carried[c.layout.ordering(group)], e.groups[group].ordering
-	return offered != nil && held != nil && compare(offered, held) < 0
+	offered, current := c.carried[c.layout.ordering(group)], e.groups[group].ordering
+	return offered != nil && current != nil && compare(offered, current) < 0
 }
 
 // apply returns the entry after a change. The zero entry is that of a key never seen.
@@ -131,20 +132,20 @@ func (e entry) apply(c change) entry {
 	return next
 }
 
-func combine(aggregate string, held, offered value) value {
+func combine(aggregate string, current, offered value) value {
 	switch {
-	case aggregate == "" || held == nil:
+	case aggregate == "" || current == nil:
 		return offered
 	case offered == nil, aggregate == "first",
-		aggregate == "min" && compare(held, offered) <= 0, aggregate == "max" && compare(held, offered) >= 0:
-		return held
+		aggregate == "min" && compare(current, offered) <= 0, aggregate == "max" && compare(current, offered) >= 0:
+		return current
 	case aggregate != "sum":
 		return offered
 	}
-	if x, ok := held.(int64); ok {
+	if x, ok := current.(int64); ok {
 		return x + offered.(int64)
 	}
-	return held.(float64) + offered.(float64)
+	return current.(float64) + offered.(float64)
 }
 
 // content is a table's state at one commit.
@@ -164,7 +165,8 @@ func (t content) with(changes []change) content {
 	next := content{map[string]entry{}, slices.Clip(t.appended)}
 	maps.Copy(next.entries, t.entries)
 	for _, c := range changes {
-		if key := c.layout.keyOf(c.carried); c.layout.keyed() {
+		key := c.layout.keyOf(c.carried)
+		if c.layout.keyed() {
 			next.entries[key] = next.entries[key].apply(c)
 		} else {
 			next.appended = append(next.appended, c.carried)

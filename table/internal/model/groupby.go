@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// grouping is a view's query. It knows its columns by id, and its own by their place.
-type grouping struct {
+// viewQuery is a view's query. It knows its columns by id, and its own by their place.
+type viewQuery struct {
 	keys       []column
 	aggregates []aggregate
 	where      condition
@@ -19,10 +19,10 @@ type aggregate struct {
 	of       column // zero for count(*)
 }
 
-// summable is the most digits of a decimal whose sum is sure to fit.
-const summable = 30
+// maxSumDigits is the most digits of a decimal whose sum is sure to fit.
+const maxSumDigits = 30
 
-func (g *generator) randomGrouping(l *layout) (q grouping, ok bool) {
+func (g *generator) randomViewQuery(l *layout) (q viewQuery, ok bool) {
 	candidates := l.where(func(c column) bool { return keyType(c.typ) })
 	if len(candidates) == 0 {
 		return q, false
@@ -36,7 +36,8 @@ func (g *generator) randomGrouping(l *layout) (q grouping, ok bool) {
 			functions = append(functions, "min", "max")
 		}
 		if c.typ.isFloat() || slices.Contains([]string{"int32", "int64", "decimal"}, c.typ.name) {
-			if functions = append(functions, "avg"); c.typ.precision <= summable {
+			functions = append(functions, "avg")
+			if c.typ.precision <= maxSumDigits {
 				functions = append(functions, "sum", "sum")
 			}
 		}
@@ -49,7 +50,7 @@ func (g *generator) randomGrouping(l *layout) (q grouping, ok bool) {
 	return q, true
 }
 
-func (q grouping) selectList() (list string) {
+func (q viewQuery) selectList() (list string) {
 	for i, a := range q.aggregates {
 		argument := a.of.name
 		if a.of.id == 0 {
@@ -61,7 +62,7 @@ func (q grouping) selectList() (list string) {
 }
 
 // fits reports whether a layout has all the columns that the query reads.
-func (q grouping) fits(l *layout) bool {
+func (q viewQuery) fits(l *layout) bool {
 	needed := row{}
 	for _, c := range slices.Concat(q.keys, q.where.columns) {
 		needed[c.id] = nil
@@ -70,19 +71,19 @@ func (q grouping) fits(l *layout) bool {
 		needed[a.of.id] = nil
 	}
 	delete(needed, 0)
-	return l.holds(needed)
+	return l.hasColumnsOf(needed)
 }
 
 // mayOverflow reports whether a layout lets a sum pass 38 digits.
-func (q grouping) mayOverflow(l *layout) bool {
+func (q viewQuery) mayOverflow(l *layout) bool {
 	return slices.ContainsFunc(q.aggregates, func(a aggregate) bool {
 		c, _ := l.byID(a.of.id)
-		return a.function == "sum" && c.typ.precision > summable
+		return a.function == "sum" && c.typ.precision > maxSumDigits
 	})
 }
 
 // columns returns the view's columns when its source has a layout.
-func (q grouping) columns(l *layout) (columns []column) {
+func (q viewQuery) columns(l *layout) (columns []column) {
 	for _, key := range q.keys {
 		c, _ := l.byID(key.id)
 		columns = append(columns, column{id: len(columns), name: key.name, typ: c.typ})
@@ -103,12 +104,12 @@ func (q grouping) columns(l *layout) (columns []column) {
 }
 
 // result computes the query from nothing.
-func (q grouping) result(source content) (result content) {
-	groups := map[string][]row{}
+func (q viewQuery) result(source content) (result content) {
+	byKey := map[string][]row{}
 	for _, r := range source.rows(q.where) {
-		groups[r.text(q.keys)] = append(groups[r.text(q.keys)], r)
+		byKey[r.text(q.keys)] = append(byKey[r.text(q.keys)], r)
 	}
-	for _, rows := range groups {
+	for _, rows := range byKey {
 		out := row{}
 		for _, key := range q.keys {
 			out[len(out)] = rows[0][key.id]

@@ -48,7 +48,7 @@ type history struct {
 	versions        []version // by commit
 	streams         map[string]stream
 	tags, consumers map[string]int64
-	floor           int64 // earlier commits may have expired
+	floor           int64 // the oldest commit that is sure not to have expired
 }
 
 func (h *history) clone() *history {
@@ -90,7 +90,7 @@ func (h *history) expire() {
 	h.floor = max(h.floor, slices.Min(slices.AppendSeq([]int64{h.newest()}, maps.Values(h.consumers))))
 }
 
-// claimed reports whether a stream other than the named one holds any of some groups.
+// claimed reports whether a stream other than the named one has claimed any of some groups.
 func (h *history) claimed(by string, groups []int) bool {
 	for name, s := range h.streams {
 		if name != by && overlap(s.claims, groups) {
@@ -114,15 +114,15 @@ type outcome struct {
 	classes  []error
 }
 
-// fails adds a reason for which the operation must fail, if it holds.
-func (o *outcome) fails(holds bool, class error) {
-	o.mustFail = o.mustFail || holds
-	o.mayFail(holds, class)
+// fails adds a reason for which the operation must fail, if it applies.
+func (o *outcome) fails(applies bool, class error) {
+	o.mustFail = o.mustFail || applies
+	o.mayFail(applies, class)
 }
 
-// mayFail adds a reason for which the operation is allowed to fail, if it holds.
-func (o *outcome) mayFail(holds bool, class error) {
-	if holds && !slices.Contains(o.classes, class) {
+// mayFail adds a reason for which the operation is allowed to fail, if it applies.
+func (o *outcome) mayFail(applies bool, class error) {
+	if applies && !slices.Contains(o.classes, class) {
 		o.classes = append(o.classes, class)
 	}
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -20,7 +21,7 @@ type reader interface {
 	Lookup(context.Context, []table.Key, ...string) (arrow.RecordBatch, []int, error)
 }
 
-// snapshot is held while other operations run.
+// snapshot stays open while other operations run.
 type snapshot struct {
 	*table.Snapshot
 	commit int64
@@ -108,7 +109,7 @@ func difference(got, want []string) error {
 	return wrongf("got %d rows, want %d\nsurplus: %s\nmissing: %s", len(got), len(want), show(surplus(got, want)), show(surplus(want, got)))
 }
 
-// randomReader returns the table, or a snapshot that is held.
+// randomReader returns the table, or a snapshot that is open.
 func (d *Driver) randomReader() (reader, int64) {
 	if len(d.snapshots) == 0 || d.oneIn(2) {
 		return d.table, d.model.newest()
@@ -124,7 +125,7 @@ func (d *Driver) scan(ctx context.Context) error {
 	var at table.At
 	var want outcome
 	if !isSnapshot && d.oneIn(3) {
-		commit, at, want = d.earlier()
+		commit, at, want = d.randomPastCommit()
 	}
 	q := d.randomQuery(commit)
 	q.At = at
@@ -141,7 +142,7 @@ func (d *Driver) scan(ctx context.Context) error {
 	default:
 		err = q.check(from.Scan(ctx, q.Query))
 	}
-	_, err = d.judge(want, err)
+	_, err = d.checkOutcome(want, err)
 	return err
 }
 
@@ -184,17 +185,17 @@ func (d *Driver) checkAll(ctx context.Context) error {
 	return d.checkViews(ctx)
 }
 
-func (d *Driver) holdSnapshot(ctx context.Context) error {
+func (d *Driver) openOrCloseSnapshot(ctx context.Context) error {
 	if len(d.snapshots) > 0 && d.oneIn(2) {
 		s := d.snapshots[0]
 		d.logf("close the snapshot at %d", s.commit)
 		d.snapshots = d.snapshots[1:]
 		return s.Close()
 	}
-	commit, at, want := d.earlier()
-	d.logf("hold a snapshot at %d", commit)
+	commit, at, want := d.randomPastCommit()
+	d.logf("open a snapshot at %d", commit)
 	s, err := d.table.Snapshot(ctx, at)
-	ok, err := d.judge(want, err)
+	ok, err := d.checkOutcome(want, err)
 	if ok {
 		d.snapshots = append(d.snapshots, snapshot{s, commit})
 	}
@@ -232,4 +233,54 @@ func (d *Driver) finishScan(context.Context) error {
 	d.scans = d.scans[1:]
 	d.logf("finish the scan at %d", s.commit)
 	return s.check(s.rest)
+}
+
+func (d *Driver) lookup(ctx context.Context) error {
+	from, commit := d.randomReader()
+	v := d.model.versions[commit]
+	if !v.layout.keyed() {
+		return nil
+	}
+	columns, names := d.randomProjection(v.layout)
+	keys := make([]table.Key, pick(&d.generator, 1, 1, 5, 40, min(d.keys, 2000)))
+	var want []string
+	var wantFound []int
+	for i := range keys {
+		key := d.randomKey(v.layout)
+		for _, c := range v.layout.keyColumns() {
+			keys[i] = append(keys[i], c.typ.goValue(key[c.id]))
+		}
+		if r := v.entries[v.layout.keyOf(key)].row; r != nil {
+			want, wantFound = append(want, r.text(columns)), append(wantFound, i)
+		}
+	}
+	d.logf("look up %v of %d keys at commit %d: %v", names, len(keys), commit, keys[:min(len(keys), 5)])
+
+	var batch arrow.RecordBatch
+	var found []int
+	var absent outcome
+	var err error
+	if len(keys) == 1 {
+		absent.fails(want == nil, table.ErrNotFound)
+		batch, err = from.Get(ctx, keys[0], names...)
+		found = []int{0}
+	} else {
+		batch, found, err = from.Lookup(ctx, keys, names...)
+	}
+	if errors.Is(err, table.ErrNotFound) && want != nil {
+		return wrongf("got %v, want %s", err, want[0])
+	}
+	if ok, err := d.checkOutcome(absent, err); !ok {
+		return err
+	}
+	got, err := textsOf(batch, columns)
+	switch {
+	case err != nil:
+		return err
+	case !slices.Equal(got, want):
+		return difference(got, want)
+	case !slices.Equal(found, wantFound):
+		return wrongf("found the keys %v, want %v", found, wantFound)
+	}
+	return nil
 }

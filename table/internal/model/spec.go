@@ -15,7 +15,7 @@ func orderingType(t valueType) bool { return keyType(t) && t.name != "bool" && t
 
 // add adds a column with a name of its own, unless it has one.
 func (l *layout) add(c column) {
-	c.id, c.born = l.nextID, c.typ
+	c.id, c.firstType = l.nextID, c.typ
 	if c.name == "" {
 		c.name = fmt.Sprint("c", c.id)
 	}
@@ -25,7 +25,8 @@ func (l *layout) add(c column) {
 func (g *generator) randomLayout() *layout {
 	l := &layout{groups: []string{"default"}, nextID: 1}
 	var columns []column
-	if partitioned := g.oneIn(3); g.oneIn(6) {
+	partitioned := g.oneIn(3)
+	if g.oneIn(6) {
 		for i := range 1 + g.IntN(5) {
 			columns = append(columns, column{typ: g.randomType(anyType), partition: partitioned && i < 2 && !g.oneIn(3)})
 		}
@@ -158,4 +159,47 @@ func (t valueType) wider() valueType {
 		t.precision = min(t.precision+9, 38)
 	}
 	return t
+}
+
+// evolvedIDs is where the ids of the columns that writers add begin, so that no two writers share one.
+const evolvedIDs = 1 << 20
+
+// randomEvolution returns a layout with one more column, and perhaps a wider one, for a writer's batches to have.
+func (d *Driver) randomEvolution(l *layout, bound []int) *layout {
+	next := *l
+	next.columns = slices.Clone(l.columns)
+	if c := &next.columns[d.IntN(len(l.columns))]; c.aggregate == "" && c.typ.wider().precision <= maxSumDigits {
+		c.typ = c.typ.wider()
+	}
+	d.evolved++
+	added := column{id: evolvedIDs + d.evolved, name: fmt.Sprint("e", d.evolved), typ: d.randomType(anyType)}
+	if bound != nil {
+		added.group = slices.Min(bound)
+	}
+	added.firstType, next.columns = added.typ, append(next.columns, added)
+	return &next
+}
+
+// evolve returns the layout after a writer's commit, given the one before it. Only the columns that its batches
+// had count, and one that was dropped meanwhile stays dropped.
+func (w *writer) evolve(l *layout) *layout {
+	next := *l
+	next.columns = slices.Clone(l.columns)
+	for _, c := range w.layout.where(func(c column) bool { return carriedBy(w.inputs, c) }) {
+		at := slices.IndexFunc(next.columns, c.is)
+		switch was, existed := w.evolvedFrom.byID(c.id); {
+		case !existed:
+			next.columns = append(next.columns, c)
+		case at >= 0 && next.columns[at].typ == was.typ:
+			next.columns[at].typ = c.typ
+		}
+	}
+	return &next
+}
+
+func carriedBy(inputs []input, c column) bool {
+	return slices.ContainsFunc(inputs, func(in input) bool {
+		_, carried := in.carried[c.id]
+		return carried
+	})
 }

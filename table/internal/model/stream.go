@@ -57,7 +57,7 @@ func (d *Driver) manageStream(ctx context.Context) (err error) {
 		return err
 	}
 	_, err = earlier.Write(ctx, nil, table.Checkpoint{State: []byte("zombie")})
-	_, err = d.judge(outcome{true, []error{table.ErrFenced}}, err)
+	_, err = d.checkOutcome(outcome{true, []error{table.ErrFenced}}, err)
 	return err
 }
 
@@ -73,18 +73,18 @@ func (d *Driver) newEpochWriter(ctx context.Context, name string, bound []int) (
 	if err != nil {
 		return nil, err
 	}
-	w.sink = opened
+	w.out = opened
 	return w, nil
 }
 
 // writeEpoch commits or prepares an epoch above the last one committed.
 func (d *Driver) writeEpoch(ctx context.Context) (err error) {
-	w, err := d.newEpochWriter(ctx, d.randomStream(), d.randomBinding())
+	w, err := d.newEpochWriter(ctx, d.randomStream(), d.randomGroups())
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, w.sink.Close()) }()
-	if ok, err := d.feedRandomly(ctx, w); !ok {
+	defer func() { err = errors.Join(err, w.out.Close()) }()
+	if ok, err := d.writeRandomInputs(ctx, w); !ok {
 		return err
 	}
 	if d.oneIn(8) {
@@ -99,12 +99,12 @@ func (d *Driver) writeEpoch(ctx context.Context) (err error) {
 	if d.oneIn(2) {
 		e.state = fmt.Append(nil, "offset ", d.IntN(100))
 	}
-	checkpoint, sink := table.Checkpoint{Epoch: &number, State: e.state}, w.sink.(*table.EpochWriter)
+	checkpoint, sink := table.Checkpoint{Epoch: &number, State: e.state}, w.out.(*table.EpochWriter)
 	if _, replaces := s.prepared[number]; replaces || d.oneIn(2) {
 		d.logf("writer %p prepares epoch %d", w, number)
 		s.prepared[number] = e
 		if replaces { // after a fault, nothing shows which of the two is prepared
-			d.doubt = func(ctx context.Context) error { return d.abortEpoch(ctx, w.stream, number) }
+			d.afterFault = func(ctx context.Context) error { return d.abortEpoch(ctx, w.stream, number) }
 		}
 		_, err = d.attempt(next, want, func() error {
 			_, err := sink.Prepare(ctx, checkpoint)
@@ -137,15 +137,15 @@ func (d *Driver) replayEpoch(ctx context.Context) (err error) {
 	if d.oneIn(3) {
 		inputs = append(d.randomInputs(l, e.bound, condition{}, 1), inputs...)
 	}
-	if slices.ContainsFunc(inputs, func(in input) bool { return !l.holds(in.carried) }) {
+	if slices.ContainsFunc(inputs, func(in input) bool { return !l.hasColumnsOf(in.carried) }) {
 		return nil
 	}
 	w, err := d.newEpochWriter(ctx, name, e.bound)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, w.sink.Close()) }()
-	if ok, err := d.feed(ctx, w, inputs); !ok {
+	defer func() { err = errors.Join(err, w.out.Close()) }()
+	if ok, err := d.writeInputs(ctx, w, inputs); !ok {
 		return err
 	}
 	changes, want := d.expect(w)
@@ -154,16 +154,16 @@ func (d *Driver) replayEpoch(ctx context.Context) (err error) {
 	want.mayFail(differs, table.ErrConflict)
 	want.fails(differs && s.commitBy(number) >= d.model.floor, table.ErrConflict)
 	d.logf("writer %p replays epoch %d", w, number)
-	c, err := w.sink.(*table.EpochWriter).Commit(ctx, table.Checkpoint{Epoch: &number})
+	c, err := w.out.(*table.EpochWriter).Commit(ctx, table.Checkpoint{Epoch: &number})
 	if err == nil && !c.Skipped {
 		return wrongf("got %+v, want the epoch skipped", c)
 	}
-	_, err = d.judge(want, err)
+	_, err = d.checkOutcome(want, err)
 	return err
 }
 
-// settleEpoch commits or aborts an epoch, which is likely to be prepared.
-func (d *Driver) settleEpoch(ctx context.Context) error {
+// commitOrAbortEpoch commits or aborts an epoch, which is likely to be prepared.
+func (d *Driver) commitOrAbortEpoch(ctx context.Context) error {
 	name := d.randomStream()
 	s, exists := d.model.streams[name]
 	if !exists {

@@ -15,14 +15,14 @@ import (
 
 func (d *Driver) manageView(ctx context.Context) error {
 	name := pick(&d.generator, "v", "w")
-	d.doubt = func(ctx context.Context) error { return d.dropView(ctx, name) }
+	d.afterFault = func(ctx context.Context) error { return d.dropView(ctx, name) }
 	if _, exists := d.views[name]; exists {
 		if d.oneIn(3) {
 			return d.dropView(ctx, name)
 		}
 		return nil
 	}
-	q, ok := d.randomGrouping(d.model.head().layout)
+	q, ok := d.randomViewQuery(d.model.head().layout)
 	if !ok {
 		return nil
 	}
@@ -61,7 +61,8 @@ func (d *Driver) checkViews(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(d.views)) {
 		view, err := d.Lake().Table(ctx, name)
 		fresh := !d.oneIn(4)
-		if d.logf("check view %s, after a refresh %v", name, fresh); err == nil && fresh {
+		d.logf("check view %s, after a refresh %v", name, fresh)
+		if err == nil && fresh {
 			h := (*handle.Table)(view)
 			eng, id := h.Engine(), h.ID()
 			_, err = views.Refresh(ctx, eng, id)
@@ -80,7 +81,7 @@ func (d *Driver) checkViews(ctx context.Context) error {
 	return nil
 }
 
-func (d *Driver) checkView(ctx context.Context, view *table.Table, q grouping, fresh bool) error {
+func (d *Driver) checkView(ctx context.Context, view *table.Table, q viewQuery, fresh bool) error {
 	s, err := view.Snapshot(ctx, table.At{})
 	if err != nil {
 		return err

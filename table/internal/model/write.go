@@ -11,19 +11,19 @@ import (
 	"github.com/tarnlake/tarn/table"
 )
 
-// sink is a table's or a stream's writer.
-type sink interface {
+// batchWriter is a table's or a stream's writer.
+type batchWriter interface {
 	Write(context.Context, arrow.RecordBatch) error
 	Close() error
 }
 
 // writer is a commit in the making.
 type writer struct {
-	sink      sink
+	out       batchWriter
 	layout    *layout
 	began     int64
 	stream    string
-	bound     []int
+	bound     []int // the groups that it may write; nil for all
 	readAt    *int64
 	overwrite *condition
 	inputs    []input
@@ -31,7 +31,7 @@ type writer struct {
 	evolvedFrom *layout
 }
 
-func (d *Driver) randomBinding() []int {
+func (d *Driver) randomGroups() []int {
 	if l := d.model.head().layout; l.keyed() && d.oneIn(4) {
 		return some(&d.generator, l.allGroups())
 	}
@@ -43,10 +43,10 @@ func (d *Driver) recentCommit() int64 {
 	return max(0, d.model.newest()-d.Int64N(pick(&d.generator, 2, 5, d.model.newest()+1)))
 }
 
-// newWriter returns nil if the writer is refused as it may be.
+// newWriter returns nil if the table refuses the writer for an allowed reason.
 func (d *Driver) newWriter(ctx context.Context) (*writer, error) {
 	l := d.model.head().layout
-	w := &writer{layout: l, began: d.model.newest(), bound: d.randomBinding()}
+	w := &writer{layout: l, began: d.model.newest(), bound: d.randomGroups()}
 	o := table.WriterOptions{SizeHint: pick[int64](&d.generator, 0, 0, 0, int64(d.keys))}
 	if d.oneIn(12) {
 		w.bound, w.overwrite = nil, &condition{}
@@ -68,17 +68,17 @@ func (d *Driver) newWriter(ctx context.Context) (*writer, error) {
 	o.Groups, o.ReadAt = l.groupNames(w.bound), w.readAt
 	d.logf("writer %p: groups %v, transaction %v from %d, overwrite %v", w, o.Groups, w.readAt != nil, w.began, w.overwrite)
 	opened, err := d.table.NewWriter(ctx, o)
-	if ok, err := d.judge(want, err); !ok {
+	if ok, err := d.checkOutcome(want, err); !ok {
 		return nil, err
 	}
-	w.sink, d.writers = opened, append(d.writers, w)
+	w.out, d.writers = opened, append(d.writers, w)
 	return w, nil
 }
 
-// drop closes a writer, which aborts it unless it has committed.
-func (d *Driver) drop(w *writer) error {
+// closeWriter closes a writer, which aborts it unless it has committed.
+func (d *Driver) closeWriter(w *writer) error {
 	d.writers = slices.DeleteFunc(d.writers, func(other *writer) bool { return other == w })
-	return w.sink.Close()
+	return w.out.Close()
 }
 
 func (w *writer) partitions() condition {
@@ -88,16 +88,16 @@ func (w *writer) partitions() condition {
 	return *w.overwrite
 }
 
-func (d *Driver) feedRandomly(ctx context.Context, w *writer) (bool, error) {
+func (d *Driver) writeRandomInputs(ctx context.Context, w *writer) (bool, error) {
 	inputs := d.randomInputs(w.layout, w.bound, w.partitions(), d.commitSize())
 	if d.oneIn(30) {
 		inputs = slices.Insert(inputs, d.IntN(len(inputs)+1), d.badInput(w.layout, w.bound))
 	}
-	return d.feed(ctx, w, inputs)
+	return d.writeInputs(ctx, w, inputs)
 }
 
-// feed writes inputs in batches cut at random. It reports false if the writer was refused, and is gone.
-func (d *Driver) feed(ctx context.Context, w *writer, inputs []input) (bool, error) {
+// writeInputs writes inputs in batches cut at random. It reports false if the writer was refused, and is gone.
+func (d *Driver) writeInputs(ctx context.Context, w *writer, inputs []input) (bool, error) {
 	d.logf("writer %p takes %s", w, describe(w.layout, inputs))
 	w.inputs = append(w.inputs, inputs...)
 	_, want := d.expect(w)
@@ -105,10 +105,10 @@ func (d *Driver) feed(ctx context.Context, w *writer, inputs []input) (bool, err
 	for len(inputs) > 0 {
 		n := pick(&d.generator, len(inputs), 1+d.IntN(len(inputs)), min(len(inputs), 1+d.keys/10))
 		batch := d.batchOf(w.layout, inputs[:n])
-		ok, err := d.judge(want, w.sink.Write(ctx, batch))
+		ok, err := d.checkOutcome(want, w.out.Write(ctx, batch))
 		batch.Release()
 		if !ok {
-			return false, errors.Join(err, d.drop(w))
+			return false, errors.Join(err, d.closeWriter(w))
 		}
 		inputs = inputs[n:]
 	}
@@ -136,12 +136,13 @@ func (d *Driver) commit(ctx context.Context, w *writer) error {
 	changes, want := d.expect(w)
 	next := d.model.clone()
 	if len(changes) > 0 || w.overwrite != nil {
-		if next.commit(changes, w.overwrite); w.evolvedFrom != nil {
+		next.commit(changes, w.overwrite)
+		if w.evolvedFrom != nil {
 			next.versions[next.newest()].layout = w.evolve(next.head().layout)
 		}
 	}
-	_, err := d.attempt(next, want, func() error { return next.checkCommit(w.sink.(*table.Writer).Commit(ctx)) })
-	return errors.Join(err, d.drop(w))
+	_, err := d.attempt(next, want, func() error { return next.checkCommit(w.out.(*table.Writer).Commit(ctx)) })
+	return errors.Join(err, d.closeWriter(w))
 }
 
 // checkCommit checks that a call which succeeded gave the newest commit's number.
@@ -161,7 +162,7 @@ func (d *Driver) write(ctx context.Context) error {
 		return err
 	}
 	for range pick(&d.generator, 1, 1, 1, 2, 3) {
-		if ok, err := d.feedRandomly(ctx, w); !ok {
+		if ok, err := d.writeRandomInputs(ctx, w); !ok {
 			return err
 		}
 	}
@@ -181,7 +182,8 @@ func (d *Driver) writeBatch(ctx context.Context) error {
 		next, batch := d.model.clone(), d.batchOf(l, w.inputs)
 		next.commit(changes, nil)
 		_, err := d.attempt(next, want, func() error { return next.checkCommit(d.table.Write(ctx, batch)) })
-		if batch.Release(); err != nil {
+		batch.Release()
+		if err != nil {
 			return err
 		}
 	}
@@ -192,14 +194,14 @@ func (d *Driver) writeBatch(ctx context.Context) error {
 func (d *Driver) beginWriter(ctx context.Context) error {
 	w, err := d.newWriter(ctx)
 	if w != nil {
-		_, err = d.feedRandomly(ctx, w)
+		_, err = d.writeRandomInputs(ctx, w)
 	}
 	return err
 }
 
 func (d *Driver) continueWriter(ctx context.Context) (err error) {
 	if len(d.writers) > 0 {
-		_, err = d.feedRandomly(ctx, pick(&d.generator, d.writers...))
+		_, err = d.writeRandomInputs(ctx, pick(&d.generator, d.writers...))
 	}
 	return err
 }
@@ -211,7 +213,7 @@ func (d *Driver) finishWriter(ctx context.Context) error {
 	w := pick(&d.generator, d.writers...)
 	if d.oneIn(8) {
 		d.logf("writer %p aborts", w)
-		return d.drop(w)
+		return d.closeWriter(w)
 	}
 	return d.commit(ctx, w)
 }
@@ -245,4 +247,77 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 	}
 	_, err := d.attempt(next, want, func() error { return next.checkCommit(d.table.Delete(ctx, where.text, where.params...)) })
 	return err
+}
+
+// commitEnds returns where a load that commits every so many rows ends each commit: never directly after a -U, unless
+// what follows cannot be its +U.
+func commitEnds(inputs []input, every int) (ends []int) {
+	for end := 0; end < len(inputs); ends = append(ends, end) {
+		if end = min(end+every, len(inputs)); end < len(inputs) && inputs[end-1].op == "-U" && inputs[end].op != "-U" {
+			end++
+		}
+	}
+	return ends
+}
+
+// load writes one input as several commits. A stream's load is first cut off somewhere, and then resumed.
+func (d *Driver) load(ctx context.Context) error {
+	l := d.model.head().layout
+	inputs := d.randomInputs(l, nil, condition{}, d.commitSize())
+	if len(inputs) == 0 || d.model.claimed("", l.allGroups()) {
+		return nil
+	}
+	o := table.LoaderOptions{EveryRows: int64(1 + len(inputs)/(1+d.IntN(5)))}
+	name := d.randomStream()
+	if d.oneIn(2) {
+		if err := d.openStream(ctx, name, nil); err != nil {
+			return err
+		}
+		o.Stream = d.streams[name]
+	}
+	next, start := d.model, 0
+	for _, end := range commitEnds(inputs, int(o.EveryRows)) {
+		changes, err := changesOf(l, nil, inputs[start:end])
+		if err != nil {
+			return err
+		}
+		next, start = next.clone(), end
+		next.commit(changes, nil)
+		d.pending = append(d.pending, next)
+	}
+	var last table.Commit
+	o.OnCommit = func(c table.Commit) { last = c }
+	d.logf("load, every %d, %s", o.EveryRows, describe(l, inputs))
+	_, err := d.attempt(next, outcome{}, func() error {
+		if o.Stream != nil {
+			given := d.IntN(len(inputs) + 1)
+			d.logf("  cut off after %d rows", given)
+			if err := d.runLoader(ctx, o, inputs[:given], false); err != nil {
+				return err
+			}
+			o.Resume = last.Number > 0
+		}
+		err := d.runLoader(ctx, o, inputs, true)
+		return next.checkCommit(last, err)
+	})
+	return err
+}
+
+func (d *Driver) runLoader(ctx context.Context, o table.LoaderOptions, inputs []input, finish bool) error {
+	loader, err := d.table.NewLoader(ctx, o)
+	if err != nil {
+		return err
+	}
+	for piece := range slices.Chunk(inputs, 1+d.IntN(1+len(inputs))) {
+		batch := d.batchOf(d.model.head().layout, piece)
+		err := loader.Write(ctx, batch)
+		batch.Release()
+		if err != nil {
+			return errors.Join(err, loader.Close())
+		}
+	}
+	if finish {
+		err = loader.Finish(ctx)
+	}
+	return errors.Join(err, loader.Close())
 }

@@ -43,7 +43,8 @@ func newDictionary(like *column.Vector) *dictionary {
 	return d
 }
 
-// fill does what fillVector does, as a dictionary vector. It reports false, and fills nothing, if the dictionary is full.
+// fill does what fillVector does, as a dictionary vector. It reports false, and fills nothing, if the dictionary is
+// full.
 func (d *dictionary) fill(dst api.Vector, src *column.Vector, from, n int) bool {
 	if d.full {
 		return false
@@ -99,7 +100,8 @@ func (d *dictionary) encodeShort(indexes []uint32, data []byte, offsets []int32)
 	return len(indexes)
 }
 
-// key is the bytes of a short string, or a hash of a longer one. Its top byte tells which, and the length, and is not 0.
+// key is the bytes of a short string, or a hash of a longer one. Its top byte tells which, and the length, and is not
+// 0.
 type key struct{ low, high uint64 }
 
 // masks has, for each length, the bits of a short string's bytes.

@@ -108,8 +108,9 @@ func parseTime(text string, kind schema.Kind) any {
 	return nil
 }
 
-// exactParameter returns a constant as a parameter for tarn, if DuckDB compares it with a column of type t without rounding
-// either. Otherwise it returns nil. A string is cast to the column's type: to DuckDB, '1.4' equals the integer 1.
+// exactParameter returns a constant as a parameter for tarn, if DuckDB compares it with a column of type t without
+// rounding either. Otherwise it returns nil. A string is cast to the column's type: to DuckDB, '1.4' equals the integer
+// 1.
 func exactParameter(t schema.Type, constant any) any {
 	text, isText := constant.(string)
 	switch t.Kind {

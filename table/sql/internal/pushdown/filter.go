@@ -123,7 +123,8 @@ func (t translator) translate(n node, negated bool, depth int) Filter {
 	return Filter{}
 }
 
-// column reports whether n is certainly a column of the reference. If it is another table's too, DuckDB refuses the query.
+// column reports whether n is certainly a column of the reference. If it is another table's too, DuckDB refuses the
+// query.
 func (t translator) column(n node) (Column, bool) {
 	path := n.texts("column_names")
 	if n.text("type") != "COLUMN_REF" || len(path) == 0 {
@@ -262,7 +263,7 @@ func compareFloat(c Column, op operator, constant any) (f Filter) {
 	}
 	margin := math.Abs(x)*1e-5 + 1e-30
 	switch {
-	case !(math.Abs(x) < 1e30), op == less|greater:
+	case !(math.Abs(x) < 1e30), op == less|greater: // NaN, too large for a margin, or <>: no filter is safe
 	case op == equal:
 		f = predicate(c, "BETWEEN ? AND ?", x-margin, x+margin)
 	case op&less != 0:

@@ -2,8 +2,12 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"math"
+	"runtime"
 	"strconv"
+	"strings"
+	"text/tabwriter"
 	"time"
 )
 
@@ -60,13 +64,13 @@ func rounded(value float64) string {
 	return strconv.FormatFloat(value, 'g', 3, 64)
 }
 
-// yardstick is what a figure is compared with.
-type yardstick struct {
+// baseline is what a figure is compared with.
+type baseline struct {
 	name string
 	quantity
 }
 
-// target bounds the ratio of a figure to its yardstick. The zero value is no target.
+// target bounds the ratio of a figure to its baseline. The zero value is no target.
 type target struct {
 	ratio float64
 	upper bool
@@ -90,7 +94,7 @@ func (t target) String() string {
 type figure struct {
 	name string
 	quantity
-	against yardstick
+	against baseline
 	target  target
 }
 
@@ -122,9 +126,9 @@ type section struct {
 	details [][]string // a further table, with its header, if the suite has one
 }
 
-func (s *section) report(name string, q quantity) { s.compare(name, q, yardstick{}, target{}) }
+func (s *section) report(name string, q quantity) { s.compare(name, q, baseline{}, target{}) }
 
-func (s *section) compare(name string, q quantity, against yardstick, t target) {
+func (s *section) compare(name string, q quantity, against baseline, t target) {
 	s.figures = append(s.figures, figure{name, q, against, t})
 }
 
@@ -134,4 +138,60 @@ func (s *section) detail(name string, row ...quantity) {
 		cells = append(cells, q.String())
 	}
 	s.details = append(s.details, cells)
+}
+
+// printer writes a report as aligned text or as Markdown.
+type printer struct {
+	out      io.Writer
+	markdown bool
+}
+
+func (p printer) preamble(rows int) {
+	fmt.Fprintf(p.out, "%d rows; %d cores of %s; %s/%s; %s\n", rows, runtime.GOMAXPROCS(0), processor(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	if rows != fullRows {
+		fmt.Fprintf(p.out, "The targets are set for %d rows.\n", fullRows)
+	}
+}
+
+func processor() string {
+	if name, ok := procField("/proc/cpuinfo", "model name"); ok {
+		return name
+	}
+	return "an unknown processor"
+}
+
+func (p printer) section(s *section) {
+	if p.markdown {
+		fmt.Fprintf(p.out, "\n### %s\n", s.title)
+	} else {
+		fmt.Fprintf(p.out, "\n== %s\n", s.title)
+	}
+	p.table(s.details)
+	rows := [][]string{{"", "tarn", "against", "", "ratio", "target", ""}}
+	for _, f := range s.figures {
+		rows = append(rows, f.cells())
+	}
+	p.table(rows)
+}
+
+// table prints rows under a header, or nothing if there are none.
+func (p printer) table(rows [][]string) {
+	if len(rows) < 2 {
+		return
+	}
+	fmt.Fprintln(p.out)
+	if p.markdown {
+		for i, row := range rows {
+			fmt.Fprintf(p.out, "| %s |\n", strings.Join(row, " | "))
+			if i == 0 {
+				fmt.Fprintf(p.out, "|%s\n", strings.Repeat("---|", len(row)))
+			}
+		}
+		return
+	}
+	aligned := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(aligned, strings.Join(row, "\t"))
+	}
+	aligned.Flush()
 }

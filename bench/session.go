@@ -7,48 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/pprof"
 	"slices"
+	"time"
 )
-
-// suite measures one subject, and adds its figures to the session.
-type suite struct {
-	name, about string
-	run         func(*session)
-}
-
-var suites = []suite{
-	{"videos", "load, upserts, scans, lookups, compaction and disk use", videosSuite},
-	{"commits", "durable commits of 100 rows, from one writer and from eight", commitsSuite},
-	{"threads", "a scan of one bucket, by one thread and by two", threadsSuite},
-	{"growth", "a table that grew from one bucket, beside a fixed one", growthSuite},
-	{"append", "a table without a key, beside a keyed one and a bare file", appendSuite},
-	{"text", "loading CSV and JSON Lines", textSuite},
-	{"stitch", "three writers with a third of the columns each", stitchSuite},
-	{"follow", "the time until a follower has a change", followSuite},
-	{"soak", "constant upserts for ten times the table's size", soakSuite},
-	{"history", "opening and committing after 100 commits and after 100,000", historySuite},
-	{"skipping", "the bytes that cluster-by and bloom save a filter", skippingSuite},
-	{"sql", "a GROUP BY in SQL", sqlSuite},
-	{"views", "refreshing a view, beside computing it anew", viewsSuite},
-	{"shapes", "other keys, changes and values than those of videos", shapesSuite},
-	{"scale", "ten times the rows, within a memory budget of 512 MiB", scaleSuite},
-}
-
-func choose(names []string) ([]suite, error) {
-	if slices.Contains(names, "all") {
-		return suites, nil
-	}
-	var chosen []suite
-	for _, name := range names {
-		at := slices.IndexFunc(suites, func(s suite) bool { return s.name == name })
-		if at < 0 {
-			return nil, fmt.Errorf("there is no suite %q; -list shows them", name)
-		}
-		chosen = append(chosen, suites[at])
-	}
-	return chosen, nil
-}
 
 // session is one run of the program. As with testing.T, a failure ends the suite at once: suites call check
 // on the goroutine that they were started on, and read as the list of steps that they are.
@@ -85,7 +48,7 @@ func expect[T comparable](what string, got, want T) {
 	}
 }
 
-// attempt returns the failure that ends work, if any, and then runs the cleanups that it asked for.
+// attempt runs work and then its cleanups, and returns the failure that ended it, if any.
 func (s *session) attempt(work func()) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -138,3 +101,30 @@ func (s *session) folder() string {
 
 // scaled returns a size for this run, given the one for a full run and the least that makes sense.
 func (s *session) scaled(full, least int) int { return max(full*s.rows/fullRows, least) }
+
+// time returns how long work takes. The garbage of earlier phases is not charged to it.
+func (s *session) time(phase string, work func()) (took time.Duration) {
+	runtime.GC()
+	pprof.Do(s.ctx, pprof.Labels("phase", phase), func(context.Context) { took = elapsed(work) })
+	return took
+}
+
+// best returns the least time of three, as peer.py takes for a scan.
+func (s *session) best(phase string, work func()) time.Duration {
+	return min(s.time(phase, work), s.time(phase, work), s.time(phase, work))
+}
+
+func elapsed(work func()) time.Duration {
+	start := time.Now()
+	work()
+	return time.Since(start)
+}
+
+// samples are the times of many like operations.
+type samples []time.Duration
+
+func (t samples) percentile(p int) time.Duration {
+	return slices.Sorted(slices.Values(t))[min(len(t)*p/100, len(t)-1)]
+}
+
+func (t samples) median() time.Duration { return t.percentile(50) }

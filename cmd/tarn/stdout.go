@@ -11,10 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// errClosedPipe says that whoever read stdout has had enough, which is no failure.
+// errClosedPipe says that the reader of stdout has closed it, as head does. That is not a failure.
 var errClosedPipe = errors.New("the output was closed")
 
-// standardOutput tells its own closed pipe from any other, and lets a signal end a write that no one reads.
+// standardOutput writes to a file or pipe. It reports a closed pipe as errClosedPipe, and lets a signal end a write
+// that is blocked because no one reads.
 type standardOutput struct {
 	file        *os.File
 	interrupted <-chan struct{} // nil if writes wait for ever
