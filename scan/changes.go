@@ -36,24 +36,24 @@ type Changed struct {
 // maintenance did since cannot show.
 func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit manifest.Commit, mode Mode, q Query) iter.Seq2[Changed, error] {
 	return sequence(func(emit func(Changed) error) error {
-		v := r.view(snapshot, q)
+		sr := r.forSnapshot(snapshot, q)
 		d := differ{
-			before: v.at(commit.Number - 1), after: v.at(commit.Number), mode: mode, emit: emit, columns: q.Columns,
-			scale: newScale(v.schema, q.Columns), size: size{mergedRows, min(mergedBytes, max(r.memory/8, 64<<10))},
+			before: sr.at(commit.Number - 1), after: sr.at(commit.Number), mode: mode, emit: emit, columns: q.Columns,
+			estimator: newSizeEstimator(sr.schema, q.Columns), limit: batchLimit{mergedRows, min(mergedBytes, max(r.memory/8, 64<<10))},
 		}
-		if mode == Append && (v.schema.Keyed() || commit.Overwrite != nil && len(commit.Partitions) > 0) {
+		if mode == Append && (sr.schema.Keyed() || commit.Overwrite != nil && len(commit.Partitions) > 0) {
 			return fault.Invalidf("commit %d of table %q may replace rows, which the append mode cannot show; use retract or upsert",
 				commit.Number, snapshot.Table.Name)
 		}
 		cleared := map[string]bool{}
 		for i := 0; mode != Append && i < len(commit.Cleared); i++ {
 			cleared[commit.Cleared[i]] = true
-			if err := d.removed(ctx, commit.Cleared[i]); err != nil {
+			if err := d.emitRemoved(ctx, commit.Cleared[i]); err != nil {
 				return err
 			}
 		}
 		for _, partition := range commit.Partitions {
-			if err := d.written(ctx, partition, cleared[partition]); err != nil {
+			if err := d.emitWritten(ctx, partition, cleared[partition]); err != nil {
 				return err
 			}
 		}
@@ -63,16 +63,16 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 
 // differ compares two neighbouring commits.
 type differ struct {
-	before, after view
+	before, after snapshotReader
 	mode          Mode
 	columns       []schema.ColumnID
-	scale         scale
-	size          size
+	estimator     sizeEstimator
+	limit         batchLimit
 	emit          func(Changed) error
 }
 
-// all emits every row of a selection with the same op.
-func (d *differ) all(op change.Op, rows selection) error {
+// emitAll emits every row of a selection with the same op.
+func (d *differ) emitAll(op change.Op, rows selection) error {
 	if rows.len() == 0 {
 		return nil
 	}
@@ -83,24 +83,24 @@ func (d *differ) all(op change.Op, rows selection) error {
 	return d.emit(Changed{slices.Repeat([]change.Op{op}, batch.Rows), batch})
 }
 
-// removed emits the rows of an overwritten partition that have no successor.
-func (d *differ) removed(ctx context.Context, partition string) error {
+// emitRemoved emits, as deletes, the rows of an overwritten partition whose keys have no row afterwards.
+func (d *differ) emitRemoved(ctx context.Context, partition string) error {
 	s := d.before.scanner(d.before.snapshot, Query{Schema: d.before.schema, Columns: slices.Concat(d.columns, d.before.schema.Key)})
 	for _, files := range s.snapshot.Groups(partition) {
 		if len(files.Blocks) == 0 {
 			continue
 		}
-		g := &group{d.before, files}
+		g := &fileGroup{d.before, files}
 		r, err := s.resolve(ctx, g)
 		if err != nil {
 			return err
 		}
-		err = s.splitGroup(g, r, func(split *Split) error {
-			rows, err := d.withoutSuccessor(ctx, split.selection(new([]int32)))
+		err = s.splitFileGroup(g, r, func(split *Split) error {
+			rows, err := d.gone(ctx, split.selection(new([]int32)))
 			if err != nil {
 				return err
 			}
-			return d.all(change.Delete, rows)
+			return d.emitAll(change.Delete, rows)
 		})
 		if err != nil {
 			return err
@@ -109,7 +109,8 @@ func (d *differ) removed(ctx context.Context, partition string) error {
 	return nil
 }
 
-func (d *differ) withoutSuccessor(ctx context.Context, rows selection) (selection, error) {
+// gone narrows rows to those whose keys have no row after the commit.
+func (d *differ) gone(ctx context.Context, rows selection) (selection, error) {
 	if !d.after.schema.Keyed() {
 		return rows, ctx.Err()
 	}
@@ -122,28 +123,28 @@ func (d *differ) withoutSuccessor(ctx context.Context, rows selection) (selectio
 	if err != nil {
 		return nil, err
 	}
-	gone := column.NewBitmap(key.Rows)
-	gone.SetRange(0, key.Rows)
+	absent := column.NewBitmap(key.Rows)
+	absent.SetRange(0, key.Rows)
 	for _, f := range results {
 		for _, row := range f.keys {
-			gone.Clear(int(row))
+			absent.Clear(int(row))
 		}
 	}
-	return rows.keep(gone.AppendRows(nil, 0, key.Rows, 0)), nil
+	return rows.keep(absent.AppendRows(nil, 0, key.Rows, 0)), nil
 }
 
-// written emits the changes to the keys that the commit wrote in a partition. If the commit cleared it,
+// emitWritten emits the changes to the keys that the commit wrote in a partition. If the commit cleared it,
 // the rows that are gone have been emitted already.
-func (d *differ) written(ctx context.Context, partition string, cleared bool) error {
-	commit := commits{d.after.snapshot.Commit, d.after.snapshot.Commit}
+func (d *differ) emitWritten(ctx context.Context, partition string, cleared bool) error {
+	commit := commitRange{d.after.snapshot.Commit, d.after.snapshot.Commit}
 	for _, files := range d.after.snapshot.Written(partition) {
 		var err error
-		if g := (&group{d.after, files}); g.schema.Keyed() {
+		if g := (&fileGroup{d.after, files}); g.schema.Keyed() {
 			err = g.windows(ctx, 0, commit, func(w *window) error {
 				return d.compare(ctx, partition, &w.keys, w.distinct(), cleared)
 			})
 		} else {
-			err = g.appended(ctx, commit, d.scale, d.size, func(p *plan) error { return d.all(change.Insert, p) })
+			err = g.appended(ctx, commit, d.estimator, d.limit, func(stored *storedSelection) error { return d.emitAll(change.Insert, stored) })
 		}
 		if err != nil {
 			return err
@@ -155,22 +156,23 @@ func (d *differ) written(ctx context.Context, partition string, cleared bool) er
 // fewKeys is the most keys whose pages are cached, as those of lookups are.
 const fewKeys = 4096
 
+// compare looks up the wanted keys before and after the commit, and emits the differences.
 func (d *differ) compare(ctx context.Context, partition string, keys *index.Keys, wanted []int32, cleared bool) error {
-	views := [2]view{d.before, d.after}
+	readers := [2]snapshotReader{d.before, d.after}
 	if len(wanted) <= fewKeys {
-		views = [2]view{d.before.cached(), d.after.cached()}
+		readers = [2]snapshotReader{d.before.cached(), d.after.cached()}
 	}
-	var results [2][]*found
-	return d.size.cut(0, len(wanted), func(from, to int) (total int64, err error) {
-		for i, v := range views {
-			if results[i], err = v.find(partition, keys, wanted[from:to]); err != nil {
+	var results [2][]*foundRows
+	return d.limit.cut(0, len(wanted), func(from, to int) (total int64, err error) {
+		for i, sr := range readers {
+			if results[i], err = sr.find(partition, keys, wanted[from:to]); err != nil {
 				return 0, err
 			}
-			weight, err := weigh(results[i], d.scale)
+			bytes, err := d.estimator.ofFound(results[i])
 			if err != nil {
 				return 0, err
 			}
-			total += weight
+			total += bytes
 		}
 		return total, ctx.Err()
 	}, func(from, to int) error {
@@ -185,14 +187,14 @@ func (d *differ) compare(ctx context.Context, partition string, keys *index.Keys
 		}
 		defer now.Free()
 		var ops []change.Op
-		var rows []int32 // into now, and then old
+		var rows []int32 // indexes into the rows of now followed by those of old
 		for _, key := range wanted[from:to] {
 			switch was, is := oldPlaces[key], places[key]; {
 			case was < 0 && is >= 0:
 				ops, rows = append(ops, change.Insert), append(rows, is)
 			case was >= 0 && is < 0 && !cleared:
 				ops, rows = append(ops, change.Delete), append(rows, int32(now.Rows)+was)
-			case was < 0 || is < 0 || sameRow(old, int(was), now, int(is)):
+			case was < 0 || is < 0 || sameRow(old, int(was), now, int(is)): // nothing to report
 			case d.mode == Retract:
 				ops, rows = append(ops, change.UpdateBefore, change.UpdateAfter), append(rows, int32(now.Rows)+was, is)
 			default:

@@ -11,10 +11,10 @@ import (
 // Export asks for what some commits did to a file group, in the terms of a reader that cannot fold: files to
 // read as they are, rows to skip in them, and the rows that no such file holds.
 type Export struct {
-	// After is the commit whose rows the reader has already, or -1. The group must have every later change in
+	// After is the commit whose rows the reader has already, or -1. The file group must have every later change in
 	// its unfolded blocks.
 	After int64
-	// Earlier are the files, each a whole block, in which the reader has the rows of a keyed group.
+	// Earlier are the files, each a whole block, in which the reader has the rows of a keyed file group.
 	Earlier []manifest.Block
 	// Readable reports whether the reader can take a block's file as it is.
 	Readable func(*manifest.Block) (bool, error)
@@ -36,10 +36,10 @@ type Masked struct {
 	Skipped column.Bitmap // by row of the block; nil for none
 }
 
-// Export carries out e for a group of the snapshot, whose commit must be the table's newest. Beyond the first
-// export of a group, its cost follows the changes after e.After.
+// Export carries out e for a file group of the snapshot, whose commit must be the table's newest. Beyond the first
+// export of a file group, its cost follows the changes after e.After.
 func (r *Reader) Export(ctx context.Context, snapshot manifest.Snapshot, files manifest.FileGroup, e Export) (Exported, error) {
-	x := exporter{Export: e, group: &group{r.view(snapshot, Query{}), files}, readable: make([]bool, len(files.Blocks))}
+	x := exporter{Export: e, fileGroup: &fileGroup{r.forSnapshot(snapshot, Query{}), files}, readable: make([]bool, len(files.Blocks))}
 	for i := range files.Blocks {
 		if b := &files.Blocks[i]; b.First > e.After && !b.Mixed {
 			var err error
@@ -52,40 +52,43 @@ func (r *Reader) Export(ctx context.Context, snapshot manifest.Snapshot, files m
 	case last < 0:
 		return Exported{}, nil
 	case !x.schema.Keyed():
-		return x.appends(ctx)
-	case e.After < 0 && x.settled() && x.readable[last]:
+		return x.exportKeyless(ctx)
+	case e.After < 0 && x.isCompacted() && x.readable[last]:
 		return Exported{Kept: []Masked{{Block: files.Blocks[last]}}}, nil
 	default:
-		return x.upserts(ctx)
+		return x.exportKeyed(ctx)
 	}
 }
 
 type exporter struct {
 	Export
-	*group
+	*fileGroup
 	readable []bool        // by block
 	intact   column.Bitmap // the positions, in readable blocks, of rows that are live as they are stored
 }
 
-func (x *exporter) span() commits { return commits{x.After + 1, x.snapshot.Commit} }
+// newCommits are those that the reader lacks.
+func (x *exporter) newCommits() commitRange { return commitRange{x.After + 1, x.snapshot.Commit} }
 
-func (x *exporter) appends(ctx context.Context) (done Exported, err error) {
-	loose := &group{view: x.view}
+// exportKeyless keeps the readable blocks, and copies the new rows of the others.
+func (x *exporter) exportKeyless(ctx context.Context) (done Exported, err error) {
+	unreadable := &fileGroup{snapshotReader: x.snapshotReader} // the new blocks that the reader cannot take as they are
 	for i, b := range x.Blocks {
 		if x.readable[i] {
 			done.Kept = append(done.Kept, Masked{Block: b})
 		} else if b.Last > x.After {
-			loose.FileGroup = loose.With(b)
+			unreadable.FileGroup = unreadable.With(b)
 		}
 	}
-	columns, _ := x.wholeRows()
-	return done, loose.appended(ctx, x.span(), columns, x.rowGroupSize(), func(p *plan) error {
-		return x.Copy(&Rows{Len: p.rows, selection: p})
+	columns, _ := x.rowGroupEstimator()
+	return done, unreadable.appended(ctx, x.newCommits(), columns, x.rowGroupLimit(), func(stored *storedSelection) error {
+		return x.Copy(&Rows{Len: stored.rows, selection: stored})
 	})
 }
 
-func (x *exporter) upserts(ctx context.Context) (done Exported, err error) {
-	earlier := &group{x.cached(), manifest.FileGroup{Bucket: x.Bucket}.With(x.Earlier...)}
+// exportKeyed folds each key that was written since After, and masks its old row in the earlier files.
+func (x *exporter) exportKeyed(ctx context.Context) (done Exported, err error) {
+	earlier := &fileGroup{x.cached(), manifest.FileGroup{Bucket: x.Bucket}.With(x.Earlier...)}
 	if err := earlier.checkSize(); err != nil {
 		return done, err
 	}
@@ -94,26 +97,26 @@ func (x *exporter) upserts(ctx context.Context) (done Exported, err error) {
 	for first > 0 && x.Blocks[first-1].Last > x.After {
 		first--
 	}
-	err = x.windows(ctx, first, x.span(), func(w *window) error {
+	err = x.windows(ctx, first, x.newCommits(), func(w *window) error {
 		if x.After < 0 {
 			if err := x.fold(folder, &w.Changes, &w.live, nil); err != nil {
 				return err
 			}
-			return x.place(&w.live)
+			return x.keepOrCopy(&w.live)
 		}
 		keys := w.distinct()
-		hits, err := earlier.locate(&w.keys, keys)
+		matches, err := earlier.locate(&w.keys, keys)
 		if err != nil {
 			return err
 		}
-		for _, position := range positionsOf(hits) {
+		for _, position := range positionsOf(matches) {
 			replaced.Set(int(position))
 		}
-		f, err := (&group{x.cached(), x.FileGroup}).find(&w.keys, keys)
+		f, err := (&fileGroup{x.cached(), x.FileGroup}).find(&w.keys, keys)
 		if err != nil {
 			return err
 		}
-		return x.place(&f.outcome)
+		return x.keepOrCopy(&f.outcome)
 	})
 	if err != nil {
 		return done, err
@@ -131,8 +134,8 @@ func (x *exporter) upserts(ctx context.Context) (done Exported, err error) {
 	return done, nil
 }
 
-// place leaves the intact rows of readable blocks where they are, and has the others copied.
-func (x *exporter) place(live *merge.Outcome) error {
+// keepOrCopy leaves the intact rows of readable blocks where they are, and has the others copied.
+func (x *exporter) keepOrCopy(live *merge.Outcome) error {
 	var copied []int32
 	for i := range live.Len() {
 		if position, intact := live.First(i); intact && x.readable[x.blockAt(position)] {
@@ -141,9 +144,9 @@ func (x *exporter) place(live *merge.Outcome) error {
 			copied = append(copied, int32(i))
 		}
 	}
-	columns, _ := x.wholeRows()
-	return x.rowGroupSize().cutOutcome(x.group, live.Select(copied), columns, func(o *merge.Outcome) error {
-		return x.Copy(&Rows{Len: o.Len(), selection: x.merged(o)})
+	columns, _ := x.rowGroupEstimator()
+	return x.rowGroupLimit().cutOutcome(x.fileGroup, live.Select(copied), columns, func(o *merge.Outcome) error {
+		return x.Copy(&Rows{Len: o.Len(), selection: x.selectMerged(o)})
 	})
 }
 

@@ -18,15 +18,15 @@ import (
 func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*column.Vector, columns []schema.ColumnID) (
 	rows *column.Batch, found []int32, err error,
 ) {
-	v := r.view(snapshot, Query{}).cached()
-	results, same, err := v.findAll(ctx, key)
+	sr := r.forSnapshot(snapshot, Query{}).cached()
+	results, same, err := sr.findAll(ctx, key)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := v.checkWeight(results, columns); err != nil {
+	if err := sr.checkBatchSize(results, columns); err != nil {
 		return nil, nil, err
 	}
-	rows, places, err := v.gather(results, columns, len(same))
+	rows, places, err := sr.gather(results, columns, len(same))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -40,11 +40,11 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 		return rows, found, nil
 	}
 	defer rows.Free()
-	ordered := column.GetBatch(v.schema.Types(columns))
+	ordered := column.GetBatch(sr.schema.Types(columns))
 	ordered.Rows = len(order)
 	for i, values := range rows.Columns {
 		if repeatedBytes(values, order) > math.MaxInt32 {
-			return nil, nil, errTooHeavy()
+			return nil, nil, errBatchTooLarge()
 		}
 		ordered.Columns[i].AppendRows(values, order)
 	}
@@ -53,12 +53,12 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 
 // findAll folds keys of any partitions. For each key it also returns the index of the first that equals it,
 // which is the one that the results name.
-func (v view) findAll(ctx context.Context, key []*column.Vector) (results []*found, same []int32, err error) {
+func (sr snapshotReader) findAll(ctx context.Context, key []*column.Vector) (results []*foundRows, same []int32, err error) {
 	var keys index.Keys
-	keys.Append(v.schema, key)
+	keys.Append(sr.schema, key)
 	sorted := column.AppendCount(nil, 0, keys.Len())
 	keys.Sort(sorted)
-	partitionKey := schema.PartitionOf(v.schema, key)
+	partitionKey := schema.PartitionOf(sr.schema, key)
 	same = make([]int32, len(sorted))
 	wanted := make(map[string][]int32, 1)
 	var partition []byte
@@ -74,7 +74,7 @@ func (v view) findAll(ctx context.Context, key []*column.Vector) (results []*fou
 		if err := ctx.Err(); err != nil {
 			return nil, nil, err
 		}
-		some, err := v.find(partition, &keys, wanted)
+		some, err := sr.find(partition, &keys, wanted)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -84,8 +84,8 @@ func (v view) findAll(ctx context.Context, key []*column.Vector) (results []*fou
 }
 
 // gather reads the rows found. For each of n keys, it returns the place of its row, or -1.
-func (v view) gather(results []*found, columns []schema.ColumnID, n int) (*column.Batch, []int32, error) {
-	rows, places := column.GetBatch(v.schema.Types(columns)), make([]int32, n)
+func (sr snapshotReader) gather(results []*foundRows, columns []schema.ColumnID, n int) (*column.Batch, []int32, error) {
+	rows, places := column.GetBatch(sr.schema.Types(columns)), make([]int32, n)
 	fill(places, -1)
 	for _, f := range results {
 		if len(f.keys) == 0 {
@@ -105,8 +105,8 @@ func (v view) gather(results []*found, columns []schema.ColumnID, n int) (*colum
 	return rows, places, nil
 }
 
-// checkWeight refuses rows that might not fit in one batch.
-func (v view) checkWeight(results []*found, columns []schema.ColumnID) error {
+// checkBatchSize refuses rows that might not fit in one batch.
+func (sr snapshotReader) checkBatchSize(results []*foundRows, columns []schema.ColumnID) error {
 	rows := 0
 	for _, f := range results {
 		rows += len(f.keys)
@@ -114,31 +114,19 @@ func (v view) checkWeight(results []*found, columns []schema.ColumnID) error {
 	if rows < math.MaxInt32/limit.ValueBytes {
 		return nil
 	}
-	for _, id := range newScale(v.schema, columns).variable {
-		weight, err := weigh(results, scale{variable: []schema.ColumnID{id}})
+	for _, id := range newSizeEstimator(sr.schema, columns).variable {
+		bytes, err := sizeEstimator{variable: []schema.ColumnID{id}}.ofFound(results)
 		if err != nil {
 			return err
 		}
-		if weight > math.MaxInt32/2 {
-			return errTooHeavy()
+		if bytes > math.MaxInt32/2 {
+			return errBatchTooLarge()
 		}
 	}
 	return nil
 }
 
-func weigh(results []*found, sc scale) (total int64, err error) {
-	for _, f := range results {
-		if len(f.keys) > 0 {
-			weight, err := sc.outcome(f.group, &f.outcome, 0, len(f.keys))
-			if err != nil {
-				return 0, err
-			}
-			total += weight
-		}
-	}
-	return total, nil
-}
-
+// repeatedBytes is the total length of the given rows of a string or binary column. They may repeat.
 func repeatedBytes(values *column.Vector, rows []int32) (total int) {
 	for i := 0; values.Type.Width() == 0 && i < len(rows); i++ {
 		total += len(values.Bytes(int(rows[i])))
@@ -146,6 +134,6 @@ func repeatedBytes(values *column.Vector, rows []int32) (total int) {
 	return total
 }
 
-func errTooHeavy() error {
+func errBatchTooLarge() error {
 	return fault.Invalidf("the rows of these keys hold more than 1 GiB in one column; ask for fewer keys at a time")
 }

@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/tarnlake/tarn/internal/cache"
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/filter"
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/mor"
 )
@@ -24,7 +26,7 @@ type Reader struct {
 	store       *mor.Store
 	memory      int64
 	resolutions *cache.Cache[resolutionKey, *resolution]
-	tiers       *cache.Cache[tierKey, *tier]
+	keyIndexes  *cache.Cache[keyIndexID, *keyIndex]
 }
 
 // NewReader returns a reader with empty caches.
@@ -33,7 +35,7 @@ func NewReader(o Options) *Reader {
 		store:       o.Store,
 		memory:      o.Memory,
 		resolutions: cache.New[resolutionKey, *resolution](o.Memory * 5 / 8),
-		tiers:       cache.New[tierKey, *tier](o.Memory * 3 / 8),
+		keyIndexes:  cache.New[keyIndexID, *keyIndex](o.Memory * 3 / 8),
 	}
 }
 
@@ -77,3 +79,46 @@ func sequence[T any](produce func(emit func(T) error) error) iter.Seq2[T, error]
 		}
 	}
 }
+
+// snapshotReader is one read of one snapshot: the schema that it reads under, and how it reads pages.
+type snapshotReader struct {
+	*Reader
+	snapshot manifest.Snapshot
+	schema   *schema.Schema
+	options  mor.Read
+}
+
+func (r *Reader) forSnapshot(snapshot manifest.Snapshot, q Query) snapshotReader {
+	sr := snapshotReader{Reader: r, snapshot: snapshot, schema: q.Schema}
+	if sr.schema == nil {
+		sr.schema = snapshot.Schema()
+	}
+	if q.Stats != nil {
+		sr.options.Bytes = &q.Stats.Bytes
+	}
+	return sr
+}
+
+// at returns a reader of another commit, under the same schema.
+func (sr snapshotReader) at(commit int64) snapshotReader {
+	sr.snapshot = sr.snapshot.At(commit)
+	return sr
+}
+
+// cached returns a reader that keeps pages in memory, which pays where few rows of each are read.
+func (sr snapshotReader) cached() snapshotReader {
+	sr.options.Cache = true
+	return sr
+}
+
+// keyBatch returns empty vectors for key columns. They have the newest types, since a block may also hold
+// the keys of commits after the snapshot's.
+func (sr snapshotReader) keyBatch() *column.Batch {
+	return column.GetBatch(sr.snapshot.Table.Schema().Types(sr.schema.Key))
+}
+
+// commitRange is the commits from first to last, both included.
+type commitRange struct{ first, last int64 }
+
+// allCommits is every commit that the snapshot sees.
+func (sr snapshotReader) allCommits() commitRange { return commitRange{0, sr.snapshot.Commit} }

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"iter"
-
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/merge"
 )
 
 // Splits yields the splits of a query, whose Limit it ignores.
@@ -45,7 +46,8 @@ func (r *Reader) Scan(ctx context.Context, snapshot manifest.Snapshot, q Query) 
 			if q.Limit > 0 && rows+int64(batch.Rows) > q.Limit {
 				batch.Truncate(int(q.Limit - rows))
 			}
-			if rows += int64(batch.Rows); q.Stats != nil {
+			rows += int64(batch.Rows)
+			if q.Stats != nil {
 				q.Stats.Rows.Add(int64(batch.Rows))
 			}
 			if err := emit(batch); err != nil || rows != q.Limit {
@@ -58,6 +60,155 @@ func (r *Reader) Scan(ctx context.Context, snapshot manifest.Snapshot, q Query) 
 		}
 		return err
 	})
+}
+
+const (
+	// mostKeys is how many keys a filter may fix and still be answered by lookups.
+	mostKeys = 1 << 16
+	// The limits of a split. One of stored rows is small enough to stay in the processor's cache. One of merged
+	// rows is larger, as it decodes a page of every block, however few rows it needs of it.
+	storedRows, storedBytes = 32 << 10, 8 << 20
+	mergedRows, mergedBytes = 128 << 10, 32 << 20
+)
+
+// scanner cuts one query into splits, and reads them.
+type scanner struct {
+	snapshotReader
+	Query                      // its Filter is nil if choosing the partitions is all that it does
+	wholeFilter *filter.Filter // the query's own filter, which chooses partitions and keys
+	types       []schema.Type  // of Columns
+	estimator   sizeEstimator
+	budget      int64                              // the most bytes of one split
+	blooms      map[schema.ColumnID]*column.Vector // for columns with bloom filters, the only values that the filter passes
+}
+
+func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
+	s := &scanner{snapshotReader: r.forSnapshot(snapshot, q), Query: q, wholeFilter: q.Filter}
+	s.types, s.budget = s.schema.Types(q.Columns), max(r.memory/int64(2*q.threads()+2), 64<<10)
+	var tested []schema.ColumnID
+	if q.Filter != nil {
+		tested = q.Filter.Columns()
+	}
+	if !slices.ContainsFunc(tested, func(id schema.ColumnID) bool { return !slices.Contains(s.schema.Partition, id) }) {
+		s.Filter, tested = nil, nil
+	}
+	s.estimator, s.blooms = newSizeEstimator(s.schema, q.Columns, tested), map[schema.ColumnID]*column.Vector{}
+	for _, id := range tested {
+		if !slices.Contains(snapshot.Table.Settings.Bloom, id) {
+			continue
+		}
+		if values, ok := q.Filter.Values([]schema.ColumnID{id}, 256); ok {
+			s.blooms[id] = values[0]
+		}
+	}
+	return s
+}
+
+func (s *scanner) countsOnly() bool { return s.Filter == nil && len(s.Columns) == 0 }
+
+// fixedKeys returns the keys outside of which the filter passes nothing, if there are few enough.
+func (s *scanner) fixedKeys() ([]*column.Vector, bool) {
+	if s.wholeFilter == nil || !s.schema.Keyed() {
+		return nil, false
+	}
+	return s.wholeFilter.Values(s.schema.Key, mostKeys)
+}
+
+// fileGroups emits the file groups that the query may have rows in.
+func (s *scanner) fileGroups(emit func(*fileGroup) error) error {
+	for partition := range s.snapshot.Partitions() {
+		if s.wholeFilter != nil && !s.wholeFilter.PossibleIn(partition) {
+			continue
+		}
+		for _, g := range s.snapshot.Groups(partition) {
+			if len(g.Blocks) == 0 {
+				continue
+			}
+			s.countBucket()
+			if err := emit(&fileGroup{s.snapshotReader, g}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *scanner) countBucket() {
+	if s.Stats != nil {
+		s.Stats.Buckets.Add(1)
+	}
+}
+
+// splits emits all of the query's splits, resolving one file group at a time.
+func (s *scanner) splits(ctx context.Context, emit func(*Split) error) error {
+	if key, ok := s.fixedKeys(); ok {
+		return s.splitKeys(ctx, key, emit)
+	}
+	return s.fileGroups(func(g *fileGroup) error {
+		r, err := s.resolve(ctx, g)
+		if err != nil {
+			return err
+		}
+		return s.splitFileGroup(g, r, emit)
+	})
+}
+
+func (s *scanner) resolve(ctx context.Context, g *fileGroup) (*resolution, error) {
+	if !s.schema.Keyed() {
+		return &resolution{}, ctx.Err()
+	}
+	return g.resolve(ctx)
+}
+
+// splitKeys answers a query whose filter fixes the keys by looking those up.
+func (s *scanner) splitKeys(ctx context.Context, key []*column.Vector, emit func(*Split) error) error {
+	results, _, err := s.cached().findAll(ctx, key)
+	if err != nil {
+		return err
+	}
+	exact := *s
+	exact.Filter = s.wholeFilter
+	for _, f := range results {
+		s.countBucket()
+		if err := exact.splitOutcome(f.fileGroup, &f.outcome, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// splitOutcome emits merged rows as splits.
+func (s *scanner) splitOutcome(g *fileGroup, o *merge.Outcome, emit func(*Split) error) error {
+	return batchLimit{mergedRows, min(mergedBytes, s.budget)}.cutOutcome(g, o, s.estimator, func(piece *merge.Outcome) error {
+		return emit(&Split{scan: s, fileGroup: g, rows: piece.Len(), outcome: piece})
+	})
+}
+
+// splitFileGroup emits the splits of a resolved file group: its stored rows, and then its merged ones.
+func (s *scanner) splitFileGroup(g *fileGroup, r *resolution, emit func(*Split) error) error {
+	b := splitBuilder{scanner: s, fileGroup: g, live: r.live, limit: batchLimit{storedRows, min(storedBytes, s.budget)}, emit: emit}
+	for i := range g.Blocks {
+		if err := b.addBlock(&g.Blocks[i]); err != nil {
+			return err
+		}
+	}
+	if err := b.flush(); err != nil {
+		return err
+	}
+	for _, list := range r.lists {
+		bytes, err := s.estimator.ofList(g, list)
+		switch {
+		case err != nil:
+		case bytes <= min(mergedBytes, s.budget):
+			err = emit(&Split{scan: s, fileGroup: g, rows: list.Len(), outcome: list.Outcome})
+		default:
+			err = s.splitOutcome(g, list.Outcome, emit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // batches reads every split, and emits the results on the caller's goroutine.
@@ -75,91 +226,9 @@ func (s *scanner) batches(ctx context.Context, emit func(*column.Batch) error) e
 	if key, ok := s.fixedKeys(); ok {
 		return s.splitKeys(ctx, key, read)
 	}
-	if glance := s.Filter == nil && s.Limit > 0 && s.Limit <= storedRows; glance || s.threads() == 1 {
+	// The first split or two satisfy a small limit, so reading ahead would be wasted.
+	if s.threads() == 1 || s.Filter == nil && s.Limit > 0 && s.Limit <= storedRows {
 		return s.splits(ctx, read)
 	}
 	return s.inParallel(ctx, emit)
-}
-
-// inParallel runs two stages side by side: groups are resolved and cut, and splits are read. Together they
-// use no more cores than the query allows.
-func (s *scanner) inParallel(parent context.Context, emit func(*column.Batch) error) error {
-	stoppable, stop := context.WithCancel(parent)
-	workers, ctx := errgroup.WithContext(stoppable)
-	cores := semaphore.NewWeighted(int64(s.threads()))
-	splits, batches := make(chan *Split, s.threads()), make(chan *column.Batch, s.threads())
-	workers.Go(func() error {
-		defer close(splits)
-		return s.cutInParallel(ctx, cores, splits)
-	})
-	for range s.threads() {
-		workers.Go(func() error {
-			for split := range splits {
-				batch, err := onCore(ctx, cores, func() (*column.Batch, error) { return split.Read(ctx) })
-				if err == nil {
-					err = send(ctx, batches, batch)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	var failure error
-	go func() {
-		failure = workers.Wait()
-		close(batches)
-	}()
-	defer func() {
-		stop()
-		for batch := range batches {
-			batch.Free()
-		}
-	}()
-	for batch := range batches {
-		if err := parent.Err(); err != nil {
-			return err
-		}
-		if err := emit(batch); err != nil {
-			return err
-		}
-	}
-	return failure
-}
-
-func (s *scanner) cutInParallel(parent context.Context, cores *semaphore.Weighted, splits chan<- *Split) error {
-	cutters, ctx := errgroup.WithContext(parent)
-	cutters.SetLimit(s.threads())
-	stopped := s.groups(func(g *group) error {
-		cutters.Go(func() error {
-			r, err := onCore(ctx, cores, func() (*resolution, error) { return s.resolve(ctx, g) })
-			if err != nil {
-				return err
-			}
-			return s.splitGroup(g, r, func(split *Split) error { return send(ctx, splits, split) })
-		})
-		return ctx.Err()
-	})
-	if err := cutters.Wait(); err != nil {
-		return err
-	}
-	return stopped
-}
-
-func onCore[T any](ctx context.Context, cores *semaphore.Weighted, work func() (*T, error)) (*T, error) {
-	if err := cores.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer cores.Release(1)
-	return work()
-}
-
-func send[T any](ctx context.Context, to chan<- T, value T) error {
-	select {
-	case to <- value:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

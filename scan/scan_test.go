@@ -152,7 +152,7 @@ func (f *fixture) same(what string, got, want map[int64]row) {
 	}
 }
 
-// Small commits on a large block extend the cached resolution and build tiers; little memory forces windows.
+// Small commits on a large block extend the cached resolution and build key indexes; little memory forces windows.
 func TestEveryWayOfReadingAgreesAsCommitsArrive(t *testing.T) {
 	for seed, memory := range []int64{256 << 20, 256 << 20, 1 << 20, 1 << 20} {
 		const keys = 6000

@@ -29,48 +29,54 @@ func readInto(batch *column.Batch, s selection, columns []schema.ColumnID) error
 	return nil
 }
 
-// merged selects rows that are each made of one or more changes.
-type merged struct {
-	group   *group
-	outcome *merge.Outcome
+// mergedSelection selects rows that are each made of one or more changes.
+type mergedSelection struct {
+	fileGroup *fileGroup
+	outcome   *merge.Outcome
 
 	mu      sync.Mutex
 	sources map[string]source // by merge.Outcome.Class, or "" for the key
 }
 
+// source is where the columns of one merge.Outcome.Class come from, with the selection that reads them.
 type source struct {
 	merge.Source
-	plan *plan
+	stored *storedSelection
 }
 
-func (g *group) merged(outcome *merge.Outcome) *merged { return &merged{group: g, outcome: outcome} }
+func (g *fileGroup) selectMerged(outcome *merge.Outcome) *mergedSelection {
+	return &mergedSelection{fileGroup: g, outcome: outcome}
+}
 
-func (m *merged) len() int { return m.outcome.Len() }
+func (m *mergedSelection) len() int { return m.outcome.Len() }
 
-func (m *merged) keep(rows []int32) selection { return m.group.merged(m.outcome.Select(rows)) }
+func (m *mergedSelection) keep(rows []int32) selection {
+	return m.fileGroup.selectMerged(m.outcome.Select(rows))
+}
 
-func (m *merged) read(dst *column.Vector, id schema.ColumnID) error {
+func (m *mergedSelection) read(dst *column.Vector, id schema.ColumnID) error {
 	var c *schema.Column // nil if any of a row's changes will do
-	if !change.Hidden(id) && !m.group.schema.IsKey(id) {
-		c = m.group.schema.ByID(id)
+	if !change.Hidden(id) && !m.fileGroup.schema.IsKey(id) {
+		c = m.fileGroup.schema.ByID(id)
 	}
 	s, err := m.source(c)
 	if err != nil {
 		return err
 	}
 	if c == nil || c.Aggregate == schema.Overwrite {
-		return s.plan.read(dst, id)
+		return s.stored.read(dst, id)
 	}
 	values := column.Get(dst.Type)
 	defer values.Free()
-	if err := s.plan.read(values, id); err != nil {
+	if err := s.stored.read(values, id); err != nil {
 		return err
 	}
 	s.Aggregate(dst, values, c.Aggregate)
 	return nil
 }
 
-func (m *merged) source(c *schema.Column) (s source, err error) {
+// source returns the source of a column, or of the key if c is nil. It works each one out once.
+func (m *mergedSelection) source(c *schema.Column) (s source, err error) {
 	class := ""
 	if c != nil {
 		class = m.outcome.Class(c)
@@ -86,7 +92,7 @@ func (m *merged) source(c *schema.Column) (s source, err error) {
 	} else {
 		s.Source = m.outcome.Source(c)
 	}
-	if s.plan, err = m.group.plan(s.Positions); err != nil {
+	if s.stored, err = m.fileGroup.selectStored(s.Positions); err != nil {
 		return s, err
 	}
 	if m.sources == nil {

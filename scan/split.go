@@ -12,14 +12,14 @@ import (
 
 // Split is a part of a scan that can be read on its own, by any goroutine, and any number of times.
 type Split struct {
-	scan  *scanner
-	group *group
-	rows  int
+	scan      *scanner
+	fileGroup *fileGroup
+	rows      int
 
-	// Its rows are those of an outcome; or else of some ranges, and in a keyed table only the live ones.
+	// A split has either merged rows, in outcome, or stored rows: those of ranges whose positions are in live.
 	outcome *merge.Outcome
-	ranges  []run
-	live    column.Bitmap
+	ranges  []blockRows
+	live    column.Bitmap // nil in a table without a key
 }
 
 // Rows counts the split's rows before the filter.
@@ -41,26 +41,26 @@ func (s *Split) Read(ctx context.Context) (*column.Batch, error) {
 
 var rowLists = sync.Pool{New: func() any { return new([]int32) }}
 
-// selection returns the split's rows, which it may list in the given memory.
+// selection returns the split's rows. It may keep their numbers in memory, which it grows as needed.
 func (s *Split) selection(memory *[]int32) selection {
 	if s.outcome != nil {
-		return s.group.merged(s.outcome)
+		return s.fileGroup.selectMerged(s.outcome)
 	}
-	p := &plan{how: s.group.how, runs: slices.Clone(s.ranges), rows: s.rows}
+	stored := &storedSelection{options: s.fileGroup.options, parts: slices.Clone(s.ranges), rows: s.rows}
 	if s.live == nil || s.scan.countsOnly() {
-		return p
+		return stored
 	}
 	rows := slices.Grow((*memory)[:0], s.rows)
 	*memory = rows
-	for i := range p.runs {
-		r := &p.runs[i]
-		if shift := r.block.Before - r.block.Start; s.live.Count(r.from+shift, r.to+shift) < r.len() {
-			first := len(rows)
+	for i := range stored.parts {
+		r := &stored.parts[i]
+		if r.countLive(s.live) < r.len() {
+			first, shift := len(rows), r.shift()
 			rows = s.live.AppendRows(rows, r.from+shift, r.to+shift, -shift)
 			r.narrow(rows[first:])
 		}
 	}
-	return p
+	return stored
 }
 
 // read fetches the filter's columns first, and the others only for the rows that pass.

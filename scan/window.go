@@ -7,25 +7,23 @@ import (
 	"sync"
 
 	"github.com/tarnlake/tarn/index"
-	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/merge"
 	"github.com/tarnlake/tarn/mor"
 )
 
-// window is all of a group's changes to one range of keys. Going through a group window by window takes
-// memory that does not follow the group's size.
+// window is all of a file group's changes to one range of keys. Going through a file group window by window takes
+// memory that does not follow the file group's size.
 type window struct {
 	merge.Changes            // with Positions ascending, Sorted and Runs
 	keys          index.Keys // of Positions
 	live          merge.Outcome
 
-	loaded []int32 // the changes that count, ascending
-	others []int32 // scratch space
+	loaded []int32 // indexes into Positions, ascending, without the rows of other buckets
+	others []int32 // scratch space of sortChanged
 }
 
-// sort sets Sorted and Runs.
+// sort orders the loaded changes by key, into Sorted and Runs.
 func (w *window) sort() {
 	w.Sorted = append(w.Sorted[:0], w.loaded...)
 	w.keys.Sort(w.Sorted)
@@ -34,30 +32,28 @@ func (w *window) sort() {
 
 var windows = sync.Pool{New: func() any { return new(window) }}
 
-// commits is a closed range of commits.
-type commits struct{ first, last int64 }
-
-// upTo is every commit that the view sees.
-func (v view) upTo() commits { return commits{0, v.snapshot.Commit} }
-
 // windows emits, in key order, the changes that some commits made in the blocks from firstBlock on.
 // A window is valid until emit returns.
-func (g *group) windows(ctx context.Context, firstBlock int, within commits, emit func(*window) error) error {
+func (g *fileGroup) windows(ctx context.Context, firstBlock int, within commitRange, emit func(*window) error) error {
 	return g.unsortedWindows(ctx, firstBlock, within, func(w *window) error {
 		w.sort()
 		return emit(w)
 	})
 }
 
-func (g *group) unsortedWindows(ctx context.Context, firstBlock int, within commits, emit func(*window) error) error {
+// unsortedWindows is windows for a caller that sorts each window itself.
+func (g *fileGroup) unsortedWindows(ctx context.Context, firstBlock int, within commitRange, emit func(*window) error) error {
 	if err := g.checkSize(); err != nil {
 		return err
 	}
-	rest, err := g.wholeBlocks(firstBlock, len(g.Blocks))
-	if err != nil {
-		return err
+	rest := make([]blockRows, len(g.Blocks)-firstBlock) // of each block, the rows that no window has taken yet
+	for i := range rest {
+		var err error
+		if rest[i], err = g.wholeBlock(firstBlock + i); err != nil {
+			return err
+		}
 	}
-	bounds, err := g.bounds(rest)
+	bounds, err := g.windowBounds(rest)
 	if err != nil {
 		return err
 	}
@@ -73,7 +69,7 @@ func (g *group) unsortedWindows(ctx context.Context, firstBlock int, within comm
 			}
 			r := rest[i]
 			if bound != nil && r.from < r.to {
-				if r.to, _, err = (&probe{group: g, run: r, key: key}).find(bound); err != nil {
+				if r.to, _, err = (&blockSearch{fileGroup: g, rows: r, key: key}).find(bound); err != nil {
 					return err
 				}
 			}
@@ -92,70 +88,56 @@ func (g *group) unsortedWindows(ctx context.Context, firstBlock int, within comm
 	return nil
 }
 
-// wholeBlocks returns a run for each of the blocks in [from, to).
-func (g *group) wholeBlocks(from, to int) ([]run, error) {
-	runs := make([]run, 0, to-from)
-	for i := from; i < to; i++ {
-		b := &g.Blocks[i]
-		file, err := g.open(b)
-		if err != nil {
-			return nil, err
-		}
-		runs = append(runs, run{block: b, file: file, from: b.Start, to: b.Start + b.Rows})
-	}
-	return runs, nil
+// windowLimit bounds a window's changes and their keys. It is a little under a row group, since windows are cut
+// at sampled keys and so come out uneven.
+func (r *Reader) windowLimit() batchLimit {
+	return batchLimit{rows: int(min(max(r.memory>>10, 2*mor.FenceRows), 240<<10)), bytes: min(max(r.memory/8, 1<<20), 64<<20)}
 }
 
-// windowSize bounds a window's changes and their keys. It is a little under a row group, since fences
-// only sample the keys.
-func (r *Reader) windowSize() size {
-	return size{rows: int(min(max(r.memory>>10, 2*mor.FenceRows), 240<<10)), bytes: min(max(r.memory/8, 1<<20), 64<<20)}
-}
-
-// bounds returns the keys at which the windows after the first start.
-func (g *group) bounds(runs []run) ([][]byte, error) {
-	limit, keys := g.windowSize(), newScale(g.schema, g.schema.Key)
-	var rows int
-	var weight int64
-	for i := range runs {
-		bytes, err := keys.run(&runs[i])
-		if err != nil {
-			return nil, err
-		}
-		rows, weight = rows+runs[i].len(), weight+bytes
+// windowBounds returns the keys at which the windows after the first start.
+func (g *fileGroup) windowBounds(parts []blockRows) ([][]byte, error) {
+	rows := 0
+	for i := range parts {
+		rows += parts[i].len()
 	}
-	n := max(rows/limit.rows, int(weight/limit.bytes)) + 1
+	keyBytes, err := newSizeEstimator(g.schema, g.schema.Key).ofStored(rows, parts...)
+	if err != nil {
+		return nil, err
+	}
+	limit := g.windowLimit()
+	n := max(rows/limit.rows, int(keyBytes/limit.bytes)) + 1
 	if n == 1 {
 		return nil, nil
 	}
-	var fences [][]byte
-	for _, r := range runs {
+	var samples [][]byte
+	for _, r := range parts {
 		// A file's first key is the least of its block, and so no fair sample.
 		for row := (r.from/mor.FenceRows + 1) * mor.FenceRows; row < r.to; row += mor.FenceRows {
-			fence, err := r.file.Fence(row)
+			key, err := r.file.Fence(row)
 			if err != nil {
 				return nil, err
 			}
-			fences = append(fences, fence)
+			samples = append(samples, key)
 		}
 	}
-	slices.SortFunc(fences, bytes.Compare)
+	slices.SortFunc(samples, bytes.Compare)
 	var bounds [][]byte
-	for i := 1; i < n && len(fences) > 0; i++ {
-		bounds = append(bounds, fences[len(fences)*i/n])
+	for i := 1; i < n && len(samples) > 0; i++ {
+		bounds = append(bounds, samples[len(samples)*i/n])
 	}
 	return slices.CompactFunc(bounds, bytes.Equal), nil
 }
 
-// load adds a run's changes to a window, but for those of other commits or buckets. key is scratch space.
-func (g *group) load(w *window, r run, within commits, key *column.Batch) error {
-	if ok, err := g.clip(&r, within); err != nil || !ok {
+// load adds to a window those of r's changes that are of the given commits and of the file group's bucket. key is
+// scratch space.
+func (g *fileGroup) load(w *window, r blockRows, within commitRange, key *column.Batch) error {
+	if ok, err := g.keepCommits(&r, within); err != nil || !ok {
 		return err
 	}
 	if err := g.readKeys(key, &r); err != nil {
 		return err
 	}
-	first, shift := len(w.Positions), r.block.Before-r.block.Start
+	first, shift := len(w.Positions), r.shift()
 	w.keys.Append(g.schema, key.Columns)
 	if r.rows == nil {
 		w.Positions = column.AppendCount(w.Positions, r.from+shift, r.len())
@@ -175,38 +157,11 @@ func (g *group) load(w *window, r run, within commits, key *column.Batch) error 
 	return nil
 }
 
-// clip narrows a range of rows to those of some commits, and reports whether any are left.
-func (g *group) clip(r *run, within commits) (bool, error) {
-	if r.len() == 0 || r.block.First > within.last || r.block.Last < within.first {
-		return false, nil
+// distinct returns one change for each key of the window, in key order.
+func (w *window) distinct() []int32 {
+	first := make([]int32, len(w.Runs)-1)
+	for i := range first {
+		first[i] = w.Sorted[w.Runs[i]]
 	}
-	if r.block.First >= within.first && r.block.Last <= within.last {
-		return true, nil
-	}
-	numbers := column.Get(schema.Of(schema.Int64))
-	defer numbers.Free()
-	if err := r.read(numbers, change.CommitColumn, g.how); err != nil {
-		return false, err
-	}
-	var rows []int32
-	for i, n := range column.Values[int64](numbers) {
-		if uint64(n-within.first) <= uint64(within.last-within.first) {
-			rows = append(rows, int32(r.from+i))
-		}
-	}
-	if len(rows) > 0 {
-		r.narrow(rows)
-	}
-	return len(rows) > 0, nil
-}
-
-// readKeys replaces the content of key with a run's key columns.
-func (g *group) readKeys(key *column.Batch, r *run) error {
-	for i, v := range key.Columns {
-		v.Reset(v.Type)
-		if err := r.read(v, g.schema.Key[i], g.how); err != nil {
-			return err
-		}
-	}
-	return nil
+	return first
 }

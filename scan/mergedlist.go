@@ -7,8 +7,8 @@ import (
 	"github.com/tarnlake/tarn/merge"
 )
 
-// list is a split's worth of the rows that are made of several changes.
-type list struct {
+// mergedList is a split's worth of the live rows that are made of several changes.
+type mergedList struct {
 	*merge.Outcome
 	spans []span // which cover those changes, at most one for each block
 }
@@ -16,11 +16,11 @@ type list struct {
 // span is a range of positions within one block.
 type span struct{ block, from, to int32 }
 
-// lists cuts the listed rows of a group, which come in key order, into lists.
+// mergedLists cuts the listed rows of a file group, which come in key order, into lists.
 //
-// Writers that each bring a part of the same rows leave blocks with the same keys. Such rows are ordered by their
-// first block, so that every column is read straight through instead of a little from each block.
-func (g *group) lists(pieces []*merge.Outcome) (lists []list) {
+// Writers that each bring some columns of the same rows leave blocks with the same keys. Such rows are ordered by
+// their first block, so that every column is read straight through instead of a little from each block.
+func (g *fileGroup) mergedLists(pieces []*merge.Outcome) (lists []mergedList) {
 	if len(pieces) == 0 {
 		return nil
 	}
@@ -31,14 +31,14 @@ func (g *group) lists(pieces []*merge.Outcome) (lists []list) {
 	}
 	n := (len(rows) + most - 1) / most
 	for i := range n {
-		lists = append(lists, g.list(all.Select(rows[len(rows)*i/n:len(rows)*(i+1)/n])))
+		lists = append(lists, g.newMergedList(all.Select(rows[len(rows)*i/n:len(rows)*(i+1)/n])))
 	}
 	return lists
 }
 
 // byFirstBlock returns an outcome's rows by the position of their first change, unless the positions of some
 // block would then not ascend.
-func (g *group) byFirstBlock(o *merge.Outcome) []int32 {
+func (g *fileGroup) byFirstBlock(o *merge.Outcome) []int32 {
 	_, places := g.byBlock(o.KeySource().Positions)
 	rows := make([]int32, len(places))
 	for row, place := range places {
@@ -59,31 +59,12 @@ func (g *group) byFirstBlock(o *merge.Outcome) []int32 {
 	return rows
 }
 
-func (g *group) list(o *merge.Outcome) list {
-	l := list{Outcome: o}
+func (g *fileGroup) newMergedList(o *merge.Outcome) mergedList {
+	l := mergedList{Outcome: o}
 	for positions, _ := g.byBlock(o.AppendPositions(nil, 0, o.Len())); len(positions) > 0; {
 		block := g.blockAt(positions[0])
 		n, _ := slices.BinarySearch(positions, int32(g.Blocks[block].Before+g.Blocks[block].Rows))
 		l.spans, positions = append(l.spans, span{int32(block), positions[0], positions[n-1] + 1}), positions[n:]
 	}
 	return l
-}
-
-// weight is at least what the list's rows take once read. It looks at no row.
-func (l list) weight(g *group, sc scale) (int64, error) {
-	total, values := sc.fixed*int64(l.Len()), scale{variable: sc.variable}
-	for i := 0; len(sc.variable) > 0 && i < len(l.spans); i++ {
-		s := l.spans[i]
-		b := &g.Blocks[s.block]
-		file, err := g.open(b)
-		if err != nil {
-			return 0, err
-		}
-		bytes, err := values.run(&run{block: b, file: file, from: int(s.from) + b.Start - b.Before, to: int(s.to) + b.Start - b.Before})
-		if err != nil {
-			return 0, err
-		}
-		total += bytes
-	}
-	return total, nil
 }

@@ -16,7 +16,7 @@ import (
 type Rows struct {
 	Len    int
 	Shapes []change.Shape
-	Wide   bool // for those of a fold: their columns may not all fit in memory at once
+	Wide   bool // set by Fold if the columns may not all fit in memory at once
 
 	selection selection
 	numbers   []int32 // each row's index in Shapes
@@ -46,32 +46,36 @@ func (r *Rows) Select(rows []int32) *Rows {
 	return selected
 }
 
-func (r *Reader) rowGroupSize() size { return size{256 << 10, min(max(r.memory/4, 256<<10), 64<<20)} }
+func (r *Reader) rowGroupLimit() batchLimit {
+	return batchLimit{256 << 10, min(max(r.memory/4, 256<<10), 64<<20)}
+}
 
 // wideRows is how many rows make a row group however many columns they have, unless those hold long strings. Each
 // row group costs a file, and its writer's memory, some hundred bytes for every column, even an empty one.
 const wideRows = 8 << 10
 
-// wholeRows weighs all columns for a row group that is written one column at a time, and reports whether it must be.
-func (v view) wholeRows() (sc scale, wide bool) {
-	sc, most := newScale(v.schema, v.schema.All()), v.rowGroupSize().bytes/wideRows
-	wide, sc.fixed = sc.fixed > most, min(sc.fixed, most)
-	return sc, wide
+// rowGroupEstimator estimates all columns for a row group. It counts a wide row as less than it is, so that a row
+// group reaches wideRows, and then reports that the row group must be written one column at a time.
+func (sr snapshotReader) rowGroupEstimator() (e sizeEstimator, wide bool) {
+	e = newSizeEstimator(sr.schema, sr.schema.All())
+	most := sr.rowGroupLimit().bytes / wideRows
+	wide, e.fixed = e.fixed > most, min(e.fixed, most)
+	return e, wide
 }
 
-// Folded is a part of a group's state. One of its fields is empty.
+// Folded is a part of a file group's state. One of its fields is empty.
 type Folded struct{ Live, Tombstones *Rows }
 
-// Fold yields a keyed group's state at the snapshot's commit, under a schema of that commit or later, as the
+// Fold yields a keyed file group's state at the snapshot's commit, under a schema of that commit or later, as the
 // changes that rebuild it: an upsert for each live row, and deletes for the tombstones whose time is not
 // before expiry.
 func (r *Reader) Fold(ctx context.Context, snapshot manifest.Snapshot, s *schema.Schema, files manifest.FileGroup, expiry int64) iter.Seq2[Folded, error] {
 	return sequence(func(emit func(Folded) error) error {
-		g := &group{r.view(snapshot, Query{Schema: s}), files}
+		g := &fileGroup{r.forSnapshot(snapshot, Query{Schema: s}), files}
 		folder := merge.NewFolder(g.schema)
-		columns, wide := g.wholeRows()
+		columns, wide := g.rowGroupEstimator()
 		var tombstones merge.Outcome
-		return g.windows(ctx, 0, g.upTo(), func(w *window) error {
+		return g.windows(ctx, 0, g.allCommits(), func(w *window) error {
 			if err := g.fold(folder, &w.Changes, &w.live, &tombstones); err != nil {
 				return err
 			}
@@ -79,14 +83,14 @@ func (r *Reader) Fold(ctx context.Context, snapshot manifest.Snapshot, s *schema
 			if err != nil {
 				return err
 			}
-			err = r.rowGroupSize().cutOutcome(g, kept, newScale(g.schema, g.schema.Key), func(o *merge.Outcome) error {
-				return emit(Folded{&Rows{}, g.rebuilding(o, true)})
+			err = r.rowGroupLimit().cutOutcome(g, kept, newSizeEstimator(g.schema, g.schema.Key), func(o *merge.Outcome) error {
+				return emit(Folded{&Rows{}, g.asChanges(o, true)})
 			})
 			if err != nil {
 				return err
 			}
-			return r.rowGroupSize().cutOutcome(g, &w.live, columns, func(o *merge.Outcome) error {
-				live := g.rebuilding(o, false)
+			return r.rowGroupLimit().cutOutcome(g, &w.live, columns, func(o *merge.Outcome) error {
+				live := g.asChanges(o, false)
 				live.Wide = wide
 				return emit(Folded{live, &Rows{}})
 			})
@@ -94,10 +98,11 @@ func (r *Reader) Fold(ctx context.Context, snapshot manifest.Snapshot, s *schema
 	})
 }
 
-func (g *group) unexpired(tombstones *merge.Outcome, expiry int64) (*merge.Outcome, error) {
+// unexpired returns the tombstones whose time is not before expiry.
+func (g *fileGroup) unexpired(tombstones *merge.Outcome, expiry int64) (*merge.Outcome, error) {
 	times := column.Get(schema.Of(schema.Int64))
 	defer times.Free()
-	if err := g.merged(tombstones).read(times, change.TimeColumn); err != nil {
+	if err := g.selectMerged(tombstones).read(times, change.TimeColumn); err != nil {
 		return nil, err
 	}
 	var kept []int32
@@ -109,9 +114,9 @@ func (g *group) unexpired(tombstones *merge.Outcome, expiry int64) (*merge.Outco
 	return tombstones.Select(kept), nil
 }
 
-// rebuilding returns the changes that give each row of an outcome its groups.
-func (g *group) rebuilding(o *merge.Outcome, deletes bool) *Rows {
-	rows := &Rows{Len: o.Len(), selection: g.merged(o), numbers: make([]int32, o.Len())}
+// asChanges returns, for each row of an outcome, the upsert or delete that rebuilds it when applied to nothing.
+func (g *fileGroup) asChanges(o *merge.Outcome, deletes bool) *Rows {
+	rows := &Rows{Len: o.Len(), selection: g.selectMerged(o), numbers: make([]int32, o.Len())}
 	numbers := map[schema.GroupSet]int32{}
 	for i := range rows.numbers {
 		groups := o.Groups(i)
@@ -135,12 +140,12 @@ func (g *group) rebuilding(o *merge.Outcome, deletes bool) *Rows {
 	return rows
 }
 
-// Interleave yields the changes that commits first to last made in a group's blocks: by key, and then in the
+// Interleave yields the changes that commits first to last made in a file group's blocks: by key, and then in the
 // order they were made. For a table without a key it yields them block by block.
 func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, files manifest.FileGroup, first, last int64) iter.Seq2[*Rows, error] {
 	return sequence(func(emit func(*Rows) error) error {
-		g := &group{r.view(snapshot, Query{}), files}
-		var columns scale // dropped ones too
+		g := &fileGroup{r.forSnapshot(snapshot, Query{}), files}
+		var columns sizeEstimator // of every column that the table ever had, since blocks keep dropped ones
 		var newest schema.ColumnID
 		for _, s := range snapshot.Table.Schemas {
 			for i := range s.Columns {
@@ -150,70 +155,71 @@ func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, fil
 				}
 			}
 		}
-		stored := withShapes(emit)
+		emitStored := withShapes(emit)
 		if !g.schema.Keyed() {
-			return g.appended(ctx, commits{first, last}, columns, r.rowGroupSize(), stored)
+			return g.appended(ctx, commitRange{first, last}, columns, r.rowGroupLimit(), emitStored)
 		}
-		return g.windows(ctx, 0, commits{first, last}, func(w *window) error {
+		return g.windows(ctx, 0, commitRange{first, last}, func(w *window) error {
 			positions := make([]int32, len(w.Sorted))
 			for i, at := range w.Sorted {
 				positions[i] = w.Positions[at]
 			}
-			return r.rowGroupSize().cut(0, len(positions), func(from, to int) (int64, error) {
-				return columns.positions(g, to-from, positions[from:to])
+			return r.rowGroupLimit().cut(0, len(positions), func(from, to int) (int64, error) {
+				return columns.ofPositions(g, to-from, positions[from:to])
 			}, func(from, to int) error {
-				p, err := g.plan(positions[from:to])
+				stored, err := g.selectStored(positions[from:to])
 				if err != nil {
 					return err
 				}
-				return stored(p)
+				return emitStored(stored)
 			})
 		})
 	})
 }
 
-// Concatenate yields the rows that the commits up to last gave a keyless group, in order, as row groups of a base
+// Concatenate yields the rows that the commits up to last gave a keyless file group, in order, as row groups of a base
 // file. Their columns may not all fit in memory at once.
 func (r *Reader) Concatenate(ctx context.Context, snapshot manifest.Snapshot, files manifest.FileGroup, last int64) iter.Seq2[*Rows, error] {
 	return sequence(func(emit func(*Rows) error) error {
-		g := &group{r.view(snapshot.At(last), Query{}), files}
-		columns, _ := g.wholeRows()
-		return g.appended(ctx, commits{0, last}, columns, r.rowGroupSize(), withShapes(emit))
+		g := &fileGroup{r.forSnapshot(snapshot.At(last), Query{}), files}
+		columns, _ := g.rowGroupEstimator()
+		return g.appended(ctx, commitRange{0, last}, columns, r.rowGroupLimit(), withShapes(emit))
 	})
 }
 
-// withShapes turns each plan into the changes that it reads.
-func withShapes(emit func(*Rows) error) func(*plan) error {
-	return func(p *plan) error {
+// withShapes adapts emit to take selections, by reading their shapes.
+func withShapes(emit func(*Rows) error) func(*storedSelection) error {
+	return func(stored *storedSelection) error {
 		var shapes change.Shapes
-		numbers, err := p.shapes(nil, shapes.Number)
+		numbers, err := stored.shapes(nil, shapes.Number)
 		if err != nil {
 			return err
 		}
-		return emit(&Rows{Len: p.rows, Shapes: shapes.List, selection: p, numbers: numbers})
+		return emit(&Rows{Len: stored.rows, Shapes: shapes.List, selection: stored, numbers: numbers})
 	}
 }
 
-// appended emits the rows that some commits gave a keyless group, in order.
-func (g *group) appended(ctx context.Context, within commits, columns scale, limit size, emit func(*plan) error) error {
-	p := packer{scanner: &scanner{view: g.view, scale: columns}, group: g, size: limit, emit: func(s *Split) error {
-		return emit(&plan{how: g.how, runs: s.ranges, rows: s.rows})
+// appended emits the rows that some commits gave a keyless file group, in order.
+func (g *fileGroup) appended(ctx context.Context, within commitRange, columns sizeEstimator, limit batchLimit, emit func(*storedSelection) error) error {
+	b := splitBuilder{scanner: &scanner{snapshotReader: g.snapshotReader, estimator: columns}, fileGroup: g, limit: limit, emit: func(s *Split) error {
+		return emit(&storedSelection{options: g.options, parts: s.ranges, rows: s.rows})
 	}}
 	for i := range g.Blocks {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		runs, err := g.wholeBlocks(i, i+1)
+		r, err := g.wholeBlock(i)
 		if err != nil {
 			return err
 		}
-		ok, err := g.clip(&runs[0], within)
+		ok, err := g.keepCommits(&r, within)
 		if ok {
-			err = p.addRange(run{block: runs[0].block, file: runs[0].file, from: runs[0].from, to: runs[0].to})
+			r.rows = nil // without a key, rows are in commit order, so what is left is a range
+			err = b.addRange(r)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return p.flush()
+	return b.flush()
 }
