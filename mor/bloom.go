@@ -25,8 +25,8 @@ const (
 	bloomPageBytes = 512
 )
 
-// probe is the block that a value falls in, and its bits there.
-type probe struct {
+// bloomBits is the block of a filter that a value falls in, and the bits that it sets there.
+type bloomBits struct {
 	block int
 	bits  [blockBytes / 8]uint64
 }
@@ -34,24 +34,24 @@ type probe struct {
 // hasher hashes values in the ordered encoding, which widening does not change.
 type hasher struct{ encoded []byte }
 
-func (h *hasher) probe(v *column.Vector, row int) (p probe) {
+func (h *hasher) bitsOf(v *column.Vector, row int) (b bloomBits) {
 	h.encoded = column.AppendOrdered(h.encoded[:0], v, row)
 	hash := xxhash.Sum64(h.encoded)
-	p.block, hash = int(hash%bloomBlocks), hash/bloomBlocks
-	for i := range p.bits {
-		p.bits[i], hash = 1<<(hash&31)|1<<(32+hash>>5&31), hash>>10
+	b.block, hash = int(hash%bloomBlocks), hash/bloomBlocks
+	for i := range b.bits {
+		b.bits[i], hash = 1<<(hash&31)|1<<(32+hash>>5&31), hash>>10
 	}
-	return p
+	return b
 }
 
-func (p *probe) set(block []byte) {
-	for i, bits := range p.bits {
+func (b *bloomBits) setIn(block []byte) {
+	for i, bits := range b.bits {
 		binary.LittleEndian.PutUint64(block[8*i:], binary.LittleEndian.Uint64(block[8*i:])|bits)
 	}
 }
 
-func (p *probe) in(block []byte) bool {
-	for i, bits := range p.bits {
+func (b *bloomBits) allSetIn(block []byte) bool {
+	for i, bits := range b.bits {
 		if binary.LittleEndian.Uint64(block[8*i:])&bits != bits {
 			return false
 		}
@@ -69,7 +69,7 @@ func (s *Store) BuildBloom(t manifest.TableID, id manifest.FileID, source manife
 	o := WriterOptions{Table: t, ID: id, Kind: manifest.Bloom}
 	for _, id := range columns {
 		c := Column{ID: id, Type: schema.Of(schema.Binary)}
-		if at := f.position(id); at >= 0 {
+		if at := f.columnIndex(id); at >= 0 {
 			c.Name = f.columns[at].Name
 		}
 		o.Columns = append(o.Columns, c)
@@ -99,11 +99,11 @@ func (f *File) buildSegment(dst *column.Vector, id schema.ColumnID, from, to int
 	for i := range dst.Offsets {
 		dst.Offsets[i] = int32(i * size)
 	}
-	at := f.position(id)
+	at := f.columnIndex(id)
 	if at < 0 {
 		return nil
 	}
-	d, err := f.directory(at, nil)
+	list, err := f.pageList(at, nil)
 	if err != nil {
 		return err
 	}
@@ -112,13 +112,13 @@ func (f *File) buildSegment(dst *column.Vector, id schema.ColumnID, from, to int
 	var h hasher
 	for row := from; row < to; row += values.Len {
 		values.Reset(values.Type)
-		if err := f.ReadRange(values, id, row, min(to, d.batchEnd(row)), Read{}); err != nil {
+		if err := f.ReadRange(values, id, row, min(to, list.batchEnd(row)), Read{}); err != nil {
 			return err
 		}
 		for i := range values.Len {
 			if !values.IsNull(i) {
-				p := h.probe(values, i)
-				p.set(dst.Data[p.block*size+(row+i-from)/bloomRows*blockBytes:])
+				b := h.bitsOf(values, i)
+				b.setIn(dst.Data[b.block*size+(row+i-from)/bloomRows*blockBytes:])
 			}
 		}
 	}
@@ -139,10 +139,10 @@ func (s *Store) MayContain(t manifest.TableID, b *manifest.Block, id schema.Colu
 	defer blocks.Free()
 	var h hasher
 	for i := range values.Len {
-		p := h.probe(values, i)
+		bits := h.bitsOf(values, i)
 		for row := from; row < to; {
 			segment := row / segmentRows
-			at := segment*bloomBlocks + p.block
+			at := segment*bloomBlocks + bits.block
 			blocks.Reset(blocks.Type)
 			if err := f.ReadRange(blocks, id, at, at+1, Read{Cache: true}); err != nil {
 				return true, err
@@ -152,7 +152,7 @@ func (s *Store) MayContain(t manifest.TableID, b *manifest.Block, id schema.Colu
 				if start+blockBytes > len(blocks.Data) {
 					return true, f.corrupt("it has no filter for row %d", row)
 				}
-				if p.in(blocks.Data[start:]) {
+				if bits.allSetIn(blocks.Data[start:]) {
 					return true, nil
 				}
 			}

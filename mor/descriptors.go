@@ -11,18 +11,15 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 )
 
-const (
-	// idleTime is how long an unused file stays open, at least. One that another process has deleted keeps
-	// its space until it is closed.
-	idleTime = 5 * time.Second
-)
+// idleTime is how long an unused file stays open, at least. One that another process has deleted keeps
+// its space until it is closed.
+const idleTime = 5 * time.Second
 
 var errClosed = fault.Errorf(fault.ErrClosed, "the lake is closed")
 
 // descriptors keeps recently read files open.
 type descriptors struct {
-	fs   disk.FS
-	idle time.Duration
+	fs disk.FS
 
 	mu      sync.Mutex
 	byPath  map[string]*descriptor
@@ -65,13 +62,13 @@ func (p *descriptors) acquire(path string) (*descriptor, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.recent.Len() >= fewFiles && p.recent.Len() >= openFiles() {
+		if p.recent.Len() >= fewFiles && p.recent.Len() >= maxOpenFiles() { // the first test saves a system call
 			_ = p.evict(p.recent.Back().Value.(*descriptor))
 		}
 		d = &descriptor{file: file, path: path}
 		d.place, p.byPath[path] = p.recent.PushFront(d), d
 		if p.sweeper == nil {
-			p.sweeper = time.AfterFunc(p.idle, p.sweep)
+			p.sweeper = time.AfterFunc(idleTime, p.sweep)
 		}
 	}
 	p.recent.MoveToFront(d.place)
@@ -106,7 +103,7 @@ func (p *descriptors) sweep() {
 	if len(p.byPath) == 0 {
 		p.sweeper = nil
 	} else {
-		p.sweeper.Reset(p.idle)
+		p.sweeper.Reset(idleTime)
 	}
 }
 
@@ -121,7 +118,8 @@ func (p *descriptors) forget(path string) {
 func (p *descriptors) close() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed = true; p.sweeper != nil {
+	p.closed = true
+	if p.sweeper != nil {
 		p.sweeper.Stop()
 	}
 	for _, d := range p.byPath {
@@ -132,8 +130,8 @@ func (p *descriptors) close() (err error) {
 
 const fewFiles, manyFiles = 32, 2048
 
-// openFiles is how many files stay open between reads: well under what the process may have.
-func openFiles() int {
+// maxOpenFiles is how many files stay open between reads: well under what the process may have.
+func maxOpenFiles() int {
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // a limit of 0 leaves it at fewFiles
 	return int(min(limit.Cur/8, manyFiles))

@@ -3,7 +3,6 @@ package mor
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"slices"
@@ -18,51 +17,52 @@ import (
 
 // File is a file that is open for reading. It is safe for concurrent use. What it returns must not be changed.
 type File struct {
-	store *Store
-	table manifest.TableID
-	ref   manifest.File
-	path  string // of a file on disk
-	held  []byte // all of a file that is inline or small
+	store    *Store
+	table    manifest.TableID
+	ref      manifest.File
+	path     string // of a file on disk
+	inMemory []byte // all of a file that is inline or small
 
-	root
-	rootStart, rootEnd int64 // with the trailer
+	contents
+	contentsStart, contentsEnd int64 // with the trailer
 
-	positions map[schema.ColumnID]int // of the columns whose id is not their position plus one, if there are many
-	loaded    []loadedColumn          // for each column
-	keys      atomic.Pointer[byteList]
-	memory    atomic.Int64
+	columnIndexes map[schema.ColumnID]int  // if there are many columns, the index of each whose id is not its index plus one
+	loaded        []loadedColumn           // for each column
+	samples       atomic.Pointer[byteList] // the sampled keys, once they have been needed
+	memory        atomic.Int64             // what the file is charged in the store's cache
 }
 
 // loadedColumn is the sections of a column that have been needed so far.
 type loadedColumn struct {
-	directory atomic.Pointer[directory]
-	bounds    atomic.Pointer[byteList]
+	pageList atomic.Pointer[pageList]
+	bounds   atomic.Pointer[byteList]
 }
 
 // fewColumns is how many columns are found faster by a search than by a map.
 const fewColumns = 32
 
-// prepare makes a file ready once it has its root, which took the given bytes.
-func (f *File) prepare(rootSize int64) {
+// prepare makes a file ready once it has its table of contents, which took the given bytes.
+func (f *File) prepare(contentsSize int64) {
 	f.loaded = make([]loadedColumn, len(f.columns))
 	if len(f.columns) > fewColumns {
-		f.positions = map[schema.ColumnID]int{}
+		f.columnIndexes = map[schema.ColumnID]int{}
 		for i, c := range f.columns {
 			if int(c.ID) != i+1 {
-				f.positions[c.ID] = i
+				f.columnIndexes[c.ID] = i
 			}
 		}
 	}
-	const perFile, perColumn, perDirectory = 512, 128, 256
-	f.memory.Store(perFile + 4*rootSize + perColumn*int64(len(f.columns)))
-	if f.held != nil {
-		f.memory.Add(int64(len(f.held) + perDirectory*len(f.columns)))
+	const perFile, perColumn, perPageList = 512, 128, 256
+	f.memory.Store(perFile + 4*contentsSize + perColumn*int64(len(f.columns)))
+	if f.inMemory != nil {
+		f.memory.Add(int64(len(f.inMemory) + perPageList*len(f.columns)))
 	}
 }
 
-// retain puts f in the store's cache, or charges it for more memory. A held file is charged in advance.
-func (f *File) retain(more int64) {
-	if more == 0 || f.held == nil {
+// cacheWith puts f in the store's cache, charged for that many more bytes. A file in memory was charged for all of
+// its index in advance.
+func (f *File) cacheWith(more int64) {
+	if more == 0 || f.inMemory == nil {
 		f.store.files.Put(fileKey{f.table, f.ref.ID}, f, f.memory.Add(more))
 	}
 }
@@ -77,15 +77,15 @@ func (f *File) Shapes() []change.Shape { return f.shapes }
 func (f *File) Columns() []Column { return f.columns }
 
 // Has reports whether the file has a column.
-func (f *File) Has(id schema.ColumnID) bool { return f.position(id) >= 0 }
+func (f *File) Has(id schema.ColumnID) bool { return f.columnIndex(id) >= 0 }
 
-// position returns a column's index in f.columns, or -1.
-func (f *File) position(id schema.ColumnID) int {
+// columnIndex returns a column's index in f.columns, or -1.
+func (f *File) columnIndex(id schema.ColumnID) int {
 	if at := int(id) - 1; at >= 0 && at < len(f.columns) && f.columns[at].ID == id {
 		return at
 	}
-	if f.positions != nil {
-		if at, ok := f.positions[id]; ok {
+	if f.columnIndexes != nil {
+		if at, ok := f.columnIndexes[id]; ok {
 			return at
 		}
 		return -1
@@ -105,7 +105,7 @@ func (f *File) name() string {
 	return f.path
 }
 
-// corrupt also forgets the file, so that the next read finds it if it was restored.
+// corrupt returns an error for damage. It also forgets the file, so that the next read finds it if it was restored.
 func (f *File) corrupt(format string, args ...any) error {
 	f.store.Forget(f.table, f.ref)
 	return fault.Corruptf("%s is damaged: %w; restore it from a backup", f.name(), fmt.Errorf(format, args...))
@@ -118,7 +118,7 @@ func (f *File) checkRows(from, to int) error {
 	return nil
 }
 
-// read returns a range of the file, unchecked. It reads into buffer, if that is given and the file is not held.
+// read returns a range of the file, unchecked. It reads into buffer, if that is given and the file is not in memory.
 func (f *File) read(buffer *[]byte, offset, size int64, count *atomic.Int64) ([]byte, error) {
 	if offset < 0 || size < 0 || offset+size > f.ref.Size {
 		return nil, f.corrupt("its index points outside it")
@@ -126,8 +126,8 @@ func (f *File) read(buffer *[]byte, offset, size int64, count *atomic.Int64) ([]
 	if count != nil {
 		count.Add(size)
 	}
-	if f.held != nil {
-		return f.held[offset : offset+size], nil
+	if f.inMemory != nil {
+		return f.inMemory[offset : offset+size], nil
 	}
 	if buffer == nil {
 		buffer = new([]byte)
@@ -143,35 +143,4 @@ func (f *File) read(buffer *[]byte, offset, size int64, count *atomic.Int64) ([]
 	default:
 		return nil, fmt.Errorf("reading %s: %w", f.ref.Name(), err)
 	}
-}
-
-func (f *File) readSection(s section, count *atomic.Int64) ([]byte, error) {
-	if s.size == 0 {
-		return nil, nil
-	}
-	data, err := f.read(nil, s.offset, s.size, count)
-	if err == nil && crc32.ChecksumIEEE(data) != s.sum {
-		return nil, f.corrupt("its index fails its checksum at byte %d", s.offset)
-	}
-	return data, err
-}
-
-// directory returns the pages of the column at a position.
-func (f *File) directory(at int, count *atomic.Int64) (*directory, error) {
-	loaded := &f.loaded[at].directory
-	if d := loaded.Load(); d != nil {
-		return d, nil
-	}
-	data, err := f.readSection(f.sections[at].pages, count)
-	if err != nil {
-		return nil, err
-	}
-	d, ok := parseDirectory(data, f.rows, f.rootStart)
-	if !ok {
-		return nil, f.corrupt("the list of pages of column %q is malformed", f.columns[at].Name)
-	}
-	if loaded.CompareAndSwap(nil, d) {
-		f.retain(d.size())
-	}
-	return loaded.Load(), nil
 }

@@ -74,14 +74,14 @@ func (l *lake) describe(kind manifest.FileKind, vectors []*column.Vector, key ..
 	return o
 }
 
-func (l *lake) tryWrite(o WriterOptions, vectors []*column.Vector, groupRows int) (manifest.File, error) {
+func (l *lake) tryWrite(o WriterOptions, vectors []*column.Vector, rowGroupRows int) (manifest.File, error) {
 	w, err := l.Create(o)
 	if err != nil {
 		return manifest.File{}, err
 	}
 	defer w.Abort()
-	for from := 0; from < vectors[0].Len; from += groupRows {
-		to := min(vectors[0].Len, from+groupRows)
+	for from := 0; from < vectors[0].Len; from += rowGroupRows {
+		to := min(vectors[0].Len, from+rowGroupRows)
 		err := w.Append(to-from, oneShape, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
 			if to-from == vectors[0].Len {
 				return vectors[id-1], nil
@@ -100,9 +100,9 @@ func (l *lake) tryWrite(o WriterOptions, vectors []*column.Vector, groupRows int
 	return ref, err
 }
 
-func (l *lake) write(kind manifest.FileKind, vectors []*column.Vector, groupRows int, key ...schema.ColumnID) manifest.File {
+func (l *lake) write(kind manifest.FileKind, vectors []*column.Vector, rowGroupRows int, key ...schema.ColumnID) manifest.File {
 	l.Helper()
-	ref, err := l.tryWrite(l.describe(kind, vectors, key...), vectors, groupRows)
+	ref, err := l.tryWrite(l.describe(kind, vectors, key...), vectors, rowGroupRows)
 	l.check(err)
 	return ref
 }
@@ -219,7 +219,8 @@ func assortment(n int) []*column.Vector {
 		for _, spread := range spreads {
 			v := column.New(t)
 			for i := range n {
-				if appendValue(v, spread.seed(i)); spread.null(i) {
+				appendValue(v, spread.seed(i))
+				if spread.null(i) {
 					v.SetNull(i) // and the value stays in its slot, as it may in a borrowed array
 				}
 			}

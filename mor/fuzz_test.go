@@ -54,7 +54,7 @@ func sampleFiles(t testing.TB, kind manifest.FileKind) (files [][]byte) {
 }
 
 // resign makes the checksums of a changed file hold again, as far as it can be parsed, so that the fuzzer gets
-// past them. It returns the checksum of the root.
+// past them. It returns the checksum of the table of contents.
 func resign(data []byte, kind manifest.FileKind) uint64 {
 	end := len(data)
 	if kind == manifest.Parquet && end >= 8 {
@@ -64,7 +64,7 @@ func resign(data []byte, kind manifest.FileKind) uint64 {
 		return 0
 	}
 	start := end - trailerSize - int(binary.LittleEndian.Uint32(data[end-trailerSize:]))
-	var r root
+	var r contents
 	if start < 0 {
 		return 0
 	} else if !r.parse(data[start:end-trailerSize], int64(start)) {
@@ -77,7 +77,7 @@ func resign(data []byte, kind manifest.FileKind) uint64 {
 		}
 	}
 	for _, s := range r.sections {
-		if d, ok := parseDirectory(bytesOf(s.pages), r.rows, int64(start)); ok {
+		if d, ok := parsePageList(bytesOf(s.pages), r.rows, int64(start)); ok {
 			for _, pages := range [][]pageRef{d.pages, d.dictionaries} {
 				for i := range pages {
 					correct(bytesOf(s.pages), section{pages[i].offset, int64(pages[i].Size), pages[i].Sum})
@@ -87,7 +87,7 @@ func resign(data []byte, kind manifest.FileKind) uint64 {
 		correct(data[start:end], s.pages)
 		correct(data[start:end], s.bounds)
 	}
-	for _, s := range []section{r.fences, {0, int64(start), r.before}, {int64(end), int64(len(data) - end), r.after}} {
+	for _, s := range []section{r.keySamples, {0, int64(start), r.sumBefore}, {int64(end), int64(len(data) - end), r.sumAfter}} {
 		correct(data[start:end], s)
 	}
 	return xxhash.Sum64(data[start:end])

@@ -16,13 +16,13 @@ const (
 
 // output is a file as it is written. Its first error stays, and makes later writes do nothing.
 type output struct {
-	file    disk.File // nil for an inline file, which stays in the buffer
-	buffer  []byte
-	size    int64
-	sum     uint32 // of all bytes so far
-	started int64  // writeback has started for the bytes before this
-	lazy    bool   // it is neither written back nor synced
-	err     error
+	file     disk.File // nil for an inline file, which stays in the buffer
+	buffer   []byte
+	size     int64
+	sum      uint32 // of all bytes so far
+	started  int64  // writeback has started for the bytes before this
+	unsynced bool   // see Writer.PutOffSync
+	err      error
 }
 
 func (o *output) write(data []byte) {
@@ -30,7 +30,8 @@ func (o *output) write(data []byte) {
 	if o.file != nil && len(o.buffer)+len(data) > outputBuffer {
 		o.flush()
 	}
-	if o.size += int64(len(data)); o.file == nil || len(data) < outputBuffer/2 {
+	o.size += int64(len(data))
+	if o.file == nil || len(data) < outputBuffer/2 {
 		o.buffer = append(o.buffer, data...)
 		return
 	}
@@ -54,7 +55,7 @@ func (o *output) put(data []byte) {
 	if o.err != nil || len(data) == 0 {
 		return
 	}
-	if _, o.err = o.file.Write(data); o.err == nil && !o.lazy && o.size-o.started >= writebackBytes {
+	if _, o.err = o.file.Write(data); o.err == nil && !o.unsynced && o.size-o.started >= writebackBytes {
 		disk.StartWriteback(o.file, o.started, o.size-o.started)
 		o.started = o.size
 	}
@@ -62,7 +63,8 @@ func (o *output) put(data []byte) {
 
 // close makes the file's content durable.
 func (o *output) close() error {
-	if o.flush(); o.err == nil && !o.lazy {
+	o.flush()
+	if o.err == nil && !o.unsynced {
 		o.err = o.file.Sync()
 	}
 	if err := o.file.Close(); o.err == nil {

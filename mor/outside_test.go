@@ -31,7 +31,8 @@ func appendOutside(v *column.Vector, x outside.Value) {
 		if x.Kind() == outside.Int32 {
 			n.SetInt64(int64(x.Int32()))
 		} else if x.Kind() == outside.FixedLenByteArray {
-			if n.SetBytes(x.Bytes()); x.Bytes()[0] >= 0x80 {
+			n.SetBytes(x.Bytes())
+			if x.Bytes()[0] >= 0x80 {
 				n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(x.Bytes()))))
 			}
 		}

@@ -25,7 +25,7 @@ type Options struct {
 type Store struct {
 	options     Options
 	files       *cache.Cache[fileKey, *File]
-	pages       pageCache
+	pages       *cache.Slots[cachedPage]
 	descriptors descriptors
 	durable     sync.Map // has the TableID of each folder whose own name is known to be synced
 }
@@ -45,8 +45,8 @@ func NewStore(o Options) *Store {
 	return &Store{
 		options:     o,
 		files:       cache.New[fileKey, *File](indexes),
-		pages:       pageCache{free: o.Memory - indexes, budget: o.Memory - indexes},
-		descriptors: descriptors{fs: o.FS, idle: idleTime, byPath: map[string]*descriptor{}},
+		pages:       cache.NewSlots[cachedPage](o.Memory - indexes),
+		descriptors: descriptors{fs: o.FS, byPath: map[string]*descriptor{}},
 	}
 }
 
@@ -62,7 +62,7 @@ func (s *Store) Open(t manifest.TableID, ref manifest.File) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.retain(0)
+	f.cacheWith(0)
 	return f, nil
 }
 
@@ -87,9 +87,13 @@ func (s *Store) Forget(t manifest.TableID, ref manifest.File) {
 
 func (s *Store) dropPages(f *File) {
 	for i := range f.loaded {
-		if d := f.loaded[i].directory.Load(); d != nil {
-			s.pages.drop(d.pages)
-			s.pages.drop(d.dictionaries)
+		if list := f.loaded[i].pageList.Load(); list != nil {
+			for j := range list.pages {
+				s.pages.Delete(&list.pages[j].cached)
+			}
+			for j := range list.dictionaries {
+				s.pages.Delete(&list.dictionaries[j].cached)
+			}
 		}
 	}
 }

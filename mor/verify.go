@@ -32,22 +32,27 @@ func (s *Store) Verify(t manifest.TableID, ref manifest.File) error {
 			return err
 		}
 	}
-	if f.fences.size > 0 {
+	if f.keySamples.size > 0 {
 		if _, err := f.Fence(0); err != nil {
 			return err
 		}
 	}
-	if err := f.verifyBytes(0, f.rootStart, f.before); err != nil {
+	return f.verifySums()
+}
+
+// verifySums checks the bytes before and after the table of contents, which was checked when the file was loaded.
+func (f *File) verifySums() error {
+	if err := f.verifyBytes(0, f.contentsStart, f.sumBefore); err != nil {
 		return err
 	}
-	return f.verifyBytes(f.rootEnd, ref.Size, f.after)
+	return f.verifyBytes(f.contentsEnd, f.ref.Size, f.sumAfter)
 }
 
 func (f *File) verifyBytes(from, to int64, want uint32) error {
 	var buffer []byte
 	var sum uint32
-	for offset := from; offset < to; offset += windowBytes {
-		data, err := f.read(&buffer, offset, min(windowBytes, to-offset), nil)
+	for offset := from; offset < to; offset += fetchBytes {
+		data, err := f.read(&buffer, offset, min(fetchBytes, to-offset), nil)
 		if err != nil {
 			return err
 		}
@@ -59,18 +64,18 @@ func (f *File) verifyBytes(from, to int64, want uint32) error {
 	return nil
 }
 
-// verifyColumn decodes the column at a position, and checks that its statistics are true of it.
+// verifyColumn decodes the column at an index of f.columns, and checks that its statistics are true of it.
 func (f *File) verifyColumn(at int) error {
 	c := f.columns[at]
-	d, err := f.directory(at, nil)
+	list, err := f.pageList(at, nil)
 	if err != nil {
 		return err
 	}
 	values := column.Get(c.Type)
 	defer values.Free()
 	var encoded []byte
-	for i := range d.pages {
-		p := &d.pages[i]
+	for i := range list.pages {
+		p := &list.pages[i]
 		values.Reset(c.Type)
 		stats, err := f.Stats(c.ID, int(p.first), p.end())
 		if err == nil && p.Nulls == p.Rows {
@@ -83,10 +88,12 @@ func (f *File) verifyColumn(at int) error {
 			return err
 		}
 		least, most := extremeRows(values)
-		if encoded = column.AppendOrdered(encoded[:0], values, least); bytes.Compare(encoded, stats.Min) < 0 {
+		encoded = column.AppendOrdered(encoded[:0], values, least)
+		if bytes.Compare(encoded, stats.Min) < 0 {
 			return f.corrupt("row %d of column %q is below its page's bound", int(p.first)+least, c.Name)
 		}
-		if encoded = column.AppendOrdered(encoded[:0], values, most); len(stats.Max) > 0 && bytes.Compare(encoded, stats.Max) > 0 {
+		encoded = column.AppendOrdered(encoded[:0], values, most)
+		if len(stats.Max) > 0 && bytes.Compare(encoded, stats.Max) > 0 {
 			return f.corrupt("row %d of column %q is above its page's bound", int(p.first)+most, c.Name)
 		}
 		if c.ID == change.ShapeColumn && (c.Type.Width() != 4 || values.Int(least) < 0 || values.Int(most) >= int64(len(f.shapes))) {
@@ -111,4 +118,17 @@ func extremeRows(v *column.Vector) (least, most int) {
 		}
 	}
 	return least, most
+}
+
+// CheckSums checks every byte of a file against its checksums. Unlike Verify it decodes no page, and leaves the
+// caches alone.
+func (s *Store) CheckSums(t manifest.TableID, ref manifest.File) error {
+	if ref.Kind != manifest.Inline {
+		s.descriptors.forget(s.Path(t, ref)) // an open file would hide that its name is gone
+	}
+	f, err := s.load(t, ref)
+	if err != nil {
+		return err
+	}
+	return f.verifySums()
 }

@@ -40,17 +40,17 @@ type Writer struct {
 	footer  *parquet.Footer // of a Parquet file
 	ended   bool
 
-	columns []writerColumn   // the last is change.ShapeColumn
-	fenced  []*column.Vector // for each key column, its values at the fences of the current row group
-	fences  []byte
-	shapes  change.Shapes
-	rows    int
+	columns    []writerColumn   // the last is change.ShapeColumn
+	sampled    []*column.Vector // for each key column, its values at the sampled rows of the current row group
+	keySamples []byte           // the section of sampled keys so far
+	shapes     change.Shapes
+	rows       int
 }
 
 type writerColumn struct {
 	parquet.Column
-	directoryWriter
-	fenced *column.Vector // if it is part of the key
+	pageListWriter
+	sampled *column.Vector // if it is part of the key
 }
 
 // Create starts a file.
@@ -84,8 +84,8 @@ func (w *Writer) setColumns() error {
 		}
 		if c.ID != change.ShapeColumn {
 			w.columns = append(w.columns, writerColumn{
-				Column:          parquet.Column{ID: c.ID, Name: c.Name, Type: c.Type},
-				directoryWriter: directoryWriter{pages: room[i*entry : i*entry : (i+1)*entry]},
+				Column:         parquet.Column{ID: c.ID, Name: c.Name, Type: c.Type},
+				pageListWriter: pageListWriter{pages: room[i*entry : i*entry : (i+1)*entry]},
 			})
 		}
 	}
@@ -95,8 +95,8 @@ func (w *Writer) setColumns() error {
 			return fault.Invalidf("a file needs key column %d among its columns", id)
 		}
 		c := &w.columns[at]
-		c.Required, c.fenced = !w.options.NullableKey, column.New(c.Type)
-		w.fenced = append(w.fenced, c.fenced)
+		c.Required, c.sampled = !w.options.NullableKey, column.New(c.Type)
+		w.sampled = append(w.sampled, c.sampled)
 	}
 	shape := parquet.Column{ID: change.ShapeColumn, Name: "_shape", Type: schema.Of(schema.Int32), Required: true}
 	w.columns = append(w.columns, writerColumn{Column: shape})
@@ -122,7 +122,7 @@ func (w *Writer) startParquet() {
 
 // PutOffSync is for a file that will most likely be removed before any commit names it, and so need never reach
 // the disk. Should one name it after all, Store.Sync must come first.
-func (w *Writer) PutOffSync() { w.out.lazy = true }
+func (w *Writer) PutOffSync() { w.out.unsynced = true }
 
 // Rows returns how many rows have been appended.
 func (w *Writer) Rows() int { return w.rows }
@@ -143,7 +143,7 @@ func (w *Writer) Append(rows int, shapes []change.Shape, read func(dst *column.V
 	}
 	numbers, err := w.numberShapes(shapes)
 	if err == nil {
-		err = w.appendGroup(rows, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
+		err = w.appendRowGroup(rows, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
 			if id == change.ShapeColumn {
 				return readShapes(dst, rows, numbers, read)
 			}
@@ -154,20 +154,20 @@ func (w *Writer) Append(rows int, shapes []change.Shape, read func(dst *column.V
 	return err
 }
 
-// stored returns the columns that the file has so far.
-func (w *Writer) stored() []writerColumn {
+// storedColumns returns the columns that the file has so far. It has a shape column only if it has several shapes.
+func (w *Writer) storedColumns() []writerColumn {
 	if len(w.shapes.List) > 1 {
 		return w.columns
 	}
 	return w.columns[:len(w.columns)-1]
 }
 
-func (w *Writer) appendGroup(rows int, read func(*column.Vector, schema.ColumnID) (*column.Vector, error)) error {
-	var fenceRows []int32
-	for row := fencesBefore(w.rows)*FenceRows - w.rows; len(w.fenced) > 0 && row < rows; row += FenceRows {
-		fenceRows = append(fenceRows, int32(row))
+func (w *Writer) appendRowGroup(rows int, read func(*column.Vector, schema.ColumnID) (*column.Vector, error)) error {
+	var sampledRows []int32
+	for row := samplesBefore(w.rows)*FenceRows - w.rows; len(w.sampled) > 0 && row < rows; row += FenceRows {
+		sampledRows = append(sampledRows, int32(row))
 	}
-	err := page.EncodeGroup(len(w.stored()), w.options.Threads, func(i int, e *page.Encoder, chunk *page.Chunk) error {
+	err := page.EncodeRowGroup(len(w.storedColumns()), w.options.Threads, func(i int, e *page.Encoder, chunk *page.Chunk) error {
 		c := &w.columns[i]
 		dst := column.Get(c.Type)
 		defer dst.Free()
@@ -178,9 +178,9 @@ func (w *Writer) appendGroup(rows int, read func(*column.Vector, schema.ColumnID
 		if err != nil {
 			return err
 		}
-		if c.fenced != nil {
-			c.fenced.Reset(c.Type)
-			c.fenced.AppendRows(v, fenceRows)
+		if c.sampled != nil {
+			c.sampled.Reset(c.Type)
+			c.sampled.AppendRows(v, sampledRows)
 		}
 		typed := *v
 		typed.Type = c.Type // a decimal's precision decides how it is stored
@@ -191,9 +191,9 @@ func (w *Writer) appendGroup(rows int, read func(*column.Vector, schema.ColumnID
 		return err
 	}
 	var key []byte
-	for i := range fenceRows {
-		key = index.AppendKey(key[:0], w.options.NullableKey, w.fenced, i)
-		w.fences = appendBytes(w.fences, key)
+	for i := range sampledRows {
+		key = index.AppendKey(key[:0], w.options.NullableKey, w.sampled, i)
+		w.keySamples = appendBytes(w.keySamples, key)
 	}
 	w.rows += rows
 	return nil
@@ -237,9 +237,9 @@ func (w *Writer) Finish() (ref manifest.File, inline []byte, err error) {
 		return ref, nil, w.out.err
 	}
 	r := w.writeSections()
-	r.before, r.after = w.out.sum, crc32.ChecksumIEEE(ending)
+	r.sumBefore, r.sumAfter = w.out.sum, crc32.ChecksumIEEE(ending)
 	const perColumn = 32
-	encoded, rootStart := r.append(make([]byte, 0, perColumn*(2+len(r.columns)))), w.out.size
+	encoded, contentsStart := r.append(make([]byte, 0, perColumn*(2+len(r.columns)))), w.out.size
 	w.out.write(encoded)
 	w.out.write(ending)
 	w.ref.Size, w.ref.Sum = w.out.size, xxhash.Sum64(encoded)
@@ -248,9 +248,9 @@ func (w *Writer) Finish() (ref manifest.File, inline []byte, err error) {
 		if len(inline) < cap(w.out.buffer)/2 {
 			inline = slices.Clip(slices.Clone(inline))
 		}
-		f := &File{store: w.store, table: w.options.Table, ref: w.ref, held: inline, root: r, rootStart: rootStart, rootEnd: w.ref.Size}
+		f := &File{store: w.store, table: w.options.Table, ref: w.ref, inMemory: inline, contents: r, contentsStart: contentsStart, contentsEnd: w.ref.Size}
 		f.prepare(int64(len(encoded)))
-		f.retain(0)
+		f.cacheWith(0)
 	} else if err := w.out.close(); err != nil {
 		return ref, nil, err
 	}
@@ -258,16 +258,16 @@ func (w *Writer) Finish() (ref manifest.File, inline []byte, err error) {
 	return w.ref, inline, nil
 }
 
-// writeSections writes all of the index but the root, which it returns.
-func (w *Writer) writeSections() root {
-	stored := w.stored()
-	r := root{rows: w.rows, shapes: w.shapes.List, columns: make([]Column, len(stored)), sections: make([]columnSections, len(stored))}
+// writeSections writes the sections of the index, and returns the table of contents that names them.
+func (w *Writer) writeSections() contents {
+	stored := w.storedColumns()
+	r := contents{rows: w.rows, shapes: w.shapes.List, columns: make([]Column, len(stored)), sections: make([]columnSections, len(stored))}
 	for i := range stored {
 		c := &stored[i]
 		r.columns[i] = Column{c.ID, c.Name, c.Type}
 		r.sections[i] = columnSections{w.out.section(c.pages), w.out.section(c.bounds)}
 	}
-	r.fences = w.out.section(w.fences)
+	r.keySamples = w.out.section(w.keySamples)
 	return r
 }
 
@@ -282,4 +282,54 @@ func (w *Writer) Abort() {
 		_ = w.store.options.FS.Remove(w.store.Path(w.options.Table, w.ref))
 	}
 	w.out.file, w.out.err, w.ended = nil, errEnded, true
+}
+
+// numberShapes returns the file's number for each shape of a row group. When the file gets its second shape,
+// the rows before, which all have the first, are given their part of the shape column.
+func (w *Writer) numberShapes(shapes []change.Shape) ([]int32, error) {
+	had, numbers := len(w.shapes.List), make([]int32, len(shapes))
+	for i, s := range shapes {
+		numbers[i] = w.shapes.Number(s)
+	}
+	if had > 1 || len(w.shapes.List) == 1 || w.rows == 0 {
+		return numbers, nil
+	}
+	const batch = 64 << 10
+	last := len(w.columns) - 1
+	zeros := column.New(w.columns[last].Type)
+	zeros.Extend(min(batch, w.rows), 0)
+	clear(zeros.Data)
+	return numbers, page.EncodeRowGroup((w.rows+batch-1)/batch, 1, func(i int, e *page.Encoder, c *page.Chunk) error {
+		zeros.Truncate(min(batch, w.rows-i*batch))
+		e.Encode(c, zeros, w.encoding(&w.columns[last]))
+		return nil
+	}, func(_ int, c *page.Chunk) error { return w.emit(last, c) })
+}
+
+// readShapes fills dst with the file's number for the shape of each row of a row group.
+func readShapes(dst *column.Vector, rows int, numbers []int32, read func(*column.Vector, schema.ColumnID) (*column.Vector, error)) (*column.Vector, error) {
+	dst.Extend(rows, 0)
+	renumbered := column.Values[int32](dst)
+	if len(numbers) == 1 {
+		for i := range renumbered {
+			renumbered[i] = numbers[0]
+		}
+		return dst, nil
+	}
+	scratch := column.Get(dst.Type)
+	defer scratch.Free()
+	given, err := read(scratch, change.ShapeColumn)
+	if err != nil {
+		return nil, err
+	}
+	if given.Type != dst.Type || given.Len != rows || given.Nulls() > 0 {
+		return nil, fault.Invalidf("each of %d rows needs the index of its shape, as an int32", rows)
+	}
+	for i, shape := range column.Values[int32](given) {
+		if shape < 0 || int(shape) >= len(numbers) {
+			return nil, fault.Invalidf("row %d has shape %d, and there are only %d", i, shape, len(numbers))
+		}
+		renumbered[i] = numbers[shape]
+	}
+	return dst, nil
 }

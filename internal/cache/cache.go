@@ -1,4 +1,6 @@
-// Package cache keeps recently used values within a number of bytes.
+// Package cache keeps recently used, immutable values within a number of bytes. A Cache finds them by key, and Slots
+// by a field of the caller's own. Both are safe for concurrent use, and a hit only sets a flag, so readers do not
+// queue behind each other.
 package cache
 
 import (
@@ -6,33 +8,20 @@ import (
 	"sync/atomic"
 )
 
-// Cache maps keys to immutable values, and evicts by the clock rule: a hit only sets a flag, so readers do
-// not queue behind each other. It is safe for concurrent use.
+// Cache maps keys to values.
 type Cache[K comparable, V any] struct {
 	mu      sync.RWMutex
 	entries map[K]*entry[K, V]
-	hand    *entry[K, V] // in a ring of all entries, the next to be considered for eviction
-	free    int64
-	budget  int64
+	ring    ring[K, V]
 }
 
-type entry[K comparable, V any] struct {
-	key        K
-	value      V
-	size       int64
-	used       atomic.Bool
-	prev, next *entry[K, V]
-}
-
-// overhead is roughly what an entry and its slot in the map take.
-const overhead = 128
-
-// New returns a cache that holds up to budget bytes.
+// New returns a cache that keeps up to budget bytes.
 func New[K comparable, V any](budget int64) *Cache[K, V] {
-	return &Cache[K, V]{entries: map[K]*entry[K, V]{}, free: budget, budget: budget}
+	entries := map[K]*entry[K, V]{}
+	return &Cache[K, V]{entries: entries, ring: ring[K, V]{budget: budget, forget: func(key K) { delete(entries, key) }}}
 }
 
-// Get returns the value of a key, if it is held.
+// Get returns the value of a key, if the cache has it.
 func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
 	c.mu.RLock()
 	e, ok := c.entries[key]
@@ -40,57 +29,70 @@ func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
 	if !ok {
 		return value, false
 	}
-	if !e.used.Load() {
-		e.used.Store(true)
-	}
+	e.markUsed()
 	return e.value, true
 }
 
 // Put sets the value of a key. A value larger than the whole budget only removes the old one.
 func (c *Cache[K, V]) Put(key K, value V, size int64) {
-	size += overhead
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old, ok := c.entries[key]; ok {
-		c.remove(old)
+	c.ring.remove(c.entries[key])
+	size += entryOverhead
+	if size <= c.ring.budget {
+		c.entries[key] = c.ring.add(key, value, size)
 	}
-	if size > c.budget {
-		return
-	}
-	for c.free < size {
-		if c.hand.used.Swap(false) {
-			c.hand = c.hand.next
-		} else {
-			c.remove(c.hand)
-		}
-	}
-	e := &entry[K, V]{key: key, value: value, size: size}
-	if c.hand == nil {
-		c.hand, e.prev, e.next = e, e, e
-	} else {
-		e.prev, e.next = c.hand.prev, c.hand
-		e.prev.next, e.next.prev = e, e
-	}
-	c.entries[key] = e
-	c.free -= size
 }
 
 // Delete forgets a key.
 func (c *Cache[K, V]) Delete(key K) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e, ok := c.entries[key]; ok {
-		c.remove(e)
+	c.ring.remove(c.entries[key])
+}
+
+// Slot is a place for one cached value, which the caller puts in a structure that its readers look at anyway. So a
+// hit needs neither a map nor a lock. The zero value is empty.
+type Slot[V any] struct {
+	entry atomic.Pointer[entry[*Slot[V], V]]
+}
+
+// Get returns the slot's value, or nil. Only if use is set does that count against its eviction.
+func (s *Slot[V]) Get(use bool) *V {
+	e := s.entry.Load()
+	if e == nil {
+		return nil
+	}
+	if use {
+		e.markUsed()
+	}
+	return &e.value
+}
+
+// Slots fills slots, and empties them again to stay within a budget.
+type Slots[V any] struct {
+	mu   sync.Mutex
+	ring ring[*Slot[V], V]
+}
+
+// NewSlots returns slots that keep up to budget bytes between them.
+func NewSlots[V any](budget int64) *Slots[V] {
+	return &Slots[V]{ring: ring[*Slot[V], V]{budget: budget, forget: func(s *Slot[V]) { s.entry.Store(nil) }}}
+}
+
+// Put fills a slot, unless it is full or the value would take over a quarter of the budget.
+func (c *Slots[V]) Put(s *Slot[V], value V, size int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	size += entryOverhead
+	if size <= c.ring.budget/4 && s.entry.Load() == nil {
+		s.entry.Store(c.ring.add(s, value, size))
 	}
 }
 
-func (c *Cache[K, V]) remove(e *entry[K, V]) {
-	e.prev.next, e.next.prev = e.next, e.prev
-	if c.hand == e {
-		if c.hand = e.next; c.hand == e {
-			c.hand = nil
-		}
-	}
-	delete(c.entries, e.key)
-	c.free += e.size
+// Delete empties a slot.
+func (c *Slots[V]) Delete(s *Slot[V]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ring.remove(s.entry.Load())
 }

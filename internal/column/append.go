@@ -65,11 +65,7 @@ func (v *Vector) AppendRange(src *Vector, from, to int) {
 	}
 	if src.HasNulls() && src.Valid.Count(from, to) < to-from {
 		v.SetNull(at)
-		v.Valid.ClearRange(at, v.Len)
-		for i := from; i < to; i++ {
-			j := at + i - from
-			v.Valid[j>>6] |= src.Valid[i>>6] >> (i & 63) & 1 << (j & 63)
-		}
+		CopyBits(v.Valid, at, src.Valid, from, to-from)
 	}
 }
 
@@ -91,10 +87,9 @@ func (v *Vector) AppendConverted(src *Vector) {
 	default:
 		convert(Values[float32](v)[at:], Values[float64](src))
 	}
-	for i := 0; src.HasNulls() && i < src.Len; i++ {
-		if !src.Valid.Has(i) {
-			v.SetNull(at + i)
-		}
+	if src.Nulls() > 0 {
+		v.SetNull(at)
+		CopyBits(v.Valid, at, src.Valid, 0, src.Len)
 	}
 }
 

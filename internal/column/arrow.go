@@ -2,7 +2,6 @@ package column
 
 import (
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -37,41 +36,37 @@ func Borrow(a arrow.Array, t schema.Type) *Vector {
 	}
 	if a.NullN() > 0 {
 		v.Valid = NewBitmap(n)
-		bitutil.CopyBitmap(buffers[0].Bytes(), offset, n, v.Valid.bytes(), 0)
+		bitutil.CopyBitmap(buffers[0].Bytes(), offset, n, arrow.GetBytes(v.Valid), 0)
 	}
 	return v
 }
 
-func (b Bitmap) bytes() []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(b))), 8*len(b))
-}
-
-// lease frees a vector once Arrow has released the last buffer made from it.
-type lease struct {
+// arrowOwner frees a vector once Arrow has released the last buffer made from it.
+type arrowOwner struct {
 	memory.Allocator // never called: the buffers are immutable
 	vector           *Vector
 	buffers          atomic.Int32
 }
 
-func (l *lease) buffer(data []byte) *memory.Buffer {
-	l.buffers.Add(1)
-	return memory.NewBufferWithAllocator(data, l)
+func (o *arrowOwner) buffer(data []byte) *memory.Buffer {
+	o.buffers.Add(1)
+	return memory.NewBufferWithAllocator(data, o)
 }
 
-func (l *lease) Free([]byte) {
-	if l.buffers.Add(-1) > 0 {
+func (o *arrowOwner) Free([]byte) {
+	if o.buffers.Add(-1) > 0 {
 		return
 	}
-	if l.vector.Type.Width() == 0 {
+	if o.vector.Type.Width() == 0 {
 		// Arrow hands out Go strings that point into these bytes, and a Go string must never change.
-		l.vector.Data = nil
+		o.vector.Data = nil
 	}
-	l.vector.Free()
+	o.vector.Free()
 }
 
 // ToArrow turns v, which must own its memory, into an array of type t. Releasing the array frees v.
 func (v *Vector) ToArrow(t arrow.DataType) arrow.Array {
-	owner := &lease{vector: v}
+	owner := &arrowOwner{vector: v}
 	return v.array(t, owner.buffer)
 }
 
@@ -81,7 +76,7 @@ func (v *Vector) View(t arrow.DataType) arrow.Array { return v.array(t, memory.N
 func (v *Vector) array(t arrow.DataType, wrap func([]byte) *memory.Buffer) arrow.Array {
 	buffers, nulls := make([]*memory.Buffer, 1, 3), v.Nulls()
 	if nulls > 0 {
-		buffers[0] = wrap(v.Valid.bytes())
+		buffers[0] = wrap(arrow.GetBytes(v.Valid))
 	}
 	switch v.Type.Width() {
 	case 0:

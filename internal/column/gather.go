@@ -89,7 +89,8 @@ func gatherBytes(v, src *Vector, rows []int32) (at int, absent bool) {
 	return at, absent
 }
 
-// A short value is copied with a fixed length, which needs no call. The surplus is overwritten by the next.
+// shortValue is the longest string that is copied at this fixed length, which needs no call to memmove. The next
+// string overwrites the surplus.
 const shortValue = 32
 
 func copyShort(to, from *byte) {

@@ -2,7 +2,6 @@ package column
 
 import (
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/tarnlake/tarn/internal/schema"
@@ -142,14 +141,3 @@ func (v *Vector) Truncate(n int) {
 
 // extend lengthens s by n elements of unspecified value.
 func extend[S ~[]E, E any](s S, n int) S { return slices.Grow(s, n)[:len(s)+n] }
-
-// uninitialised returns an empty buffer with room for n bytes, aligned for any Fixed type. A
-// strings.Builder is the one allocator in the standard library that does not clear what it hands out.
-func uninitialised(n int) []byte {
-	var b strings.Builder
-	b.Grow(max(n, 16))
-	b.WriteByte(0)
-	buffer := unsafe.Slice(unsafe.StringData(b.String()), b.Cap())[:0]
-	preferHugePages(buffer)
-	return buffer
-}

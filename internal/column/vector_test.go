@@ -146,7 +146,8 @@ func TestABitmapListsItsRowsAtAnyDensity(t *testing.T) {
 		want := []int32{-7}
 		for i := range 1000 {
 			if r.Float64() < density {
-				if b.Set(i); from <= i && i < to {
+				b.Set(i)
+				if from <= i && i < to {
 					want = append(want, int32(i+shift))
 				}
 			}

@@ -5,6 +5,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/parquet/page"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -19,7 +21,7 @@ type Column struct {
 
 // Options returns how the column's chunks must be encoded.
 func (c Column) Options() page.Options {
-	return page.Options{Effort: page.Small, Levels: !c.Required, Frame: appendPageHeader}
+	return page.Options{Effort: page.Small, Levels: !c.Required, AppendHeader: appendPageHeader}
 }
 
 func physical(t schema.Type) format.Type {
@@ -70,4 +72,15 @@ func (c Column) element() format.SchemaElement {
 		}
 	}
 	return e
+}
+
+// Check returns an error unless v can be written as that many rows of the column.
+func (c Column) Check(v *column.Vector, rows int) error {
+	switch {
+	case v.Type.Width() != c.Type.Width() || v.Len != rows:
+		return fault.Invalidf("column %q needs %d values of type %s, and was given %d of type %s", c.Name, rows, c.Type, v.Len, v.Type)
+	case c.Required && v.Nulls() > 0:
+		return fault.Invalidf("column %q cannot hold NULL", c.Name)
+	}
+	return nil
 }

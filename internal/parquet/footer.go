@@ -12,9 +12,9 @@ import (
 
 // Footer collects what the end of a file says about its chunks. The file may hold other bytes between them.
 type Footer struct {
-	columns []Column
-	sorted  []format.SortingColumn
-	groups  []format.RowGroup
+	columns   []Column
+	sorted    []format.SortingColumn
+	rowGroups []format.RowGroup
 	// The page index so far. Until Finish, the chunks' offsets into it count from the start of each part.
 	columnIndexes, offsetIndexes []byte
 	err                          error
@@ -32,11 +32,11 @@ func NewFooter(columns []Column, sortedBy []int) *Footer {
 // Add records a chunk that was encoded with its column's Options and written at the given offset. Chunks come
 // in the order of the columns, one row group after another.
 func (f *Footer) Add(c *page.Chunk, offset int64) {
-	if n := len(f.groups); n == 0 || len(f.groups[n-1].Columns) == len(f.columns) {
-		f.groups = append(f.groups, format.RowGroup{FileOffset: offset, SortingColumns: f.sorted, Ordinal: int16(n)})
+	if n := len(f.rowGroups); n == 0 || len(f.rowGroups[n-1].Columns) == len(f.columns) {
+		f.rowGroups = append(f.rowGroups, format.RowGroup{FileOffset: offset, SortingColumns: f.sorted, Ordinal: int16(n)})
 	}
-	group := &f.groups[len(f.groups)-1]
-	column := f.columns[len(group.Columns)]
+	rowGroup := &f.rowGroups[len(f.rowGroups)-1]
+	column := f.columns[len(rowGroup.Columns)]
 	m := format.ColumnMetaData{
 		Type:                  physical(column.Type),
 		Encoding:              []format.Encoding{format.RLE, format.Encoding(c.Encoding)},
@@ -44,7 +44,7 @@ func (f *Footer) Add(c *page.Chunk, offset int64) {
 		Codec:                 format.CompressionCodec(c.Codec),
 		TotalCompressedSize:   int64(len(c.Data)),
 		TotalUncompressedSize: int64(len(c.Data)),
-		DataPageOffset:        offset + int64(c.Pages[0].Frame),
+		DataPageOffset:        offset + int64(c.Pages[0].HeaderStart),
 	}
 	if c.Encoding == page.Indexed {
 		m.DictionaryPageOffset, m.Encoding = offset, append(m.Encoding, format.Plain)
@@ -55,21 +55,21 @@ func (f *Footer) Add(c *page.Chunk, offset int64) {
 	locations := make([]format.PageLocation, len(c.Pages))
 	for i, p := range c.Pages {
 		locations[i] = format.PageLocation{
-			Offset: offset + int64(p.Frame), CompressedPageSize: int32(p.Start-p.Frame) + p.Size, FirstRowIndex: m.NumValues,
+			Offset: offset + int64(p.HeaderStart), CompressedPageSize: int32(p.Start-p.HeaderStart) + p.Size, FirstRowIndex: m.NumValues,
 		}
 		m.NumValues += int64(p.Rows)
 		m.TotalUncompressedSize += int64(p.Raw - p.Size)
 	}
-	statistics, index := describe(c)
+	statistics, index := statisticsOf(c)
 	m.Statistics = statistics
 	chunk := format.ColumnChunk{MetaData: m}
 	chunk.OffsetIndexOffset, chunk.OffsetIndexLength = f.marshal(&f.offsetIndexes, &format.OffsetIndex{PageLocations: locations})
 	if index != nil {
 		chunk.ColumnIndexOffset, chunk.ColumnIndexLength = f.marshal(&f.columnIndexes, index)
 	}
-	group.Columns, group.NumRows = append(group.Columns, chunk), m.NumValues
-	group.TotalByteSize += m.TotalUncompressedSize
-	group.TotalCompressedSize += m.TotalCompressedSize
+	rowGroup.Columns, rowGroup.NumRows = append(rowGroup.Columns, chunk), m.NumValues
+	rowGroup.TotalByteSize += m.TotalUncompressedSize
+	rowGroup.TotalCompressedSize += m.TotalCompressedSize
 }
 
 // marshal appends a Thrift struct to dst, and returns where it lies there.
@@ -83,7 +83,7 @@ func (f *Footer) marshal(dst *[]byte, value any) (offset int64, size int32) {
 // Finish returns the page index, which must be written at the given offset, and the bytes that end the file.
 func (f *Footer) Finish(offset int64) (index, end []byte, err error) {
 	m := format.FileMetaData{
-		Version: 2, CreatedBy: "tarn version 1.0.0 (build 1)", RowGroups: f.groups,
+		Version: 2, CreatedBy: "tarn version 1.0.0 (build 1)", RowGroups: f.rowGroups,
 		Schema: []format.SchemaElement{{Name: "table", NumChildren: thrift.New(int32(len(f.columns)))}},
 	}
 	if m.RowGroups == nil {
@@ -93,10 +93,10 @@ func (f *Footer) Finish(offset int64) (index, end []byte, err error) {
 		m.Schema = append(m.Schema, c.element())
 		m.ColumnOrders = append(m.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
-	for _, group := range f.groups {
-		m.NumRows += group.NumRows
-		for i := range group.Columns {
-			chunk := &group.Columns[i]
+	for _, rowGroup := range f.rowGroups {
+		m.NumRows += rowGroup.NumRows
+		for i := range rowGroup.Columns {
+			chunk := &rowGroup.Columns[i]
 			chunk.OffsetIndexOffset += offset + int64(len(f.columnIndexes))
 			if chunk.ColumnIndexLength > 0 {
 				chunk.ColumnIndexOffset += offset
@@ -107,3 +107,6 @@ func (f *Footer) Finish(offset int64) (index, end []byte, err error) {
 	end = append(binary.LittleEndian.AppendUint32(end, uint32(size)), Magic...)
 	return append(f.columnIndexes, f.offsetIndexes...), end, f.err
 }
+
+// Magic starts and ends a Parquet file.
+const Magic = "PAR1"

@@ -10,9 +10,9 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// describe returns a chunk's statistics and its column index. It gives no bounds and no index where they would
+// statisticsOf returns a chunk's statistics and its column index. It gives no bounds and no index where they would
 // mislead: readers disagree on where NaN sorts, and a cut JSON text is not JSON.
-func describe(c *page.Chunk) (format.Statistics, *format.ColumnIndex) {
+func statisticsOf(c *page.Chunk) (format.Statistics, *format.ColumnIndex) {
 	var s format.Statistics
 	n := len(c.Pages)
 	index := &format.ColumnIndex{
@@ -26,7 +26,8 @@ func describe(c *page.Chunk) (format.Statistics, *format.ColumnIndex) {
 		if p.Nulls == p.Rows {
 			continue
 		}
-		if bounded = bounded && !c.Max.IsNull(i) && (!c.Max.Type.IsFloat() || !math.IsNaN(c.Max.Float(i))); !bounded {
+		bounded = bounded && !c.Max.IsNull(i) && (!c.Max.Type.IsFloat() || !math.IsNaN(c.Max.Float(i)))
+		if !bounded {
 			continue
 		}
 		start := len(room)
@@ -65,7 +66,8 @@ func appendBound(dst []byte, v *column.Vector, i int, lower bool) []byte {
 	case stored.Kind == schema.Decimal:
 		return page.AppendDecimal(dst, column.Values[column.Int128](v)[i], page.DecimalBytes(stored.Precision))
 	case stored.IsFloat() && v.Float(i) == 0:
-		if dst = append(dst, make([]byte, width)...); lower {
+		dst = append(dst, make([]byte, width)...)
+		if lower {
 			dst[len(dst)-1] = 0x80
 		}
 		return dst

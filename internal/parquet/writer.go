@@ -11,8 +11,8 @@ import (
 
 // A row group ends once it has this many rows or bytes.
 const (
-	groupRows  = 128 << 10
-	groupBytes = 32 << 20
+	rowGroupRows  = 128 << 10
+	rowGroupBytes = 32 << 20
 )
 
 // Writer writes a Parquet file to a stream. After an error every call returns it.
@@ -46,12 +46,13 @@ func (w *Writer) Write(vectors []*column.Vector) error {
 		w.err = w.check(vectors)
 	}
 	for from := 0; w.err == nil && len(vectors) > 0 && from < vectors[0].Len; {
-		to := min(vectors[0].Len, from+groupRows-w.pending.Rows)
+		to := min(vectors[0].Len, from+rowGroupRows-w.pending.Rows)
 		for i, v := range vectors {
 			w.pending.Columns[i].AppendRange(v, from, to)
 		}
 		w.pending.Rows += to - from
-		if from = to; w.pending.Rows == groupRows || w.pending.Size() >= groupBytes {
+		from = to
+		if w.pending.Rows == rowGroupRows || w.pending.Size() >= rowGroupBytes {
 			w.err = w.flush()
 		}
 	}
@@ -70,23 +71,12 @@ func (w *Writer) check(vectors []*column.Vector) error {
 	return nil
 }
 
-// Check returns an error unless v can be written as that many rows of the column.
-func (c Column) Check(v *column.Vector, rows int) error {
-	switch {
-	case v.Type.Width() != c.Type.Width() || v.Len != rows:
-		return fault.Invalidf("column %q needs %d values of type %s, and was given %d of type %s", c.Name, rows, c.Type, v.Len, v.Type)
-	case c.Required && v.Nulls() > 0:
-		return fault.Invalidf("column %q cannot hold NULL", c.Name)
-	}
-	return nil
-}
-
 func (w *Writer) flush() error {
 	if w.pending.Rows == 0 {
 		return nil
 	}
 	defer w.pending.Truncate(0)
-	return page.EncodeGroup(len(w.columns), w.threads, func(i int, e *page.Encoder, c *page.Chunk) error {
+	return page.EncodeRowGroup(len(w.columns), w.threads, func(i int, e *page.Encoder, c *page.Chunk) error {
 		e.Encode(c, w.pending.Columns[i], w.columns[i].Options())
 		return nil
 	}, func(i int, c *page.Chunk) error {

@@ -42,7 +42,7 @@ func (e *Encoder) appendBounds(c *Chunk, from, to int) {
 }
 
 func appendIntegerBounds[T integer](c *Chunk, values []T) {
-	least, most := extremes(values)
+	least, most := minMax(values)
 	if c.Min.Type.Kind == schema.Decimal {
 		column.Append(&c.Min, widen(least))
 		column.Append(&c.Max, widen(most))
@@ -74,7 +74,7 @@ func (e *Encoder) textBounds(encoding Encoding, from, to int) (least, most []byt
 	v := &e.values
 	if encoding == Indexed {
 		low, high := int32(math.MaxInt32), int32(0)
-		for _, entry := range e.distinct.indexes[from:to] {
+		for _, entry := range e.dictionary.indexes[from:to] {
 			low, high = min(low, e.ranks[entry]), max(high, e.ranks[entry])
 		}
 		return e.entries.Bytes(int(e.sorted[low])), e.entries.Bytes(int(e.sorted[high]))
@@ -138,10 +138,43 @@ func appendUpperBound(dst *column.Vector, value []byte) {
 			continue
 		}
 		r, size := utf8.DecodeLastRune(bound)
-		if bound = bound[:len(bound)-size]; r != utf8.RuneError && utf8.ValidRune(r+1) {
+		bound = bound[:len(bound)-size]
+		if r != utf8.RuneError && utf8.ValidRune(r+1) {
 			dst.AppendBytes(utf8.AppendRune(bound, r+1))
 			return
 		}
 	}
 	dst.AppendNulls(1)
+}
+
+// Summary combines the statistics of pages. The zero value covers no rows.
+type Summary struct{ column.Stats }
+
+// Add takes in a page whose bounds are in the ordered encoding, and empty where it has none. It keeps them.
+func (s *Summary) Add(h *Header, least, most []byte) {
+	if h.Nulls < h.Rows {
+		first := s.Nulls == s.Rows
+		if first || bytes.Compare(least, s.Min) < 0 {
+			s.Min = least
+		}
+		if first || len(most) == 0 || len(s.Max) > 0 && bytes.Compare(most, s.Max) > 0 {
+			s.Max = most
+		}
+	}
+	s.Rows, s.Nulls = s.Rows+int(h.Rows), s.Nulls+int(h.Nulls)
+}
+
+// AddChunk takes in every page of a chunk that has bounds.
+func (s *Summary) AddChunk(c *Chunk) {
+	for i := range c.Pages {
+		s.Add(&c.Pages[i].Header, AppendBound(nil, &c.Min, i), AppendBound(nil, &c.Max, i))
+	}
+}
+
+// AppendBound appends the ordered encoding of page i's entry in a chunk's Min or Max, if it has one.
+func AppendBound(dst []byte, bounds *column.Vector, i int) []byte {
+	if bounds.IsNull(i) {
+		return dst
+	}
+	return column.AppendOrdered(dst, bounds, i)
 }

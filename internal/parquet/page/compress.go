@@ -20,13 +20,14 @@ const (
 // compressor compresses the pages of one chunk after another. A chunk has one codec, as Parquet requires,
 // which is chosen on the first page that any codec shrinks by enough.
 type compressor struct {
-	effort        Effort
-	codec         Codec
-	skip, backoff int // pages to leave alone before the next try, and after the next failure
-	out, other    []byte
-	huffman       huff0.Scratch
-	alphabet      alphabet // used in place of the best code, if it has a width
-	coded         []byte
+	effort     Effort
+	codec      Codec
+	skip       int    // how many pages to leave uncompressed before the next try
+	backoff    int    // what skip becomes if that try saves too little
+	out, other []byte // the page under the best codec so far, and under the one being tried
+	huffman    huff0.Scratch
+	fixedCode  fixedCode // used in place of the optimal Huffman code, if it has a width
+	coded      []byte
 }
 
 // leastCompressed is the size under which a page is not worth a try.
@@ -53,7 +54,8 @@ func (c *compressor) compress(values []byte, text int) []byte {
 		codec, c.out = Snappy, s2.EncodeSnappy(resize(c.out, s2.MaxEncodedLen(len(values))), values)
 	}
 	if c.codec == Uncompressed && c.effort == Small && text > 0 {
-		if c.other = c.tryHuffman(c.other[:0], values, text); len(c.other) < len(c.out)-len(c.out)/8 {
+		c.other = c.tryHuffman(c.other[:0], values, text)
+		if len(c.other) < len(c.out)-len(c.out)/8 {
 			codec, c.out, c.other = Huffman, c.other, c.out
 		}
 	}
@@ -71,8 +73,8 @@ func (c *compressor) compress(values []byte, text int) []byte {
 
 // decompressor undoes what compressor did.
 type decompressor struct {
-	huffman  *huff0.Scratch
-	alphabet alphabet
+	huffman   *huff0.Scratch
+	fixedCode fixedCode
 }
 
 // append adds to dst the size bytes that src decompresses to, and leaves Padding after them.
@@ -89,7 +91,7 @@ func (d *decompressor) append(dst, src []byte, codec Codec, size int) ([]byte, b
 		_, err := s2.Decode(dst[at:], src)
 		return dst, err == nil
 	case Huffman:
-		return dst, d.frame(dst[at:], src)
+		return dst, d.readFrame(dst[at:], src)
 	default:
 		return dst, false
 	}

@@ -4,6 +4,8 @@ import (
 	"hash/crc32"
 	"math/bits"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -99,7 +101,7 @@ func (d *Decoder) Append(dst *column.Vector, p *Page, s Selection) error {
 		}
 	}
 	if values.count() < n {
-		spread(dst, at, n, d.chosen)
+		insertNulls(dst, at, n, d.chosen)
 	}
 	return nil
 }
@@ -112,7 +114,7 @@ func (d *Decoder) readLevels(p *Page) bool {
 		return false
 	}
 	valid := d.valid[:column.Words(rows)]
-	copy(bytesOf(valid), p.Body.data[int(p.Levels)-size:p.Levels])
+	copy(arrow.GetBytes(valid), p.Body.data[int(p.Levels)-size:p.Levels])
 	if rows&63 != 0 {
 		valid[rows>>6] &= 1<<(rows&63) - 1
 	}
@@ -131,7 +133,7 @@ func (d *Decoder) selectValues(s *Selection) Selection {
 	values := Selection{From: int(d.before[s.From>>6]) + valid.Count(s.From&^63, s.From)}
 	values.To = values.From + valid.Count(s.From, s.To)
 	if s.Rows == nil {
-		copyBits(d.chosen, valid, s.From, n)
+		column.CopyBits(d.chosen, 0, valid, s.From, n)
 		return values
 	}
 	d.ranks = resize(d.ranks, n)
@@ -171,9 +173,9 @@ func (d *Decoder) appendConverted(dst *column.Vector, p *Page, s *Selection) err
 	return nil
 }
 
-// spread turns the values from row at on into n rows, of which those that valid has are the values and the
+// insertNulls turns the values from row at on into n rows, of which those that valid has are the values and the
 // others NULL.
-func spread(v *column.Vector, at, n int, valid column.Bitmap) {
+func insertNulls(v *column.Vector, at, n int, valid column.Bitmap) {
 	values := v.Len - at
 	v.Extend(n-values, 0)
 	switch v.Type.Width() {
@@ -184,20 +186,20 @@ func spread(v *column.Vector, at, n int, valid column.Bitmap) {
 			values -= int(valid[i>>6] >> (i & 63) & 1)
 		}
 	case 1:
-		spreadFixed(v.Data[at:], values, valid)
+		insertNullsFixed(v.Data[at:], values, valid)
 	case 4:
-		spreadFixed(column.Values[uint32](v)[at:], values, valid)
+		insertNullsFixed(column.Values[uint32](v)[at:], values, valid)
 	case 8:
-		spreadFixed(column.Values[uint64](v)[at:], values, valid)
+		insertNullsFixed(column.Values[uint64](v)[at:], values, valid)
 	default:
-		spreadFixed(column.Values[column.Int128](v)[at:], values, valid)
+		insertNullsFixed(column.Values[column.Int128](v)[at:], values, valid)
 	}
 	v.SetNull(at)
-	placeBits(v.Valid, at, valid, n)
+	column.CopyBits(v.Valid, at, valid, 0, n)
 }
 
-// spreadFixed leaves a copy of some other value in each NULL's slot, which saves a branch.
-func spreadFixed[T column.Fixed](rows []T, values int, valid column.Bitmap) {
+// insertNullsFixed leaves a copy of some other value in each NULL's slot, which saves a branch.
+func insertNullsFixed[T column.Fixed](rows []T, values int, valid column.Bitmap) {
 	i := len(rows) - 1
 	for ; values > 0; i-- {
 		rows[i] = rows[values-1]

@@ -9,7 +9,8 @@ import (
 )
 
 // Deltas come in Parquet's usual blocks of four miniblocks. The miniblocks of a block are all given one
-// width, so that a block unpacks in one go.
+// width, so that a block unpacks in one go. parquet-go's delta package takes about 4 times as long to encode a page
+// and twice as long to decode one (BenchmarkDeltas), and cannot stop at the value that a lookup wants.
 const (
 	blockValues = 128
 	miniblocks  = 4
@@ -26,7 +27,7 @@ func appendDeltas[T integer](dst []byte, values []T, block *[blockValues]T) []by
 	dst = binary.AppendVarint(dst, int64(values[0]))
 	for ; len(values) > 1; values = values[min(blockValues, len(values)-1):] {
 		n := min(blockValues, len(values)-1)
-		least, width := differences(block[:n], values[:n+1])
+		least, width := blockDeltas(block[:n], values[:n+1])
 		used := (n + miniValues - 1) / miniValues
 		clear(block[n : used*miniValues])
 		dst = binary.AppendVarint(dst, int64(least))
@@ -36,17 +37,17 @@ func appendDeltas[T integer](dst []byte, values []T, block *[blockValues]T) []by
 	return dst
 }
 
-// differences sets dst to the steps between values, each less the least of them, and returns that and the
-// bits that the results need.
-func differences[T integer](dst, values []T) (least T, width uint) {
-	steps(dst, values, 0)
-	least, most := extremes(dst)
-	steps(dst, values, least)
+// blockDeltas sets dst to the differences between neighbouring values, each less the least of them. It returns that
+// least one, and the bits that the results need.
+func blockDeltas[T integer](dst, values []T) (least T, width uint) {
+	subtractNeighbours(dst, values, 0)
+	least, most := minMax(dst)
+	subtractNeighbours(dst, values, least)
 	return least, uint(bits.Len64(uint64(int64(most) - int64(least))))
 }
 
-// deltas reads the blocks of a DELTA_BINARY_PACKED run in order.
-type deltas struct {
+// deltaReader reads the blocks of a DELTA_BINARY_PACKED run in order.
+type deltaReader struct {
 	rest []byte // has Padding
 	left int    // deltas not yet read
 }
@@ -60,7 +61,7 @@ type deltaBlock struct {
 }
 
 // openDeltas starts on a run that must hold count values, at least one, and returns the first.
-func openDeltas(src []byte, count int) (d deltas, first int64, ok bool) {
+func openDeltas(src []byte, count int) (d deltaReader, first int64, ok bool) {
 	if len(src) < 3 || string(src[:3]) != "\x80\x01\x04" {
 		return d, 0, false
 	}
@@ -72,10 +73,10 @@ func openDeltas(src []byte, count int) (d deltas, first int64, ok bool) {
 	if m <= 0 {
 		return d, 0, false
 	}
-	return deltas{src[3+n+m:], count - 1}, first, true
+	return deltaReader{src[3+n+m:], count - 1}, first, true
 }
 
-func (d *deltas) next(b *deltaBlock, widest uint) bool {
+func (d *deltaReader) next(b *deltaBlock, widest uint) bool {
 	least, n := binary.Varint(d.rest)
 	if n <= 0 || len(d.rest) < n+miniblocks {
 		return false

@@ -12,8 +12,8 @@ type Dictionary struct {
 	entries int
 	data    []byte  // has Padding
 	offsets []int32 // if the values are of variable width
-	// tiny, if every value is a string of at most 15 bytes, has each with its length in the last byte.
-	tiny [][16]byte
+	// padded has each value in 16 bytes, the last of which is its length, if all are strings that short.
+	padded [][16]byte
 }
 
 // ReadDictionary checks and copies the stored bytes of a dictionary, for a column of type t.
@@ -38,25 +38,25 @@ func ReadDictionary(t schema.Type, h *Header, stored []byte) (*Dictionary, error
 		d.data, stored = append(d.data, stored[4:end]...), stored[end:]
 		d.offsets[i+1] = int32(len(d.data))
 	}
-	d.tiny = tinyTexts(d.data, d.offsets)
+	d.padded = padTexts(d.data, d.offsets)
 	return d, nil
 }
 
 // Size is the memory that d takes.
-func (d *Dictionary) Size() int { return cap(d.data) + 4*len(d.offsets) + 16*len(d.tiny) }
+func (d *Dictionary) Size() int { return cap(d.data) + 4*len(d.offsets) + 16*len(d.padded) }
 
-func tinyTexts(data []byte, offsets []int32) [][16]byte {
-	const mostTiny = 2048 // which stay in the processor's first cache
-	if len(offsets) > mostTiny {
+func padTexts(data []byte, offsets []int32) [][16]byte {
+	const mostPadded = 2048 // which stay in the processor's first cache
+	if len(offsets) > mostPadded {
 		return nil
 	}
-	tiny := make([][16]byte, len(offsets)-1)
-	for i := range tiny {
+	padded := make([][16]byte, len(offsets)-1)
+	for i := range padded {
 		text := data[offsets[i]:offsets[i+1]]
 		if len(text) > 15 {
 			return nil
 		}
-		tiny[i][15] = byte(copy(tiny[i][:], text))
+		padded[i][15] = byte(copy(padded[i][:], text))
 	}
-	return tiny
+	return padded
 }

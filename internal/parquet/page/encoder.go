@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -17,8 +19,8 @@ type Options struct {
 	Levels bool
 	// PageBytes is about how many bytes of strings make a page. 0 is the default.
 	PageBytes int
-	// Frame, if set, appends what goes before each page.
-	Frame func(dst []byte, h Header, dictionary bool) []byte
+	// AppendHeader, if set, appends what goes before each page.
+	AppendHeader func(dst []byte, h Header, dictionary bool) []byte
 }
 
 // Chunk is consecutive rows of one column, encoded.
@@ -36,7 +38,7 @@ type Chunk struct {
 // Placed is a page within a chunk's Data.
 type Placed struct {
 	Header
-	Frame, Start int // where its frame and its bytes begin
+	HeaderStart, Start int // where its header from Options.AppendHeader begins, and where its own bytes do
 }
 
 // Encoder encodes one chunk after another, reusing its memory. The zero value is ready.
@@ -46,7 +48,7 @@ type Encoder struct {
 	present []int32       // the row of each, if there are NULLs
 
 	compacted, narrowed column.Vector
-	distinct            distinct
+	dictionary          dictionaryBuilder
 	entries             column.Vector
 	sorted, ranks       []int32 // the entries in order, and each one's place in that order
 	compressor          compressor
@@ -66,13 +68,14 @@ func (e *Encoder) Encode(c *Chunk, v *column.Vector, o Options) {
 	c.Min.Reset(v.Type)
 	c.Max.Reset(v.Type)
 	e.compressor.start(o.Effort)
-	if c.Encoding = e.choose(); c.Encoding == Indexed {
+	c.Encoding = e.chooseEncoding()
+	if c.Encoding == Indexed {
 		e.appendDictionary(c)
 	} else if c.Encoding != Delta {
 		c.Data = slices.Grow(c.Data, e.values.Size()+e.values.Size()/64)
 	}
 	for row, from := 0, 0; row < v.Len; {
-		end, to := e.cut(c.Encoding, v, row, from)
+		end, to := e.pageEnd(c.Encoding, v, row, from)
 		h := Header{Rows: int32(end - row), Nulls: int32(end - row - (to - from)), Encoding: c.Encoding}
 		if e.values.Type.Width() == 0 {
 			h.Bytes = e.values.Offsets[to] - e.values.Offsets[from]
@@ -86,7 +89,7 @@ func (e *Encoder) Encode(c *Chunk, v *column.Vector, o Options) {
 				e.body, h.Codec = append(e.body[:h.Levels], packed...), e.compressor.codec
 			}
 		}
-		c.Pages = append(c.Pages, e.place(c, h, false))
+		c.Pages = append(c.Pages, e.appendPage(c, h, false))
 		if o.Effort != Fastest {
 			e.appendBounds(c, from, to)
 		}
@@ -117,15 +120,16 @@ func (e *Encoder) prepare(v *column.Vector) {
 	}
 }
 
-// cut returns the row and the value at which a page that starts at the given ones ends.
-func (e *Encoder) cut(encoding Encoding, v *column.Vector, row, from int) (end, to int) {
+// pageEnd returns the row and the value at which a page that starts at the given ones ends.
+func (e *Encoder) pageEnd(encoding Encoding, v *column.Vector, row, from int) (end, to int) {
 	end = min(v.Len, row+directRows)
 	if encoding == Indexed {
 		// Wide indexes make shorter pages, since a lookup fetches and checks all of one.
 		end = min(v.Len, row+MaxRows>>min(indexWidth(e.entries.Len)/6, 2))
 	}
 	nulls := e.values.Len < v.Len
-	if to = end; nulls {
+	to = end
+	if nulls {
 		// NULLs cost a lookup nothing, so a sparse column gets fewer pages.
 		for most := min(v.Len, row+MaxRows); end < most && v.Valid.Count(row, min(most, end+directRows)) <= directRows; {
 			end = min(most, end+directRows)
@@ -141,7 +145,8 @@ func (e *Encoder) cut(encoding Encoding, v *column.Vector, row, from int) (end, 
 		return end, to
 	}
 	over, _ := slices.BinarySearch(offsets, offsets[0]+room+1)
-	if to = from + max(1, over-1); nulls {
+	to = from + max(1, over-1)
+	if nulls {
 		return int(e.present[to]), to
 	}
 	return to, to
@@ -152,8 +157,9 @@ func (e *Encoder) appendLevels(dst []byte, v *column.Vector, row int, h *Header)
 	case h.Nulls == h.Rows:
 		return append(appendRepeatedRun(dst, rows), 0)
 	case h.Nulls > 0:
-		copyBits(e.valid[:], v.Valid, row, rows)
-		return append(appendPackedRun(dst, rows), bytesOf(e.valid[:])[:(rows+7)/8]...)
+		e.valid[(rows-1)>>6] = 0 // the bits after the last row are stored too
+		column.CopyBits(e.valid[:], 0, v.Valid, row, rows)
+		return append(appendPackedRun(dst, rows), arrow.GetBytes(e.valid[:])[:(rows+7)/8]...)
 	case e.options.Levels:
 		return append(appendRepeatedRun(dst, rows), 1)
 	default:
@@ -164,10 +170,10 @@ func (e *Encoder) appendLevels(dst []byte, v *column.Vector, row int, h *Header)
 func (e *Encoder) appendValues(dst []byte, encoding Encoding, from, to int) []byte {
 	switch v := &e.values; {
 	case encoding == Indexed:
-		return e.appendIndexes(dst, e.distinct.indexes[from:to])
+		return e.appendIndexes(dst, e.dictionary.indexes[from:to])
 	case encoding == DeltaLength:
 		lengths := e.numbers[:to-from]
-		steps(lengths, v.Offsets[from:], 0)
+		subtractNeighbours(lengths, v.Offsets[from:], 0)
 		return append(appendDeltas(dst, lengths, &e.block32), v.Data[v.Offsets[from]:v.Offsets[to]]...)
 	case encoding == Delta && v.Type.Width() == 4:
 		return appendDeltas(dst, column.Values[int32](v)[from:to], &e.block32)
@@ -184,8 +190,8 @@ func (e *Encoder) appendIndexes(dst []byte, indexes []int32) []byte {
 	if n == 0 {
 		return dst
 	}
-	if string(bytesOf(indexes[1:])) == string(bytesOf(indexes[:n-1])) {
-		return append(appendRepeatedRun(dst, n), bytesOf(indexes)[:(width+7)/8]...)
+	if string(arrow.GetBytes(indexes[1:])) == string(arrow.GetBytes(indexes[:n-1])) {
+		return append(appendRepeatedRun(dst, n), arrow.GetBytes(indexes)[:(width+7)/8]...)
 	}
 	dst = appendPacked(appendPackedRun(dst, n), indexes[:n&^7], width)
 	if n&7 != 0 {
@@ -222,21 +228,87 @@ func appendPlain(dst []byte, v *column.Vector, from, to int) []byte {
 
 func (e *Encoder) appendDictionary(c *Chunk) {
 	e.entries.Reset(e.values.Type)
-	e.entries.AppendRows(&e.values, e.distinct.firsts)
+	e.entries.AppendRows(&e.values, e.dictionary.firsts)
 	if e.entries.Type.Width() == 0 {
 		e.rankEntries()
 	}
 	e.body = appendPlain(e.body[:0], &e.entries, 0, e.entries.Len)
-	c.Dictionary = e.place(c, Header{Rows: int32(e.entries.Len), Raw: int32(len(e.body))}, true)
+	c.Dictionary = e.appendPage(c, Header{Rows: int32(e.entries.Len), Raw: int32(len(e.body))}, true)
 }
 
-// place adds e.body to the chunk.
-func (e *Encoder) place(c *Chunk, h Header, dictionary bool) Placed {
+// appendPage adds e.body to the chunk.
+func (e *Encoder) appendPage(c *Chunk, h Header, dictionary bool) Placed {
 	h.Size, h.Sum = int32(len(e.body)), crc32.ChecksumIEEE(e.body)
-	p := Placed{Header: h, Frame: len(c.Data)}
-	if e.options.Frame != nil {
-		c.Data = e.options.Frame(c.Data, h, dictionary)
+	p := Placed{Header: h, HeaderStart: len(c.Data)}
+	if e.options.AppendHeader != nil {
+		c.Data = e.options.AppendHeader(c.Data, h, dictionary)
 	}
 	p.Start, c.Data = len(c.Data), append(c.Data, e.body...)
 	return p
+}
+
+// chooseEncoding returns the encoding for e.values. If it is Indexed, e.dictionary has numbered them.
+func (e *Encoder) chooseEncoding() Encoding {
+	v := &e.values
+	direct, bits := Plain, 8*v.Type.Width() // the best without a dictionary, and what it takes for a value
+	entries := min(maxEntries, v.Len/2)
+	if e.options.Effort == Fast {
+		entries = min(maxEntries, v.Len/8)
+	}
+	switch {
+	case v.Len == 0:
+		return Plain
+	case v.Type.Width() == 0 && e.options.Effort == Small && numberTexts(&e.dictionary, v, 1):
+		// However few the rows: PyIceberg cannot read the path of a position delete file in a delta encoding.
+		return Indexed
+	case v.Type.Width() == 0:
+		direct, bits = DeltaLength, 8*(len(v.Data)-int(v.Offsets[0]))/v.Len+4
+	case v.Type.IsInteger():
+		if width := e.deltaWidth(); width < bits-bits/8 {
+			// Deltas are compact already, and only a small dictionary beats them.
+			direct, bits, entries = Delta, width, min(v.Len/16, 1<<min(12, max(0, width-2)))
+		}
+	case !v.Type.IsFloat():
+		return Plain
+	}
+	if e.options.Effort == Fastest || v.Len < leastIndexed || entries < 2 {
+		return direct
+	}
+	var numbered bool
+	switch v.Type.Width() {
+	case 0:
+		numbered = numberTexts(&e.dictionary, v, entries)
+	case 4:
+		numbered = numberFixed(&e.dictionary, column.Values[uint32](v), entries)
+	default:
+		numbered = numberFixed(&e.dictionary, column.Values[uint64](v), entries)
+	}
+	if !numbered {
+		return direct
+	}
+	entries = len(e.dictionary.firsts)
+	if indexed := v.Len*int(indexWidth(entries)) + entries*8*(v.Size()/v.Len); indexed < v.Len*bits*7/8 {
+		return Indexed
+	}
+	return direct
+}
+
+// deltaWidth estimates the bits that a delta takes, from a few blocks spread over the chunk.
+func (e *Encoder) deltaWidth() int {
+	const samples = 8
+	v, total, blocks := &e.values, uint(0), uint(0)
+	for from := 0; from+1 < v.Len; from += max(8*blockValues, v.Len/samples) {
+		to := min(v.Len, from+blockValues+1)
+		var width uint
+		if v.Type.Width() == 4 {
+			_, width = blockDeltas(e.block32[:to-from-1], column.Values[int32](v)[from:to])
+		} else {
+			_, width = blockDeltas(e.block64[:to-from-1], column.Values[int64](v)[from:to])
+		}
+		total, blocks = total+width, blocks+1
+	}
+	if blocks == 0 || int(total/blocks)*miniValues > 8*len(v.Data) { // a miniblock is stored whole
+		return 8 * v.Type.Width()
+	}
+	return int(total / blocks)
 }

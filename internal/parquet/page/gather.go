@@ -12,7 +12,7 @@ func gather[T integer](dst, src []T, picks []int32, base int32) bool {
 	if len(picks) == 0 {
 		return true
 	}
-	if least, most := extremes(picks); least < base || int(most)-int(base) >= len(src) {
+	if least, most := minMax(picks); least < base || int(most)-int(base) >= len(src) {
 		return false
 	}
 	// With the range checked once, a value costs little more than two loads and a store.
@@ -31,8 +31,9 @@ func gather[T integer](dst, src []T, picks []int32, base int32) bool {
 	return true
 }
 
-// A short string is copied at a fixed length, which needs no call. The next one overwrites the surplus.
-type short = [2][16]byte
+// shortString is the size at which strings up to that long are copied, since a fixed size needs no call to memmove.
+// The next string overwrites the surplus.
+type shortString = [2][16]byte
 
 // gatherTexts appends string picks[i]-base of those that offsets cuts from data, which has Padding.
 func gatherTexts(dst *column.Vector, data []byte, offsets, picks []int32, base int32) error {
@@ -40,7 +41,8 @@ func gatherTexts(dst *column.Vector, data []byte, offsets, picks []int32, base i
 	ends := dst.Offsets[at+1:][:len(picks)]
 	for len(picks) > 0 {
 		n, end := gatherShort(dst.Data, ends, data, offsets, picks, base)
-		if dst.Data, ends, picks = dst.Data[:end], ends[n:], picks[n:]; len(picks) == 0 {
+		dst.Data, ends, picks = dst.Data[:end], ends[n:], picks[n:]
+		if len(picks) == 0 {
 			break
 		}
 		j := uint(uint32(picks[0] - base))
@@ -62,7 +64,7 @@ func gatherTexts(dst *column.Vector, data []byte, offsets, picks []int32, base i
 // gatherShort is gatherTexts up to the first string that is long, out of range or without room in dst. It
 // returns how many it took, and the length that dst then has.
 func gatherShort(dst []byte, ends []int32, data []byte, offsets, picks []int32, base int32) (n, end int) {
-	const size = int(unsafe.Sizeof(short{}))
+	const size = int(unsafe.Sizeof(shortString{}))
 	to, from := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(data))
 	cuts, count := unsafe.Pointer(unsafe.SliceData(offsets)), uint32(len(offsets)-1)
 	end, picks = len(dst), picks[:min(len(picks), (min(cap(dst), math.MaxInt32)-len(dst))/size)]
@@ -77,7 +79,7 @@ func gatherShort(dst []byte, ends []int32, data []byte, offsets, picks []int32, 
 		if length > size {
 			return i, end
 		}
-		t, f := (*short)(unsafe.Add(to, end)), (*short)(unsafe.Add(from, cut[0]))
+		t, f := (*shortString)(unsafe.Add(to, end)), (*shortString)(unsafe.Add(from, cut[0]))
 		t[0], t[1] = f[0], f[1]
 		end += length
 		ends[i] = int32(end)
@@ -85,9 +87,9 @@ func gatherShort(dst []byte, ends []int32, data []byte, offsets, picks []int32, 
 	return len(picks), end
 }
 
-// gatherTiny appends the strings that picks name in a Dictionary's tiny.
-func gatherTiny(dst *column.Vector, tiny [][16]byte, picks []int32) error {
-	if least, most := extremes(picks); least < 0 || int(most) >= len(tiny) {
+// gatherPadded appends the strings that picks name in Dictionary.padded.
+func gatherPadded(dst *column.Vector, padded [][16]byte, picks []int32) error {
+	if least, most := minMax(picks); least < 0 || int(most) >= len(padded) {
 		return ErrMalformed
 	}
 	if len(dst.Data)+16*len(picks) > math.MaxInt32 {
@@ -97,15 +99,15 @@ func gatherTiny(dst *column.Vector, tiny [][16]byte, picks []int32) error {
 	for ends := dst.Offsets[at+1:]; len(picks) > 0; {
 		dst.Reserve(0, 16)
 		n := min(len(picks), (cap(dst.Data)-len(dst.Data))/16)
-		dst.Data = dst.Data[:copyTiny(dst.Data, ends[:n], tiny, picks)]
+		dst.Data = dst.Data[:copyPadded(dst.Data, ends[:n], padded, picks)]
 		ends, picks = ends[n:], picks[n:]
 	}
 	return nil
 }
 
-// copyTiny puts a string after dst for each of ends, and returns where the last one ends. There must be room.
-func copyTiny(dst []byte, ends []int32, tiny [][16]byte, picks []int32) int {
-	to, from, end := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(tiny)), len(dst)
+// copyPadded puts a string after dst for each of ends, and returns where the last one ends. There must be room.
+func copyPadded(dst []byte, ends []int32, padded [][16]byte, picks []int32) int {
+	to, from, end := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(padded)), len(dst)
 	for i, p := range picks[:len(ends)] {
 		text := (*[16]byte)(unsafe.Add(from, 16*uintptr(p)))
 		length := int(text[15])

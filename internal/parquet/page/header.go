@@ -2,10 +2,8 @@ package page
 
 import (
 	"errors"
-	"math"
 
 	"github.com/tarnlake/tarn/internal/limit"
-	"github.com/tarnlake/tarn/internal/schema"
 )
 
 // Encoding is how a page holds its values. The numbers are Parquet's.
@@ -74,22 +72,4 @@ func (h *Header) validSizes() bool {
 	const bestRatio = 32 // neither codec can do better
 	return h.Levels >= 0 && h.Levels <= h.Size && h.Size <= h.Raw && h.Raw <= maxRaw && h.Bytes >= 0 &&
 		int64(h.Raw) <= bestRatio*int64(h.Size) && (h.Codec != Uncompressed || h.Size == h.Raw)
-}
-
-// Stored returns the type in which values of type t are encoded. As in Parquet, a decimal of up to 18 digits
-// is an integer.
-func Stored(t schema.Type) schema.Type {
-	switch {
-	case t.Kind != schema.Decimal || t.Precision > 18:
-		return t
-	case t.Precision > 9:
-		return schema.Of(schema.Int64)
-	default:
-		return schema.Of(schema.Int32)
-	}
-}
-
-// DecimalBytes is the fewest bytes that hold every decimal of a precision, in two's complement.
-func DecimalBytes(precision uint8) int {
-	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
 }

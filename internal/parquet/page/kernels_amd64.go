@@ -18,16 +18,16 @@ func vectorised(n int) int {
 
 func start[T integer](values []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(values)) }
 
-func vectorExtremes[T integer](values []T) (least, most T, done int) {
+func vectorMinMax[T integer](values []T) (least, most T, done int) {
 	var lanes [2][8]T // of the least and of the greatest
 	least, most, done = values[0], values[0], vectorised(len(values))
 	switch {
 	case done == 0:
 		return least, most, 0
 	case unsafe.Sizeof(least) == 4:
-		extremes32(start(lanes[0][:]), start(lanes[1][:]), start(values), done)
+		minMax32(start(lanes[0][:]), start(lanes[1][:]), start(values), done)
 	default:
-		extremes64(start(lanes[0][:]), start(lanes[1][:]), start(values), done)
+		minMax64(start(lanes[0][:]), start(lanes[1][:]), start(values), done)
 	}
 	for i := range lanes[0] {
 		least, most = min(least, lanes[0][i]), max(most, lanes[1][i])
@@ -35,13 +35,13 @@ func vectorExtremes[T integer](values []T) (least, most T, done int) {
 	return least, most, done
 }
 
-func vectorSteps[T integer](dst, values []T, less T) (done int) {
+func vectorSubtract[T integer](dst, values []T, less T) (done int) {
 	switch done = vectorised(len(dst)); {
 	case done == 0:
 	case unsafe.Sizeof(less) == 4:
-		steps32(start(dst), start(values), done, int64(less))
+		subtract32(start(dst), start(values), done, int64(less))
 	default:
-		steps64(start(dst), start(values), done, int64(less))
+		subtract64(start(dst), start(values), done, int64(less))
 	}
 	return done
 }
@@ -60,16 +60,16 @@ func vectorRunningSum[T integer](values []T, last, more T) (done int) {
 // In each of these, n is a positive multiple of 8.
 
 //go:noescape
-func extremes32(least, most, values unsafe.Pointer, n int)
+func minMax32(least, most, values unsafe.Pointer, n int)
 
 //go:noescape
-func extremes64(least, most, values unsafe.Pointer, n int)
+func minMax64(least, most, values unsafe.Pointer, n int)
 
 //go:noescape
-func steps32(dst, values unsafe.Pointer, n int, less int64)
+func subtract32(dst, values unsafe.Pointer, n int, less int64)
 
 //go:noescape
-func steps64(dst, values unsafe.Pointer, n int, less int64)
+func subtract64(dst, values unsafe.Pointer, n int, less int64)
 
 //go:noescape
 func runningSum32(values unsafe.Pointer, n int, last, more int64)

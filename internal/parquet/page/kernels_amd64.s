@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func extremes32(least, most, values unsafe.Pointer, n int)
-TEXT ·extremes32(SB), NOSPLIT, $0-32
+// func minMax32(least, most, values unsafe.Pointer, n int)
+TEXT ·minMax32(SB), NOSPLIT, $0-32
 	MOVQ    values+16(FP), SI
 	MOVQ    n+24(FP), CX
 	VMOVDQU (SI), Y0
@@ -30,8 +30,8 @@ loop:
 	VBLENDVPD Y6, x, low, low  \
 	VBLENDVPD Y7, x, high, high
 
-// func extremes64(least, most, values unsafe.Pointer, n int)
-TEXT ·extremes64(SB), NOSPLIT, $0-32
+// func minMax64(least, most, values unsafe.Pointer, n int)
+TEXT ·minMax64(SB), NOSPLIT, $0-32
 	MOVQ    values+16(FP), SI
 	MOVQ    n+24(FP), CX
 	VMOVDQU (SI), Y0
@@ -57,8 +57,8 @@ loop:
 	VZEROUPPER
 	RET
 
-// func steps32(dst, values unsafe.Pointer, n int, less int64)
-TEXT ·steps32(SB), NOSPLIT, $0-32
+// func subtract32(dst, values unsafe.Pointer, n int, less int64)
+TEXT ·subtract32(SB), NOSPLIT, $0-32
 	MOVQ         dst+0(FP), DI
 	MOVQ         values+8(FP), SI
 	MOVQ         n+16(FP), CX
@@ -77,8 +77,8 @@ loop:
 	VZEROUPPER
 	RET
 
-// func steps64(dst, values unsafe.Pointer, n int, less int64)
-TEXT ·steps64(SB), NOSPLIT, $0-32
+// func subtract64(dst, values unsafe.Pointer, n int, less int64)
+TEXT ·subtract64(SB), NOSPLIT, $0-32
 	MOVQ         dst+0(FP), DI
 	MOVQ         values+8(FP), SI
 	MOVQ         n+16(FP), CX

@@ -25,7 +25,7 @@ func integerKernels[T integer](t *testing.T) {
 		for i := range values {
 			values[i] = random()
 		}
-		if least, most := extremes(values); least != slices.Min(values) || most != slices.Max(values) {
+		if least, most := minMax(values); least != slices.Min(values) || most != slices.Max(values) {
 			t.Fatalf("the extremes of %v are not %d and %d", values, least, most)
 		}
 		const guard = 7
@@ -33,10 +33,12 @@ func integerKernels[T integer](t *testing.T) {
 		for i := range n - 1 {
 			want[i] = values[i+1] - values[i] - less
 		}
-		if steps(got[:n-1], values, less); !slices.Equal(got, want) {
+		subtractNeighbours(got[:n-1], values, less)
+		if !slices.Equal(got, want) {
 			t.Fatalf("steps of %v: got %v, want %v", values, got, want)
 		}
-		if runningSum(got[:n-1], values[0], less); !slices.Equal(got, append(values[1:], guard)) {
+		runningSum(got[:n-1], values[0], less)
+		if !slices.Equal(got, append(values[1:], guard)) {
 			t.Fatalf("running sum: got %v, want %v", got, values[1:])
 		}
 	}
@@ -51,11 +53,11 @@ func randomText(r *rand.Rand, width, n int) []byte {
 }
 
 // packBitByBit is the definition of a stream.
-func packBitByBit(a *alphabet, text []byte) []byte {
-	stream, at := make([]byte, a.streamSize(text)), 0
+func packBitByBit(f *fixedCode, text []byte) []byte {
+	stream, at := make([]byte, f.streamSize(text)), 0
 	for _, b := range slices.Backward(text) {
-		for bit := range a.width {
-			stream[at/8] |= a.codes[b] >> bit & 1 << (at % 8)
+		for bit := range f.width {
+			stream[at/8] |= f.codes[b] >> bit & 1 << (at % 8)
 			at++
 		}
 	}
@@ -63,14 +65,14 @@ func packBitByBit(a *alphabet, text []byte) []byte {
 	return stream
 }
 
-func TestAlphabetKernelsMatchPlainLoops(t *testing.T) {
+func TestFixedCodeKernelsMatchPlainLoops(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for width := 1; width <= widestCode; width++ {
 		for n := 1; n < 300; n++ {
-			var writer, reader alphabet
+			var writer, reader fixedCode
 			text := randomText(r, width, n)
 			if !writer.fit(text) {
-				t.Fatalf("no alphabet fits %q", text)
+				t.Fatalf("no fixed code fits %q", text)
 			}
 			want := packBitByBit(&writer, text)
 			got := make([]byte, len(want)+Padding)
@@ -81,13 +83,15 @@ func TestAlphabetKernelsMatchPlainLoops(t *testing.T) {
 				t.Fatalf("the table %x is refused", writer.table)
 			}
 			back := make([]byte, n)
-			if reader.unpack(back, want); !bytes.Equal(back, text) {
+			reader.unpack(back, want)
+			if !bytes.Equal(back, text) {
 				t.Fatalf("%q unpacks to %q", text, back)
 			}
-			for _, stranger := range []int{bytes.IndexByte(writer.codes[:], foreign), 128 + r.IntN(128)} {
+			for _, uncoded := range []int{bytes.IndexByte(writer.codes[:], noCode), 128 + r.IntN(128)} {
 				spoilt := slices.Clone(text)
-				if spoilt[r.IntN(n)] = byte(stranger); writer.pack(got, spoilt) {
-					t.Fatalf("the foreign symbol %d in %q went unnoticed", stranger, spoilt)
+				spoilt[r.IntN(n)] = byte(uncoded)
+				if writer.pack(got, spoilt) {
+					t.Fatalf("the uncoded byte %d in %q went unnoticed", uncoded, spoilt)
 				}
 			}
 		}
@@ -109,7 +113,7 @@ func TestFramesOfLiteralsAreZstandard(t *testing.T) {
 			if got, err := outside.DecodeAll(frame, nil); err != nil || !bytes.Equal(got, src) {
 				t.Fatalf("%d symbols of %d bits: zstd reads something else (%v)", n, width, err)
 			}
-			if got := make([]byte, len(src)); !new(decompressor).frame(got, frame) || !bytes.Equal(got, src) {
+			if got := make([]byte, len(src)); !new(decompressor).readFrame(got, frame) || !bytes.Equal(got, src) {
 				t.Fatalf("%d symbols of %d bits do not read back", n, width)
 			}
 		}

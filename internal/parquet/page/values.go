@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/bitpack"
 
 	"github.com/tarnlake/tarn/internal/column"
@@ -18,14 +19,14 @@ func (d *Decoder) appendValues(dst *column.Vector, p *Page, s *Selection) error 
 	switch encoding := p.Body.encoding; {
 	case encoding == Indexed && p.Dictionary != nil:
 		return d.appendIndexed(dst, src, count, p.Dictionary, s)
-	case encoding == framed && width == 4:
-		appendFramed(dst, p.Body, src, s, d.numbers[:])
-	case encoding == framed && width == 8:
-		appendFramed(dst, p.Body, src, s, d.longs[:])
-	case encoding == delimited && width == 0:
-		return appendTexts(dst, src[4*(count+1):], view[int32](src)[:count+1], s)
+	case encoding == bitPacked && width == 4:
+		appendBitPacked(dst, p.Body, src, s, d.numbers[:])
+	case encoding == bitPacked && width == 8:
+		appendBitPacked(dst, p.Body, src, s, d.longs[:])
+	case encoding == withOffsets && width == 0:
+		return appendTexts(dst, src[4*(count+1):], arrow.GetData[int32](src)[:count+1], s)
 	case encoding == DeltaLength && width == 0:
-		data, offsets, ok := d.delimit(src, count)
+		data, offsets, ok := d.readLengths(src, count)
 		if !ok {
 			return ErrMalformed
 		}
@@ -63,9 +64,9 @@ func appendFixed(dst *column.Vector, t schema.Type, src []byte, count int, s *Se
 		}
 		return true
 	case 4:
-		return len(src) == 4*count && pick(column.Values[int32](dst)[at:], view[int32](src), s)
+		return len(src) == 4*count && pick(column.Values[int32](dst)[at:], arrow.GetData[int32](src), s)
 	case 8:
-		return len(src) == 8*count && pick(column.Values[int64](dst)[at:], view[int64](src), s)
+		return len(src) == 8*count && pick(column.Values[int64](dst)[at:], arrow.GetData[int64](src), s)
 	default:
 		size, decimals := DecimalBytes(t.Precision), column.Values[column.Int128](dst)[at:]
 		if len(src) != size*count {
@@ -101,16 +102,16 @@ func appendIntegers[T integer](dst *column.Vector, src []byte, count int, s *Sel
 func (d *Decoder) appendIndexed(dst *column.Vector, src []byte, count int, dictionary *Dictionary, s *Selection) error {
 	indexes, ok := d.readIndexes(src, count, s)
 	switch width := dst.Type.Width(); {
-	case ok && width == 0 && len(dictionary.tiny) > 0 && len(indexes) >= 64:
-		return gatherTiny(dst, dictionary.tiny, indexes)
+	case ok && width == 0 && len(dictionary.padded) > 0 && len(indexes) >= 64:
+		return gatherPadded(dst, dictionary.padded, indexes)
 	case ok && width == 0:
 		return gatherTexts(dst, dictionary.data, dictionary.offsets, indexes, 0)
 	case ok && width == 4:
 		at := dst.Extend(len(indexes), 0)
-		ok = gather(column.Values[int32](dst)[at:], view[int32](dictionary.data), indexes, 0)
+		ok = gather(column.Values[int32](dst)[at:], arrow.GetData[int32](dictionary.data), indexes, 0)
 	case ok && width == 8:
 		at := dst.Extend(len(indexes), 0)
-		ok = gather(column.Values[int64](dst)[at:], view[int64](dictionary.data), indexes, 0)
+		ok = gather(column.Values[int64](dst)[at:], arrow.GetData[int64](dictionary.data), indexes, 0)
 	default:
 		ok = false
 	}
@@ -158,13 +159,13 @@ func (d *Decoder) readIndexes(src []byte, count int, s *Selection) ([]int32, boo
 	return d.picked, gather(d.picked, d.numbers[:to], s.Rows, s.Base)
 }
 
-// delimit returns the bytes of a page of count strings, and the offsets that cut them.
-func (d *Decoder) delimit(src []byte, count int) (data []byte, offsets []int32, ok bool) {
+// readLengths returns the bytes of a DeltaLength page of count strings, and the offsets that cut them.
+func (d *Decoder) readLengths(src []byte, count int) (data []byte, offsets []int32, ok bool) {
 	offsets = d.numbers[:count+1]
 	if data, ok = decodeDeltas(offsets[1:], src, count); !ok {
 		return nil, nil, false
 	}
-	shortest, longest := extremes(offsets[1:])
+	shortest, longest := minMax(offsets[1:])
 	offsets[0] = 0
 	runningSum(offsets[1:], 0, 0)
 	if int(longest)*count > math.MaxInt32 { // the sum may have wrapped

@@ -7,19 +7,19 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 )
 
-// FenceRows is the distance between fences: a keyed file stores the canonical key of every row that is a
-// multiple of it.
+// FenceRows is the distance between a keyed file's sampled keys, which the exported names call fences. The file
+// stores the canonical key of every row that is a multiple of it.
 const FenceRows = 256
 
-// fencesBefore counts the fences of the rows before the given one.
-func fencesBefore(row int) int { return (row + FenceRows - 1) / FenceRows }
+// samplesBefore counts the sampled rows before the given one.
+func samplesBefore(row int) int { return (row + FenceRows - 1) / FenceRows }
 
 // Fence returns the canonical key of a row that is a multiple of FenceRows.
 func (f *File) Fence(row int) ([]byte, error) {
-	if row%FenceRows != 0 || row < 0 || row >= f.rows || f.fences.size == 0 {
+	if row%FenceRows != 0 || row < 0 || row >= f.rows || f.keySamples.size == 0 {
 		return nil, fault.Invalidf("%s has no fence at row %d", f.name(), row)
 	}
-	keys, err := f.list(&f.keys, f.fences, fencesBefore(f.rows))
+	keys, err := f.loadList(&f.samples, f.keySamples, samplesBefore(f.rows))
 	if err != nil {
 		return nil, err
 	}
@@ -27,13 +27,13 @@ func (f *File) Fence(row int) ([]byte, error) {
 }
 
 // Seek narrows rows [from, to), which are sorted, to those that may have a canonical key: the rows before lo
-// are below it, and those from hi on are above it. It reads only fences.
+// are below it, and those from hi on are above it. It reads only the sampled keys.
 func (f *File) Seek(key []byte, from, to int) (lo, hi int, err error) {
-	first, end := fencesBefore(from), fencesBefore(to)
-	if err := f.checkRows(from, to); err != nil || first == end || f.fences.size == 0 {
+	first, end := samplesBefore(from), samplesBefore(to)
+	if err := f.checkRows(from, to); err != nil || first == end || f.keySamples.size == 0 {
 		return from, to, err
 	}
-	keys, err := f.list(&f.keys, f.fences, fencesBefore(f.rows))
+	keys, err := f.loadList(&f.samples, f.keySamples, samplesBefore(f.rows))
 	if err != nil {
 		return 0, 0, err
 	}

@@ -8,24 +8,24 @@ import "golang.org/x/sys/cpu"
 const vectorSymbols = 32
 
 // vectorPack packs some of the last symbols of text into dst, which has Padding, and returns how many.
-func vectorPack(a *alphabet, dst, text []byte) (done int, ok bool) {
+func vectorPack(f *fixedCode, dst, text []byte) (done int, ok bool) {
 	if done = len(text) &^ (vectorSymbols - 1); done == 0 || !cpu.X86.HasAVX2 {
 		return 0, true
 	}
-	return done, packSymbols(&dst[0], &text[len(text)-done], done, uint64(a.width), &a.codes) == 0
+	return done, packSymbols(&dst[0], &text[len(text)-done], done, uint64(f.width), &f.codes) == 0
 }
 
 // vectorUnpack fills some of the last symbols of text, and returns how many. It reads nothing past the stream.
-func vectorUnpack(a *alphabet, text, stream []byte) (done int) {
+func vectorUnpack(f *fixedCode, text, stream []byte) (done int) {
 	const overread = 16
-	if done = min(len(text), (len(stream)-overread)*8/int(a.width)) &^ (vectorSymbols - 1); done <= 0 || !cpu.X86.HasAVX2 {
+	if done = min(len(text), (len(stream)-overread)*8/int(f.width)) &^ (vectorSymbols - 1); done <= 0 || !cpu.X86.HasAVX2 {
 		return 0
 	}
-	unpackSymbols(&text[len(text)-done], &stream[0], done, uint64(a.width), &a.symbols)
+	unpackSymbols(&text[len(text)-done], &stream[0], done, uint64(f.width), &f.symbols)
 	return done
 }
 
-// packSymbols returns 0 unless a symbol is foreign.
+// packSymbols returns 0 unless a byte has no code.
 //
 //go:noescape
 func packSymbols(dst, text *byte, n int, width uint64, codes *[256]byte) uint32

@@ -6,8 +6,20 @@ import (
 	"github.com/klauspost/compress/huff0"
 )
 
-// The parts of Zstandard (RFC 8878) that a frame of literals needs. Searching for matches, as a full encoder
-// does, takes most of its time and finds nothing in identifiers, hashes and other text that Snappy cannot shrink.
+// The codec Huffman is a Zstandard frame (RFC 8878) of Huffman-coded literals, with no matches. It serves the text
+// that Snappy cannot shrink, such as identifiers and hashes. The frames are made and read here, and not by
+// klauspost/compress/zstd, since that package can neither be given a fixedCode nor notice one.
+//
+// BenchmarkFrames compares the two on pages of 8 KiB, with zstd at its fastest level. On one AMD EPYC core:
+//
+//	text                            writing        reading        bytes
+//	random letters (bench's videos) 5 times faster 8 times faster 5% more
+//	hexadecimal hashes              5 times faster 7 times faster the same
+//	Base64                          4 times faster 7 times faster the same
+//	UUIDs, phone numbers            1.3 to 2 times about the same the same
+//
+// The last row has no fixedCode, and goes through huff0. On text with repeats, such as URLs and JSON, Snappy is
+// chosen instead: zstd would save a third of its bytes, and take 3 to 9 times as long to read.
 const (
 	frameStart      = "\x28\xb5\x2f\xfd\xa0" // the magic number; one segment, whose size takes 4 bytes
 	frameBlock      = 64 << 10
@@ -17,26 +29,26 @@ const (
 	literalsHeader  = 5
 )
 
-// tryHuffman is appendHuffman for a chunk's first page. It takes an alphabet if that is within a tenth of the
-// best code.
+// tryHuffman is appendHuffman for a chunk's first page. It settles on a fixedCode if the result is at most a tenth
+// longer than with the optimal code.
 func (c *compressor) tryHuffman(dst, src []byte, text int) []byte {
-	c.alphabet.width = 0
+	c.fixedCode.width = 0
 	dst = c.appendHuffman(dst, src, text)
-	if !c.alphabet.fit(src[len(src)-text:]) || len(src)-text+text*int(c.alphabet.width)/8 > len(dst)+len(dst)/10 {
-		c.alphabet.width = 0
+	if !c.fixedCode.fit(src[len(src)-text:]) || len(src)-text+text*int(c.fixedCode.width)/8 > len(dst)+len(dst)/10 {
+		c.fixedCode.width = 0
 		return dst
 	}
 	return c.appendHuffman(dst[:0], src, text)
 }
 
-// code returns the Huffman table and streams for text, or nil if coding does not shorten it.
-func (c *compressor) code(text []byte) []byte {
+// codeLiterals returns the Huffman table and streams for text, or nil if coding does not shorten it.
+func (c *compressor) codeLiterals(text []byte) []byte {
 	if len(text) < leastCompressed {
 		return nil
 	}
-	for tries := 0; c.alphabet.width > 0 && (tries == 0 || c.alphabet.fit(text)); tries++ {
+	for tries := 0; c.fixedCode.width > 0 && (tries == 0 || c.fixedCode.fit(text)); tries++ {
 		var ok bool
-		if c.coded, ok = c.alphabet.encode(c.coded[:0], text); ok {
+		if c.coded, ok = c.fixedCode.encode(c.coded[:0], text); ok {
 			return c.coded
 		}
 	}
@@ -57,7 +69,7 @@ func (c *compressor) appendHuffman(dst, src []byte, text int) []byte {
 	for len(src) > 0 {
 		part := src[:min(len(src), frameBlock)]
 		src = src[len(part):]
-		coded := c.code(part)
+		coded := c.codeLiterals(part)
 		if coded == nil || literalsHeader+len(coded)+1 >= len(part) {
 			dst = append(appendBlockHeader(dst, rawBlock, len(part), len(src) == 0), part...)
 			continue
@@ -78,7 +90,8 @@ func appendBlockHeader(dst []byte, kind, size int, last bool) []byte {
 	return append(dst, byte(header), byte(header>>8), byte(header>>16))
 }
 
-func (d *decompressor) frame(dst, src []byte) bool {
+// readFrame fills dst from a frame that appendHuffman made, and reports whether that is well formed.
+func (d *decompressor) readFrame(dst, src []byte) bool {
 	if len(src) < len(frameStart)+4 || string(src[:len(frameStart)]) != frameStart {
 		return false
 	}
@@ -95,7 +108,7 @@ func (d *decompressor) frame(dst, src []byte) bool {
 		switch block, kind := src[3:3+size], header>>1&3; {
 		case kind == rawBlock && size <= n:
 			n = copy(dst, block)
-		case kind != compressedBlock || size <= literalsHeader || !d.literals(dst[:n:n], block[literalsHeader:size-1]):
+		case kind != compressedBlock || size <= literalsHeader || !d.readLiterals(dst[:n:n], block[literalsHeader:size-1]):
 			return false
 		}
 		dst, src = dst[n:], src[3+size:]
@@ -103,9 +116,10 @@ func (d *decompressor) frame(dst, src []byte) bool {
 	return true
 }
 
-func (d *decompressor) literals(dst, src []byte) bool {
-	if streams, ok := d.alphabet.read(src); ok {
-		return d.alphabet.decode(dst, streams)
+// readLiterals is the inverse of codeLiterals.
+func (d *decompressor) readLiterals(dst, src []byte) bool {
+	if streams, ok := d.fixedCode.read(src); ok {
+		return d.fixedCode.decode(dst, streams)
 	}
 	table, streams, err := huff0.ReadTable(src, d.huffman)
 	if err != nil {

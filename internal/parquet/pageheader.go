@@ -8,11 +8,9 @@ import (
 	"github.com/tarnlake/tarn/internal/parquet/page"
 )
 
-// Magic starts and ends a Parquet file.
-const Magic = "PAR1"
-
 // Types of Thrift's compact protocol. A field starts with its type and, above that, how far its number is from
-// the previous field's. Pages are too many for their headers to be marshalled by reflection.
+// the previous field's. Headers are written by hand since parquet-go marshals by reflection, and takes longer for a
+// header (1.9 µs) than encoding a page of integers does (1.2 µs).
 const (
 	thriftTrue   = 1
 	thriftFalse  = 2

@@ -13,12 +13,12 @@ import (
 const (
 	leastIndexed    = 64      // values in a chunk, for a dictionary to be tried
 	dictionaryBytes = 1 << 20 // at most
-	probeValues     = 2048    // after this many, a column with next to no repeats is given up
-	golden          = 0x9e3779b97f4a7c15
+	trialValues     = 2048    // after this many, a column with next to no repeats is given up
+	hashMultiplier  = 0x9e3779b97f4a7c15
 )
 
-// distinct numbers the distinct values of a chunk in the order they first appear.
-type distinct struct {
+// dictionaryBuilder numbers the distinct values of a chunk in the order they first appear.
+type dictionaryBuilder struct {
 	slots   []int32 // open addressing; an entry's number plus one, or 0
 	firsts  []int32 // for each entry, where it first appears
 	keys    []uint64
@@ -33,7 +33,7 @@ type textKey struct {
 }
 
 // start prepares for up to limit entries, and returns the shift that turns a hash into a slot.
-func (d *distinct) start(values, limit int) uint {
+func (d *dictionaryBuilder) start(values, limit int) uint {
 	width := bits.Len(uint(2*limit - 1))
 	d.slots, d.indexes = resize(d.slots, 1<<width), resize(d.indexes, values)
 	d.firsts, d.keys, d.texts = d.firsts[:0], d.keys[:0], d.texts[:0]
@@ -42,8 +42,8 @@ func (d *distinct) start(values, limit int) uint {
 }
 
 // add makes the value at position i a new entry, or reports that a dictionary will not pay.
-func (d *distinct) add(slot uint64, i, limit int) bool {
-	if n := len(d.firsts); n == limit || n == probeValues && i < probeValues+probeValues/64 {
+func (d *dictionaryBuilder) add(slot uint64, i, limit int) bool {
+	if n := len(d.firsts); n == limit || n == trialValues && i < trialValues+trialValues/64 {
 		return false
 	}
 	d.firsts = append(d.firsts, int32(i))
@@ -52,12 +52,12 @@ func (d *distinct) add(slot uint64, i, limit int) bool {
 }
 
 // numberFixed numbers values by their bits, unless more than limit differ.
-func numberFixed[T uint32 | uint64](d *distinct, values []T, limit int) bool {
+func numberFixed[T uint32 | uint64](d *dictionaryBuilder, values []T, limit int) bool {
 	shift := d.start(len(values), limit) & 63
 	slots, indexes, mask := d.slots, d.indexes[:len(values)], uint64(len(d.slots)-1)
 	for i, x := range values {
 		key := uint64(x)
-		slot := (key ^ key>>32) * golden >> shift
+		slot := (key ^ key>>32) * hashMultiplier >> shift
 		for slots[slot] != 0 && d.keys[slots[slot]-1] != key {
 			slot = (slot + 1) & mask
 		}
@@ -73,7 +73,7 @@ func numberFixed[T uint32 | uint64](d *distinct, values []T, limit int) bool {
 }
 
 // numberTexts numbers strings, unless more than limit differ or those that do are too long.
-func numberTexts(d *distinct, v *column.Vector, limit int) bool {
+func numberTexts(d *dictionaryBuilder, v *column.Vector, limit int) bool {
 	shift := d.start(v.Len, limit) & 63
 	slots, indexes, mask, size := d.slots, d.indexes, uint64(len(d.slots)-1), 0
 	for i := range indexes {
@@ -91,8 +91,8 @@ func numberTexts(d *distinct, v *column.Vector, limit int) bool {
 		case n > 0:
 			key.head = uint64(text[0]) | uint64(text[n/2])<<8 | uint64(text[n-1])<<16
 		}
-		hi, lo := bits.Mul64(key.head^golden, key.tail^0xc2b2ae3d27d4eb4f)
-		slot := (hi ^ lo) * golden >> shift
+		hi, lo := bits.Mul64(key.head^hashMultiplier, key.tail^0xc2b2ae3d27d4eb4f)
+		slot := (hi ^ lo) * hashMultiplier >> shift
 		for ; slots[slot] != 0; slot = (slot + 1) & mask {
 			entry := slots[slot] - 1
 			if known := &d.texts[entry]; known.head == key.head && known.tail == key.tail && known.size == key.size &&
@@ -101,7 +101,8 @@ func numberTexts(d *distinct, v *column.Vector, limit int) bool {
 			}
 		}
 		if slots[slot] == 0 {
-			if size += 4 + len(text); size > dictionaryBytes || !d.add(slot, i, limit) {
+			size += 4 + len(text)
+			if size > dictionaryBytes || !d.add(slot, i, limit) {
 				return false
 			}
 			d.texts = append(d.texts, key)
