@@ -72,7 +72,8 @@ func TestSortIsStableAndInKeyOrder(t *testing.T) {
 			want := slices.Clone(rows)
 			slices.SortStableFunc(want, compare)
 			keys := keysOf(key...)
-			if keys.Sort(rows); !slices.Equal(rows, want) {
+			keys.Sort(rows)
+			if !slices.Equal(rows, want) {
 				t.Fatalf("seed %d, %d key columns: wrong order", seed, len(key))
 			}
 			sorted, runs := keys.Select(rows), keys.Runs(nil, rows)

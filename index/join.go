@@ -1,8 +1,8 @@
 package index
 
-// Join appends sorted rows to dst, together with those of the rows in [from, to) that have one of their keys.
-// That range ascends strictly by key, and rows of equal keys come out by ascending index. It appends to runs as
-// Runs would for what it added to an empty dst.
+// Join merges two lists of indexes into k, and appends the result to dst. It takes all of sorted, which is in key
+// order, and of the indexes in [from, to), whose keys ascend strictly, only those whose key is in sorted too. Equal
+// keys come out by ascending index. To runs it appends where each key starts in dst, and then len(dst), as Runs does.
 func (k *Keys) Join(dst, runs, sorted []int32, from, to int32) (joined, starts []int32) {
 	for i := 0; i < len(sorted); {
 		row := sorted[i]
@@ -41,6 +41,7 @@ func (k *Keys) Join(dst, runs, sorted []int32, from, to int32) (joined, starts [
 	return dst, append(runs, int32(len(dst)))
 }
 
+// below is 1 if a < b, and otherwise 0. It compiles to no branch.
 func below(a, b uint64) int32 {
 	if a < b {
 		return 1

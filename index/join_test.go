@@ -20,7 +20,8 @@ func TestJoinIsASortWithoutTheLoneRowsOfTheRange(t *testing.T) {
 		var all, others []int32
 		for row := range to + int32(r.IntN(40)) {
 			n := 2 * int64(row)
-			if all = append(all, row); row < from || row >= to {
+			all = append(all, row)
+			if row < from || row >= to {
 				n, others = r.Int64N(500), append(others, row)
 			}
 			numbers.AppendInt(n)

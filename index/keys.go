@@ -15,8 +15,8 @@ import (
 // Keys is a list of one table's keys, in their canonical encoding. The zero value is empty.
 type Keys struct {
 	words []uint64 // the keys, if each is a single integer and so fills exactly one word
-	data  []byte   // otherwise their bytes,
-	ends  []int    // and where each one ends
+	data  []byte   // otherwise their bytes, end to end
+	ends  []int    // where each key ends in data
 }
 
 // Reset empties the list, keeping its memory.

@@ -94,7 +94,7 @@ const (
 // sortWords is a stable radix sort from the top, over the range that the words really span.
 func sortWords(items, spare []item) {
 	if len(items) <= fewItems {
-		insert(items, items)
+		insertionSort(items, items)
 		return
 	}
 	low, high := items[0].word, items[0].word
@@ -129,11 +129,11 @@ func sortWords(items, spare []item) {
 			from = to
 		}
 	}
-	insert(items, spare)
+	insertionSort(items, spare)
 }
 
-// insert sorts src into dst, which may be the same slice. It is fast if every item is near its place.
-func insert(dst, src []item) {
+// insertionSort sorts src into dst, which may be the same slice. It is fast if every item is near its place.
+func insertionSort(dst, src []item) {
 	for i, it := range src {
 		for ; i > 0 && dst[i-1].word > it.word; i-- {
 			dst[i] = dst[i-1]

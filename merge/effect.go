@@ -10,7 +10,7 @@ import (
 type effect struct {
 	groups     schema.GroupSet
 	columns    column.Bitmap // by id: the schema's columns that it supplies
-	aggregates bool          // one of them folds, so that no later upsert hides it
+	aggregates bool          // one of those is an aggregate, so no later upsert hides the change
 	intact     bool          // nothing of the shape is lost
 }
 
@@ -23,7 +23,8 @@ type rule struct {
 	effect  int32           // of the whole shape
 }
 
-type narrowing struct {
+// effectKey is a shape and those of its groups that took the change.
+type effectKey struct {
 	shape  int32
 	groups schema.GroupSet
 }
@@ -53,13 +54,13 @@ func (f *Folder) effectOf(shape int32, groups schema.GroupSet) int32 {
 	if r := &f.rules[shape]; groups == r.groups {
 		return r.effect
 	}
-	n, ok := f.narrowed[narrowing{shape, groups}]
+	n, ok := f.partialEffects[effectKey{shape, groups}]
 	if !ok {
-		if f.narrowed == nil {
-			f.narrowed = map[narrowing]int32{}
+		if f.partialEffects == nil {
+			f.partialEffects = map[effectKey]int32{}
 		}
 		n = f.addEffect(f.shapes.List[shape], groups, false)
-		f.narrowed[narrowing{shape, groups}] = n
+		f.partialEffects[effectKey{shape, groups}] = n
 	}
 	return n
 }

@@ -24,17 +24,17 @@ type Changes struct {
 
 // Folder folds changes under one schema. It is not safe for concurrent use, but its outcomes are.
 type Folder struct {
-	schema   *schema.Schema
-	shapes   change.Shapes
-	rules    []rule // by shape number
-	effects  []effect
-	narrowed map[narrowing]int32
+	schema         *schema.Schema
+	shapes         change.Shapes
+	rules          []rule // by shape number
+	effects        []effect
+	partialEffects map[effectKey]int32
 
 	// The state of the key being folded.
-	accepted []schema.GroupSet   // for each of its changes, the groups that took it
-	holding  schema.GroupSet     // the groups that hold an ordering value,
-	holders  [limit.Groups]int32 // and the change that gave it
-	covered  column.Bitmap       // the columns that later changes supply
+	accepted  []schema.GroupSet   // for each of its changes, the groups that took it
+	hasOrder  schema.GroupSet     // the groups that have an ordering value
+	orderFrom [limit.Groups]int32 // for each of those, the change that gave it
+	covered   column.Bitmap       // the columns that later changes supply
 }
 
 // NewFolder returns a folder for a schema, which may be newer than the changes.
@@ -51,19 +51,19 @@ func (f *Folder) Fold(c *Changes, live, tombstones *Outcome) {
 		tombstones.reset(0)
 	}
 	for key := range keys {
-		chain := c.Sorted[c.Runs[key]:c.Runs[key+1]]
-		last := chain[len(chain)-1]
-		if r := &f.rules[c.Shapes[last]]; r.final || len(chain) == 1 && !r.delete {
+		history := c.Sorted[c.Runs[key]:c.Runs[key+1]]
+		last := history[len(history)-1]
+		if r := &f.rules[c.Shapes[last]]; r.final || len(history) == 1 && !r.delete {
 			live.parts = append(live.parts, part{c.Positions[last], r.effect})
 			live.endRow(key)
 			continue
 		}
-		f.accept(c, chain)
-		if f.prune(c, chain, live) {
+		f.accept(c, history)
+		if f.addParts(c, history, live) {
 			live.endRow(key)
 		}
 		if tombstones != nil {
-			f.bury(c, key, tombstones)
+			f.addTombstones(c, key, tombstones)
 		}
 	}
 	live.effects = f.effects
@@ -73,14 +73,14 @@ func (f *Folder) Fold(c *Changes, live, tombstones *Outcome) {
 }
 
 // accept goes forward through a key's changes, and notes which groups take each one.
-func (f *Folder) accept(c *Changes, chain []int32) {
-	f.accepted, f.holding = f.accepted[:0], 0
-	for _, at := range chain {
+func (f *Folder) accept(c *Changes, history []int32) {
+	f.accepted, f.hasOrder = f.accepted[:0], 0
+	for _, at := range history {
 		r := &f.rules[c.Shapes[at]]
 		var late schema.GroupSet
-		for rest := uint64(r.ordered & f.holding); rest != 0; rest &= rest - 1 {
+		for rest := uint64(r.ordered & f.hasOrder); rest != 0; rest &= rest - 1 {
 			g := bits.TrailingZeros64(rest)
-			if column.Compare(c.Ordering[g], int(at), c.Ordering[g], int(f.holders[g])) < 0 {
+			if column.Compare(c.Ordering[g], int(at), c.Ordering[g], int(f.orderFrom[g])) < 0 {
 				late |= 1 << g
 			}
 		}
@@ -88,21 +88,21 @@ func (f *Folder) accept(c *Changes, chain []int32) {
 		if r.delete && late != 0 {
 			taken = 0 // a delete is all or nothing
 		}
-		f.holding = f.holding&^taken | r.ordered&taken
+		f.hasOrder = f.hasOrder&^taken | r.ordered&taken
 		for rest := uint64(r.ordered & taken); rest != 0; rest &= rest - 1 {
-			f.holders[bits.TrailingZeros64(rest)] = at
+			f.orderFrom[bits.TrailingZeros64(rest)] = at
 		}
 		f.accepted = append(f.accepted, taken)
 	}
 }
 
-// prune goes backward through a key's changes, and adds as parts those that still show. It reports whether
+// addParts goes backward through a key's changes, and adds as parts those that still show. It reports whether
 // there are any, which is whether the key has a row.
-func (f *Folder) prune(c *Changes, chain []int32, live *Outcome) bool {
+func (f *Folder) addParts(c *Changes, history []int32, live *Outcome) bool {
 	first := len(live.parts)
 	var deleted, alive schema.GroupSet
 	clear(f.covered)
-	for i, at := range slices.Backward(chain) {
+	for i, at := range slices.Backward(history) {
 		shape, groups := c.Shapes[at], f.accepted[i]&^deleted
 		if groups == 0 {
 			continue
@@ -118,7 +118,8 @@ func (f *Folder) prune(c *Changes, chain []int32, live *Outcome) bool {
 			shows = shows || word&^f.covered[w] != 0
 			f.covered[w] |= word
 		}
-		if alive |= groups; shows {
+		alive |= groups
+		if shows {
 			live.parts = append(live.parts, part{c.Positions[at], number})
 		}
 	}
@@ -126,17 +127,18 @@ func (f *Folder) prune(c *Changes, chain []int32, live *Outcome) bool {
 	return alive != 0
 }
 
-// bury adds a row for each delete that gave the ordering value that some of the key's groups hold.
-func (f *Folder) bury(c *Changes, key int, tombstones *Outcome) {
-	for rest := f.holding; rest != 0; {
-		at := f.holders[bits.TrailingZeros64(uint64(rest))]
+// addTombstones adds a row for each delete that gave the ordering value that some of the key's groups hold.
+func (f *Folder) addTombstones(c *Changes, key int, tombstones *Outcome) {
+	for rest := f.hasOrder; rest != 0; {
+		at := f.orderFrom[bits.TrailingZeros64(uint64(rest))]
 		var groups schema.GroupSet
 		for g := range rest.All() {
-			if f.holders[g] == at {
+			if f.orderFrom[g] == at {
 				groups |= 1 << g
 			}
 		}
-		if rest &^= groups; f.rules[c.Shapes[at]].delete {
+		rest &^= groups
+		if f.rules[c.Shapes[at]].delete {
 			tombstones.parts = append(tombstones.parts, part{c.Positions[at], f.effectOf(c.Shapes[at], groups)})
 			tombstones.endRow(key)
 		}

@@ -113,7 +113,8 @@ func sum[T int64 | float64](dst, values *column.Vector, starts []int32) {
 				total, seen = terms[i], true
 			}
 		}
-		if totals[row] = total; !seen {
+		totals[row] = total
+		if !seen {
 			dst.SetNull(first + row)
 		}
 	}

@@ -91,7 +91,8 @@ func (f *fixture) commit(r *rand.Rand, rows, keys, kinds int) {
 				vectors[id].SetNull(last)
 			}
 		}
-		if f.want[id] = now; shapes[kind].Delete {
+		f.want[id] = now
+		if shapes[kind].Delete {
 			delete(f.want, id)
 			block.Deletes++
 		}
@@ -126,7 +127,7 @@ func (f *fixture) add(rows map[int64]row, b *column.Batch) {
 	for i := range b.Rows {
 		id := b.Columns[0].Int(i)
 		if _, twice := rows[id]; twice {
-			f.Fatalf("key %d came twice", id)
+			f.Errorf("key %d came twice", id)
 		}
 		rows[id] = row{cell(b.Columns[1], i), cell(b.Columns[2], i)}
 	}
@@ -185,8 +186,10 @@ func TestEveryWayOfReadingAgreesAsCommitsArrive(t *testing.T) {
 					id, values := changed.Columns[0].Int(i), row{cell(changed.Columns[1], i), cell(changed.Columns[2], i)}
 					if old, had := before[id]; op == change.Insert || op == change.UpdateAfter {
 						before[id] = values
-					} else if delete(before, id); !had || old != values {
+					} else if !had || old != values {
 						t.Fatalf("%s of key %d shows %v, but the row was %v", op, id, values, old)
+					} else {
+						delete(before, id)
 					}
 				}
 			}
@@ -205,7 +208,8 @@ func TestASmallCommitIsResolvedWithoutReadingAllKeysAgain(t *testing.T) {
 		}
 		var stats scan.Stats
 		n, err := f.reader.Count(t.Context(), f.snapshot(), scan.Query{Stats: &stats})
-		if f.check(err); n != int64(len(f.want)) {
+		f.check(err)
+		if n != int64(len(f.want)) {
 			t.Fatalf("counted %d rows, want %d", n, len(f.want))
 		}
 		bytes[i] = stats.Bytes.Load()

@@ -76,7 +76,8 @@ func (s *scanner) read(rows selection) (*column.Batch, error) {
 		return nil, err
 	}
 	passed := s.Filter.Select(tested.Rows, func(id schema.ColumnID) *column.Vector { return tested.Columns[slices.Index(ids, id)] })
-	if batch.Rows = passed.Count(0, tested.Rows); batch.Rows == 0 || len(s.Columns) == 0 {
+	batch.Rows = passed.Count(0, tested.Rows)
+	if batch.Rows == 0 || len(s.Columns) == 0 {
 		return batch, nil
 	}
 	kept := passed.AppendRows(nil, 0, tested.Rows, 0)

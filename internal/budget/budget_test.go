@@ -14,7 +14,8 @@ func TestOnceTheBudgetIsSpentAllButSmallSharesMustBeFreed(t *testing.T) {
 		over       bool
 	}{{0, 1000, false}, {0, 1001, true}, {500, 500, false}, {500, 501, true}, {999, 10, false}, {999, 100, true}, {0, 100, false}} {
 		idle.Hold(c.idle)
-		if busy.Hold(c.busy); busy.Over() != c.over {
+		busy.Hold(c.busy)
+		if busy.Over() != c.over {
 			t.Errorf("a share of %d beside one of %d: Over is %v", c.busy, c.idle, !c.over)
 		}
 	}

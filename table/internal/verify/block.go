@@ -29,7 +29,7 @@ type blockCheck struct {
 	file   *mor.File
 	schema *schema.Schema
 
-	from, to      int // the rows in hand
+	from, to      int // the rows being checked
 	key, previous []byte
 	deletes       int
 }
@@ -53,11 +53,12 @@ func checkBlock(ctx context.Context, f *mor.File, s *schema.Schema, r manifest.R
 	return nil
 }
 
-// eachRow reads some columns of the rows in hand, and visits each row.
-func (c *blockCheck) eachRow(ids []schema.ColumnID, visit func(columns []*column.Vector, i int) error) error {
+// eachRow reads some columns of the rows being checked, and calls check for each row.
+func (c *blockCheck) eachRow(ids []schema.ColumnID, check func(columns []*column.Vector, i int) error) error {
 	types := make([]schema.Type, len(ids))
 	for i, id := range ids {
-		if types[i] = schema.Of(schema.Int64); !change.Hidden(id) {
+		types[i] = schema.Of(schema.Int64)
+		if !change.Hidden(id) {
 			types[i] = c.schema.ByID(id).Type
 		}
 	}
@@ -69,7 +70,7 @@ func (c *blockCheck) eachRow(ids []schema.ColumnID, visit func(columns []*column
 		}
 	}
 	for i := 0; len(ids) > 0 && i < c.to-c.from; i++ {
-		if err := visit(batch.Columns, i); err != nil {
+		if err := check(batch.Columns, i); err != nil {
 			return err
 		}
 	}

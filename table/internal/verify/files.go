@@ -31,7 +31,8 @@ func usesOf(t *manifest.Table, retired []manifest.Retired) map[manifest.File]*Us
 			if f.Kind == 0 {
 				continue
 			}
-			if uses := of(f); r.Block.Until > 0 {
+			uses := of(f) // every file is checked, even if no commit can read the block
+			if r.Block.Until > 0 {
 				uses.Blocks = append(uses.Blocks, r)
 			}
 		}
@@ -39,8 +40,8 @@ func usesOf(t *manifest.Table, retired []manifest.Retired) map[manifest.File]*Us
 	for _, r := range retired {
 		add(r)
 	}
-	for partition, groups := range t.Partitions() {
-		for _, g := range groups {
+	for partition, fileGroups := range t.Partitions() {
+		for _, g := range fileGroups {
 			for _, b := range g.Blocks {
 				add(manifest.Retired{Partition: partition, Block: b})
 			}
@@ -74,7 +75,8 @@ func (r *Report) checkFiles(ctx context.Context, store *mor.Store, t *manifest.T
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, f := range files {
 		workers.Go(func() error {
-			if errs[i] = checkFile(ctx, store, t, f, uses[f]); unreadable(errs[i]) {
+			errs[i] = checkFile(ctx, store, t, f, uses[f])
+			if unreadable(errs[i]) {
 				errs[i] = fault.Corruptf("%s cannot be read: %w", store.Path(t.ID, f), errs[i])
 			}
 			return nil
@@ -89,7 +91,7 @@ func (r *Report) checkFiles(ctx context.Context, store *mor.Store, t *manifest.T
 		if finding.Published && finding.Blocks == nil && errors.Is(finding.Err, fault.ErrCorrupt) { // no backup has such a file
 			finding.Err = fault.Corruptf("%s is damaged or missing; remove the metadata folder beside it, and publish the table again", finding.Path)
 		}
-		if err := r.note(finding); err != nil {
+		if err := r.record(finding); err != nil {
 			return err
 		}
 		r.Files, r.Bytes = r.Files+1, r.Bytes+f.Size

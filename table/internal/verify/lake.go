@@ -42,7 +42,7 @@ type Prepared struct {
 
 // Lake checks a lake. Its error is a failure to finish, such as a cancelled context.
 func Lake(ctx context.Context, eng *engine.Engine) (r Report, err error) {
-	if err := r.note(Finding{Err: eng.Log.Verify(ctx)}); err != nil {
+	if err := r.record(Finding{Err: eng.Log.Verify(ctx)}); err != nil {
 		return r, err
 	}
 	inventory, err := eng.Log.Inventory(ctx)
@@ -53,15 +53,15 @@ func Lake(ctx context.Context, eng *engine.Engine) (r Report, err error) {
 	for _, t := range inventory.Tables {
 		r.Tables++
 		retired, err := inventory.Retired(ctx, t)
-		if err := r.note(Finding{Err: err, Table: t}); err != nil {
+		if err := r.record(Finding{Err: err, Table: t}); err != nil {
 			return r, err
 		}
 		if err := r.checkFiles(ctx, eng.Store, t, retired); err != nil {
 			return r, err
 		}
 		err = errors.Join(
-			r.note(Finding{Err: checkView(t, inventory.Tables), Table: t}),
-			r.note(Finding{Err: publish.Verify(ctx, eng, t), Table: t, Uses: Uses{Published: true}}),
+			r.record(Finding{Err: checkView(t, inventory.Tables), Table: t}),
+			r.record(Finding{Err: publish.Verify(ctx, eng, t), Table: t, Uses: Uses{Published: true}}),
 		)
 		if err != nil {
 			return r, err
@@ -70,7 +70,7 @@ func Lake(ctx context.Context, eng *engine.Engine) (r Report, err error) {
 	return r, r.recomputeViews(ctx, eng, inventory.Tables)
 }
 
-// recomputeViews compares each view with its source, unless a fault that is already noted stands in the way.
+// recomputeViews compares each view with its source, unless a fault that is already recorded stands in the way.
 func (r *Report) recomputeViews(ctx context.Context, eng *engine.Engine, tables []*manifest.Table) error {
 	faults := r.Findings
 	for _, t := range tables {
@@ -79,7 +79,7 @@ func (r *Report) recomputeViews(ctx context.Context, eng *engine.Engine, tables 
 		}) {
 			continue
 		}
-		err := r.note(Finding{Err: views.Verify(ctx, eng, t.ID), Table: t})
+		err := r.record(Finding{Err: views.Verify(ctx, eng, t.ID), Table: t})
 		if err != nil && !errors.Is(err, fault.ErrNotFound) { // it may have been dropped meanwhile
 			return err
 		}
@@ -87,8 +87,8 @@ func (r *Report) recomputeViews(ctx context.Context, eng *engine.Engine, tables 
 	return nil
 }
 
-// note records a finding if its error is damage, and otherwise returns that.
-func (r *Report) note(f Finding) error {
+// record adds a finding to the report if its error is damage. It returns any other error.
+func (r *Report) record(f Finding) error {
 	if !errors.Is(f.Err, fault.ErrCorrupt) {
 		return f.Err
 	}
