@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hamba/avro/v2"
-	"github.com/hamba/avro/v2/ocf"
 	"github.com/parquet-go/parquet-go"
+	"github.com/twmb/avro"
+	"github.com/twmb/avro/ocf"
 )
 
 // This file reads an Iceberg table of integers and strings by the specification, with none of tarn's code, for
@@ -65,15 +65,18 @@ func hinted(t *testing.T, beside string) (m metadata) {
 
 func records[T any](t *testing.T, uri string) (all []T) {
 	t.Helper()
-	d, err := ocf.NewDecoder(bytes.NewReader(content(t, uri)), ocf.WithDecoderSchemaCache(new(avro.SchemaCache)))
+	r, err := ocf.NewReader(bytes.NewReader(content(t, uri)), ocf.WithDecodeOpts(avro.SkipUnknown()))
 	ok(t, err)
-	for d.HasNext() {
+	defer r.Close()
+	for {
 		var record T
-		ok(t, d.Decode(&record))
+		err := r.Decode(&record)
+		if errors.Is(err, io.EOF) {
+			return all
+		}
+		ok(t, err)
 		all = append(all, record)
 	}
-	ok(t, d.Error())
-	return all
 }
 
 // manifests returns the paths of the manifests of a snapshot, counted from the newest.

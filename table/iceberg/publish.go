@@ -6,7 +6,7 @@ import (
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/publish"
-	"github.com/tarnlake/tarn/table/internal/publish/spec"
+	"github.com/tarnlake/tarn/table/internal/publish/icebergmeta"
 )
 
 // Published is a table's newest Iceberg snapshot.
@@ -29,7 +29,7 @@ func Publish(ctx context.Context, t *table.Table) (p Published, err error) {
 	err = eng.Change(ctx, func(ctx context.Context) error {
 		r, err := publish.Table(ctx, eng, id)
 		if s := r.Snapshot; err == nil {
-			p = Published{r.Metadata, s.ID, s.Commit, s.Total.Rows[spec.Data] - s.Total.Rows[spec.PositionDeletes], r.Added}
+			p = Published{r.Metadata, s.ID, s.Commit, s.Total.Rows[icebergmeta.Data] - s.Total.Rows[icebergmeta.PositionDeletes], r.Added}
 		}
 		return err
 	})

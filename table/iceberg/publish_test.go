@@ -95,7 +95,7 @@ func TestManifestsOfUnchangedPartitionsStay(t *testing.T) {
 	}
 }
 
-func TestAReplicaIsMadeOnce(t *testing.T) {
+func TestASubstituteIsMadeOnce(t *testing.T) {
 	t.Parallel()
 	s := create(t, quietLake(t), "t", "n int64, text string", table.Spec{Settings: map[string]string{"bucket-size": "1KiB"}})
 	s.write("n,text", series("#,text #", 0, 3000, 1))

@@ -1,12 +1,13 @@
 // Package publish keeps an Apache Iceberg table beside a tarn table, in the same folder and over the same files.
 //
-// A file group is published as a stack of layers, each for a range of commits. A layer refers to the Parquet
-// files that those commits left, has one file of its own for the rows that no such file holds, and has position
-// deletes for its own files and those of the layers below. So the top layer can be taken off again, and
-// publishing adds a layer, or replaces the top few by one. A compaction or an overwrite starts the stack anew.
+// A file group is published as a series of increments, each for a range of commits. An increment refers to the
+// Parquet files that those commits left, has one file of its own for the rows that no such file has, and has position
+// deletes for its own files and those of earlier increments. So the last increment can be dropped without touching
+// the others, and publishing adds one, or replaces the last few by one. A fold or an overwrite starts the series
+// anew.
 //
-// The timeline holds all that is published, as a manifest.Publication, and the metadata file follows from that.
-// The order of a publish is what keeps the snapshot that readers see whole, wherever it is cut off:
+// The timeline stores all that is published, as a manifest.Publication, and the metadata file is derived from that. A
+// publish takes these steps in order, so that readers find a whole snapshot wherever it is cut off:
 //
 //  1. Data files and manifests are written under new names, and synced.
 //  2. The timeline takes the new state. It still keeps the files of the snapshot that readers see.

@@ -14,24 +14,31 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/publish/spec"
+	"github.com/tarnlake/tarn/table/internal/publish/icebergmeta"
 )
 
-// folder holds a table's Iceberg metadata.
-type folder struct {
+// metadataFolder is the folder of a table's Iceberg metadata.
+type metadataFolder struct {
 	fs    disk.FS
 	table string // the table's own folder, which has this one in it
 }
 
-func folderOf(eng *engine.Engine, id manifest.TableID) folder { return folder{eng.FS, id.Dir(eng.Dir)} }
-
-func (f folder) path(name string) string { return filepath.Join(f.table, spec.Folder, name) }
-
-func (f folder) write(name string, data []byte) error {
-	return disk.WriteFile(f.fs, f.path(name), data)
+func folderOf(eng *engine.Engine, id manifest.TableID) metadataFolder {
+	return metadataFolder{eng.FS, id.Dir(eng.Dir)}
 }
 
-func (f folder) sync() error { return f.fs.SyncDir(f.path("")) }
+func (f metadataFolder) path(name string) string {
+	return filepath.Join(f.table, icebergmeta.Folder, name)
+}
+
+func (f metadataFolder) writeDurably(name string, data []byte) error {
+	if err := disk.WriteFile(f.fs, f.path(name), data); err != nil {
+		return err
+	}
+	return f.sync()
+}
+
+func (f metadataFolder) sync() error { return f.fs.SyncDir(f.path("")) }
 
 // location returns how Iceberg names a folder. Its readers take the text of a file URI as it is, with no
 // unescaping, but end it at a query or a fragment.
@@ -43,7 +50,7 @@ func location(dir string) string {
 }
 
 // moved reports whether the paths in what was published lead elsewhere, as they do in a copy of a lake.
-func (f folder) moved(s *state) bool {
+func (f metadataFolder) moved(s *state) bool {
 	if s.Dir == f.table {
 		return false
 	}
@@ -56,7 +63,7 @@ func (f folder) moved(s *state) bool {
 }
 
 // check returns fault.ErrCorrupt unless a file has the given checksum.
-func (f folder) check(name string, sum uint64) error {
+func (f metadataFolder) check(name string, sum uint64) error {
 	data, err := disk.ReadFile(f.fs, f.path(name))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && xxhash.Sum64(data) != sum {
 		return f.damaged(name)
@@ -65,7 +72,7 @@ func (f folder) check(name string, sum uint64) error {
 }
 
 // checkManifests checks the newest snapshot's manifests, and their list.
-func (f folder) checkManifests(s *state) error {
+func (f metadataFolder) checkManifests(s *state) error {
 	for _, l := range s.Manifests {
 		if err := f.check(l.Manifest.Name, l.Sum); err != nil {
 			return err
@@ -74,8 +81,8 @@ func (f folder) checkManifests(s *state) error {
 	return f.check(s.newest().ListName(), s.ListSum)
 }
 
-// lost reports whether the newest snapshot's manifests are damaged or missing.
-func (f folder) lost(s *state) (bool, error) {
+// manifestsLost reports whether the newest snapshot's manifests are damaged or missing.
+func (f metadataFolder) manifestsLost(s *state) (bool, error) {
 	err := f.checkManifests(s)
 	if errors.Is(err, fault.ErrCorrupt) {
 		return true, nil
@@ -83,33 +90,28 @@ func (f folder) lost(s *state) (bool, error) {
 	return false, err
 }
 
-func (f folder) damaged(name string) error {
+func (f metadataFolder) damaged(name string) error {
 	return fault.Corruptf("%s is damaged or missing; publish the table again", f.path(name))
 }
 
-// shows reports whether the hint names the state's newest version.
-func (f folder) shows(s *state) bool {
-	hint, err := disk.ReadFile(f.fs, f.path(spec.HintName))
+// hintIsCurrent reports whether the version hint names the state's newest version.
+func (f metadataFolder) hintIsCurrent(s *state) bool {
+	hint, err := disk.ReadFile(f.fs, f.path(icebergmeta.HintName))
 	return err == nil && string(hint) == s.version().hint()
 }
 
-// show makes readers find a state that the timeline has, and removes what it does not need.
-func (f folder) show(t *manifest.Table, s *state) error {
-	for _, next := range []struct {
-		name string
-		data []byte
-	}{{s.version().Spec.Name(), s.metadata(t)}, {spec.HintName, []byte(s.version().hint())}} {
-		if err := f.write(next.name, next.data); err != nil {
-			return err
-		}
-		if err := f.sync(); err != nil {
-			return err
-		}
+// writeMetadata makes a state that the timeline has visible to readers, and removes the files that it does not need.
+func (f metadataFolder) writeMetadata(t *manifest.Table, s *state) error {
+	if err := f.writeDurably(s.version().Spec.Name(), s.metadata(t)); err != nil {
+		return err
 	}
-	return f.sweep(s)
+	if err := f.writeDurably(icebergmeta.HintName, []byte(s.version().hint())); err != nil {
+		return err
+	}
+	return f.removeUnneeded(s)
 }
 
-func (f folder) sweep(s *state) error {
+func (f metadataFolder) removeUnneeded(s *state) error {
 	needed := map[string]bool{}
 	for _, v := range s.Versions {
 		needed[v.Spec.Name()] = true

@@ -13,15 +13,15 @@ import (
 // A table that is written all the time is published at most this often. Every metadata file lists every
 // snapshot, so the pause also grows with their number, which keeps that near the square root of retain.
 const (
-	leastRest       = time.Second
-	restPerSnapshot = 5 * time.Millisecond
+	minPause         = time.Second
+	pausePerSnapshot = 5 * time.Millisecond
 )
 
 // Job is the maintenance of published tables: it publishes those that set auto-publish, expires snapshots, and
 // completes a publish that was cut off.
 type Job struct {
-	eng   *engine.Engine
-	rests sync.Map // manifest.TableID → time.Time, for each table that it has visited
+	eng       *engine.Engine
+	notBefore sync.Map // manifest.TableID → the time.Time before which not to run again, for each table that it has run for
 }
 
 // NewJob returns the job for a lake.
@@ -32,7 +32,7 @@ func (*Job) Name() string { return "publish" }
 
 // Rest paces the job in the background. Maintenance that was asked for runs it regardless.
 func (j *Job) Rest(id manifest.TableID) time.Duration {
-	if until, ok := j.rests.Load(id); ok {
+	if until, ok := j.notBefore.Load(id); ok {
 		return time.Until(until.(time.Time))
 	}
 	return 0
@@ -52,24 +52,24 @@ func (j *Job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err 
 	if err != nil {
 		return again, err
 	}
-	var rest time.Duration
-	if stale || s.overdue(j.eng.Now(), t.Settings.Retain) || !folderOf(j.eng, t.ID).shows(s) {
-		err = inTurn(ctx, j.eng, t.ID, func(u *turn) error {
-			defer func() { s = u.state }()
+	var pause time.Duration
+	if stale || s.overdue(j.eng.Now(), t.Settings.Retain) || !folderOf(j.eng, t.ID).hintIsCurrent(s) {
+		err = withPublisher(ctx, j.eng, t.ID, func(p *publisher) error {
+			defer func() { s = p.state }()
 			if stale {
-				if added, err := u.publish(ctx, max(runtime.GOMAXPROCS(0)/2, 1), false); added || err != nil {
+				if added, err := p.publish(ctx, max(runtime.GOMAXPROCS(0)/2, 1), false); added || err != nil {
 					return err
 				}
 			}
-			return u.expire(ctx, u.pin.Table.Settings.Retain)
+			return p.expire(ctx, p.pin.Table.Settings.Retain)
 		})
 		if err != nil {
 			return again, err
 		}
-		rest = max(leastRest, time.Duration(len(s.Snapshots))*restPerSnapshot)
+		pause = max(minPause, time.Duration(len(s.Snapshots))*pausePerSnapshot)
 	}
 	now := time.Now()
-	j.rests.Store(t.ID, now.Add(max(rest, now.Sub(start))))
+	j.notBefore.Store(t.ID, now.Add(max(pause, now.Sub(start))))
 	if expiry := s.expiry(t.Settings.Retain); !expiry.IsZero() {
 		again = now.Add(expiry.Sub(j.eng.Now()))
 	}
@@ -84,15 +84,15 @@ func (j *Job) stale(t *manifest.Table, s *state) (bool, error) {
 	if !s.published() || s.newest().Commit != t.Commit {
 		return true, nil
 	}
-	if _, current := match(t, s.Groups); !current {
+	if _, current := compareWithPublished(t, s.FileGroups); !current {
 		return true, nil
 	}
-	// Only the first visit looks for a move. Two processes that see one lake at two paths would otherwise
-	// answer each other's snapshots for ever.
-	if _, visited := j.rests.Load(t.ID); visited {
+	// Only the first run checks whether the lake has moved. Otherwise two processes that see one lake at two paths
+	// would each republish after the other, for ever.
+	if _, ranBefore := j.notBefore.Load(t.ID); ranBefore {
 		return false, nil
 	}
 	f := folderOf(j.eng, t.ID)
-	lost, err := f.lost(s)
+	lost, err := f.manifestsLost(s)
 	return lost || f.moved(s), err
 }

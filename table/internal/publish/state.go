@@ -12,90 +12,91 @@ import (
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/table/internal/publish/spec"
+	"github.com/tarnlake/tarn/table/internal/publish/icebergmeta"
 )
 
 const stateFormat = 1
 
-// state is the content of manifest.Publication.State. One with no snapshot was never published.
+// state is the content of manifest.Publication.State. One with no snapshot was never published. The names in these
+// types' tags, and the order of the fields of those that are stored as arrays, must never change.
 type state struct {
-	Format int
-	UUID   string
-	Dir    string // the table's folder, as readers know it
+	Format int    `cbor:"Format"`
+	UUID   string `cbor:"UUID"`
+	Dir    string `cbor:"Dir"` // the table's folder, as readers know it
 
-	Groups    []group    // of the newest snapshot
-	Manifests []listing  // likewise
-	ListSum   uint64     // the checksum of their list
-	Snapshots []snapshot // oldest first
-	Versions  []version  // oldest first
+	FileGroups []fileGroup    `cbor:"Groups"`    // of the newest snapshot
+	Manifests  []manifestFile `cbor:"Manifests"` // likewise
+	ListSum    uint64         `cbor:"ListSum"`   // the checksum of their list
+	Snapshots  []snapshot     `cbor:"Snapshots"` // oldest first
+	Versions   []version      `cbor:"Versions"`  // oldest first
 }
 
-// group is a published file group.
-type group struct {
-	_         struct{} `cbor:",toarray"`
-	Partition []byte
-	Bucket    manifest.Bucket
-	Anchor    uint64 // as of the top layer's commit
-	Layers    []layer
+// fileGroup is a file group as it is published.
+type fileGroup struct {
+	_               struct{} `cbor:",toarray"`
+	Partition       []byte
+	Bucket          manifest.Bucket
+	BaseFingerprint uint64 // as of the last increment's commit
+	Increments      []increment
 }
 
-// layer is what the commits after the layer below it, and up to Commit, did to a file group.
-type layer struct {
-	_      struct{} `cbor:",toarray"`
-	Commit int64
-	Weight int // the stored rows that were read to make it
-	Files  []file
+// increment is what the commits after the previous increment, and up to Commit, did to a file group.
+type increment struct {
+	_          struct{} `cbor:",toarray"`
+	Commit     int64
+	SourceRows int // the stored rows that were read to make it
+	Files      []file
 }
 
-// role is why a file is published. Each has manifests of its own, since their files last for different times.
-type role uint8
+// fileContent is what a published file has. Each kind has manifests of its own, since their files last for different
+// times. The numbers are stored.
+type fileContent uint8
 
 const (
-	referenced role = iota // one of the table's own files, or a replica of one
-	copied                 // rows that no such file holds
-	deletes                // positions in one data file
-	roles
+	tableFile       fileContent = iota // one of the table's own files, or a substitute for one
+	copiedRows                         // rows that no such file has
+	positionDeletes                    // positions in one data file
 )
 
-func (r role) content() spec.Content {
-	if r == deletes {
-		return spec.PositionDeletes
+func (c fileContent) iceberg() icebergmeta.Content {
+	if c == positionDeletes {
+		return icebergmeta.PositionDeletes
 	}
-	return spec.Data
+	return icebergmeta.Data
 }
 
 // file is a published Parquet file.
 type file struct {
-	_      struct{} `cbor:",toarray"`
-	Ref    manifest.File
-	Rows   int
-	Role   role
-	Target manifest.FileID // the data file of deletes, or the original of a replica
-	Added  spec.Origin
+	_       struct{} `cbor:",toarray"`
+	Ref     manifest.File
+	Rows    int
+	Content fileContent
+	Target  manifest.FileID // the data file that position deletes are for, or the original of a substitute
+	Added   icebergmeta.Origin
 }
 
-// listing is a manifest, with the files that it lists.
-type listing struct {
-	Manifest spec.Manifest
-	Sum      uint64
-	Role     role
-	Files    []manifest.FileID
+// manifestFile is an Iceberg manifest, with the files that it lists.
+type manifestFile struct {
+	Manifest icebergmeta.Manifest `cbor:"Manifest"`
+	Sum      uint64               `cbor:"Sum"`
+	Content  fileContent          `cbor:"Role"`
+	Files    []manifest.FileID    `cbor:"Files"`
 }
 
-// snapshot is a published snapshot, with what it needs and the next one does not.
+// snapshot is a published snapshot, with the files and manifests that it is the last to need.
 type snapshot struct {
 	_             struct{} `cbor:",toarray"`
-	Spec          spec.Snapshot
+	Spec          icebergmeta.Snapshot
 	LastFiles     []manifest.File
 	LastManifests []string
 }
 
 // version is a metadata file.
 type version struct {
-	Spec     spec.Version
-	Sequence int64 // of its current snapshot
-	Sum      uint64
-	Told     bool // someone was given its path
+	Spec      icebergmeta.Version `cbor:"Spec"`
+	Sequence  int64               `cbor:"Sequence"` // of its current snapshot
+	Sum       uint64              `cbor:"Sum"`
+	PathGiven bool                `cbor:"Told"` // a caller was given its path
 }
 
 func (v version) hint() string { return strconv.FormatInt(v.Spec.Number, 10) }
@@ -129,7 +130,7 @@ func (s *state) publication() (manifest.Publication, error) {
 			seen[f.ID], p.Files = true, append(p.Files, f)
 		}
 	}
-	for _, f := range filesOf(s.Groups) {
+	for _, f := range filesOf(s.FileGroups) {
 		keep(f.Ref)
 	}
 	for _, old := range s.Snapshots {
@@ -142,15 +143,15 @@ func (s *state) publication() (manifest.Publication, error) {
 	return p, err
 }
 
-func (s *state) published() bool       { return len(s.Snapshots) > 0 }
-func (s *state) newest() spec.Snapshot { return s.Snapshots[len(s.Snapshots)-1].Spec }
-func (s *state) version() *version     { return &s.Versions[len(s.Versions)-1] }
+func (s *state) published() bool              { return len(s.Snapshots) > 0 }
+func (s *state) newest() icebergmeta.Snapshot { return s.Snapshots[len(s.Snapshots)-1].Spec }
+func (s *state) version() *version            { return &s.Versions[len(s.Versions)-1] }
 
-// filesOf yields every file of some groups, with its group.
-func filesOf(groups []group) iter.Seq2[*group, *file] {
-	return func(yield func(*group, *file) bool) {
+// filesOf yields every file of some file groups, with its file group.
+func filesOf(groups []fileGroup) iter.Seq2[*fileGroup, *file] {
+	return func(yield func(*fileGroup, *file) bool) {
 		for i := range groups {
-			for _, l := range groups[i].Layers {
+			for _, l := range groups[i].Increments {
 				for j := range l.Files {
 					if !yield(&groups[i], &l.Files[j]) {
 						return
@@ -184,18 +185,18 @@ func (s *state) expire(now time.Time, retain time.Duration) (expired bool) {
 // Each metadata file lists every snapshot, so keeping one for each would take quadratic space.
 const (
 	recentVersions = 10  // stay for readers that have just read the hint
-	mostVersions   = 100 // with those that someone was told of, and whose snapshot has not expired
+	mostVersions   = 100 // with those whose path a caller was given, and whose snapshot has not expired
 )
 
 // addVersion starts the next metadata file, and forgets the older ones that nobody needs.
 func (s *state) addVersion(t *manifest.Table, now time.Time) {
-	next := version{Spec: spec.Version{Number: 1, Time: max(now.UnixMilli(), s.newest().Time)}, Sequence: s.newest().Sequence}
+	next := version{Spec: icebergmeta.Version{Number: 1, Time: max(now.UnixMilli(), s.newest().Time)}, Sequence: s.newest().Sequence}
 	if len(s.Versions) > 0 {
 		last := s.version().Spec
-		next.Spec = spec.Version{Number: last.Number + 1, Time: max(next.Spec.Time, last.Time)}
+		next.Spec = icebergmeta.Version{Number: last.Number + 1, Time: max(next.Spec.Time, last.Time)}
 	}
 	s.Versions = slices.DeleteFunc(append(s.Versions, next), func(v version) bool {
-		return v.Spec.Number <= next.Spec.Number-recentVersions && (!v.Told || v.Sequence < s.Snapshots[0].Spec.Sequence)
+		return v.Spec.Number <= next.Spec.Number-recentVersions && (!v.PathGiven || v.Sequence < s.Snapshots[0].Spec.Sequence)
 	})
 	s.Versions = s.Versions[max(len(s.Versions)-mostVersions, 0):]
 	s.version().Sum = xxhash.Sum64(s.metadata(t))
@@ -203,7 +204,7 @@ func (s *state) addVersion(t *manifest.Table, now time.Time) {
 
 // metadata returns the newest metadata file.
 func (s *state) metadata(t *manifest.Table) []byte {
-	m := spec.Table{UUID: s.UUID, Location: location(s.Dir), Schemas: t.Schemas}
+	m := icebergmeta.Table{UUID: s.UUID, Location: location(s.Dir), Schemas: t.Schemas}
 	for _, snapshot := range s.Snapshots {
 		m.Snapshots = append(m.Snapshots, snapshot.Spec)
 	}

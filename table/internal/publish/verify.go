@@ -10,7 +10,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/publish/spec"
+	"github.com/tarnlake/tarn/table/internal/publish/icebergmeta"
 )
 
 // Verify checks the record of a table's publication, and the metadata of its newest snapshot. The data files are
@@ -35,13 +35,13 @@ func Verify(ctx context.Context, eng *engine.Engine, t *manifest.Table) error {
 	return err
 }
 
-// verify passes a folder that a publish has yet to complete.
-func (f folder) verify(s *state) error {
+// verify checks the newest snapshot's metadata. A publish that has yet to switch the hint is no damage.
+func (f metadataFolder) verify(s *state) error {
 	if err := f.checkManifests(s); err != nil {
 		return err
 	}
 	// The hint may be behind, but the version that it names must be whole.
-	hint, err := disk.ReadFile(f.fs, f.path(spec.HintName))
+	hint, err := disk.ReadFile(f.fs, f.path(icebergmeta.HintName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -52,5 +52,5 @@ func (f folder) verify(s *state) error {
 			return f.check(v.Spec.Name(), v.Sum)
 		}
 	}
-	return f.damaged(spec.HintName)
+	return f.damaged(icebergmeta.HintName)
 }

@@ -5,13 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"path/filepath"
 	"strings"
 	"sync"
 
-	"github.com/hamba/avro/v2/ocf"
+	"github.com/twmb/avro"
+	"github.com/twmb/avro/ocf"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/disk/disktest"
@@ -101,18 +103,20 @@ func eachRecord[T any](d disk.FS, location string, visit func(T) error) error {
 var decoded sync.Map
 
 func decodeAvro[T any](data []byte) (records []T, _ error) {
-	decoder, err := ocf.NewDecoder(bytes.NewReader(data))
+	r, err := ocf.NewReader(bytes.NewReader(data), ocf.WithDecodeOpts(avro.SkipUnknown()))
 	if err != nil {
 		return nil, err
 	}
-	for decoder.HasNext() {
+	defer r.Close()
+	for {
 		var record T
-		if err := decoder.Decode(&record); err != nil {
+		if err := r.Decode(&record); errors.Is(err, io.EOF) {
+			return records, nil
+		} else if err != nil {
 			return nil, err
 		}
 		records = append(records, record)
 	}
-	return records, decoder.Error()
 }
 
 // withIcebergOf returns the picture with the Iceberg tables of another.

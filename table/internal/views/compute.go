@@ -18,23 +18,23 @@ import (
 // compute emits the view's changes, in as many passes over the source as it takes for the groups to fit in memory.
 func (r *refresher) compute(ctx context.Context, emit func(context.Context, arrow.RecordBatch) error) error {
 	memory := int(max(r.eng.Memory/4, 2<<20))
-	for shares := []groupby.Subset{{}}; len(shares) > 0; {
-		var groups *groupby.Aggregator
+	for subsets := []groupby.Subset{{}}; len(subsets) > 0; {
+		var aggregator *groupby.Aggregator
 		var err error
 		if r.commits == nil {
-			groups = groupby.NewAggregator(r.query.Query, shares[0], nil, memory)
-			err = r.scan(ctx, r.query.filter, func(rows *column.Batch) error { return groups.Apply(rows, nil) })
+			aggregator = groupby.NewAggregator(r.query.Query, subsets[0], nil, memory)
+			err = r.scan(ctx, r.query.filter, func(rows *column.Batch) error { return aggregator.Apply(rows, nil) })
 		} else {
-			groups = groupby.NewAggregator(r.query.Query, shares[0], r.stored(ctx), memory)
-			err = r.applyCommits(ctx, groups)
+			aggregator = groupby.NewAggregator(r.query.Query, subsets[0], r.loadStates(ctx), memory)
+			err = r.applyCommits(ctx, aggregator)
 		}
 		if err == nil {
-			err = groups.Results(func(rows arrow.RecordBatch) error { return emit(ctx, rows) })
+			err = aggregator.Results(func(rows arrow.RecordBatch) error { return emit(ctx, rows) })
 		}
 		if err != nil {
 			return err
 		}
-		shares = append(shares[1:], groups.Deferred...)
+		subsets = append(subsets[1:], aggregator.Deferred...)
 	}
 	return nil
 }
@@ -52,8 +52,8 @@ func (r *refresher) scan(ctx context.Context, where *filter.Filter, use func(*co
 	return nil
 }
 
-// stored looks groups up in the view, whose last column holds their state.
-func (r *refresher) stored(ctx context.Context) groupby.LoadStates {
+// loadStates looks GROUP BY keys up in the view, whose last column has their aggregates' states.
+func (r *refresher) loadStates(ctx context.Context) groupby.LoadStates {
 	columns := r.view.Schema().All()
 	return func(key []*column.Vector) (*column.Vector, []int32, error) {
 		rows, found, err := r.eng.Reader.Lookup(ctx, r.view, key, columns[len(columns)-1:])
@@ -64,13 +64,13 @@ func (r *refresher) stored(ctx context.Context) groupby.LoadStates {
 	}
 }
 
-func (r *refresher) applyCommits(ctx context.Context, groups *groupby.Aggregator) error {
+func (r *refresher) applyCommits(ctx context.Context, aggregator *groupby.Aggregator) error {
 	q := scan.Query{Schema: r.source.Schema(), Columns: r.query.columns}
 	for _, commit := range r.commits {
 		for changed, err := range r.eng.Reader.Changes(ctx, r.source, commit, scan.Retract, q) {
 			if err == nil {
 				r.query.keepPassing(&changed)
-				err = groups.Apply(changed.Batch, changed.Ops)
+				err = aggregator.Apply(changed.Batch, changed.Ops)
 				changed.Free()
 			}
 			if err != nil {
@@ -78,13 +78,13 @@ func (r *refresher) applyCommits(ctx context.Context, groups *groupby.Aggregator
 			}
 		}
 	}
-	exhausted := groups.Exhausted()
+	exhausted := aggregator.Exhausted()
 	defer exhausted.Free()
 	if exhausted.Rows == 0 {
 		return nil
 	}
 	return r.scan(ctx, r.query.narrowedTo(exhausted), func(rows *column.Batch) error {
-		groups.Refill(rows)
+		aggregator.Refill(rows)
 		return nil
 	})
 }
@@ -105,8 +105,8 @@ func (q query) keepPassing(changed *scan.Changed) {
 	changed.Ops, changed.Rows = changed.Ops[:len(rows)], len(rows)
 }
 
-// narrowedTo returns a filter that passes the view's rows of some groups, and as few others as is easy to say,
-// so that a scan can skip partitions, buckets and pages.
+// narrowedTo returns a filter that passes all source rows with the given GROUP BY keys, and as few others as a simple
+// filter can, so that a scan can skip partitions, buckets and pages.
 func (q query) narrowedTo(keys *column.Batch) *filter.Filter {
 	var terms []string
 	var params []any

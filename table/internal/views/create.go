@@ -57,7 +57,8 @@ func (spec Spec) check(name string, source *manifest.Table) (checked txnlog.Spec
 	if err != nil {
 		return checked, err
 	}
-	if d.Where = q.filter.String(); !utf8.ValidString(d.Where) {
+	d.Where = q.filter.String()
+	if !utf8.ValidString(d.Where) {
 		return checked, fault.Invalidf("the filter is not UTF-8; write bytes as in X'00ff'")
 	}
 	view := &manifest.View{Source: source.ID, Columns: q.columns, Position: -1}

@@ -14,7 +14,7 @@ import (
 // format is the version of a stored definition, and of the state in the view's rows.
 const format = 1
 
-// Definition is a view's query as the timeline keeps it.
+// Definition is a view's query as the timeline stores it. The names in its tags must never change.
 type Definition struct {
 	Format  int      `json:"format"`
 	GroupBy []string `json:"group_by"`

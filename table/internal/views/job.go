@@ -8,6 +8,7 @@ import (
 	"github.com/tarnlake/tarn/compaction"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
@@ -18,26 +19,27 @@ type job struct{ eng *engine.Engine }
 
 func (job) Name() string { return "refresh" }
 
-// patience is how long the job waits for a view that someone else is refreshing, and then how long it stays away.
-const patience = 500 * time.Millisecond
+// busyPause is how long the job waits for a view that someone else is refreshing, and then before it tries again.
+const busyPause = 500 * time.Millisecond
 
 // Run refreshes the views that read a table, and those that read them.
 func (j job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err error) {
-	busy, err := j.refreshReaders(ctx, t)
+	busy, err := j.refreshViewsOf(ctx, t)
 	if busy {
-		again = time.Now().Add(patience)
+		again = time.Now().Add(busyPause)
 	}
 	return again, err
 }
 
-func (j job) refreshReaders(ctx context.Context, t *manifest.Table) (busy bool, _ error) {
+func (j job) refreshViewsOf(ctx context.Context, t *manifest.Table) (busy bool, _ error) {
 	var failures []error
 	for _, c := range t.Consumers {
 		if c.View == "" {
 			continue
 		}
-		later, err := j.refreshView(ctx, c.View, t.Commit)
-		if busy = busy || later; !errors.Is(err, fault.ErrNotFound) { // a view may be dropped at any time
+		viewBusy, err := j.refreshView(ctx, c.View, t.Commit)
+		busy = busy || viewBusy
+		if !errors.Is(err, fault.ErrNotFound) { // a view may be dropped at any time
 			failures = append(failures, err)
 		}
 	}
@@ -50,17 +52,20 @@ func (j job) refreshView(ctx context.Context, name string, through int64) (busy 
 		return false, err
 	}
 	if view.View.Position < through {
-		release, ok, err := takeTurn(ctx, j.eng, view.ID, patience)
-		if !ok {
-			return err == nil, err
+		lock, err := tablelock.Acquire(ctx, j.eng.Log, view.ID, lockName, busyPause)
+		if errors.Is(err, tablelock.ErrBusy) {
+			return true, nil
+		} else if err != nil {
+			return false, err
 		}
 		_, err = refresh(ctx, j.eng, view.ID)
-		if release(); err != nil {
+		lock.Close()
+		if err != nil {
 			return false, err
 		}
 		if view, err = j.eng.Log.Head(ctx, view.ID); err != nil {
 			return false, err
 		}
 	}
-	return j.refreshReaders(ctx, view)
+	return j.refreshViewsOf(ctx, view)
 }

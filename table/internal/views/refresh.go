@@ -9,10 +9,14 @@ import (
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/write"
 	"github.com/tarnlake/tarn/txnlog"
 )
+
+// lockName names the lock of a view that is being refreshed.
+const lockName = "refresh"
 
 // Refreshed is what a refresh did. Package view documents it.
 type Refreshed struct {
@@ -22,29 +26,19 @@ type Refreshed struct {
 
 // Refresh brings a view up to a commit of its source that is no older than the call.
 func Refresh(ctx context.Context, eng *engine.Engine, id manifest.TableID) (r Refreshed, err error) {
-	const patience = 10 * time.Second // after which it does the work itself, in case the other has hung
 	err = eng.Change(ctx, func(ctx context.Context) error {
-		release, _, err := takeTurn(ctx, eng, id, patience)
-		if err != nil {
+		// The lock only saves work, since the timeline takes just one of two refreshes from the same position.
+		// So if another refresh seems to hang, this one goes ahead without it.
+		lock, err := tablelock.Acquire(ctx, eng.Log, id, lockName, 10*time.Second)
+		if err == nil {
+			defer lock.Close()
+		} else if !errors.Is(err, tablelock.ErrBusy) {
 			return err
 		}
-		defer release()
 		r, err = refresh(ctx, eng, id)
 		return err
 	})
 	return r, err
-}
-
-// takeTurn waits for whoever is refreshing a view to finish. That only saves work: the timeline would take
-// just one of two refreshes. It polls, because a wait for a file lock cannot be cancelled.
-func takeTurn(ctx context.Context, eng *engine.Engine, id manifest.TableID, patience time.Duration) (release func(), ok bool, err error) {
-	for deadline := time.Now().Add(patience); ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		lock, ok, err := eng.Log.TryLock(id, "refresh")
-		if ok || err != nil {
-			return func() { lock.Close() }, ok, err
-		}
-	}
-	return func() {}, false, ctx.Err()
 }
 
 // errWidened says that a refresh changed the view's schema, and must start again.
@@ -67,8 +61,8 @@ func refresh(ctx context.Context, eng *engine.Engine, id manifest.TableID) (Refr
 			return r, nil
 		}
 		// Whatever went wrong no longer matters if someone else has moved the view on.
-		head, gone := eng.Log.Head(ctx, id)
-		overtaken := gone == nil && (head.Commit != view.Commit || head.View.Position != view.Table.View.Position)
+		head, headErr := eng.Log.Head(ctx, id)
+		overtaken := headErr == nil && (head.Commit != view.Commit || head.View.Position != view.Table.View.Position)
 		if errors.Is(err, fault.ErrUncertain) || !overtaken && !errors.Is(err, errWidened) {
 			return r, fmt.Errorf("view %q: %w", view.Table.Name, err)
 		}
@@ -94,7 +88,8 @@ func (r *refresher) run(ctx context.Context) (Refreshed, error) {
 		return Refreshed{}, err
 	}
 	defer source.Release()
-	if r.source = source.Snapshot; r.source.Commit == r.from {
+	r.source = source.Snapshot
+	if r.source.Commit == r.from {
 		return Refreshed{Commit: r.view.Commit, Position: r.from}, nil
 	}
 	if r.query, err = queryOf(r.view.Table, r.source); err != nil {
@@ -141,11 +136,11 @@ func (r *refresher) widen(ctx context.Context) error {
 	return errWidened
 }
 
-// What applying changes costs, in rows of a scan.
+// The cost of applying changes, as the number of rows that a scan could read in the same time.
 const (
-	changeCost = 16
-	commitCost = 256
-	slightCost = 1 << 16 // too little to weigh against anything
+	changeCost     = 16
+	commitCost     = 256
+	negligibleCost = 1 << 16 // up to this, changes are applied without a look at the source's size
 )
 
 // worthApplying returns the commits after the view's position, or nil if it is better to compute the view anew.
@@ -156,12 +151,13 @@ func (r *refresher) worthApplying(ctx context.Context) (commits []manifest.Commi
 		return nil, nil
 	}
 	var cost int64
-	limit := int64(slightCost)
+	limit := int64(negligibleCost)
 	for c, err := range r.eng.Log.Commits(ctx, r.source.Table.ID, r.from+1, r.source.Commit) {
 		if err != nil {
 			return nil, err
 		}
-		if cost += commitCost + changeCost*c.Rows; cost > limit && limit == slightCost {
+		cost += commitCost + changeCost*c.Rows
+		if cost > limit && limit == negligibleCost {
 			limit += storedRows(r.source.Table)
 		}
 		if cost > limit || c.Overwrite != nil && c.Overwrite.Filter == "" {

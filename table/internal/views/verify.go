@@ -48,7 +48,8 @@ func Verify(ctx context.Context, eng *engine.Engine, id manifest.TableID) error 
 	return err
 }
 
-// digest stands for some rows, in any order. It takes values as a key does, so widening a column does not change it.
+// digest is a hash of some rows, in any order. It encodes values as keys are, so widening a column does not change
+// it.
 type digest uint64
 
 func (d *digest) add(columns []*column.Vector) {

@@ -1,6 +1,7 @@
-package spec
+package icebergmeta
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,8 +19,8 @@ func metadataPath(location, name string) string { return location + "/" + Folder
 
 // Version is one metadata file.
 type Version struct {
-	Number int64
-	Time   int64 // in Unix milliseconds
+	Number int64 `cbor:"Number"`
+	Time   int64 `cbor:"Time"` // in Unix milliseconds
 }
 
 // Name returns the name of the version's file.
@@ -37,18 +38,18 @@ type Snapshot struct {
 	Schema       int
 	Commit       int64
 	Operation    string
-	Added, Total Tally
+	Added, Total FileCounts
 }
 
-// Tally counts some files, by their Content.
-type Tally struct {
+// FileCounts counts some files, by their Content.
+type FileCounts struct {
 	_           struct{} `cbor:",toarray"`
 	Files, Rows [2]int64
 	Bytes       int64
 }
 
 // Add counts one more file.
-func (t *Tally) Add(content Content, rows, size int64) {
+func (t *FileCounts) Add(content Content, rows, size int64) {
 	t.Files[content]++
 	t.Rows[content] += rows
 	t.Bytes += size
@@ -59,7 +60,7 @@ func (s Snapshot) ListName() string { return fmt.Sprintf("snap-%d.avro", s.ID) }
 
 func (s Snapshot) summary() map[string]string {
 	summary := map[string]string{"operation": s.Operation, "tarn.commit": fmt.Sprint(s.Commit), "total-equality-deletes": "0"}
-	for prefix, t := range map[string]Tally{"added-": s.Added, "total-": s.Total} {
+	for prefix, t := range map[string]FileCounts{"added-": s.Added, "total-": s.Total} {
 		for name, n := range map[string]int64{
 			"data-files": t.Files[Data], "records": t.Rows[Data], "files-size": t.Bytes,
 			"delete-files": t.Files[PositionDeletes], "position-deletes": t.Rows[PositionDeletes],
@@ -144,4 +145,10 @@ func (t Table) Encode() []byte {
 		"snapshot-log":          snapshotLog,
 		"metadata-log":          versionLog,
 	})
+}
+
+// marshal is for this package's own types, which always have a JSON form.
+func marshal(value any) []byte {
+	data, _ := json.Marshal(value)
+	return data
 }

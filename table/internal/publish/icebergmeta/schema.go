@@ -1,4 +1,4 @@
-package spec
+package icebergmeta
 
 import (
 	"fmt"
@@ -32,7 +32,7 @@ func Check(s *schema.Schema) error {
 			return fault.Invalidf("Iceberg reserves the name of column %q for a metadata column; rename it", c.Name)
 		}
 	}
-	if a, b, ok := clash(visible); ok {
+	if a, b, ok := sameButForCase(visible); ok {
 		return fault.Invalidf("columns %q and %q differ only in case, which Iceberg's readers ignore; rename one", a, b)
 	}
 	return nil
@@ -92,7 +92,7 @@ type partitionField struct {
 	Source    schema.ColumnID `json:"source-id"`
 	ID        int             `json:"field-id"`
 
-	place int // in schema.Schema.Partition
+	index int // in schema.Schema.Partition
 }
 
 // partitionFields leaves out float columns. Readers take an identity partition's value in place of the stored
@@ -105,4 +105,44 @@ func (s Schema) partitionFields() []partitionField {
 		}
 	}
 	return fields
+}
+
+// shortDecimal is the highest precision that readers hold in 64 bits.
+const shortDecimal = 18
+
+// Misreads reports whether a reader would go wrong on a Parquet file that has the given columns, although the
+// specification allows it. Trino 434 tests a filter against the statistics of the file's column of the same name,
+// not id, and takes them to be of the table's type. So it fails or loses rows where a name has passed from one
+// column to another, and where a widening changed how it holds a value. It also ignores case.
+func (s Schema) Misreads(stored []schema.Column) bool {
+	ids := map[string]schema.ColumnID{}
+	for _, id := range s.Visible() {
+		ids[strings.ToLower(s.ByID(id).Name)] = id
+	}
+	if _, _, ok := sameButForCase(stored); ok {
+		return true
+	}
+	return slices.ContainsFunc(stored, func(then schema.Column) bool {
+		now := s.ByID(then.ID)
+		if now == nil || now.Hidden {
+			return false
+		}
+		owner, taken := ids[strings.ToLower(then.Name)]
+		return taken && owner != then.ID ||
+			then.Type.Kind == schema.Float32 && now.Type.Kind == schema.Float64 ||
+			then.Type.Precision <= shortDecimal && now.Type.Precision > shortDecimal
+	})
+}
+
+// sameButForCase returns two names that a reader who ignores case cannot tell apart, if there are any.
+func sameButForCase(columns []schema.Column) (a, b string, ok bool) {
+	seen := make(map[string]string, len(columns))
+	for _, c := range columns {
+		lower := strings.ToLower(c.Name)
+		if other, ok := seen[lower]; ok {
+			return other, c.Name, true
+		}
+		seen[lower] = c.Name
+	}
+	return "", "", false
 }

@@ -1,4 +1,4 @@
-package spec
+package icebergmeta
 
 import (
 	"fmt"
@@ -18,11 +18,11 @@ func ordered[T column.Fixed](kind schema.Kind, value T) []byte {
 func TestBoundsAreInTheEncodingOfTheNewestType(t *testing.T) {
 	decimal := func(x int64) []byte { return ordered(schema.Decimal, column.Int128{Lo: uint64(x), Hi: x >> 63}) }
 	text := func(s string) []byte { return column.AppendOrderedBytes(nil, []byte(s)) }
-	show := func(bound []byte) string {
-		if bound == nil {
+	show := func(bounds []metric[[]byte]) string {
+		if len(bounds) == 0 {
 			return "none"
 		}
-		return fmt.Sprintf("%x", bound)
+		return fmt.Sprintf("%x", bounds[0].Value)
 	}
 	for _, c := range []struct {
 		as           schema.Kind
@@ -42,8 +42,9 @@ func TestBoundsAreInTheEncodingOfTheNewestType(t *testing.T) {
 		{schema.String, text("a\x00"), text("\xff"), "6100", "none"},
 		{schema.Binary, text("a\x00"), text("\xff"), "6100", "ff"},
 	} {
-		m := NewMetric(1, schema.Of(c.as), column.Stats{Rows: 2, Min: c.least, Max: c.most})
-		if lower, upper := show(m.lower), show(m.upper); lower != c.lower || upper != c.upper {
+		var m Metrics
+		m.Add(1, schema.Of(c.as), column.Stats{Rows: 2, Min: c.least, Max: c.most})
+		if lower, upper := show(m.Lower), show(m.Upper); lower != c.lower || upper != c.upper {
 			t.Errorf("%x and %x as kind %d gave %s and %s, not %s and %s", c.least, c.most, c.as, lower, upper, c.lower, c.upper)
 		}
 	}
