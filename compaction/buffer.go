@@ -10,8 +10,8 @@ import (
 	"github.com/tarnlake/tarn/scan"
 )
 
-// maxGroupRows is the most rows that a row group of a file may have.
-const maxGroupRows = 256 << 10
+// maxRowGroupRows is the most rows that a row group of a file may have.
+const maxRowGroupRows = 256 << 10
 
 // rowGroup is rows whose columns are made on demand, as mor.Writer takes them.
 type rowGroup struct {
@@ -22,7 +22,7 @@ type rowGroup struct {
 
 func onDemand(rows *scan.Rows) rowGroup { return rowGroup{rows.Len, rows.Shapes, rows.Read} }
 
-// buffer holds gathered rows, so that small inputs share a row group and one input can be split or sorted.
+// buffer collects rows in memory, so that small inputs share a row group and one input can be split or sorted.
 type buffer struct {
 	rows    int
 	shapes  change.Shapes
@@ -38,21 +38,21 @@ func newBuffer(columns []mor.Column) *buffer {
 }
 
 // add appends all of rows, and returns how many of them are deletes.
-func (b *buffer) add(r *run, rows *scan.Rows) (deletes int, err error) {
+func (b *buffer) add(e *executor, rows *scan.Rows) (deletes int, err error) {
 	var readers errgroup.Group
-	readers.SetLimit(r.threads)
+	readers.SetLimit(e.threads)
 	for id, v := range b.vectors {
 		if id == change.ShapeColumn {
 			continue
 		}
 		read := func() error {
-			if err := r.proceed(); err != nil {
+			if err := e.proceed(); err != nil {
 				return err
 			}
 			_, err := rows.Read(v, id)
 			return err
 		}
-		if r.threads > 1 && rows.Len >= 4096 {
+		if e.threads > 1 && rows.Len >= 4096 {
 			readers.Go(read)
 		} else if err := read(); err != nil {
 			return 0, err
@@ -133,18 +133,17 @@ func (b *buffer) free() {
 	}
 }
 
-// copyTo adds rows to b on their way to out, which gets a row group whenever b has a good one. The caller
-// ends with flush.
+// copyTo adds rows to b, and writes b to out whenever it has enough for a row group. The caller ends with flush.
 func (b *buffer) copyTo(out *output, rows *scan.Rows) (deletes int, err error) {
-	if b.rows+rows.Len > maxGroupRows {
+	if b.rows+rows.Len > maxRowGroupRows {
 		if err := b.flush(out); err != nil {
 			return 0, err
 		}
 	}
-	if deletes, err = b.add(out.run, rows); err != nil {
+	if deletes, err = b.add(out.executor, rows); err != nil {
 		return 0, err
 	}
-	if b.rows >= maxGroupRows/2 || b.size() >= out.run.window()/2 {
+	if b.rows >= maxRowGroupRows/2 || b.size() >= out.executor.bufferBytes()/2 {
 		err = b.flush(out)
 	}
 	return deletes, err

@@ -7,18 +7,18 @@ import (
 	"github.com/tarnlake/tarn/mor"
 )
 
-// output is a file that a run writes. It is made when it gets its first row, and ends with finish or abort.
+// output is a file that an executor writes. It is made when it gets its first row, and ends with finish or abort.
 type output struct {
-	run     *run
-	options mor.WriterOptions
-	writer  *mor.Writer
-	rows    int
+	executor *executor
+	options  mor.WriterOptions
+	writer   *mor.Writer
+	rows     int
 }
 
-func (r *run) newOutput(kind manifest.FileKind, s *schema.Schema, columns []mor.Column) *output {
-	return &output{run: r, options: mor.WriterOptions{
-		Table: r.snap.Table.ID, Kind: kind, Columns: columns, Key: s.Key, NullableKey: s.NullableKey,
-		Sorted: kind == manifest.Parquet && s.Keyed(), Threads: r.threads,
+func (e *executor) newOutput(kind manifest.FileKind, s *schema.Schema, columns []mor.Column) *output {
+	return &output{executor: e, options: mor.WriterOptions{
+		Table: e.snap.Table.ID, Kind: kind, Columns: columns, Key: s.Key, NullableKey: s.NullableKey,
+		Sorted: kind == manifest.Parquet && s.Keyed(), Threads: e.threads,
 	}}
 }
 
@@ -27,8 +27,8 @@ func (o *output) append(g rowGroup) error {
 		return nil
 	}
 	if o.writer == nil {
-		o.options.ID = o.run.reserved.NewFile()
-		writer, err := o.run.store.Create(o.options)
+		o.options.ID = o.executor.reserved.NewFile()
+		writer, err := o.executor.store.Create(o.options)
 		if err != nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func (o *output) append(g rowGroup) error {
 	}
 	o.rows += g.rows
 	return o.writer.Append(g.rows, g.shapes, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
-		if err := o.run.proceed(); err != nil {
+		if err := o.executor.proceed(); err != nil {
 			return nil, err
 		}
 		return g.read(dst, id)
@@ -49,7 +49,7 @@ func (o *output) finish() (manifest.Block, error) {
 	if err != nil {
 		return manifest.Block{}, err
 	}
-	o.run.adopt(file)
+	o.executor.own(file)
 	return manifest.Block{File: file, Rows: o.rows, Bytes: file.Size}, nil
 }
 
@@ -61,18 +61,18 @@ func (o *output) abort() {
 }
 
 // addBlooms gives the Parquet blocks the bloom filters that the table's settings ask for.
-func (r *run) addBlooms(blocks []manifest.Block) error {
-	t := r.snap.Table
+func (e *executor) addBlooms(blocks []manifest.Block) error {
+	t := e.snap.Table
 	for i := range blocks {
 		b := &blocks[i]
 		if len(t.Settings.Bloom) == 0 || b.File.Kind != manifest.Parquet {
 			continue
 		}
-		bloom, err := r.store.BuildBloom(t.ID, r.reserved.NewFile(), b.File, t.Settings.Bloom)
+		bloom, err := e.store.BuildBloom(t.ID, e.reserved.NewFile(), b.File, t.Settings.Bloom)
 		if err != nil {
 			return err
 		}
-		r.adopt(bloom)
+		e.own(bloom)
 		b.Bloom, b.BloomOn = bloom, t.Settings.Bloom
 	}
 	return nil

@@ -4,47 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 
 	"github.com/tarnlake/tarn/compaction/internal/policy"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/tablelock"
 )
 
-// maxRounds bounds the rounds of one request. Growth may take several, and beside a busy writer there is
-// always more to do.
-const maxRounds = 6
+// maxPasses bounds the passes of one request. Growth may take several, and beside a busy writer there is always more
+// to do.
+const maxPasses = 6
 
 // Compact folds all that is committed to the partitions that keep accepts (nil is all), whatever the table's
 // settings. It waits for a plan that is running, in any process.
 func (s *Service) Compact(ctx context.Context, id manifest.TableID, keep func(partition string) bool) error {
-	o := round{partitions: where(keep), plan: policy.Moment.Full, effort: thorough}
-	if _, err := s.foldRound(ctx, id, o); err != nil {
+	pass := foldPass{partitions: where(keep), plan: policy.Planner.Full, mode: foregroundWait}
+	if _, err := s.runFoldPass(ctx, id, pass); err != nil {
 		return err
 	}
-	o.plan = policy.Moment.Oversized
-	return s.foldRounds(ctx, id, o)
+	pass.plan = policy.Planner.Oversized
+	return s.repeatFoldPass(ctx, id, pass)
 }
 
-func where(keep func(partition string) bool) selection {
-	if keep == nil {
-		return everyPartition
-	}
-	return func(t *manifest.Table) iter.Seq2[string, []manifest.FileGroup] {
-		return func(yield func(string, []manifest.FileGroup) bool) {
-			for partition, groups := range t.Partitions() {
-				if keep(partition) && !yield(partition, groups) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func (s *Service) foldRounds(ctx context.Context, id manifest.TableID, o round) error {
-	for range maxRounds {
-		if plans, err := s.foldRound(ctx, id, o); err != nil || plans == 0 {
+func (s *Service) repeatFoldPass(ctx context.Context, id manifest.TableID, pass foldPass) error {
+	for range maxPasses {
+		if plans, err := s.runFoldPass(ctx, id, pass); err != nil || plans == 0 {
 			return err
 		}
 	}
@@ -71,7 +56,7 @@ func (s *Service) Grow(ctx context.Context, id manifest.TableID) error {
 		return fault.Invalidf("table %q cannot grow: its %d partitions may have at most %d buckets between them",
 			t.Name, t.PartitionCount(), limit.TableBuckets)
 	}
-	if _, err := s.foldRound(ctx, id, round{partitions: everyPartition, plan: policy.Moment.Double, effort: thorough}); err != nil {
+	if _, err := s.runFoldPass(ctx, id, foldPass{partitions: everyPartition, plan: policy.Planner.Double, mode: foregroundWait}); err != nil {
 		return err
 	}
 	return s.log.DoubleBuckets(ctx, id, t.Buckets)
@@ -80,7 +65,7 @@ func (s *Service) Grow(ctx context.Context, id manifest.TableID) error {
 // Settle runs what is due for a table now, for a process that does not live long enough for its background
 // maintenance. It leaves to other processes what they are already doing.
 func (s *Service) Settle(ctx context.Context, id manifest.TableID) error {
-	return s.settle(ctx, id, prompt)
+	return s.settle(ctx, id, foreground)
 }
 
 // Once runs all that is due in the lake, or would be if it stayed quiet. A table that fails does not stop the rest.
@@ -91,9 +76,11 @@ func (s *Service) Once(ctx context.Context) error {
 	}
 	var failures []error
 	for _, t := range tables {
-		if err := s.settle(ctx, t.ID, thorough); ctx.Err() != nil {
+		err := s.settle(ctx, t.ID, foregroundWait)
+		if ctx.Err() != nil {
 			return ctx.Err()
-		} else if _, gone := s.log.Head(ctx, t.ID); err != nil && !errors.Is(gone, fault.ErrNotFound) {
+		}
+		if _, headErr := s.log.Head(ctx, t.ID); err != nil && !errors.Is(headErr, fault.ErrNotFound) { // unless it was dropped
 			failures = append(failures, fmt.Errorf("table %q: %w", t.Name, err))
 		}
 	}
@@ -101,7 +88,7 @@ func (s *Service) Once(ctx context.Context) error {
 	return errors.Join(append(failures, err)...)
 }
 
-func (s *Service) settle(ctx context.Context, id manifest.TableID, e effort) error {
+func (s *Service) settle(ctx context.Context, id manifest.TableID, mode runMode) error {
 	type step struct {
 		name string
 		run  func(*manifest.Table) error
@@ -111,13 +98,13 @@ func (s *Service) settle(ctx context.Context, id manifest.TableID, e effort) err
 			if !t.Settings.AutoCompact {
 				return nil
 			}
-			return s.foldRounds(ctx, id, round{partitions: everyPartition, plan: policy.Moment.Due, effort: e, quiet: e == thorough})
+			return s.repeatFoldPass(ctx, id, foldPass{partitions: everyPartition, plan: policy.Planner.Due, mode: mode, quiet: mode == foregroundWait})
 		}},
 		{mergeJob{}.Name(), func(t *manifest.Table) error {
 			if !t.Settings.AutoCompact {
 				return nil
 			}
-			return s.mergeDue(ctx, id, everyPartition, true, e)
+			return s.mergeDue(ctx, id, everyPartition, true, mode)
 		}},
 	}
 	for _, job := range s.jobs {
@@ -137,8 +124,8 @@ func (s *Service) settle(ctx context.Context, id manifest.TableID, e effort) err
 		if err != nil {
 			return err
 		}
-		if err := step.run(t); !errors.Is(err, errBusy) {
-			s.record(ctx, t, step.name, err)
+		if err := step.run(t); !errors.Is(err, tablelock.ErrBusy) {
+			s.recordOutcome(ctx, t, step.name, err)
 			failures = append(failures, err)
 		}
 	}

@@ -2,7 +2,6 @@ package compaction
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tarnlake/tarn/compaction/internal/policy"
 	"github.com/tarnlake/tarn/internal/manifest"
@@ -13,21 +12,22 @@ import (
 // Rewrite writes the rows and tombstones of a pinned snapshot anew under a later schema, as durable changes
 // that an overwrite can commit to bring that snapshot back. The files' ids come from reserved.
 func (s *Service) Rewrite(ctx context.Context, snap manifest.Snapshot, under *schema.Schema, reserved txnlog.Reservation) (manifest.Changes, error) {
-	r := s.newRun(ctx, snap, reserved, thorough)
-	defer r.discardRest()
+	e := s.newExecutor(ctx, snap, reserved, foregroundWait)
+	defer e.discardRest()
 	var plans []policy.Plan
 	for partition := range snap.Partitions() {
 		for _, g := range snap.Groups(partition) {
 			plans = append(plans, policy.Restore(snap.Table, partition, g)...)
 		}
 	}
-	blocks, failures := make([][]manifest.Block, len(plans)), make([]error, len(plans))
-	r.each(plans, func(i int) {
-		f := fold{run: r, commit: snap.Commit, schema: under, inputs: plans[i].Inputs}
-		blocks[i], failures[i] = f.write([]manifest.Bucket{f.inputs.Bucket})
+	blocks := make([][]manifest.Block, len(plans))
+	err := e.each(plans, func(i int) (err error) {
+		f := fold{executor: e, commit: snap.Commit, schema: under, inputs: plans[i].Inputs}
+		blocks[i], err = f.write([]manifest.Bucket{f.inputs.Bucket})
+		return err
 	})
-	if at := slices.IndexFunc(failures, func(err error) bool { return err != nil }); at >= 0 {
-		return manifest.Changes{}, failures[at]
+	if err != nil {
+		return manifest.Changes{}, err
 	}
 	if err := s.store.SyncDir(snap.Table.ID); err != nil {
 		return manifest.Changes{}, err
@@ -46,7 +46,7 @@ func (s *Service) Rewrite(ctx context.Context, snap manifest.Snapshot, under *sc
 		part.Buckets = min(part.Buckets, int(p.Inputs.Bucket.Mod))
 		for _, b := range blocks[i] {
 			changes.Rows += int64(b.Rows - b.Deletes)
-			r.keep(b)
+			e.keep(b)
 		}
 	}
 	return changes, nil

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tarnlake/tarn/compaction/internal/policy"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/mor"
@@ -37,8 +38,8 @@ type Job interface {
 	Run(ctx context.Context, t *manifest.Table) (again time.Time, err error)
 }
 
-// A Job that is also a pacer is run less often in the background. Settle and Once still run it at once.
-type pacer interface {
+// A Job that is also rateLimited is run less often in the background. Settle and Once still run it at once.
+type rateLimited interface {
 	// Rest returns how long to leave a table alone after a Run.
 	Rest(manifest.TableID) time.Duration
 }
@@ -54,11 +55,11 @@ type Service struct {
 	jobs   []Job
 	clock  func() time.Time
 
-	wards sync.Map // manifest.TableID → *ward
+	tables sync.Map // manifest.TableID → *tableState
 
-	// turn keeps background work within its share of the cores: a merge holds it while it computes, and a
+	// backgroundCPU keeps background work within its share of the cores: a merge locks it while it computes, and a
 	// fold waits for it before each column.
-	turn sync.Mutex
+	backgroundCPU sync.Mutex
 
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc
@@ -88,13 +89,13 @@ func New(o Options) *Service {
 // Start begins background maintenance. It is called at most once.
 func (s *Service) Start() {
 	s.started.Store(true)
-	var lanes []*lane
+	var runners []*jobRunner
 	for _, job := range append([]Job{mergeJob{s}, foldJob{s}, cleanJob{s}}, s.jobs...) {
-		l := newLane(s, job)
-		lanes = append(lanes, l)
-		s.workers.Go(l.serve)
+		r := &jobRunner{service: s, job: job, wake: make(chan struct{}, 1), tables: map[manifest.TableID]*nextRun{}}
+		runners = append(runners, r)
+		s.workers.Go(r.serve)
 	}
-	s.workers.Go(func() { s.watch(lanes) })
+	s.workers.Go(func() { s.watch(runners) })
 	s.workers.Go(s.sweepRegularly)
 }
 
@@ -105,8 +106,8 @@ func (s *Service) Close() {
 	s.workers.Wait()
 }
 
-// watch tells the lanes which tables were edited. Its pause makes one wake-up of any number of commits.
-func (s *Service) watch(lanes []*lane) {
+// watch tells the runners which tables were edited. It pauses each time, so that many commits cause one wake-up.
+func (s *Service) watch(runners []*jobRunner) {
 	const coalesce = 20 * time.Millisecond
 	watcher := s.log.Watch()
 	for failures := 0; ; {
@@ -117,8 +118,8 @@ func (s *Service) watch(lanes []*lane) {
 			failures++
 		} else {
 			failures = 0
-			for _, l := range lanes {
-				l.notify(edited)
+			for _, r := range runners {
+				r.notify(edited)
 			}
 		}
 		if sleep(s.ctx, pause) != nil {
@@ -127,7 +128,8 @@ func (s *Service) watch(lanes []*lane) {
 	}
 }
 
-// sweepRegularly removes what crashed writers and dropped tables left. A short-lived process is spared it.
+// sweepRegularly removes what crashed writers and dropped tables left. It waits first, so that a short-lived process
+// never sweeps.
 func (s *Service) sweepRegularly() {
 	for pause := 5 * time.Second; sleep(s.ctx, pause) == nil; pause = time.Minute {
 		if _, _, err := s.log.Sweep(s.ctx, 0); err != nil {
@@ -139,8 +141,10 @@ func (s *Service) sweepRegularly() {
 // now returns the time as commits record it.
 func (s *Service) now() int64 { return s.clock().UnixMicro() }
 
-// timer turns such a time into one to wait for.
-func (s *Service) timer(at int64) time.Time { return time.Now().Add(time.UnixMicro(at).Sub(s.clock())) }
+// wallTime converts a time of the commits' clock to one of the system's, which can be waited for.
+func (s *Service) wallTime(at int64) time.Time {
+	return time.Now().Add(time.UnixMicro(at).Sub(s.clock()))
+}
 
 func (s *Service) warn(message string, err error) {
 	if s.ctx.Err() == nil {
@@ -148,29 +152,52 @@ func (s *Service) warn(message string, err error) {
 	}
 }
 
-// effort is how much of the machine a piece of maintenance takes, and whether it waits for other processes.
-type effort uint8
+// runMode is how many cores a piece of maintenance takes, and whether it waits for other processes.
+type runMode uint8
 
 const (
-	background effort = iota // half the cores; leaves the work to a process that is already at it
-	prompt                   // all cores; leaves the work likewise
-	thorough                 // all cores; waits
+	background     runMode = iota // half the cores; skips work that another process is doing
+	foreground                    // all cores; skips it likewise
+	foregroundWait                // all cores; waits for the other process
 )
 
-func (e effort) threads() int {
-	if e == background {
+func (mode runMode) threads() int {
+	if mode == background {
 		return max(runtime.GOMAXPROCS(0)/2, 1)
 	}
 	return runtime.GOMAXPROCS(0)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// Status is the state of a table's maintenance. Its last failure is in manifest.Table.
+type Status struct {
+	PendingPlans int // due now, even if auto-compact is off
+
+	// These are of this process alone.
+	Delay        time.Duration // what each commit is held back by now
+	Throttled    time.Duration // the sum of those delays
+	BytesWritten int64
+}
+
+// Status looks at every file group of a table.
+func (s *Service) Status(t *manifest.Table) Status {
+	state := s.stateOf(t.ID)
+	state.pressure.mu.Lock()
+	s.updateDelay(s.ctx, state, t)
+	state.pressure.mu.Unlock()
+	folds := foldPass{partitions: everyPartition, plan: policy.Planner.Due}.plans(t, s.now(), whole)
+	return Status{
+		PendingPlans: len(folds) + len(policy.InlineMergesIfDue(t, t.Partitions(), false)) + len(policy.AllSmallBlockMerges(t, t.Partitions(), -1)),
+		Delay:        time.Duration(state.pressure.delay.Load()),
+		Throttled:    time.Duration(state.pressure.throttled.Load()),
+		BytesWritten: state.written.Load(),
 	}
 }

@@ -8,79 +8,80 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// The longer a partition has had no commit, the smaller the gain for which it is rewritten.
+// A partition is quiet, and later cold, once it has had no commit for this long. At each stage it is rewritten for a
+// smaller gain.
 const (
 	Quiet = 3 * time.Second
 	Cold  = 10 * time.Minute
 )
 
 const (
-	minFoldBytes  = 1 << 20  // of a busy group's logs: below it, a fold's fixed costs outweigh the gain
-	minQuietBytes = 16 << 10 // the same for a quiet group
+	minFoldBytes  = 1 << 20  // of a busy file group's logs: below it, a fold's fixed costs outweigh the gain
+	minQuietBytes = 16 << 10 // the same for a quiet one
 	minDeletes    = 1024
 	maxLogBlocks  = 512
 )
 
-// Moment is what decides a file group's plans, besides its blocks.
-type Moment struct {
+// Planner decides the folds and index builds for the file groups of one partition, at one time.
+type Planner struct {
 	Table *manifest.Table
 	Now   int64         // Unix microseconds
 	Idle  time.Duration // since the partition's last commit
 }
 
-// At returns the moment of a partition with the given file groups.
-func At(t *manifest.Table, groups []manifest.FileGroup, now int64) Moment {
+// NewPlanner returns the planner of a partition with the given file groups.
+func NewPlanner(t *manifest.Table, groups []manifest.FileGroup, now int64) Planner {
 	var written int64
 	for _, g := range groups {
 		if n := len(g.Blocks); n > 0 {
 			written = max(written, g.Blocks[n-1].Time+g.Blocks[n-1].Span)
 		}
 	}
-	return Moment{t, now, time.Duration(max(now-written, 0)) * time.Microsecond}
+	return Planner{t, now, time.Duration(max(now-written, 0)) * time.Microsecond}
 }
 
 // Due returns the folds and index builds that pay for a file group now.
-func (m Moment) Due(partition string, g manifest.FileGroup) []Plan {
-	if m.Table.Index == manifest.NoIndex {
-		return m.keyless(partition, g, false)
+func (pl Planner) Due(partition string, g manifest.FileGroup) []Plan {
+	if pl.Table.Index == manifest.NoIndex {
+		return pl.keyless(partition, g, false)
 	}
-	w := Weigh(m.Table, g)
-	if m.pays(w) || m.oversized(g, w) || m.Now >= m.expiryDue(g) {
+	size := sizeOf(pl.Table, g)
+	if pl.worthFolding(size) || pl.oversized(g, size) || pl.Now >= pl.expiryDue(g) {
 		return []Plan{{Fold, partition, g}}
 	}
-	return m.indexes(partition, g, nil)
+	return pl.indexes(partition, g, nil)
 }
 
 // Full returns the plans that leave a file group with no logs, and with nothing that is dead.
-func (m Moment) Full(partition string, g manifest.FileGroup) []Plan {
-	if m.Table.Index == manifest.NoIndex {
-		return m.keyless(partition, g, true)
+func (pl Planner) Full(partition string, g manifest.FileGroup) []Plan {
+	if pl.Table.Index == manifest.NoIndex {
+		return pl.keyless(partition, g, true)
 	}
-	w := Weigh(m.Table, g)
-	if w.LogBlocks > 0 || m.oversized(g, w) || m.hasExpired(g) || slices.ContainsFunc(g.Blocks, m.flawed) {
+	size := sizeOf(pl.Table, g)
+	if size.LogBlocks > 0 || pl.oversized(g, size) || pl.hasExpired(g) || slices.ContainsFunc(g.Blocks, pl.foldWouldChange) {
 		return []Plan{{Fold, partition, g}}
 	}
-	return m.indexes(partition, g, nil)
+	return pl.indexes(partition, g, nil)
 }
 
 // Expired returns a fold for a file group that has tombstones past the table's tombstone-ttl.
-func (m Moment) Expired(partition string, g manifest.FileGroup) []Plan {
-	if !m.hasExpired(g) {
+func (pl Planner) Expired(partition string, g manifest.FileGroup) []Plan {
+	if !pl.hasExpired(g) {
 		return nil
 	}
 	return []Plan{{Fold, partition, g}}
 }
 
 // Oversized returns a fold for a file group whose base has outgrown bucket-size.
-func (m Moment) Oversized(partition string, g manifest.FileGroup) []Plan {
-	if !m.oversized(g, Weigh(m.Table, g)) {
+func (pl Planner) Oversized(partition string, g manifest.FileGroup) []Plan {
+	if !pl.oversized(g, sizeOf(pl.Table, g)) {
 		return nil
 	}
 	return []Plan{{Fold, partition, g}}
 }
 
 // Double returns the plan that grows a file group into two.
-func (Moment) Double(partition string, g manifest.FileGroup) []Plan {
+func (Planner) Double(partition string, g manifest.FileGroup) []Plan {
 	if !CanDouble(g.Bucket) {
 		return nil
 	}
@@ -88,11 +89,11 @@ func (Moment) Double(partition string, g manifest.FileGroup) []Plan {
 }
 
 // Next returns the earliest time, from Now on, at which Due has a plan if no commit comes; or manifest.Forever.
-func (m Moment) Next(g manifest.FileGroup) int64 {
-	next := max(m.expiryDue(g), m.Now)
+func (pl Planner) Next(g manifest.FileGroup) int64 {
+	next := max(pl.expiryDue(g), pl.Now)
 	for _, idle := range [...]time.Duration{0, Quiet, Cold} {
-		wait := max(idle-m.Idle, 0)
-		later := Moment{m.Table, m.Now + wait.Microseconds(), m.Idle + wait}
+		wait := max(idle-pl.Idle, 0)
+		later := Planner{pl.Table, pl.Now + wait.Microseconds(), pl.Idle + wait}
 		if len(later.Due("", g)) > 0 {
 			return min(next, later.Now)
 		}
@@ -100,58 +101,60 @@ func (m Moment) Next(g manifest.FileGroup) int64 {
 	return next
 }
 
-// pays reports whether a keyed group's logs are worth rewriting its base for. Deletes count by rows, since
-// each is a few bytes that leave a whole row dead.
-func (m Moment) pays(w Weight) bool {
+// worthFolding reports whether a keyed file group's logs are large enough to rewrite its base for. Deletes count by
+// rows, since each is a few bytes that leave a whole row dead.
+func (pl Planner) worthFolding(size groupSize) bool {
 	switch {
-	case w.LogBlocks == 0:
+	case size.LogBlocks == 0:
 		return false
-	case m.Idle >= Cold:
-		return w.LogBytes >= w.BaseBytes/32 || w.LogDeletes > w.BaseRows/32 || w.LogBlocks >= maxLogBlocks
-	case m.Idle >= Quiet && w.BaseBytes+w.LogBytes >= minQuietBytes:
+	case pl.Idle >= Cold:
+		return size.LogBytes >= size.BaseBytes/32 || size.LogDeletes > size.BaseRows/32 || size.LogBlocks >= maxLogBlocks
+	case pl.Idle >= Quiet && size.BaseBytes+size.LogBytes >= minQuietBytes:
 		// What these leave unfolded keeps the disk within 1.5 times the live data.
-		return w.LogBytes >= w.BaseBytes/6 || w.LogDeletes > w.BaseRows/8 || w.LogBlocks >= maxLogBlocks
+		return size.LogBytes >= size.BaseBytes/6 || size.LogDeletes > size.BaseRows/8 || size.LogBlocks >= maxLogBlocks
 	default:
-		return w.LogBytes >= foldBytes(m.Table, w) || w.LogDeletes >= max(w.BaseRows/3, minDeletes) || w.LogBlocks >= maxLogBlocks
+		return size.LogBytes >= foldBytes(pl.Table, size) || size.LogDeletes >= max(size.BaseRows/3, minDeletes) || size.LogBlocks >= maxLogBlocks
 	}
 }
 
-// oversized looks only at the base: logs may hold any number of changes to a single key.
-func (m Moment) oversized(g manifest.FileGroup, w Weight) bool {
-	if m.Table.Index != manifest.ExtensibleIndex || w.BaseBytes <= m.Table.Settings.BucketSize {
+// oversized reports whether a bucket must grow. It looks only at the base, since logs may have any number of changes
+// to a single key.
+func (pl Planner) oversized(g manifest.FileGroup, size groupSize) bool {
+	if pl.Table.Index != manifest.ExtensibleIndex || size.BaseBytes <= pl.Table.Settings.BucketSize {
 		return false
 	}
-	base := manifest.FileGroup{Bucket: g.Bucket, Blocks: g.Blocks[:len(g.Blocks)-w.LogBlocks]}
-	return len(Children(m.Table, base, w.BaseRows)) > 1
+	base := manifest.FileGroup{Bucket: g.Bucket, Blocks: g.Blocks[:len(g.Blocks)-size.LogBlocks]}
+	return len(Children(pl.Table, base, size.BaseRows)) > 1
 }
 
-// tombstonesExpire returns when the group's oldest folded tombstone expires, or manifest.Forever.
-func (m Moment) tombstonesExpire(g manifest.FileGroup) int64 {
-	ttl := m.Table.Settings.TombstoneTTL
+// tombstonesExpire returns when the file group's oldest folded tombstone expires, or manifest.Forever.
+func (pl Planner) tombstonesExpire(g manifest.FileGroup) int64 {
+	ttl := pl.Table.Settings.TombstoneTTL
 	if ttl <= 0 || len(g.Blocks) == 0 || !g.Blocks[0].Folded || g.Blocks[0].Deletes == 0 {
 		return manifest.Forever
 	}
 	return g.Blocks[0].Time + ttl.Microseconds() + 1
 }
 
-func (m Moment) hasExpired(g manifest.FileGroup) bool { return m.Now >= m.tombstonesExpire(g) }
+func (pl Planner) hasExpired(g manifest.FileGroup) bool { return pl.Now >= pl.tombstonesExpire(g) }
 
-// expiryDue lets tombstones run over by a quarter of their life, or a steady flow of deletes would have the
-// base rewritten for each one.
-func (m Moment) expiryDue(g manifest.FileGroup) int64 {
-	at := m.tombstonesExpire(g)
+// expiryDue returns when to fold for expired tombstones alone. It lets them outlive tombstone-ttl by a quarter, or a
+// steady flow of deletes would have the base rewritten for each one.
+func (pl Planner) expiryDue(g manifest.FileGroup) int64 {
+	at := pl.tombstonesExpire(g)
 	if at == manifest.Forever {
 		return at
 	}
-	return at + max(m.Table.Settings.TombstoneTTL/4, time.Second).Microseconds()
+	return at + max(pl.Table.Settings.TombstoneTTL/4, time.Second).Microseconds()
 }
 
-// flawed reports whether a block that serves as a base holds anything that a fold would leave out or change.
-func (m Moment) flawed(b manifest.Block) bool {
-	if m.Table.Index != manifest.NoIndex && !b.Folded && (!b.Unique || b.Mixed || b.Deletes > 0) {
+// foldWouldChange reports whether a block that serves as a base has anything that a fold would leave out or change:
+// duplicate keys, deletes, another bucket's rows, or a column that was dropped or widened.
+func (pl Planner) foldWouldChange(b manifest.Block) bool {
+	if pl.Table.Index != manifest.NoIndex && !b.Folded && (!b.Unique || b.Mixed || b.Deletes > 0) {
 		return true
 	}
-	now, then := m.Table.Schema(), m.Table.SchemaAt(b.First)
+	now, then := pl.Table.Schema(), pl.Table.SchemaAt(b.First)
 	return now != then && slices.ContainsFunc(then.Columns, func(c schema.Column) bool {
 		kept := now.ByID(c.ID)
 		return kept == nil || kept.Type != c.Type
@@ -159,8 +162,8 @@ func (m Moment) flawed(b manifest.Block) bool {
 }
 
 // indexes adds an Index plan for each Parquet block that lacks a wanted filter and is not about to be folded.
-func (m Moment) indexes(partition string, g manifest.FileGroup, plans []Plan) []Plan {
-	wanted := m.Table.Settings.Bloom
+func (pl Planner) indexes(partition string, g manifest.FileGroup, plans []Plan) []Plan {
+	wanted := pl.Table.Settings.Bloom
 	if len(wanted) == 0 {
 		return plans
 	}

@@ -10,25 +10,25 @@ import (
 const (
 	fanIn = 16
 
-	// MaxMergeBytes bounds one merged file, so that merging is never long away from the inline blocks.
+	// MaxMergeBytes bounds one merged file, so that inline blocks never wait long for their own merge.
 	MaxMergeBytes = 32 << 20
 
-	// DrainBytes is the size of a table's inline blocks at which all are moved to a file: early enough to be
-	// done before the lake's cap, past which each small commit costs a file.
-	DrainBytes = 1 << 20
+	// MaxInlineBytes is the size of a table's inline blocks at which all are moved to a file. It is well below the
+	// lake's cap on them, past which each small commit costs a file.
+	MaxInlineBytes = 1 << 20
 )
 
 // smallBytes is the size under which a block is worth merging. Larger ones are few by the time of the next
 // fold, and merging them would only write them once more.
-func smallBytes(t *manifest.Table, w Weight) int64 {
-	return max(foldBytes(t, w)/(maxLogBlocks/2), 64<<10)
+func smallBytes(t *manifest.Table, size groupSize) int64 {
+	return max(foldBytes(t, size)/(maxLogBlocks/2), 64<<10)
 }
 
 func isInline(b manifest.Block) bool { return b.File.Kind == manifest.Inline }
 
-// Inline reports whether a group has inline blocks, and whether so many blocks have come since the first of
-// them that they are due to be merged.
-func Inline(g manifest.FileGroup) (some, crowded bool) {
+// Inline reports whether a file group has inline blocks, and whether so many blocks have come since the first of them
+// that they are due to be merged.
+func Inline(g manifest.FileGroup) (some, due bool) {
 	first := firstInline(g)
 	return first < len(g.Blocks), len(g.Blocks)-first >= fanIn
 }
@@ -41,45 +41,44 @@ func firstInline(g manifest.FileGroup) int {
 	return first
 }
 
-// Drain returns the merges that move all inline blocks of some partitions to files.
-func Drain(partitions iter.Seq2[string, []manifest.FileGroup]) []Plan {
-	var plans []Plan
-	for partition, groups := range partitions {
-		for _, g := range groups {
-			plans = append(plans, runs(partition, g, isInline)...)
-		}
-	}
-	return plans
+// InlineMerges returns the merges that move all inline blocks of some partitions to files.
+func InlineMerges(partitions iter.Seq2[string, []manifest.FileGroup]) []Plan {
+	return Each(partitions, func(partition string, g manifest.FileGroup) []Plan { return mergesOf(partition, g, isInline) })
 }
 
-// DrainIfDue is Drain if the table's inline blocks are too large or any group's too many. It is all or none,
-// because an inline file stays until the last of its blocks has gone. In a lull less is enough, or many
-// quiet tables could fill the cap between them.
-func DrainIfDue(t *manifest.Table, partitions iter.Seq2[string, []manifest.FileGroup], lull bool) []Plan {
-	due := t.InlineBytes >= DrainBytes || lull && t.InlineBytes >= DrainBytes/8
+// InlineMergesIfDue is InlineMerges if the table's inline blocks are too large, or any file group's too many. It is
+// all or none, because an inline file stays until the last of its blocks has gone. For a quiet table a smaller size
+// is enough, or many such tables could fill the cap between them.
+func InlineMergesIfDue(t *manifest.Table, partitions iter.Seq2[string, []manifest.FileGroup], quiet bool) []Plan {
+	due := t.InlineBytes >= MaxInlineBytes || quiet && t.InlineBytes >= MaxInlineBytes/8
 	for _, groups := range partitions {
 		due = due || slices.ContainsFunc(groups, func(g manifest.FileGroup) bool {
-			_, crowded := Inline(g)
-			return crowded
+			_, tooMany := Inline(g)
+			return tooMany
 		})
 	}
 	if !due {
 		return nil
 	}
-	return Drain(partitions)
+	return InlineMerges(partitions)
 }
 
-// Tiers returns the merges of a group's small blocks that are in files, and from commits after floor. A run
-// is merged when it has fanIn blocks and none dominates, so a change is rewritten about once for each
-// sixteenfold growth of its block.
-func Tiers(t *manifest.Table, partition string, g manifest.FileGroup, floor int64) []Plan {
+// AllSmallBlockMerges is SmallBlockMerges for every file group of some partitions.
+func AllSmallBlockMerges(t *manifest.Table, partitions iter.Seq2[string, []manifest.FileGroup], after int64) []Plan {
+	return Each(partitions, func(partition string, g manifest.FileGroup) []Plan { return SmallBlockMerges(t, partition, g, after) })
+}
+
+// SmallBlockMerges returns the merges of a file group's small blocks that are in files, and from commits after the
+// given one. Consecutive blocks are merged when there are fanIn of them and none is much larger than the rest, so a
+// change is rewritten about once for each sixteenfold growth of its block.
+func SmallBlockMerges(t *manifest.Table, partition string, g manifest.FileGroup, after int64) []Plan {
 	if len(g.Blocks) < fanIn {
 		return nil
 	}
-	small := smallBytes(t, Weigh(t, g))
+	small := smallBytes(t, sizeOf(t, g))
 	mergeable := func(i int) bool {
 		b := &g.Blocks[i]
-		return b.Bytes < small && b.First > floor && b.File.Kind != manifest.Inline && !isBase(t, g, i)
+		return b.Bytes < small && b.First > after && b.File.Kind != manifest.Inline && !isBase(t, g, i)
 	}
 	var plans []Plan
 	for end := len(g.Blocks); end >= fanIn; {
@@ -100,9 +99,9 @@ func Tiers(t *manifest.Table, partition string, g manifest.FileGroup, floor int6
 	return plans
 }
 
-// Sparse returns the merges that empty log files of which other groups' folds have left under half in use,
-// if the table wastes enough on them. Only blocks from commits after floor are moved.
-func Sparse(t *manifest.Table, floor int64) []Plan {
+// SparseFileMerges returns the merges that empty the log files of which less than half is still in use, after folds
+// of other file groups, if those waste enough space. Only blocks from commits after the given one are moved.
+func SparseFileMerges(t *manifest.Table, after int64) []Plan {
 	used := map[manifest.File]int64{}
 	var total, wasted int64
 	for _, groups := range t.Partitions() {
@@ -126,20 +125,16 @@ func Sparse(t *manifest.Table, floor int64) []Plan {
 	if wasted < max(total/16, minQuietBytes) {
 		return nil
 	}
-	var plans []Plan
-	for partition, groups := range t.Partitions() {
-		for _, g := range groups {
-			plans = append(plans, runs(partition, g, func(b manifest.Block) bool {
-				_, sparse := used[b.File]
-				return sparse && b.First > floor
-			})...)
-		}
-	}
-	return plans
+	return Each(t.Partitions(), func(partition string, g manifest.FileGroup) []Plan {
+		return mergesOf(partition, g, func(b manifest.Block) bool {
+			_, sparse := used[b.File]
+			return sparse && b.First > after
+		})
+	})
 }
 
-// runs returns a merge for each longest run of picked blocks.
-func runs(partition string, g manifest.FileGroup, pick func(manifest.Block) bool) []Plan {
+// mergesOf returns a merge for each longest range of consecutive blocks that pick accepts.
+func mergesOf(partition string, g manifest.FileGroup, pick func(manifest.Block) bool) []Plan {
 	var plans []Plan
 	for rest := g.Blocks; ; {
 		start := slices.IndexFunc(rest, pick)

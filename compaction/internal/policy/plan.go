@@ -56,10 +56,20 @@ func Batches(plans []Plan, bytes int64, count int) iter.Seq[[]Plan] {
 	}
 }
 
+// Each collects the plans that plan gives for each file group of some partitions.
+func Each(partitions iter.Seq2[string, []manifest.FileGroup], plan func(string, manifest.FileGroup) []Plan) (plans []Plan) {
+	for partition, groups := range partitions {
+		for _, g := range groups {
+			plans = append(plans, plan(partition, g)...)
+		}
+	}
+	return plans
+}
+
 // WorstFirst orders plans by how far behind their inputs are.
 func WorstFirst(t *manifest.Table, plans []Plan) {
 	slices.SortStableFunc(plans, func(a, b Plan) int {
-		return cmp.Compare(Backlog(t, Weigh(t, b.Inputs)), Backlog(t, Weigh(t, a.Inputs)))
+		return cmp.Compare(Backlog(t, b.Inputs), Backlog(t, a.Inputs))
 	})
 }
 
@@ -72,7 +82,8 @@ func Restore(t *manifest.Table, partition string, g manifest.FileGroup) []Plan {
 	var start int
 	var bytes int64
 	for i := range g.Blocks {
-		if bytes += g.Blocks[i].Bytes; bytes >= t.Settings.BucketSize/2 || i == len(g.Blocks)-1 {
+		bytes += g.Blocks[i].Bytes
+		if bytes >= t.Settings.BucketSize/2 || i == len(g.Blocks)-1 {
 			plans = append(plans, planFor(Fold, partition, g, g.Blocks[start:i+1]))
 			start, bytes = i+1, 0
 		}
@@ -90,8 +101,9 @@ func Foldable(g manifest.FileGroup) manifest.FileGroup {
 	return manifest.FileGroup{Bucket: g.Bucket, Blocks: g.Blocks[:n:n]}
 }
 
-// FoldPoint returns the commit at which a plan on a Foldable part folds, and the time as of which tombstones
-// may expire: that of the first change it leaves out, which a tombstone that was alive then must still stop.
+// FoldPoint returns the commit at which a plan on a Foldable part folds, and the time as of which tombstones may
+// expire. That is the time of the first change that the fold leaves out, because a tombstone that had not expired
+// then must still be able to reject that change.
 func FoldPoint(t *manifest.Table, p Plan, now int64) (commit, asOf int64) {
 	groups := t.Groups(p.Partition)
 	at, _ := slices.BinarySearchFunc(groups, p.Inputs.Bucket, func(g manifest.FileGroup, b manifest.Bucket) int {

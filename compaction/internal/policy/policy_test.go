@@ -25,7 +25,7 @@ func logBlock(commit, bytes int64) manifest.Block {
 	return manifest.Block{File: manifest.File{Kind: manifest.Log}, First: commit, Last: commit, Bytes: bytes, Rows: 1}
 }
 
-func groupOf(blocks ...manifest.Block) manifest.FileGroup {
+func fileGroupOf(blocks ...manifest.Block) manifest.FileGroup {
 	return manifest.FileGroup{Bucket: manifest.Whole}.With(blocks...)
 }
 
@@ -35,7 +35,7 @@ func TestMergingKeepsBlocksFewAndRewritesEachAFewTimes(t *testing.T) {
 	var written int64
 	for commit := int64(1); commit <= commits; commit++ {
 		blocks = append(blocks, logBlock(commit, size))
-		for _, p := range Tiers(table, "", manifest.FileGroup{Blocks: blocks}, -1) {
+		for _, p := range SmallBlockMerges(table, "", manifest.FileGroup{Blocks: blocks}, -1) {
 			inputs := p.Inputs.Blocks
 			at := slices.IndexFunc(blocks, func(b manifest.Block) bool { return b.First == inputs[0].First })
 			blocks = slices.Replace(blocks, at, at+len(inputs), logBlock(inputs[0].First, p.Bytes()))
@@ -55,7 +55,7 @@ func TestMergesLeaveARunningFoldsInputsAlone(t *testing.T) {
 	for commit := range int64(40) {
 		blocks = append(blocks, logBlock(commit+1, 100))
 	}
-	plans := Tiers(tableOf(manifest.ExtensibleIndex), "", groupOf(blocks...), 20)
+	plans := SmallBlockMerges(tableOf(manifest.ExtensibleIndex), "", fileGroupOf(blocks...), 20)
 	if len(plans) != 1 || plans[0].Inputs.Blocks[0].First != 21 {
 		t.Fatalf("got %+v", plans)
 	}
@@ -65,15 +65,15 @@ func TestNextIsWhenAFoldFallsDue(t *testing.T) {
 	for logs, want := range map[int64]int64{
 		50 * mib: 0, 20 * mib: Quiet.Microseconds(), 4 * mib: Cold.Microseconds(), mib: manifest.Forever,
 	} {
-		g := groupOf(base(100*mib), logBlock(1, logs))
-		if got := (Moment{Table: tableOf(manifest.ExtensibleIndex)}).Next(g); got != want {
+		g := fileGroupOf(base(100*mib), logBlock(1, logs))
+		if got := (Planner{Table: tableOf(manifest.ExtensibleIndex)}).Next(g); got != want {
 			t.Errorf("with %d MiB of logs it is at %d, want %d", logs/mib, got, want)
 		}
 	}
 }
 
 func TestABucketGrowsByItsLiveRows(t *testing.T) {
-	g := groupOf(base(400 * mib))
+	g := fileGroupOf(base(400 * mib))
 	g.Bucket = manifest.Bucket{Mod: 2, Rem: 1}
 	rows := g.Blocks[0].Rows
 	for _, c := range []struct {

@@ -7,6 +7,7 @@ import (
 	"github.com/tarnlake/tarn/compaction/internal/policy"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/tablelock"
 )
 
 // cleanEvery bounds how often a busy table is cleaned, since each cleaning is a durable edit.
@@ -18,15 +19,15 @@ type cleanJob struct{ *Service }
 type cleanSchedule struct {
 	last    time.Time
 	version int64         // of the table then
-	pause   time.Duration // until the next look for a reader that has gone, which no edit announces
+	pause   time.Duration // until the next cleaning; it is repeated because no edit says when a reader unpins a commit
 }
 
 func (cleanJob) Name() string { return "clean" }
 
 func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error) {
-	schedule, now := &j.ward(t.ID).cleans, time.Now()
+	schedule, now := &j.stateOf(t.ID).cleans, time.Now()
 	if earliest := schedule.last.Add(cleanEvery); now.Before(earliest) {
-		return earliest, errBusy
+		return earliest, tablelock.ErrBusy
 	}
 	if t.Version != schedule.version {
 		schedule.pause = 0
@@ -39,7 +40,7 @@ func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 	}
 	again := now.Add(schedule.pause)
 	if cleaned.Next != 0 {
-		again = earlier(again, j.timer(cleaned.Next))
+		again = earlier(again, j.wallTime(cleaned.Next))
 	}
 	return again, nil
 }
@@ -49,13 +50,13 @@ func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 // past their time, but it frees space first, and on a disk that stays full it leaves them for later.
 func (s *Service) Clean(ctx context.Context, id manifest.TableID, retain *time.Duration) (manifest.Cleaning, error) {
 	cleaned, err := s.clean(ctx, id, retain)
-	if disk.IsFull(err) { // the timeline's own upkeep may have failed just then; once reopened, it spares the room
+	if disk.IsFull(err) { // the timeline's store may have run out of space just then; it needs none once it is reopened
 		cleaned, err = s.clean(ctx, id, retain)
 	}
 	if err != nil {
 		return cleaned, err
 	}
-	plans, err := s.foldRound(ctx, id, round{partitions: everyPartition, plan: policy.Moment.Expired, effort: thorough})
+	plans, err := s.runFoldPass(ctx, id, foldPass{partitions: everyPartition, plan: policy.Planner.Expired, mode: foregroundWait})
 	if disk.IsFull(err) || err == nil && plans == 0 {
 		return cleaned, nil
 	} else if err != nil {

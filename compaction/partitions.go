@@ -8,16 +8,16 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// tracker finds the partitions of a table that were edited. An edit replaces a partition's list of file groups
+// editTracker finds the partitions of a table that were edited. An edit replaces a partition's list of file groups
 // and leaves all others shared, so comparing addresses is enough. The zero value has seen nothing.
-type tracker struct {
+type editTracker struct {
 	seen     map[string]*manifest.FileGroup
 	settings schema.Settings
 }
 
-// edited yields the partitions that differ from the last call's, the removed ones with no groups. After a change
+// edited yields the partitions that differ from the last call's, the removed ones with no file groups. After a change
 // of settings it yields all. The caller must take them all.
-func (k *tracker) edited(t *manifest.Table) iter.Seq2[string, []manifest.FileGroup] {
+func (k *editTracker) edited(t *manifest.Table) iter.Seq2[string, []manifest.FileGroup] {
 	return func(yield func(string, []manifest.FileGroup) bool) {
 		if k.seen == nil {
 			k.seen = map[string]*manifest.FileGroup{}
@@ -53,6 +53,21 @@ func named(partitions iter.Seq[string]) selection {
 		return func(yield func(string, []manifest.FileGroup) bool) {
 			for partition := range partitions {
 				if !yield(partition, t.Groups(partition)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func where(keep func(partition string) bool) selection {
+	if keep == nil {
+		return everyPartition
+	}
+	return func(t *manifest.Table) iter.Seq2[string, []manifest.FileGroup] {
+		return func(yield func(string, []manifest.FileGroup) bool) {
+			for partition, groups := range t.Partitions() {
+				if keep(partition) && !yield(partition, groups) {
 					return
 				}
 			}

@@ -14,14 +14,14 @@ import (
 
 // merge writes one log file with a block for each plan. A block has no rows if all of its inputs' rows
 // belong to other buckets.
-func (r *run) merge(plans []policy.Plan) ([]manifest.Block, error) {
-	columns, err := r.mergedColumns(plans)
+func (e *executor) merge(plans []policy.Plan) ([]manifest.Block, error) {
+	columns, err := e.mergedColumns(plans)
 	if err != nil {
 		return nil, err
 	}
-	out := r.newOutput(manifest.Log, r.snap.Table.Schema(), columns)
+	out := e.newOutput(manifest.Log, e.snap.Table.Schema(), columns)
 	defer out.abort()
-	blocks, err := r.interleave(out, plans)
+	blocks, err := e.interleave(out, plans)
 	if err != nil || out.rows == 0 {
 		return blocks, err
 	}
@@ -39,30 +39,30 @@ func (r *run) merge(plans []policy.Plan) ([]manifest.Block, error) {
 }
 
 // interleave copies each plan's changes to out, and returns their ranges.
-func (r *run) interleave(out *output, plans []policy.Plan) ([]manifest.Block, error) {
-	if r.effort == background {
-		r.turn.Lock()
-		defer r.turn.Unlock()
+func (e *executor) interleave(out *output, plans []policy.Plan) ([]manifest.Block, error) {
+	if e.mode == background {
+		e.backgroundCPU.Lock()
+		defer e.backgroundCPU.Unlock()
 	}
-	held := newBuffer(out.options.Columns)
-	defer held.free()
+	buffered := newBuffer(out.options.Columns)
+	defer buffered.free()
 	blocks := make([]manifest.Block, len(plans))
 	for i, p := range plans {
 		b, inputs := &blocks[i], p.Inputs.Blocks
 		last := &inputs[len(inputs)-1]
-		b.Start, b.Span = out.rows+held.rows, last.Time+last.Span-inputs[0].Time
-		for rows, err := range r.reader.Interleave(r.ctx, r.snap, p.Inputs, inputs[0].First, last.Last) {
+		b.Start, b.Span = out.rows+buffered.rows, last.Time+last.Span-inputs[0].Time
+		for rows, err := range e.reader.Interleave(e.ctx, e.snap, p.Inputs, inputs[0].First, last.Last) {
 			if err != nil {
 				return nil, err
 			}
-			deletes, err := held.copyTo(out, rows)
+			deletes, err := buffered.copyTo(out, rows)
 			if err != nil {
 				return nil, err
 			}
 			b.Rows, b.Deletes = b.Rows+rows.Len, b.Deletes+deletes
 		}
 	}
-	return blocks, held.flush(out)
+	return blocks, buffered.flush(out)
 }
 
 // rowWeight is the mean size of the blocks' rows.
@@ -76,7 +76,7 @@ func rowWeight(blocks []manifest.Block) float64 {
 
 // mergedColumns returns every column that an input has, at the widest type it has there. Dropped columns are
 // among them, because the merged blocks also serve the commits before the drop.
-func (r *run) mergedColumns(plans []policy.Plan) ([]mor.Column, error) {
+func (e *executor) mergedColumns(plans []policy.Plan) ([]mor.Column, error) {
 	columns := map[schema.ColumnID]mor.Column{change.CommitColumn: commitColumn}
 	seen := map[manifest.FileID]bool{}
 	for _, p := range plans {
@@ -89,7 +89,7 @@ func (r *run) mergedColumns(plans []policy.Plan) ([]mor.Column, error) {
 				continue
 			}
 			seen[b.File.ID] = true
-			file, err := r.store.Open(r.snap.Table.ID, b.File)
+			file, err := e.store.Open(e.snap.Table.ID, b.File)
 			if err != nil {
 				return nil, err
 			}

@@ -15,15 +15,15 @@ import (
 
 // fold is the rewrite of some blocks of one file group as their state at a commit.
 type fold struct {
-	*run
+	*executor
 	commit int64
 	schema *schema.Schema // of the output
 	inputs manifest.FileGroup
 	expiry int64 // tombstones from before this time are left out
 }
 
-// children returns the buckets that the fold fills. The size of logs says little about the rows that
-// survive them, so a group that may have to grow has its rows counted first, which reads only keys.
+// children returns the buckets that the fold fills. The size of logs says little about the rows that survive them, so
+// a file group that may have to grow has its rows counted first, which reads only keys.
 func (f fold) children(kind policy.Kind) ([]manifest.Bucket, error) {
 	if kind == policy.Double {
 		children := f.inputs.Bucket.Children()
@@ -64,8 +64,8 @@ func (f fold) write(children []manifest.Bucket) (blocks []manifest.Block, err er
 func (f fold) keyed(children []manifest.Bucket) ([]manifest.Block, error) {
 	live := f.newFanOut(manifest.Parquet, mor.ColumnsOf(f.schema, f.schema.All()), children)
 	defer live.close()
-	dead := f.newFanOut(manifest.Log, tombstoneColumns(f.schema), children)
-	defer dead.close()
+	deleted := f.newFanOut(manifest.Log, tombstoneColumns(f.schema), children)
+	defer deleted.close()
 	oldest := int64(manifest.Forever)
 	for folded, err := range f.reader.Fold(f.ctx, f.snap.At(f.commit), f.schema, f.inputs, f.expiry) {
 		if err != nil {
@@ -74,14 +74,14 @@ func (f fold) keyed(children []manifest.Bucket) ([]manifest.Block, error) {
 		if err := live.append(folded.Live); err != nil {
 			return nil, err
 		}
-		if err := dead.append(folded.Tombstones); err != nil {
+		if err := deleted.append(folded.Tombstones); err != nil {
 			return nil, err
 		}
 		if oldest, err = earliest(oldest, folded.Tombstones); err != nil {
 			return nil, err
 		}
 	}
-	tombstones, err := dead.finish()
+	tombstones, err := deleted.finish()
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ type fanOut struct {
 	buckets []manifest.Bucket
 	outputs []*output
 	columns []mor.Column
-	window  *buffer // made when first needed
+	buffer  *buffer // made when first needed
 	keys    index.Keys
 }
 
@@ -166,19 +166,20 @@ func (o *fanOut) append(rows *scan.Rows) error {
 
 // load returns the key columns of rows, and a way to pick some. Wide ones are read anew for each child.
 func (o *fanOut) load(rows *scan.Rows) (key []*column.Vector, pick func([]int32) rowGroup, err error) {
-	if o.window == nil {
-		held := o.columns
+	if o.buffer == nil {
+		columns := o.columns
 		if rows.Wide {
-			held = mor.ColumnsOf(o.schema, o.schema.Key)
+			columns = mor.ColumnsOf(o.schema, o.schema.Key)
 		}
-		o.window = newBuffer(held)
+		o.buffer = newBuffer(columns)
 	}
-	o.window.reset()
-	_, err = o.window.add(o.run, rows)
-	if pick = o.window.pick; rows.Wide {
+	o.buffer.reset()
+	_, err = o.buffer.add(o.executor, rows)
+	pick = o.buffer.pick
+	if rows.Wide {
 		pick = func(picked []int32) rowGroup { return onDemand(rows.Select(picked)) }
 	}
-	return o.window.columns(o.schema.Key), pick, err
+	return o.buffer.columns(o.schema.Key), pick, err
 }
 
 // finish returns a block for each child that got rows.
@@ -202,7 +203,38 @@ func (o *fanOut) close() {
 	for _, out := range o.outputs {
 		out.abort()
 	}
-	if o.window != nil {
-		o.window.free()
+	if o.buffer != nil {
+		o.buffer.free()
 	}
+}
+
+// execute writes the files of a plan other than a merge.
+func (e *executor) execute(p policy.Plan) (manifest.Rewrite, error) {
+	if err := e.proceed(); err != nil {
+		return manifest.Rewrite{}, err
+	}
+	t := e.snap.Table
+	if p.Kind == policy.Index {
+		rewrite := rewriteFor(manifest.Index, p)
+		rewrite.Outputs = slices.Clone(p.Inputs.Blocks)
+		return rewrite, e.addBlooms(rewrite.Outputs)
+	}
+	commit, asOf := policy.FoldPoint(t, p, e.now())
+	f := fold{executor: e, commit: commit, schema: t.SchemaAt(commit), inputs: p.Inputs}
+	if ttl := t.Settings.TombstoneTTL; ttl > 0 {
+		f.expiry = asOf - ttl.Microseconds()
+	}
+	rewrite := rewriteFor(manifest.Fold, p)
+	rewrite.Commit = commit
+	children, err := f.children(p.Kind)
+	if err != nil {
+		return rewrite, err
+	}
+	if len(children) > 1 {
+		rewrite.Into = children
+	}
+	if rewrite.Outputs, err = f.write(children); err != nil {
+		return rewrite, err
+	}
+	return rewrite, e.addBlooms(rewrite.Outputs)
 }
