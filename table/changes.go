@@ -11,7 +11,6 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/feed"
 )
 
 // ChangeMode says how a changed row is given.
@@ -66,41 +65,41 @@ func (t *Table) Changes(ctx context.Context, q ChangeQuery) iter.Seq2[ChangeBatc
 		if err != nil {
 			return err
 		}
-		request, err := t.request(head, q)
-		if err != nil {
+		f := changeFeed{eng: t.eng(), table: t.id(), emit: emit}
+		if err := t.configureFeed(&f, head, q); err != nil {
 			return err
 		}
-		return feed.Run(ctx, t.eng(), request, func(b feed.Batch) error { return emit(ChangeBatch(b)) })
+		return f.run(ctx)
 	})
 }
 
-func (t *Table) request(head *manifest.Table, q ChangeQuery) (r feed.Request, err error) {
-	r = feed.Request{Table: t.id(), To: manifest.Forever, Snapshot: q.FromSnapshot, Follow: q.Follow, Columns: q.Columns}
-	if r.Mode, err = q.Mode.check(head); err != nil {
-		return r, err
+func (t *Table) configureFeed(f *changeFeed, head *manifest.Table, q ChangeQuery) (err error) {
+	f.to, f.snapshot, f.follow, f.columns = manifest.Forever, q.FromSnapshot, q.Follow, q.Columns
+	if f.mode, err = q.Mode.check(head); err != nil {
+		return err
 	}
 	if q.To != nil {
-		r.To = *q.To
+		f.to = *q.To
 	}
 	if q.Consumer != "" {
 		if err := checkConsumer(head, q.Consumer); err != nil {
-			return r, err
+			return err
 		}
 		consumer, known := head.Consumers[q.Consumer]
-		r.From = min(consumer.Position, max(r.To, 0))
+		f.from = min(consumer.Position, max(f.to, 0))
 		// One that starts from a snapshot has no position until it has acknowledged that.
 		if !known && !q.FromSnapshot {
-			r.NewConsumer = q.Consumer
+			f.newConsumer = q.Consumer
 		}
 	}
 	if q.From == nil {
-		return r, nil
+		return nil
 	}
-	r.From = *q.From
+	f.from = *q.From
 	if q.FromSnapshot {
-		return r, fault.Invalidf("changes start from a commit or from a snapshot, not both")
+		return fault.Invalidf("changes start from a commit or from a snapshot, not both")
 	}
-	return r, t.checkNumber(r.From)
+	return t.checkNumber(f.from)
 }
 
 func (m ChangeMode) check(head *manifest.Table) (scan.Mode, error) {
