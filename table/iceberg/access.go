@@ -40,10 +40,10 @@ func (o CatalogOptions) guard(next http.Handler) http.Handler {
 		switch {
 		// The Host keeps out a web page whose own name was pointed at this machine.
 		case o.Token == "" && (!isLoopback(r.RemoteAddr) || !isLoopback(r.Host)):
-			refusalf(http.StatusForbidden, "ForbiddenException", "without a bearer token this catalog serves only localhost and loopback addresses").send(w)
+			restErrorf(http.StatusForbidden, "ForbiddenException", "without a bearer token this catalog serves only localhost and loopback addresses").send(w)
 		case o.Token != "" && (!strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			refusalf(http.StatusUnauthorized, "NotAuthorizedException", "the bearer token is missing or wrong").send(w)
+			restErrorf(http.StatusUnauthorized, "NotAuthorizedException", "the bearer token is missing or wrong").send(w)
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -39,7 +39,7 @@ func NewCatalog(lake *table.Lake, o CatalogOptions) (http.Handler, error) {
 	var endpoints []string
 	for _, e := range []struct {
 		methods, path string
-		answer        answer
+		answer        endpoint
 	}{
 		{"GET", "/namespaces", listNamespaces},
 		{"GET HEAD", "/namespaces/{namespace}", loadNamespace},
@@ -55,11 +55,11 @@ func NewCatalog(lake *table.Lake, o CatalogOptions) (http.Handler, error) {
 		}
 	}
 	// Clients fail with an error of their own at an endpoint that is not listed, so the refusals are listed too.
-	endpoints = append(endpoints, refused...)
+	endpoints = append(endpoints, writeEndpoints...)
 	mux.Handle("GET /v1/config", c.handler(func(context.Context, *http.Request) (object, error) {
 		return object{"defaults": object{}, "overrides": object{}, "endpoints": endpoints}, nil
 	}))
-	mux.HandleFunc("/", refuseRest)
+	mux.HandleFunc("/", refuseUnknown)
 	return o.guard(mux), nil
 }
 
@@ -68,10 +68,10 @@ type catalog struct{ eng *engine.Engine }
 // object is the body of a response.
 type object map[string]any
 
-// answer serves one endpoint. A nil body is 204 No Content.
-type answer func(context.Context, *http.Request) (object, error)
+// endpoint answers one kind of request. A nil body is 204 No Content.
+type endpoint func(context.Context, *http.Request) (object, error)
 
-func (c catalog) handler(answer answer) http.HandlerFunc {
+func (c catalog) handler(answer endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := engine.Call(r.Context(), c.eng, func(ctx context.Context) (object, error) {
 			if name := r.PathValue("namespace"); name != "" && name != Namespace {
@@ -81,7 +81,7 @@ func (c catalog) handler(answer answer) http.HandlerFunc {
 		})
 		switch {
 		case err != nil:
-			refusalOf(err).send(w)
+			restErrorOf(err).send(w)
 		case body == nil || r.Method == http.MethodHead:
 			w.WriteHeader(http.StatusNoContent)
 		default:
@@ -120,7 +120,7 @@ func listViews(context.Context, *http.Request) (object, error) {
 }
 
 func loadView(_ context.Context, r *http.Request) (object, error) {
-	return nil, refusalf(http.StatusNotFound, "NoSuchViewException", "there is no view %q", r.PathValue("view"))
+	return nil, restErrorf(http.StatusNotFound, "NoSuchViewException", "there is no view %q", r.PathValue("view"))
 }
 
 func (c catalog) listTables(ctx context.Context, _ *http.Request) (object, error) {
@@ -151,7 +151,7 @@ func (c catalog) loadTable(ctx context.Context, r *http.Request) (object, error)
 		if listErr != nil {
 			return nil, listErr
 		}
-		if entries = spelled(entries, name); len(entries) == 1 {
+		if entries = matchLoosely(entries, name); len(entries) == 1 {
 			t, err = c.eng.Log.Head(ctx, entries[0].ID)
 		}
 	}
@@ -162,9 +162,9 @@ func (c catalog) loadTable(ctx context.Context, r *http.Request) (object, error)
 	return object{"metadata-location": m.Location, "metadata": json.RawMessage(m.JSON), "config": object{}}, err
 }
 
-// spelled returns the tables that a client may mean by a name that none has. Trino sends names in lower case,
+// matchLoosely returns the tables that a client may mean by a name that none has. Trino sends names in lower case,
 // and Iceberg's Java client sends a space as a plus.
-func spelled(entries []txnlog.Entry, name string) []txnlog.Entry {
+func matchLoosely(entries []txnlog.Entry, name string) []txnlog.Entry {
 	return slices.DeleteFunc(entries, func(e txnlog.Entry) bool {
 		return !strings.EqualFold(strings.ReplaceAll(e.Name, " ", "+"), strings.ReplaceAll(name, " ", "+"))
 	})

@@ -16,7 +16,8 @@ import (
 func call(catalog http.Handler, line string, edit func(*http.Request)) string {
 	method, path, _ := strings.Cut(line, " ")
 	r, w := httptest.NewRequest(method, "http://localhost:8181"+path, nil), httptest.NewRecorder()
-	if r.RemoteAddr = "127.0.0.1:40000"; edit != nil {
+	r.RemoteAddr = "127.0.0.1:40000"
+	if edit != nil {
 		edit(r)
 	}
 	catalog.ServeHTTP(w, r)

@@ -86,7 +86,8 @@ func TestAPublishThatIsCutOffLeavesAWholeSnapshot(t *testing.T) {
 		fsys.armed.Store(true)
 		_, err := iceberg.Publish(t.Context(), s.Table)
 		fsys.armed.Store(false)
-		if finished = err == nil; !finished && !errors.Is(err, errCut) {
+		finished = err == nil
+		if !finished && !errors.Is(err, errCut) {
 			t.Fatal(err)
 		}
 		for _, when := range []string{"at once", "after cleaning"} {

@@ -28,7 +28,8 @@ func Publish(ctx context.Context, t *table.Table) (p Published, err error) {
 	eng, id := h.Engine(), h.ID()
 	err = eng.Change(ctx, func(ctx context.Context) error {
 		r, err := publish.Table(ctx, eng, id)
-		if s := r.Snapshot; err == nil {
+		if err == nil {
+			s := r.Snapshot
 			p = Published{r.Metadata, s.ID, s.Commit, s.Total.Rows[icebergmeta.Data] - s.Total.Rows[icebergmeta.PositionDeletes], r.Added}
 		}
 		return err

@@ -249,7 +249,8 @@ func TestACopiedLakeIsPublishedAnew(t *testing.T) {
 	ok(t, os.RemoveAll(original))
 	p := publishFrom(copied)
 	after := hinted(t, p.Metadata)
-	if same(t, "the copy", after.rows(t, 0), want); after.UUID == before.UUID {
+	same(t, "the copy", after.rows(t, 0), want)
+	if after.UUID == before.UUID {
 		t.Error("the copy has the original's UUID")
 	}
 	ok(t, os.RemoveAll(filepath.Dir(p.Metadata)))

@@ -62,7 +62,8 @@ func TestCleaningExpiresSnapshotsAndLeavesTheTablesOwnFiles(t *testing.T) {
 	p := s.publish() // has no use for the base file, which the table still has
 	s.clean()
 	m := hinted(t, p.Metadata)
-	if same(t, "the snapshot", m.rows(t, 0), s.rows("")); len(m.Snapshots) != 1 {
+	same(t, "the snapshot", m.rows(t, 0), s.rows(""))
+	if len(m.Snapshots) != 1 {
 		t.Errorf("%d snapshots are left", len(m.Snapshots))
 	}
 	s.compact()

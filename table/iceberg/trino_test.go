@@ -109,7 +109,8 @@ func TestTrinoReturnsTarnsRows(t *testing.T) {
 	}
 	for _, statement := range []string{"DROP TABLE lake.tarn.listed", "ALTER TABLE lake.tarn.listed ADD COLUMN n bigint", "INSERT INTO lake.tarn.listed VALUES 1"} {
 		_, err := ask(statement)
-		if t.Logf("%s: %v", statement, err); err == nil {
+		t.Logf("%s: %v", statement, err)
+		if err == nil {
 			t.Errorf("%s was not refused", statement)
 		}
 	}

@@ -25,18 +25,18 @@ type run struct {
 
 // segment is the rows of a run that belong to one file group. It becomes a block.
 type segment struct {
-	target *target
+	target *targetPartition
 	bucket manifest.Bucket
 	rows   []int32 // in the order they are stored
 	unique bool
 }
 
-// target is a partition that the commit writes to.
-type target struct {
+// targetPartition is a partition that the commit writes to.
+type targetPartition struct {
 	name    string
 	buckets []manifest.Bucket // those that rows are routed by
 	empty   bool              // it had no rows when the writer began, or is overwritten
-	stored  float64           // while empty: an estimate of the bytes that it will take, so far
+	bytes   float64           // while empty: an estimate of the bytes that it will take, so far
 	keys    int               // likewise, of its keys
 	blocks  []manifest.Block
 }
@@ -59,7 +59,7 @@ func (o *output) arrange(r *run) []segment {
 			continue
 		}
 		if t.empty && o.table.Index == manifest.ExtensibleIndex {
-			o.size(t, r, rows)
+			o.chooseBuckets(t, r, rows)
 		}
 		for i, rows := range route(r.keys, rows, t.buckets) {
 			if len(rows) > 0 {
@@ -77,14 +77,14 @@ func (o *output) arrange(r *run) []segment {
 	return segments
 }
 
-// settleRows is the length from which a run's columns no longer stay in the processor's cache.
-const settleRows = 64 << 10
+// reorderRows is the length from which a run's columns do not fit in the processor's cache.
+const reorderRows = 64 << 10
 
-// settle moves the rows of a large run into the order of its segments, one column at a time. Each segment would
-// otherwise take a pass over all of the run's memory for its few rows. It leaves the run's keys behind, which only a
-// run that is small enough for the timeline still needs.
-func (r *run) settle(segments []segment) {
-	if r.borrowed || r.rows < settleRows {
+// reorder moves the rows of a large run into the order of its segments, one column at a time. Each segment would
+// otherwise take a pass over all of the run's memory for its few rows. It does not reorder r.keys: after arrange,
+// only a run that is small enough to be inline uses them.
+func (r *run) reorder(segments []segment) {
+	if r.borrowed || r.rows < reorderRows {
 		return
 	}
 	order := make([]int32, 0, r.rows)
@@ -118,15 +118,15 @@ func (r *run) settle(segments []segment) {
 }
 
 // target returns a partition by its number, routed as the table was when the writer began.
-func (o *output) target(names []string, number int) *target {
+func (o *output) target(names []string, number int) *targetPartition {
 	if len(o.targets) < len(names) {
-		o.targets = append(o.targets, make([]*target, len(names)-len(o.targets))...)
+		o.targets = append(o.targets, make([]*targetPartition, len(names)-len(o.targets))...)
 	}
 	if o.targets[number] == nil {
-		t := &target{name: names[number], empty: true}
-		if groups := o.table.Groups(t.name); len(groups) > 0 && !o.overwrite {
-			t.buckets = make([]manifest.Bucket, len(groups))
-			for i, g := range groups {
+		t := &targetPartition{name: names[number], empty: true}
+		if fileGroups := o.table.Groups(t.name); len(fileGroups) > 0 && !o.overwrite {
+			t.buckets = make([]manifest.Bucket, len(fileGroups))
+			for i, g := range fileGroups {
 				t.buckets[i], t.empty = g.Bucket, t.empty && len(g.Blocks) == 0
 			}
 		} else {

@@ -117,7 +117,8 @@ func converted(src *column.Vector, t schema.Type) *column.Vector {
 // addShapes adds the shapes of n rows. It leaves out those that none of them has.
 func (c *changes) addShapes(src *changes, rows []int32, n int) {
 	if len(src.shapeOf) == 0 {
-		if number := c.number(src.shapes.List[0]); len(c.shapes.List) > 1 {
+		number := c.number(src.shapes.List[0])
+		if len(c.shapes.List) > 1 {
 			for i, to := 0, c.extendShapes(n); i < n; i++ {
 				to[i] = number
 			}
@@ -140,7 +141,7 @@ func (c *changes) addShapes(src *changes, rows []int32, n int) {
 	}
 }
 
-// extendShapes spells out shapeOf, and returns the place for n more rows.
+// extendShapes gives shapeOf an entry for every row, and returns the entries of n more rows.
 func (c *changes) extendShapes(n int) []int32 {
 	c.shapeOf = append(c.shapeOf, make([]int32, c.rows+n-len(c.shapeOf))...)
 	return c.shapeOf[c.rows:]

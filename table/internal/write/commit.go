@@ -19,14 +19,14 @@ type Result struct {
 	Prepared bool
 }
 
-// hold is how long other commits wait for a transaction that had to check twice, so that it cannot starve.
-const hold = 2 * time.Second
+// blockOthersFor is how long other commits wait for a transaction that had to check twice, so that it cannot starve.
+const blockOthersFor = 2 * time.Second
 
 func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	if err := c.check(w.options); err != nil {
 		return Result{}, err
 	}
-	if err := w.release(ctx, nil); err != nil {
+	if err := w.flushPending(ctx, nil); err != nil {
 		return Result{}, err
 	}
 	if err := w.runs.finish(ctx, w.schema, w.partitions.names); err != nil {
@@ -49,15 +49,15 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	case err != nil:
 		return Result{}, err
 	case prepared:
-		return Result{Rows: w.rows, Epoch: clone(c.Epoch), Prepared: true}, nil
+		return Result{Rows: w.rows, Epoch: cloneEpoch(c.Epoch), Prepared: true}, nil
 	case outcome.Committed:
-		return Result{Number: outcome.Commit.Number, Rows: w.rows, Epoch: clone(c.Epoch)}, nil
+		return Result{Number: outcome.Commit.Number, Rows: w.rows, Epoch: cloneEpoch(c.Epoch)}, nil
 	default:
-		return Result{Number: outcome.Commit.Number, Epoch: clone(c.Epoch), Skipped: true}, nil
+		return Result{Number: outcome.Commit.Number, Epoch: cloneEpoch(c.Epoch), Skipped: true}, nil
 	}
 }
 
-func clone(epoch *int64) *int64 {
+func cloneEpoch(epoch *int64) *int64 {
 	if epoch == nil {
 		return nil
 	}
@@ -82,18 +82,19 @@ func (w *Writer) request(c Checkpoint) manifest.Write {
 	}
 	if o.Stream != nil {
 		request.Stream = &manifest.StreamWrite{Name: o.Stream.Name, Fence: o.Stream.Fence, Prepare: c.Prepare, Progress: manifest.Progress{
-			Epoch: clone(c.Epoch), Digest: w.digest, State: slices.Clone(c.State), Position: w.position.stored(),
+			Epoch: cloneEpoch(c.Epoch), Digest: w.digest, State: slices.Clone(c.State), Position: w.position.stored(),
 		}}
 	}
 	return request
 }
 
-// submit offers the commit until the timeline has nothing left for the writer to catch up with.
+// submit sends the commit to the timeline. If that reports a schema change or commits to check for conflicts, it
+// deals with them and sends the commit again.
 func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome manifest.Outcome, err error) {
 	log, id := w.eng.Log, w.table.ID
 	defer func() {
-		if t := request.Transaction; err != nil && t != nil && t.Hold > 0 {
-			_ = log.Unhold(context.WithoutCancel(ctx), id, t.ID) // failing that, the hold times out
+		if t := request.Transaction; t != nil && err != nil && t.Hold > 0 {
+			_ = log.Unhold(context.WithoutCancel(ctx), id, t.ID) // if this fails, the others go on after blockOthersFor
 		}
 	}()
 	for {
@@ -108,7 +109,7 @@ func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome ma
 		case len(outcome.Unchecked) > 0:
 			t := *request.Transaction
 			if err = w.check(ctx, t.CheckedThrough, outcome); err == nil {
-				t.CheckedThrough, t.Hold = outcome.Commit.Number, hold
+				t.CheckedThrough, t.Hold = outcome.Commit.Number, blockOthersFor
 				request.Transaction = &t
 			}
 		default:
@@ -127,7 +128,7 @@ func (w *Writer) check(ctx context.Context, checked int64, outcome manifest.Outc
 		return err
 	}
 	defer pin.Release()
-	c := checker{output: &w.runs.out, schema: pin.Table.Schema(), readAt: *w.options.ReadAt, first: checked + 1, last: outcome.Commit.Number}
+	c := conflictChecker{output: &w.runs.out, schema: pin.Table.Schema(), readAt: *w.options.ReadAt, first: checked + 1, last: outcome.Commit.Number}
 	return c.check(ctx, pin.Snapshot, outcome.Unchecked)
 }
 

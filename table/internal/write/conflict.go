@@ -2,62 +2,66 @@ package write
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/mor"
 )
 
-// checker compares a transaction's changes with those of the commits since it read. Both sides are sorted by
-// key, and only a window of each is in memory.
-type checker struct {
+// conflictChecker compares a transaction's changes with those of the commits since it read. Both sides are sorted by
+// key, and only a chunk of each is in memory.
+type conflictChecker struct {
 	*output
 	schema      *schema.Schema
 	readAt      int64
 	first, last int64 // the commits to compare with
 }
 
-// window is the keys and shapes of some rows of a block.
-type window struct {
+// keyChunk is the keys and shapes of some rows of a block.
+type keyChunk struct {
 	key     []*column.Vector
 	keys    *index.Keys
 	shapes  []change.Shape
 	shapeOf []int32 // empty if there is one shape
 }
 
-func (w *window) shape(row int) change.Shape {
-	if len(w.shapeOf) == 0 {
-		return w.shapes[0]
+func (chunk *keyChunk) shape(row int) change.Shape {
+	if len(chunk.shapeOf) == 0 {
+		return chunk.shapes[0]
 	}
-	return w.shapes[w.shapeOf[row]]
+	return chunk.shapes[chunk.shapeOf[row]]
 }
 
 // check returns a conflict with a commit of the checker's range, if there is one. snap was taken for them all.
-func (c *checker) check(ctx context.Context, snap manifest.Snapshot, commits []manifest.Commit) error {
-	mine := make(map[string]*target, len(c.targets))
+func (c *conflictChecker) check(ctx context.Context, snap manifest.Snapshot, commits []manifest.Commit) error {
+	mine := make(map[string]*targetPartition, len(c.targets))
 	for _, t := range c.targets {
 		if t != nil && len(t.blocks) > 0 {
 			mine[t.name] = t
 		}
 	}
-	type place struct {
+	type blockStart struct {
 		file  manifest.FileID
 		start int
 	}
-	seen := map[place]bool{} // a block may hold many commits, and be in many file groups
+	seen := map[blockStart]bool{} // a block may have many commits, and be in many file groups
 	for _, commit := range commits {
 		for _, name := range commit.Cleared {
 			if mine[name] != nil {
-				return lostf("commit %d overwrote rows that this transaction writes, after it read at commit %d; read again and retry",
+				return retryablef("commit %d overwrote rows that this transaction writes, after it read at commit %d; read again and retry",
 					commit.Number, c.readAt)
 			}
 		}
@@ -68,7 +72,7 @@ func (c *checker) check(ctx context.Context, snap manifest.Snapshot, commits []m
 			for _, g := range snap.At(commit.Number).Written(name) {
 				for i := range g.Blocks {
 					b := &g.Blocks[i]
-					if at := (place{b.File.ID, b.Start}); !seen[at] {
+					if at := (blockStart{b.File.ID, b.Start}); !seen[at] {
 						seen[at] = !b.Mixed
 						if err := c.checkBlock(ctx, mine[name], b); err != nil {
 							return err
@@ -81,7 +85,7 @@ func (c *checker) check(ctx context.Context, snap manifest.Snapshot, commits []m
 	return nil
 }
 
-func (c *checker) checkBlock(ctx context.Context, t *target, theirs *manifest.Block) error {
+func (c *conflictChecker) checkBlock(ctx context.Context, t *targetPartition, theirs *manifest.Block) error {
 	file, err := c.eng.Store.Open(c.table.ID, theirs.File)
 	if err != nil {
 		return err
@@ -90,14 +94,14 @@ func (c *checker) checkBlock(ctx context.Context, t *target, theirs *manifest.Bl
 		if !t.blocks[i].Bucket.Overlaps(theirs.Bucket) {
 			continue
 		}
-		for mine, err := range c.ownWindows(&t.blocks[i]) {
+		for mine, err := range c.ownChunks(&t.blocks[i]) {
 			if err != nil {
 				return err
 			}
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if err := c.checkWindow(mine, file, theirs); err != nil {
+			if err := c.checkChunk(mine, file, theirs); err != nil {
 				return err
 			}
 		}
@@ -105,8 +109,8 @@ func (c *checker) checkBlock(ctx context.Context, t *target, theirs *manifest.Bl
 	return nil
 }
 
-func (c *checker) checkWindow(mine *window, file *mor.File, b *manifest.Block) error {
-	if !mayClash(mine.shapes, file.Shapes()) {
+func (c *conflictChecker) checkChunk(mine *keyChunk, file *mor.File, b *manifest.Block) error {
+	if !mayConflict(mine.shapes, file.Shapes()) {
 		return nil
 	}
 	from, _, err := file.Seek(mine.keys.AppendTo(nil, 0), b.Start, b.Start+b.Rows)
@@ -117,7 +121,7 @@ func (c *checker) checkWindow(mine *window, file *mor.File, b *manifest.Block) e
 	if err != nil {
 		return err
 	}
-	for theirs, err := range c.windows(file, from, to) {
+	for theirs, err := range c.chunks(file, from, to) {
 		if err != nil {
 			return err
 		}
@@ -136,7 +140,7 @@ func (c *checker) checkWindow(mine *window, file *mor.File, b *manifest.Block) e
 				continue
 			}
 			for i, end := mine.keys.Search(theirs.keys, j); i < end; i++ {
-				if clash(mine.shape(i), theirs.shape(j)) {
+				if conflicts(mine.shape(i), theirs.shape(j)) {
 					return c.conflict(commit, mine.shape(i), theirs, j)
 				}
 			}
@@ -146,22 +150,22 @@ func (c *checker) checkWindow(mine *window, file *mor.File, b *manifest.Block) e
 	return nil
 }
 
-// clash reports whether two changes to one key conflict.
-func clash(a, b change.Shape) bool {
+// conflicts reports whether two changes to one key conflict.
+func conflicts(a, b change.Shape) bool {
 	if a.Groups&b.Groups == 0 {
 		return false
 	}
 	return a.Delete || b.Delete || slices.ContainsFunc(a.Columns, b.Carries)
 }
 
-func mayClash(mine, theirs []change.Shape) bool {
+func mayConflict(mine, theirs []change.Shape) bool {
 	const worthComparing = 1 << 10
 	return len(mine)*len(theirs) > worthComparing || slices.ContainsFunc(mine, func(a change.Shape) bool {
-		return slices.ContainsFunc(theirs, func(b change.Shape) bool { return clash(a, b) })
+		return slices.ContainsFunc(theirs, func(b change.Shape) bool { return conflicts(a, b) })
 	})
 }
 
-func (c *checker) conflict(commit int64, mine change.Shape, theirs *window, row int) error {
+func (c *conflictChecker) conflict(commit int64, mine change.Shape, theirs *keyChunk, row int) error {
 	other := theirs.shape(row)
 	ids := slices.DeleteFunc(c.schema.Members(mine.Groups&other.Groups), func(id schema.ColumnID) bool {
 		return !mine.Delete && !mine.Carries(id) || !other.Delete && !other.Carries(id)
@@ -184,7 +188,7 @@ func (c *checker) conflict(commit int64, mine change.Shape, theirs *window, row 
 		}
 		key[i] = c.schema.ByID(c.schema.Key[i]).Name + " = " + value
 	}
-	return lostf("commit %d %s %s of the key %s, after this transaction read at commit %d; read again and retry",
+	return retryablef("commit %d %s %s of the key %s, after this transaction read at commit %d; read again and retry",
 		commit, verb, what, strings.Join(key, ", "), c.readAt)
 }
 
@@ -195,23 +199,23 @@ func quoted(names []string) []string {
 	return names
 }
 
-// ownWindows yields one of the transaction's blocks. An inline one cannot be opened before it is committed, so it
-// was kept.
-func (c *checker) ownWindows(b *manifest.Block) iter.Seq2[*window, error] {
-	return func(yield func(*window, error) bool) {
+// ownChunks yields the keys of one of the transaction's blocks. An inline one cannot be opened before it is
+// committed, so its keys were kept.
+func (c *conflictChecker) ownChunks(b *manifest.Block) iter.Seq2[*keyChunk, error] {
+	return func(yield func(*keyChunk, error) bool) {
 		if b.File.Kind == manifest.Inline {
 			yield(c.inlined[b.Start], nil)
 		} else if file, err := c.eng.Store.Open(c.table.ID, b.File); err != nil {
 			yield(nil, err)
 		} else {
-			c.windows(file, b.Start, b.Start+b.Rows)(yield)
+			c.chunks(file, b.Start, b.Start+b.Rows)(yield)
 		}
 	}
 }
 
-// windows yields rows [from, to) of a file, in order.
-func (c *checker) windows(file *mor.File, from, to int) iter.Seq2[*window, error] {
-	return func(yield func(*window, error) bool) {
+// chunks yields the keys of rows [from, to) of a file, in order.
+func (c *conflictChecker) chunks(file *mor.File, from, to int) iter.Seq2[*keyChunk, error] {
+	return func(yield func(*keyChunk, error) bool) {
 		bytes := int64(keyOverhead * (to - from))
 		for i := 0; from < to && i < len(c.schema.Key); i++ {
 			n, err := file.DecodedBytes(c.schema.Key[i], from, to)
@@ -223,29 +227,64 @@ func (c *checker) windows(file *mor.File, from, to int) iter.Seq2[*window, error
 		}
 		step := (to-from)/int(1+bytes/int64(c.sizes.piece)) + 1
 		for at := from; at < to; at += step {
-			if w, err := c.readWindow(file, at, min(at+step, to)); !yield(w, err) || err != nil {
+			if chunk, err := c.readChunk(file, at, min(at+step, to)); !yield(chunk, err) || err != nil {
 				return
 			}
 		}
 	}
 }
 
-func (c *checker) readWindow(file *mor.File, from, to int) (*window, error) {
-	w := &window{keys: new(index.Keys), shapes: file.Shapes()}
+func (c *conflictChecker) readChunk(file *mor.File, from, to int) (*keyChunk, error) {
+	chunk := &keyChunk{keys: new(index.Keys), shapes: file.Shapes()}
 	for _, id := range c.schema.Key {
 		v := column.New(c.schema.ByID(id).Type)
 		if err := file.ReadRange(v, id, from, to, mor.Read{}); err != nil {
 			return nil, err
 		}
-		w.key = append(w.key, v)
+		chunk.key = append(chunk.key, v)
 	}
-	w.keys.Append(c.schema, w.key)
-	if len(w.shapes) > 1 {
+	chunk.keys.Append(c.schema, chunk.key)
+	if len(chunk.shapes) > 1 {
 		v := column.New(schema.Of(schema.Int32))
 		if err := file.ReadRange(v, change.ShapeColumn, from, to, mor.Read{}); err != nil {
 			return nil, err
 		}
-		w.shapeOf = column.Values[int32](v)
+		chunk.shapeOf = column.Values[int32](v)
 	}
-	return w, nil
+	return chunk, nil
+}
+
+// retryableConflict is the conflict of a transaction with another commit. Unlike one with a stream's claim on a
+// group, it may be gone at the next attempt.
+type retryableConflict struct{ error }
+
+func (e retryableConflict) Unwrap() error { return e.error }
+
+func retryablef(format string, args ...any) error {
+	return retryableConflict{fault.Conflictf(format, args...)}
+}
+
+const (
+	maxAttempts  = 100
+	firstPause   = 200 * time.Microsecond
+	longestPause = 100 * time.Millisecond
+)
+
+// Retry calls attempt until its transaction does not conflict with another commit. The pauses are random, so that two
+// transactions do not keep retrying together.
+func Retry(ctx context.Context, attempt func() (Result, error)) (Result, error) {
+	for n, pause := 1, firstPause; ; n, pause = n+1, min(2*pause, longestPause) {
+		result, err := attempt()
+		if _, again := errors.AsType[retryableConflict](err); !again {
+			return result, err
+		}
+		if n == maxAttempts {
+			return Result{}, fault.Conflictf("gave up after %d attempts: %v", n, err)
+		}
+		select {
+		case <-ctx.Done():
+			return Result{}, ctx.Err()
+		case <-time.After(rand.N(pause)):
+		}
+	}
 }

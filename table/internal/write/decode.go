@@ -38,26 +38,26 @@ func checkLengths(batch arrow.RecordBatch) error {
 }
 
 // decode casts and checks a batch that has rows, for a writer bound to some groups or, with none, to all.
-func decode(batch arrow.RecordBatch, l *layout, s *schema.Schema, bound schema.GroupSet) (*input, error) {
-	in := &input{fields: l.fields, changes: changes{
+func decode(batch arrow.RecordBatch, b *binding, s *schema.Schema, bound schema.GroupSet) (*input, error) {
+	in := &input{fields: b.fields, changes: changes{
 		rows: int(batch.NumRows()), borrowed: true,
-		ids: make([]schema.ColumnID, len(l.fields)), vectors: make([]*column.Vector, len(l.fields)),
+		ids: make([]schema.ColumnID, len(b.fields)), vectors: make([]*column.Vector, len(b.fields)),
 	}}
 	var err error
-	for i, f := range l.fields {
+	for i, f := range b.fields {
 		in.ids[i] = f.ID
 		if in.vectors[i], err = castField(batch, f.at, f.Type, f.key || s.IsOrdering(f.ID)); err != nil {
 			return nil, err
 		}
 	}
-	if l.carried != absent {
-		if in.carried, err = castField(batch, l.carried, schema.Of(schema.Binary), false); err != nil {
+	if b.carried != absent {
+		if in.carried, err = castField(batch, b.carried, schema.Of(schema.Binary), false); err != nil {
 			return nil, err
 		}
 		in.maskUncarried()
 	}
-	if l.op != absent {
-		if in.ops, err = decodeOps(batch, l.op, s); err != nil {
+	if b.op != absent {
+		if in.ops, err = decodeOps(batch, b.op, s); err != nil {
 			return nil, err
 		}
 	}

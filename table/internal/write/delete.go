@@ -40,7 +40,7 @@ func deleteOnce(ctx context.Context, eng *engine.Engine, id manifest.TableID, wh
 	if other == nil {
 		result, err := Once(ctx, eng, id, Options{Overwrite: true, Where: where, Params: params}, nil, Checkpoint{})
 		if errors.Is(err, fault.ErrConflict) {
-			err = lost{err}
+			err = retryableConflict{err}
 		}
 		return result, err
 	}

@@ -14,7 +14,7 @@ import (
 const (
 	rowGroupRows  = 128 << 10
 	rowGroupBytes = 32 << 20
-	// parallelBytes is the size from which a file is encoded sooner than goroutines are woken.
+	// parallelBytes is the size from which encoding a file on several cores pays for starting the goroutines.
 	parallelBytes = 256 << 10
 )
 
@@ -43,23 +43,23 @@ func (o *output) complete(f *mor.Writer) (manifest.File, error) {
 	return file, err
 }
 
-// rowGroup returns how many rows to write at a time so that row groups are even and none is too large.
-func rowGroup(rows int, rowBytes float64) int {
-	groups := max((rows-1)/rowGroupRows, int(float64(rows)*rowBytes/rowGroupBytes)) + 1
-	return (rows + groups - 1) / groups
+// evenRowGroup returns how many rows to write at a time so that row groups are even and none is too large.
+func evenRowGroup(rows int, rowBytes float64) int {
+	rowGroups := max((rows-1)/rowGroupRows, int(float64(rows)*rowBytes/rowGroupBytes)) + 1
+	return (rows + rowGroups - 1) / rowGroups
 }
 
 // encode appends the given rows of a run to a file.
 func (r *run) encode(ctx context.Context, f *mor.Writer, shapes []change.Shape, rows []int32) error {
-	for step := rowGroup(len(rows), r.rowBytes); len(rows) > 0; {
+	for step := evenRowGroup(len(rows), r.rowBytes); len(rows) > 0; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		group := rows[:min(step, len(rows))]
-		rows = rows[len(group):]
-		inOrder := consecutive(group)
-		err := f.Append(len(group), shapes, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
-			return r.gather(dst, id, group, inOrder), nil
+		rowGroup := rows[:min(step, len(rows))]
+		rows = rows[len(rowGroup):]
+		inOrder := consecutive(rowGroup)
+		err := f.Append(len(rowGroup), shapes, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
+			return r.gather(dst, id, rowGroup, inOrder), nil
 		})
 		if err != nil {
 			return err
@@ -99,13 +99,13 @@ func (r *run) gather(dst *column.Vector, id schema.ColumnID, rows []int32, inOrd
 	case src.HasNulls() && rows[0]%64 != 0:
 		dst.AppendRange(src, int(rows[0]), int(rows[0])+len(rows))
 	default:
-		return view(src, dst.Type, int(rows[0]), int(rows[0])+len(rows))
+		return borrowRange(src, dst.Type, int(rows[0]), int(rows[0])+len(rows))
 	}
 	return dst
 }
 
-// view borrows rows [from, to) of v. If v has NULLs, from must start a word of its bitmap.
-func view(v *column.Vector, t schema.Type, from, to int) *column.Vector {
+// borrowRange returns rows [from, to) of v without a copy. If v has NULLs, from must start a word of its bitmap.
+func borrowRange(v *column.Vector, t schema.Type, from, to int) *column.Vector {
 	part := &column.Vector{Type: t, Len: to - from}
 	if width := t.Width(); width > 0 {
 		part.Data = v.Data[from*width : to*width]

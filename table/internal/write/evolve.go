@@ -23,7 +23,7 @@ func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet) (*sche
 	if bound != 0 {
 		group = s.Groups[bits.TrailingZeros64(uint64(bound))].Name
 	}
-	names := finder{columns: s.Columns}
+	names := columnsByName{columns: s.Columns}
 	for at := range batch.NumFields() {
 		f := batch.Field(at)
 		if schema.Reserved(f.Name) {
@@ -130,7 +130,7 @@ func (o *output) copyFile(ctx context.Context, f manifest.File, s *schema.Schema
 	}
 	defer to.Abort()
 	rows := from.Rows()
-	for at, step := 0, rowGroup(rows, float64(f.Size)/storedShare/float64(rows)); at < rows && err == nil; at += step {
+	for at, step := 0, evenRowGroup(rows, float64(f.Size)/encodedRatio/float64(rows)); at < rows && err == nil; at += step {
 		end := min(at+step, rows)
 		err = cmp.Or(ctx.Err(), to.Append(end-at, shapes, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
 			return dst, from.ReadRange(dst, source[id], at, end, mor.Read{})

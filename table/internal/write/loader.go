@@ -22,8 +22,8 @@ type Loader struct {
 	options LoaderOptions
 	failed  chan struct{}
 
-	life   context.Context // of the commits that the timer makes
-	cancel context.CancelFunc
+	timerCtx context.Context // of the commits that the timer makes
+	cancel   context.CancelFunc
 
 	mu       sync.Mutex
 	ended    error
@@ -34,7 +34,7 @@ type Loader struct {
 
 	// What one writer leaves to the next.
 	schema   *schema.Schema
-	held     *retraction
+	pending  *retraction
 	position *position
 }
 
@@ -51,7 +51,7 @@ func NewLoader(ctx context.Context, eng *engine.Engine, id manifest.TableID, o L
 		return nil, err
 	}
 	l := &Loader{eng: eng, id: id, options: o, failed: make(chan struct{}), writer: w}
-	l.life, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	l.timerCtx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if o.Stream != nil && o.Epoch == nil {
 		l.position = new(position) // even if this load does not resume one, the next may resume this
 		w.position = l.position
@@ -72,24 +72,25 @@ func (l *Loader) Write(ctx context.Context, batch arrow.RecordBatch) error {
 			if err := l.begin(ctx, batch.Schema()); err != nil {
 				return err
 			}
-			to := from + min(l.room(), rows-from)
+			to := from + min(l.rowsUntilCheck(), rows-from)
 			if err := withSlice(batch, from, to, func(slice arrow.RecordBatch) error { return l.write(ctx, slice) }); err != nil {
 				return err
 			}
-			if from = to; from == rows {
+			if to == rows {
 				return nil
 			}
+			from = to
 		}
 	})
 }
 
-// room returns how many rows may be written before the loader has to look at them.
-func (l *Loader) room() int64 {
+// rowsUntilCheck returns how many rows may be written before the loader must commit, or compare with an earlier load.
+func (l *Loader) rowsUntilCheck() int64 {
 	switch {
 	case l.resume != nil:
 		return l.resume.Rows - l.position.rows
 	case l.options.EveryRows > 0:
-		return max(l.options.EveryRows-l.writer.rows-int64(bit(l.writer.held != nil)), 1)
+		return max(l.options.EveryRows-l.writer.rows-int64(bit(l.writer.pending != nil)), 1)
 	default:
 		return math.MaxInt64
 	}
@@ -104,23 +105,23 @@ func (l *Loader) write(ctx context.Context, batch arrow.RecordBatch) error {
 		return err
 	}
 	if every := l.options.EveryRows; every > 0 && w.rows >= every {
-		return l.cut(ctx)
+		return l.commitSoFar(ctx)
 	}
 	if l.options.Every > 0 && l.timer == nil && w.rows > 0 {
 		l.timer = time.AfterFunc(l.options.Every, func() {
-			_ = l.call(l.life, func(ctx context.Context) error { // the loader keeps the error
+			_ = l.call(l.timerCtx, func(ctx context.Context) error { // the loader keeps the error
 				if l.writer != w {
 					return nil
 				}
-				return l.cut(ctx)
+				return l.commitSoFar(ctx)
 			})
 		})
 	}
 	return nil
 }
 
-// begin makes sure of a writer. It takes up a schema change, unless that gives the input's names another
-// meaning: then the load goes on as a writer that began before it.
+// begin starts a writer if there is none. The writer uses the table's newest schema, unless that gives the input's
+// names another meaning: then it acts as one that began before the schema changed.
 func (l *Loader) begin(ctx context.Context, input *arrow.Schema) error {
 	if l.writer != nil {
 		return nil
@@ -132,14 +133,14 @@ func (l *Loader) begin(ctx context.Context, input *arrow.Schema) error {
 	if input != nil && w.schema != l.schema && !meansTheSame(input, l.schema, w.schema) {
 		w.base, w.schema = l.schema, l.schema
 	}
-	l.writer, w.held, w.position, l.held = w, l.held, l.position, nil
+	l.writer, w.pending, w.position, l.pending = w, l.pending, l.position, nil
 	return nil
 }
 
 // meansTheSame reports whether each name of the input that one schema has is the same column in the next, and no
 // other name of the first has passed to another column.
 func meansTheSame(input *arrow.Schema, old, next *schema.Schema) bool {
-	names := finder{columns: next.Columns}
+	names := columnsByName{columns: next.Columns}
 	for _, c := range old.Columns {
 		if now := names.find(c.Name); now == nil && input.HasField(c.Name) || now != nil && now.ID != c.ID {
 			return false
@@ -148,9 +149,9 @@ func meansTheSame(input *arrow.Schema, old, next *schema.Schema) bool {
 	return true
 }
 
-// cut commits all but a -U at the end, which waits for the next commit.
-func (l *Loader) cut(ctx context.Context) error {
-	l.held, l.writer.held = l.writer.held, nil
+// commitSoFar commits all but a -U at the end, which waits for the next commit.
+func (l *Loader) commitSoFar(ctx context.Context) error {
+	l.pending, l.writer.pending = l.writer.pending, nil
 	return l.commit(ctx, Checkpoint{})
 }
 
@@ -177,7 +178,7 @@ func (l *Loader) endWriter() {
 
 // Finish commits the rest of the input, with the checkpoint.
 func (l *Loader) Finish(ctx context.Context) error {
-	return l.last(ctx, func(ctx context.Context) error {
+	return l.callAndEnd(ctx, func(ctx context.Context) error {
 		if l.resume != nil {
 			return l.notTheSame(fmt.Sprintf("has only %d", l.position.rows))
 		}
@@ -190,11 +191,11 @@ func (l *Loader) Finish(ctx context.Context) error {
 
 // Stop ends a load whose input has not ended. Only one that commits every so often commits what it has.
 func (l *Loader) Stop(ctx context.Context) error {
-	return l.last(ctx, func(ctx context.Context) error {
+	return l.callAndEnd(ctx, func(ctx context.Context) error {
 		if !l.options.automatic() || l.writer == nil || l.writer.rows == 0 {
 			return nil
 		}
-		return l.cut(ctx)
+		return l.commitSoFar(ctx)
 	})
 }
 
@@ -223,7 +224,7 @@ func (l *Loader) Err() error {
 	}
 }
 
-func (l *Loader) last(ctx context.Context, do func(context.Context) error) error {
+func (l *Loader) callAndEnd(ctx context.Context, do func(context.Context) error) error {
 	return l.call(ctx, func(ctx context.Context) error {
 		err := do(ctx)
 		if err == nil {

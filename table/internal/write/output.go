@@ -27,13 +27,13 @@ type output struct {
 	columns          int  // how many the first run had
 	partial          bool // some row is not an upsert of the whole row
 
-	targets  []*target       // by partition number; nil for one that has no row yet
-	files    []manifest.File // on disk, and the writer's to remove
-	unsynced []manifest.File // those of files that are likely to be folded before the commit
-	open     *appender       // a keyless file that the next run may continue
+	targets  []*targetPartition // by partition number; nil for one that has no row yet
+	files    []manifest.File    // on disk, and the writer's to remove
+	unsynced []manifest.File    // those of files that are likely to be folded before the commit
+	open     *keylessFile       // a keyless file that the next run may continue
 
 	inline  []byte
-	inlined map[int]*window // a transaction's inline blocks, by their start
+	inlined map[int]*keyChunk // a transaction's inline blocks, by their start
 }
 
 // write stores a run: each large segment in a Parquet file if it can be, and the others together in a log file.
@@ -44,14 +44,14 @@ func (o *output) write(ctx context.Context, r *run) error {
 		r.keys.Append(r.schema, r.pick(r.schema, r.schema.Key))
 	}
 	segments := o.arrange(r)
-	r.settle(segments)
+	r.reorder(segments)
 	var logged []segment
 	for _, s := range segments {
 		var err error
 		large := float64(len(s.rows))*r.rowBytes >= float64(o.sizes.large)
 		switch {
 		case r.keys == nil && (large || o.open != nil && o.open.target == s.target):
-			err = o.append(ctx, r, s)
+			err = o.appendKeyless(ctx, r, s)
 		case large && s.unique && r.wholeRows() && !o.foldsLater(r, s.target):
 			err = o.writeFile(ctx, r, manifest.Parquet, []segment{s})
 		default:
@@ -68,7 +68,7 @@ func (o *output) write(ctx context.Context, r *run) error {
 		return o.writeInline(ctx, r, logged)
 	}
 	for len(logged) > 0 {
-		n := o.sharingAFile(r, logged)
+		n := o.segmentsInNextFile(r, logged)
 		if err := o.writeFile(ctx, r, manifest.Log, logged[:n]); err != nil {
 			return err
 		}
@@ -110,14 +110,14 @@ func (o *output) fitsInline(r *run) bool {
 
 func (o *output) writeInline(ctx context.Context, r *run, segments []segment) error {
 	if o.transaction && r.keys != nil {
-		o.inlined = make(map[int]*window, len(segments))
+		o.inlined = make(map[int]*keyChunk, len(segments))
 		start := 0
 		for _, s := range segments {
-			w := &window{keys: r.keys.Select(s.rows), shapes: r.shapes.List}
+			chunk := &keyChunk{keys: r.keys.Select(s.rows), shapes: r.shapes.List}
 			for _, row := range s.rows {
-				w.shapeOf = append(w.shapeOf, r.shapeIndex(int(row)))
+				chunk.shapeOf = append(chunk.shapeOf, r.shapeIndex(int(row)))
 			}
-			o.inlined[start] = w
+			o.inlined[start] = chunk
 			start += len(s.rows)
 		}
 	}
@@ -137,7 +137,7 @@ func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, 
 			rows = append(rows, s.rows...)
 		}
 	}
-	ids, shapes := r.stored()
+	ids, shapes := r.fileColumns()
 	f, err := o.create(kind, r.schema, mor.ColumnsOf(r.schema, ids), int(r.rowBytes)*len(rows))
 	if err != nil {
 		return err
@@ -168,8 +168,8 @@ func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, 
 	return nil
 }
 
-// stored returns the columns that a file of the run's rows needs, and its shapes.
-func (r *run) stored() ([]schema.ColumnID, []change.Shape) {
+// fileColumns returns the columns that a file of the run's rows needs, and its shapes.
+func (r *run) fileColumns() ([]schema.ColumnID, []change.Shape) {
 	if !r.schema.Keyed() {
 		ids := r.ids
 		if len(ids) == 0 {
@@ -198,10 +198,10 @@ func (r *run) countDeletes(rows []int32) (n int) {
 
 // finish makes every file durable.
 func (o *output) finish(ctx context.Context, s *schema.Schema) error {
-	if err := o.closeAppender(); err != nil {
+	if err := o.closeKeylessFile(); err != nil {
 		return err
 	}
-	if err := o.foldLoads(ctx, s); err != nil || len(o.files) == 0 {
+	if err := o.foldEmptyPartitions(ctx, s); err != nil || len(o.files) == 0 {
 		return err
 	}
 	for _, f := range o.unsynced {
@@ -222,7 +222,7 @@ func (o *output) changes(rows int64) manifest.Changes {
 			continue
 		}
 		part := manifest.Part{Partition: t.name, Blocks: t.blocks}
-		if t.stored > 0 {
+		if t.bytes > 0 {
 			part.Buckets = o.finalBuckets(t)
 		}
 		c.Parts = append(c.Parts, part)

@@ -34,7 +34,8 @@ func (p *partitions) assign(c *changes, s *schema.Schema) error {
 	var name, last []byte
 	var number int32
 	for row := range c.partitionOf {
-		if name = index.AppendPartition(name[:0], columns, row); !bytes.Equal(name, last) {
+		name = index.AppendPartition(name[:0], columns, row)
+		if !bytes.Equal(name, last) {
 			var known bool
 			if number, known = p.numbers[string(name)]; !known {
 				var err error
@@ -60,7 +61,8 @@ func (p *partitions) add(name string) (int32, error) {
 		return 0, fault.Invalidf("the row is outside the overwritten partitions (%s)", p.within)
 	}
 	if t := p.table; t.Groups(name) == nil {
-		if p.added++; t.PartitionCount()+p.added > limit.TableBuckets/t.Buckets {
+		p.added++
+		if t.PartitionCount()+p.added > limit.TableBuckets/t.Buckets {
 			return 0, fault.Invalidf("with %d buckets in each, table %q may have %d partitions at most; delete some, or use a table "+
 				"with fewer buckets or coarser partitions", t.Buckets, t.Name, limit.TableBuckets/t.Buckets)
 		}

@@ -34,12 +34,12 @@ func (p *position) stored() *manifest.Position {
 // skip passes rows that an earlier load committed, and checks that they are the same.
 func (l *Loader) skip(batch arrow.RecordBatch) error {
 	w := l.writer
-	layout, err := w.bind(batch)
+	b, err := w.bind(batch)
 	if err != nil {
 		return err
 	}
-	err = eachPiece(batch, layout, w.runs.out.sizes.piece, func(piece arrow.RecordBatch) error {
-		in, err := decode(piece, layout, w.schema, w.bound)
+	err = eachPiece(batch, b, w.runs.out.sizes.piece, func(piece arrow.RecordBatch) error {
+		in, err := decode(piece, b, w.schema, w.bound)
 		if err == nil {
 			l.position.advance(hashRows(&in.changes, w.table, w.schema))
 		}

@@ -20,11 +20,11 @@ const defaultGroup schema.GroupSet = 1
 type signature struct {
 	delete, carriesAll bool
 	carried            []byte
-	valued             schema.GroupSet // the groups for which the row has an ordering value
+	hasOrder           schema.GroupSet // the groups for which the row has an ordering value
 }
 
 func (a signature) equal(b signature) bool {
-	return a.valued == b.valued && a.carriesAll == b.carriesAll && bytes.Equal(a.carried, b.carried)
+	return a.hasOrder == b.hasOrder && a.carriesAll == b.carriesAll && bytes.Equal(a.carried, b.carried)
 }
 
 // shaper applies the rules of upserts and deletes to one batch.
@@ -62,9 +62,9 @@ func (in *input) shapeChanges(s *schema.Schema, bound schema.GroupSet) error {
 	if !uniform {
 		return p.shapeEach()
 	}
-	sign, err := p.signature(0)
+	sig, err := p.signature(0)
 	if err == nil {
-		_, err = p.shape(0, sign)
+		_, err = p.shape(0, sig)
 	}
 	return err
 }
@@ -77,14 +77,14 @@ func (p *shaper) shapeEach() error {
 	}{{number: absent}, {number: absent}}
 	p.shapeOf, p.known = make([]int32, p.rows), map[string]int32{}
 	for row := range p.shapeOf {
-		sign, err := p.signature(row)
+		sig, err := p.signature(row)
 		if err != nil {
 			return err
 		}
-		like := &last[bit(sign.delete)]
-		if like.number == absent || !like.equal(sign) {
-			like.signature = sign
-			if like.number, err = p.recall(row, sign); err != nil {
+		like := &last[bit(sig.delete)]
+		if like.number == absent || !like.equal(sig) {
+			like.signature = sig
+			if like.number, err = p.cachedShape(row, sig); err != nil {
 				return err
 			}
 		}
@@ -103,13 +103,13 @@ func bit(set bool) byte {
 	return 0
 }
 
-// recall is shape, computed once for each signature.
-func (p *shaper) recall(row int, sign signature) (number int32, err error) {
-	p.key = binary.LittleEndian.AppendUint64(p.key[:0], uint64(sign.valued))
-	p.key = append(append(p.key, bit(sign.delete), bit(sign.carriesAll)), sign.carried...)
+// cachedShape is shape, computed once for each signature.
+func (p *shaper) cachedShape(row int, sig signature) (number int32, err error) {
+	p.key = binary.LittleEndian.AppendUint64(p.key[:0], uint64(sig.hasOrder))
+	p.key = append(append(p.key, bit(sig.delete), bit(sig.carriesAll)), sig.carried...)
 	number, ok := p.known[string(p.key)]
 	if !ok {
-		number, err = p.shape(row, sign)
+		number, err = p.shape(row, sig)
 		p.known[string(p.key)] = number
 	}
 	return number, err
@@ -118,29 +118,29 @@ func (p *shaper) recall(row int, sign signature) (number int32, err error) {
 // signature also refuses an upsert that has a value for an ordered group, but no ordering value. So an upsert
 // touches exactly the ordered groups in valued.
 func (p *shaper) signature(row int) (signature, error) {
-	sign := signature{delete: p.deletes(row)}
-	sign.carried, sign.carriesAll = p.carriedBits(row)
+	sig := signature{delete: p.deletes(row)}
+	sig.carried, sig.carriesAll = p.carriedBits(row)
 	for i := range p.ordered {
 		g := &p.ordered[i]
 		if g.order != absent && !p.vectors[g.order].IsNull(row) {
-			sign.valued |= 1 << g.group
+			sig.hasOrder |= 1 << g.group
 			continue
 		}
-		if sign.delete || p.bound != 0 && !p.bound.Has(g.group) {
+		if sig.delete || p.bound != 0 && !p.bound.Has(g.group) {
 			continue
 		}
 		for _, member := range g.members {
 			if !p.vectors[member].IsNull(row) {
-				return sign, p.unordered(row, g.group)
+				return sig, p.unordered(row, g.group)
 			}
 		}
 	}
-	return sign, nil
+	return sig, nil
 }
 
 // shape returns the number of a row's shape.
-func (p *shaper) shape(row int, sign signature) (int32, error) {
-	shape := change.Shape{Delete: sign.delete, Columns: make([]schema.ColumnID, 0, len(p.fields))}
+func (p *shaper) shape(row int, sig signature) (int32, error) {
+	shape := change.Shape{Delete: sig.delete, Columns: make([]schema.ColumnID, 0, len(p.fields))}
 	for i, f := range p.fields {
 		if f.key || !p.carries(row, i) {
 			continue
@@ -150,14 +150,14 @@ func (p *shaper) shape(row int, sign signature) (int32, error) {
 				p.schema.Groups[f.Group].Name, p.schema.GroupNames(p.bound))}
 		}
 		order := p.schema.Groups[f.Group].Order
-		if order != 0 && !sign.valued.Has(f.Group) || sign.delete && f.ID != order {
+		if order != 0 && !sig.hasOrder.Has(f.Group) || sig.delete && f.ID != order {
 			continue
 		}
 		shape.Groups |= 1 << f.Group
 		shape.Columns = append(shape.Columns, f.ID)
 	}
 	switch {
-	case sign.delete:
+	case sig.delete:
 		shape.Groups = cmp.Or(p.bound, p.schema.AllGroups())
 	case shape.Groups == 0:
 		shape.Groups = cmp.Or(p.bound, defaultGroup)

@@ -27,9 +27,9 @@ type Writer struct {
 
 	base, schema *schema.Schema // they differ once the writer has evolved the table
 	partitions   partitions
-	runs         runs
-	rows         int64 // given so far, but for the one that is held
-	held         *retraction
+	runs         spiller
+	rows         int64 // given so far, but for a pending -U
+	pending      *retraction
 	digest       manifest.Digest
 	position     *position // nil unless a loader keeps one
 }
@@ -152,21 +152,21 @@ func (w *Writer) unpin() {
 
 // write takes in a batch. If it is the only one, it stays valid until the commit.
 func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) error {
-	l, err := w.bind(batch)
+	b, err := w.bind(batch)
 	if err != nil {
 		return err
 	}
 	most := w.runs.out.sizes.piece
-	if weight, borrowed := weigh(batch, l); only && weight-borrowed <= w.runs.out.sizes.run {
-		most = weight
+	if footprint, borrowed := estimateFootprint(batch, b); only && footprint-borrowed <= w.runs.out.sizes.run {
+		most = footprint
 	} else {
 		only = false
 	}
-	return eachPiece(batch, l, most, func(piece arrow.RecordBatch) error {
+	return eachPiece(batch, b, most, func(piece arrow.RecordBatch) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		in, err := decode(piece, l, w.schema, w.bound)
+		in, err := decode(piece, b, w.schema, w.bound)
 		if err != nil {
 			return err
 		}
@@ -174,7 +174,7 @@ func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) 
 	})
 }
 
-func (w *Writer) bind(batch arrow.RecordBatch) (_ *layout, err error) {
+func (w *Writer) bind(batch arrow.RecordBatch) (_ *binding, err error) {
 	if err := checkLengths(batch); err != nil {
 		return nil, err
 	}
@@ -186,9 +186,9 @@ func (w *Writer) bind(batch arrow.RecordBatch) (_ *layout, err error) {
 	return bind(batch.Schema(), w.schema, w.options.Refresh != nil)
 }
 
-// accept settles a batch's retractions, and adds the rest of it to the run.
+// accept decides the fate of a batch's -U rows, and adds the rest of it to the run.
 func (w *Writer) accept(ctx context.Context, in *input, only bool) error {
-	if err := w.release(ctx, in); err != nil {
+	if err := w.flushPending(ctx, in); err != nil {
 		return err
 	}
 	if err := w.partitions.assign(&in.changes, w.schema); err != nil {
@@ -198,15 +198,15 @@ func (w *Writer) accept(ctx context.Context, in *input, only bool) error {
 	if w.options.Stream != nil {
 		hashes = hashRows(&in.changes, w.table, w.schema)
 	}
-	settled, survivors := in.rows, in.survivors(w.schema)
+	decided, survivors := in.rows, in.survivors(w.schema)
 	if in.endsInRetraction() {
-		w.held = in.lastRetraction(w.schema, hashes)
-		settled--
+		w.pending = in.lastRetraction(w.schema, hashes)
+		decided--
 	}
-	w.rows += int64(settled)
+	w.rows += int64(decided)
 	if hashes != nil {
 		addInAnyOrder(&w.digest, hashes, survivors)
-		w.position.advance(hashes[:settled])
+		w.position.advance(hashes[:decided])
 	}
 	if only && survivors == nil {
 		w.runs.borrow(&in.changes)
@@ -215,21 +215,22 @@ func (w *Writer) accept(ctx context.Context, in *input, only bool) error {
 	return w.runs.add(ctx, &in.changes, survivors, w.schema, w.partitions.names)
 }
 
-// release settles the held -U, if there is one: it is dropped if next, which may be nil, starts with its +U.
-func (w *Writer) release(ctx context.Context, next *input) error {
-	held := w.held
-	if held == nil {
+// flushPending adds the pending -U to the run, if there is one. It drops it instead if next, which may be nil, starts
+// with its +U.
+func (w *Writer) flushPending(ctx context.Context, next *input) error {
+	pending := w.pending
+	if pending == nil {
 		return nil
 	}
-	w.held = nil
+	w.pending = nil
 	w.rows++
-	w.position.advance(held.hash)
-	if next != nil && next.updates(next.pick(w.schema, w.schema.Key), 0, held.pick(w.schema, w.schema.Key), 0) {
+	w.position.advance(pending.hash)
+	if next != nil && next.updates(next.pick(w.schema, w.schema.Key), 0, pending.pick(w.schema, w.schema.Key), 0) {
 		return nil
 	}
-	addInAnyOrder(&w.digest, held.hash, nil)
-	if err := w.partitions.assign(&held.changes, w.schema); err != nil {
+	addInAnyOrder(&w.digest, pending.hash, nil)
+	if err := w.partitions.assign(&pending.changes, w.schema); err != nil {
 		return err
 	}
-	return w.runs.add(ctx, &held.changes, nil, w.schema, w.partitions.names)
+	return w.runs.add(ctx, &pending.changes, nil, w.schema, w.partitions.names)
 }

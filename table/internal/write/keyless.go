@@ -9,18 +9,18 @@ import (
 	"github.com/tarnlake/tarn/mor"
 )
 
-// appender is an unfinished Parquet file of a table without a key. Such rows need no order, so the file takes
-// one run after another until it has the size that the table aims at.
-type appender struct {
+// keylessFile is an unfinished Parquet file of a table without a key. Such rows need no order, so the file takes one
+// run after another until it has the size that the table aims at.
+type keylessFile struct {
 	file   *mor.Writer
-	target *target
+	target *targetPartition
 	schema *schema.Schema
 }
 
-// append adds a segment to the open file, or to a new one if that cannot take it.
-func (o *output) append(ctx context.Context, r *run, s segment) error {
+// appendKeyless adds a segment to the open file, or to a new one if that cannot take it.
+func (o *output) appendKeyless(ctx context.Context, r *run, s segment) error {
 	if a := o.open; a != nil && (a.target != s.target || a.schema != r.schema || a.file.Size() >= o.table.Settings.BucketSize) {
-		if err := o.closeAppender(); err != nil {
+		if err := o.closeKeylessFile(); err != nil {
 			return err
 		}
 	}
@@ -30,12 +30,12 @@ func (o *output) append(ctx context.Context, r *run, s segment) error {
 		if err != nil {
 			return err
 		}
-		o.open = &appender{file: f, target: s.target, schema: r.schema}
+		o.open = &keylessFile{file: f, target: s.target, schema: r.schema}
 	}
 	return r.encode(ctx, o.open.file, []change.Shape{{Groups: r.schema.AllGroups(), Columns: ids}}, s.rows)
 }
 
-func (o *output) closeAppender() error {
+func (o *output) closeKeylessFile() error {
 	a := o.open
 	if a == nil {
 		return nil

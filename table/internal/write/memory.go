@@ -15,7 +15,7 @@ const keyOverhead = 48
 
 // sizes are the amounts, in bytes of decoded rows, by which a writer works.
 type sizes struct {
-	run   int // a writer holds two: one that fills while the other is spilled
+	run   int // a writer has two: one that fills while the other is spilled
 	piece int // of a batch, decoded at one time
 	large int // a segment that is worth a Parquet file of its own
 }
@@ -34,20 +34,20 @@ func sizesFor(budget int64, s *schema.Schema) sizes {
 	return sizes{run: run, piece: run / 2, large: min(run/16, large)}
 }
 
-// weight is the memory that c takes until it is in a file.
-func (c *changes) weight(s *schema.Schema) int {
-	weight := c.size() + keyOverhead*c.rows
+// footprint is the memory that c takes until it is in a file.
+func (c *changes) footprint(s *schema.Schema) int {
+	footprint := c.size() + keyOverhead*c.rows
 	for _, id := range s.Key {
 		if v := c.vector(id); v != nil {
-			weight += v.Size()
+			footprint += v.Size()
 		}
 	}
-	return weight
+	return footprint
 }
 
-// weightWith is c's weight once it has the rows of more, with NULLs in the columns that only one of them has.
-func (c *changes) weightWith(more *changes, s *schema.Schema) int {
-	return c.weight(s) + more.weight(s) + c.padding(more) + more.padding(c)
+// footprintWith is c's footprint once it has the rows of more, with NULLs in the columns that only one of them has.
+func (c *changes) footprintWith(more *changes, s *schema.Schema) int {
+	return c.footprint(s) + more.footprint(s) + c.padding(more) + more.padding(c)
 }
 
 func (c *changes) padding(other *changes) (bytes int) {
@@ -59,39 +59,39 @@ func (c *changes) padding(other *changes) (bytes int) {
 	return bytes
 }
 
-// weigh estimates the weight of a batch once it is decoded, and how much of that it can borrow.
-func weigh(batch arrow.RecordBatch, l *layout) (weight, borrowed int) {
+// estimateFootprint estimates the memory that a batch takes once it is decoded, and how much of that it can borrow.
+func estimateFootprint(batch arrow.RecordBatch, b *binding) (footprint, borrowed int) {
 	const unknownWidth = 64
 	rows := int(batch.NumRows())
-	weight = keyOverhead * rows
-	for _, f := range l.fields {
+	footprint = keyOverhead * rows
+	for _, f := range b.fields {
 		values, size := batch.Column(f.at), f.Type.Width()*rows
 		if texts, ok := values.(array.BinaryLike); ok && texts.Len() > 0 {
 			size = max(size, 4*rows+int(texts.ValueOffset64(rows-1)-texts.ValueOffset64(0))+texts.ValueLen(rows-1))
 		} else if size == 0 {
 			size = unknownWidth * rows
 		}
-		weight += size
+		footprint += size
 		if f.key {
-			weight += size
+			footprint += size
 		}
 		if values.DataType().ID() == f.Type.Arrow().ID() {
 			borrowed += size
 		}
 	}
-	return weight, borrowed
+	return footprint, borrowed
 }
 
-// eachPiece calls use with consecutive slices of a batch, each of one row or of at most the given weight.
-func eachPiece(batch arrow.RecordBatch, l *layout, most int, use func(arrow.RecordBatch) error) error {
+// eachPiece calls use with consecutive slices of a batch, each of one row or of at most the given footprint.
+func eachPiece(batch arrow.RecordBatch, b *binding, most int, use func(arrow.RecordBatch) error) error {
 	rows := batch.NumRows()
 	if rows == 0 {
 		return nil
 	}
-	if weight, _ := weigh(batch, l); weight <= most || rows == 1 {
+	if footprint, _ := estimateFootprint(batch, b); footprint <= most || rows == 1 {
 		return use(batch)
 	}
-	half := func(half arrow.RecordBatch) error { return eachPiece(half, l, most, use) }
+	half := func(half arrow.RecordBatch) error { return eachPiece(half, b, most, use) }
 	if err := withSlice(batch, 0, rows/2, half); err != nil {
 		return err
 	}

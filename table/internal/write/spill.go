@@ -10,20 +10,20 @@ import (
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
-// runs holds a writer's rows within its share of memory. While one run is spilled, the next one fills.
-type runs struct {
-	out   output // the spill's while there is one
+// spiller keeps a writer's rows within its share of memory. While one run is written to files, the next one fills.
+type spiller struct {
+	out   output // used only by the spill while there is one
 	share budget.Share
 
-	filling     *changes
-	other       *changes // being spilled, or empty and kept for its memory
-	otherWeight int
+	filling        *changes
+	other          *changes // being spilled, or empty and kept for its memory
+	otherFootprint int
 
 	spilled chan error // nil unless a spill is under way
 	cancel  context.CancelFunc
 }
 
-func (r *runs) start(eng *engine.Engine, t *manifest.Table, o Options) {
+func (r *spiller) start(eng *engine.Engine, t *manifest.Table, o Options) {
 	r.share, r.filling = eng.Writers.Share(), new(changes)
 	r.out = output{
 		eng: eng, table: t, reservation: eng.Log.Reserve(), sizes: sizesFor(eng.Writers.Total(), t.Schema()),
@@ -32,25 +32,26 @@ func (r *runs) start(eng *engine.Engine, t *manifest.Table, o Options) {
 }
 
 // borrow makes c the only run.
-func (r *runs) borrow(c *changes) {
+func (r *spiller) borrow(c *changes) {
 	r.filling = c
 	r.share.Hold(int64(keyOverhead * c.rows))
 }
 
 // add copies rows of c: those listed, or all if there is no list.
-func (r *runs) add(ctx context.Context, c *changes, rows []int32, s *schema.Schema, partitions []string) error {
-	if r.filling.rows > 0 && r.filling.weightWith(c, s) > r.out.sizes.run {
+func (r *spiller) add(ctx context.Context, c *changes, rows []int32, s *schema.Schema, partitions []string) error {
+	if r.filling.rows > 0 && r.filling.footprintWith(c, s) > r.out.sizes.run {
 		if err := r.spill(ctx, s, partitions); err != nil {
 			return err
 		}
 	}
 	first := r.filling.rows == 0
 	r.filling.add(c, rows)
-	weight := r.filling.weight(s)
+	footprint := r.filling.footprint(s)
 	if first && r.filling.rows > 0 {
-		r.reserve(weight)
+		r.reserve(footprint)
 	}
-	if r.share.Hold(int64(weight + r.otherWeight)); !r.share.Over() || r.filling.rows == 0 {
+	r.share.Hold(int64(footprint + r.otherFootprint))
+	if !r.share.Over() || r.filling.rows == 0 {
 		return nil
 	}
 	if err := r.spill(ctx, s, partitions); err != nil {
@@ -64,10 +65,10 @@ func (r *runs) add(ctx context.Context, c *changes, rows []int32, s *schema.Sche
 }
 
 // reserve sizes a new run at once if it is known to grow large, which saves copying it as it grows.
-func (r *runs) reserve(weight int) {
-	times := float64(r.otherWeight) / float64(weight)
+func (r *spiller) reserve(footprint int) {
+	times := float64(r.otherFootprint) / float64(footprint)
 	if r.other == nil && len(r.out.targets) == 0 {
-		times = min(float64(r.out.sizes.run)/float64(weight), float64(r.out.expectedRows)/float64(r.filling.rows))
+		times = min(float64(r.out.sizes.run)/float64(footprint), float64(r.out.expectedRows)/float64(r.filling.rows))
 	}
 	if times > 1 {
 		r.filling.reserve(times)
@@ -75,7 +76,7 @@ func (r *runs) reserve(weight int) {
 }
 
 // spill starts writing the run that was filling.
-func (r *runs) spill(ctx context.Context, s *schema.Schema, partitions []string) error {
+func (r *spiller) spill(ctx context.Context, s *schema.Schema, partitions []string) error {
 	if err := r.wait(ctx); err != nil {
 		return err
 	}
@@ -85,11 +86,12 @@ func (r *runs) spill(ctx context.Context, s *schema.Schema, partitions []string)
 		return err
 	}
 	full := &run{changes: r.filling, schema: s, partitions: partitions}
-	if r.filling = r.other; r.filling == nil {
+	r.filling = r.other
+	if r.filling == nil {
 		r.filling = new(changes)
 	}
 	r.filling.empty()
-	r.other, r.otherWeight = full.changes, full.weight(s)
+	r.other, r.otherFootprint = full.changes, full.footprint(s)
 	ctx, r.cancel = context.WithCancel(ctx)
 	spilled := make(chan error, 1)
 	r.spilled = spilled
@@ -101,7 +103,7 @@ func (r *runs) spill(ctx context.Context, s *schema.Schema, partitions []string)
 }
 
 // wait returns once no spill is under way, with its error.
-func (r *runs) wait(ctx context.Context) (err error) {
+func (r *spiller) wait(ctx context.Context) (err error) {
 	if r.spilled == nil {
 		return nil
 	}
@@ -117,7 +119,7 @@ func (r *runs) wait(ctx context.Context) (err error) {
 }
 
 // finish writes the last run, and makes all files durable.
-func (r *runs) finish(ctx context.Context, s *schema.Schema, partitions []string) error {
+func (r *spiller) finish(ctx context.Context, s *schema.Schema, partitions []string) error {
 	if err := r.wait(ctx); err != nil {
 		return err
 	}
@@ -131,17 +133,17 @@ func (r *runs) finish(ctx context.Context, s *schema.Schema, partitions []string
 }
 
 // free gives back all memory. No spill may be under way.
-func (r *runs) free() {
+func (r *spiller) free() {
 	r.filling.free()
 	if r.other != nil {
 		r.other.free()
 	}
-	r.other, r.otherWeight = nil, 0
+	r.other, r.otherFootprint = nil, 0
 	r.share.Hold(0)
 }
 
 // close stops any spill, and removes the files that no commit took.
-func (r *runs) close() {
+func (r *spiller) close() {
 	if r.spilled != nil {
 		r.cancel()
 		_ = r.wait(context.Background()) // it was cancelled

@@ -13,8 +13,8 @@ import (
 
 const absent = -1
 
-// layout says which field of a batch holds which column.
-type layout struct {
+// binding says which field of a batch is which column.
+type binding struct {
 	fields      []field // ascending by column id
 	op, carried int     // the places of the reserved fields, or absent
 }
@@ -26,47 +26,47 @@ type field struct {
 }
 
 // bind matches a batch's fields with columns by name. Only tarn itself may name hidden ones.
-func bind(batch *arrow.Schema, s *schema.Schema, hidden bool) (*layout, error) {
-	l := &layout{fields: make([]field, 0, batch.NumFields()), op: absent, carried: absent}
-	names := finder{columns: s.Columns}
+func bind(batch *arrow.Schema, s *schema.Schema, hidden bool) (*binding, error) {
+	result := &binding{fields: make([]field, 0, batch.NumFields()), op: absent, carried: absent}
+	names := columnsByName{columns: s.Columns}
 	for at := range batch.NumFields() {
 		name := batch.Field(at).Name
 		switch {
 		case name == change.CommitField:
-		case name == change.OpField && l.op == absent:
-			l.op = at
-		case name == change.CarriedField && l.carried == absent:
-			l.carried = at
+		case name == change.OpField && result.op == absent:
+			result.op = at
+		case name == change.CarriedField && result.carried == absent:
+			result.carried = at
 		case schema.Reserved(name):
-			return nil, twice(name)
+			return nil, duplicateColumn(name)
 		default:
 			c := names.find(name)
 			if c == nil || c.Hidden && !hidden {
 				_, err := s.ByName(name)
 				return nil, err
 			}
-			l.fields = append(l.fields, field{c, at, s.IsKey(c.ID)})
+			result.fields = append(result.fields, field{c, at, s.IsKey(c.ID)})
 		}
 	}
-	slices.SortFunc(l.fields, func(a, b field) int { return cmp.Compare(a.ID, b.ID) })
-	for i := 1; i < len(l.fields); i++ {
-		if l.fields[i].ID == l.fields[i-1].ID {
-			return nil, twice(l.fields[i].Name)
+	slices.SortFunc(result.fields, func(a, b field) int { return cmp.Compare(a.ID, b.ID) })
+	for i := 1; i < len(result.fields); i++ {
+		if result.fields[i].ID == result.fields[i-1].ID {
+			return nil, duplicateColumn(result.fields[i].Name)
 		}
 	}
-	return l, nil
+	return result, nil
 }
 
-func twice(name string) error { return fault.Invalidf("the input has column %q twice", name) }
+func duplicateColumn(name string) error { return fault.Invalidf("the input has column %q twice", name) }
 
-// finder looks columns up by name. It needs no index while they are asked for in the table's order.
-type finder struct {
+// columnsByName looks columns up by name. It builds no index while they are asked for in the table's order.
+type columnsByName struct {
 	columns []schema.Column
 	next    int
 	index   map[string]int
 }
 
-func (f *finder) find(name string) *schema.Column {
+func (f *columnsByName) find(name string) *schema.Column {
 	for ; f.next < len(f.columns); f.next++ {
 		if f.columns[f.next].Name == name {
 			return &f.columns[f.next]
