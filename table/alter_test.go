@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/tabletest"
 )
 
 func int64Field(name string) arrow.Field {
@@ -13,23 +14,23 @@ func int64Field(name string) arrow.Field {
 }
 
 func TestAlterationsAreOneCommitAndEarlierCommitsKeepTheirColumns(t *testing.T) {
-	w, ctx := newWritable(t, "id int32, a string, b string", keyedBy("id")), t.Context()
-	w.put("id,a,b 1,x,y")
+	w, ctx := tabletest.New(t, "id int32, a string, b string", tabletest.KeyedBy("id")), t.Context()
+	w.Put("id,a,b 1,x,y")
 	commit, err := w.Alter(ctx,
 		table.DropColumn("a"), table.RenameColumn("b", "c"), table.AddColumn(int64Field("a"), ""), table.WidenColumn(int64Field("id")))
-	w.ok(err)
-	w.equal(commit, 2)
-	w.put("id,a 5000000000,7")
+	w.OK(err)
+	w.Equal(commit, 2)
+	w.Put("id,a 5000000000,7")
 	for range 2 {
-		w.holds("1,y, 5000000000,,7")
-		w.gives(w.Scan(ctx, table.Query{At: table.AtCommit(1), Where: "a = 'x'"}), "1,x,y")
-		w.ok(w.Compact(ctx, table.CompactOptions{}))
+		w.HasRows("1,y, 5000000000,,7")
+		w.Gives(w.Scan(ctx, table.Query{At: table.AtCommit(1), Where: "a = 'x'"}), "1,x,y")
+		w.OK(w.Compact(ctx, table.CompactOptions{}))
 	}
 }
 
 func TestARefusedAlterationUndoesThoseBeforeIt(t *testing.T) {
-	w := newWritable(t, "id int64, ts int64, s string, n int64", table.Spec{Key: []string{"id"}, OrderBy: "ts"})
-	w.put("id,ts,s,n 1,1,x,2")
+	w := tabletest.New(t, "id int64, ts int64, s string, n int64", table.Spec{Key: []string{"id"}, OrderBy: "ts"})
+	w.Put("id,ts,s,n 1,1,x,2")
 	for reason, refused := range map[string]table.Alteration{
 		"key":      table.DropColumn("id"),
 		"order":    table.DropColumn("ts"),
@@ -39,21 +40,21 @@ func TestARefusedAlterationUndoesThoseBeforeIt(t *testing.T) {
 		"duration": table.Set("retain", "long"),
 		"unknown":  {},
 	} {
-		w.fails(errorOf(w.Alter(t.Context(), table.DropColumn("n"), table.Set("retain", "5m"), refused)), table.ErrInvalid, reason)
+		w.Fails(tabletest.ErrorOf(w.Alter(t.Context(), table.DropColumn("n"), table.Set("retain", "5m"), refused)), table.ErrInvalid, reason)
 	}
-	w.holds("1,1,x,2")
+	w.HasRows("1,1,x,2")
 	spec, err := w.Spec(t.Context())
-	w.ok(err)
-	w.equal([]any{spec.Settings["retain"], w.described().Commit}, "[1h 1]")
+	w.OK(err)
+	w.Equal([]any{spec.Settings["retain"], w.Described().Commit}, "[1h 1]")
 }
 
 func TestSettingsTakeNoCommitAndFollowTheirColumns(t *testing.T) {
-	w, ctx := newWritable(t, "id int64, a string, b string", keyedBy("id")), t.Context()
+	w, ctx := tabletest.New(t, "id int64, a string, b string", tabletest.KeyedBy("id")), t.Context()
 	commit, err := w.Alter(ctx, table.Set("bloom", "a,b"))
-	w.ok(err)
-	w.equal(commit, 0)
-	w.ok(errorOf(w.Alter(ctx, table.DropColumn("a"), table.RenameColumn("b", "c"))))
+	w.OK(err)
+	w.Equal(commit, 0)
+	w.OK(tabletest.ErrorOf(w.Alter(ctx, table.DropColumn("a"), table.RenameColumn("b", "c"))))
 	spec, err := w.Spec(ctx)
-	w.ok(err)
-	w.equal(spec.Settings["bloom"], "c")
+	w.OK(err)
+	w.Equal(spec.Settings["bloom"], "c")
 }

@@ -9,14 +9,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/tabletest"
 )
 
 func TestParametersStayValues(t *testing.T) {
-	w, ctx := newWritable(t, "id int64, s string, day date", keyedBy("id")), t.Context()
-	w.put("id,s,day 1,it's,2024-03-01 2,?,2024-03-02 3,,")
+	w, ctx := tabletest.New(t, "id int64, s string, day date", tabletest.KeyedBy("id")), t.Context()
+	w.Put("id,s,day 1,it's,2024-03-01 2,?,2024-03-02 3,,")
 	ids := func(want, where string, params ...any) {
 		t.Helper()
-		w.gives(w.Scan(ctx, table.Query{Columns: []string{"id"}, Where: where, Params: params}), want)
+		w.Gives(w.Scan(ctx, table.Query{Columns: []string{"id"}, Where: where, Params: params}), want)
 	}
 	ids("1", "s = ?", "it's")
 	ids("", "s = ?", "x' or s <> 'x")
@@ -28,24 +29,24 @@ func TestParametersStayValues(t *testing.T) {
 }
 
 func TestABadQueryIsInvalid(t *testing.T) {
-	w := newWritable(t, "id int64, name string", keyedBy("id"))
+	w := tabletest.New(t, "id int64, name string", tabletest.KeyedBy("id"))
 	for reason, q := range map[string]table.Query{
 		`did you mean "name"`: {Columns: []string{"nme"}},
 		`"idd"`:               {Where: "idd = 1"},
 		"parameter":           {Where: "id = ? or id = ?", Params: []any{1}},
 		"negative":            {Limit: -1},
 	} {
-		w.fails(lastError(w.Scan(t.Context(), q)), table.ErrInvalid, reason)
-		w.fails(errorOf(w.Count(t.Context(), q)), table.ErrInvalid, reason)
+		w.Fails(tabletest.LastError(w.Scan(t.Context(), q)), table.ErrInvalid, reason)
+		w.Fails(tabletest.ErrorOf(w.Count(t.Context(), q)), table.ErrInvalid, reason)
 	}
 }
 
 // newLarge returns a table of 60,000 rows, of which a third have n = 2 in a log and the rest n = 1 in base files.
-func newLarge(t *testing.T) *writable {
-	w := newWritable(t, scrambledColumns, table.Spec{Key: []string{"id"}, Buckets: 4})
-	w.ok(errorOf(w.Write(t.Context(), scrambledRows(0, 60_000, 1))))
-	w.ok(w.Compact(t.Context(), table.CompactOptions{}))
-	w.ok(errorOf(w.Write(t.Context(), scrambledRows(0, 20_000, 2))))
+func newLarge(t *testing.T) *tabletest.Fixture {
+	w := tabletest.New(t, tabletest.ScrambledColumns, table.Spec{Key: []string{"id"}, Buckets: 4})
+	w.OK(tabletest.ErrorOf(w.Write(t.Context(), tabletest.ScrambledRows(0, 60_000, 1))))
+	w.OK(w.Compact(t.Context(), table.CompactOptions{}))
+	w.OK(tabletest.ErrorOf(w.Write(t.Context(), tabletest.ScrambledRows(0, 20_000, 2))))
 	return w
 }
 
@@ -55,20 +56,20 @@ func TestLimitsThreadsAndStats(t *testing.T) {
 		var rows int64
 		q.Stats = &stats
 		for batch, err := range w.Scan(t.Context(), q) {
-			w.ok(err)
+			w.OK(err)
 			rows += batch.NumRows()
 		}
 		q.Stats = nil
 		counted, err := w.Count(t.Context(), q)
-		w.ok(err)
-		w.equal([]int64{stats.Rows, counted}, []int64{rows, rows})
+		w.OK(err)
+		w.Equal([]int64{stats.Rows, counted}, []int64{rows, rows})
 		return stats
 	}
 	all, narrow := read(table.Query{Threads: 1}), read(table.Query{Columns: []string{"n"}, Threads: 3})
-	w.equal([]int64{all.Rows, narrow.Rows, all.BucketsRead}, "[60000 60000 4]")
-	w.equal(narrow.BytesRead < all.BytesRead/5, true)
-	w.equal(read(table.Query{Where: "n = 1", Limit: 30_001}).Rows, 30_001)
-	w.equal(read(table.Query{Where: "id = ?", Params: []any{0}}).BucketsRead, 1)
+	w.Equal([]int64{all.Rows, narrow.Rows, all.BucketsRead}, "[60000 60000 4]")
+	w.Equal(narrow.BytesRead < all.BytesRead/5, true)
+	w.Equal(read(table.Query{Where: "n = 1", Limit: 30_001}).Rows, 30_001)
+	w.Equal(read(table.Query{Where: "id = ?", Params: []any{0}}).BucketsRead, 1)
 }
 
 func TestARetainedBatchOutlivesItsScan(t *testing.T) {
@@ -76,27 +77,27 @@ func TestARetainedBatchOutlivesItsScan(t *testing.T) {
 	var kept arrow.RecordBatch
 	var rows []string
 	for batch, err := range w.Scan(t.Context(), table.Query{}) {
-		w.ok(err)
+		w.OK(err)
 		batch.Retain()
-		kept, rows = batch, rowTexts(batch)
+		kept, rows = batch, tabletest.RowTexts(batch)
 		break
 	}
 	defer kept.Release()
-	w.holdsScrambled(60_000, 80_000)
-	w.equal(w.forgetHistory().Holders, "[]") // breaking out let go of the commit
-	w.equal(rowTexts(kept), rows)
+	w.HasScrambled(60_000, 80_000)
+	w.Equal(w.ForgetHistory().Holders, "[]") // breaking out let go of the commit
+	w.Equal(tabletest.RowTexts(kept), rows)
 }
 
 func TestSplitsHoldEachRowOnce(t *testing.T) {
 	w, ctx := newLarge(t), t.Context()
-	snapshot := w.pinned(table.At{})
+	snapshot := w.Pinned(table.At{})
 	var splits []*table.Split
 	for split, err := range snapshot.Splits(ctx, table.Query{Columns: []string{"id"}, Where: "n = ?", Params: []any{1}}) {
-		w.ok(err)
+		w.OK(err)
 		splits = append(splits, split)
 	}
-	w.ok(errorOf(w.Delete(ctx, "n = 1")))
-	w.forgetHistory()
+	w.OK(tabletest.ErrorOf(w.Delete(ctx, "n = 1")))
+	w.ForgetHistory()
 
 	var rows atomic.Int64
 	var readers errgroup.Group
@@ -110,38 +111,38 @@ func TestSplitsHoldEachRowOnce(t *testing.T) {
 			return err
 		})
 	}
-	w.ok(readers.Wait())
-	w.equal([]any{rows.Load(), len(splits) >= 4}, "[40000 true]")
+	w.OK(readers.Wait())
+	w.Equal([]any{rows.Load(), len(splits) >= 4}, "[40000 true]")
 
-	w.fails(lastError(snapshot.Splits(ctx, table.Query{Limit: 1})), table.ErrInvalid, "Limit")
-	w.ok(snapshot.Close())
-	w.fails(errorOf(splits[0].Read(ctx)), table.ErrClosed)
+	w.Fails(tabletest.LastError(snapshot.Splits(ctx, table.Query{Limit: 1})), table.ErrInvalid, "Limit")
+	w.OK(snapshot.Close())
+	w.Fails(tabletest.ErrorOf(splits[0].Read(ctx)), table.ErrClosed)
 }
 
 func TestASnapshotKeepsItsCommitUntilItIsClosed(t *testing.T) {
-	w, ctx := newWritable(t, "id int64, n int64", keyedBy("id")), t.Context()
-	w.put("id,n 1,1 2,2")
-	snapshot := w.pinned(table.At{})
-	w.put("_op,id,n +U,1,9 -D,2,")
-	w.ok(errorOf(w.Alter(ctx, table.DropColumn("n"))))
-	w.equal(w.forgetHistory().Holders[0].Kind, "reader")
+	w, ctx := tabletest.New(t, "id int64, n int64", tabletest.KeyedBy("id")), t.Context()
+	w.Put("id,n 1,1 2,2")
+	snapshot := w.Pinned(table.At{})
+	w.Put("_op,id,n +U,1,9 -D,2,")
+	w.OK(tabletest.ErrorOf(w.Alter(ctx, table.DropColumn("n"))))
+	w.Equal(w.ForgetHistory().Holders[0].Kind, "reader")
 
-	w.equal(snapshot.Commit(), 1)
-	w.gives(snapshot.Scan(ctx, table.Query{}), "1,1 2,2")
+	w.Equal(snapshot.Commit(), 1)
+	w.Gives(snapshot.Scan(ctx, table.Query{}), "1,1 2,2")
 	row, err := snapshot.Get(ctx, table.Key{2}, "n")
-	w.ok(err)
-	w.equal(rowTexts(row), "[2]")
+	w.OK(err)
+	w.Equal(tabletest.RowTexts(row), "[2]")
 	columns, err := snapshot.Schema("n")
-	w.ok(err)
-	w.equal(columns.Equal(row.Schema()), true)
-	w.fails(lastError(snapshot.Scan(ctx, table.Query{At: table.AtCommit(0)})), table.ErrInvalid)
+	w.OK(err)
+	w.Equal(columns.Equal(row.Schema()), true)
+	w.Fails(tabletest.LastError(snapshot.Scan(ctx, table.Query{At: table.AtCommit(0)})), table.ErrInvalid)
 
 	for _, err := range snapshot.Scan(ctx, table.Query{}) {
-		w.ok(err)
-		w.ok(snapshot.Close()) // a read that has begun can finish
+		w.OK(err)
+		w.OK(snapshot.Close()) // a read that has begun can finish
 	}
-	w.ok(snapshot.Close())
-	w.fails(errorOf(snapshot.Get(ctx, table.Key{2})), table.ErrClosed)
-	w.forgetHistory()
-	w.fails(errorOf(w.Snapshot(ctx, table.AtCommit(1))), table.ErrExpired, "3")
+	w.OK(snapshot.Close())
+	w.Fails(tabletest.ErrorOf(snapshot.Get(ctx, table.Key{2})), table.ErrClosed)
+	w.ForgetHistory()
+	w.Fails(tabletest.ErrorOf(w.Snapshot(ctx, table.AtCommit(1))), table.ErrExpired, "3")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/iceberg"
+	"github.com/tarnlake/tarn/table/internal/tabletest"
 )
 
 // call hands a catalog one request from loopback, given as "METHOD PATH", and returns the status and the body.
@@ -33,14 +34,14 @@ func wants(t *testing.T, what, got string, status int, text string) {
 
 func TestCatalogServesPublishedTablesAndRefusesWrites(t *testing.T) {
 	t.Parallel()
-	lake := quietLake(t)
-	s := create(t, lake, "My Orders/1", "id int64", byID)
-	create(t, lake, "private", "id int64", byID)
-	catalog, err := iceberg.NewCatalog(lake, iceberg.CatalogOptions{})
-	ok(t, err)
-	s.publish()
-	s.write("id", "1")
-	newest := fmt.Sprint(`"current-snapshot-id":`, s.publish().Snapshot)
+	w, ctx := tabletest.New(t, "id int64", tabletest.KeyedBy("id")), t.Context()
+	spec := table.Spec{Schema: must(table.ParseSchema("id int64")), Key: []string{"id"}}
+	orders := must(w.Lake.Create(ctx, "My Orders/1", spec))
+	must(w.Lake.Create(ctx, "private", spec))
+	catalog := must(iceberg.NewCatalog(w.Lake, iceberg.CatalogOptions{}))
+	must(iceberg.Publish(ctx, orders))
+	must(orders.Write(ctx, tabletest.Rows("id 1")))
+	newest := fmt.Sprint(`"current-snapshot-id":`, must(iceberg.Publish(ctx, orders)).Snapshot)
 	const tables = "/v1/namespaces/tarn/tables"
 	for _, c := range []struct {
 		line   string
@@ -70,22 +71,23 @@ func TestCatalogServesPublishedTablesAndRefusesWrites(t *testing.T) {
 	} {
 		wants(t, c.line, call(catalog, c.line, nil), c.status, c.text)
 	}
-	ok(t, lake.Close())
+	w.OK(w.Lake.Close())
 	wants(t, "a closed lake", call(catalog, "GET "+tables, nil), 503, "ServiceUnavailableException")
 }
 
 func TestCatalogAdmitsTheTokenOrElseOnlyLoopback(t *testing.T) {
 	t.Parallel()
-	lake := quietLake(t)
+	w := tabletest.New(t, "id int64", table.Spec{})
+	lake := w.Lake
 	guarded, err := iceberg.NewCatalog(lake, iceberg.CatalogOptions{Token: "secret", Address: ":8181"})
-	ok(t, err)
+	w.OK(err)
 	for header, status := range map[string]int{"Bearer secret": 200, "bearer secret": 200, "": 401, "Bearer secre": 401, "Basic secret": 401, "secret": 401} {
 		got := call(guarded, "GET /v1/config", func(r *http.Request) { r.Header.Set("Authorization", header) })
 		wants(t, header, got, status, map[int]string{200: "defaults", 401: "NotAuthorizedException"}[status])
 	}
 
 	open, err := iceberg.NewCatalog(lake, iceberg.CatalogOptions{})
-	ok(t, err)
+	w.OK(err)
 	wants(t, "another machine", call(open, "GET /v1/config", func(r *http.Request) { r.RemoteAddr = "192.0.2.1:40000" }), 403, "token")
 	wants(t, "another name", call(open, "GET /v1/config", func(r *http.Request) { r.Host = "example.com:8181" }), 403, "token")
 

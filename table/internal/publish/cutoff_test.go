@@ -1,4 +1,4 @@
-package iceberg_test
+package publish_test
 
 import (
 	"errors"

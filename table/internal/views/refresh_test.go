@@ -1,4 +1,4 @@
-package view_test
+package views_test
 
 import (
 	"errors"
