@@ -1,6 +1,7 @@
 package cast
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -27,7 +28,7 @@ func Array(a arrow.Array, to schema.Type, exact bool) (v *column.Vector, err err
 	return Vector(v, to, exact)
 }
 
-// Natural returns the type that shows an Arrow field best. Unlike schema.TypeOf, it has one for every field.
+// Natural returns the column type that is nearest to an Arrow field's. Unlike schema.TypeOf, it has one for every field.
 func Natural(f arrow.Field) schema.Type {
 	t, err := schema.TypeOf(f)
 	if err != nil || IsUUID(f) {
@@ -44,6 +45,19 @@ func IsUUID(f arrow.Field) bool {
 	name, _ := f.Metadata.GetValue("ARROW:extension:name")
 	e, registered := f.Type.(arrow.ExtensionType)
 	return name == uuidExtension || registered && e.ExtensionName() == uuidExtension
+}
+
+// UUIDs returns the usual text of 16-byte values.
+func UUIDs(v *column.Vector) (*column.Vector, error) {
+	return build(vectorRows{v}, schema.String, func(dst []byte, row int) []byte {
+		for i, b := range v.Bytes(row) {
+			if i == 4 || i == 6 || i == 8 || i == 10 {
+				dst = append(dst, '-')
+			}
+			dst = hex.AppendEncode(dst, []byte{b})
+		}
+		return dst
+	})
 }
 
 // Field is Array for a column of a batch. It heeds what the field's metadata says of the values, and names the
@@ -97,6 +111,7 @@ func natural(a arrow.Array, to schema.Type, exact bool) (*column.Vector, error) 
 	}
 }
 
+// interpret converts the counts that load returned for a time of Arrow type t to microseconds, days or text.
 func interpret(v *column.Vector, t arrow.DataType, exact bool) (*column.Vector, error) {
 	switch t := t.(type) {
 	case *arrow.TimestampType:
@@ -194,7 +209,7 @@ func gather(values *column.Vector, rows []int32) (*column.Vector, error) {
 		size := 0
 		for i, row := range rows {
 			if row >= 0 {
-				if size += len(values.Bytes(int(row))); size > largestVector {
+				if size += len(values.Bytes(int(row))); size > maxVectorBytes {
 					return nil, &fault.Row{Row: i, Err: errTooLarge}
 				}
 			}

@@ -6,14 +6,15 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/x448/float16"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// largestVector is the most variable-width data that 32-bit offsets can cut.
-const largestVector = math.MaxInt32
+// maxVectorBytes is the most variable-width data that 32-bit offsets can cut.
+const maxVectorBytes = math.MaxInt32
 
 // borrowed lists the Arrow types that are laid out as a vector is.
 var borrowed = map[arrow.Type]schema.Kind{
@@ -125,7 +126,7 @@ func build(src rows, kind schema.Kind, value func(dst []byte, row int) []byte) (
 	for i := range v.Len {
 		if src.IsNull(i) {
 			v.SetNull(i)
-		} else if v.Data = value(v.Data, i); len(v.Data) > largestVector {
+		} else if v.Data = value(v.Data, i); len(v.Data) > maxVectorBytes {
 			return nil, &fault.Row{Row: i, Err: errTooLarge}
 		}
 		v.Offsets[i+1] = int32(len(v.Data))
@@ -140,21 +141,4 @@ func loadDecimal(a arrow.Array, value func(int) *big.Int) (*column.Vector, error
 }
 
 // Float16 returns the number that has the given IEEE half-precision bits.
-func Float16(bits uint16) float32 {
-	exponent, fraction := int(bits>>10&31), float64(bits&1023)
-	var x float64
-	switch {
-	case exponent == 0:
-		x = math.Ldexp(fraction, -24)
-	case exponent < 31:
-		x = math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		x = math.Inf(1)
-	default:
-		x = math.NaN()
-	}
-	if bits>>15 != 0 {
-		x = -x
-	}
-	return float32(x)
-}
+func Float16(bits uint16) float32 { return float16.Frombits(bits).Float32() }

@@ -11,11 +11,12 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 func isNumber(t schema.Type) bool { return t.Kind >= schema.Bool && t.Kind <= schema.Decimal }
 
-// convertNumber converts among booleans and numbers, as mapRows does.
+// convertNumber converts among booleans and numbers. Its results are those of mapRows.
 func convertNumber(v *column.Vector, to schema.Type) (*column.Vector, int) {
 	whole := wholeNumbers(v)
 	switch to.Kind {
@@ -122,7 +123,7 @@ func shortest(x float64, size int) (unscaled column.Int128, scale int) {
 		}
 	}
 	if x < 0 {
-		unscaled = negate(unscaled)
+		unscaled = text.Negate(unscaled)
 	}
 	return unscaled, scale - 1 - power
 }
@@ -132,7 +133,7 @@ func rescale(x column.Int128, power int) (column.Int128, bool) {
 	const step = 19 // the largest power of ten within 64 bits
 	negative := x.Hi < 0
 	if negative {
-		x = negate(x)
+		x = text.Negate(x)
 	}
 	hi, lo := uint64(x.Hi), x.Lo
 	for ; power > 0; power -= min(power, step) {
@@ -148,19 +149,16 @@ func rescale(x column.Int128, power int) (column.Int128, bool) {
 		divisor := powerOfTen(uint8(min(-power, step))).Lo
 		var rest uint64
 		lo, rest = bits.Div64(hi%divisor, lo, divisor)
-		if hi /= divisor; rest != 0 {
+		hi /= divisor
+		if rest != 0 {
 			return x, false
 		}
 	}
-	if x = (column.Int128{Lo: lo, Hi: int64(hi)}); negative {
-		x = negate(x)
+	x = (column.Int128{Lo: lo, Hi: int64(hi)})
+	if negative {
+		x = text.Negate(x)
 	}
 	return x, true
-}
-
-func negate(x column.Int128) column.Int128 {
-	lo, borrow := bits.Sub64(0, x.Lo, 0)
-	return column.Int128{Lo: lo, Hi: -x.Hi - int64(borrow)}
 }
 
 func powerOfTen(n uint8) column.Int128 {
@@ -170,7 +168,7 @@ func powerOfTen(n uint8) column.Int128 {
 
 func magnitudeBelow(x, bound column.Int128) bool {
 	if x.Hi < 0 {
-		x = negate(x)
+		x = text.Negate(x)
 	}
 	return uint64(x.Hi) < uint64(bound.Hi) || x.Hi == bound.Hi && x.Lo < bound.Lo
 }
@@ -188,8 +186,8 @@ func firstTooLong(v *column.Vector, precision uint8) int {
 
 // AppendScaled appends, as a JSON number, unscaled divided by ten to the power of scale.
 func AppendScaled(dst []byte, unscaled *big.Int, scale int) []byte {
-	const mostZeros = 100 // the scale comes from a file, and must not decide how much memory is used
-	if scale < -mostZeros || scale > mostZeros {
+	const maxZeros = 100 // the scale comes from a file, and must not decide how much memory is used
+	if scale < -maxZeros || scale > maxZeros {
 		return strconv.AppendInt(append(unscaled.Append(dst, 10), 'e'), -int64(scale), 10)
 	}
 	digits := unscaled.Append(nil, 10)

@@ -96,7 +96,7 @@ func AppendInterval(dst []byte, x arrow.MonthDayNanoInterval) []byte {
 	return dst
 }
 
-// convertTime converts among dates and timestamps, as mapRows does.
+// convertTime converts among dates and timestamps. Its results are those of mapRows.
 func convertTime(v *column.Vector, to schema.Type) (*column.Vector, int) {
 	switch {
 	case v.Type.Kind == schema.Date:

@@ -1,9 +1,7 @@
 package cast
 
 import (
-	"encoding/binary"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/column"
@@ -37,23 +35,16 @@ func Vector(v *column.Vector, to schema.Type, exact bool) (*column.Vector, error
 	default:
 		for i := range v.Len {
 			if !v.IsNull(i) {
-				return nil, refuse(i, "%s is %s, which cannot become %s; convert it first", text.Append(nil, v, i), withArticle(from), withArticle(to))
+				return nil, refuse(i, "%s is %s, which cannot become %s; convert it first", text.Append(nil, v, i), text.WithArticle(from), text.WithArticle(to))
 			}
 		}
 		out = column.New(to)
 		out.AppendNulls(v.Len)
 	}
 	if bad >= 0 {
-		return nil, refuse(bad, "%s does not fit %s without loss", text.Append(nil, v, bad), withArticle(to))
+		return nil, refuse(bad, "%s does not fit %s without loss", text.Append(nil, v, bad), text.WithArticle(to))
 	}
 	return out, nil
-}
-
-func withArticle(t schema.Type) string {
-	if strings.HasPrefix(t.String(), "int") {
-		return "an " + t.String()
-	}
-	return "a " + t.String()
 }
 
 func retyped(v *column.Vector, to schema.Type) *column.Vector {
@@ -113,8 +104,8 @@ func checkBytes(v *column.Vector, isText bool) error {
 
 // allUTF8 checks all values at once: each is UTF-8 if their concatenation is, and none starts mid-character.
 func allUTF8(v *column.Vector) bool {
-	rest := skipASCII(v.Data[v.Offsets[0]:])
-	if len(rest) == 0 {
+	all := v.Data[v.Offsets[0]:]
+	if text.IsASCII(all) {
 		return true
 	}
 	for _, start := range v.Offsets {
@@ -122,17 +113,5 @@ func allUTF8(v *column.Vector) bool {
 			return false
 		}
 	}
-	return utf8.Valid(rest)
-}
-
-// skipASCII returns b without the ASCII that it starts with.
-func skipASCII(b []byte) []byte {
-	le := binary.LittleEndian
-	for len(b) >= 32 && (le.Uint64(b)|le.Uint64(b[8:])|le.Uint64(b[16:])|le.Uint64(b[24:]))&0x8080808080808080 == 0 {
-		b = b[32:]
-	}
-	for len(b) > 0 && b[0] < utf8.RuneSelf {
-		b = b[1:]
-	}
-	return b
+	return utf8.Valid(all)
 }

@@ -1,8 +1,10 @@
 package jsonscan
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/limit"
@@ -85,7 +87,8 @@ func ScanNumber(src []byte, at int) (end int, err error) {
 	if at < len(src) && src[at] == '-' {
 		at++
 	}
-	switch end = skipDigits(src, at); {
+	end = skipDigits(src, at)
+	switch {
 	case end == at:
 		return at, Unexpected(src, at, "a value")
 	case src[at] == '0' && end > at+1:
@@ -143,7 +146,8 @@ func scanNested(src []byte, at, depth int) (end int, err error) {
 		if err != nil {
 			return at, err
 		}
-		switch at = SkipSpace(src, at); {
+		at = SkipSpace(src, at)
+		switch {
 		case at < len(src) && src[at] == closer:
 			return at + 1, nil
 		case at == len(src) || src[at] != ',':
@@ -151,4 +155,38 @@ func scanNested(src []byte, at, depth int) (end int, err error) {
 		}
 		at = SkipSpace(src, at+1)
 	}
+}
+
+// skipPlain and skipDigits test eight bytes at once. A borrow or carry can flag a byte wrongly, but only one that follows
+// a byte flagged rightly, and only the first flag is used.
+const (
+	ones  = 0x0101010101010101
+	highs = 0x8080808080808080
+)
+
+// skipPlain returns the position of the first quote, backslash or control character from at on, or len(src).
+func skipPlain(src []byte, at int) int {
+	for ; at+8 <= len(src); at += 8 {
+		w := binary.LittleEndian.Uint64(src[at:])
+		if found := ((w ^ '"'*ones - ones) | (w ^ '\\'*ones - ones) | (w - ' '*ones)) &^ w & highs; found != 0 {
+			return at + bits.TrailingZeros64(found)>>3
+		}
+	}
+	for at < len(src) && src[at] >= ' ' && src[at] != '"' && src[at] != '\\' {
+		at++
+	}
+	return at
+}
+
+func skipDigits(src []byte, at int) int {
+	for ; at+8 <= len(src); at += 8 {
+		w := binary.LittleEndian.Uint64(src[at:]) ^ '0'*ones
+		if found := (w + (0x80-10)*ones | w) & highs; found != 0 {
+			return at + bits.TrailingZeros64(found)>>3
+		}
+	}
+	for at < len(src) && src[at]-'0' <= 9 {
+		at++
+	}
+	return at
 }

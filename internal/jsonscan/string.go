@@ -20,7 +20,8 @@ var errSurrogate = errors.New(`a \u escape is half of a surrogate pair, which is
 // ScanString is Scan for a string. It also reports whether the string holds a backslash.
 func ScanString(src []byte, at int) (end int, escaped bool, err error) {
 	for at++; ; escaped = true {
-		switch at = skipPlain(src, at); {
+		at = skipPlain(src, at)
+		switch {
 		case at < len(src) && src[at] == '"':
 			return at + 1, escaped, nil
 		case at == len(src) || src[at] != '\\':
@@ -29,7 +30,8 @@ func ScanString(src []byte, at int) (end int, escaped bool, err error) {
 			at += 2
 		case at+1 < len(src) && src[at+1] == 'u':
 			_, n := hex4(src[at+2:])
-			if at += 2 + n; n < 4 {
+			at += 2 + n
+			if n < 4 {
 				return at, escaped, Unexpected(src, at, "a hexadecimal digit")
 			}
 		default:
@@ -66,12 +68,14 @@ func AppendUnescaped(dst, body []byte) ([]byte, error) {
 			continue
 		}
 		r, _ := hex4(body[1:])
-		if body = body[5:]; utf16.IsSurrogate(r) {
+		body = body[5:]
+		if utf16.IsSurrogate(r) {
 			if !bytes.HasPrefix(body, []byte(`\u`)) {
 				return dst, errSurrogate
 			}
 			low, _ := hex4(body[2:])
-			if r, body = utf16.DecodeRune(r, low), body[6:]; r == utf8.RuneError {
+			r, body = utf16.DecodeRune(r, low), body[6:]
+			if r == utf8.RuneError {
 				return dst, errSurrogate
 			}
 		}
@@ -84,7 +88,8 @@ func AppendQuoted(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	for {
 		at := skipPlain(text, 0)
-		if dst = append(dst, text[:at]...); at == len(text) {
+		dst = append(dst, text[:at]...)
+		if at == len(text) {
 			return append(dst, '"')
 		}
 		if c := text[at]; strings.IndexByte(unescaped, c) >= 0 {

@@ -17,3 +17,6 @@ const (
 	JSONDepth           = 1000
 	SQLDepth            = 1000 // of brackets
 )
+
+// Inflated is the most memory that decoding may take at one time for a Parquet or Arrow file of so many bytes.
+func Inflated(stored int64) int64 { return 256<<20 + 32*stored }

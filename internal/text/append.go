@@ -27,7 +27,8 @@ func Append(dst []byte, v *column.Vector, row int) []byte {
 	case schema.Timestamp:
 		return AppendTimestamp(dst, v.Int(row))
 	case schema.TimestampTZ:
-		if dst = AppendTimestamp(dst, v.Int(row)); Infinite(v, row) != 0 {
+		dst = AppendTimestamp(dst, v.Int(row))
+		if Infinite(v, row) != 0 {
 			return dst
 		}
 		return append(dst, 'Z')
@@ -54,7 +55,7 @@ func AppendDate(dst []byte, days int64) []byte {
 	if sign := infiniteSign(days, schema.Date); sign != 0 {
 		return appendInfinity(dst, sign)
 	}
-	year, month, day := civil(days)
+	year, month, day := dateOf(days)
 	switch {
 	case year < 0:
 		dst, year = append(dst, '-'), -year
@@ -64,8 +65,8 @@ func AppendDate(dst []byte, days int64) []byte {
 	if year > 9999 {
 		dst = strconv.AppendInt(dst, int64(year/10000), 10)
 	}
-	dst = appendPair(appendPair(dst, year/100%100), year%100)
-	return appendPair(append(appendPair(append(dst, '-'), month), '-'), day)
+	dst = appendTwoDigits(appendTwoDigits(dst, year/100%100), year%100)
+	return appendTwoDigits(append(appendTwoDigits(append(dst, '-'), month), '-'), day)
 }
 
 // AppendTimestamp appends a time, given in microseconds since 1970, with no zone.
@@ -78,16 +79,16 @@ func AppendTimestamp(dst []byte, micros int64) []byte {
 		days, rest = days-1, rest+microsPerDay
 	}
 	seconds, fraction := int(rest/1e6), int(rest%1e6)
-	dst = appendPair(append(AppendDate(dst, days), 'T'), seconds/3600)
-	dst = appendPair(append(appendPair(append(dst, ':'), seconds/60%60), ':'), seconds%60)
+	dst = appendTwoDigits(append(AppendDate(dst, days), 'T'), seconds/3600)
+	dst = appendTwoDigits(append(appendTwoDigits(append(dst, ':'), seconds/60%60), ':'), seconds%60)
 	if fraction == 0 {
 		return dst
 	}
-	dst = appendPair(appendPair(appendPair(append(dst, '.'), fraction/10000), fraction/100%100), fraction%100)
+	dst = appendTwoDigits(appendTwoDigits(appendTwoDigits(append(dst, '.'), fraction/10000), fraction/100%100), fraction%100)
 	for dst[len(dst)-1] == '0' {
 		dst = dst[:len(dst)-1]
 	}
 	return dst
 }
 
-func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
+func appendTwoDigits(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }

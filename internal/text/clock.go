@@ -95,7 +95,8 @@ func (c *Clock) cutZone(text string) (rest string, ok bool) {
 			second, rest = rest[1:3], rest[3:]
 		}
 	}
-	if c.Zoned, c.offset = true, atoi(hour)*3600+atoi(minute)*60+atoi(second); text[0] == '-' {
+	c.Zoned, c.offset = true, atoi(hour)*3600+atoi(minute)*60+atoi(second)
+	if text[0] == '-' {
 		c.offset = -c.offset
 	}
 	// After an offset, a name adds nothing: Go writes "+0100 CET", JavaScript "(Central…)" and Java "[Europe/Paris]".

@@ -26,35 +26,35 @@ const (
 // Contradictory reports whether ruling out these conventions leaves no decimal mark or no date order.
 func (c Conventions) Contradictory() bool { return c&Marks == Marks || c&Orders == Orders }
 
-// Doubt is a value that can be read only when more is known of how its column is written. Its class is Invalid.
-type Doubt struct {
+// Ambiguity is a value that can be read only when more is known of how its column is written. Its class is Invalid.
+type Ambiguity struct {
 	// Among is Marks or Orders, or empty where a time zone is needed.
 	Among Conventions
 	// Open is set if the value has several readings, so that other values may settle it. Otherwise it has only
 	// readings that are ruled out.
 	Open bool
-	// Usual is set if only Options.Wary kept the value from being read with a decimal point.
+	// Usual is set if only Options.NoDefaults kept the value from being read with a decimal point.
 	Usual bool
 
 	text, problem string
 }
 
-func (d *Doubt) Error() string { return d.text + " " + d.problem }
-func (d *Doubt) Unwrap() error { return fault.ErrInvalid }
+func (d *Ambiguity) Error() string { return d.text + " " + d.problem }
+func (d *Ambiguity) Unwrap() error { return fault.ErrInvalid }
 
-func doubt(d Doubt, text []byte, format string, args ...any) error {
+func ambiguous(d Ambiguity, text []byte, format string, args ...any) error {
 	d.text, d.problem = Quote(text), fmt.Sprintf(format, args...)
 	return &d
 }
 
 // Quote quotes the start of a value for a message.
 func Quote(text []byte) string {
-	const most = 60
-	if len(text) <= most {
+	const maxBytes = 60
+	if len(text) <= maxBytes {
 		return strconv.Quote(string(text))
 	}
-	end := most
-	for end > most-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+	end := maxBytes
+	for end > maxBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
 		end--
 	}
 	return strconv.Quote(string(text[:end]) + "…")

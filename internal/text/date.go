@@ -76,14 +76,14 @@ func (p *Parser) day(d *date, text []byte, t schema.Type) (days int64, err error
 	var ok bool
 	switch {
 	case d.month > 0 && d.count == 2 && d.monthAt == 1 && len(first) >= 4:
-		days, ok = d.on(first, d.month, second)
+		days, ok = d.toDays(first, d.month, second)
 	case d.month > 0 && d.count == 2 && d.monthAt <= 1:
-		days, ok = d.on(second, d.month, first)
+		days, ok = d.toDays(second, d.month, first)
 	case d.month > 0:
-	case d.count == 1 && len(first) == 8 && strings.HasPrefix(view(text), first):
-		days, ok = d.on(first[:4], atoi(first[4:6]), first[6:])
+	case d.count == 1 && len(first) == 8 && strings.HasPrefix(asString(text), first):
+		days, ok = d.toDays(first[:4], atoi(first[4:6]), first[6:])
 	case d.count == 3 && len(first) >= 4:
-		days, ok = d.on(first, atoi(second), third)
+		days, ok = d.toDays(first, atoi(second), third)
 	case d.count == 3:
 		return p.dayByOrder(d, text, t)
 	}
@@ -102,11 +102,12 @@ func (p *Parser) dayByOrder(d *date, text []byte, t schema.Type) (int64, error) 
 		name             Conventions
 		year, month, day int
 	}{{DayFirst, 2, 1, 0}, {MonthFirst, 2, 0, 1}, {YearFirst, 0, 1, 2}} {
-		days, ok := d.on(d.numbers[order.year], atoi(d.numbers[order.month]), d.numbers[order.day])
+		days, ok := d.toDays(d.numbers[order.year], atoi(d.numbers[order.month]), d.numbers[order.day])
 		if !ok || len(d.numbers[order.month]) > 2 {
 			continue
 		}
-		if possible |= order.name; p.RuledOut&order.name == 0 && (count == 0 || days != readings[0]) {
+		possible |= order.name
+		if p.RuledOut&order.name == 0 && (count == 0 || days != readings[0]) {
 			readings[count] = days
 			count++
 		}
@@ -115,17 +116,18 @@ func (p *Parser) dayByOrder(d *date, text []byte, t schema.Type) (int64, error) 
 	case possible == 0:
 		return 0, isNot(text, t)
 	case count == 0:
-		return 0, doubt(Doubt{Among: Orders}, text, "is not %s in the column's order of day, month and year", withArticle(t))
+		return 0, ambiguous(Ambiguity{Among: Orders}, text, "is not %s in the column's order of day, month and year", WithArticle(t))
 	}
-	if p.RuledOut |= Orders &^ possible; count > 1 {
-		return 0, doubt(Doubt{Among: Orders, Open: true}, text, "could mean %s or %s",
+	p.RuledOut |= Orders &^ possible
+	if count > 1 {
+		return 0, ambiguous(Ambiguity{Among: Orders, Open: true}, text, "could mean %s or %s",
 			AppendDate(nil, readings[0]), AppendDate(nil, readings[1]))
 	}
 	return readings[0], nil
 }
 
-// on returns a date in days since 1970. A year of two digits lies in 1969 to 2068, as in POSIX.
-func (d *date) on(year string, month int, day string) (int64, bool) {
+// toDays returns a date in days since 1970. A year of two digits lies in 1969 to 2068, as in POSIX.
+func (d *date) toDays(year string, month int, day string) (int64, bool) {
 	y := atoi(year)
 	switch {
 	case len(day) > 2 || len(year) != 2 && len(year) < 4:
@@ -136,4 +138,38 @@ func (d *date) on(year string, month int, day string) (int64, bool) {
 		y = -y
 	}
 	return epochDay(y, month, atoi(day))
+}
+
+const (
+	secondsPerDay = 24 * 60 * 60
+	microsPerDay  = secondsPerDay * 1_000_000
+)
+
+// dateOf returns the date that lies so many days after 1970-01-01.
+func dateOf(days int64) (year, month, day int) {
+	y, m, d := time.Unix(days*secondsPerDay, 0).UTC().Date()
+	return y, int(m), d
+}
+
+// daysBefore counts the days of a common year that precede each month.
+var daysBefore = [...]int{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365}
+
+// epochDay is the inverse of dateOf, and reports whether there is such a date. It is several times as fast as
+// time.Date, which also does not check.
+func epochDay(year, month, day int) (int64, bool) {
+	if month < 1 || month > 12 || day < 1 {
+		return 0, false
+	}
+	first, end := daysBefore[month-1], daysBefore[month]
+	if month >= 2 && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+		end++
+		if month > 2 {
+			first++
+		}
+	}
+	// Whole 400-year cycles are added, so that the divisions see no negative year.
+	const cycles, daysPerCycle, daysTo1970 = 1 << 22, 146_097, 719_162
+	past := uint64(year - 1 + 400*cycles)
+	days := int64(past*365+past/4-past/100+past/400) - cycles*daysPerCycle - daysTo1970
+	return days + int64(first+day-1), first+day <= end
 }

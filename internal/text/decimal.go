@@ -13,7 +13,7 @@ import (
 // AppendDecimal appends x × 10^-scale, with scale digits after the point. The scale is not negative.
 func AppendDecimal(dst []byte, x column.Int128, scale int) []byte {
 	if x.Hi < 0 {
-		dst, x = append(dst, '-'), negate(x)
+		dst, x = append(dst, '-'), Negate(x)
 	}
 	var buffer [40]byte
 	digits, hi, lo := buffer[:0], uint64(x.Hi), x.Lo // the least significant first
@@ -26,14 +26,16 @@ func AppendDecimal(dst []byte, x column.Int128, scale int) []byte {
 		digits = append(digits, byte('0'+lo%10))
 	}
 	for i := len(digits) - 1; i >= 0; i-- {
-		if dst = append(dst, digits[i]); i == scale && i > 0 {
+		dst = append(dst, digits[i])
+		if i == scale && i > 0 {
 			dst = append(dst, '.')
 		}
 	}
 	return dst
 }
 
-func negate(x column.Int128) column.Int128 {
+// Negate returns -x.
+func Negate(x column.Int128) column.Int128 {
 	lo, borrow := bits.Sub64(0, x.Lo, 0)
 	return column.Int128{Lo: lo, Hi: -x.Hi - int64(borrow)}
 }
@@ -60,7 +62,7 @@ func (d Digits) Count() int { return len(d.Whole) + len(d.Fraction) }
 // DigitsOf takes apart what Parser.Number returned, and points into it.
 func DigitsOf(number []byte) Digits {
 	var d Digits
-	rest, exponent, _ := strings.Cut(view(number), "e")
+	rest, exponent, _ := strings.Cut(asString(number), "e")
 	if exponent != "" {
 		n, _ := strconv.ParseInt(exponent, 10, 32) // one that overflows is clamped, and so is still out of every range
 		d.Exponent = int(n)
@@ -68,7 +70,8 @@ func DigitsOf(number []byte) Digits {
 	rest, d.Negative = strings.CutPrefix(rest, "-")
 	whole, fraction, _ := strings.Cut(rest, ".")
 	d.Whole, d.Fraction = strings.TrimLeft(whole, "0"), strings.TrimRight(fraction, "0")
-	switch d.Exponent -= len(d.Fraction); {
+	d.Exponent -= len(d.Fraction)
+	switch {
 	case d.Count() == 0:
 		d.Exponent = 0
 	case d.Whole == "":
@@ -95,26 +98,26 @@ func (p *Parser) scaled(text []byte, t schema.Type) (x column.Int128, err error)
 	case zeros < 0 && t.Kind != schema.Decimal:
 		return x, isNot(text, t)
 	case zeros < 0:
-		return x, fault.Invalidf("%s has more decimal places than %s holds; round it first", Quote(text), withArticle(t))
+		return x, fault.Invalidf("%s has more decimal places than %s holds; round it first", Quote(text), WithArticle(t))
 	case d.Count()+zeros > precision:
 		return x, outOfRange(text, t)
 	}
 	for _, digits := range [...]string{d.Whole, d.Fraction} {
 		for i := range len(digits) {
-			x = shiftIn(x, digits[i]-'0')
+			x = appendDigit(x, digits[i]-'0')
 		}
 	}
 	for range zeros {
-		x = shiftIn(x, 0)
+		x = appendDigit(x, 0)
 	}
 	if d.Negative {
-		x = negate(x)
+		x = Negate(x)
 	}
 	return x, nil
 }
 
-// shiftIn returns 10x + digit.
-func shiftIn(x column.Int128, digit byte) column.Int128 {
+// appendDigit returns 10x + digit.
+func appendDigit(x column.Int128, digit byte) column.Int128 {
 	hi, lo := bits.Mul64(x.Lo, 10)
 	lo, carry := bits.Add64(lo, uint64(digit), 0)
 	return column.Int128{Lo: lo, Hi: x.Hi*10 + int64(hi+carry)}

@@ -35,7 +35,7 @@ func (p *Parser) parseFloat(dst *column.Vector, text []byte) error {
 		if err != nil {
 			return err
 		}
-		if x, err = strconv.ParseFloat(view(number), 8*dst.Type.Width()); err != nil {
+		if x, err = strconv.ParseFloat(asString(number), 8*dst.Type.Width()); err != nil {
 			return outOfRange(text, dst.Type)
 		}
 	}
@@ -45,7 +45,7 @@ func (p *Parser) parseFloat(dst *column.Vector, text []byte) error {
 
 // NotFinite reads NaN, Inf and Infinity, in any case and with any sign.
 func NotFinite(text []byte) (x float64, ok bool) {
-	switch word, sign := cutSign(view(text)); {
+	switch word, sign := cutSign(asString(text)); {
 	case strings.EqualFold(word, "nan"):
 		return math.NaN(), true
 	case strings.EqualFold(word, "inf"), strings.EqualFold(word, "infinity"):
@@ -57,9 +57,9 @@ func NotFinite(text []byte) (x float64, ok bool) {
 // Number respells a number for a column of type t as [-]digits[.digits][e[-]digits], where either of the
 // first two runs of digits may be empty. The result is valid until p's next call.
 func (p *Parser) Number(text []byte, t schema.Type) ([]byte, error) {
-	both, pointOK := appendNumber(p.scratch[:0], view(text), '.', ",")
+	both, pointOK := appendNumber(p.scratch[:0], asString(text), '.', ",")
 	split := len(both)
-	both, commaOK := appendNumber(both, view(text), ',', ".")
+	both, commaOK := appendNumber(both, asString(text), ',', ".")
 	p.scratch = both
 	point, comma := both[:split], both[split:]
 	switch {
@@ -71,8 +71,8 @@ func (p *Parser) Number(text []byte, t schema.Type) ([]byte, error) {
 	pointOK, commaOK = pointOK && p.RuledOut&Point == 0, commaOK && p.RuledOut&Comma == 0
 	usual := bytes.IndexByte(text, '.') >= 0 || t.IsInteger()
 	switch {
-	case pointOK && commaOK && (p.Wary || !usual):
-		return nil, doubt(Doubt{Among: Marks, Open: true, Usual: usual}, text, "could mean %s or %s", point, comma)
+	case pointOK && commaOK && (p.NoDefaults || !usual):
+		return nil, ambiguous(Ambiguity{Among: Marks, Open: true, Usual: usual}, text, "could mean %s or %s", point, comma)
 	case pointOK:
 		p.RuledOut |= Comma
 		return point, nil
@@ -80,9 +80,9 @@ func (p *Parser) Number(text []byte, t schema.Type) ([]byte, error) {
 		p.RuledOut |= Point
 		return comma, nil
 	case p.RuledOut&Comma != 0:
-		return nil, doubt(Doubt{Among: Marks}, text, "is not %s in a column that has decimal points", withArticle(t))
+		return nil, ambiguous(Ambiguity{Among: Marks}, text, "is not %s in a column that has decimal points", WithArticle(t))
 	default:
-		return nil, doubt(Doubt{Among: Marks}, text, "is not %s in a column that has decimal commas", withArticle(t))
+		return nil, ambiguous(Ambiguity{Among: Marks}, text, "is not %s in a column that has decimal commas", WithArticle(t))
 	}
 }
 
@@ -126,7 +126,8 @@ func appendGroups(dst []byte, text, separator string) (_ []byte, rest string, ok
 		}
 		for strings.HasPrefix(rest, s) {
 			group, rest = cutDigits(rest[len(s):])
-			if dst = append(dst, group...); len(group) != 3 && (len(group) != 2 || s != ",") {
+			dst = append(dst, group...)
+			if len(group) != 3 && (len(group) != 2 || s != ",") {
 				return dst, rest, false
 			}
 		}

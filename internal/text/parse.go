@@ -25,9 +25,9 @@ type Options struct {
 	Zone *time.Location
 	// RuledOut holds the conventions that the text is known not to follow.
 	RuledOut Conventions
-	// Wary doubts what is otherwise taken for granted: that 1.234 has a decimal point, that the integer 1,234
+	// NoDefaults makes an Ambiguity of what is otherwise assumed: that 1.234 has a decimal point, that the integer 1,234
 	// has none, and that a nil Zone is UTC.
-	Wary bool
+	NoDefaults bool
 }
 
 // Parse appends the value that text spells to dst. Its errors are of class Invalid, and leave dst as it was.
@@ -42,7 +42,7 @@ type Parser struct {
 	scratch []byte
 }
 
-// Parse is the function Parse.
+// Parse is like the function Parse, but also learns from the value.
 func (p *Parser) Parse(dst *column.Vector, text []byte) error {
 	switch dst.Type.Kind {
 	case schema.String:
@@ -53,7 +53,8 @@ func (p *Parser) Parse(dst *column.Vector, text []byte) error {
 	case schema.JSON:
 		return p.parseJSON(dst, text)
 	}
-	switch text = bytes.TrimSpace(text); dst.Type.Kind {
+	text = bytes.TrimSpace(text)
+	switch dst.Type.Kind {
 	case schema.Bool:
 		value, ok := Bool(text)
 		if !ok {
@@ -81,7 +82,8 @@ func Bool(text []byte) (value, ok bool) {
 		return false, false
 	}
 	for i, c := range text {
-		if lower[i] = c; c-'A' < 26 {
+		lower[i] = c
+		if c-'A' < 26 {
 			lower[i] |= 0x20
 		}
 	}
@@ -134,14 +136,15 @@ func appendBytes(dst *column.Vector, value []byte) error {
 }
 
 func isNot(text []byte, t schema.Type) error {
-	return fault.Invalidf("%s is not %s", Quote(text), withArticle(t))
+	return fault.Invalidf("%s is not %s", Quote(text), WithArticle(t))
 }
 
 func outOfRange(text []byte, t schema.Type) error {
-	return fault.Invalidf("%s is out of range for %s", Quote(text), withArticle(t))
+	return fault.Invalidf("%s is out of range for %s", Quote(text), WithArticle(t))
 }
 
-func withArticle(t schema.Type) string {
+// WithArticle returns the name of t after "a" or "an", for a message.
+func WithArticle(t schema.Type) string {
 	name := t.String()
 	if strings.HasPrefix(name, "int") {
 		return "an " + name
@@ -149,5 +152,5 @@ func withArticle(t schema.Type) string {
 	return "a " + name
 }
 
-// view returns b as a string, for a call that does not keep it.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+// asString returns b as a string, for a call that does not keep it.
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

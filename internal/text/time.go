@@ -16,10 +16,10 @@ type Moment struct {
 	days int64 // since 1970
 }
 
-// Moment reads a date or time for a column of type t. Where only the date's order is in doubt, it returns the
+// Moment reads a date or time for a column of type t. Where only the date's order is ambiguous, it returns the
 // Clock too.
 func (p *Parser) Moment(text []byte, t schema.Type) (m Moment, err error) {
-	before, after, ok := m.cut(view(text))
+	before, after, ok := m.cut(asString(text))
 	var d date
 	if !ok || !d.add(before) || !d.add(after) {
 		return m, isNot(text, t)
@@ -67,9 +67,9 @@ func (p *Parser) inZone(m Moment, text []byte, t schema.Type) (int64, error) {
 	case m.Zoned == (t.Kind == schema.TimestampTZ):
 		return seconds, nil
 	case p.Zone == nil && m.offset != 0:
-		return 0, doubt(Doubt{}, text, "has a time zone, which a timestamp would lose")
-	case p.Zone == nil && p.Wary && !m.Zoned:
-		return 0, doubt(Doubt{}, text, "has no time zone, which a timestamptz needs")
+		return 0, ambiguous(Ambiguity{}, text, "has a time zone, which a timestamp would lose")
+	case p.Zone == nil && p.NoDefaults && !m.Zoned:
+		return 0, ambiguous(Ambiguity{}, text, "has no time zone, which a timestamptz needs")
 	case p.Zone == nil:
 		return seconds, nil
 	case m.Zoned:
@@ -112,4 +112,44 @@ func atoi(digits string) int {
 		n = n*10 + int(digits[i]-'0')
 	}
 	return n
+}
+
+// Infinity returns the count that stands for infinity in a kind of date or time. Its negative is -infinity. DuckDB
+// has the same counts, so they need no translation in SQL or in the Parquet that it reads and writes.
+func Infinity(k schema.Kind) int64 {
+	if k == schema.Date {
+		return math.MaxInt32
+	}
+	return math.MaxInt64
+}
+
+// Infinite returns 1 or -1 if a row of dates or times is infinity or -infinity, and otherwise 0.
+func Infinite(v *column.Vector, row int) int64 { return infiniteSign(v.Int(row), v.Type.Kind) }
+
+func infiniteSign(count int64, k schema.Kind) int64 {
+	switch count {
+	case Infinity(k):
+		return 1
+	case -Infinity(k):
+		return -1
+	}
+	return 0
+}
+
+func appendInfinity(dst []byte, sign int64) []byte {
+	if sign < 0 {
+		dst = append(dst, '-')
+	}
+	return append(dst, "infinity"...)
+}
+
+// ParseInfinity returns the sign of an infinity in any case, or 0 for other text.
+func ParseInfinity(text []byte) int64 {
+	switch word := asString(text); {
+	case strings.EqualFold(strings.TrimPrefix(word, "+"), "infinity"):
+		return 1
+	case strings.EqualFold(word, "-infinity"):
+		return -1
+	}
+	return 0
 }

@@ -1,7 +1,7 @@
 // Package format turns files into batches for a table, and batches into files.
 //
 // An Input reads files as they come: it tells the format, the compression and the encoding from the content, finds
-// the delimiter and the header, and takes the usual spellings of numbers, dates and booleans. What could mean two
-// things is settled from the rest of its column, or refused with the option that settles it. What a Writer writes,
+// the delimiter and the header, and takes the usual spellings of numbers, dates and booleans. An ambiguous
+// value is resolved from the rest of its column, or refused with the option that resolves it. What a Writer writes,
 // an Input reads back to the same values.
 package format

@@ -70,6 +70,7 @@ func detectCapture(s *source.Stream, t *target.Target) Format {
 	return cmp.Or(Format(maker), JSON)
 }
 
+// tombstone is how a Kafka record with no value appears in a file of change capture.
 var tombstone = []byte("null")
 
 // formatOf returns "" if more bytes are needed to tell.
@@ -89,7 +90,7 @@ func formatOf(head []byte) Format {
 		return Parquet
 	}
 	first := jsonscan.SkipSpace(head, 0)
-	for bytes.HasPrefix(head[first:], tombstone) { // a capture may start with some
+	for bytes.HasPrefix(head[first:], tombstone) { // change capture may start with tombstones
 		first = jsonscan.SkipSpace(head, first+len(tombstone))
 	}
 	// A CSV header may start with a bracket too, as in [id],[name].

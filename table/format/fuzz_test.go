@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format"
 )
@@ -31,30 +33,38 @@ func readSome(t *testing.T, in *format.Input, spec table.Spec) (rows []string, e
 	return rows, nil
 }
 
-// fuzzText holds that how a pipe delivers its bytes does not matter, and that an inferred schema takes its input.
+// fuzzText checks that how a pipe splits its bytes does not matter, and that an inferred schema takes its input.
 func fuzzText(f *testing.F, name format.Format, seeds ...string) {
 	for _, seed := range seeds {
 		f.Add([]byte(seed))
 	}
 	o, spec := format.Options{Format: name, Encoding: "utf-8", DateOrder: "dmy", Decimal: "."}, specOf(fuzzed)
 	f.Fuzz(func(t *testing.T, input []byte) {
-		whole, err := readSome(t, pipe(t, o, bytes.NewReader(input)), spec)
-		trickled, other := readSome(t, pipe(t, o, iotest.OneByteReader(bytes.NewReader(input))), spec)
-		if err == nil && other == nil && !slices.Equal(whole, trickled) && name != format.CSV {
-			t.Errorf("at once %q, and byte by byte %q", whole, trickled)
-		}
+		synctest.Test(t, func(t *testing.T) { // on its clock, a slow machine does not look like a pipe that pauses
+			whole, err := readSome(t, pipe(t, o, bytes.NewReader(input)), spec)
+			trickled, other := readSome(t, pipe(t, o, iotest.OneByteReader(bytes.NewReader(input))), spec)
+			if (err == nil) != (other == nil) || err == nil && !slices.Equal(whole, trickled) {
+				t.Errorf("at once %q, %v; byte by byte %q, %v", whole, err, trickled, other)
+			}
+		})
 		in := pipe(t, format.Options{Format: name}, bytes.NewReader(input))
-		if schema, err := in.Schema(t.Context()); err == nil {
-			_, _ = readSome(t, in, table.Spec{Schema: schema})
-		} else if !errors.Is(err, table.ErrInvalid) {
-			t.Errorf("an error of no class: %v", err)
+		schema, err := in.Schema(t.Context())
+		if err != nil {
+			wantRefusal(t, err, ".")
+			return
+		}
+		// A column of 03/04/2024 is one of dates, although reading it needs --date-order.
+		_, err = readSome(t, in, table.Spec{Schema: schema})
+		if a, ok := errors.AsType[*text.Ambiguity](err); err != nil && (!ok || !a.Open || a.Among != text.Orders) {
+			t.Errorf("the inferred schema refuses its input: %v\n%v", err, schema)
 		}
 	})
 }
 
 func FuzzCSV(f *testing.F) {
 	fuzzText(f, format.CSV, "id,s,x\n1,\"a\"\"\r\n\",1e3\n", "Title\n\nID;Day;d\r\n1;03.04.2024;1,5\r\n;;\r\n", "sep=|\nid|at|\n1|1/2/24 3:04 pm|\n",
-		"\xff\xfei\x00d\x00\n\x001\x00", "id, y, j\n1, AAH/, \"[1]\"\n", "s\nRen\xe9\n", gzipped("id\n1\n"))
+		"\xff\xfei\x00d\x00\n\x001\x00", "id, y, j\n1, AAH/, \"[1]\"\n", "s\nRen\xe9\n", gzipped("id\n1\n"),
+		"id, s\n1, a\n2, b\n3, c\n4, d\n5, e\n6,f\n")
 }
 
 func FuzzJSON(f *testing.F) {

@@ -3,6 +3,7 @@ package format
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"os"
 	"sync/atomic"
@@ -11,9 +12,12 @@ import (
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format/internal/cdc"
+	"github.com/tarnlake/tarn/table/format/internal/columnar"
 	"github.com/tarnlake/tarn/table/format/internal/infer"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
+	"github.com/tarnlake/tarn/table/format/internal/textfile"
 )
 
 // Input is some files, read one after another. They may differ in format and in columns. Regular files can be read
@@ -51,7 +55,7 @@ func Open(paths []string, o Options) (*Input, error) {
 			in.files, stdin = append(in.files, source.FromReader("stdin", stdin)), nil
 		}
 	}
-	in.measure()
+	in.updateSize()
 	return in, nil
 }
 
@@ -66,16 +70,18 @@ func (in *Input) Close() (err error) {
 // Progress returns how many of the stored bytes the current reading has taken, and how many there are. The size is
 // -1 if the input has a pipe.
 func (in *Input) Progress() (read, size int64) {
-	if read, size = in.read.Load(), in.size.Load(); size >= 0 {
+	read, size = in.read.Load(), in.size.Load()
+	if size >= 0 {
 		read = min(read, size)
 	}
 	return read, size
 }
 
-func (in *Input) measure() {
+func (in *Input) updateSize() {
 	var size int64
 	for _, f := range in.files {
-		if size += f.Size; !f.Regular() {
+		size += f.Size
+		if !f.Regular() {
 			size = -1
 			break
 		}
@@ -83,11 +89,11 @@ func (in *Input) measure() {
 	in.size.Store(size)
 }
 
-// keep copies each pipe to a temporary file, so that it can be read twice.
-func (in *Input) keep(ctx context.Context) error {
-	defer in.measure()
+// copyPipes copies each pipe to a temporary file, so that it can be read twice.
+func (in *Input) copyPipes(ctx context.Context) error {
+	defer in.updateSize()
 	for _, f := range in.files {
-		if err := f.Keep(ctx); err != nil {
+		if err := f.CopyToTemp(ctx); err != nil {
 			return err
 		}
 	}
@@ -97,7 +103,7 @@ func (in *Input) keep(ctx context.Context) error {
 // Schema returns the columns of a table that can take the input with nothing lost. It reads all of any text, and
 // copies a pipe to a temporary file.
 func (in *Input) Schema(ctx context.Context) (*arrow.Schema, error) {
-	if err := in.keep(ctx); err != nil {
+	if err := in.copyPipes(ctx); err != nil {
 		return nil, err
 	}
 	t, err := in.describe(ctx, target.New(nil, false))
@@ -120,7 +126,7 @@ func (in *Input) describe(ctx context.Context, t *target.Target) (*target.Target
 		if !f.Regular() {
 			continue
 		}
-		if err := p.visit(ctx, f, func(s *source.Stream, r reader) error { return r.Describe(s, columns) }); err != nil {
+		if err := p.withFile(ctx, f, func(s *source.Stream, r reader) error { return r.Describe(s, columns) }); err != nil {
 			return nil, err
 		}
 		in.settings.describePartitions(f.Name, columns)
@@ -154,15 +160,15 @@ func (in *Input) Batches(ctx context.Context, spec table.Spec) iter.Seq2[Batch, 
 var errStopped = errors.New("stopped")
 
 // each hands every batch to use, which releases it, until that fails.
-func (in *Input) each(ctx context.Context, how settings, t *target.Target, use func(Batch) error) (err error) {
+func (in *Input) each(ctx context.Context, s settings, t *target.Target, use func(Batch) error) (err error) {
 	if t.Evolve {
 		if t, err = in.describe(ctx, t); err != nil {
 			return err
 		}
 	}
-	p := how.pass(t, &in.read)
+	p := s.pass(t, &in.read)
 	for i := 0; err == nil && i < len(in.files); i++ {
-		err = p.visit(ctx, in.files[i], func(s *source.Stream, r reader) error {
+		err = p.withFile(ctx, in.files[i], func(s *source.Stream, r reader) error {
 			t, err := in.settings.withPartitions(s.File.Name, t)
 			if err != nil {
 				return err
@@ -179,4 +185,62 @@ func (in *Input) each(ctx context.Context, how settings, t *target.Target, use f
 		})
 	}
 	return err
+}
+
+// reader reads files of one format. Its errors name the file. It stops when the stream's context is done.
+type reader interface {
+	// Read yields batches that are not empty, and any error after the rows that precede it.
+	Read(*source.Stream, *target.Target) iter.Seq2[target.Batch, error]
+	// Describe adds the file's columns to those gathered so far.
+	Describe(*source.Stream, *infer.Columns) error
+}
+
+// pass is one reading of an input's files.
+type pass struct {
+	*settings
+	target   *target.Target
+	progress *atomic.Int64 // may be nil
+	readers  map[Format]reader
+}
+
+func (s *settings) pass(t *target.Target, progress *atomic.Int64) *pass {
+	if progress != nil {
+		progress.Store(0)
+	}
+	return &pass{settings: s, target: t, progress: progress, readers: map[Format]reader{}}
+}
+
+// withFile opens a file, and calls use with it and the reader of its format.
+func (p *pass) withFile(ctx context.Context, file *source.File, use func(*source.Stream, reader) error) error {
+	options := p.source
+	options.Progress = p.progress
+	s, err := file.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	f := p.Format
+	if f == "" {
+		if f, err = detect(s, p.target); err != nil {
+			return err
+		}
+	}
+	if !f.captures() && (p.SourceTable != "" || p.PositionColumn != "") {
+		return fmt.Errorf("%s looks like %s: %w", file.Name, f, errNotCapture)
+	}
+	if p.readers[f] == nil {
+		p.readers[f] = p.newReader(f)
+	}
+	return use(s, p.readers[f])
+}
+
+func (s *settings) newReader(f Format) reader {
+	switch {
+	case f.captures():
+		return &cdc.Reader{Options: s.capture(f)}
+	case f == Parquet || f == Arrow:
+		return columnar.Reader{Parquet: f == Parquet, Text: s.text.Text, Nulls: s.Nulls, Threads: s.text.Threads}
+	default:
+		return textfile.Reader{Options: s.text, JSON: f != CSV}
+	}
 }

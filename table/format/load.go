@@ -30,28 +30,30 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 		return err
 	}
 	if o.SizeHint == 0 {
-		o.SizeHint = in.guessRows(ctx, into)
+		o.SizeHint = in.estimateRows(ctx, into)
 	}
 	loader, err := t.NewLoader(ctx, o)
 	if err != nil {
 		return err
 	}
 	defer loader.Close()
-	how, writing, asItGoes := in.settings, ctx, o.EveryRows > 0 || o.Every > 0
-	if how.text.Endless = o.Every > 0; asItGoes {
+	s, writing, commitsOften := in.settings, ctx, o.EveryRows > 0 || o.Every > 0
+	s.text.Endless = o.Every > 0
+	if commitsOften {
 		writing = context.WithoutCancel(ctx)
-	} else if o.Evolve { // nothing shows before the end, so the types can be chosen from all of a pipe
-		if err := in.keep(ctx); err != nil {
+	} else if o.Evolve { // nothing is committed before the end, so the types can be inferred from all of a pipe
+		if err := in.copyPipes(ctx); err != nil {
 			return err
 		}
 	}
-	read := func(ctx context.Context, use func(Batch) error) error { return in.each(ctx, how, into, use) }
-	switch err = feed(ctx, writing, read, loader); {
+	read := func(ctx context.Context, use func(Batch) error) error { return in.each(ctx, s, into, use) }
+	err = readWhileWriting(ctx, writing, read, loader)
+	switch {
 	case err == nil:
 		return loader.Finish(writing)
 	case ctx.Err() == nil || !errors.Is(err, ctx.Err()) && !errors.Is(err, context.Cause(ctx)):
 		return err
-	case asItGoes:
+	case commitsOften:
 		if err := loader.Stop(writing); err != nil {
 			return err
 		}
@@ -59,8 +61,8 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 	return context.Cause(ctx)
 }
 
-// feed reads in a goroutine of its own while it writes. It returns once that has ended.
-func feed(reading, writing context.Context, read func(context.Context, func(Batch) error) error, loader *table.Loader) error {
+// readWhileWriting runs read in a goroutine, and writes its batches to loader. It returns once the goroutine has ended.
+func readWhileWriting(reading, writing context.Context, read func(context.Context, func(Batch) error) error, loader *table.Loader) error {
 	reading, cancel := context.WithCancel(reading)
 	batches := make(chan Batch, readAhead)
 	var readErr error
@@ -86,24 +88,25 @@ func feed(reading, writing context.Context, read func(context.Context, func(Batc
 				return readErr
 			}
 			err := b.Locate(loader.Write(writing, b.RecordBatch))
-			if b.Release(); err != nil {
+			b.Release()
+			if err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// guessRows judges from the first few files how many rows the input has. It returns 0 if it cannot tell.
-func (in *Input) guessRows(ctx context.Context, t *target.Target) int64 {
-	const mostFiles, smallest = 8, 1 << 20
+// estimateRows estimates from the first few files how many rows the input has. It returns 0 if it cannot tell.
+func (in *Input) estimateRows(ctx context.Context, t *target.Target) int64 {
+	const maxFiles, smallest = 8, 1 << 20
 	size := in.size.Load()
 	if size < smallest {
 		return 0
 	}
 	var rows, sampled float64
 	p := in.settings.pass(t, nil)
-	for _, f := range in.files[:min(len(in.files), mostFiles)] {
-		_ = p.visit(ctx, f, func(s *source.Stream, r reader) error { // the load meets any error again
+	for _, f := range in.files[:min(len(in.files), maxFiles)] {
+		_ = p.withFile(ctx, f, func(s *source.Stream, r reader) error { // the load meets any error again
 			if n := rowsOf(s, r); n > 0 {
 				rows, sampled = rows+n, sampled+float64(f.Size)
 			}
@@ -113,6 +116,7 @@ func (in *Input) guessRows(ctx context.Context, t *target.Target) int64 {
 	return int64(min(rows*float64(size)/max(sampled, 1), 1<<40))
 }
 
+// rowsOf returns how many rows an uncompressed regular file states or seems to have, or 0.
 func rowsOf(s *source.Stream, r reader) float64 {
 	if !s.Plain() {
 		return 0

@@ -21,7 +21,7 @@ import (
 type Options struct {
 	// Format (--format) is that of every file.
 	Format Format
-	// Delimiter (--delimiter) parts the cells of CSV: one ASCII character, or "tab".
+	// Delimiter (--delimiter) separates the cells of CSV: one ASCII character, or "tab".
 	Delimiter string
 	// Encoding (--encoding) is that of text with no byte-order mark, such as "windows-1251". Without it, text is
 	// UTF-8, UTF-16 or Windows-1252.
@@ -57,8 +57,8 @@ type settings struct {
 	text   textfile.Options
 }
 
-// mostThreads is about where the one goroutine that reads a file can feed no more parsers.
-const mostThreads = 8
+// maxThreads is about where the one goroutine that reads a file can feed no more parsers.
+const maxThreads = 8
 
 var (
 	dateOrders = map[string]text.Conventions{"": text.Orders, "dmy": text.DayFirst, "mdy": text.MonthFirst, "ymd": text.YearFirst}
@@ -78,9 +78,9 @@ func (o Options) check() (s settings, err error) {
 	delimiter := cmp.Or(delimiters[strings.ToLower(o.Delimiter)], o.Delimiter)
 	s.Options, s.source.Binary = o, o.Format == Parquet || o.Format == Arrow
 	s.text = textfile.Options{
-		Text:    text.Options{Zone: o.TimeZone, RuledOut: (text.Orders | text.Marks) &^ (order | mark), Wary: true},
+		Text:    text.Options{Zone: o.TimeZone, RuledOut: (text.Orders | text.Marks) &^ (order | mark), NoDefaults: true},
 		Nulls:   o.Nulls,
-		Threads: min(runtime.GOMAXPROCS(0), mostThreads),
+		Threads: min(runtime.GOMAXPROCS(0), maxThreads),
 	}
 	switch {
 	case o.Format != "" && !slices.Contains(readable, o.Format):
@@ -97,7 +97,7 @@ func (o Options) check() (s settings, err error) {
 		s.text.Delimiter = delimiter[0]
 	}
 	if o.Encoding != "" {
-		s.source.Encoding, err = source.LookUp(o.Encoding)
+		s.source.Encoding, err = source.EncodingNamed(o.Encoding)
 	}
 	return s, err
 }

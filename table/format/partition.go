@@ -58,7 +58,7 @@ func (s *settings) withPartitions(path string, t *target.Target) (*target.Target
 		}
 		value, parser := column.New(t.Columns[i].Type), target.CellParser{Nulls: s.Nulls}
 		parser.Options = s.text.Text
-		parser.Exact, parser.Wary = t.Columns[i].Exact, false
+		parser.Exact, parser.NoDefaults = t.Columns[i].Exact, false
 		if err := parser.Append(value, p.value, p.cell()); err != nil {
 			return nil, fmt.Errorf("%s, the folder of column %q: %w", path, t.Columns[i].Name, err)
 		}

@@ -57,17 +57,17 @@ func NewWriter(out io.Writer, schema *arrow.Schema, o WriterOptions) (*Writer, e
 	w := &Writer{schema: schema}
 	switch o.Format {
 	case "", CSV:
-		w.encoder = typed{output.NewCSV(out, columns), columns}
+		w.encoder = casting{output.NewCSV(out, columns), columns}
 	case JSONL:
-		w.encoder = typed{output.NewJSONLines(out, columns), columns}
+		w.encoder = casting{output.NewJSONLines(out, columns), columns}
 	case JSON:
-		w.encoder = typed{output.NewJSON(out, columns), columns}
+		w.encoder = casting{output.NewJSON(out, columns), columns}
 	case Spreadsheet:
-		w.encoder = typed{output.NewSpreadsheet(out, columns), columns}
+		w.encoder = casting{output.NewSpreadsheet(out, columns), columns}
 	case Table:
-		w.encoder = typed{output.NewTable(out, columns, o.Width), columns}
+		w.encoder = casting{output.NewTable(out, columns, o.Width), columns}
 	case Parquet:
-		w.encoder = typed{newParquetFile(out, columns), columns}
+		w.encoder = casting{newParquetFile(out, columns), columns}
 	case Arrow:
 		buffer := bufio.NewWriterSize(out, 64<<10)
 		w.encoder = arrowStream{ipc.NewWriter(buffer, ipc.WithSchema(schema)), buffer}
@@ -131,13 +131,13 @@ type vectorEncoder interface {
 	Close() error
 }
 
-// typed feeds an encoder that knows only tarn's column types.
-type typed struct {
+// casting converts each batch to tarn's column types, for an encoder that knows only those.
+type casting struct {
 	vectorEncoder
 	columns []output.Column
 }
 
-func (t typed) Write(batch arrow.RecordBatch) error {
+func (t casting) Write(batch arrow.RecordBatch) error {
 	b := column.Batch{Rows: int(batch.NumRows()), Columns: make([]*column.Vector, len(t.columns))}
 	for i, c := range t.columns {
 		v, err := cast.Field(batch.Schema().Field(i), batch.Column(i), c.Type, false)

@@ -20,6 +20,7 @@ type Columns struct {
 	byName map[string]*summary
 }
 
+// summary is what all files show of one column.
 type summary struct {
 	name     string
 	declared schema.Type // by files that have types
@@ -36,8 +37,8 @@ func NewColumns(known *target.Target) *Columns {
 	return c
 }
 
-// find returns the summary for one of a file's names, or nil for a reserved name. Files may differ in the case of a
-// name, unless one has it in both.
+// find returns the summary for one of a file's names, or nil for a reserved name. Names that differ only in case are
+// one column, unless both are among siblings, the names of the same file.
 func (c *Columns) find(name string, siblings []string) *summary {
 	switch i := c.Known.Find(name); {
 	case i >= 0:
@@ -59,7 +60,7 @@ func (c *Columns) find(name string, siblings []string) *summary {
 	return s
 }
 
-// Declare takes in the columns of a file that states their types.
+// Declare records the columns of a file that states their types.
 func (c *Columns) Declare(names []string, types []schema.Type) {
 	for i, name := range names {
 		if s := c.find(name, names); s != nil {
@@ -74,7 +75,7 @@ func (c *Columns) Declared(name string) bool {
 	return s != nil && s.declared.Kind != 0
 }
 
-// Add takes in the columns of a file of text. Numbers that leave the decimal mark open are read with a point.
+// Add records the columns of a file of text. Numbers that leave the decimal mark open are read with a point.
 func (c *Columns) Add(profiles []*Profile) {
 	names := make([]string, len(profiles))
 	for i, p := range profiles {
@@ -85,7 +86,8 @@ func (c *Columns) Add(profiles []*Profile) {
 		if s == nil {
 			continue
 		}
-		if s.kinds |= p.kinds; p.RuledOut()&text.Point != 0 {
+		s.kinds |= p.kinds
+		if p.RuledOut()&text.Point != 0 {
 			s.numbers.merge(p.marks[1])
 		} else {
 			s.numbers.merge(p.marks[0])
@@ -111,7 +113,10 @@ func (c *Columns) Target() (*target.Target, error) {
 				t.Kind = schema.String
 			}
 			columns = append(columns, target.Column{Name: s.name, Type: t})
-		} else if columns[i].Type = s.numbers.widen(columns[i].Type); columns[i].Type.WidensTo(s.declared) {
+			continue
+		}
+		columns[i].Type = s.numbers.widen(columns[i].Type)
+		if columns[i].Type.WidensTo(s.declared) {
 			columns[i].Type = s.declared
 		}
 	}
@@ -121,7 +126,7 @@ func (c *Columns) Target() (*target.Target, error) {
 	return target.New(columns, c.Known.Evolve), nil
 }
 
-// inferred returns no type if there was no value.
+// inferred returns the type for the values of text, or the zero Type if there were none.
 func (s *summary) inferred() schema.Type {
 	switch k := s.kinds; {
 	case k == 0:
@@ -130,7 +135,7 @@ func (s *summary) inferred() schema.Type {
 		return schema.Of(schema.JSON)
 	case k == boolean:
 		return schema.Of(schema.Bool)
-	case k&^words == number:
+	case k&^floatWords == number:
 		return s.numbers.best()
 	case k&^infinite == date:
 		return schema.Of(schema.Date)
@@ -143,7 +148,7 @@ func (s *summary) inferred() schema.Type {
 	}
 }
 
-// common returns a type for the values of two, either of which may be no type.
+// common returns a type that holds the values of both a and b, either of which may be the zero Type.
 func common(a, b schema.Type) schema.Type {
 	if a.Kind > b.Kind {
 		a, b = b, a

@@ -9,18 +9,19 @@ import (
 	"github.com/tarnlake/tarn/internal/text"
 )
 
-// numbers sums up some values, read as numbers.
+// numbers summarises values that were read as numbers.
 type numbers struct {
 	traits
 	whole int    // the most digits before the point
 	scale uint64 // bit n is set if some value has n digits after it, or bit 63 if that is unknown or too many
 }
 
+// traits is a set of properties, each true of at least one of the numbers.
 type traits uint8
 
 const (
-	unreadable traits = 1 << iota // under the decimal mark in question
-	code                          // 00501 or +4930123: as a number it would not be the same
+	unreadable traits = 1 << iota // not a number under the decimal mark being tried
+	code                          // such as 00501 or +4930123, which would lose its zeros or sign as a number
 	fractional                    // written with a point or an exponent, or not finite
 	beyondInt32
 	beyondInt64
@@ -28,20 +29,21 @@ const (
 	lossyFloat64
 )
 
+// noScale is the bit of numbers.scale for a number that no decimal type holds as written.
 const noScale = 1 << 63
 
 func (n *numbers) merge(m numbers) {
 	n.traits, n.whole, n.scale = n.traits|m.traits, max(n.whole, m.whole), n.scale|m.scale
 }
 
-// Every number of up to so many digits survives in a float.
+// Every number of up to so many digits roundTrips in a float.
 const (
 	float32Digits = 6
 	float64Digits = 15
 )
 
-// describe sums up one number, as text.Parser.Number spells it. Only a thorough look sets lossyFloat32.
-func describe(number []byte, thorough bool) numbers {
+// describe summarises one number, as text.Parser.Number spells it. It sets lossyFloat32, which is costly, only if checkFloat32.
+func describe(number []byte, checkFloat32 bool) numbers {
 	d := text.DigitsOf(number)
 	n := numbers{whole: max(0, d.Count()+d.Exponent), scale: 1}
 	point := bytes.IndexByte(number, '.')
@@ -64,10 +66,10 @@ func describe(number []byte, thorough bool) numbers {
 			n.traits |= beyondInt32
 		}
 	}
-	if (d.Count() > float64Digits || max(d.Exponent, -d.Exponent) > 290) && !survives(number, d, 64) {
+	if (d.Count() > float64Digits || max(d.Exponent, -d.Exponent) > 290) && !roundTrips(number, d, 64) {
 		n.traits |= lossyFloat64
 	}
-	if thorough && (d.Count() > float32Digits || max(d.Exponent, -d.Exponent) > 30) && !survives(number, d, 32) {
+	if checkFloat32 && (d.Count() > float32Digits || max(d.Exponent, -d.Exponent) > 30) && !roundTrips(number, d, 32) {
 		n.traits |= lossyFloat32
 	}
 	return n
@@ -101,9 +103,9 @@ func describePlain(value []byte) (numbers, bool) {
 	return n, true
 }
 
-// survives reports whether the nearest float of so many bits gives d back: as its shortest text or, for a fraction,
+// roundTrips reports whether the nearest float of so many bits gives d back: as its shortest text or, for a fraction,
 // when it is written to as many digits, which is how C programs print floats.
-func survives(number []byte, d text.Digits, bits int) bool {
+func roundTrips(number []byte, d text.Digits, bits int) bool {
 	x, err := strconv.ParseFloat(string(number), bits)
 	if err != nil || math.IsInf(x, 0) {
 		return false
@@ -113,8 +115,8 @@ func survives(number []byte, d text.Digits, bits int) bool {
 		back := text.DigitsOf(strconv.AppendFloat(buffer[:0], x, 'e', precision, bits))
 		return back.Exponent == d.Exponent && back.Whole+back.Fraction == d.Whole+d.Fraction
 	}
-	const mostPrinted = 19 // as by NumPy's savetxt
-	return gives(-1) || d.Exponent < 0 && d.Count() <= mostPrinted && (d.Count() <= 17 || bytes.IndexByte(number, 'e') >= 0) && gives(d.Count()-1)
+	const maxPrinted = 19 // as by NumPy's savetxt
+	return gives(-1) || d.Exponent < 0 && d.Count() <= maxPrinted && (d.Count() <= 17 || bytes.IndexByte(number, 'e') >= 0) && gives(d.Count()-1)
 }
 
 // best returns the type that holds the numbers as they are written.

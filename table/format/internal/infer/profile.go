@@ -23,22 +23,22 @@ const (
 	other
 	nested
 
-	words = notFinite | infinite
+	floatWords = notFinite | infinite
 )
 
-// Profile sums up the cells of one column of one file.
+// Profile summarises the cells of one column of one file.
 type Profile struct {
 	Name string
 
-	options  text.Options
-	known    schema.Type // that of the table's column, if it has one
-	kinds    kinds
-	marks    [2]numbers // as read with a decimal point, and with a decimal comma
-	readers  [2]text.Parser
-	dates    target.CellParser
-	scratch  []byte
-	doubtful []byte // the first number that the two marks read differently
-	line     int64  // and its line
+	options   text.Options
+	known     schema.Type // that of the table's column, if it has one
+	kinds     kinds
+	marks     [2]numbers // as read with a decimal point, and with a decimal comma
+	parsers   [2]text.Parser
+	dates     target.CellParser
+	scratch   []byte
+	ambiguous []byte // the first number that the two marks read differently
+	line      int64  // and its line
 }
 
 var marks = [2]text.Conventions{text.Point, text.Comma}
@@ -48,22 +48,22 @@ func NewProfile(name string, known schema.Type, o text.Options, nulls []string) 
 	p := &Profile{Name: name, options: o, known: known}
 	p.dates.Options, p.dates.Nulls = o, nulls
 	for i, mark := range marks {
-		p.readers[i].RuledOut = text.Marks &^ mark
+		p.parsers[i].RuledOut = text.Marks &^ mark
 	}
 	return p
 }
 
-// Add takes in cells of src. lineAt gives the number of the line that holds a position of src.
+// Add records cells of src. lineAt gives the number of the line that holds a position of src.
 func (p *Profile) Add(src []byte, cells []target.Cell, lineAt func(int) int64) {
 	for _, c := range cells {
 		p.AddCell(src, c)
-		if p.doubtful != nil && p.line == 0 {
+		if p.ambiguous != nil && p.line == 0 {
 			p.line = lineAt(int(c.Start))
 		}
 	}
 }
 
-// AddCell takes in one cell of src.
+// AddCell records one cell of src.
 func (p *Profile) AddCell(src []byte, c target.Cell) {
 	switch {
 	case c.Kind <= target.Null:
@@ -80,7 +80,7 @@ func (p *Profile) AddCell(src []byte, c target.Cell) {
 	}
 }
 
-func (p *Profile) classify(value []byte, kind target.Kind) kinds {
+func (p *Profile) classify(value []byte, kind target.CellKind) kinds {
 	// JSON has its own numbers and booleans, so a string that looks like one is meant as a string.
 	isString := (kind == target.String || kind == target.Escaped) && p.known.Kind == 0
 	if !isString && p.addNumber(value, kind == target.Number) {
@@ -106,7 +106,7 @@ func (p *Profile) classify(value []byte, kind target.Kind) kinds {
 	return p.classifyTime(value)
 }
 
-// addNumber reports whether value is a number under either mark. One of JSON's own is the same under both.
+// addNumber reports whether value is a number under either mark. A JSON number always has a point.
 func (p *Profile) addNumber(value []byte, isJSON bool) bool {
 	pointOnly := p.marks[1].traits&^p.marks[0].traits&unreadable != 0
 	if n, ok := describePlain(value); ok && p.known.Kind != schema.Float32 && (n.scale == 1 || isJSON || pointOnly) {
@@ -117,11 +117,13 @@ func (p *Profile) addNumber(value []byte, isJSON bool) bool {
 	var read [2]numbers
 	var spelled [2][]byte
 	for i, mark := range marks {
-		switch read[i].traits = unreadable; {
+		read[i].traits = unreadable
+		switch {
 		case isJSON && i > 0:
 			read[i] = read[0]
 		case isJSON || p.options.RuledOut&mark == 0 && p.marks[i].traits&unreadable == 0:
-			if spelled[i], _ = p.readers[i].Number(value, schema.Of(schema.Float64)); spelled[i] != nil {
+			spelled[i], _ = p.parsers[i].Number(value, schema.Of(schema.Float64))
+			if spelled[i] != nil {
 				read[i] = describe(spelled[i], p.known.Kind == schema.Float32)
 			}
 		}
@@ -134,8 +136,8 @@ func (p *Profile) addNumber(value []byte, isJSON bool) bool {
 			p.marks[i].traits |= code
 		}
 	}
-	if p.doubtful == nil && spelled[0] != nil && spelled[1] != nil && !bytes.Equal(spelled[0], spelled[1]) {
-		p.doubtful = bytes.Clone(value)
+	if p.ambiguous == nil && spelled[0] != nil && spelled[1] != nil && !bytes.Equal(spelled[0], spelled[1]) {
+		p.ambiguous = bytes.Clone(value)
 	}
 	return true
 }
@@ -149,13 +151,13 @@ func (p *Profile) classifyTime(value []byte) kinds {
 	if _, ok := text.PlainDate(value); ok {
 		return date
 	}
-	if !p.looksDated(value) {
+	if !p.looksLikeDate(value) {
 		return other
 	}
 	m, err := p.dates.Moment(value, schema.Of(schema.Timestamp))
-	var doubt *text.Doubt
+	var ambiguity *text.Ambiguity
 	switch {
-	case err != nil && (!errors.As(err, &doubt) || !doubt.Open), m.Finer:
+	case err != nil && (!errors.As(err, &ambiguity) || !ambiguity.Open), m.Finer:
 		return other
 	case m.Zoned:
 		return zoned
@@ -166,9 +168,9 @@ func (p *Profile) classifyTime(value []byte) kinds {
 	}
 }
 
-// looksDated keeps versions and part numbers such as 1.2.10 or 12345-01-02 from passing for dates. Nothing does if
-// the order of dates was given.
-func (p *Profile) looksDated(value []byte) bool {
+// looksLikeDate is false of versions and part numbers such as 1.2.10 or 12345-01-02, which would parse as dates. If
+// the user gave the order of dates, it accepts those too.
+func (p *Profile) looksLikeDate(value []byte) bool {
 	if p.options.RuledOut&text.Orders != 0 {
 		return len(value) > 8 || bytes.ContainsAny(value, "-/.")
 	}
@@ -184,14 +186,14 @@ func (p *Profile) looksDated(value []byte) bool {
 	return lettered || bytes.Contains(value, []byte("/")) || year && bytes.ContainsAny(value, "-.")
 }
 
-// Merge takes in the profile of later cells of the same column.
+// Merge adds the profile of later cells of the same column.
 func (p *Profile) Merge(q *Profile) {
 	p.kinds, p.dates.RuledOut = p.kinds|q.kinds, p.dates.RuledOut|q.dates.RuledOut
 	for i := range p.marks {
 		p.marks[i].merge(q.marks[i])
 	}
-	if p.doubtful == nil {
-		p.doubtful, p.line = q.doubtful, q.line
+	if p.ambiguous == nil {
+		p.ambiguous, p.line = q.ambiguous, q.line
 	}
 	if p.dates.RuledOut.Contradictory() {
 		p.kinds |= other
@@ -204,18 +206,18 @@ func (p *Profile) Empty() bool { return p.kinds == 0 }
 // RuledOut returns the decimal mark that the column's numbers contradict, if it is one of numbers.
 func (p *Profile) RuledOut() (out text.Conventions) {
 	for i, mark := range marks {
-		if p.marks[i].traits&unreadable != 0 && p.kinds&^words == number {
+		if p.marks[i].traits&unreadable != 0 && p.kinds&^floatWords == number {
 			out |= mark
 		}
 	}
 	return out
 }
 
-// Doubtful returns a number whose meaning decides the column's type and depends on a decimal mark that the column
+// Ambiguous returns a number whose meaning decides the column's type and depends on a decimal mark that the column
 // does not show, and its line. It returns nil if there is none.
-func (p *Profile) Doubtful() (value []byte, line int64) {
-	if p.kinds&^words != number || p.RuledOut() != 0 || p.known.Kind != 0 || p.marks[0].traits&p.marks[1].traits&code != 0 {
+func (p *Profile) Ambiguous() (value []byte, line int64) {
+	if p.kinds&^floatWords != number || p.RuledOut() != 0 || p.known.Kind != 0 || p.marks[0].traits&p.marks[1].traits&code != 0 {
 		return nil, 0
 	}
-	return p.doubtful, p.line
+	return p.ambiguous, p.line
 }

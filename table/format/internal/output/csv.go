@@ -29,6 +29,7 @@ func NewCSV(out io.Writer, columns []Column) *Lines {
 	return l
 }
 
+// delimited returns the Lines.encoder of rows of comma-separated cells that finish with end.
 func delimited(choose func(*column.Vector) cell, end string) func(*column.Batch, bool) func([]byte, int, int) []byte {
 	return func(b *column.Batch, _ bool) func([]byte, int, int) []byte {
 		cells := make([]cell, len(b.Columns))
@@ -57,7 +58,7 @@ func csvCell(v *column.Vector) cell {
 	switch {
 	case v.Type.Width() > 0:
 		return text.Append
-	case v.Type.Kind != schema.Binary && holdsAny(v, special):
+	case v.Type.Kind != schema.Binary && containsAny(v, special):
 		return func(dst []byte, v *column.Vector, row int) []byte { return appendField(dst, v.Bytes(row), special) }
 	default:
 		return func(dst []byte, v *column.Vector, row int) []byte {
@@ -69,8 +70,8 @@ func csvCell(v *column.Vector) cell {
 	}
 }
 
-// holdsAny searches a whole column at once, which is many times faster than searching each value.
-func holdsAny(v *column.Vector, chars string) bool {
+// containsAny searches a whole column at once, which is many times faster than searching each value.
+func containsAny(v *column.Vector, chars string) bool {
 	for i := range len(chars) {
 		if bytes.IndexByte(v.Data[v.Offsets[0]:], chars[i]) >= 0 {
 			return true

@@ -3,11 +3,3 @@
 // A writer's memory does not grow with the rows it has written. It writes nothing before its first row,
 // Flush or Close, so that a caller who fails early leaves no header behind.
 package output
-
-import "github.com/tarnlake/tarn/internal/schema"
-
-// Column names and types one column of the batches that a writer takes.
-type Column struct {
-	Name string
-	Type schema.Type
-}

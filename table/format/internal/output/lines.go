@@ -7,12 +7,19 @@ import (
 	"sync"
 
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
 )
+
+// Column names and types one column of the batches that a writer takes.
+type Column struct {
+	Name string
+	Type schema.Type
+}
 
 const (
 	bufferBytes = 64 << 10
-	partBytes   = 512 << 10 // of a batch, encoded by one goroutine at a time
-	mostThreads = 8
+	partBytes   = 512 << 10 // how much of a batch one goroutine encodes at a time
+	maxThreads  = 8
 )
 
 // Lines writes a format in which each row's text depends on that row alone.
@@ -27,7 +34,7 @@ type Lines struct {
 }
 
 func newLines(out io.Writer) *Lines {
-	return &Lines{out: bufio.NewWriterSize(out, bufferBytes), parts: make([][]byte, min(runtime.GOMAXPROCS(0), mostThreads))}
+	return &Lines{out: bufio.NewWriterSize(out, bufferBytes), parts: make([][]byte, min(runtime.GOMAXPROCS(0), maxThreads))}
 }
 
 // Write writes a batch that has rows.

@@ -26,7 +26,7 @@ func NewSpreadsheet(out io.Writer, columns []Column) *Lines {
 		if i > 0 {
 			l.head = append(l.head, ',')
 		}
-		l.head = appendGuarded(l.head, []byte(c.Name))
+		l.head = appendSpreadsheetText(l.head, []byte(c.Name))
 	}
 	l.head = append(l.head, "\r\n"...)
 	l.encoder = delimited(spreadsheetCell, "\r\n")
@@ -36,10 +36,10 @@ func NewSpreadsheet(out io.Writer, columns []Column) *Lines {
 func spreadsheetCell(v *column.Vector) cell {
 	switch v.Type.Kind {
 	case schema.String, schema.JSON:
-		return func(dst []byte, v *column.Vector, row int) []byte { return appendGuarded(dst, v.Bytes(row)) }
+		return func(dst []byte, v *column.Vector, row int) []byte { return appendSpreadsheetText(dst, v.Bytes(row)) }
 	case schema.Binary:
 		return func(dst []byte, v *column.Vector, row int) []byte {
-			return appendGuarded(dst, text.Append(nil, v, row))
+			return appendSpreadsheetText(dst, text.Append(nil, v, row))
 		}
 	case schema.Int64, schema.Decimal:
 		return func(dst []byte, v *column.Vector, row int) []byte {
@@ -69,7 +69,7 @@ func spreadsheetCell(v *column.Vector) cell {
 	}
 }
 
-func appendGuarded(dst, value []byte) []byte {
+func appendSpreadsheetText(dst, value []byte) []byte {
 	if startsFormula(value) || looksTyped(value) {
 		value = append([]byte{'\''}, value...)
 	}
@@ -77,7 +77,8 @@ func appendGuarded(dst, value []byte) []byte {
 	return appendField(dst, value, ",\"\r\n;\t")
 }
 
-// startsFormula is true of an apostrophe too, so that removing one always gives the value back.
+// startsFormula reports whether a spreadsheet would run value. It counts a leading apostrophe too, so that
+// removing one always gives the value back.
 func startsFormula(value []byte) bool {
 	first, _ := utf8.DecodeRune(bytes.TrimLeft(value, " \u00a0\u3000"+byteOrderMark))
 	return first < ' ' || strings.ContainsRune("=+-@'＝＋－＠", first)

@@ -19,8 +19,8 @@ const (
 	pageRows  = 1000
 	pageBytes = 4 << 20
 	gap       = "  "
-	narrowest = 24  // no column is cut to less
-	widest    = 256 // a longer cell sticks out, so that one value cannot pad every row
+	minWidth  = 24  // no column is cut to less
+	maxWidth  = 256 // a longer cell sticks out, so that one value cannot pad every row
 )
 
 // Table writes aligned rows for a terminal. It holds rows back a page at a time to measure them. Columns
@@ -29,9 +29,9 @@ type Table struct {
 	out      *bufio.Writer
 	columns  []Column
 	terminal int      // the width to fit, or 0
-	header   []string // fit to show, as are cells
+	header   []string // made printable, as cells are
 	cells    []string // the rows held back, one after another
-	held     int      // bytes in cells
+	pending  int      // bytes in cells
 	needed   []int    // the widest cell of each column so far
 	widths   []int    // those of the last header written
 }
@@ -56,10 +56,10 @@ func (t *Table) Write(b *column.Batch) error {
 				value = text.Append(value[:0], v, row)
 				shown = printable(string(value))
 			}
-			t.cells, t.held = append(t.cells, shown), t.held+len(shown)
-			t.needed[i] = max(t.needed[i], min(runewidth.StringWidth(shown), max(widest, t.terminal)))
+			t.cells, t.pending = append(t.cells, shown), t.pending+len(shown)
+			t.needed[i] = max(t.needed[i], min(runewidth.StringWidth(shown), max(maxWidth, t.terminal)))
 		}
-		if len(t.cells) >= pageRows*len(t.columns) || t.held >= pageBytes {
+		if len(t.cells) >= pageRows*len(t.columns) || t.pending >= pageBytes {
 			if err := t.Flush(); err != nil {
 				return err
 			}
@@ -85,7 +85,7 @@ func (t *Table) Flush() error {
 	for row := range slices.Chunk(t.cells, max(1, len(t.columns))) {
 		t.writeRow(row)
 	}
-	t.cells, t.held = t.cells[:0], 0
+	t.cells, t.pending = t.cells[:0], 0
 	return t.out.Flush()
 }
 
@@ -95,7 +95,7 @@ func (t *Table) Close() error { return t.Flush() }
 // fit returns each column's width. Only text is narrowed, the widest first: a cut number would be a wrong one.
 func (t *Table) fit() []int {
 	widths := slices.Clone(t.needed)
-	for limit := max(widest, t.terminal); t.terminal > 0 && limit >= narrowest; limit-- {
+	for limit := max(maxWidth, t.terminal); t.terminal > 0 && limit >= minWidth; limit-- {
 		total := -len(gap)
 		for i, c := range t.columns {
 			if c.Type.Width() == 0 {

@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// mostLayers admits a file that was compressed again in transit, but not one that holds itself.
-	mostLayers = 2
-	// mostWindow is the most memory that a zstd frame may ask for, as in the zstd command.
-	mostWindow = 128 << 20
+	// maxLayers admits a file that was compressed again in transit, but not one that decompresses to itself for ever.
+	maxLayers = 2
+	// maxZstdWindow is the most memory that a zstd frame may ask for, as in the zstd command.
+	maxZstdWindow = 128 << 20
 )
 
-// foreign names the kinds of file that are mistaken for input, by their first bytes, and what to do about each.
-var foreign = []struct{ magic, advice string }{
+// unsupported lists the kinds of file that are mistaken for input, by their first bytes, and what to do about each.
+var unsupported = []struct{ magic, advice string }{
 	{"PK\x03\x04", "a zip archive or an Excel workbook; unpack it, or save it as CSV"},
 	{"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"},
 	{"\xfd7zXZ\x00", "compressed with xz; pipe it through xz -dc"},
@@ -30,7 +30,7 @@ var foreign = []struct{ magic, advice string }{
 	{"SQLite format 3\x00", "an SQLite database; export it as CSV"},
 }
 
-// content is a file with its layers of compression and encoding undone.
+// content reads a file decompressed, and decoded if its encoding is known.
 type content struct {
 	reader  io.Reader
 	plain   *io.SectionReader // the same, if the file is regular and has no layers
@@ -52,8 +52,9 @@ func (c *content) open(f *File, o Options) error {
 	if file != nil {
 		c.closers = append(c.closers, func() { _ = file.Close() }) // it was only read
 	}
-	r := bufio.NewReaderSize(counted{stored, o.Progress}, blockSize)
-	if c.reader = r; o.verbatim {
+	r := bufio.NewReaderSize(countingReader{stored, o.Progress}, blockSize)
+	c.reader = r
+	if o.verbatim {
 		return nil
 	}
 	if f.Regular() {
@@ -65,17 +66,20 @@ func (c *content) open(f *File, o Options) error {
 			return err
 		} else if inner == nil {
 			break
-		} else if layers == mostLayers {
-			return fault.Invalidf("it is compressed more than %d times over; decompress it first", mostLayers)
+		} else if layers == maxLayers {
+			return fault.Invalidf("it is compressed more than %d times over; decompress it first", maxLayers)
 		}
 		r, c.plain = bufio.NewReaderSize(inner, blockSize), nil
 	}
-	for _, kind := range foreign {
+	for _, kind := range unsupported {
 		if startsWith(r, kind.magic) {
 			return fault.Invalidf("it is %s", kind.advice)
 		}
 	}
-	c.decode(r, o)
+	c.reader = r
+	if !o.Binary {
+		c.decode(r, o)
+	}
 	return nil
 }
 
@@ -93,51 +97,51 @@ func startsWith(r *bufio.Reader, magic string) bool {
 func (c *content) decompress(r *bufio.Reader) (io.Reader, error) {
 	switch {
 	case startsWith(r, "\x1f\x8b"):
-		return compressed{"gzip", &members{source: r}}, nil
+		return decompressor{"gzip", &gzipMembers{source: r}}, nil
 	case startsWith(r, "\x28\xb5\x2f\xfd"), startsWith(r, "\x50\x2a\x4d\x18"): // pzstd starts with a skippable frame
-		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(mostWindow))
+		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
 		}
 		c.closers = append(c.closers, z.Close)
-		return compressed{"zstd", z}, nil
+		return decompressor{"zstd", z}, nil
 	case startsWith(r, "BZh"):
 		if head, _ := r.Peek(10); strings.HasSuffix(string(head), "1AY&SY") {
-			return compressed{"bzip2", bzip2.NewReader(r)}, nil
+			return decompressor{"bzip2", bzip2.NewReader(r)}, nil
 		}
 	}
 	return nil, nil
 }
 
-// compressed words a decompressor's errors.
-type compressed struct {
+// decompressor turns the errors of a decompressing reader into messages for the user.
+type decompressor struct {
 	name string
 	r    io.Reader
 }
 
-func (c compressed) Read(p []byte) (int, error) {
+func (c decompressor) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	switch {
 	case err == nil, errors.Is(err, io.EOF), errors.Is(err, fault.ErrInvalid), errors.As(err, new(readError)):
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = fault.Invalidf("the %s data is cut off", c.name)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		err = fault.Invalidf("it needs more than %d MiB to decompress; compress it without --long", mostWindow>>20)
+		err = fault.Invalidf("it needs more than %d MiB to decompress; compress it without --long", maxZstdWindow>>20)
 	default:
 		err = fault.Invalidf("the %s data is damaged (%w)", c.name, err)
 	}
 	return n, err
 }
 
-// members reads gzip files that were joined. gzip.Reader does that too, but holds back the end of each until
+// gzipMembers reads gzip files that were joined. gzip.Reader does that too, but holds back the end of each until
 // the next has begun.
-type members struct {
+type gzipMembers struct {
 	source *bufio.Reader
 	member gzip.Reader
 	open   bool
 }
 
-func (m *members) Read(p []byte) (int, error) {
+func (m *gzipMembers) Read(p []byte) (int, error) {
 	for {
 		if !m.open {
 			if _, err := m.source.Peek(1); err != nil {

@@ -3,23 +3,20 @@ package source
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
-	"io"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
 
 	"github.com/tarnlake/tarn/internal/fault"
 )
 
-// LookUp returns the encoding of a name such as utf-8, latin1, cp1251 or shift_jis.
-func LookUp(name string) (encoding.Encoding, error) {
+// EncodingNamed returns the encoding of a name such as utf-8, latin1, cp1251 or shift_jis.
+func EncodingNamed(name string) (encoding.Encoding, error) {
 	name = strings.ToLower(name)
 	for _, spelling := range []string{name, strings.Replace(name, "-", "", 1), strings.Replace(name, "utf", "utf-", 1)} {
 		if e, err := htmlindex.Get(spelling); err == nil && e != encoding.Replacement {
@@ -32,32 +29,31 @@ func LookUp(name string) (encoding.Encoding, error) {
 	return nil, fault.Invalidf("unknown encoding %q; some are utf-8, utf-16le, windows-1252, iso-8859-2 and shift_jis", name)
 }
 
-// byteOrderMarks has UTF-32's before UTF-16's, which is the start of it.
-var byteOrderMarks = []struct {
-	mark string
-	wide wide
+// wideEncodings are the encodings that a byte-order mark selects. UTF-32 comes first, because its little-endian mark
+// starts with that of UTF-16.
+var wideEncodings = []struct {
+	mark, name string
+	encoding   encoding.Encoding
 }{
-	{"\xff\xfe\x00\x00", wide{4, binary.LittleEndian}},
-	{"\x00\x00\xfe\xff", wide{4, binary.BigEndian}},
-	{"\xff\xfe", wide{2, binary.LittleEndian}},
-	{"\xfe\xff", wide{2, binary.BigEndian}},
+	{"\xff\xfe\x00\x00", "UTF-32", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)},
+	{"\x00\x00\xfe\xff", "UTF-32", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
+	{"\xff\xfe", "UTF-16", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)},
+	{"\xfe\xff", "UTF-16", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)},
 }
 
-// decode makes c read r as UTF-8, where a byte-order mark, the options or the first characters say how.
+// decode makes c read r as UTF-8, where a byte-order mark, the options or a zero byte in the first character give
+// its encoding. Other text is left as it is, for Charset.
 func (c *content) decode(r *bufio.Reader, o Options) {
-	if c.reader = r; o.Binary {
-		return
+	from := func(e encoding.Encoding, name string) {
+		c.reader, c.plain, c.utf8 = transform.NewReader(r, strictDecoder{e.NewDecoder(), e, name}), nil, true
 	}
-	through := func(t transform.Transformer) { c.reader, c.plain, c.utf8 = transform.NewReader(r, t), nil, true }
-	if mark := "\xef\xbb\xbf"; startsWith(r, mark) {
-		_, _ = r.Discard(len(mark)) // it is buffered
+	if cutPrefix(r, "\xef\xbb\xbf") {
 		c.utf8 = true
 		return
 	}
-	for _, b := range byteOrderMarks {
-		if startsWith(r, b.mark) {
-			_, _ = r.Discard(len(b.mark))
-			through(b.wide)
+	for _, wide := range wideEncodings {
+		if cutPrefix(r, wide.mark) {
+			from(wide.encoding, wide.name)
 			return
 		}
 	}
@@ -65,67 +61,44 @@ func (c *content) decode(r *bufio.Reader, o Options) {
 	case o.Encoding == unicode.UTF8:
 		c.utf8 = true
 	case o.Encoding != nil && !startsWith(r, "PAR1\x15") && !startsWith(r, "ARROW1\x00") && !startsWith(r, "\xff\xff\xff\xff"):
-		through(o.Encoding.NewDecoder())
-		c.reader = checked{c.reader}
+		from(o.Encoding, "")
 	case len(head) == 2 && head[0] != 0 && head[1] == 0:
-		through(wide{2, binary.LittleEndian})
+		from(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "UTF-16")
 	case len(head) == 2 && head[0] == 0 && head[1] != 0:
-		through(wide{2, binary.BigEndian})
+		from(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "UTF-16")
 	}
 }
 
-// checked refuses the replacement character that x/text's decoders put for bytes that they cannot read.
-type checked struct{ r io.Reader }
-
-func (c checked) Read(p []byte) (int, error) {
-	n, err := c.r.Read(p)
-	if at := bytes.Index(p[:n], []byte(string(utf8.RuneError))); at >= 0 {
-		return at, fault.Invalidf("it has bytes that are no character in the encoding given; check --encoding")
+func cutPrefix(r *bufio.Reader, prefix string) bool {
+	found := startsWith(r, prefix)
+	if found {
+		_, _ = r.Discard(len(prefix)) // it is buffered
 	}
-	return n, err
+	return found
 }
 
-// wide converts UTF-16 or UTF-32. Unlike x/text's decoders, it tells damage from a replacement character.
-type wide struct {
-	size  int
-	order binary.ByteOrder
+// strictDecoder refuses the bytes that a decoder of x/text would replace with U+FFFD. It lets through a U+FFFD that
+// the file really holds, which it knows by encoding the text again and getting the same bytes.
+type strictDecoder struct {
+	transform.Transformer
+	encoding encoding.Encoding
+	name     string // empty if the user chose the encoding
 }
 
-func (wide) Reset() {}
-
-func (w wide) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	for read < len(src) {
-		r, size := w.next(src[read:])
-		switch {
-		case size == 0 && atEOF:
-			return written, read, fault.Invalidf("the UTF-%d text is cut off", 8*w.size)
-		case size == 0:
-			return written, read, transform.ErrShortSrc
-		case !utf8.ValidRune(r):
-			return written, read, fault.Invalidf("the UTF-%d text is damaged", 8*w.size)
-		case len(dst)-written < utf8.UTFMax:
-			return written, read, transform.ErrShortDst
-		}
-		written, read = written+utf8.EncodeRune(dst[written:], r), read+size
+func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	written, read, err = d.Transformer.Transform(dst, src, atEOF)
+	at := bytes.Index(dst[:written], []byte("\uFFFD"))
+	if at < 0 {
+		return written, read, err
 	}
-	return written, read, nil
-}
-
-// next returns the first character of src and its size, which is 0 if src holds only a part of it.
-func (w wide) next(src []byte) (r rune, size int) {
-	switch {
-	case len(src) < w.size:
-		return 0, 0
-	case w.size == 4:
-		return rune(w.order.Uint32(src)), 4
+	switch again, _ := d.encoding.NewEncoder().Bytes(dst[:written]); {
+	case bytes.Equal(again, src[:read]):
+		return written, read, err
+	case d.name == "":
+		return at, read, fault.Invalidf("it has bytes that are no character in the encoding given; check --encoding")
+	case atEOF:
+		return at, read, fault.Invalidf("the %s text is cut off", d.name)
+	default:
+		return at, read, fault.Invalidf("the %s text is damaged", d.name)
 	}
-	if r = rune(w.order.Uint16(src)); !utf16.IsSurrogate(r) {
-		return r, 2
-	} else if len(src) < 4 {
-		return 0, 0
-	}
-	if pair := utf16.DecodeRune(r, rune(w.order.Uint16(src[2:]))); pair != utf8.RuneError {
-		r = pair
-	}
-	return r, 4
 }

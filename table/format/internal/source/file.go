@@ -36,8 +36,8 @@ func FromReader(name string, r io.Reader) *File {
 // Regular reports whether f can be opened again.
 func (f *File) Regular() bool { return f.Size >= 0 }
 
-// Keep makes f regular, copying a pipe to a temporary file that lasts until Close.
-func (f *File) Keep(ctx context.Context) error {
+// CopyToTemp makes f regular, by copying a pipe to a temporary file that lasts until Close.
+func (f *File) CopyToTemp(ctx context.Context) error {
 	if f.Regular() {
 		return nil
 	}
@@ -53,7 +53,7 @@ func (f *File) Keep(ctx context.Context) error {
 	return nil
 }
 
-// Close removes what Keep stored.
+// Close removes what CopyToTemp stored.
 func (f *File) Close() error { return f.kept.Close() }
 
 // open returns the stored bytes, as a section if the file is regular, and whatever must be closed after them.
@@ -79,8 +79,8 @@ func (f *File) open() (io.Reader, *os.File, error) {
 	return io.NewSectionReader(file, 0, info.Size()), file, nil
 }
 
-// counted adds the bytes read to a count, and marks failures as the reader's own.
-type counted struct {
+// countingReader adds the bytes read to a count, and wraps a failure in readError.
+type countingReader struct {
 	r io.Reader
 	n *atomic.Int64
 }
@@ -90,20 +90,22 @@ type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
-func (c counted) Read(p []byte) (int, error) {
+func (c countingReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
-	if c.n.Add(int64(n)); err != nil && !errors.Is(err, io.EOF) {
+	c.n.Add(int64(n))
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = readError{err}
 	}
 	return n, err
 }
 
-func (c counted) ReadAt(p []byte, offset int64) (int, error) {
+func (c countingReader) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := c.r.(io.ReaderAt).ReadAt(p, offset)
 	c.n.Add(int64(n))
 	return n, err
 }
 
+// named puts the file's name before an error other than io.EOF.
 func (f *File) named(err error) error {
 	if err == nil || errors.Is(err, io.EOF) {
 		return err

@@ -21,8 +21,8 @@ func List(path string) ([]*File, error) {
 	return files, err
 }
 
-// tableFolders mark the tables of other engines.
-var tableFolders = map[string]string{"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+// otherEngines maps the folders that mark the table of another engine to its name.
+var otherEngines = map[string]string{"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 func list(path string, parents []fs.FileInfo) ([]*File, error) {
 	info, err := os.Stat(path)
@@ -52,8 +52,8 @@ func list(path string, parents []fs.FileInfo) ([]*File, error) {
 	}
 	var files []*File
 	for _, entry := range entries {
-		if maker := tableFolders[entry.Name()]; maker != "" {
-			return nil, fault.Invalidf("%s is a %s table, whose files hold removed rows too; export its rows to Parquet first", path, maker)
+		if engine := otherEngines[entry.Name()]; engine != "" {
+			return nil, fault.Invalidf("%s is a %s table, whose files hold removed rows too; export its rows to Parquet first", path, engine)
 		}
 		if strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "_") {
 			continue
@@ -67,7 +67,7 @@ func list(path string, parents []fs.FileInfo) ([]*File, error) {
 	return files, nil
 }
 
-// isLake knows a lake by the file that states its format.
+// isLake recognises a lake by the file that states its format.
 func isLake(dir string) bool {
 	path := filepath.Join(dir, "timeline", "format")
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<10 {

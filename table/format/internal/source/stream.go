@@ -17,11 +17,11 @@ import (
 
 // Options says how to open a file.
 type Options struct {
-	Encoding encoding.Encoding // from LookUp; nil leaves it to the content
+	Encoding encoding.Encoding // from EncodingNamed; nil leaves it to the content
 	Binary   bool              // the content is known not to be text
 	Progress *atomic.Int64     // if set, counts the stored bytes read
 
-	verbatim bool
+	verbatim bool // give the stored bytes, neither decompressed nor decoded
 }
 
 // Forever is a wait without end.
@@ -31,13 +31,13 @@ const Forever = time.Duration(math.MaxInt64)
 type Stream struct {
 	File *File
 
-	ctx     context.Context
-	options Options
-	content content // where there is a pump, its to write until it has sent a block
-	pump    *pump   // nil for a regular file that is stored as it is
-	peeked  []byte
-	err     error // what follows peeked
-	temp    *Temp
+	ctx        context.Context
+	options    Options
+	content    content     // a prefetcher may still be setting its fields until it has sent a block
+	prefetcher *prefetcher // nil for a regular file that is stored as it is
+	peeked     []byte
+	err        error // what follows peeked
+	temp       *Temp
 }
 
 // Open starts to read f. Once ctx is done, reads fail with its cause.
@@ -50,7 +50,7 @@ func (f *File) Open(ctx context.Context, o Options) (*Stream, error) {
 		if f.used {
 			return nil, fault.Invalidf("%s can be read only once", f.Name)
 		}
-		f.used, s.pump = true, startPump(&s.content, func() error { return s.content.open(f, o) })
+		f.used, s.prefetcher = true, startPrefetcher(&s.content, func() error { return s.content.open(f, o) })
 		return s, nil
 	}
 	if err := s.content.open(f, o); err != nil {
@@ -58,22 +58,22 @@ func (f *File) Open(ctx context.Context, o Options) (*Stream, error) {
 		return nil, f.named(err)
 	}
 	if s.content.plain == nil {
-		s.pump = startPump(&s.content, func() error { return nil })
+		s.prefetcher = startPrefetcher(&s.content, func() error { return nil })
 	}
 	return s, nil
 }
 
 // Close stops reading. It does not wait for a read that is blocked on a pipe.
 func (s *Stream) Close() error {
-	if s.pump == nil {
+	if s.prefetcher == nil {
 		s.content.close()
 	} else {
-		s.pump.stop(s.File.Regular())
+		s.prefetcher.stop(s.File.Regular())
 	}
 	return s.temp.Close()
 }
 
-// UTF8 reports whether the text is known to be meant as UTF-8. It holds once a byte has been read.
+// UTF8 reports whether the text is known to be meant as UTF-8. It is valid once a byte has been read.
 func (s *Stream) UTF8() bool { return s.content.utf8 }
 
 // Read reads as io.Reader does. It returns what a pipe has, without waiting for more.
@@ -97,38 +97,40 @@ func (s *Stream) read(p []byte, wait time.Duration) (n int, err error) {
 		return 0, s.err
 	}
 	switch {
-	case s.pump == nil:
+	case s.prefetcher == nil:
 		n, err = s.content.reader.Read(p)
 	case s.File.Regular():
-		n, err = s.pump.read(s.ctx, p, Forever)
+		n, err = s.prefetcher.read(s.ctx, p, Forever)
 	default:
-		if n, err = s.pump.read(s.ctx, p, wait); errors.Is(err, errQuiet) {
-			return 0, os.ErrDeadlineExceeded
+		if n, err = s.prefetcher.read(s.ctx, p, wait); errors.Is(err, errTimeout) {
+			return 0, err
 		}
 	}
-	if s.err = s.File.named(err); n > 0 {
+	s.err = s.File.named(err)
+	if n > 0 {
 		return n, nil
 	}
 	return 0, s.err
 }
 
-// Peek returns the start of what is still to be read. It reads on until enough is satisfied, it has most bytes,
-// or a pipe has been quiet for the given time, and returns io.EOF too if nothing follows.
-func (s *Stream) Peek(most int, wait time.Duration, enough func(head []byte) bool) ([]byte, error) {
-	// While bytes keep coming, enough sees the head only each time that it has doubled. Otherwise it does after a
-	// pause some times as long as its last look took, so looking never takes most of the time.
-	const breath, looksPerPause = time.Millisecond, 4
-	for seen, quiet, pause := 0, false, breath; len(s.peeked) < most; {
-		have, patience := len(s.peeked), min(wait, pause)
+// Peek returns the start of what is still to be read. It reads until enough returns true, it has the given number of
+// bytes, or a pipe has been quiet for the given time. It also returns io.EOF if nothing follows.
+func (s *Stream) Peek(maxBytes int, wait time.Duration, enough func(head []byte) bool) ([]byte, error) {
+	// Calling enough can be costly. While bytes keep coming, it is called only when the head has doubled. When they stop,
+	// it is called after a pause of several times the length of its last call.
+	const minPause, pauseFactor = time.Millisecond, 4
+	for seen, quiet, pause := 0, false, minPause; len(s.peeked) < maxBytes; {
+		have, timeout := len(s.peeked), min(wait, pause)
 		if quiet || have >= 2*seen {
 			began := time.Now()
-			if seen, patience = have, wait; enough(s.peeked) {
+			seen, timeout = have, wait
+			if enough(s.peeked) {
 				break
 			}
-			pause = breath + looksPerPause*time.Since(began)
+			pause = minPause + pauseFactor*time.Since(began)
 		}
-		s.peeked = slices.Grow(s.peeked, min(most-have, max(have, blockSize)))
-		n, err := s.read(s.peeked[have:cap(s.peeked)], patience)
+		s.peeked = slices.Grow(s.peeked, min(maxBytes-have, max(have, blockSize)))
+		n, err := s.read(s.peeked[have:cap(s.peeked)], timeout)
 		s.peeked, quiet = s.peeked[:have+n], errors.Is(err, os.ErrDeadlineExceeded)
 		if quiet && seen == have {
 			break
@@ -148,8 +150,8 @@ func (s *Stream) Skip(n int) { s.peeked = s.peeked[n:] }
 // Section returns the whole content for random access, until Close. Nothing may have been read but by Peek. A
 // pipe or a compressed file is first copied to a temporary file.
 func (s *Stream) Section() (*io.SectionReader, error) {
-	if s.pump == nil {
-		return io.NewSectionReader(counted{s.content.plain, s.options.Progress}, 0, s.content.plain.Size()), nil
+	if s.prefetcher == nil {
+		return io.NewSectionReader(countingReader{s.content.plain, s.options.Progress}, 0, s.content.plain.Size()), nil
 	}
 	var err error
 	if s.temp, err = NewTemp(); err != nil {
@@ -173,4 +175,4 @@ func (s *Stream) FailedWith(err error) bool { return s.err != nil && errors.Is(e
 func (s *Stream) Canceled() error { return context.Cause(s.ctx) }
 
 // Plain reports whether s is a regular file that is stored as it is read.
-func (s *Stream) Plain() bool { return s.pump == nil }
+func (s *Stream) Plain() bool { return s.prefetcher == nil }

@@ -46,6 +46,7 @@ func (b *Builder) Column(i int) *column.Vector {
 	return b.vectors[i]
 }
 
+// pad fills a column with NULLs for the ended rows that did not carry it.
 func (b *Builder) pad(i int) {
 	if v := b.vectors[i]; v.Len < b.rows {
 		b.Omit(i, v.Len, b.rows)
@@ -106,7 +107,8 @@ func (b *Builder) Finish(file string) Batch {
 	batch := column.Batch{Rows: b.rows}
 	for i, c := range b.target.Columns {
 		if b.vectors[i] == nil {
-			if b.vectors[i] = b.target.Constant(i, b.rows); c.Key {
+			b.vectors[i] = b.target.Constant(i, b.rows)
+			if c.Key {
 				b.Column(i) // so that the table refuses a missing key by its row
 			}
 		}
@@ -140,7 +142,8 @@ func (b *Builder) Finish(file string) Batch {
 	return Batch{batch.ToArrow(arrow.NewSchema(fields, nil)), origin}
 }
 
-// carried returns change.CarriedField for a batch of so many other columns, or nil if every row carries them all.
+// carried returns the column change.CarriedField, which has a bit for each of the given number of columns that a row
+// carries. It returns nil if every row carries them all.
 func carried(absent []column.Bitmap, columns, rows int) (v *column.Vector) {
 	width := columns/8 + 1
 	var without []int32

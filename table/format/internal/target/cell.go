@@ -6,12 +6,12 @@ import (
 	"github.com/tarnlake/tarn/internal/jsonscan"
 )
 
-// Kind says how a cell was written.
-type Kind uint8
+// CellKind says how a cell was written.
+type CellKind uint8
 
 // The kinds of cell. The text of those from Bare to Number can be used as it stands.
 const (
-	Missing Kind = iota // a field that a JSON object does not have
+	Missing CellKind = iota // a field that a JSON object does not have
 	Null
 	Bare    // CSV with no quotes; not empty
 	Quoted  // CSV, within its quotes
@@ -23,10 +23,10 @@ const (
 	Nested  // a JSON object or array
 )
 
-// Cell is a part of a chunk's text.
+// Cell locates one value in the text of a CSV or JSON file.
 type Cell struct {
 	Start, End int32
-	Kind       Kind
+	Kind       CellKind
 }
 
 // Literal reports whether the cell is a value that its text spells with no escapes.
@@ -34,7 +34,8 @@ func (c Cell) Literal() bool { return c.Kind-Bare <= Number-Bare }
 
 // Text returns a cell's content, which may lie in scratch.
 func (c Cell) Text(text []byte, scratch *[]byte) (_ []byte, err error) {
-	switch text = text[c.Start:c.End]; c.Kind {
+	text = text[c.Start:c.End]
+	switch c.Kind {
 	case Escaped:
 		*scratch, err = jsonscan.AppendUnescaped((*scratch)[:0], text)
 		return *scratch, err
@@ -47,4 +48,19 @@ func (c Cell) Text(text []byte, scratch *[]byte) (_ []byte, err error) {
 		return *scratch, nil
 	}
 	return text, nil
+}
+
+var jsonKinds = [...]CellKind{jsonscan.Null: Null, jsonscan.Bool: Bool, jsonscan.Number: Number, jsonscan.String: String,
+	jsonscan.Object: Nested, jsonscan.Array: Nested}
+
+// CellOf returns the cell of v.Raw that holds v.
+func CellOf(v jsonscan.Value) Cell {
+	c := Cell{End: int32(len(v.Raw)), Kind: jsonKinds[v.Kind]}
+	if c.Kind == String {
+		c.Start, c.End = 1, c.End-1
+		if v.Escaped {
+			c.Kind = Escaped
+		}
+	}
+	return c
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
-	"github.com/tarnlake/tarn/internal/jsonscan"
+	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 )
@@ -13,26 +13,12 @@ import (
 // CellParser turns the cells of one column into values.
 type CellParser struct {
 	text.Parser
-	// Nulls are more spellings of NULL. In quotes they are text, to a column that holds text.
+	// Nulls are more spellings of NULL. For a string or binary column they count only without quotes.
 	Nulls []string
 
 	numbers text.Parser // for JSON's own numbers, which neither follow nor show the column's conventions
 	scratch []byte
 	one     column.Vector // holds a value on its way from Append to AppendColumn
-}
-
-var jsonKinds = [...]Kind{jsonscan.Null: Null, jsonscan.Bool: Bool, jsonscan.Number: Number, jsonscan.String: String,
-	jsonscan.Object: Nested, jsonscan.Array: Nested}
-
-// CellOf returns the cell of v.Raw that holds v.
-func CellOf(v jsonscan.Value) Cell {
-	c := Cell{End: int32(len(v.Raw)), Kind: jsonKinds[v.Kind]}
-	if c.Kind == String {
-		if c.Start, c.End = 1, c.End-1; v.Escaped {
-			c.Kind = Escaped
-		}
-	}
-	return c
 }
 
 // Append appends the value of a cell of src to dst. A Missing one gives NULL.
@@ -60,7 +46,7 @@ func (p *CellParser) Append(dst *column.Vector, src []byte, c Cell) error {
 	return p.Parse(dst, value)
 }
 
-func (p *CellParser) isNull(value []byte, kind Kind, t schema.Type) bool {
+func (p *CellParser) isNull(value []byte, kind CellKind, t schema.Type) bool {
 	if kind <= Null {
 		return true
 	}
@@ -79,4 +65,115 @@ func (p *CellParser) SpellsNull(value []byte) bool {
 		}
 	}
 	return false
+}
+
+// AppendColumn is Append for many cells, and far faster. With an error it returns the index of the cell at fault;
+// the values from there on are unspecified.
+func (p *CellParser) AppendColumn(dst *column.Vector, src []byte, cells []Cell) (int, error) {
+	t := dst.Type
+	for i := 0; len(p.Nulls) > 0 && i < len(cells); i++ {
+		if c := &cells[i]; c.Literal() && (t.Kind != schema.JSON || c.Kind == Bare) && p.isNull(src[c.Start:c.End], c.Kind, t) {
+			c.Kind = Null
+		}
+	}
+	switch t.Kind {
+	case schema.Bool:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (bool, bool) { return text.Bool(b) })
+	case schema.Int32:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int32, bool) {
+			n, ok := text.PlainInt(b)
+			return int32(n), ok && n == int64(int32(n))
+		})
+	case schema.Int64:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int64, bool) { return text.PlainInt(b) })
+	case schema.Float32:
+		return appendFixed(p, dst, src, cells, text.PlainFloat[float32])
+	case schema.Float64:
+		return appendFixed(p, dst, src, cells, text.PlainFloat[float64])
+	case schema.Decimal:
+		return appendFixed(p, dst, src, cells, func(b []byte, mark byte) (column.Int128, bool) { return text.PlainDecimal(b, mark, t) })
+	case schema.Date:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int32, bool) {
+			days, ok := text.PlainDate(b)
+			return int32(days), ok
+		})
+	case schema.Timestamp, schema.TimestampTZ:
+		zoned := t.Kind == schema.TimestampTZ
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int64, bool) { return text.PlainTimestamp(b, zoned) })
+	case schema.String:
+		return p.appendStrings(dst, src, cells)
+	}
+	for i, c := range cells {
+		if err := p.Append(dst, src, c); err != nil {
+			return i, err
+		}
+	}
+	return 0, nil
+}
+
+// appendFixed is AppendColumn for a type of fixed width. It leaves to Append the cells that the fast parser plain cannot read.
+func appendFixed[T column.Fixed](p *CellParser, dst *column.Vector, src []byte, cells []Cell, plain func(text []byte, mark byte) (T, bool)) (int, error) {
+	first := dst.Extend(len(cells), 0)
+	values, columnMark := column.Values[T](dst)[first:][:len(cells)], p.Mark()
+	var zero T
+	for i, c := range cells {
+		if c.Literal() {
+			mark := columnMark
+			if c.Kind == Number {
+				mark = '.'
+			}
+			var ok bool
+			if values[i], ok = plain(src[c.Start:c.End], mark); ok {
+				continue
+			}
+		}
+		if c.Kind > Null {
+			p.one.Reset(dst.Type)
+			if err := p.Append(&p.one, src, c); err != nil {
+				return i, err
+			}
+			values[i], columnMark = column.Values[T](&p.one)[0], p.Mark()
+			if !p.one.IsNull(0) {
+				continue
+			}
+		}
+		values[i] = zero
+		dst.SetNull(first + i)
+	}
+	return 0, nil
+}
+
+// A string of up to shortValue bytes is copied as an array of that size, which compiles to a move instead of a call.
+const shortValue = 16
+
+func (p *CellParser) appendStrings(dst *column.Vector, src []byte, cells []Cell) (bad int, err error) {
+	size := shortValue // no value is longer than its cell
+	for _, c := range cells {
+		size += int(c.End - c.Start)
+	}
+	at := len(dst.Data)
+	first := dst.Extend(len(cells), size)
+	ends, data := dst.Offsets[first+1:][:len(cells)], dst.Data
+	for i, c := range cells {
+		start, n := int(c.Start), int(c.End-c.Start)
+		switch {
+		case c.Literal() && n <= shortValue && start+shortValue <= len(src):
+			*(*[shortValue]byte)(data[at:]) = [shortValue]byte(src[start:])
+			at += n
+		case c.Literal() && n <= limit.ValueBytes:
+			at += copy(data[at:], src[start:start+n])
+		case c.Kind <= Null:
+			dst.SetNull(first + i)
+		default:
+			p.one.Reset(dst.Type)
+			if err := p.Append(&p.one, src, c); err != nil {
+				dst.Truncate(first + i)
+				return i, err
+			}
+			at += copy(data[at:], p.one.Data)
+		}
+		ends[i] = int32(at)
+	}
+	dst.Data = data[:at]
+	return 0, nil
 }

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"maps"
 	"strings"
 	"unicode"
 
@@ -36,7 +37,7 @@ const (
 	Ignored // change.CommitField
 )
 
-// spellings are ever looser forms of a name.
+// spellings normalise a name, each more loosely than the one before.
 var spellings = [...]func(string) string{
 	func(name string) string { return name },
 	func(name string) string { return strings.ToLower(Trim(name)) },
@@ -74,7 +75,7 @@ func New(columns []Column, evolve bool) *Target {
 }
 
 // Find returns the index of the column that a file means by a name, or Unknown, Op or Ignored. Failing an exact
-// match it overlooks case and outer spaces, and then whether spaces, hyphens or underscores part the words.
+// match it overlooks case and outer spaces, and then whether spaces, hyphens or underscores separate the words.
 func (t *Target) Find(name string) int {
 	for level, spell := range spellings {
 		if i, ok := t.byName[level][spell(name)]; ok {
@@ -95,4 +96,38 @@ func (t *Target) NoColumn(name string) error {
 		advice = "; --evolve adds it"
 	}
 	return fault.Invalidf("the table has no column %.255q%s", name, advice)
+}
+
+// WithConstant returns t with a value for the rows of a file that lacks a column.
+func (t *Target) WithConstant(i int, value *column.Vector) *Target {
+	with := *t
+	with.constants = map[int]*column.Vector{}
+	maps.Copy(with.constants, t.constants)
+	with.constants[i] = value
+	return &with
+}
+
+// Constant returns a vector that has a column's constant in each of some rows, or nil if the column has none.
+func (t *Target) Constant(i, rows int) *column.Vector {
+	value := t.constants[i]
+	if value == nil {
+		return nil
+	}
+	v := column.Get(value.Type)
+	v.AppendRows(value, make([]int32, rows))
+	return v
+}
+
+// MissingKey returns the name of a key column that has neither a constant nor one of the given names, or "".
+func (t *Target) MissingKey(names []string) string {
+	found := map[int]bool{}
+	for _, name := range names {
+		found[t.Find(name)] = true
+	}
+	for i, c := range t.Columns {
+		if c.Key && !found[i] && t.constants[i] == nil {
+			return c.Name
+		}
+	}
+	return ""
 }

@@ -11,46 +11,46 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// mostCells bounds a batch whose rows take far more room than their text, as sparse JSON does.
-const mostCells = 1 << 21
+// maxCells bounds a batch whose rows take far more room than their text, as sparse JSON does.
+const maxCells = 1 << 21
 
-// plan is what is known of a file. It is immutable.
-type plan struct {
+// assumptions are the columns and conventions under which a chunk is converted. They are immutable.
+type assumptions struct {
 	target   *target.Target
 	ruledOut []text.Conventions // for each of its columns
 }
 
-// converted is what came of converting a chunk, from some position on.
-type converted struct {
-	plan     *plan
-	batch    target.Batch // of the rows before next; it has no Record if there are none
-	next     int
-	fault    *badInput          // of the row at next
-	ruledOut []text.Conventions // by the plan and by these rows
+// conversion is the result of converting a chunk, from some position on.
+type conversion struct {
+	assumptions *assumptions
+	batch       target.Batch // of the rows before next; it has no Record if there are none
+	next        int
+	bad         *badInput          // of the row at next
+	ruledOut    []text.Conventions // by the assumptions or by these rows
 }
 
-// converter turns the grids of one chunk into a batch.
+// converter turns the blocks of one chunk into a batch.
 type converter struct {
 	*file
-	plan    *plan
-	builder *target.Builder
-	columns []int // for each of the grid's columns, what target.Find gave
-	parsers []target.CellParser
-	first   map[int]int // for each of those results, the first of the grid's columns that gave it
-	line    int64       // the line of position counted
-	counted int
+	assumptions *assumptions
+	builder     *target.Builder
+	columns     []int // for each of the block's columns, what target.Find gave
+	parsers     []target.CellParser
+	first       map[int]int // for each of those results, the first of the block's columns that gave it
+	line        int64       // the line of position counted
+	counted     int
 }
 
-func (f *file) convert(c *chunk, from int, p *plan) converted {
-	v := converter{file: f, plan: p, builder: target.NewBuilder(p.target), first: map[int]int{}, line: c.Line}
-	g := getGrid(c)
-	defer grids.Put(g)
-	out := converted{plan: p, next: from, ruledOut: make([]text.Conventions, len(p.ruledOut))}
-	for more := true; more; more = out.fault == nil && out.next < len(c.Text) && v.builder.Rows()*len(g.Columns) < mostCells {
-		out.next, out.fault = f.syntax.Fill(g, out.next)
-		v.bind(g)
-		if resume, fault := v.append(g); fault != nil {
-			out.next, out.fault = resume, fault
+func (f *file) convert(c *chunk, from int, p *assumptions) conversion {
+	v := converter{file: f, assumptions: p, builder: target.NewBuilder(p.target), first: map[int]int{}, line: c.Line}
+	b := getCellBlock(c)
+	defer cellBlocks.Put(b)
+	out := conversion{assumptions: p, next: from, ruledOut: make([]text.Conventions, len(p.ruledOut))}
+	for more := true; more; more = out.bad == nil && out.next < len(c.Text) && v.builder.Rows()*len(b.Columns) < maxCells {
+		out.next, out.bad = f.syntax.fill(b, out.next)
+		v.bind(b)
+		if resume, bad := v.append(b); bad != nil {
+			out.next, out.bad = resume, bad
 		}
 	}
 	copy(out.ruledOut, p.ruledOut)
@@ -65,54 +65,55 @@ func (f *file) convert(c *chunk, from int, p *plan) converted {
 	return out
 }
 
-// bind finds the table's columns for those that are new in g.
-func (v *converter) bind(g *cellBlock) {
-	for i := len(v.columns); i < len(g.Names); i++ {
-		column := v.plan.target.Find(g.Names[i])
+// bind finds the table's columns for those that are new in b.
+func (v *converter) bind(b *cellBlock) {
+	for i := len(v.columns); i < len(b.Names); i++ {
+		column := v.assumptions.target.Find(b.Names[i])
 		if _, ok := v.first[column]; !ok {
 			v.first[column] = i
 		}
-		v.columns, v.parsers = append(v.columns, column), append(v.parsers, v.parser(v.plan, column))
+		v.columns, v.parsers = append(v.columns, column), append(v.parsers, v.parser(v.assumptions, column))
 	}
 }
 
-func (f *file) parser(p *plan, column int) (parser target.CellParser) {
-	if parser.Options, parser.Nulls = f.Text, f.Nulls; column >= 0 {
+func (f *file) parser(p *assumptions, column int) (parser target.CellParser) {
+	parser.Options, parser.Nulls = f.Text, f.Nulls
+	if column >= 0 {
 		parser.Exact, parser.RuledOut = p.target.Columns[column].Exact, p.ruledOut[column]
 	}
 	return parser
 }
 
-// append adds g's records to the batch, up to the first that is at fault, and then says where to resume.
-func (v *converter) append(g *cellBlock) (resume int, fault *badInput) {
-	// A fault cuts the grid short, so that later columns can only find an earlier one.
+// append adds b's records to the batch, up to the first bad one. It then also returns where to resume to read that record again.
+func (v *converter) append(b *cellBlock) (resume int, bad *badInput) {
+	// Bad input cuts the block short, so that a later column can only replace it with bad input in an earlier row.
 	stop := func(row, i int, err error) {
 		name := ""
 		if column := v.columns[i]; column >= 0 {
-			name = v.plan.target.Columns[column].Name
+			name = v.assumptions.target.Columns[column].Name
 		} else if column == target.Op {
 			name = change.OpField
 		}
-		resume, fault = int(g.Records[row].Resume), &badInput{At: int(g.Records[row].Start), Column: name, Err: err}
+		resume, bad = int(b.Records[row].Resume), &badInput{At: int(b.Records[row].Start), Column: name, Err: err}
 		if v.JSON {
-			fault.At = max(fault.At, int(g.Columns[i][row].Start)) // the object may span lines
+			bad.At = max(bad.At, int(b.Columns[i][row].Start)) // the object may span lines
 		}
-		g.Records = g.Records[:row]
+		b.Records = b.Records[:row]
 	}
 	for i := len(v.columns) - 1; i >= 0; i-- {
-		if row, err := v.check(g, i); err != nil {
+		if row, err := v.check(b, i); err != nil {
 			stop(row, i, err)
 		}
 	}
 	for i, column := range v.columns {
-		if column == target.Unknown || column == target.Ignored || v.first[column] != i || len(g.Records) == 0 {
+		if column == target.Unknown || column == target.Ignored || v.first[column] != i || len(b.Records) == 0 {
 			continue
 		}
-		dst, cells := v.builder.Column(column), g.Cells(i)
-		if row, err := v.parsers[i].AppendColumn(dst, g.Chunk.Text, cells); err != nil {
-			stop(row, i, target.WithValueAdvice(err, g.Chunk.Text[cells[row].Start:cells[row].End], dst.Type))
+		dst, cells := v.builder.Column(column), b.cells(i)
+		if row, err := v.parsers[i].AppendColumn(dst, b.Chunk.Text, cells); err != nil {
+			stop(row, i, target.WithValueAdvice(err, b.Chunk.Text[cells[row].Start:cells[row].End], dst.Type))
 		} else if v.builder.Rows() == 0 {
-			reserve(dst, g)
+			reserve(dst, b)
 		}
 		for row := 0; v.JSON && dst.HasNulls() && row < len(cells); row++ {
 			if at := v.builder.Rows() + row; cells[row].Kind == target.Missing {
@@ -120,30 +121,30 @@ func (v *converter) append(g *cellBlock) (resume int, fault *badInput) {
 			}
 		}
 	}
-	v.endRows(g)
-	return resume, fault
+	v.endRows(b)
+	return resume, bad
 }
 
-var errTwice = errors.New("the object has this field twice, in different spellings")
+var errTwoSpellings = errors.New("the object has this field twice, in different spellings")
 
-// check finds the first cell of a column that has no place in the table. It moves those of a second spelling of a
-// name to the first.
-func (v *converter) check(g *cellBlock, i int) (row int, err error) {
-	column, name := v.columns[i], g.Names[i]
+// check finds the first cell in column i of b that has no place in the table. If that column is a second spelling of a
+// name, it moves its cells to the first spelling.
+func (v *converter) check(b *cellBlock, i int) (row int, err error) {
+	column, name := v.columns[i], b.Names[i]
 	if column == target.Ignored || column != target.Unknown && v.first[column] == i {
 		return 0, nil
 	}
-	for row, c := range g.Cells(i) {
-		switch first := &g.Columns[v.first[column]][row]; {
+	for row, c := range b.cells(i) {
+		switch first := &b.Columns[v.first[column]][row]; {
 		case c.Kind == target.Missing:
-		case column == target.Unknown && !v.header.Spare[name]:
-			return row, v.plan.target.NoColumn(name)
+		case column == target.Unknown && !v.csv.unnamed[name]:
+			return row, v.assumptions.target.NoColumn(name)
 		case column == target.Unknown:
-			if value := bytes.TrimSpace(g.Chunk.Text[c.Start:c.End]); len(value) > 0 {
+			if value := bytes.TrimSpace(b.Chunk.Text[c.Start:c.End]); len(value) > 0 {
 				return row, fault.Invalidf("cell %d holds %s, but the header has no name for it", i+1, text.Quote(value))
 			}
 		case first.Kind != target.Missing:
-			return row, errTwice
+			return row, errTwoSpellings
 		default:
 			*first = c
 		}
@@ -151,23 +152,23 @@ func (v *converter) check(g *cellBlock, i int) (row int, err error) {
 	return 0, nil
 }
 
-// reserve makes room in v for the rest of the chunk, judging by its first grid.
-func reserve(v *column.Vector, g *cellBlock) {
-	if len(g.Records) == blockRows {
-		first, last := int(g.Records[0].Start), int(g.Records[blockRows-1].Start)
-		grids := min((len(g.Chunk.Text)-last)/(last-first)+1, mostCells/blockRows/len(g.Columns))
-		v.Reserve(grids*blockRows, min(grids*len(v.Data)*17/16, len(g.Chunk.Text)))
+// reserve makes room in v for the rest of the chunk, judging by its first block.
+func reserve(v *column.Vector, b *cellBlock) {
+	if len(b.Records) == blockRows {
+		first, last := int(b.Records[0].Start), int(b.Records[blockRows-1].Start)
+		cellBlocks := min((len(b.Chunk.Text)-last)/(last-first)+1, maxCells/blockRows/len(b.Columns))
+		v.Reserve(cellBlocks*blockRows, min(cellBlocks*len(v.Data)*17/16, len(b.Chunk.Text)))
 	}
 }
 
-// endRows ends a row of the batch for each of g's records.
-func (v *converter) endRows(g *cellBlock) {
-	n, src := len(g.Records), g.Chunk.Text
+// endRows ends a row of the batch for each of b's records.
+func (v *converter) endRows(b *cellBlock) {
+	n, src := len(b.Records), b.Chunk.Text
 	if n == 0 {
 		return
 	}
-	lineEach := countLines(src[g.Records[0].Start:g.Records[n-1].Start]) == int64(n-1)
-	for row, r := range g.Records {
+	lineEach := countLines(src[b.Records[0].Start:b.Records[n-1].Start]) == int64(n-1)
+	for row, r := range b.Records {
 		if row > 0 && lineEach {
 			v.line++
 		} else {

@@ -14,7 +14,8 @@ var (
 	errAfterQuote = errors.New(`text follows the closing quote; write a quote within quotes as ""`)
 )
 
-// dialect is how cells are set apart.
+// dialect is how the cells of a CSV file are separated. A quote is special only at the start of a cell, and a record
+// ends at an LF, a CR or both.
 type dialect struct {
 	delimiter byte
 	padded    bool // spaces around a cell are no part of it
@@ -71,15 +72,16 @@ const (
 	highs = 0x8080808080808080
 )
 
-// stops flags the first of eight bytes that is the delimiter or at most a CR. Later flags may be wrong.
-func stops(word, delimiters uint64) uint64 {
+// findStops sets the high bit of the first of eight bytes that is the delimiter or a control character up to CR.
+// The bits of later bytes may be wrong.
+func findStops(word, delimiters uint64) uint64 {
 	return ((word ^ delimiters - ones) | (word - ('\r'+1)*ones)) &^ word & highs
 }
 
 // skipBare returns the position of the first delimiter or line break from at on, or len(src).
 func (d dialect) skipBare(src []byte, at int) int {
 	for delimiters := uint64(d.delimiter) * ones; at+8 <= len(src); {
-		found := stops(binary.LittleEndian.Uint64(src[at:]), delimiters)
+		found := findStops(binary.LittleEndian.Uint64(src[at:]), delimiters)
 		if found == 0 {
 			at += 8
 			continue
@@ -105,3 +107,69 @@ func skipBreak(src []byte, at int) int {
 
 // isBlank reports whether a cell has nothing but white space.
 func isBlank(src []byte, c target.Cell) bool { return len(bytes.TrimSpace(src[c.Start:c.End])) == 0 }
+
+// csvSplitter finds the ends of records. It follows quotes just as dialect.cell does, without finding cells.
+type csvSplitter struct {
+	dialect
+	state quoteState
+}
+
+type quoteState uint8
+
+const (
+	cellStart  quoteState = iota
+	inBare                // in an unquoted cell, where a quote is an ordinary character
+	inQuotes              // where a line break is an ordinary character
+	afterQuote            // after a quote that closed the cell, unless another follows at once
+)
+
+func (c *csvSplitter) restart(bool) { c.state = cellStart }
+
+func (c *csvSplitter) Scan(text []byte) (end int) {
+	for at := 0; at < len(text); at++ {
+		next := at
+		if text[at] != '"' {
+			if next = at + bytes.IndexByte(text[at:], '"'); next < at {
+				next = len(text)
+			}
+			if c.state != inQuotes {
+				if n := lastBreak(text[at:next]); n >= 0 {
+					end = at + n + 1
+				}
+				c.skipUnquoted(text[at:next])
+			}
+		}
+		at = next
+		if at == len(text) {
+			break
+		}
+		switch c.state {
+		case cellStart, afterQuote:
+			c.state = inQuotes
+		case inQuotes:
+			c.state = afterQuote
+		}
+	}
+	return end
+}
+
+// skipUnquoted moves past text that is outside quotes and has none.
+func (c *csvSplitter) skipUnquoted(text []byte) {
+	if c.padded {
+		text = bytes.TrimRight(text, " ")
+	}
+	switch {
+	case len(text) > 0 && c.endsCell(text[len(text)-1]):
+		c.state = cellStart
+	case len(text) > 0 || c.state == afterQuote:
+		c.state = inBare
+	}
+}
+
+func lastBreak(text []byte) int {
+	at := len(text) - 1
+	for at >= 0 && text[at] != '\n' && text[at] != '\r' {
+		at--
+	}
+	return at
+}

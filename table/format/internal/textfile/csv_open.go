@@ -20,8 +20,10 @@ import (
 const (
 	// headBytes bounds the header and any title above it. It holds the most columns, with the longest names.
 	headBytes = 4 << 20
-	// patience is how long a pipe is given to show a better header than one with unknown names.
-	patience = 250 * time.Millisecond
+	// sampleBytes is the least that is sampled of a file, or of a pipe that does not pause.
+	sampleBytes = 64 << 10
+	// headerWait is how long a pipe is given to show a better header than one with unknown names.
+	headerWait = 250 * time.Millisecond
 )
 
 // openCSV reads s as far as the end of its header, and returns its syntax and a reader of the rest. The delimiter is
@@ -48,7 +50,7 @@ func openCSV(s *source.Stream, delimiter byte, t *target.Target) (*csvSyntax, *c
 		charset = source.UTF8
 	}
 	if _, _, err = charset.Decode(head[r.start:r.end]); err == nil {
-		err = syntax.name(h, t)
+		err = syntax.setHeader(h, t)
 	}
 	if err != nil {
 		return nil, nil, target.AtLine(s.File.Name, syntax.Line, "", err)
@@ -75,25 +77,31 @@ func cutDeclaration(s *source.Stream) byte {
 // findHeader reads on until it has a header of known names and a row below it, or else a whole sample.
 func findHeader(s *source.Stream, delimiters []byte, t *target.Target) (head []byte, h header, err error) {
 	var samples []sample
-	var found, sure bool
+	var found, onlyNames bool
 	look := func(head []byte, ends bool) (enough bool) {
 		samples = samples[:0]
 		for _, delimiter := range delimiters {
 			samples = append(samples, takeSample(head, ends, dialect{delimiter: delimiter}))
 		}
-		h, found, sure = findByNames(samples, t)
+		h, found, onlyNames = findByNames(samples, t)
 		// Any byte below a header of one name will do, since there an empty line is a row.
-		return sure && (h.index+1 < len(h.records) || len(h.record().cells) == 1 && len(t.Columns) == 1 && h.record().end < len(head)) ||
+		return onlyNames && (h.index+1 < len(h.records) || len(h.record().cells) == 1 && len(t.Columns) == 1 && h.record().end < len(head)) ||
 			len(samples[0].records) == sampleRecords
 	}
 	head, err = s.Peek(headBytes, source.Forever, func(head []byte) bool { return look(head, false) || len(samples[0].records) > 1 })
-	if deadline := time.Now().Add(patience); err == nil {
-		head, err = s.Peek(headBytes, patience, func(head []byte) bool { return look(head, false) || time.Now().After(deadline) })
+	if err == nil {
+		deadline := time.Now().Add(headerWait)
+		head, err = s.Peek(headBytes, headerWait, func(head []byte) bool { return look(head, false) || time.Now().After(deadline) })
+	}
+	// Take what a pipe has ready, so that how its writer split the bytes does not change the sample.
+	if err == nil {
+		deadline := time.Now().Add(flushDelay)
+		head, err = s.Peek(sampleBytes, time.Millisecond, func([]byte) bool { return time.Now().After(deadline) })
 	}
 	ends := errors.Is(err, io.EOF)
 	look(head, ends)
 	switch {
-	case err != nil && !ends && (!sure || h.index+1 == len(h.records)):
+	case err != nil && !ends && (!onlyNames || h.index+1 == len(h.records)):
 		return nil, h, err
 	case len(samples[0].records) == 0 && ends:
 		return nil, h, io.EOF
@@ -103,7 +111,7 @@ func findHeader(s *source.Stream, delimiters []byte, t *target.Target) (head []b
 		err = fault.Invalidf("no header ends within the limit of %d MiB; is the line too long, or a quote left open?", headBytes>>20)
 	case found:
 		return head, h, nil
-	case samples[0].isRemarkOverJSON():
+	case samples[0].isCommentedJSON():
 		err = fault.Invalidf("it looks like JSON below a comment or a code fence, which JSON cannot have; remove %s", text.Quote([]byte(samples[0].records[0].cells[0])))
 	default:
 		h, err = findByShape(samples)
@@ -116,13 +124,14 @@ func findHeader(s *source.Stream, delimiters []byte, t *target.Target) (head []b
 
 var errNotText = fault.Invalidf("this is not text, Parquet or Arrow; if it is, give --format or --encoding")
 
-// name takes the names, and the habits of the rows, from a header.
-func (s *csvSyntax) name(h header, t *target.Target) error {
+// setHeader takes the names from h, and learns from the rows below it whether cells are padded with spaces and
+// whether rows end with a delimiter.
+func (s *csvSyntax) setHeader(h header, t *target.Target) error {
 	r, rows := h.record(), h.records[h.index+1:]
 	every := func(holds func(sampleRecord) bool) bool {
 		return len(rows) > 0 && !slices.ContainsFunc(rows, func(row sampleRecord) bool { return !holds(row) })
 	}
-	s.Names, s.Spare = slices.Clone(r.cells), map[string]bool{}
+	s.Names, s.unnamed = slices.Clone(r.cells), map[string]bool{}
 	if len(r.cells) > 1 && r.padded && s.delimiter != ' ' {
 		plain := rows
 		rows = takeSample(h.head[r.end:], h.ends, dialect{s.delimiter, true}).records
@@ -142,9 +151,10 @@ func (s *csvSyntax) name(h header, t *target.Target) error {
 		if trimmed := strings.TrimSpace(name); s.padded && len(trimmed) > 2 && trimmed[0] == '"' && strings.HasSuffix(trimmed, `"`) {
 			name = trimmed[1 : len(trimmed)-1]
 		}
-		if s.Names[i] = name; name == "" {
+		s.Names[i] = name
+		if name == "" {
 			s.Names[i] = fmt.Sprintf("column%d", i+1)
-			s.Spare[s.Names[i]] = true
+			s.unnamed[s.Names[i]] = true
 		} else {
 			s.named = i + 1
 		}

@@ -9,27 +9,24 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// csvSyntax is how one file is laid out.
+// csvSyntax is the dialect and the header of one CSV file.
 type csvSyntax struct {
 	dialect
-	Names []string        // of the columns; one that the header leaves blank is called column3, say
-	Spare map[string]bool // those names
-	Line  int64           // of the header
+	Names   []string        // of the columns; one that the header leaves blank is called column3, say
+	unnamed map[string]bool // the made-up names
+	Line    int64           // of the header
 
 	named     int  // the cells up to the last that has a name; a record may leave out the rest
 	skipNull  bool // pass over a record whose cells are all NULL
-	skipBlank bool // and one whose cells are all blank, since that has no key
+	skipBlank bool // pass over one whose cells are all blank too, since it has no key
 }
-
-// Delimiter returns what parts the cells.
-func (s *csvSyntax) Delimiter() byte { return s.delimiter }
 
 // Check refuses a header that does not suit t.
 func (s *csvSyntax) Check(t *target.Target) error {
 	known := slices.ContainsFunc(s.Names, func(name string) bool { return t.Find(name) != target.Unknown })
 	for _, name := range s.Names {
 		switch {
-		case t.Evolve || s.Spare[name] || t.Find(name) != target.Unknown:
+		case t.Evolve || s.unnamed[name] || t.Find(name) != target.Unknown:
 		case known:
 			return t.NoColumn(name)
 		default:
@@ -42,28 +39,29 @@ func (s *csvSyntax) Check(t *target.Target) error {
 	return nil
 }
 
-// Fill implements syntax.
-func (s *csvSyntax) Fill(g *cellBlock, at int) (int, *badInput) {
-	for _, name := range s.Names[len(g.Names):] {
-		g.Add(name)
+// fill implements syntax.
+func (s *csvSyntax) fill(b *cellBlock, at int) (int, *badInput) {
+	for _, name := range s.Names[len(b.Names):] {
+		b.Add(name)
 	}
-	src := g.Chunk.Text
-	for g.Records = g.Records[:0]; at < len(src) && len(g.Records) < blockRows; {
-		row := len(g.Records)
-		count, end, err := s.record(src, at, g.Columns, row)
+	src := b.Chunk.Text
+	for b.Records = b.Records[:0]; at < len(src) && len(b.Records) < blockRows; {
+		row := len(b.Records)
+		count, end, err := s.record(src, at, b.Columns, row)
 		if err != nil {
 			return at, &badInput{At: end, Column: s.Names[min(count, len(s.Names)-1)], Err: err}
 		}
 		fits := count >= s.named && count <= len(s.Names)
-		switch first := g.Columns[0][row]; {
-		case fits && first.End > first.Start && src[first.Start]-'!' <= '~'-'!', !s.skips(src, at, fits):
+		first := b.Columns[0][row]
+		visible := fits && first.End > first.Start && src[first.Start]-'!' <= '~'-'!' // a quick proof that the row is not empty
+		if visible || !s.skips(src, at, fits) {
 			if !fits {
-				return at, &badInput{At: at, Err: s.misfit(count, end == len(src))}
+				return at, &badInput{At: at, Err: s.cellCountError(count, end == len(src))}
 			}
-			for _, cells := range g.Columns[count:] {
+			for _, cells := range b.Columns[count:] {
 				cells[row] = target.Cell{Kind: target.Null}
 			}
-			g.Records = append(g.Records, recordPlace{Start: int32(at), Resume: int32(at)})
+			b.Records = append(b.Records, recordPlace{Start: int32(at), Resume: int32(at)})
 		}
 		at = skipBreak(src, end)
 	}
@@ -77,7 +75,7 @@ func (s *csvSyntax) record(src []byte, at int, columns []*[blockRows]target.Cell
 	for {
 		// The fast path is for cells with no quotes that end at a delimiter.
 		for end = at; !s.padded && end+8 <= len(src) && src[at] != '"' && count < len(columns); {
-			found := stops(binary.LittleEndian.Uint64(src[end:end+8]), delimiters)
+			found := findStops(binary.LittleEndian.Uint64(src[end:end+8]), delimiters)
 			if found == 0 {
 				end += 8
 				continue
@@ -99,14 +97,16 @@ func (s *csvSyntax) record(src []byte, at int, columns []*[blockRows]target.Cell
 		if count < len(columns) {
 			columns[count][row] = c
 		}
-		if count, at = count+1, end+1; end == len(src) || src[end] != s.delimiter {
+		count, at = count+1, end+1
+		if end == len(src) || src[end] != s.delimiter {
 			return count, end, nil
 		}
 	}
 }
 
-// skips reports whether the record at src[at] is an empty row to pass over. One that does not fit the header is, if
-// it is blank. One that fits is a row of NULLs to a table without a key.
+// skips reports whether the record at src[at] is an empty row to pass over. fits says whether it has as many cells as
+// the header. A blank record that does not fit is always skipped. One that fits is skipped only for a keyed table: to
+// any other it is a row of NULLs.
 func (s *csvSyntax) skips(src []byte, at int, fits bool) bool {
 	if !fits && string(src[at:]) == "\x1a" { // the end of a file, as DOS marks it
 		return true
@@ -116,13 +116,14 @@ func (s *csvSyntax) skips(src []byte, at int, fits bool) bool {
 		if !isBlank(src, c) || fits && (!s.skipNull || c.Kind != target.Null && !s.skipBlank) {
 			return false
 		}
-		if at = end + 1; end == len(src) || src[end] != s.delimiter {
+		at = end + 1
+		if end == len(src) || src[end] != s.delimiter {
 			return true
 		}
 	}
 }
 
-func (s *csvSyntax) misfit(count int, unended bool) error {
+func (s *csvSyntax) cellCountError(count int, unended bool) error {
 	problem := fmt.Sprintf("the header has %d cells but this row has %d", s.named, count)
 	if s.named == 1 {
 		problem = fmt.Sprintf("the header has one cell but this row has %d", count)

@@ -24,45 +24,45 @@ func (r Reader) Describe(s *source.Stream, columns *infer.Columns) error {
 		return err
 	}
 	defer f.chunks.Close()
-	total := survey{file: f, known: columns.Known}
-	w := window[*survey]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk) *survey {
-		part := &survey{file: f, known: columns.Known}
-		part.look(c)
+	total := profiler{file: f, known: columns.Known}
+	w := pipeline[*profiler]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk) *profiler {
+		part := &profiler{file: f, known: columns.Known}
+		part.add(c)
 		return part
 	}}
-	err = w.each(func(_ *chunk, part *survey) error { return total.merge(part) })
-	// A table takes the rows before a bad one, and the read that follows reports it in its turn.
+	err = w.each(func(_ *chunk, part *profiler) error { return total.merge(part) })
+	// With Evolve, bad input is left for Read to report, after it has yielded the rows that precede it.
 	if err != nil && (!columns.Known.Evolve || !errors.Is(err, fault.ErrInvalid)) {
 		return err
 	}
 	return total.addTo(columns)
 }
 
-// A pipe is read ahead until it has been quiet for lull, or for longest in all.
+// A pipe is read ahead until it has been quiet for lookaheadQuiet, or for lookaheadLimit in all.
 const (
-	lull    = 200 * time.Millisecond
-	longest = time.Second
+	lookaheadQuiet = 200 * time.Millisecond
+	lookaheadLimit = time.Second
 )
 
-// glance calls visit with the chunks that a pipe gives soon, until it returns false.
-func (f *file) glance(visit func(*chunk) bool) {
+// peekPipe calls use with the chunks that a pipe delivers within those times, until it returns false.
+func (f *file) peekPipe(use func(*chunk) bool) {
 	start := time.Now()
-	for c := range f.chunks.Ahead(lull) {
-		if !visit(c) || time.Since(start) > longest {
+	for c := range f.chunks.lookAhead(lookaheadQuiet) {
+		if !use(c) || time.Since(start) > lookaheadLimit {
 			return
 		}
 	}
 }
 
-// evolve adds to the plan the columns and wider types that c, and what follows it without a pause, need.
-func (r *reading) evolve(c *chunk) error {
-	p := r.plan.Load()
-	s := survey{file: r.file, known: p.target}
-	for c := range r.window.atHand(c) {
-		s.look(c)
+// evolve adds to the assumptions the columns and wider types that c, and what follows it without a pause, need.
+func (r *loader) evolve(c *chunk) error {
+	p := r.assumptions.Load()
+	s := profiler{file: r.file, known: p.target}
+	for c := range r.pipeline.inFlight(c) {
+		s.add(c)
 	}
-	r.glance(func(c *chunk) bool {
-		s.look(c)
+	r.peekPipe(func(c *chunk) bool {
+		s.add(c)
 		return s.err == nil
 	})
 	columns := infer.NewColumns(p.target)
@@ -72,13 +72,13 @@ func (r *reading) evolve(c *chunk) error {
 	t, err := columns.Target()
 	if err == nil && t != p.target {
 		added := slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns)-len(p.ruledOut))
-		r.plan.Store(&plan{t, slices.Concat(p.ruledOut, added)})
+		r.assumptions.Store(&assumptions{t, slices.Concat(p.ruledOut, added)})
 	}
 	return err
 }
 
-// survey profiles the columns that a table lacks, and those that it could widen.
-type survey struct {
+// profiler profiles the columns that a table lacks, and those that it could widen.
+type profiler struct {
 	*file
 	known    *target.Target
 	profiles []*infer.Profile
@@ -86,7 +86,7 @@ type survey struct {
 	err      error
 }
 
-func (s *survey) profile(name string) *infer.Profile {
+func (s *profiler) profile(name string) *infer.Profile {
 	p, ok := s.byName[name]
 	if ok {
 		return p
@@ -107,26 +107,26 @@ func (s *survey) profile(name string) *infer.Profile {
 	return p
 }
 
-// look takes in a chunk, unless an earlier one was at fault.
-func (s *survey) look(c *chunk) {
+// add profiles a chunk, unless an earlier one had bad input.
+func (s *profiler) add(c *chunk) {
 	if s.err != nil {
 		return
 	}
-	fault := s.walk(c, func(g *cellBlock) bool {
-		for i, name := range g.Names {
+	bad := s.eachBlock(c, func(b *cellBlock) bool {
+		for i, name := range b.Names {
 			if p := s.profile(name); p != nil {
-				p.Add(c.Text, g.Cells(i), c.LineAt)
+				p.Add(c.Text, b.cells(i), c.lineAt)
 			}
 		}
 		return true
 	})
-	if fault != nil {
-		s.err = s.locate(c, fault)
+	if bad != nil {
+		s.err = s.locate(c, bad)
 	}
 }
 
-// merge takes in the survey of the next chunk.
-func (s *survey) merge(part *survey) error {
+// merge adds the profiles of the next chunk.
+func (s *profiler) merge(part *profiler) error {
 	for _, p := range part.profiles {
 		s.profile(p.Name).Merge(p)
 	}
@@ -136,19 +136,19 @@ func (s *survey) merge(part *survey) error {
 	return part.err
 }
 
-// addTo refuses numbers whose type depends on a decimal mark that the file leaves open.
-func (s *survey) addTo(columns *infer.Columns) error {
-	profiles := slices.DeleteFunc(s.profiles, func(p *infer.Profile) bool { return s.header.Spare[p.Name] && p.Empty() })
+// addTo adds the profiles to columns. It refuses numbers whose type depends on a decimal mark that the file leaves open.
+func (s *profiler) addTo(columns *infer.Columns) error {
+	profiles := slices.DeleteFunc(s.profiles, func(p *infer.Profile) bool { return s.csv.unnamed[p.Name] && p.Empty() })
 	var elsewhere text.Conventions
 	for _, p := range profiles {
 		elsewhere |= p.RuledOut()
 	}
 	for _, p := range profiles {
-		value, line := p.Doubtful()
+		value, line := p.Ambiguous()
 		if value == nil {
 			continue
 		}
-		parser := text.Parser{Options: text.Options{Wary: s.likelyMark(elsewhere) != text.Point}}
+		parser := text.Parser{Options: text.Options{NoDefaults: s.likelyMark(elsewhere) != text.Point}}
 		if _, err := parser.Number(value, schema.Of(schema.Float64)); err != nil {
 			return target.AtLine(s.stream.File.Name, line, p.Name, target.WithOptionAdvice(err))
 		}

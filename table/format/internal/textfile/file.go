@@ -14,7 +14,7 @@ type Options struct {
 	Nulls     []string
 	Delimiter byte // 0 to find it
 	Threads   int
-	Endless   bool // a pipe may never end, and its rows must not wait for that
+	Endless   bool // a pipe may never end, so looking ahead in it is limited in time
 }
 
 // Reader reads files of one syntax.
@@ -28,7 +28,7 @@ type file struct {
 	Reader
 	stream *source.Stream
 	syntax syntax
-	header csvSyntax // zero for JSON
+	csv    csvSyntax // zero for JSON
 	chunks *chunkReader
 }
 
@@ -43,29 +43,79 @@ func (r Reader) open(s *source.Stream, t *target.Target) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &file{Reader: r, stream: s, syntax: syntax, header: *syntax, chunks: chunks}, nil
+	return &file{Reader: r, stream: s, syntax: syntax, csv: *syntax, chunks: chunks}, nil
 }
 
-var grids = sync.Pool{New: func() any { return new(cellBlock) }}
+var cellBlocks = sync.Pool{New: func() any { return new(cellBlock) }}
 
-func getGrid(c *chunk) *cellBlock {
-	g := grids.Get().(*cellBlock)
-	g.Reset(c)
-	return g
+// getCellBlock returns a block for c that has no columns yet.
+func getCellBlock(c *chunk) *cellBlock {
+	b := cellBlocks.Get().(*cellBlock)
+	*b = cellBlock{Chunk: c, Names: b.Names[:0], Columns: b.Columns[:0], Records: b.Records[:0]}
+	return b
 }
 
-// walk calls visit with each grid of c, until it returns false or a record is at fault.
-func (f *file) walk(c *chunk, visit func(*cellBlock) bool) (fault *badInput) {
-	g := getGrid(c)
-	defer grids.Put(g)
+// eachBlock calls use with each block of c, until it returns false or a record is at fault.
+func (f *file) eachBlock(c *chunk, use func(*cellBlock) bool) (bad *badInput) {
+	b := getCellBlock(c)
+	defer cellBlocks.Put(b)
 	for at := 0; ; {
-		if at, fault = f.syntax.Fill(g, at); !visit(g) || fault != nil || at == len(c.Text) {
-			return fault
+		if at, bad = f.syntax.fill(b, at); !use(b) || bad != nil || at == len(c.Text) {
+			return bad
 		}
 	}
 }
 
-// locate returns a fault in c as an error that names its place and, where an option helps, that.
-func (f *file) locate(c *chunk, fault *badInput) error {
-	return target.AtLine(f.stream.File.Name, c.LineAt(fault.At), fault.Column, target.WithOptionAdvice(fault.Err))
+// locate returns an error that names the line and column of bad input in c, and any flag that helps.
+func (f *file) locate(c *chunk, bad *badInput) error {
+	return target.AtLine(f.stream.File.Name, c.lineAt(bad.At), bad.Column, target.WithOptionAdvice(bad.Err))
+}
+
+// blockRows is the most records in a block. Their text and cells stay in cache from one column to the next.
+const blockRows = 250
+
+// cellBlock holds the cells of some records of a chunk, by column. CSV and JSON both fill it, so that conversion and
+// inference each need only one tight loop over a column.
+type cellBlock struct {
+	Chunk   *chunk
+	Names   []string // of the columns, as written. While one chunk is read, they are only added to
+	Columns []*[blockRows]target.Cell
+	Records []recordPlace
+	fields  *fieldCache // for JSON
+}
+
+// recordPlace is where a record lies in its chunk.
+type recordPlace struct {
+	Start  int32
+	Resume int32 // the position from which fill gives this record first
+}
+
+// Add adds a column of Missing cells.
+func (b *cellBlock) Add(name string) {
+	n := len(b.Columns)
+	b.Names = append(b.Names, name)
+	if n < cap(b.Columns) && b.Columns[:n+1][n] != nil {
+		b.Columns = b.Columns[:n+1]
+		clear(b.Columns[n][:])
+	} else {
+		b.Columns = append(b.Columns, new([blockRows]target.Cell))
+	}
+}
+
+// cells returns a column's cells.
+func (b *cellBlock) cells(column int) []target.Cell { return b.Columns[column][:len(b.Records)] }
+
+// badInput is what is wrong at some place in a chunk.
+type badInput struct {
+	At     int
+	Column string // empty if no one column is at fault
+	Err    error
+}
+
+// syntax is the part of reading that differs between CSV and JSON.
+type syntax interface {
+	// fill replaces b's records with those that follow position at of its chunk, which is 0, a recordPlace.Resume, or what
+	// fill returned. It returns the position after them, which is the length of the text if no more follow. It stops
+	// before a bad record.
+	fill(b *cellBlock, at int) (next int, bad *badInput)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/source"
 )
 
-// window works on a few chunks at once, and gives the results in order.
-type window[T any] struct {
+// pipeline works on a few chunks at once, and gives the results in order.
+type pipeline[T any] struct {
 	chunks  *chunkReader
 	threads int
 	work    func(*chunk) T
@@ -23,7 +23,7 @@ type job[T any] struct {
 
 // each calls accept with every chunk and its result, and frees the chunk. It returns the first error, once no work
 // is running.
-func (w *window[T]) each(accept func(*chunk, T) error) error {
+func (w *pipeline[T]) each(accept func(*chunk, T) error) error {
 	defer func() {
 		for _, j := range w.running {
 			<-j.result
@@ -42,13 +42,13 @@ func (w *window[T]) each(accept func(*chunk, T) error) error {
 		if err := accept(j.chunk, <-j.result); err != nil {
 			return err
 		}
-		j.chunk.Free()
+		j.chunk.free()
 	}
 }
 
-// fill starts work on the chunks that are at hand. It waits for a pipe only if there is nothing else to do, and takes
+// fill starts work on the chunks that have arrived. It waits for a pipe only if there is nothing else to do, and takes
 // in no more after a record so long that it needed a chunk of its own.
-func (w *window[T]) fill() error {
+func (w *pipeline[T]) fill() error {
 	for n := len(w.running); n <= w.threads && (n == 0 || len(w.running[n-1].chunk.Text) <= 4*chunkBytes); n = len(w.running) {
 		wait := source.Forever
 		if n > 0 {
@@ -67,8 +67,8 @@ func (w *window[T]) fill() error {
 	return nil
 }
 
-// atHand yields the chunk being accepted and those that follow it in the window.
-func (w *window[T]) atHand(current *chunk) iter.Seq[*chunk] {
+// inFlight yields the chunk being accepted and those that follow it in the pipeline.
+func (w *pipeline[T]) inFlight(current *chunk) iter.Seq[*chunk] {
 	return func(yield func(*chunk) bool) {
 		more := yield(current)
 		for i := 0; more && i < len(w.running); i++ {

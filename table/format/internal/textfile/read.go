@@ -24,12 +24,12 @@ func (r Reader) Read(s *source.Stream, t *target.Target) iter.Seq2[target.Batch,
 	}
 }
 
-// reading is a file that is being read for a table.
-type reading struct {
+// loader converts the chunks of one file for a table.
+type loader struct {
 	*file
-	window window[converted]
-	plan   atomic.Pointer[plan] // the latest; replaced only by the goroutine that accepts results
-	yield  func(target.Batch, error) bool
+	pipeline    pipeline[conversion]
+	assumptions atomic.Pointer[assumptions] // the latest; replaced only by the goroutine that accepts results
+	yield       func(target.Batch, error) bool
 }
 
 func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch, error) bool) error {
@@ -38,27 +38,28 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 		return err
 	}
 	defer f.chunks.Close()
-	if err := f.header.Check(t); !r.JSON && err != nil {
-		return target.AtLine(s.File.Name, f.header.Line, "", err)
+	if err := f.csv.Check(t); !r.JSON && err != nil {
+		return target.AtLine(s.File.Name, f.csv.Line, "", err)
 	}
-	g := &reading{file: f, yield: yield}
-	g.plan.Store(&plan{t, slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns))})
-	g.window = window[converted]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk) converted {
-		return f.convert(c, 0, g.plan.Load())
+	l := &loader{file: f, yield: yield}
+	l.assumptions.Store(&assumptions{t, slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns))})
+	l.pipeline = pipeline[conversion]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk) conversion {
+		return f.convert(c, 0, l.assumptions.Load())
 	}}
-	return g.window.each(g.accept)
+	return l.pipeline.each(l.accept)
 }
 
-// accept yields the rows of a chunk, of which out is a first attempt.
-func (r *reading) accept(c *chunk, out converted) error {
-	// A regular file was surveyed before it was read. A pipe is when it starts, and whenever it does not fit.
-	evolves := r.plan.Load().target.Evolve && !r.stream.File.Regular()
+// accept yields the rows of a chunk, given a worker's conversion of it. It converts again where that is out of date, or
+// stopped at a value that looking ahead or a new column lets it read.
+func (r *loader) accept(c *chunk, out conversion) error {
+	// Describe has seen all of a regular file. A pipe's columns are inferred at its start, and whenever a row does not fit.
+	evolves := r.assumptions.Load().target.Evolve && !r.stream.File.Regular()
 	if evolves && c.First {
 		if err := r.evolve(c); err != nil {
 			return err
 		}
 	}
-	for from := 0; ; out = r.convert(c, from, r.plan.Load()) {
+	for from := 0; ; out = r.convert(c, from, r.assumptions.Load()) {
 		if !r.learn(out) {
 			if out.batch.Record != nil {
 				out.batch.Record.Release()
@@ -68,31 +69,32 @@ func (r *reading) accept(c *chunk, out converted) error {
 		if out.batch.Record != nil && !r.yield(out.batch, nil) {
 			return errStopped
 		}
-		if from = out.next; out.fault == nil && from == len(c.Text) {
+		from = out.next
+		if out.bad == nil && from == len(c.Text) {
 			return nil
-		} else if out.fault == nil {
+		} else if out.bad == nil {
 			continue
 		}
-		var doubt *text.Doubt
+		var ambiguity *text.Ambiguity
 		var err error
-		before := r.plan.Load()
-		if errors.As(out.fault.Err, &doubt) && doubt.Open {
-			err = r.settle(c, before.target.Find(out.fault.Column), doubt)
+		before := r.assumptions.Load()
+		if errors.As(out.bad.Err, &ambiguity) && ambiguity.Open {
+			err = r.resolveAmbiguity(c, before.target.Find(out.bad.Column), ambiguity)
 		} else if evolves {
 			err = r.evolve(c)
 		}
 		if err != nil {
 			return err
-		} else if r.plan.Load() == before && (doubt == nil || before == out.plan) {
-			return r.locate(c, out.fault)
+		} else if r.assumptions.Load() == before && (ambiguity == nil || before == out.assumptions) {
+			return r.locate(c, out.bad)
 		}
 	}
 }
 
-// learn adds what some rows have shown to the plan. It reports false if they must be converted again under it.
-func (r *reading) learn(out converted) bool {
-	p := r.plan.Load()
-	if p != out.plan && (p.target != out.plan.target || out.fault != nil) {
+// learn adds what some rows have shown to the assumptions. It reports false if they must be converted again.
+func (r *loader) learn(out conversion) bool {
+	p := r.assumptions.Load()
+	if p != out.assumptions && (p.target != out.assumptions.target || out.bad != nil) {
 		return false
 	}
 	for i := range out.ruledOut {
@@ -104,9 +106,9 @@ func (r *reading) learn(out converted) bool {
 	return true
 }
 
-// ruleOut replaces the plan, if this is news.
-func (r *reading) ruleOut(ruledOut []text.Conventions) {
-	if p := r.plan.Load(); !slices.Equal(ruledOut, p.ruledOut) {
-		r.plan.Store(&plan{p.target, ruledOut})
+// ruleOut replaces the assumptions with ones that rule out these conventions, if they differ.
+func (r *loader) ruleOut(ruledOut []text.Conventions) {
+	if p := r.assumptions.Load(); !slices.Equal(ruledOut, p.ruledOut) {
+		r.assumptions.Store(&assumptions{p.target, ruledOut})
 	}
 }

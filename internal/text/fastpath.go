@@ -30,7 +30,8 @@ func leadingDigits(n uint64, text []byte) (_ uint64, count int) {
 		w = (w * (10<<8 + 1) >> 8) & 0x00ff00ff00ff00ff
 		w = (w * (100<<16 + 1) >> 16) & 0x0000ffff0000ffff
 		n = n*powersOfTen[found] + w*(10000<<32+1)>>32
-		if count += found; found < 8 {
+		count += found
+		if found < 8 {
 			return n, count
 		}
 	}
@@ -112,14 +113,15 @@ func PlainDecimal(text []byte, mark byte, t schema.Type) (x column.Int128, ok bo
 		return x, false
 	}
 	overflow, n := bits.Mul64(n, powersOfTen[zeros])
-	if x.Lo = n; negative {
-		x = negate(x)
+	x.Lo = n
+	if negative {
+		x = Negate(x)
 	}
 	return x, overflow == 0 && (int(t.Precision) >= len(powersOfTen) || n < powersOfTen[t.Precision])
 }
 
-// pair reads two digits. Anything else gives a number too large for any part of a date.
-func pair(tens, units byte) int {
+// twoDigits reads two digits. Anything else gives a number too large for any part of a date.
+func twoDigits(tens, units byte) int {
 	if tens-'0' > 9 || units-'0' > 9 {
 		return 1 << 20
 	}
@@ -131,8 +133,8 @@ func PlainDate(text []byte) (int64, bool) {
 	if len(text) != 10 || text[4] != '-' || text[7] != '-' {
 		return 0, false
 	}
-	year := 100*pair(text[0], text[1]) + pair(text[2], text[3])
-	days, ok := epochDay(year, pair(text[5], text[6]), pair(text[8], text[9]))
+	year := 100*twoDigits(text[0], text[1]) + twoDigits(text[2], text[3])
+	days, ok := epochDay(year, twoDigits(text[5], text[6]), twoDigits(text[8], text[9]))
 	return days, ok && year <= 9999
 }
 
@@ -143,7 +145,7 @@ func PlainTimestamp(text []byte, zoned bool) (int64, bool) {
 		return 0, false
 	}
 	days, ok := PlainDate(text[:10])
-	hour, minute, second := pair(text[11], text[12]), pair(text[14], text[15]), pair(text[17], text[18])
+	hour, minute, second := twoDigits(text[11], text[12]), twoDigits(text[14], text[15]), twoDigits(text[17], text[18])
 	if !ok || hour > 23 || minute > 59 || second > 59 {
 		return 0, false
 	}
@@ -163,14 +165,26 @@ func PlainTimestamp(text []byte, zoned bool) (int64, bool) {
 	case len(text) == 3:
 		minute = 0
 	case len(text) == 6 && text[3] == ':':
-		minute = pair(text[4], text[5])
+		minute = twoDigits(text[4], text[5])
 	default:
 		return 0, false
 	}
-	hour = pair(text[1], text[2])
+	hour = twoDigits(text[1], text[2])
 	offset := int64(hour*60+minute) * 60e6
 	if text[0] == '-' {
 		offset = -offset
 	}
 	return micros - offset, (text[0] == '+' || text[0] == '-') && hour <= 23 && minute <= 59
+}
+
+// IsASCII reports whether text has no byte above 0x7F.
+func IsASCII(text []byte) bool {
+	var seen uint64
+	for le := binary.LittleEndian; len(text) >= 32 && seen&highs == 0; text = text[32:] {
+		seen |= le.Uint64(text) | le.Uint64(text[8:]) | le.Uint64(text[16:]) | le.Uint64(text[24:])
+	}
+	for _, b := range text[:min(len(text), 32)] {
+		seen |= uint64(b)
+	}
+	return seen&highs == 0
 }

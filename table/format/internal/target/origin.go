@@ -23,7 +23,7 @@ type Origin struct {
 	Steps []int32 // for each row, how far it lies after First; nil if they follow one another
 }
 
-// Locate returns err, as the fault of a column of one row, or of the whole row if column is empty.
+// Locate returns err as ErrInvalid, prefixed with the place of a row and, unless it is empty, a column's name.
 func (o Origin) Locate(row int, column string, err error) error {
 	if row >= 0 && row < len(o.Steps) {
 		row = int(o.Steps[row])
@@ -35,7 +35,7 @@ func (o Origin) Locate(row int, column string, err error) error {
 	return fault.Invalidf("%s: %w", place, err)
 }
 
-// AtLine returns err, as the fault of a column of one line, or of the whole line if column is empty.
+// AtLine is Origin.Locate for one line of a file.
 func AtLine(file string, line int64, column string, err error) error {
 	return Origin{File: file, Unit: "line", First: line}.Locate(0, column, err)
 }

@@ -2,24 +2,26 @@ package source
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"os"
 	"sync"
 	"time"
 )
 
 const (
-	blockSize  = 64 << 10 // what a pipe holds
+	blockSize  = 64 << 10 // the size of a pipe's buffer
 	blockCount = 64
 )
 
-var errQuiet = errors.New("quiet")
+// errTimeout is os.ErrDeadlineExceeded, but distinct from one that the file's own reader fails with.
+var errTimeout = fmt.Errorf("no input came: %w", os.ErrDeadlineExceeded)
 
 var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
-// pump reads in a goroutine of its own, so that decompression runs beside parsing, and so that a wait for a
+// prefetcher reads in a goroutine of its own, so that decompression runs beside parsing, and so that a wait for a
 // pipe can end. No read of an io.Reader can be interrupted, so a goroutine that is blocked on a pipe outlives
 // stop, until that read returns.
-type pump struct {
+type prefetcher struct {
 	full     chan block
 	stopped  chan struct{}
 	finished chan struct{}
@@ -32,9 +34,9 @@ type block struct {
 	err    error // what follows data
 }
 
-// startPump calls open, reads c, and closes it.
-func startPump(c *content, open func() error) *pump {
-	p := &pump{full: make(chan block, blockCount), stopped: make(chan struct{}), finished: make(chan struct{})}
+// startPrefetcher calls open, reads c, and closes it.
+func startPrefetcher(c *content, open func() error) *prefetcher {
+	p := &prefetcher{full: make(chan block, blockCount), stopped: make(chan struct{}), finished: make(chan struct{})}
 	go func() {
 		defer close(p.finished)
 		defer c.close()
@@ -53,7 +55,7 @@ func startPump(c *content, open func() error) *pump {
 	return p
 }
 
-func (p *pump) send(b block) bool {
+func (p *prefetcher) send(b block) bool {
 	select {
 	case <-p.stopped:
 		return false
@@ -67,13 +69,14 @@ func (p *pump) send(b block) bool {
 	}
 }
 
-func (p *pump) stop(wait bool) {
-	if close(p.stopped); wait {
+func (p *prefetcher) stop(wait bool) {
+	close(p.stopped)
+	if wait {
 		<-p.finished
 	}
 }
 
-func (p *pump) read(ctx context.Context, dst []byte, wait time.Duration) (int, error) {
+func (p *prefetcher) read(ctx context.Context, dst []byte, wait time.Duration) (int, error) {
 	for len(p.current.data) == 0 {
 		if p.current.err != nil {
 			return 0, p.current.err
@@ -81,10 +84,9 @@ func (p *pump) read(ctx context.Context, dst []byte, wait time.Duration) (int, e
 		if p.current.buffer != nil {
 			blocks.Put(p.current.buffer)
 		}
-		p.current = p.receive(ctx, wait)
-		if errors.Is(p.current.err, errQuiet) {
-			p.current = block{}
-			return 0, errQuiet
+		var ok bool
+		if p.current, ok = p.receive(ctx, wait); !ok {
+			return 0, errTimeout
 		}
 	}
 	n := copy(dst, p.current.data)
@@ -92,20 +94,21 @@ func (p *pump) read(ctx context.Context, dst []byte, wait time.Duration) (int, e
 	return n, nil
 }
 
-func (p *pump) receive(ctx context.Context, wait time.Duration) block {
+// receive returns the next block, or false if none comes in the given time.
+func (p *prefetcher) receive(ctx context.Context, wait time.Duration) (block, bool) {
 	if len(p.full) > 0 {
-		return <-p.full
+		return <-p.full, true
 	}
-	var quiet <-chan time.Time
+	var timeout <-chan time.Time
 	if wait != Forever {
-		quiet = time.After(wait)
+		timeout = time.After(wait)
 	}
 	select {
 	case b := <-p.full:
-		return b
-	case <-quiet:
-		return block{err: errQuiet}
+		return b, true
+	case <-timeout:
+		return block{}, false
 	case <-ctx.Done():
-		return block{err: context.Cause(ctx)}
+		return block{err: context.Cause(ctx)}, true
 	}
 }

@@ -32,8 +32,8 @@ func Value(dst *column.Vector, value any, exact bool) error {
 	return &fault.Row{Row: dst.Len, Err: err}
 }
 
-// mostIndirections ends a cycle of pointers.
-const mostIndirections = 16
+// maxIndirections ends a cycle of pointers.
+const maxIndirections = 16
 
 func appendValue(dst *column.Vector, value any, exact bool, depth int) error {
 	r := reflect.ValueOf(value)
@@ -41,7 +41,7 @@ func appendValue(dst *column.Vector, value any, exact bool, depth int) error {
 		dst.AppendNulls(1)
 		return nil
 	}
-	if depth > mostIndirections {
+	if depth > maxIndirections {
 		return refuse(0, "a %T refers to itself", value)
 	}
 	switch x := value.(type) {
@@ -117,7 +117,7 @@ func appendComposite(dst *column.Vector, r reflect.Value, exact bool, depth int)
 		}
 		return appendBytes(dst, schema.JSON, content, exact)
 	default:
-		return refuse(0, "a Go %T cannot become %s", value, withArticle(dst.Type))
+		return refuse(0, "a Go %T cannot become %s", value, text.WithArticle(dst.Type))
 	}
 }
 
@@ -158,7 +158,7 @@ func appendFixed[T column.Fixed](dst *column.Vector, t schema.Type, x T) error {
 }
 
 func appendBytes(dst *column.Vector, kind schema.Kind, content []byte, exact bool) error {
-	if len(content) > largestVector {
+	if len(content) > maxVectorBytes {
 		return errTooLarge
 	}
 	one := column.Get(schema.Of(kind))
