@@ -29,10 +29,10 @@ func special(text string) (lex.Kind, int) {
 		}
 		return kind, 1 + size
 	}
-	size := numberSize(text)
-	if size == 0 {
+	if digits := strings.TrimPrefix(text, "."); digits == "" || !lex.IsDigit(rune(digits[0])) {
 		return lex.End, 0
 	}
+	size := numberSize(text)
 	if junk := lex.Prefix(text[size:], inWord); junk > 0 {
 		return lex.Bad, size + junk
 	}
@@ -44,15 +44,12 @@ func decodeBytes(token string) ([]byte, error) {
 	return hex.DecodeString(strings.TrimSuffix(token[2:], "'"))
 }
 
-// numberSize returns the size of the number that starts a text, or 0 if none does.
+// numberSize returns the size of the number that starts a text.
 func numberSize(text string) int {
 	skipDigits := func(at int) int { return at + lex.Prefix(text[at:], lex.IsDigit) }
 	size := skipDigits(0)
 	if strings.HasPrefix(text[size:], ".") {
 		size = skipDigits(size + 1)
-	}
-	if size == 0 || text[:size] == "." {
-		return 0
 	}
 	if size+1 < len(text) && text[size]|0x20 == 'e' {
 		digits := size + 1

@@ -21,7 +21,7 @@ func Parse(text string, params []any, s *schema.Schema) (*Filter, error) {
 		return nil, nil
 	}
 	p := &parser{text: text, params: params, schema: s, named: map[schema.ColumnID]bool{}}
-	p.Cursor = lex.NewCursor(slices.AppendSeq(make([]lex.Token, 0, 8), dialect.Tokens(text)), p.unexpected)
+	p.Cursor = dialect.Stream(text, p.unexpected)
 	root := p.disjunction(false)
 	if !p.Done() {
 		p.Expected("AND, OR or the end")
@@ -86,9 +86,9 @@ func (p *parser) negation(negated bool) node {
 // column is both, and means the same either way.
 func (p *parser) opensOperand() bool {
 	depth := 0
-	for _, t := range p.Rest {
+	for t := range dialect.Tokens(p.text[p.Peek(0).At:]) {
 		switch {
-		case depth > limit.FilterDepth, operators[t.Source] != 0, t.Is("AND", "OR", "NOT", "IS", "ISNULL", "NOTNULL", "IN", "BETWEEN", "LIKE"):
+		case t.Kind == lex.Bad, depth > limit.FilterDepth, operators[t.Source] != 0, t.Is("AND", "OR", "NOT", "IS", "ISNULL", "NOTNULL", "IN", "BETWEEN", "LIKE"):
 			return false
 		case t.Is("("):
 			depth++

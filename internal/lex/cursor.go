@@ -11,6 +11,11 @@ type Cursor struct {
 
 	end        Token
 	unexpected func(found Token, wanted string) error
+
+	// A cursor from Stream reads Rest into buffer as it goes.
+	dialect *Dialect
+	text    string
+	buffer  []Token
 }
 
 // NewCursor returns a cursor at the first of some tokens. The last of them only marks where they end. unexpected
@@ -18,6 +23,28 @@ type Cursor struct {
 func NewCursor(tokens []Token, unexpected func(found Token, wanted string) error) Cursor {
 	last := len(tokens) - 1
 	return Cursor{Rest: tokens[:last], end: Token{At: tokens[last].At}, unexpected: unexpected}
+}
+
+// Stream is NewCursor for the tokens of a text, which it reads as they are needed, so that a long text takes no more
+// memory. Such a cursor has only the next two tokens for certain, and what Take returns is soon overwritten.
+func (d *Dialect) Stream(text string, unexpected func(found Token, wanted string) error) Cursor {
+	c := Cursor{end: Token{At: len(text)}, unexpected: unexpected, dialect: d, text: text, buffer: make([]Token, 0, 3)}
+	c.refill()
+	return c
+}
+
+func (c *Cursor) refill() {
+	last := c.Previous
+	if len(c.Rest) > 0 {
+		last = c.Rest[len(c.Rest)-1]
+	}
+	c.Rest = append(c.buffer, c.Rest...)
+	for len(c.Rest) < cap(c.buffer) {
+		if last = c.dialect.tokenAt(c.text, last.At+len(last.Source)); last.Kind == End {
+			return
+		}
+		c.Rest = append(c.Rest, last)
+	}
 }
 
 // Done reports whether no token is left.
@@ -38,6 +65,9 @@ func (c *Cursor) Take(n int) []Token {
 	}
 	taken := c.Rest[:min(n, len(c.Rest))]
 	c.Rest = c.Rest[len(taken):]
+	if c.dialect != nil && len(c.Rest) < 2 {
+		c.refill()
+	}
 	return taken
 }
 

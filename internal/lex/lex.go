@@ -74,29 +74,27 @@ type Dialect struct {
 	Special func(text string) (_ Kind, size int)
 }
 
-// Tokens yields the tokens of a text. The last is an End, and a Bad one is the last before that.
+// Tokens yields the tokens of a text. The last is an End.
 func (d *Dialect) Tokens(text string) iter.Seq[Token] {
 	return func(yield func(Token) bool) {
-		for from := 0; ; {
-			rest := d.skipBlanks(text[from:])
-			kind, size := d.first(rest)
-			at := len(text) - len(rest)
-			if !yield(Token{kind, d.ASCIICase, rest[:size], text[from:at], at}) || kind == End {
-				return
-			}
-			from = at + size
-			if kind == Bad {
-				yield(Token{Before: text[from:], At: len(text)})
-				return
-			}
+		for t := d.tokenAt(text, 0); yield(t) && t.Kind != End; {
+			t = d.tokenAt(text, t.At+len(t.Source))
 		}
 	}
+}
+
+// tokenAt returns the first token at or after an offset.
+func (d *Dialect) tokenAt(text string, from int) Token {
+	rest := d.skipBlanks(text[from:])
+	kind, size := d.first(rest)
+	at := len(text) - len(rest)
+	return Token{kind, d.ASCIICase, rest[:size], text[from:at], at}
 }
 
 // skipBlanks skips spaces and comments. It stops at a comment that is never closed.
 func (d *Dialect) skipBlanks(text string) string {
 	for {
-		text = strings.TrimLeftFunc(text, d.IsSpace)
+		text = text[Prefix(text, d.IsSpace):]
 		size := d.commentSize(text)
 		if size <= 0 {
 			return text
@@ -153,7 +151,12 @@ func (d *Dialect) first(text string) (Kind, int) {
 
 // Prefix returns the size of the longest start of a text whose characters all pass a test.
 func Prefix(text string, test func(rune) bool) int {
-	return len(text) - len(strings.TrimLeftFunc(text, test))
+	for at, r := range text {
+		if !test(r) {
+			return at
+		}
+	}
+	return len(text)
 }
 
 // IsDigit reports whether r is one of 0 to 9.

@@ -52,16 +52,17 @@ func TestTheDialectDecidesWhichLettersHaveACase(t *testing.T) {
 }
 
 func TestACursorKeepsItsFirstErrorAndStandsAtTheEnd(t *testing.T) {
-	c := lex.NewCursor(slices.Collect(plain.Tokens("a b c d")), func(found lex.Token, wanted string) error {
-		return fmt.Errorf("%s at %d", wanted, found.At)
-	})
-	if c.Accept("a", "c") || !c.Accept("A", "b") || c.Previous.Source != "b" || !c.At("x", "c") || c.Peek(1).Source != "d" {
-		t.Fatalf("the cursor is at %v", c.Rest)
-	}
-	c.Expect("c", "e")
-	c.Expected("more")
-	if fmt.Sprint(c.Err) != "C E at 4" || !c.Done() || c.Next() != (lex.Token{At: 7}) {
-		t.Errorf("got %v, with %v left", c.Err, c.Rest)
+	const text = "a b c d"
+	unexpected := func(found lex.Token, wanted string) error { return fmt.Errorf("%s at %d", wanted, found.At) }
+	for _, c := range []lex.Cursor{lex.NewCursor(slices.Collect(plain.Tokens(text)), unexpected), plain.Stream(text, unexpected)} {
+		if c.Accept("a", "c") || !c.Accept("A", "b") || c.Previous.Source != "b" || !c.At("x", "c") || c.Peek(1).Source != "d" {
+			t.Fatalf("the cursor is at %v", c.Rest)
+		}
+		c.Expect("c", "e")
+		c.Expected("more")
+		if fmt.Sprint(c.Err) != "C E at 4" || !c.Done() || c.Next() != (lex.Token{At: 7}) {
+			t.Errorf("got %v, with %v left", c.Err, c.Rest)
+		}
 	}
 }
 

@@ -44,7 +44,7 @@ type parser struct {
 }
 
 func parseSelect(text string, s *schema.Schema) (items []item, _ error) {
-	p := parser{lex.NewCursor(slices.Collect(selectDialect.Tokens(text)), unexpected), s}
+	p := parser{selectDialect.Stream(text, unexpected), s}
 	for more := true; more; more = p.Accept(",") {
 		items = append(items, p.item())
 	}

@@ -1,11 +1,5 @@
 package syntax
 
-import (
-	"slices"
-
-	"github.com/tarnlake/tarn/internal/lex"
-)
-
 // Insert is INSERT. It has either Values or Query.
 type Insert struct {
 	Table             string
@@ -69,7 +63,8 @@ func (p *parser) insert(with Span) *Insert {
 
 // values returns the rows of a source that is VALUES and nothing more, or else nil.
 func (p *parser) values(source Span) (rows [][]Span) {
-	v := newParser(p.script, append(slices.Clip(source), lex.Token{}))
+	v := *p // its errors only mean that the source is a query
+	v.Rest = source
 	for more := v.Accept("values"); more && !v.Done(); more = v.Accept(",") {
 		var row []Span
 		first := v.Peek(0)
