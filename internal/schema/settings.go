@@ -30,7 +30,8 @@ func DefaultSettings() Settings {
 func (t Settings) With(s *Schema, values map[string]string) (Settings, error) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		var err error
-		switch value := values[name]; name {
+		value := values[name]
+		switch name {
 		case "retain":
 			t.Retain, err = ParseDuration(value)
 		case "bucket-size":

@@ -48,7 +48,8 @@ func ParseDuration(text string) (time.Duration, error) {
 	var days float64
 	var err error
 	if before, after, ok := strings.Cut(rest, "d"); ok {
-		if days, err = strconv.ParseFloat(before, 64); after == "" {
+		days, err = strconv.ParseFloat(before, 64)
+		if after == "" {
 			after = "0"
 		}
 		rest = after
