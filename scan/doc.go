@@ -8,5 +8,7 @@
 // Within a file group, a stored row is known by its position: its index when the blocks are laid end to end.
 // The changes to one key are in order of position, and each block's keys ascend with it.
 //
+// A live row is intact if it is one stored change, just as it is stored. Any other is merged from several.
+//
 // The package is part of tarn's engine. Programs use package table.
 package scan

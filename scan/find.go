@@ -53,7 +53,7 @@ func route(fileGroups []manifest.FileGroup, keys *index.Keys, wanted []int32) ma
 	bucketOf := func(hash uint64) int {
 		return slices.IndexFunc(fileGroups, func(g manifest.FileGroup) bool { return g.Bucket.Holds(hash) })
 	}
-	if len(wanted) > 16 && len(fileGroups) > 4 {
+	if len(wanted) > 16 && len(fileGroups) > 4 { // only then does making a router pay
 		buckets := make([]manifest.Bucket, len(fileGroups))
 		for i := range fileGroups {
 			buckets[i] = fileGroups[i].Bucket

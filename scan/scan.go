@@ -89,6 +89,7 @@ func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
 	if q.Filter != nil {
 		tested = q.Filter.Columns()
 	}
+	// A filter on partition columns alone passes all rows of the partitions that it chooses.
 	if !slices.ContainsFunc(tested, func(id schema.ColumnID) bool { return !slices.Contains(s.schema.Partition, id) }) {
 		s.Filter, tested = nil, nil
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // Deltas come in Parquet's usual blocks of four miniblocks. The miniblocks of a block are all given one
-// width, so that a block unpacks in one go. parquet-go's delta package takes about 4 times as long to encode a page
+// width, so that a block unpacks in one go. parquet-go's delta package takes 2 to 4 times as long to encode a page
 // and twice as long to decode one (BenchmarkDeltas), and cannot stop at the value that a lookup wants.
 const (
 	blockValues = 128

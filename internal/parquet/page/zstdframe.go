@@ -10,13 +10,13 @@ import (
 // that Snappy cannot shrink, such as identifiers and hashes. The frames are made and read here, and not by
 // klauspost/compress/zstd, since that package can neither be given a fixedCode nor notice one.
 //
-// BenchmarkFrames compares the two on pages of 8 KiB, with zstd at its fastest level. On one AMD EPYC core:
+// BenchmarkFrames compares the two on pages of 8 KiB, with zstd at its fastest level. On one AMD EPYC core, this
+// code is faster by these factors:
 //
-//	text                            writing        reading        bytes
-//	random letters (bench's videos) 5 times faster 8 times faster 5% more
-//	hexadecimal hashes              5 times faster 7 times faster the same
-//	Base64                          4 times faster 7 times faster the same
-//	UUIDs, phone numbers            1.3 to 2 times about the same the same
+//	text                             writing     reading     bytes
+//	random letters (bench's videos)  5 to 10     6 to 8      5% more
+//	hexadecimal hashes, Base64       4 to 10     7 to 8      the same
+//	UUIDs, phone numbers             1.3 to 2    1 to 1.3    1 to 2% fewer
 //
 // The last row has no fixedCode, and goes through huff0. On text with repeats, such as URLs and JSON, Snappy is
 // chosen instead: zstd would save a third of its bytes, and take 3 to 9 times as long to read.
