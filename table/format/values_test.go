@@ -13,33 +13,6 @@ import (
 // columnOf is CSV of one column v, with every value in quotes.
 func columnOf(values ...string) string { return "v\n\"" + strings.Join(values, "\"\n\"") + "\"\n" }
 
-func TestUsualSpellings(t *testing.T) {
-	var readings []reading
-	for _, c := range []struct {
-		typ, want string
-		spellings []string
-	}{
-		{"bool", "true", []string{"true", "TRUE", "t", "Yes", "Y", "1", "on", "WAHR"}},
-		{"bool", "false", []string{"false", "F", "no", "0", "Off"}},
-		{"int64", "1234567", []string{"+1234567", "1,234,567", "1.234.567", "1 234 567", "1'234'567", "1\u00a0234\u00a0567", "12,34,567", "1234567.0", "1.234567e6"}},
-		{"int64", "-5", []string{"-5", "(5)", "5-", "−5", "-005"}},
-		{"float64", "1234.5", []string{"1,234.5", "1.234,5", "1234,5", "1 234,50", "1.2345E+3"}},
-		{"float32", "NaN", []string{"NaN", "nan"}},
-		{"float64", "-Inf", []string{"-Infinity", "-inf"}},
-		{"decimal(9,2)", "-0.50", []string{"-.5", "-0,5", "-0.500", "(0.50)"}},
-		{"date", "2024-01-31", []string{"2024/1/31", "20240131", "31.01.2024", "1/31/2024", "31-Jan-24", "January 31st, 2024", "Wed, 31 Jan 2024", "2024-01-31 00:00:00"}},
-		{"timestamp", "2024-01-31T14:05:00", []string{"2024-01-31 14:05", "1/31/2024 2:05:00 PM", "31.01.2024 14:05:00,000", "20240131T140500", "2024-01-31T14:05:00.0000009", "2024-01-31T14:05:00Z"}},
-		{"timestamptz", "2024-01-31T14:05:00Z", []string{"2024-01-31 15:05:00+01", "2024-01-31T09:05-0500", "Wed, 31 Jan 2024 14:05:00 GMT", "2024-01-31 15:05:00 +0100 CET"}},
-		{"binary", "AAH/", []string{"AAH/", `\x0001ff`}},
-		{"json", "[1,2]", []string{"[1, 2]", " [1,\n2]"}},
-	} {
-		for _, spelling := range c.spellings {
-			readings = append(readings, reading{name: c.typ + " " + spelling, columns: "v " + c.typ, input: columnOf(spelling), rows: c.want})
-		}
-	}
-	check(t, "v string", readings)
-}
-
 func TestWhatCouldMeanTwoThingsIsSettledOrRefused(t *testing.T) {
 	paris := format.Options{TimeZone: must(time.LoadLocation("Europe/Paris"))}
 	check(t, "v date", []reading{

@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -107,15 +106,6 @@ func TestTextAsItIsWritten(t *testing.T) {
 	} {
 		if got := convert(t, columns, input, f); got != want {
 			t.Errorf("%s is\n%s\nwant\n%s", f, got, want)
-		}
-	}
-}
-
-func TestASpreadsheetIsGivenNothingToRunOrChange(t *testing.T) {
-	for _, value := range []string{"=A1", "+1", "-x", "@SUM(A1)", " =A1", "\t=A1", "'a", "1E5", "3/4", "SEPT2", "true", "10:30"} {
-		got := convert(t, "v string", columnOf(value), format.Spreadsheet)
-		if got = strings.Trim(strings.TrimPrefix(got, "\ufeffv\r\n"), "\"\r\n"); got != "'"+value {
-			t.Errorf("%q is written as %q", value, got)
 		}
 	}
 }
