@@ -1,7 +1,9 @@
 package columnar
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/infer"
+	"github.com/tarnlake/tarn/table/format/internal/parquetfile"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
@@ -21,16 +24,76 @@ import (
 // Reader reads files of one format.
 type Reader struct {
 	Parquet bool         // or else Arrow
-	Text    text.Options // for strings; its Zone is also that in which times with a zone and without convert
+	Text    text.Options // for strings. Its Zone also converts between times with a zone and without
 	Nulls   []string
 	Threads int
+}
+
+// file is an open file of either format.
+type file interface {
+	// Fields returns the file's columns, each in the column type that holds its values best.
+	Fields() []arrow.Field
+	// IsText tells a column that is stored as text or bytes from one that only becomes text, as a long decimal does.
+	IsText(column int) bool
+	// Rows returns how many rows the file says it has, or 0.
+	Rows() int64
+	// Next returns the next rows, or io.EOF. There is a target for each field. A *fault.Row counts from the batch
+	// that was due. After an error, only Close may be called.
+	Next(targets []target.Column) (arrow.RecordBatch, error)
+	// Close frees what Next has taken.
+	Close()
+}
+
+func (r Reader) open(s *source.Stream) (f file, err error) {
+	if r.Parquet || startsArrowFile(s) {
+		var section *io.SectionReader
+		if section, err = s.Section(); err != nil {
+			return nil, err
+		}
+		if r.Parquet {
+			f, err = parquetfile.Open(section, r.Threads)
+		} else {
+			f, err = openArrowFile(section)
+		}
+	} else {
+		f, err = openArrowStream(s)
+	}
+	if err != nil {
+		return nil, withFileName(s, err)
+	}
+	return f, nil
+}
+
+func startsArrowFile(s *source.Stream) bool {
+	head, _ := s.Peek(len(arrowFileMagic), source.Forever, func([]byte) bool { return false }) // the next read meets any error again
+	return bytes.HasPrefix(head, []byte(arrowFileMagic))
+}
+
+// withFileName puts the file's name before an error, unless that is the stream's own and has it already.
+func withFileName(s *source.Stream, err error) error {
+	if s.FailedWith(err) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", s.File.Name, err)
+}
+
+// declare adds a file's columns, but for the reserved ones.
+func declare(f file, columns *infer.Columns) {
+	var names []string
+	var types []schema.Type
+	for _, field := range f.Fields() {
+		if !schema.Reserved(field.Name) {
+			names, types = append(names, field.Name), append(types, cast.Natural(field))
+		}
+	}
+	columns.Declare(names, types)
 }
 
 // Describe adds the columns of s to columns.
 func (r Reader) Describe(s *source.Stream, columns *infer.Columns) error {
 	f, err := r.open(s)
 	if err == nil {
-		f.declare(columns)
+		declare(f, columns)
 	}
 	return err
 }
@@ -41,7 +104,7 @@ func (r Reader) Rows(s *source.Stream) int64 {
 	if err != nil {
 		return 0
 	}
-	return f.rows
+	return f.Rows()
 }
 
 // Read yields the rows of s, and any error after the batches that precede it.
@@ -58,21 +121,22 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 	if err != nil {
 		return err
 	}
-	columns, err := f.bind(t, s.File.Regular())
+	columns, err := bind(f, t, s.File.Regular())
 	if err != nil {
-		return named(s, err)
+		return withFileName(s, err)
 	}
-	next, origin := f.start(columns), target.Origin{File: s.File.Name, Unit: "row", First: 1}
-	defer f.stop()
+	origin := target.Origin{File: s.File.Name, Unit: "row", First: 1}
+	defer f.Close()
 	for s.Canceled() == nil {
-		record, err := next()
+		record, err := f.Next(columns)
 		if err == nil {
-			record, err = r.conform(record, columns, f.isText)
+			record, err = r.convertBatch(record, columns, f.IsText)
 		}
 		from := origin
 		if record != nil {
 			record = withConstants(record, t)
-			if origin.First += record.NumRows(); !yield(target.Batch{Record: record, Origin: from}, nil) {
+			origin.First += record.NumRows()
+			if !yield(target.Batch{Record: record, Origin: from}, nil) {
 				return nil
 			}
 		}
@@ -82,22 +146,23 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return named(s, err)
+			return withFileName(s, err)
 		}
 	}
 	return s.Canceled()
 }
 
 // bind returns the table's column for each of the file's. A reserved one keeps its name and its type.
-func (f *file) bind(t *target.Target, surveyed bool) (columns []target.Column, err error) {
-	if t.Evolve && !surveyed {
+// described says that t has already been evolved for this file, which a pipe does not allow.
+func bind(f file, t *target.Target, described bool) (columns []target.Column, err error) {
+	if t.Evolve && !described {
 		evolved := infer.NewColumns(t)
-		f.declare(evolved)
+		declare(f, evolved)
 		if t, err = evolved.Target(); err != nil {
 			return nil, err
 		}
 	}
-	for _, field := range f.fields {
+	for _, field := range f.Fields() {
 		c := target.Column{Name: field.Name, Type: cast.Natural(field)}
 		switch i := t.Find(field.Name); {
 		case i >= 0:
@@ -115,12 +180,4 @@ func (f *file) bind(t *target.Target, surveyed bool) (columns []target.Column, e
 		columns = append(columns, c)
 	}
 	return columns, nil
-}
-
-func schemaOf(columns []target.Column) *arrow.Schema {
-	fields := make([]arrow.Field, len(columns))
-	for i, c := range columns {
-		fields[i] = c.Type.Field(c.Name)
-	}
-	return arrow.NewSchema(fields, nil)
 }

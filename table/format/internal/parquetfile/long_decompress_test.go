@@ -1,4 +1,4 @@
-package fromparquet
+package parquetfile
 
 import (
 	"bufio"
@@ -20,8 +20,8 @@ func streamed(t *testing.T, c format.CompressionCodec, block []byte, size int) (
 		t.Fatal(err)
 	}
 	defer temp.Close()
-	h := &history{file: temp, size: size}
-	if codecs[c].stream(h, bufio.NewReader(bytes.NewReader(block))) != nil || h.finish() != nil {
+	w := &pageWriter{file: temp, left: size}
+	if streamDecompressors[c](w, bufio.NewReader(bytes.NewReader(block))) != nil || w.finish() != nil {
 		return nil, false
 	}
 	page, err := io.ReadAll(io.NewSectionReader(temp, 0, int64(size)+1))
@@ -31,13 +31,13 @@ func streamed(t *testing.T, c format.CompressionCodec, block []byte, size int) (
 	return page, true
 }
 
-// FuzzLongPage holds tarn's decoders of Snappy and LZ4 to the libraries': on any block, and on what those encode.
+// FuzzLongPage compares the streaming decoders of Snappy and LZ4 with the libraries': on any block, and on what those encode.
 func FuzzLongPage(f *testing.F) {
 	f.Add([]byte("\x0c\x0cabcd\x11\x04"), uint32(12))
 	f.Add([]byte("\x44abcd\x04\x00\x50vwxyz"), uint32(17))
-	f.Add([]byte("a page that outgrows the bytes which stay in memory"), uint32(2*historyBytes))
+	f.Add([]byte("a page that outgrows the bytes which stay in memory"), uint32(2*flushBytes))
 	f.Fuzz(func(t *testing.T, data []byte, claimed uint32) {
-		size := int(claimed % (3 * historyBytes))
+		size := int(claimed % (3 * flushBytes))
 		page := bytes.Repeat(data, 1+size/(len(data)+1))
 		asLZ4 := make([]byte, lz4.CompressBlockBound(len(page)))
 		n, err := lz4.CompressBlock(page, asLZ4, nil)
@@ -49,7 +49,7 @@ func FuzzLongPage(f *testing.F) {
 				t.Errorf("%s: a page of %d bytes comes back changed", c, len(page))
 			}
 			if got, ok := streamed(t, c, data, size); ok {
-				if want := make([]byte, size); len(got) != size || codecs[c].decode(want, data) == nil && !bytes.Equal(got, want) {
+				if want := make([]byte, size); len(got) != size || decompressors[c](want, data) == nil && !bytes.Equal(got, want) {
 					t.Errorf("%s: got %.40q, and the library %.40q", c, got, want)
 				}
 			}

@@ -1,4 +1,4 @@
-package fromarrow
+package columnar
 
 import (
 	"fmt"
@@ -20,40 +20,40 @@ const (
 // the only way out of arrow-go.
 type allocator struct {
 	memory.GoAllocator
-	input *int64 // bytes read
-	taken int64
+	input   *int64 // bytes read
+	charged int64
 }
 
-func (a *allocator) take(size int64) {
+func (a *allocator) charge(size int64) {
 	most := limit.Inflated(*a.input)
-	if size < 0 || size > most-a.taken {
+	if size < 0 || size > most-a.charged {
 		panic(fmt.Sprintf("a batch claims more than the limit of %d MiB for input of this size; if it is sound, write smaller batches", most>>20))
 	}
-	a.taken += size
+	a.charged += size
 }
 
 func (a *allocator) Allocate(size int) []byte {
-	a.take(int64(size))
+	a.charge(int64(size))
 	return a.GoAllocator.Allocate(size)
 }
 
 func (a *allocator) Reallocate(size int, b []byte) []byte {
-	a.take(int64(size))
+	a.charge(int64(size))
 	return a.GoAllocator.Reallocate(size, b)
 }
 
-// admit counts the values within a column, which are expanded together: NULLs and runs take no bytes, so there may be
-// any number. It returns how long a value may be that many rows share.
-func (a *allocator) admit(values arrow.Array) (shared int) {
+// chargeNested charges for the values nested in a column, which are expanded together. NULLs and runs take no bytes of
+// input, so there may be any number. It returns the length of the longest value that many rows can share.
+func (a *allocator) chargeNested(values arrow.Array) (shared int) {
 	const leastBytes = 8 // that a value takes when expanded
 	within := func(data arrow.ArrayData) {
 		child := array.MakeFromData(data)
-		each := leastBytes + a.admit(child)
-		a.take(int64(min(child.Len(), 1<<31)) * int64(each))
+		each := leastBytes + a.chargeNested(child)
+		a.charge(int64(min(child.Len(), 1<<31)) * int64(each))
 	}
 	switch values := values.(type) {
 	case array.ExtensionArray:
-		return a.admit(values.Storage())
+		return a.chargeNested(values.Storage())
 	case *array.Dictionary:
 		within(values.Dictionary().Data())
 		return longest(values.Dictionary())
@@ -64,7 +64,7 @@ func (a *allocator) admit(values arrow.Array) (shared int) {
 		return longest(values)
 	case *array.Struct:
 		for i := range values.NumField() {
-			shared += a.admit(values.Field(i))
+			shared += a.chargeNested(values.Field(i))
 		}
 		return shared
 	}

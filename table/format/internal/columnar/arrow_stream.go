@@ -1,4 +1,4 @@
-package fromarrow
+package columnar
 
 import (
 	"encoding/binary"
@@ -17,16 +17,16 @@ const continuation = 1<<32 - 1
 
 var errCutOff = fault.Invalidf("the Arrow data is cut off; was its writer closed?")
 
-// OpenStream reads the schema of an IPC stream. It never reads further than the batch that is asked for.
-func OpenStream(src io.Reader) (r *Reader, err error) {
-	defer contain(&err)
-	m := &messages{src: src}
+// openArrowStream reads the schema of an IPC stream. It never reads further than the batch that is asked for.
+func openArrowStream(src io.Reader) (r *arrowReader, err error) {
+	defer recoverDamage(&err)
+	m := &messageReader{src: src}
 	bounded := &allocator{input: &m.read}
 	stream, err := ipc.NewReaderFromMessageReader(m, ipc.WithAllocator(bounded), ipc.WithEnsureNativeEndian(true))
 	if err != nil {
 		return nil, m.explain(err)
 	}
-	return newReader(stream.Schema(), bounded, func() (arrow.RecordBatch, error) {
+	return newArrowReader(stream.Schema(), bounded, func() (arrow.RecordBatch, error) {
 		if stream.Next() {
 			stream.RecordBatch().Retain()
 			return stream.RecordBatch(), nil
@@ -41,18 +41,18 @@ func OpenStream(src io.Reader) (r *Reader, err error) {
 	})
 }
 
-// messages cuts a stream into messages, whose memory is the garbage collector's.
-type messages struct {
-	src    io.Reader
-	read   int64
-	views  views
-	failed error // of src
+// messageReader cuts a stream into messages, whose memory is the garbage collector's.
+type messageReader struct {
+	src     io.Reader
+	read    int64
+	checker metadataChecker
+	failed  error // of src
 }
 
-func (*messages) Retain()  {}
-func (*messages) Release() {}
+func (*messageReader) Retain()  {}
+func (*messageReader) Release() {}
 
-func (m *messages) Message() (*ipc.Message, error) {
+func (m *messageReader) Message() (*ipc.Message, error) {
 	word, err := m.next(4)
 	if err == nil && binary.LittleEndian.Uint32(word) == continuation {
 		word, err = m.next(4)
@@ -68,7 +68,7 @@ func (m *messages) Message() (*ipc.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.views.checkMessage(metadata)
+	m.checker.checkMessage(metadata)
 	body, err := m.next(ipc.NewMessage(memory.NewBufferBytes(metadata), memory.NewBufferBytes(nil)).BodyLen())
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (m *messages) Message() (*ipc.Message, error) {
 }
 
 // next reads n bytes, taking memory only in proportion to those that have arrived.
-func (m *messages) next(n int64) ([]byte, error) {
+func (m *messageReader) next(n int64) ([]byte, error) {
 	const trusted = 16 << 20
 	if n < 0 {
 		return nil, errors.New("a message has a negative length")
@@ -85,8 +85,10 @@ func (m *messages) next(n int64) ([]byte, error) {
 	b := make([]byte, 0, min(n, trusted+m.read))
 	for {
 		got, err := io.ReadFull(m.src, b[len(b):min(n, int64(cap(b)))])
-		b, m.read = b[:len(b)+got], m.read+int64(got)
-		if m.failed = err; errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		b = b[:len(b)+got]
+		m.read += int64(got)
+		m.failed = err
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			m.failed = errCutOff
 		}
 		if m.failed != nil || int64(len(b)) == n {
@@ -96,10 +98,10 @@ func (m *messages) next(n int64) ([]byte, error) {
 	}
 }
 
-// explain puts the cause in place of what arrow-go made of it.
-func (m *messages) explain(err error) error {
+// explain returns the source's own error if there was one, since arrow-go's hides it.
+func (m *messageReader) explain(err error) error {
 	if m.failed != nil {
 		return m.failed
 	}
-	return damaged(err)
+	return damagedArrow(err)
 }

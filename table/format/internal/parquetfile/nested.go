@@ -1,11 +1,9 @@
-package fromparquet
+package parquetfile
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
@@ -22,10 +20,10 @@ var (
 // cursor steps through a leaf's entries one at a time.
 type cursor struct {
 	*leafReader
-	definition, repetition []int32
-	entry                  int
-	decoded                *column.Vector // the values of the entries that have one
-	value                  int
+	repetition []int32 // of the entries last read
+	entry      int
+	decoded    *column.Vector // the values of the entries that have one
+	value      int
 }
 
 // load makes sure that the cursor is at an entry, and reports false at the end of the chunk.
@@ -38,38 +36,42 @@ func (c *cursor) load() (bool, error) {
 		return false, err
 	}
 	c.decoded.Free()
-	c.decoded, c.entry, c.value = column.Get(c.stored), 0, 0
+	c.decoded, c.entry, c.value = column.Get(c.leaf.stored), 0, 0
 	if err := c.repetitions.read(grow(&c.repetition, n)); err != nil {
 		return false, err
 	}
-	if err := c.readEntries(c.decoded, grow(&c.definition, n)); err != nil {
+	if err := c.readEntries(c.decoded, n); err != nil {
 		return false, err
 	}
-	c.decoded, err = c.leaf.meaning.apply(c.decoded, false)
-	if bad, ok := errors.AsType[*fault.Row](err); ok { // it counts values, not rows
+	c.decoded, err = c.leaf.conversion.apply(c.decoded, false)
+	if bad, ok := errors.AsType[*fault.Row](err); ok { // its Row counts values, so it would name the wrong row
 		err = fault.Invalidf("%w", bad.Err)
 	}
 	return err == nil, err
 }
 
-// nestedColumn assembles a column's leaves into one JSON value a row.
-type nestedColumn struct {
+// nestedReader assembles a column's leaves into one JSON value a row.
+type nestedReader struct {
 	root    *node
 	cursors []*cursor // of the leaves from root.from on
 	json    []byte
 }
 
-func newNestedColumn(f *File, root *node) *nestedColumn {
-	c := &nestedColumn{root: root}
-	root.walk(func(n *node) {
-		if n.leaf != nil {
-			c.cursors = append(c.cursors, &cursor{leafReader: newLeafReader(f, n.leaf)})
-		}
-	})
+func newNestedReader(f *File, root *node) *nestedReader {
+	c := &nestedReader{root: root}
+	for _, l := range f.leaves[root.from:root.to] {
+		c.cursors = append(c.cursors, &cursor{leafReader: newLeafReader(f, l)})
+	}
 	return c
 }
 
-func (c *nestedColumn) start(g *format.RowGroup) error {
+func (c *nestedReader) close() {
+	for _, leaf := range c.cursors {
+		leaf.close()
+	}
+}
+
+func (c *nestedReader) start(g *rowGroup) error {
 	for _, leaf := range c.cursors {
 		if leaf.entry < len(leaf.definition) {
 			return errLevels
@@ -81,7 +83,7 @@ func (c *nestedColumn) start(g *format.RowGroup) error {
 	return nil
 }
 
-func (c *nestedColumn) read(dst *column.Vector, _ int) error {
+func (c *nestedReader) readRows(dst *column.Vector, _ int) error {
 	for _, leaf := range c.cursors {
 		if ok, err := leaf.load(); err != nil {
 			return err
@@ -104,8 +106,8 @@ func (c *nestedColumn) read(dst *column.Vector, _ int) error {
 	return nil
 }
 
-// appendValue appends n's next value. Its first leaf tells its shape. It stops early past limit.ValueBytes.
-func (c *nestedColumn) appendValue(n *node) error {
+// appendValue appends n's next value. The levels of its first leaf give its shape. It stops early past limit.ValueBytes.
+func (c *nestedReader) appendValue(n *node) error {
 	first := c.cursors[n.from-c.root.from]
 	if ok, err := first.load(); !ok {
 		return cmp.Or(err, errLevels)
@@ -135,7 +137,7 @@ func (c *nestedColumn) appendValue(n *node) error {
 }
 
 // appendAbsent appends text for a value that takes one entry, with no value, in each leaf below it.
-func (c *nestedColumn) appendAbsent(n *node, text string) error {
+func (c *nestedReader) appendAbsent(n *node, text string) error {
 	for _, leaf := range c.cursors[n.from-c.root.from : n.to-c.root.from] {
 		if ok, err := leaf.load(); !ok || leaf.definition[leaf.entry] == leaf.leaf.max.definition {
 			return cmp.Or(err, errLevels)
@@ -146,10 +148,11 @@ func (c *nestedColumn) appendAbsent(n *node, text string) error {
 	return nil
 }
 
-func (c *nestedColumn) appendStruct(n *node) error {
+func (c *nestedReader) appendStruct(n *node) error {
 	separator := byte('{')
 	for _, field := range n.children {
-		c.json, separator = append(jsonscan.AppendQuoted(append(c.json, separator), []byte(field.name)), ':'), ','
+		c.json = append(jsonscan.AppendQuoted(append(c.json, separator), []byte(field.name)), ':')
+		separator = ','
 		if err := c.appendValue(field); err != nil {
 			return err
 		}
@@ -158,7 +161,7 @@ func (c *nestedColumn) appendStruct(n *node) error {
 	return nil
 }
 
-func (c *nestedColumn) appendEntry(entry *node) error {
+func (c *nestedReader) appendEntry(entry *node) error {
 	at := len(c.json)
 	if err := c.appendValue(entry.children[0]); err != nil {
 		return err
@@ -167,7 +170,7 @@ func (c *nestedColumn) appendEntry(entry *node) error {
 	return c.appendValue(entry.children[1])
 }
 
-func (c *nestedColumn) appendRepeated(n *node, first *cursor, brackets string, appendElement func(*node) error) error {
+func (c *nestedReader) appendRepeated(n *node, first *cursor, brackets string, appendElement func(*node) error) error {
 	for separator := brackets[0]; len(c.json) <= limit.ValueBytes; separator = ',' {
 		c.json = append(c.json, separator)
 		if err := appendElement(n.children[0]); err != nil {

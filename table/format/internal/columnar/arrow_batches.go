@@ -1,4 +1,4 @@
-package fromarrow
+package columnar
 
 import (
 	"math"
@@ -10,17 +10,11 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// Column asks for one of the input's columns.
-type Column struct {
-	Index int // in Fields
-	Type  schema.Type
-	Exact bool // refuse digits finer than a microsecond
-}
-
-// Reader reads the batches of a stream or a file.
-type Reader struct {
+// arrowReader reads the batches of a stream or a file.
+type arrowReader struct {
 	schema  *arrow.Schema
 	read    func() (arrow.RecordBatch, error)
 	memory  *allocator
@@ -29,15 +23,18 @@ type Reader struct {
 	done    int64 // rows of current
 }
 
-func newReader(s *arrow.Schema, memory *allocator, read func() (arrow.RecordBatch, error)) (*Reader, error) {
+func newArrowReader(s *arrow.Schema, memory *allocator, read func() (arrow.RecordBatch, error)) (*arrowReader, error) {
 	if n := s.NumFields(); n == 0 || n > limit.Columns {
 		return nil, fault.Invalidf("the Arrow data has %d columns; a table has 1 to %d", n, limit.Columns)
 	}
-	return &Reader{schema: s, read: read, memory: memory}, nil
+	return &arrowReader{schema: s, read: read, memory: memory}, nil
 }
 
-// Fields returns the input's columns, each in the column type that holds its values best.
-func (r *Reader) Fields() []arrow.Field {
+func (r *arrowReader) Rows() int64 { return 0 }
+
+func (r *arrowReader) Close() {}
+
+func (r *arrowReader) Fields() []arrow.Field {
 	fields := r.schema.Fields()
 	for i, f := range fields {
 		fields[i] = cast.Natural(f).Field(f.Name)
@@ -45,8 +42,7 @@ func (r *Reader) Fields() []arrow.Field {
 	return fields
 }
 
-// IsText reports whether a column holds strings or bytes that stand for nothing else.
-func (r *Reader) IsText(column int) bool {
+func (r *arrowReader) IsText(column int) bool {
 	for t := r.schema.Field(column).Type; ; {
 		switch inner := t.(type) {
 		case *arrow.DictionaryType:
@@ -61,30 +57,32 @@ func (r *Reader) IsText(column int) bool {
 	}
 }
 
-// Next returns the next rows, or io.EOF. A *fault.Row counts from the batch that was due. After an error the
-// reader must not be used.
-func (r *Reader) Next(columns []Column) (_ arrow.RecordBatch, err error) {
-	defer contain(&err)
+func (r *arrowReader) Next(targets []target.Column) (_ arrow.RecordBatch, err error) {
+	defer recoverDamage(&err)
 	for r.current == nil || r.done == r.current.NumRows() {
-		r.memory.taken = 0
+		r.memory.charged = 0
 		if r.current, err = r.read(); err != nil {
 			return nil, err
 		}
-		if r.done = 0; r.current.NumRows() < 0 || r.current.NumRows() > math.MaxInt32 {
-			return nil, damaged("a batch claims an impossible number of rows")
+		r.done = 0
+		if r.current.NumRows() < 0 || r.current.NumRows() > math.MaxInt32 {
+			return nil, damagedArrow("a batch claims an impossible number of rows")
 		}
 		shared := 0
 		for _, values := range r.current.Columns() {
-			shared += 8 + r.memory.admit(values)
+			shared += 8 + r.memory.chargeNested(values)
 		}
 		r.step = int64(max(1, min(batchRows, batchBytes/shared)))
 	}
 	from, to := r.done, min(r.done+r.step, r.current.NumRows())
-	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
-	for i, c := range columns {
-		fields[i] = c.Type.Field(r.schema.Field(c.Index).Name)
+	fields, arrays := r.Fields(), make([]arrow.Array, len(targets))
+	for i, c := range targets {
+		t := cast.Natural(fields[i])
+		if c.Type.Kind == schema.Binary && t.Kind == schema.String { // a UUID stays 16 bytes
+			t, fields[i] = c.Type, c.Type.Field(fields[i].Name)
+		}
 		// Nothing here is released, so what the vector borrows stays valid for as long as it is referred to.
-		v, err := cast.Field(r.schema.Field(c.Index), array.NewSlice(r.current.Column(c.Index), from, to), c.Type, c.Exact)
+		v, err := cast.Field(r.schema.Field(i), array.NewSlice(r.current.Column(i), from, to), t, c.Exact)
 		if err != nil {
 			return nil, err
 		}
@@ -94,11 +92,11 @@ func (r *Reader) Next(columns []Column) (_ arrow.RecordBatch, err error) {
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, to-from), nil
 }
 
-func damaged(cause any) error { return fault.Invalidf("the Arrow data is damaged: %v", cause) }
+func damagedArrow(cause any) error { return fault.Invalidf("the Arrow data is damaged: %v", cause) }
 
-// contain turns a panic, which is how FlatBuffers and arrow-go report malformed bytes, into an error.
-func contain(err *error) {
+// recoverDamage turns a panic, which is how FlatBuffers and arrow-go report malformed bytes, into an error.
+func recoverDamage(err *error) {
 	if cause := recover(); cause != nil {
-		*err = damaged(cause)
+		*err = damagedArrow(cause)
 	}
 }

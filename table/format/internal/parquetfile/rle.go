@@ -1,4 +1,4 @@
-package fromparquet
+package parquetfile
 
 import (
 	"encoding/binary"
@@ -14,19 +14,16 @@ type runs struct {
 	repeats  int // how many more times value comes
 	value    int32
 	packed   int      // how many more values are packed at the start of data
-	group    [8]int32 // eight values are unpacked together
-	leftover int      // how many at the end of group are unread
+	unpacked [8]int32 // eight values are unpacked together
+	leftover int      // how many at the end of unpacked are unread
 }
-
-// constantRuns gives n zeros, the levels of a column that stores none.
-func constantRuns(n int) runs { return runs{repeats: n} }
 
 func (r *runs) read(dst []int32) error {
 	for len(dst) > 0 {
 		var n int
 		switch {
 		case r.leftover > 0:
-			n = copy(dst, r.group[len(r.group)-r.leftover:])
+			n = copy(dst, r.unpacked[len(r.unpacked)-r.leftover:])
 			r.leftover -= n
 		case r.repeats > 0:
 			n = min(len(dst), r.repeats)
@@ -39,7 +36,7 @@ func (r *runs) read(dst []int32) error {
 			r.unpack(dst[:n])
 		case r.packed > 0:
 			r.leftover = min(8, r.packed)
-			r.unpack(r.group[len(r.group)-r.leftover:])
+			r.unpack(r.unpacked[len(r.unpacked)-r.leftover:])
 		default:
 			if err := r.nextRun(); err != nil {
 				return err
@@ -79,7 +76,7 @@ func (r *runs) nextRun() error {
 		r.data, r.repeats, r.value = rest[size:], count, int32(binary.LittleEndian.Uint32(value[:]))
 	case r.width == 0:
 		r.data, r.repeats, r.value = rest, 8*count, 0
-	default: // some writers leave out the padding of the last group
+	default: // some writers leave out the padding of the last eight values
 		r.data, r.packed = rest, min(8*count, 8*len(rest)/int(r.width))
 	}
 	return nil

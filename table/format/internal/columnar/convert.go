@@ -16,16 +16,17 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// conform releases record, and returns its rows under the names and types of columns. With a *fault.Row it returns
+// convertBatch releases record, and returns its rows under the names and types of columns. With a *fault.Row it returns
 // the rows before that one, if there are any.
-func (r Reader) conform(record arrow.RecordBatch, columns []target.Column, isText func(column int) bool) (arrow.RecordBatch, error) {
+func (r Reader) convertBatch(record arrow.RecordBatch, columns []target.Column, isText func(column int) bool) (arrow.RecordBatch, error) {
 	defer record.Release()
-	arrays := make([]arrow.Array, len(columns))
+	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
 	for i, c := range columns {
-		a, err := r.convert(record.Column(i), cast.Natural(record.Schema().Field(i)), c, isText(i))
+		a, err := r.convertColumn(record.Column(i), cast.Natural(record.Schema().Field(i)), c, isText(i))
 		if bad, ok := errors.AsType[*fault.Row](err); ok {
-			if bad.Column = c.Name; bad.Row > 0 {
-				before, earlier := r.conform(record.NewSlice(0, int64(bad.Row)), columns, isText)
+			bad.Column = c.Name
+			if bad.Row > 0 {
+				before, earlier := r.convertBatch(record.NewSlice(0, int64(bad.Row)), columns, isText)
 				if earlier != nil {
 					err = earlier
 				}
@@ -36,13 +37,13 @@ func (r Reader) conform(record arrow.RecordBatch, columns []target.Column, isTex
 			return nil, err
 		}
 		defer a.Release()
-		arrays[i] = a
+		fields[i], arrays[i] = c.Type.Field(c.Name), a
 	}
-	return array.NewRecordBatch(schemaOf(columns), arrays, record.NumRows()), nil
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, record.NumRows()), nil
 }
 
-// convert returns a's values in c's type, for the caller to release.
-func (r Reader) convert(a arrow.Array, from schema.Type, c target.Column, isText bool) (arrow.Array, error) {
+// convertColumn returns a's values in c's type, for the caller to release.
+func (r Reader) convertColumn(a arrow.Array, from schema.Type, c target.Column, isText bool) (arrow.Array, error) {
 	if from == c.Type {
 		a.Retain()
 		return a, nil
@@ -85,14 +86,14 @@ func (r Reader) parse(v *column.Vector, c target.Column) (*column.Vector, error)
 // inZone converts times by way of their text, so that a zone does for them just what it does for CSV.
 func inZone(v *column.Vector, c target.Column, zone *time.Location) (*column.Vector, error) {
 	out, p := column.New(c.Type), text.Parser{Options: text.Options{Zone: zone, Exact: c.Exact}}
-	var spelled []byte
+	var written []byte
 	for row := range v.Len {
 		if v.IsNull(row) {
 			out.AppendNulls(1)
 			continue
 		}
-		spelled = text.Append(spelled[:0], v, row)
-		if err := p.Parse(out, spelled); err != nil {
+		written = text.Append(written[:0], v, row)
+		if err := p.Parse(out, written); err != nil {
 			return nil, &fault.Row{Row: row, Err: err}
 		}
 	}

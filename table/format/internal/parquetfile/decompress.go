@@ -1,7 +1,6 @@
-package fromparquet
+package parquetfile
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -18,46 +17,39 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 )
 
-type codec struct {
-	// expansion is more than the most bytes that one compressed byte can stand for.
-	expansion int64
-	// decode fills dst exactly, or fails.
-	decode func(dst, src []byte) error
-	// stream, if set, does so for a page that is too long for memory.
-	stream func(dst *history, src *bufio.Reader) error
-}
-
-var codecs = map[format.CompressionCodec]codec{
-	format.Snappy: {32, decodeSnappy, streamSnappy},
-	format.Gzip:   {1100, decodeGzip, streamGzip},
-	format.Brotli: {1 << 21, decodeBrotli, streamBrotli},
-	format.Lz4:    {256, decodeHadoopLZ4, nil},
-	format.Zstd:   {1 << 16, decodeZstd, streamZstd},
-	format.Lz4Raw: {256, decodeLZ4, streamLZ4},
+// decompressors each fill dst exactly, or fail.
+var decompressors = map[format.CompressionCodec]func(dst, src []byte) error{
+	format.Snappy: decodeSnappy,
+	format.Gzip:   decodeGzip,
+	format.Brotli: func(dst, src []byte) error { return readExactly(dst, brotli.NewReader(bytes.NewReader(src))) },
+	format.Lz4:    decodeHadoopLZ4,
+	format.Zstd:   decodeZstd,
+	format.Lz4Raw: decodeLZ4,
 }
 
 var errPageSize = errors.New("its size is not the one stated")
 
-// decompress returns the size bytes that src stands for: src itself, or the start of *buffer.
-func decompress(c format.CompressionCodec, buffer *[]byte, src []byte, size int) ([]byte, error) {
-	if c == format.Uncompressed || size == 0 {
+// decompress returns the size bytes that src stands for: src itself, or r.plain.
+func (r *pageReader) decompress(codec format.CompressionCodec, src []byte, size int) ([]byte, error) {
+	if codec == format.Uncompressed || size == 0 {
 		return src[:min(size, len(src))], nil
 	}
-	codec, ok := codecs[c]
+	decode, ok := decompressors[codec]
 	if !ok {
-		return nil, fault.Invalidf("the Parquet compression %s is not supported; write the file with Snappy or zstd", c)
+		return nil, fault.Invalidf("the Parquet compression %s is not supported; write the file with Snappy or zstd", codec)
 	}
-	if size < 0 || int64(size) > codec.expansion*int64(len(src)) {
-		return nil, damaged("a page of %d bytes claims to hold %d", len(src), size)
+	if err := r.file.charge(&r.charged.plain, size); err != nil {
+		return nil, err
 	}
-	*buffer = resize(*buffer, size)
-	if err := codec.decode(*buffer, src); err != nil {
+	r.plain = resize(r.plain, size)
+	if err := decode(r.plain, src); err != nil {
 		return nil, damaged("a page cannot be decompressed: %v", err)
 	}
-	return *buffer, nil
+	return r.plain, nil
 }
 
-func sized(dst []byte, n int, err error) error {
+// checkFilled returns err, or else an error unless n bytes fill dst.
+func checkFilled(dst []byte, n int, err error) error {
 	if err == nil && n != len(dst) {
 		return errPageSize
 	}
@@ -86,7 +78,7 @@ func decodeZstd(dst, src []byte) error {
 	if err == nil && len(out) == len(dst) && &out[0] != &dst[0] {
 		copy(dst, out)
 	}
-	return sized(dst, len(out), err)
+	return checkFilled(dst, len(out), err)
 }
 
 func decodeGzip(dst, src []byte) error {
@@ -97,22 +89,18 @@ func decodeGzip(dst, src []byte) error {
 	return readExactly(dst, r)
 }
 
-func decodeBrotli(dst, src []byte) error {
-	return readExactly(dst, brotli.NewReader(bytes.NewReader(src)))
-}
-
 // readExactly reads on to the end of r, where its checksum is.
 func readExactly(dst []byte, r io.Reader) error {
 	if _, err := io.ReadFull(r, dst); err != nil {
 		return err
 	}
 	surplus, err := io.Copy(io.Discard, io.LimitReader(r, 1))
-	return sized(dst, len(dst)+int(surplus), err)
+	return checkFilled(dst, len(dst)+int(surplus), err)
 }
 
 func decodeLZ4(dst, src []byte) error {
 	n, err := lz4.UncompressBlock(src, dst)
-	return sized(dst, n, err)
+	return checkFilled(dst, n, err)
 }
 
 // decodeHadoopLZ4 reads blocks that each follow their two sizes, or the bare block that some writers give

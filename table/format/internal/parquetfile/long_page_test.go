@@ -1,9 +1,11 @@
-package format_test
+package parquetfile_test
 
 import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,10 +13,6 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding"
-
-	"github.com/tarnlake/tarn/internal/cast"
-	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/table/format"
 )
 
 // longValues have bytes that do not compress, runs, and repeats from near and far. Every tenth is nil.
@@ -69,40 +67,29 @@ func TestAPageOfLongValuesIsNotHeldInMemory(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.codec, " ", c.encoding), func(t *testing.T) {
 			input := parquetOfLongPage(values, c.codec, c.encoding, c.version)
-			path, damaged := file(t, input), file(t, input[:9000]+"damage"+input[9006:])
-			rest := values
-			for b, err := range open(t, format.Options{}, path).Batches(t.Context(), specOf("c0 binary")) {
-				must(0, err)
-				v := column.Borrow(b.Column(0), cast.Natural(b.Schema().Field(0)))
-				for row := range v.Len {
-					if v.IsNull(row) != (rest[row] == nil) || !bytes.Equal(v.Bytes(row), rest[row]) {
-						t.Fatalf("row %d differs", len(values)-len(rest)+row)
-					}
-				}
-				rest = rest[v.Len:]
+			got, err := readValues(input)
+			if err != nil || !slices.EqualFunc(got, values, func(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }) {
+				t.Errorf("the values differ (%d of %d were read), or %v", len(got), len(values), err)
 			}
-			if len(rest) > 0 {
-				t.Errorf("%d rows are missing", len(rest))
-			}
-			_, err := readAll(t, open(t, format.Options{}, damaged), specOf("c0 binary"))
+			_, err = readValues(input[:9000] + "damage" + input[9006:])
 			wantRefusal(t, err, "damaged")
 		})
 	}
-	in := open(t, format.Options{}, file(t, parquetOfLongPage(longValues(100, 1<<20), &parquet.Snappy, &parquet.RLEDictionary, 1)))
-	if bytes := allocated(func() {
-		for _, err := range in.Batches(t.Context(), specOf("c0 binary")) {
-			must(0, err)
-			break
-		}
-	}); bytes > 40<<20 {
-		t.Errorf("the first batch of a page of 90 MiB took %d MiB", bytes>>20)
+	f := must(open(parquetOfLongPage(longValues(100, 1<<20), &parquet.Snappy, &parquet.RLEDictionary, 1)))
+	defer f.Close()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	must(f.Next(oneColumn))
+	runtime.ReadMemStats(&after)
+	if taken := after.TotalAlloc - before.TotalAlloc; taken > 40<<20 {
+		t.Errorf("the first batch of a page of 90 MiB took %d MiB", taken>>20)
 	}
 }
 
 func TestALongPageNeedsATemporaryFolder(t *testing.T) {
-	in := open(t, format.Options{}, file(t, parquetOfLongPage(longValues(12, 1<<20), &parquet.Snappy, &parquet.Plain, 1)))
+	input := parquetOfLongPage(longValues(12, 1<<20), &parquet.Snappy, &parquet.Plain, 1)
 	t.Setenv("TMPDIR", t.TempDir()+"/missing")
-	if _, err := readAll(t, in, specOf("c0 binary")); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
+	if _, err := readValues(input); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
 		t.Errorf("got %v", err)
 	}
 }
