@@ -14,15 +14,19 @@ import (
 	"github.com/tarnlake/tarn/table"
 )
 
-// chunkRows is how many structs are converted together, a column at a time. So few stay in the processor's
-// cache, and a string that the caller keeps holds on to only that many of its neighbours.
+// chunkRows is how many structs are converted together, a column at a time. It is small enough for them to stay in
+// the processor's cache. A chunk's strings share one allocation, so it also bounds what one kept string retains.
 const chunkRows = 256
 
-// structs is a slice of the caller's struct type.
+// structs is a slice of the caller's struct type, with that type erased.
 type structs struct {
 	first unsafe.Pointer
 	size  uintptr
 	n     int
+}
+
+func structsOf[T any](rows []T) structs {
+	return structs{unsafe.Pointer(unsafe.SliceData(rows)), unsafe.Sizeof(*new(T)), len(rows)}
 }
 
 // addresses appends the addresses of the structs in [from, to).
@@ -56,7 +60,7 @@ func (b *builder) finish(rows int, deletes bool) arrow.RecordBatch {
 }
 
 // encode returns a batch in the types nearest to the fields' own, which the table casts to its columns'.
-func encode(rows structs, columns []*mapped, deletes bool) (arrow.RecordBatch, error) {
+func encode(rows structs, columns []*mappedField, deletes bool) (arrow.RecordBatch, error) {
 	var b builder
 	for _, c := range columns {
 		v := column.Get(c.codec.typ)
@@ -68,7 +72,7 @@ func encode(rows structs, columns []*mapped, deletes bool) (arrow.RecordBatch, e
 		for i, c := range columns {
 			v := b.batch.Columns[i]
 			values = rows.addresses(values[:0], at, min(at+chunkRows, rows.n))
-			c.place.find(values)
+			c.path.find(values)
 			if err := c.codec.encode(v, values); err != nil {
 				return nil, &table.RowError{Row: v.Len, Column: c.name, Err: err}
 			}
@@ -79,7 +83,7 @@ func encode(rows structs, columns []*mapped, deletes bool) (arrow.RecordBatch, e
 
 // decoder fills structs from one batch.
 type decoder struct {
-	columns []*mapped
+	columns []*mappedField
 	vectors []*column.Vector
 	values  []unsafe.Pointer
 }
@@ -89,7 +93,7 @@ func (m *mapping) decoder(batch arrow.RecordBatch) (*decoder, error) {
 		return nil, fault.Invalidf("the batch is nil")
 	}
 	n := int(batch.NumCols())
-	d := &decoder{columns: make([]*mapped, 0, n), vectors: make([]*column.Vector, 0, n)}
+	d := &decoder{columns: make([]*mappedField, 0, n), vectors: make([]*column.Vector, 0, n)}
 	for i, a := range batch.Columns() {
 		c := m.byName[batch.ColumnName(i)]
 		if c == nil {
@@ -125,7 +129,7 @@ func (d *decoder) decode(rows structs, from int) error {
 				d.values[row] = nil
 			}
 		}
-		c.place.make(d.values)
+		c.path.allocate(d.values)
 		if err := c.codec.decode(d.values, v, from); err != nil {
 			return c.cannotHold(err)
 		}
@@ -133,6 +137,6 @@ func (d *decoder) decode(rows structs, from int) error {
 	return nil
 }
 
-func (c *mapped) cannotHold(err error) error {
+func (c *mappedField) cannotHold(err error) error {
 	return fault.Invalidf("field %s (%s) cannot hold a value of column %q: %w", c.goName, c.goType, c.name, err)
 }

@@ -18,14 +18,14 @@ import (
 // codec moves Go values of one type to and from a vector. A nil address stands for NULL.
 type codec struct {
 	typ schema.Type // the vector's
-	// encode appends to dst. When it fails, dst ends just before the value at fault.
+	// encode appends to dst. When it fails, dst ends just before the bad value.
 	encode func(dst *column.Vector, values []unsafe.Pointer) error
 	// decode sets values, which are zero, from src's rows from the given one on.
 	decode func(values []unsafe.Pointer, src *column.Vector, from int) error
 }
 
-// codecOf returns the codec between a Go type and a column's type, or for the zero Type the one that suits
-// it best. If exact, it refuses digits finer than a microsecond.
+// codecOf returns the codec between a Go type and a column's type. If to is zero, it chooses the column type that
+// suits t best. If exact, it refuses digits finer than a microsecond.
 func codecOf(t reflect.Type, to schema.Type, exact bool) (codec, error) {
 	c, fits := nativeCodec(t, to, exact)
 	switch {
@@ -52,7 +52,8 @@ func nativeCodec(t reflect.Type, to schema.Type, exact bool) (codec, []schema.Ki
 		}
 		return c, []schema.Kind{schema.Int32, schema.Int64, schema.Decimal}
 	}
-	switch floats := []schema.Kind{schema.Float32, schema.Float64, schema.Decimal}; {
+	floats := []schema.Kind{schema.Float32, schema.Float64, schema.Decimal}
+	switch {
 	case t.Kind() == reflect.Bool:
 		return fixedCodec[bool](schema.Bool), []schema.Kind{schema.Bool}
 	case t.Kind() == reflect.Float32:

@@ -1,4 +1,4 @@
-// Package typed stores, gets and ranges over Go structs in a table, with no Arrow in sight.
+// Package typed stores, gets and ranges over Go structs in a table, so that the caller needs no Arrow.
 //
 // Each exported field is a column, named in snake case unless its tag gives a name. The fields of an embedded
 // struct count as the outer struct's own.

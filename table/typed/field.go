@@ -17,7 +17,7 @@ type field struct {
 	tag
 	goName string
 	goType reflect.Type // of the value, without the pointer or sql.Null around it
-	place  place
+	path   fieldPath
 	depth  int // of embedding
 }
 
@@ -41,7 +41,7 @@ func fieldsOf(t reflect.Type) ([]field, error) {
 	if t.Kind() != reflect.Struct {
 		return nil, fault.Invalidf("rows must be structs, and %s is not one", t)
 	}
-	all, err := appendFields(nil, []reflect.Type{t}, place{})
+	all, err := appendFields(nil, []reflect.Type{t}, fieldPath{})
 	if err != nil {
 		return nil, fault.Invalidf("%s: %w", t, err)
 	}
@@ -58,29 +58,29 @@ func fieldsOf(t reflect.Type) ([]field, error) {
 	return all, nil
 }
 
-// appendFields appends the fields of the last of path, a chain of embedded structs.
-func appendFields(dst []field, path []reflect.Type, at place) ([]field, error) {
-	for sf := range path[len(path)-1].Fields() {
+// appendFields appends the fields of the last of chain, in which each struct embeds the next.
+func appendFields(dst []field, chain []reflect.Type, at fieldPath) ([]field, error) {
+	for sf := range chain[len(chain)-1].Fields() {
 		text := sf.Tag.Get("tarn")
-		t, where := sf.Type, at.plus(sf.Offset)
+		t, path := sf.Type, at.plus(sf.Offset)
 		if t.Kind() == reflect.Pointer {
-			t, where = t.Elem(), where.through(t.Elem())
+			t, path = t.Elem(), path.through(t.Elem())
 		}
 		if isSQLNull(t) {
-			where.valid, t = t.Field(1).Offset, t.Field(0).Type
+			path.valid, t = t.Field(1).Offset, t.Field(0).Type
 		}
 		var err error
 		switch {
 		case text == "-":
-		case sf.Anonymous && text == "" && t.Kind() == reflect.Struct && where.valid == 0 && !isTime(t):
-			if slices.Contains(path, t) {
+		case sf.Anonymous && text == "" && t.Kind() == reflect.Struct && path.valid == 0 && !isTime(t):
+			if slices.Contains(chain, t) {
 				return nil, fmt.Errorf("%s embeds itself", t)
 			}
-			if dst, err = appendFields(dst, append(path, t), where); err != nil {
+			if dst, err = appendFields(dst, append(chain, t), path); err != nil {
 				return nil, err
 			}
 		case sf.IsExported():
-			f := field{goName: sf.Name, goType: t, place: where, depth: len(path)}
+			f := field{goName: sf.Name, goType: t, path: path, depth: len(chain)}
 			f.tag, err = parseTag(text)
 			dst = append(dst, f)
 		case text != "":
@@ -101,7 +101,8 @@ func parseTag(text string) (t tag, err error) {
 	t.column, text, _ = strings.Cut(text, ",")
 	for text != "" {
 		var option string
-		if option, text, _ = strings.Cut(text, ","); strings.Contains(option, "(") && !strings.Contains(option, ")") {
+		option, text, _ = strings.Cut(text, ",")
+		if strings.Contains(option, "(") && !strings.Contains(option, ")") { // the comma of decimal(9,2)
 			var scale string
 			scale, text, _ = strings.Cut(text, ",")
 			option += "," + scale

@@ -10,16 +10,16 @@ import (
 	"github.com/tarnlake/tarn/table"
 )
 
-// mapping ties a struct's fields to a table's columns. All reflection happens while it is made.
+// mapping pairs a struct's fields with a table's columns. The struct's layout is inspected only while it is made.
 type mapping struct {
-	columns []*mapped
+	columns []*mappedField
 	names   []string
-	byName  map[string]*mapped
+	byName  map[string]*mappedField
 	key     []schema.Column // the table's, whether or not the struct has its fields
 }
 
-// mapped is a field and what the table says of its column.
-type mapped struct {
+// mappedField is a field and what the table says of its column.
+type mappedField struct {
 	field
 	codec         codec
 	name, group   string
@@ -31,7 +31,7 @@ func newMapping(fields []field, spec table.Spec) (*mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &mapping{byName: map[string]*mapped{}}
+	m := &mapping{byName: map[string]*mappedField{}}
 	for _, name := range spec.Key {
 		m.key = append(m.key, columns[spec.Schema.FieldIndices(name)[0]])
 	}
@@ -43,17 +43,18 @@ func newMapping(fields []field, spec table.Spec) (*mapping, error) {
 		if other := m.byName[c.name]; other != nil {
 			return nil, fmt.Errorf("fields %s and %s are both column %q", other.goName, f.goName, c.name)
 		}
-		m.columns, m.names, m.byName[c.name] = append(m.columns, c), append(m.names, c.name), c
+		m.columns, m.names = append(m.columns, c), append(m.names, c.name)
+		m.byName[c.name] = c
 	}
 	return m, nil
 }
 
-func mapField(f field, columns []schema.Column, spec table.Spec) (*mapped, error) {
+func mapField(f field, columns []schema.Column, spec table.Spec) (*mappedField, error) {
 	column, err := f.findColumn(columns)
 	if err != nil {
 		return nil, err
 	}
-	c := &mapped{field: f, name: column.Name, group: schema.DefaultGroup}
+	c := &mappedField{field: f, name: column.Name, group: schema.DefaultGroup}
 	c.isKey, c.orders = slices.Contains(spec.Key, c.name), spec.OrderBy == c.name
 	for _, g := range spec.Groups {
 		if g.OrderBy == c.name || slices.Contains(g.Columns, c.name) {
@@ -88,7 +89,8 @@ func (f field) findColumn(columns []schema.Column) (schema.Column, error) {
 		if c.Name == name {
 			return c, nil
 		}
-		if names = append(names, c.Name); f.column == "" && loose(c.Name) == loose(name) {
+		names = append(names, c.Name)
+		if f.column == "" && loose(c.Name) == loose(name) {
 			similar = append(similar, c)
 		}
 	}
@@ -98,8 +100,8 @@ func (f field) findColumn(columns []schema.Column) (schema.Column, error) {
 	return schema.Column{}, fmt.Errorf(`there is no column %q (add one, or tag the field tarn:"-")%s`, name, fault.Suggest(name, names))
 }
 
-func (m *mapping) named(names []string) ([]*mapped, error) {
-	columns := make([]*mapped, len(names))
+func (m *mapping) named(names []string) ([]*mappedField, error) {
+	columns := make([]*mappedField, len(names))
 	for i, name := range names {
 		if columns[i] = m.byName[name]; columns[i] == nil {
 			return nil, fault.Invalidf("the struct has no field for a column %q%s", name, fault.Suggest(name, m.names))
@@ -108,6 +110,6 @@ func (m *mapping) named(names []string) ([]*mapped, error) {
 	return columns, nil
 }
 
-func (m *mapping) where(keep func(*mapped) bool) []*mapped {
-	return slices.DeleteFunc(slices.Clone(m.columns), func(c *mapped) bool { return !keep(c) })
+func (m *mapping) filter(keep func(*mappedField) bool) []*mappedField {
+	return slices.DeleteFunc(slices.Clone(m.columns), func(c *mappedField) bool { return !keep(c) })
 }

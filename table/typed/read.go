@@ -3,15 +3,14 @@ package typed
 import (
 	"context"
 	"iter"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/table"
 )
 
-// source is a table or a snapshot.
-type source interface {
+// tableOrSnapshot is what a Reader needs of a [table.Table] or a [table.Snapshot].
+type tableOrSnapshot interface {
 	Scan(context.Context, table.Query) iter.Seq2[arrow.RecordBatch, error]
 	Get(context.Context, table.Key, ...string) (arrow.RecordBatch, error)
 	Lookup(context.Context, []table.Key, ...string) (arrow.RecordBatch, []int, error)
@@ -19,14 +18,14 @@ type source interface {
 
 // Reader reads values of T from a table, or from one snapshot of it. They are the caller's to keep.
 type Reader[T any] struct {
-	source  source
+	from    tableOrSnapshot
 	mapping *mapping
 }
 
 // Get returns the row with a key, given in the order of the key's columns, or [table.ErrNotFound].
 func (r Reader[T]) Get(ctx context.Context, key ...any) (T, error) {
 	var none T
-	batch, err := r.source.Get(ctx, key, r.mapping.names...)
+	batch, err := r.from.Get(ctx, key, r.mapping.names...)
 	if err != nil {
 		return none, err
 	}
@@ -39,7 +38,7 @@ func (r Reader[T]) Get(ctx context.Context, key ...any) (T, error) {
 
 // Lookup returns the rows that exist for some keys, in the order asked, and for each the index of its key.
 func (r Reader[T]) Lookup(ctx context.Context, keys []table.Key) (rows []T, found []int, err error) {
-	batch, found, err := r.source.Lookup(ctx, keys, r.mapping.names...)
+	batch, found, err := r.from.Lookup(ctx, keys, r.mapping.names...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,7 +68,7 @@ func (r Reader[T]) Scan(ctx context.Context, q table.Query) iter.Seq2[T, error] 
 			return
 		}
 		var rows []T
-		for batch, err := range r.source.Scan(ctx, q) {
+		for batch, err := range r.from.Scan(ctx, q) {
 			var d *decoder
 			if err == nil {
 				d, err = r.mapping.decoder(batch)
@@ -108,8 +107,4 @@ func (r Reader[T]) Rows(batch arrow.RecordBatch) ([]T, error) {
 		}
 	}
 	return rows, nil
-}
-
-func structsOf[T any](rows []T) structs {
-	return structs{unsafe.Pointer(unsafe.SliceData(rows)), unsafe.Sizeof(*new(T)), len(rows)}
 }

@@ -27,8 +27,8 @@ func (t *Table[T]) Update(ctx context.Context, columns []string, rows ...T) (tab
 	if len(named) == 0 {
 		return table.Commit{}, fault.Invalidf("Update needs the names of the columns to change; Put writes them all")
 	}
-	return t.write(ctx, rows, t.mapping.where(func(c *mapped) bool {
-		return c.isKey || slices.ContainsFunc(named, func(n *mapped) bool {
+	return t.write(ctx, rows, t.mapping.filter(func(c *mappedField) bool {
+		return c.isKey || slices.ContainsFunc(named, func(n *mappedField) bool {
 			return n == c || c.orders && !n.isKey && n.group == c.group
 		})
 	}), false)
@@ -47,7 +47,10 @@ func (t *Table[T]) Delete(ctx context.Context, key ...any) (table.Commit, error)
 	for i, c := range fields {
 		v := column.Get(c.Type)
 		if err := cast.Value(v, key[i], true); err != nil {
-			return table.Commit{}, inColumn(err, c.Name)
+			if bad, ok := errors.AsType[*fault.Row](err); ok {
+				err = &table.RowError{Row: bad.Row, Column: c.Name, Err: bad.Err}
+			}
+			return table.Commit{}, err
 		}
 		b.add(c.Name, v)
 	}
@@ -62,7 +65,7 @@ func (t *Table[T]) DeleteRows(ctx context.Context, rows ...T) (table.Commit, err
 	if len(t.mapping.key) == 0 {
 		return table.Commit{}, errNoKey(t.table)
 	}
-	return t.write(ctx, rows, t.mapping.where(func(c *mapped) bool { return c.isKey || c.orders }), true)
+	return t.write(ctx, rows, t.mapping.filter(func(c *mappedField) bool { return c.isKey || c.orders }), true)
 }
 
 func errNoKey(t *table.Table) error {
@@ -77,7 +80,7 @@ func (t *Table[T]) Batch(rows ...T) (arrow.RecordBatch, error) {
 // batchRows bounds the memory that a large Put takes beside the caller's rows.
 const batchRows = 32 << 10
 
-func (t *Table[T]) write(ctx context.Context, rows []T, columns []*mapped, deletes bool) (table.Commit, error) {
+func (t *Table[T]) write(ctx context.Context, rows []T, columns []*mappedField, deletes bool) (table.Commit, error) {
 	w, err := t.table.NewWriter(ctx, table.WriterOptions{SizeHint: int64(len(rows))})
 	if err != nil {
 		return table.Commit{}, err
@@ -89,25 +92,12 @@ func (t *Table[T]) write(ctx context.Context, rows []T, columns []*mapped, delet
 			err = w.Write(ctx, batch)
 			batch.Release()
 		}
+		if bad, ok := errors.AsType[*table.RowError](err); ok { // count from the caller's first row, not the batch's
+			err = &table.RowError{Row: at + bad.Row, Column: bad.Column, Err: bad.Err}
+		}
 		if err != nil {
-			return table.Commit{}, shifted(err, at)
+			return table.Commit{}, err
 		}
 	}
 	return w.Commit(ctx)
-}
-
-// shifted makes an error about a batch's row one about the caller's.
-func shifted(err error, by int) error {
-	if bad, ok := errors.AsType[*table.RowError](err); ok {
-		return &table.RowError{Row: bad.Row + by, Column: bad.Column, Err: bad.Err}
-	}
-	return err
-}
-
-// inColumn makes public an error of package cast.
-func inColumn(err error, name string) error {
-	if bad, ok := errors.AsType[*fault.Row](err); ok {
-		return &table.RowError{Row: bad.Row, Column: name, Err: bad.Err}
-	}
-	return err
 }

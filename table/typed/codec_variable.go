@@ -15,7 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// variableCodec is for a Go type that a vector holds as bytes. What load is given is its to keep.
+// variableCodec is for a Go type that a vector holds as bytes. load may keep the bytes it is given.
 func variableCodec(k schema.Kind, store func(unsafe.Pointer) ([]byte, error), load func(unsafe.Pointer, []byte) error) codec {
 	return codec{
 		typ: schema.Of(k),
@@ -40,7 +40,8 @@ func variableCodec(k schema.Kind, store func(unsafe.Pointer) ([]byte, error), lo
 			offsets := src.Offsets[from : from+len(values)+1]
 			data := bytes.Clone(src.Data[offsets[0]:offsets[len(values)]])
 			for i := 0; i < len(values) && err == nil; i++ {
-				if start, end := offsets[i]-offsets[0], offsets[i+1]-offsets[0]; values[i] != nil {
+				if values[i] != nil {
+					start, end := offsets[i]-offsets[0], offsets[i+1]-offsets[0]
 					err = load(values[i], data[start:end:end])
 				}
 			}
@@ -61,7 +62,7 @@ func stringCodec() codec {
 		})
 }
 
-// bytesCodec stores an empty slice as zero, which it reads back as nil.
+// bytesCodec stores an empty slice as the bytes of zero, and reads those back as nil.
 func bytesCodec(k schema.Kind, zero []byte) codec {
 	return variableCodec(k,
 		func(p unsafe.Pointer) ([]byte, error) {
