@@ -17,7 +17,6 @@ import (
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
 // Backup copies the lake as it is at one moment, data files and history too, into a folder that is empty or new.
@@ -88,24 +87,27 @@ func (b backup) copyLake(ctx context.Context) (err error) {
 		return err
 	}
 	defer b.store.Close()
-	next := manifest.TableID(1)
+	next, format := manifest.TableID(1), store.FirstFormat
 	for _, t := range b.inventory.Tables {
 		if err := b.copyTable(ctx, t); err != nil {
 			return err
 		}
 		next = max(next, t.ID+1)
+		if len(t.Features) > 0 {
+			format = store.NewestFormat
+		}
 	}
 	data, err := manifest.Encode(&next)
 	if err != nil {
 		return err
 	}
-	if err := b.put(wire.Record{Key: record.NextTable(), Value: data}); err != nil {
+	if err := b.put(record.Pair{Key: record.NextTable(), Value: data}); err != nil {
 		return err
 	}
-	return b.store.Declare()
+	return b.store.Declare(format)
 }
 
-func (b backup) put(records ...wire.Record) error {
+func (b backup) put(records ...record.Pair) error {
 	batch := b.store.NewBatch()
 	for _, r := range records {
 		batch.Set(r.Key, r.Value)
@@ -140,17 +142,17 @@ func (b backup) copyTable(ctx context.Context, t *manifest.Table) error {
 	if err != nil {
 		return err
 	}
-	return b.put(wire.Record{Key: record.State(t.ID), Value: data})
+	return b.put(record.Pair{Key: record.State(t.ID), Value: data})
 }
 
 func (b backup) copyFiles(ctx context.Context, id manifest.TableID, files []manifest.File) error {
-	var inline []wire.Record
+	var inline []record.Pair
 	for _, f := range files {
 		err := ctx.Err()
 		if err == nil && f.Kind == manifest.Inline {
 			var data []byte
 			data, err = b.Inline(id, f.ID)
-			inline = append(inline, wire.Record{Key: record.Inline(id, f.ID), Value: data})
+			inline = append(inline, record.Pair{Key: record.Inline(id, f.ID), Value: data})
 		} else if err == nil {
 			err = b.copyFile(id, f)
 		}

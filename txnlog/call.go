@@ -1,6 +1,7 @@
 package txnlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,65 +11,82 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
+	"github.com/tarnlake/tarn/txnlog/internal/store"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
-func (l *Log) do(ctx context.Context, q *wire.Request) error {
-	_, err := l.call(ctx, q)
+// do is call for an operation whose answer has no fields.
+func do[Q any](ctx context.Context, l *Log, op owner.Op[Q, owner.None], table manifest.TableID, q Q) error {
+	_, err := call(ctx, l, op, table, q)
 	return err
 }
 
 // call has the owner answer a request, whichever process that is.
-func (l *Log) call(ctx context.Context, q *wire.Request) (wire.Response, error) {
+func call[Q, A any](ctx context.Context, l *Log, op owner.Op[Q, A], table manifest.TableID, q Q) (a A, err error) {
 	switch {
 	case l.life.Err() != nil:
-		return wire.Response{}, owner.ErrClosed
+		return a, owner.ErrClosed
 	case ctx.Err() != nil:
-		return wire.Response{}, ctx.Err()
-	case l.options.ReadOnly && q.Op.Changes():
-		return wire.Response{}, fault.Invalidf("the lake in %s is open read-only", l.dir)
+		return a, ctx.Err()
+	case l.options.ReadOnly && op.Changes():
+		return a, fault.Invalidf("the lake in %s is open read-only", l.dir)
 	}
+	h := wire.Header{Op: op.Number(), Table: table, Patience: l.options.Timeout / 4, Format: store.NewestFormat}
 	if o := l.owner.Load(); o != nil {
-		return o.Answer(ctx, q)
+		return op.Answer(ctx, o, h, q)
 	}
-	if q.Op.Changes() {
-		// Once it is sent, the outcome is no longer the caller's to choose.
-		ctx = context.WithoutCancel(ctx)
-		q.ID = l.slots.take(l.session.ID)
-		defer l.slots.put(q.ID)
-		return l.callAcross(ctx, q)
+	if op.Changes() {
+		h.ID = l.slots.take(l.session.ID)
+		defer l.slots.put(h.ID)
+	}
+	request, err := wire.Encode(h, q)
+	if err != nil {
+		return a, err
+	}
+	answer, err := l.send(ctx, h, request)
+	if err != nil {
+		return a, err
+	}
+	return wire.Decode[A](answer)
+}
+
+// send asks another process. A request that changes nothing ends with ctx, or when the Log closes.
+func (l *Log) send(ctx context.Context, h wire.Header, request []byte) ([]byte, error) {
+	if h.ID.N != 0 {
+		// Once a change is sent, the outcome is no longer the caller's to choose.
+		return l.repeat(context.WithoutCancel(ctx), h, request)
 	}
 	inner, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.life, cancel)()
-	r, err := l.callAcross(inner, q)
+	answer, err := l.repeat(inner, h, request)
 	if err != nil && inner.Err() != nil {
-		if err = ctx.Err(); err == nil {
-			err = owner.ErrClosed
-		}
+		err = cmp.Or(ctx.Err(), owner.ErrClosed)
 	}
-	return r, err
+	return answer, err
 }
 
-// callAcross repeats a request until some owner answers it, which after a takeover may be this process.
-func (l *Log) callAcross(ctx context.Context, q *wire.Request) (wire.Response, error) {
+// repeat sends a request until some owner answers it, which after a takeover may be this process.
+func (l *Log) repeat(ctx context.Context, h wire.Header, request []byte) ([]byte, error) {
 	sent, lastSeen := false, time.Now()
-	giveUp := func(err error) (wire.Response, error) {
-		if sent && q.Op.Changes() && !errors.Is(err, fault.ErrUncertain) {
+	giveUp := func(err error) ([]byte, error) {
+		if sent && h.ID.N != 0 && !errors.Is(err, fault.ErrUncertain) {
 			err = fault.Errorf(fault.ErrUncertain, "%v; the change is either whole or absent, so look before you repeat it", err)
 		}
-		return wire.Response{}, err
+		return nil, err
 	}
 	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		r, err := l.attempt(ctx, q)
+		answer, status, err := l.attempt(ctx, h, request)
 		switch {
-		case err == nil && r.Error == nil:
-			return *r, nil
-		case err == nil && classed(r.Error):
-			return wire.Response{}, r.Error
+		case err == nil && status.Error == nil:
+			l.inlineBytes.Store(status.InlineBytes)
+			return answer, nil
+		case err == nil && classed(status.Error):
+			return nil, status.Error
 		case err == nil:
-			return giveUp(r.Error) // the new owner could not even tell whether the old one applied it
+			return giveUp(status.Error) // the new owner could not even tell whether the old one applied it
 		case !errors.Is(err, wire.ErrUnsent):
 			sent, lastSeen = true, time.Now()
 		}
@@ -95,18 +113,16 @@ func classed(err error) bool {
 }
 
 // attempt asks the present owner once. Its error is a failure to get an answer.
-func (l *Log) attempt(ctx context.Context, q *wire.Request) (*wire.Response, error) {
-	if o := l.owner.Load(); o != nil {
-		if r := serve(ctx, o, q); r != nil {
-			return r, nil
-		}
-		return nil, ctx.Err()
+func (l *Log) attempt(ctx context.Context, h wire.Header, request []byte) (answer []byte, status wire.Status, err error) {
+	if o := l.owner.Load(); o == nil {
+		answer, err = l.client.Call(ctx, request)
+	} else if answer = wire.Answer(ctx, o, h, request); answer == nil {
+		err = ctx.Err()
 	}
-	r, err := l.client.Call(ctx, q)
 	if err == nil {
-		l.inlineBytes.Store(r.InlineBytes)
+		status, err = wire.Decode[wire.Status](answer)
 	}
-	return r, err
+	return answer, status, err
 }
 
 // whyStop returns the reason not to repeat an attempt that failed, if there is one.
@@ -121,7 +137,7 @@ func (l *Log) whyStop(ctx context.Context, failure error, lastSeen time.Time) er
 	case time.Since(lastSeen) < l.options.Timeout && !errors.Is(failure, os.ErrDeadlineExceeded):
 		return nil
 	case errors.Is(failure, fs.ErrPermission):
-		return l.shutOut(failure)
+		return l.errCannotJoin(failure)
 	}
 	return fmt.Errorf("the process that owns the lake in %s has not answered for %v: it is stopped or hung, or may only read the lake. "+
 		"Let it go on or end it, and another takes over", l.dir, l.options.Timeout)

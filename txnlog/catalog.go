@@ -7,7 +7,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
+	"github.com/tarnlake/tarn/txnlog/internal/owner"
 )
 
 // Spec describes a new table.
@@ -23,18 +23,18 @@ type Spec struct {
 
 // Create makes a table, whose folder is then durable. A name that is taken is fault.ErrExists.
 func (l *Log) Create(ctx context.Context, s Spec) (*manifest.Table, error) {
-	r, err := l.call(ctx, &wire.Request{Op: wire.Create, Spec: &manifest.Table{
+	r, err := call(ctx, l, owner.Create, 0, owner.CreateRequest{Spec: &manifest.Table{
 		Name: s.Name, Index: s.Index, Buckets: max(s.Buckets, 1), Schemas: []*schema.Schema{s.Schema}, Settings: s.Settings, View: s.View,
 	}})
 	if err != nil {
 		return nil, err
 	}
-	return l.Head(context.WithoutCancel(ctx), r.Table)
+	return l.Head(context.WithoutCancel(ctx), r.ID)
 }
 
 // Drop removes a table, unless a view needs it. Its files go at once, or with the first Sweep after its last pin.
 func (l *Log) Drop(ctx context.Context, id manifest.TableID) error {
-	return l.do(ctx, &wire.Request{Op: wire.Drop, Table: id})
+	return do(ctx, l, owner.Drop, id, owner.None{})
 }
 
 // Entry is a table's name and id.
@@ -45,19 +45,19 @@ type Entry struct {
 
 // Tables lists the lake's tables by name.
 func (l *Log) Tables(ctx context.Context) ([]Entry, error) {
-	r, err := l.call(ctx, &wire.Request{Op: wire.List})
+	r, err := call(ctx, l, owner.List, 0, owner.None{})
 	var entries []Entry
-	for _, name := range slices.Sorted(maps.Keys(r.Names)) {
-		entries = append(entries, Entry{name, r.Names[name]})
+	for _, name := range slices.Sorted(maps.Keys(r.IDs)) {
+		entries = append(entries, Entry{name, r.IDs[name]})
 	}
 	return entries, err
 }
 
 // Table returns the newest state of the table of that name, or fault.ErrNotFound with the nearest name.
 func (l *Log) Table(ctx context.Context, name string) (*manifest.Table, error) {
-	r, err := l.call(ctx, &wire.Request{Op: wire.Find, Name: name})
+	r, err := call(ctx, l, owner.Find, 0, owner.Named{Name: name})
 	if err != nil {
 		return nil, err
 	}
-	return l.Head(ctx, r.Table)
+	return l.Head(ctx, r.ID)
 }

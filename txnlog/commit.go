@@ -5,7 +5,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
+	"github.com/tarnlake/tarn/txnlog/internal/owner"
 )
 
 // The bounds on commits that are kept inside the timeline.
@@ -33,16 +33,20 @@ func (l *Log) InlineRoom() int {
 // After fault.ErrUncertain the files must be left for the cleaner. After any other error nothing was done: ctx is
 // heeded only until the outcome is out of the caller's hands.
 func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write) (manifest.Outcome, error) {
-	r, err := l.call(ctx, &wire.Request{Op: wire.Write, Table: id, Write: &w})
+	op := owner.Write
+	if len(w.Features) > 0 {
+		op = owner.WriteWithFeatures
+	}
+	r, err := call(ctx, l, op, id, owner.WriteRequest{Write: &w})
 	if err != nil {
 		return manifest.Outcome{}, err
 	}
-	return *r.Outcome, nil
+	return r.Outcome, nil
 }
 
 // Unhold ends the hold of a transaction that gives up. It does nothing if the transaction has none.
 func (l *Log) Unhold(ctx context.Context, id manifest.TableID, transaction manifest.FileID) error {
-	return l.do(ctx, &wire.Request{Op: wire.Unhold, Table: id, File: transaction})
+	return do(ctx, l, owner.Unhold, id, owner.UnholdRequest{Transaction: transaction})
 }
 
 // Alter changes a table's schema, its settings or both. It calls change with the newest state, and again if

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
 // Head returns a table's newest state, or fault.ErrNotFound if it was dropped. Reading its files needs a Pin. In
@@ -14,13 +13,21 @@ func (l *Log) Head(ctx context.Context, id manifest.TableID) (*manifest.Table, e
 	if o := l.owner.Load(); o != nil && ctx.Err() == nil {
 		return o.Head(id)
 	}
-	return l.refresh(ctx, &wire.Request{Op: wire.Head, Table: id})
+	update, err := call(ctx, l, owner.Head, id, owner.HeadRequest{Version: l.knownVersion(id)})
+	if err != nil {
+		return nil, err
+	}
+	return l.applyUpdate(id, update)
 }
 
 // Wait returns a table's newest state as soon as it has a commit after the given one.
 func (l *Log) Wait(ctx context.Context, id manifest.TableID, after int64) (*manifest.Table, error) {
 	for {
-		t, err := l.refresh(ctx, &wire.Request{Op: wire.Wait, Table: id, Number: after})
+		update, err := call(ctx, l, owner.Wait, id, owner.WaitRequest{After: after, Version: l.knownVersion(id)})
+		if err != nil {
+			return nil, err
+		}
+		t, err := l.applyUpdate(id, update)
 		if err != nil || t.Commit > after {
 			return t, err
 		}
@@ -30,7 +37,7 @@ func (l *Log) Wait(ctx context.Context, id manifest.TableID, after int64) (*mani
 // Watcher follows the edits to all of a lake's tables. It is not safe for concurrent use.
 type Watcher struct {
 	log    *Log
-	cursor wire.Cursor
+	cursor owner.Cursor
 }
 
 // Watch returns a new watcher.
@@ -40,12 +47,13 @@ func (l *Log) Watch() *Watcher { return &Watcher{log: l} }
 // first call, and the first after a takeover, returns every table at once, even if there is none.
 func (w *Watcher) Next(ctx context.Context) ([]manifest.TableID, error) {
 	for {
-		r, err := w.log.call(ctx, &wire.Request{Op: wire.Watch, Cursor: w.cursor})
+		r, err := call(ctx, w.log, owner.Watch, 0, owner.WatchRequest{Since: w.cursor})
 		if err != nil {
 			return nil, err
 		}
-		fresh := r.Cursor.Owner != w.cursor.Owner
-		if w.cursor = r.Cursor; fresh || len(r.Tables) > 0 {
+		fresh := r.Until.Owner != w.cursor.Owner
+		w.cursor = r.Until
+		if fresh || len(r.Tables) > 0 {
 			return r.Tables, nil
 		}
 	}
@@ -62,21 +70,21 @@ func (l *Log) known(id manifest.TableID) *manifest.Table {
 	return l.copies[id]
 }
 
-// refresh makes a request whose answer brings this process's copy of a table up to date.
-func (l *Log) refresh(ctx context.Context, q *wire.Request) (*manifest.Table, error) {
-	if t := l.known(q.Table); t != nil {
-		q.Version = t.Version
+func (l *Log) knownVersion(id manifest.TableID) int64 {
+	if t := l.known(id); t != nil {
+		return t.Version
 	}
-	r, err := l.call(ctx, q)
-	if err != nil {
-		return nil, err
-	}
+	return 0
+}
+
+// applyUpdate brings this process's copy of a table up to date, and returns it.
+func (l *Log) applyUpdate(id manifest.TableID, r owner.Update) (_ *manifest.Table, err error) {
 	if o := l.owner.Load(); o != nil {
-		return o.Head(q.Table)
+		return o.Head(id)
 	}
 	l.copiesMu.Lock()
 	defer l.copiesMu.Unlock()
-	t := l.copies[q.Table]
+	t := l.copies[id]
 	if r.State != nil && (t == nil || r.State.Version > t.Version) {
 		t = r.State
 	}
@@ -91,6 +99,6 @@ func (l *Log) refresh(ctx context.Context, q *wire.Request) (*manifest.Table, er
 			}
 		}
 	}
-	l.copies[q.Table] = t
+	l.copies[id] = t
 	return t, nil
 }

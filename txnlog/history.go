@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
+	"github.com/tarnlake/tarn/txnlog/internal/owner"
 )
 
 // Commits yields, in order, the records of the commits from first to last (or Newest) that exist and have not
@@ -14,7 +14,7 @@ import (
 func (l *Log) Commits(ctx context.Context, id manifest.TableID, first, last int64) iter.Seq2[manifest.Commit, error] {
 	return func(yield func(manifest.Commit, error) bool) {
 		for from, to := first, last; from <= to; {
-			r, err := l.call(ctx, &wire.Request{Op: wire.Commits, Table: id, From: from, Number: to})
+			r, err := call(ctx, l, owner.Commits, id, owner.CommitsRequest{First: from, Last: to})
 			if err != nil {
 				yield(manifest.Commit{}, err)
 				return
@@ -27,7 +27,7 @@ func (l *Log) Commits(ctx context.Context, id manifest.TableID, first, last int6
 					return
 				}
 			}
-			from, to = r.Commits[len(r.Commits)-1].Number+1, min(to, r.Number)
+			from, to = r.Commits[len(r.Commits)-1].Number+1, min(to, r.Newest)
 		}
 	}
 }
@@ -35,12 +35,22 @@ func (l *Log) Commits(ctx context.Context, id manifest.TableID, first, last int6
 // CommitAt returns the commit that was a table's newest at some time. A time before the table was made is
 // fault.ErrNotFound, and one before its oldest commit fault.ErrExpired.
 func (l *Log) CommitAt(ctx context.Context, id manifest.TableID, at time.Time) (int64, error) {
-	r, err := l.call(ctx, &wire.Request{Op: wire.AtTime, Table: id, Number: at.UnixMicro()})
-	return r.Number, err
+	r, err := call(ctx, l, owner.AtTime, id, owner.AtTimeRequest{Time: at.UnixMicro()})
+	return r.Commit, err
 }
 
 // Inline returns the content of an Inline file, which a pin must cover. The bytes are the caller's.
 func (l *Log) Inline(id manifest.TableID, file manifest.FileID) ([]byte, error) {
-	r, err := l.call(context.Background(), &wire.Request{Op: wire.Inline, Table: id, File: file})
+	r, err := call(context.Background(), l, owner.Inline, id, owner.InlineRequest{File: file})
 	return r.Data, err
+}
+
+// AddTag names a commit that can still be read. A name that is taken is fault.ErrExists.
+func (l *Log) AddTag(ctx context.Context, id manifest.TableID, name string, commit int64) error {
+	return do(ctx, l, owner.AddTag, id, owner.NamedCommit{Name: name, Commit: commit})
+}
+
+// DropTag removes a tag.
+func (l *Log) DropTag(ctx context.Context, id manifest.TableID, name string) error {
+	return do(ctx, l, owner.DropTag, id, owner.Named{Name: name})
 }

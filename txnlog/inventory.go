@@ -6,25 +6,25 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/owner"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
 // Inventory is every table of a lake at one moment. Nothing of theirs is cleaned until it is released.
 type Inventory struct {
 	Tables []*manifest.Table // by name
 	log    *Log
-	holds  map[manifest.TableID]session.Hold
+	pins   map[manifest.TableID]session.Pin
 }
 
 // Inventory takes one. Writers go on meanwhile.
 func (l *Log) Inventory(ctx context.Context) (*Inventory, error) {
-	v := &Inventory{log: l, holds: map[manifest.TableID]session.Hold{}}
-	// A state counts only if its table was held before it was read.
-	for held := -1; held < len(v.holds); {
-		held = len(v.holds)
-		if err := v.holdMore(ctx); err != nil {
+	v := &Inventory{log: l, pins: map[manifest.TableID]session.Pin{}}
+	// A state counts only if its table was pinned before it was read.
+	for pinned := -1; pinned < len(v.pins); {
+		pinned = len(v.pins)
+		if err := v.pinMore(ctx); err != nil {
 			v.Release()
 			return nil, err
 		}
@@ -33,19 +33,19 @@ func (l *Log) Inventory(ctx context.Context) (*Inventory, error) {
 	return v, nil
 }
 
-func (v *Inventory) holdMore(ctx context.Context) error {
-	r, err := v.log.call(ctx, &wire.Request{Op: wire.Heads})
+func (v *Inventory) pinMore(ctx context.Context) error {
+	r, err := call(ctx, v.log, owner.Heads, 0, owner.None{})
 	if err != nil {
 		return err
 	}
-	v.Tables = r.States
+	v.Tables = r.Tables
 	for _, t := range v.Tables {
-		if _, held := v.holds[t.ID]; !held {
-			h, err := v.log.session.Hold(session.Pin{Table: t.ID})
+		if _, pinned := v.pins[t.ID]; !pinned {
+			pin, err := v.log.session.Pin(session.Bound{Table: t.ID})
 			if err != nil {
 				return err
 			}
-			v.holds[t.ID] = h
+			v.pins[t.ID] = pin
 		}
 	}
 	return nil
@@ -53,27 +53,28 @@ func (v *Inventory) holdMore(ctx context.Context) error {
 
 // Release lets cleaning go on. It is safe to repeat.
 func (v *Inventory) Release() {
-	for _, h := range v.holds {
-		h.Release()
+	for _, pin := range v.pins {
+		pin.Release()
 	}
-	clear(v.holds)
+	clear(v.pins)
 }
 
 // Retired returns the blocks that have left one of the tables and are not yet cleaned. Of those that serve no
 // commit, whose Until is 0, only the files are known.
 func (v *Inventory) Retired(ctx context.Context, t *manifest.Table) ([]manifest.Retired, error) {
-	return v.export(ctx, t, func(...wire.Record) error { return nil })
+	return v.export(ctx, t, func(...record.Pair) error { return nil })
 }
 
 // export is Retired, and also visits the records of the table's history, some at a time.
-func (v *Inventory) export(ctx context.Context, t *manifest.Table, visit func(...wire.Record) error) (retired record.Retirement, _ error) {
+func (v *Inventory) export(ctx context.Context, t *manifest.Table, visit func(...record.Pair) error) (retired record.Retirement, _ error) {
 	for after := []byte(nil); ; {
-		r, err := v.log.call(ctx, &wire.Request{Op: wire.Export, Table: t.ID, Version: t.Version, Number: t.Commit, Key: after})
+		r, err := call(ctx, v.log, owner.Export, t.ID, owner.ExportRequest{Version: t.Version, Commit: t.Commit, After: after})
 		if err != nil || len(r.Records) == 0 {
 			return retired, err
 		}
 		for _, exported := range r.Records {
-			if after = exported.Key; record.Key(after).Kind() == record.RetiredKind {
+			after = exported.Key
+			if record.Key(after).Kind() == record.RetiredKind {
 				blocks, err := manifest.Decode[record.Retirement](exported.Value)
 				if err != nil {
 					return nil, err

@@ -11,6 +11,8 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/txnlog/internal/owner"
+	"github.com/tarnlake/tarn/txnlog/internal/store"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
@@ -63,10 +65,15 @@ func TestARequestThatIsRepeatedToTheNextOwnerAppliesOnce(t *testing.T) {
 	first, second := open(t, dir), open(t, dir)
 	id := create(t, first)
 	_, w := newFile(t, second, second.Reserve(), id)
-	q := &wire.Request{Op: wire.Write, ID: second.slots.take(second.session.ID), Table: id, Write: &w}
+	h := wire.Header{Op: owner.Write.Number(), ID: second.slots.take(second.session.ID), Table: id}
+	request, err := wire.Encode(h, owner.WriteRequest{Write: &w})
+	ok(t, err)
 	for range 2 {
-		r, err := second.callAcross(t.Context(), q)
-		if ok(t, err); r.Outcome.Commit.Number != 1 {
+		answer, err := second.send(t.Context(), h, request)
+		ok(t, err)
+		r, err := wire.Decode[owner.Written](answer)
+		ok(t, err)
+		if r.Outcome.Commit.Number != 1 {
 			t.Fatalf("the write made commit %d", r.Outcome.Commit.Number)
 		}
 		ok(t, first.Close())
@@ -74,6 +81,22 @@ func TestARequestThatIsRepeatedToTheNextOwnerAppliesOnce(t *testing.T) {
 	if head, err := second.Head(t.Context(), id); err != nil || head.Commit != 1 || !second.Owns() {
 		t.Fatalf("the head is %+v, with the error %v", head, err)
 	}
+}
+
+func TestAProcessOfFormat1IsRefusedOnceTheLakeHasFormat2(t *testing.T) {
+	dir := t.TempDir()
+	first, second := open(t, dir), open(t, dir)
+	h := wire.Header{Op: owner.List.Number()}
+	request, err := wire.Encode(h, owner.None{})
+	ok(t, err)
+	_, err = second.send(t.Context(), h, request)
+	ok(t, err)
+	ok(t, first.owner.Load().Store.Declare(store.NewestFormat))
+	if _, err := second.send(t.Context(), h, request); !errors.Is(err, fault.ErrInvalid) {
+		t.Fatalf("got the error %v", err)
+	}
+	_, err = second.Tables(t.Context())
+	ok(t, err)
 }
 
 func TestASweepSparesReservedFilesAndALateCommitOfOthersIsRefused(t *testing.T) {
@@ -124,7 +147,8 @@ func TestManyCommitsReachAnotherProcessAReopeningAndExpiry(t *testing.T) {
 	id := create(t, other)
 	for n := range int64(commits) {
 		_, err := owner.Commit(ctx, id, manifest.Write{Changes: manifest.Changes{Rows: 1}})
-		if ok(t, err); n < 3 || n == commits-1 {
+		ok(t, err)
+		if n < 3 || n == commits-1 {
 			if head, err := other.Head(ctx, id); err != nil || head.Commit != n+1 {
 				t.Fatalf("after commit %d another process sees %+v and %v", n+1, head, err)
 			}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/owner"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
 // Newest stands for a table's newest commit in PinAt and PinRange.
@@ -16,14 +16,14 @@ const Newest = manifest.Forever
 // Pin is a snapshot whose files stay, and whose commit and all later ones do not expire, until it is released.
 type Pin struct {
 	manifest.Snapshot
-	hold     session.Hold
+	pin      session.Pin
 	released atomic.Bool
 }
 
 // Release ends the pin. It is safe to repeat.
 func (p *Pin) Release() {
 	if !p.released.Swap(true) {
-		p.hold.Release()
+		p.pin.Release()
 	}
 }
 
@@ -34,22 +34,22 @@ func (l *Log) Pin(ctx context.Context, id manifest.TableID) (*Pin, error) {
 
 // pin pins the newest state, and keeps every commit from the given one on that has not yet expired.
 func (l *Log) pin(ctx context.Context, id manifest.TableID, from int64) (*Pin, error) {
-	// The hold must be in place before the head is read. What is known of the table is a lower bound for it.
-	bound := session.Pin{Table: id}
+	// The pin must be in place before the head is read. What is known of the table is a lower bound for it.
+	bound := session.Bound{Table: id}
 	if t := l.known(id); t != nil {
 		bound.Version, bound.Commit = t.Version, min(from, t.Commit)
 	}
-	hold, err := l.session.Hold(bound)
+	pin, err := l.session.Pin(bound)
 	if err != nil {
 		return nil, err
 	}
 	t, err := l.Head(ctx, id)
 	if err != nil {
-		hold.Release()
+		pin.Release()
 		return nil, err
 	}
-	hold = hold.Raise(session.Pin{Table: id, Version: t.Version, Commit: min(from, t.Commit)})
-	return &Pin{Snapshot: manifest.Snapshot{Table: t, Commit: t.Commit}, hold: hold}, nil
+	pin = pin.Raise(session.Bound{Table: id, Version: t.Version, Commit: min(from, t.Commit)})
+	return &Pin{Snapshot: manifest.Snapshot{Table: t, Commit: t.Commit}, pin: pin}, nil
 }
 
 // PinAt pins one commit. One that has expired is fault.ErrExpired, and one that is yet to come fault.ErrNotFound.
@@ -91,11 +91,11 @@ func (l *Log) loadHistory(ctx context.Context, p *Pin, from int64) error {
 	if from == t.Commit {
 		return nil
 	}
-	r, err := l.call(ctx, &wire.Request{Op: wire.History, Table: t.ID, Version: t.Version, From: from, Number: p.Commit})
-	if len(r.Retired) > 0 {
+	r, err := call(ctx, l, owner.History, t.ID, owner.HistoryRequest{Version: t.Version, First: from, Last: p.Commit})
+	if len(r.Blocks) > 0 {
 		p.Retired = map[string][]manifest.Block{}
 	}
-	for _, retired := range r.Retired {
+	for _, retired := range r.Blocks {
 		p.Retired[retired.Partition] = append(p.Retired[retired.Partition], retired.Block)
 	}
 	return err

@@ -19,15 +19,16 @@ func (l *Log) join() error {
 	if err := l.tryToOwn(); err != nil || l.Owns() {
 		return err
 	}
-	if err := l.session.Share(); disk.IsReadOnly(err) {
-		return l.shutOut(err)
+	if err := l.session.StartMirror(); disk.IsReadOnly(err) {
+		return l.errCannotJoin(err)
 	} else if err != nil {
 		return err
 	}
-	return l.do(context.Background(), &wire.Request{Op: wire.List})
+	_, err := l.Tables(context.Background()) // so that an owner that cannot be reached is reported now
+	return err
 }
 
-func (l *Log) shutOut(cause error) error {
+func (l *Log) errCannotJoin(cause error) error {
 	return fmt.Errorf("another process has the lake in %s open, and joining it takes the right to write that folder: %w", l.dir, cause)
 }
 
@@ -52,11 +53,9 @@ func (l *Log) tryToOwn() error {
 	l.lock = lock
 	l.owner.Store(o)
 	l.client.Close()
-	_ = l.session.Unshare() // a file that is left holds nothing
+	_ = l.session.StopMirror() // a file that is left protects nothing
 	if err = l.session.MakeDir(); err == nil {
-		l.server, err = wire.Serve(session.Dir(l.dir), l.dir, func(ctx context.Context, q *wire.Request) *wire.Response {
-			return serve(ctx, o, q)
-		})
+		l.server, err = wire.Serve(session.Dir(l.dir), l.dir, o)
 	}
 	if err != nil {
 		l.options.Logger.Info("other processes cannot use the lake while this one has it open", "error", err)
@@ -78,7 +77,7 @@ func (l *Log) newOwner() (*owner.Owner, error) {
 		err = fmt.Errorf("the lake in %s was removed", l.dir)
 	default:
 		if s, err = store.Create(o.FS, l.dir, o.Logger); err == nil {
-			if err = s.Declare(); err != nil {
+			if err = s.Declare(store.FirstFormat); err != nil {
 				s.Close()
 			}
 		}
@@ -87,19 +86,6 @@ func (l *Log) newOwner() (*owner.Owner, error) {
 		return nil, err
 	}
 	return owner.New(owner.Options{FS: o.FS, Lake: l.dir, Store: s, Session: l.session, Now: o.Now})
-}
-
-// serve answers another process.
-func serve(ctx context.Context, o *owner.Owner, q *wire.Request) *wire.Response {
-	r, err := o.Answer(ctx, q)
-	if ctx.Err() != nil {
-		return nil
-	}
-	if err != nil {
-		r = wire.Response{Error: wire.NewError(err)}
-	}
-	r.InlineBytes = o.InlineBytes()
-	return &r
 }
 
 // resign gives up the ownership, if the Log has it.

@@ -80,8 +80,8 @@ func compareBlocks(a, b Block) int {
 
 // FileGroup is one bucket of one partition.
 type FileGroup struct {
-	Bucket Bucket
-	Blocks []Block
+	Bucket Bucket  `cbor:"Bucket"`
+	Blocks []Block `cbor:"Blocks"`
 }
 
 // With returns the group with more blocks at its end. It appends in place, so that a commit's cost does not

@@ -4,19 +4,19 @@ import "github.com/tarnlake/tarn/internal/schema"
 
 // Commit is the record of one commit.
 type Commit struct {
-	Number int64
-	Time   int64      // Unix microseconds; never below the previous commit's
-	Kind   CommitKind // what it mainly did
-	Rows   int64      `cbor:",omitzero"` // the changes it was given
-	Bytes  int64      `cbor:",omitzero"` // of its blocks
+	Number int64      `cbor:"Number"`
+	Time   int64      `cbor:"Time"`           // Unix microseconds; never below the previous commit's
+	Kind   CommitKind `cbor:"Kind"`           // what it mainly did
+	Rows   int64      `cbor:"Rows,omitzero"`  // the changes it was given
+	Bytes  int64      `cbor:"Bytes,omitzero"` // of its blocks
 
-	Partitions []string        `cbor:",omitzero"` // those it wrote blocks to, sorted
-	Cleared    []string        `cbor:",omitzero"` // those that it emptied first, as an overwrite, sorted
-	Groups     schema.GroupSet `cbor:",omitzero"` // those that its changes touch
-	Overwrite  *Overwrite      `cbor:",omitzero"`
+	Partitions []string        `cbor:"Partitions,omitzero"` // those it wrote blocks to, sorted
+	Cleared    []string        `cbor:"Cleared,omitzero"`    // those that it emptied first, as an overwrite, sorted
+	Groups     schema.GroupSet `cbor:"Groups,omitzero"`     // those that its changes touch
+	Overwrite  *Overwrite      `cbor:"Overwrite,omitzero"`
 
-	Stream string `cbor:",omitzero"`
-	Epoch  *int64 `cbor:",omitzero"`
+	Stream string `cbor:"Stream,omitzero"`
+	Epoch  *int64 `cbor:"Epoch,omitzero"`
 }
 
 // CommitKind says what a commit mainly did. The numbers are stored in the timeline.

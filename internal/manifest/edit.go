@@ -11,46 +11,47 @@ import (
 
 // Edit is the step from one version of a table to the next. Its fields apply in the order they stand.
 type Edit struct {
-	Version int64 // the one that it makes
+	Version int64 `cbor:"Version"` // the one that it makes
 
-	Settings *schema.Settings `cbor:",omitzero"`
-	Buckets  int              `cbor:",omitzero"`
+	Features []Feature        `cbor:"Features,omitzero"` // those that are new to the table
+	Settings *schema.Settings `cbor:"Settings,omitzero"`
+	Buckets  int              `cbor:"Buckets,omitzero"`
 
-	Commit *Commit        `cbor:",omitzero"`
-	Schema *schema.Schema `cbor:",omitzero"` // needs Commit
-	Parts  []Part         `cbor:",omitzero"` // needs Commit
+	Commit *Commit        `cbor:"Commit,omitzero"`
+	Schema *schema.Schema `cbor:"Schema,omitzero"` // needs Commit
+	Parts  []Part         `cbor:"Parts,omitzero"`  // needs Commit
 
-	Rewrites []Rewrite `cbor:",omitzero"`
+	Rewrites []Rewrite `cbor:"Rewrites,omitzero"`
 
-	Stream *StreamEdit `cbor:",omitzero"`
+	Stream *StreamEdit `cbor:"Stream,omitzero"`
 	// A nil value in these removes the name.
-	Consumers map[string]*Consumer `cbor:",omitzero"`
-	Tags      map[string]*Tag      `cbor:",omitzero"`
+	Consumers map[string]*Consumer `cbor:"Consumers,omitzero"`
+	Tags      map[string]*Tag      `cbor:"Tags,omitzero"`
 
-	ViewPosition *int64       `cbor:",omitzero"`
-	Publication  *Publication `cbor:",omitzero"`
-	Failure      *Failure     `cbor:",omitzero"` // one with no message clears it
+	ViewPosition *int64       `cbor:"ViewPosition,omitzero"`
+	Publication  *Publication `cbor:"Publication,omitzero"`
+	Failure      *Failure     `cbor:"Failure,omitzero"` // one with no message clears it
 
-	Oldest  int64 `cbor:",omitzero"`
-	Cleaned int64 `cbor:",omitzero"` // the bytes of the retired blocks that were forgotten
+	Oldest  int64 `cbor:"Oldest,omitzero"`
+	Cleaned int64 `cbor:"Cleaned,omitzero"` // the bytes of the retired blocks that were forgotten
 }
 
 // StreamEdit changes one stream, making it if there is none.
 type StreamEdit struct {
-	Name     string
-	Open     bool            `cbor:",omitzero"`
-	Claim    schema.GroupSet `cbor:",omitzero"`
-	Progress *Progress       `cbor:",omitzero"`
-	Remove   *int64          `cbor:",omitzero"` // a prepared epoch: committed by this edit, or else given up
-	Prepare  *Prepared       `cbor:",omitzero"`
-	Drop     bool            `cbor:",omitzero"`
+	Name     string          `cbor:"Name"`
+	Open     bool            `cbor:"Open,omitzero"`
+	Claim    schema.GroupSet `cbor:"Claim,omitzero"`
+	Progress *Progress       `cbor:"Progress,omitzero"`
+	Remove   *int64          `cbor:"Remove,omitzero"` // a prepared epoch: committed by this edit, or else given up
+	Prepare  *Prepared       `cbor:"Prepare,omitzero"`
+	Drop     bool            `cbor:"Drop,omitzero"`
 }
 
 // Retired is a block that an edit took out of a table. With an Until of 0 it serves no commit, and only readers
 // of earlier versions may need its files.
 type Retired struct {
-	Partition string
-	Block     Block
+	Partition string `cbor:"Partition"`
+	Block     Block  `cbor:"Block"`
 }
 
 // applier is a table in the course of an edit.
@@ -66,6 +67,10 @@ func Apply(t *Table, e *Edit) (*Table, []Retired, error) {
 	if e.Version != a.Version {
 		return nil, nil, fault.Corruptf("table %q: edit %d does not follow version %d", t.Name, e.Version, t.Version)
 	}
+	if err := checkFeatures(t.Name, e.Features); err != nil {
+		return nil, nil, err
+	}
+	a.Features = append(slices.Clip(a.Features), e.Features...)
 	if e.Settings != nil {
 		a.Settings = *e.Settings
 	}
@@ -92,7 +97,8 @@ func Apply(t *Table, e *Edit) (*Table, []Retired, error) {
 		a.publish(e.Publication)
 	}
 	if e.Failure != nil {
-		if a.Failure = e.Failure; e.Failure.Message == "" {
+		a.Failure = e.Failure
+		if e.Failure.Message == "" {
 			a.Failure = nil
 		}
 	}

@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"cmp"
+	"errors"
 	"math"
 	"slices"
 
@@ -20,13 +22,15 @@ var (
 	}.DecMode()
 )
 
-// Encode gives the stored form of a value made of this package's types. Their field names are part of it.
+// Encode gives the stored form of a value made of this package's types. Each field's stored name or number is in its tag.
 func Encode[T any](value *T) ([]byte, error) { return encoding.Marshal(value) }
 
 // Decode reads what Encode wrote. The result does not refer to data.
 func Decode[T any](data []byte) (*T, error) {
 	value := new(T)
-	if err := decoding.Unmarshal(data, value); err != nil {
+	if err := decoding.Unmarshal(data, value); errors.Is(err, fault.ErrInvalid) { // an unknown feature
+		return nil, err
+	} else if err != nil {
 		return nil, fault.Corruptf("a record of the timeline cannot be read: %w", err)
 	}
 	return value, nil
@@ -34,15 +38,15 @@ func Decode[T any](data []byte) (*T, error) {
 
 // storedTable is a Table with its partitions in the open.
 type storedTable struct {
-	Table      *tableFields
-	Partitions []storedPartition
+	Table      *tableFields      `cbor:"Table"`
+	Partitions []storedPartition `cbor:"Partitions"`
 }
 
 type tableFields Table
 
 type storedPartition struct {
-	Name   string
-	Groups []FileGroup
+	Name   string      `cbor:"Name"`
+	Groups []FileGroup `cbor:"Groups"`
 }
 
 // MarshalCBOR implements cbor.Marshaler.
@@ -57,7 +61,9 @@ func (t *Table) MarshalCBOR() ([]byte, error) {
 // UnmarshalCBOR implements cbor.Unmarshaler.
 func (t *Table) UnmarshalCBOR(data []byte) error {
 	stored := storedTable{Table: (*tableFields)(t)}
-	if err := decoding.Unmarshal(data, &stored); err != nil {
+	// A feature may change what other fields hold, so it explains a failure to read them.
+	err := decoding.Unmarshal(data, &stored)
+	if err = cmp.Or(checkFeatures(t.Name, t.Features), err); err != nil {
 		return err
 	}
 	for _, p := range stored.Partitions {

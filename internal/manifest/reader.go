@@ -4,17 +4,17 @@ import "github.com/tarnlake/tarn/internal/schema"
 
 // Tag names a commit, and keeps that one commit readable.
 type Tag struct {
-	Commit int64
-	Time   int64 // of the commit
+	Commit int64 `cbor:"Commit"`
+	Time   int64 `cbor:"Time"` // of the commit
 }
 
 // Consumer is a named reader of changes. The commits from its Position on do not expire.
 type Consumer struct {
-	Position int64 // the last commit acknowledged
-	Time     int64 // when it last moved
+	Position int64 `cbor:"Position"` // the last commit acknowledged
+	Time     int64 `cbor:"Time"`     // when it last moved
 
-	View    string            `cbor:",omitzero"` // the view that it feeds, if any
-	Columns []schema.ColumnID `cbor:",omitzero"` // those that the view needs
+	View    string            `cbor:"View,omitzero"`    // the view that it feeds, if any
+	Columns []schema.ColumnID `cbor:"Columns,omitzero"` // those that the view needs
 }
 
 // ViewConsumer returns the name of the consumer that a view has on its source.
@@ -22,21 +22,21 @@ func ViewConsumer(view string) string { return "view:" + view }
 
 // View makes a table the result of a query over another.
 type View struct {
-	Source     TableID
-	Columns    []schema.ColumnID // of the source, which then cannot be dropped
-	Definition []byte            // opaque to the timeline
-	Position   int64             // the source's commit that the view equals; -1 before the first refresh
+	Source     TableID           `cbor:"Source"`
+	Columns    []schema.ColumnID `cbor:"Columns"`    // of the source, which then cannot be dropped
+	Definition []byte            `cbor:"Definition"` // opaque to the timeline
+	Position   int64             `cbor:"Position"`   // the source's commit that the view equals; -1 before the first refresh
 }
 
 // Publication is what a table's published Iceberg snapshots need.
 type Publication struct {
-	Commit int64  // the newest commit published
-	State  []byte // opaque to the timeline
-	Files  []File // kept from cleaning; the publisher has them pinned or reserved while it names them
+	Commit int64  `cbor:"Commit"` // the newest commit published
+	State  []byte `cbor:"State"`  // opaque to the timeline
+	Files  []File `cbor:"Files"`  // kept from cleaning; the publisher has them pinned or reserved while it names them
 }
 
 // Failure is the last error of a table's maintenance.
 type Failure struct {
-	Time    int64
-	Message string
+	Time    int64  `cbor:"Time"`
+	Message string `cbor:"Message"`
 }

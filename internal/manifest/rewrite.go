@@ -22,21 +22,21 @@ const (
 
 // Rewrite is maintenance's change to one file group. It changes no answer.
 type Rewrite struct {
-	Kind      RewriteKind
-	Partition string
-	Bucket    Bucket
-	Inputs    []BlockID // in the group's order
-	Outputs   []Block   // in the order they apply
-	Commit    int64     `cbor:",omitzero"` // of a Fold
+	Kind      RewriteKind `cbor:"Kind"`
+	Partition string      `cbor:"Partition"`
+	Bucket    Bucket      `cbor:"Bucket"`
+	Inputs    []BlockID   `cbor:"Inputs"`          // in the group's order
+	Outputs   []Block     `cbor:"Outputs"`         // in the order they apply
+	Commit    int64       `cbor:"Commit,omitzero"` // of a Fold
 	// Into, if set on a Fold, grows the group into these buckets, which together must make up Bucket. Each
 	// output names its own. A group with no blocks grows with no inputs and no outputs.
-	Into []Bucket `cbor:",omitzero"`
+	Into []Bucket `cbor:"Into,omitzero"`
 }
 
 // BlockID names a block within its file group.
 type BlockID struct {
-	File  FileID
-	Start int
+	File  FileID `cbor:"File"`
+	Start int    `cbor:"Start"`
 }
 
 // ID returns the block's name within its file group.
@@ -131,7 +131,8 @@ func (a *applier) rewrite(r *Rewrite, groups []FileGroup) ([]FileGroup, bool) {
 		made = append(made, FileGroup{r.Bucket, blocks[:0]}.With(blocks...))
 	}
 	a.count(made, 1)
-	if groups = slices.Replace(groups, at, at+1, made...); len(r.Into) > 0 {
+	groups = slices.Replace(groups, at, at+1, made...)
+	if len(r.Into) > 0 {
 		slices.SortFunc(groups, func(a, b FileGroup) int { return compareBuckets(a.Bucket, b.Bucket) })
 	}
 	return groups, true

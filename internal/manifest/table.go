@@ -12,33 +12,34 @@ import (
 
 // Table is a table's state at one moment.
 type Table struct {
-	ID      TableID
-	Name    string
-	Version int64 // rises with every edit, maintenance too
-	Commit  int64 // the newest commit
-	Oldest  int64 // every commit from this one on can be read
+	ID      TableID `cbor:"ID"`
+	Name    string  `cbor:"Name"`
+	Version int64   `cbor:"Version"` // rises with every edit, maintenance too
+	Commit  int64   `cbor:"Commit"`  // the newest commit
+	Oldest  int64   `cbor:"Oldest"`  // every commit from this one on can be read
 
-	Index    IndexKind
-	Buckets  int              // how many a new partition starts with
-	Schemas  []*schema.Schema // every version, oldest first
-	Settings schema.Settings
+	Index    IndexKind        `cbor:"Index"`
+	Buckets  int              `cbor:"Buckets"` // how many a new partition starts with
+	Schemas  []*schema.Schema `cbor:"Schemas"` // every version, oldest first
+	Settings schema.Settings  `cbor:"Settings"`
+	Features []Feature        `cbor:"Features,omitzero"` // in the order of their first use
 
-	Created int64 // the time of commit 0, in Unix microseconds
-	Time    int64 // the time of the newest commit
+	Created int64 `cbor:"Created"` // the time of commit 0, in Unix microseconds
+	Time    int64 `cbor:"Time"`    // the time of the newest commit
 
-	Streams     map[string]Stream
-	Consumers   map[string]Consumer
-	Tags        map[string]Tag
-	View        *View        // nil unless the table is a view
-	Publication *Publication // nil unless it was published
-	Failure     *Failure     // nil unless its last maintenance failed
+	Streams     map[string]Stream   `cbor:"Streams"`
+	Consumers   map[string]Consumer `cbor:"Consumers"`
+	Tags        map[string]Tag      `cbor:"Tags"`
+	View        *View               `cbor:"View"`        // nil unless the table is a view
+	Publication *Publication        `cbor:"Publication"` // nil unless it was published
+	Failure     *Failure            `cbor:"Failure"`     // nil unless its last maintenance failed
 
-	Blocks       int   // in all file groups
-	LiveBytes    int64 // of those blocks
-	InlineBytes  int64 // of those that are in Inline files
-	HistoryBytes int64 // of the retired blocks that are not yet cleaned
+	Blocks       int   `cbor:"Blocks"`       // in all file groups
+	LiveBytes    int64 `cbor:"LiveBytes"`    // of those blocks
+	InlineBytes  int64 `cbor:"InlineBytes"`  // of those that are in Inline files
+	HistoryBytes int64 `cbor:"HistoryBytes"` // of the retired blocks that are not yet cleaned
 	// LastRetired is the highest Until of any retired block, so a read from that commit on needs none.
-	LastRetired int64
+	LastRetired int64 `cbor:"LastRetired"`
 
 	// partitions maps a partition to its file groups, whose buckets cover all keys and ascend by Mod and then Rem.
 	// A partition is named by its columns' values, each as column.AppendOrderedOrNull gives it; "" in an

@@ -12,8 +12,8 @@ const DefaultGroup = "default"
 
 // Group is a set of columns that are written, ordered and deleted together.
 type Group struct {
-	Name  string
-	Order ColumnID // 0 if the group has no ordering column
+	Name  string   `cbor:"Name"`
+	Order ColumnID `cbor:"Order"` // 0 if the group has no ordering column
 }
 
 // GroupSet has bit i set for Schema.Groups[i].

@@ -12,23 +12,23 @@ type ColumnID uint32
 
 // Column is one column of a table.
 type Column struct {
-	ID        ColumnID
-	Name      string
-	Type      Type
-	Group     uint8 // an index into Schema.Groups; meaningless for a key column
-	Aggregate Aggregate
-	Hidden    bool // a view's working state, which no query can name
+	ID        ColumnID  `cbor:"ID"`
+	Name      string    `cbor:"Name"`
+	Type      Type      `cbor:"Type"`
+	Group     uint8     `cbor:"Group"` // an index into Schema.Groups; meaningless for a key column
+	Aggregate Aggregate `cbor:"Aggregate"`
+	Hidden    bool      `cbor:"Hidden"` // a view's working state, which no query can name
 }
 
 // Schema is a table's columns at one commit.
 type Schema struct {
-	Since       int64    // the commit that made this version
-	Columns     []Column // in order of id, which is also the order shown
-	Key         []ColumnID
-	Partition   []ColumnID
-	Groups      []Group // the first is the default group; groups are never added or removed
-	NextID      ColumnID
-	NullableKey bool // true for a view
+	Since       int64      `cbor:"Since"`   // the commit that made this version
+	Columns     []Column   `cbor:"Columns"` // in order of id, which is also the order shown
+	Key         []ColumnID `cbor:"Key"`
+	Partition   []ColumnID `cbor:"Partition"`
+	Groups      []Group    `cbor:"Groups"` // the first is the default group; groups are never added or removed
+	NextID      ColumnID   `cbor:"NextID"`
+	NullableKey bool       `cbor:"NullableKey"` // true for a view
 }
 
 // ByID returns a column, or nil if the schema has none with that id.

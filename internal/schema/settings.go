@@ -12,13 +12,13 @@ import (
 
 // Settings tune a table. Changing them takes no commit number.
 type Settings struct {
-	Retain       time.Duration // how long a superseded commit stays readable
-	BucketSize   int64         // the bytes past which a bucket grows, and the size aimed at for keyless files
-	TombstoneTTL time.Duration // 0 keeps tombstones for ever
-	ClusterBy    []ColumnID
-	Bloom        []ColumnID
-	AutoPublish  bool
-	AutoCompact  bool
+	Retain       time.Duration `cbor:"Retain"`       // how long a superseded commit stays readable
+	BucketSize   int64         `cbor:"BucketSize"`   // the bytes past which a bucket grows, and the size aimed at for keyless files
+	TombstoneTTL time.Duration `cbor:"TombstoneTTL"` // 0 keeps tombstones for ever
+	ClusterBy    []ColumnID    `cbor:"ClusterBy"`
+	Bloom        []ColumnID    `cbor:"Bloom"`
+	AutoPublish  bool          `cbor:"AutoPublish"`
+	AutoCompact  bool          `cbor:"AutoCompact"`
 }
 
 // DefaultSettings returns the settings of a table that sets none.

@@ -42,8 +42,9 @@ var kindAliases = map[string]Kind{
 
 // Type is a column's type.
 type Type struct {
-	Kind             Kind
-	Precision, Scale uint8 // of a decimal
+	Kind      Kind  `cbor:"Kind"`
+	Precision uint8 `cbor:"Precision"` // of a decimal
+	Scale     uint8 `cbor:"Scale"`     // of a decimal
 }
 
 // Of returns the type of a kind that has no parameters.

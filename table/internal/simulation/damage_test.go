@@ -126,10 +126,10 @@ func checkDamaged(ctx context.Context, m *machine, path string, want picture) er
 
 func TestALakeOfANewerFormatIsRefusedByName(t *testing.T) {
 	d, _ := closedLake(t)
-	const text = "tarn lake, format 2\n"
+	const text = "tarn lake, format 3\n"
 	check(t, disk.WriteFile(d, filepath.Join(lakeDir, "timeline", "format"), fmt.Appendf(nil, "%s%016x\n", text, xxhash.Sum64String(text))))
 	moments, err := record(d, nil, boot(d).open)
-	if !errors.Is(err, table.ErrInvalid) || !strings.Contains(err.Error(), "has format 2, and this tarn reads up to format 1") {
+	if !errors.Is(err, table.ErrInvalid) || !strings.Contains(err.Error(), "has format 3, and this tarn reads up to format 2") {
 		t.Errorf("got %v", err)
 	}
 	if moments[0].next != theEnd {

@@ -10,18 +10,67 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
-func (s *step) create() error {
-	spec := s.q.Spec
+// The operations on the catalog.
+var (
+	// List returns the id of each table, by name.
+	List = fromMemory(1, 0, func(o *Owner, _ context.Context, _ manifest.TableID, _ None) (Names, error) {
+		return Names{o.names()}, nil
+	})
+	// Find returns the id of the table with a name.
+	Find = fromMemory(2, 0, (*Owner).find)
+	// Create makes a table.
+	Create = lakeStep(64, needsRoom, (*step).create)
+	// Drop removes a table.
+	Drop = tableEdit(65, slow, (*step).drop)
+)
+
+// Names are the ids of all tables.
+type Names struct {
+	IDs map[string]manifest.TableID `cbor:"Names,omitzero"`
+}
+
+// Named is a request that names one table, stream, tag or consumer.
+type Named struct {
+	Name string `cbor:"Name,omitzero"`
+}
+
+// Found is the id of a table.
+type Found struct {
+	ID manifest.TableID `cbor:"Table,omitzero"`
+}
+
+// CreateRequest has a new table's name, index, buckets, schema, settings and view.
+type CreateRequest struct {
+	Spec *manifest.Table `cbor:"Spec,omitzero"`
+}
+
+func (o *Owner) names() map[string]manifest.TableID {
+	names := map[string]manifest.TableID{}
+	for id, t := range o.tables() {
+		names[t.head.Load().Name] = id
+	}
+	return names
+}
+
+func (o *Owner) find(_ context.Context, _ manifest.TableID, q Named) (Found, error) {
+	names := o.names()
+	if id, ok := names[q.Name]; ok {
+		return Found{id}, nil
+	}
+	return Found{}, fault.NotFoundf("there is no table %q%s", q.Name, fault.Suggest(q.Name, slices.Sorted(maps.Keys(names))))
+}
+
+func (s *step) create(_ manifest.TableID, q CreateRequest, a *Found) error {
+	spec := q.Spec
 	if spec == nil {
 		return fault.Invalidf("a new table needs a definition")
 	}
 	if err := schema.CheckName("table", spec.Name); err != nil {
 		return err
 	}
-	if _, taken := s.list().Names[spec.Name]; taken {
+	if _, taken := s.names()[spec.Name]; taken {
 		return fault.Errorf(fault.ErrExists, "table %q already exists", spec.Name)
 	}
 	now := s.Now().UnixMicro()
@@ -44,7 +93,7 @@ func (s *step) create() error {
 	set(s, record.NextTable(), &s.nextTable)
 	set(s, record.State(state.ID), state)
 	set(s, record.Commit(state.ID, 0), &manifest.Commit{Time: now, Kind: manifest.CreateCommit})
-	s.made, s.r.Table = &table{tip: state}, state.ID
+	s.made, a.ID = &table{tip: state}, state.ID
 	return nil
 }
 
@@ -61,12 +110,12 @@ func (s *step) attachView(view *manifest.Table) error {
 	if slices.ContainsFunc(view.View.Columns, func(id schema.ColumnID) bool { return source.tip.Schema().ByID(id) == nil }) {
 		return fault.Conflictf("a column that view %q needs was dropped from table %q meanwhile", view.Name, source.tip.Name)
 	}
-	return s.simply(source, manifest.Edit{Consumers: map[string]*manifest.Consumer{
+	return s.editOnly(source, manifest.Edit{Consumers: map[string]*manifest.Consumer{
 		name: {Position: source.tip.Commit, Time: view.Created, View: view.Name, Columns: view.View.Columns},
 	}})
 }
 
-func (s *step) drop(t *table) error {
+func (s *step) drop(t *table, _ None) error {
 	state := t.tip
 	for _, name := range slices.Sorted(maps.Keys(state.Consumers)) {
 		if view := state.Consumers[name].View; view != "" {
@@ -76,7 +125,7 @@ func (s *step) drop(t *table) error {
 	if state.View != nil {
 		source, err := s.table(state.View.Source)
 		if err == nil {
-			err = s.simply(source, manifest.Edit{Consumers: map[string]*manifest.Consumer{manifest.ViewConsumer(state.Name): nil}})
+			err = s.editOnly(source, manifest.Edit{Consumers: map[string]*manifest.Consumer{manifest.ViewConsumer(state.Name): nil}})
 		}
 		if err != nil {
 			return err
@@ -86,7 +135,7 @@ func (s *step) drop(t *table) error {
 	s.dropped = t
 	// Only once the table is out of the catalog can no new pin appear. What is left falls to a later sweep.
 	s.then = func() error {
-		_, _ = s.decide(context.Background(), &wire.Request{Op: wire.Sweep, Table: state.ID})
+		_ = s.decide(context.Background(), func(s *step) error { return s.sweep(state.ID, None{}, new(Cleaned)) })
 		return nil
 	}
 	return nil

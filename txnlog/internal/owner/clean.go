@@ -6,17 +6,38 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
 )
 
-// forgetEvery is how many commits expire between removals of their records, each of which leaves Pebble a mark.
+// The operations that free space, or say why they cannot.
+var (
+	// Holders lists what keeps a table's history.
+	Holders = tableStep(11, 0, (*step).listHolders)
+	// Clean expires old commits, and removes the retired files that nothing needs.
+	Clean = tableStep(81, slow|mayNotWrite, (*step).clean)
+	// Sweep removes the files of a table, or with the id 0 of every table, that were never committed.
+	Sweep = lakeStep(82, slow|mayNotWrite, (*step).sweep)
+)
+
+// CleanRequest may stand in for the table's setting retain.
+type CleanRequest struct {
+	Retain *time.Duration `cbor:"Retain,omitzero"`
+}
+
+// Cleaned is what was removed, and what had to stay.
+type Cleaned struct {
+	manifest.Cleaning `cbor:"Cleaning,omitzero"`
+}
+
+// forgetEvery is how many commits expire between removals of their records, since each removal leaves a range tombstone in Pebble.
 const forgetEvery = 256
 
 // holders lists what keeps a table's history, oldest first. The pin is that of all its readers together.
-func holders(t *manifest.Table, pin session.Pin) []manifest.Holder {
+func holders(t *manifest.Table, pin session.Bound) []manifest.Holder {
 	var all []manifest.Holder
 	for name, tag := range t.Tags {
 		all = append(all, manifest.Holder{Kind: manifest.HeldByTag, Name: name, Commit: tag.Commit})
@@ -40,39 +61,40 @@ func holders(t *manifest.Table, pin session.Pin) []manifest.Holder {
 	return all
 }
 
-// pinned returns the head, and a pin that keeps all that a table's readers need. One that the survey misses
-// began after it, and so has at least that head.
-func (s *step) pinned(t *table) (*manifest.Table, session.Pin, error) {
+// pinned returns the head, and a pin that keeps all that a table's readers need. A reader that is not
+// found in use began later, and so has at least that head.
+func (s *step) pinned(t *table) (*manifest.Table, session.Bound, error) {
 	head := t.head.Load()
-	survey, err := s.Session.Survey()
-	pin := session.Pin{Version: head.Version, Commit: head.Commit}
-	if held, ok := survey.Pin(head.ID); ok {
-		pin.Version, pin.Commit = min(pin.Version, held.Version), min(pin.Commit, held.Commit)
+	inUse, err := s.Session.InUse()
+	pin := session.Bound{Version: head.Version, Commit: head.Commit}
+	if lowest, ok := inUse.Pinned(head.ID); ok {
+		pin.Version, pin.Commit = min(pin.Version, lowest.Version), min(pin.Commit, lowest.Commit)
 	}
 	return head, pin, err
 }
 
-func (s *step) listHolders(t *table) error {
+func (s *step) listHolders(t *table, _ None, a *Cleaned) error {
 	head, pin, err := s.pinned(t)
-	s.r.Cleaning.Holders = holders(head, pin)
+	a.Holders = holders(head, pin)
 	return err
 }
 
-func (s *step) clean(t *table) error {
+func (s *step) clean(t *table, q CleanRequest, a *Cleaned) error {
 	head, pin, err := s.pinned(t)
 	if err != nil {
 		return err
 	}
 	state := t.tip
-	oldest, err := s.expire(state, head, pin)
+	a.Cleaning, err = s.expire(state, head, pin, *cmp.Or(q.Retain, &state.Settings.Retain))
 	if err != nil {
 		return err
 	}
-	sorting := sorting{step: s, table: state, released: map[manifest.FileID]manifest.File{}, cut: map[string]bool{}}
-	if err := sorting.run(min(oldest, pin.Commit), pin.Version); err != nil {
+	oldest := a.Oldest
+	cleaner := cleaner{step: s, table: state, released: map[manifest.FileID]manifest.File{}, deleted: map[string]bool{}}
+	if err := cleaner.run(min(oldest, pin.Commit), pin.Version); err != nil {
 		return err
 	}
-	files, err := sorting.forget()
+	files, err := cleaner.forget()
 	if err != nil || oldest == state.Oldest && s.batch == nil {
 		return err
 	}
@@ -81,35 +103,31 @@ func (s *step) clean(t *table) error {
 			return err
 		}
 	}
-	s.then = func() error { return s.removeFiles(state.ID, files) }
-	return s.simply(t, manifest.Edit{Oldest: oldest, Cleaned: sorting.forgotten})
+	s.then = func() error { return s.removeFiles(state.ID, files, a) }
+	return s.editOnly(t, manifest.Edit{Oldest: oldest, Cleaned: cleaner.forgotten})
 }
 
-// expire returns the oldest commit that a table has to keep, and puts the reasons in the answer.
-func (s *step) expire(t, head *manifest.Table, pin session.Pin) (int64, error) {
-	retain := t.Settings.Retain
-	if s.q.Retain != nil {
-		retain = *s.q.Retain
-	}
+// expire finds the oldest commit that a table has to keep, and the reasons.
+func (s *step) expire(t, head *manifest.Table, pin session.Bound, retain time.Duration) (c manifest.Cleaning, err error) {
 	retained, err := s.newestBy(t, s.Now().UnixMicro()-retain.Microseconds())
 	if err != nil {
-		return 0, err
+		return c, err
 	}
 	oldest := min(retained, pin.Commit)
-	for _, c := range t.Consumers {
-		oldest = min(oldest, c.Position)
+	for _, consumer := range t.Consumers {
+		oldest = min(oldest, consumer.Position)
 	}
 	oldest = max(oldest, t.Oldest)
-	s.r.Cleaning = manifest.Cleaning{
+	c = manifest.Cleaning{
 		Oldest: oldest, Expired: oldest - t.Oldest,
 		Holders: slices.DeleteFunc(holders(head, pin), func(h manifest.Holder) bool { return h.Commit >= retained }),
 	}
 	if oldest == retained && oldest < t.Commit {
 		superseded, err := s.timeOf(t, oldest+1)
-		s.r.Cleaning.Next = superseded + retain.Microseconds()
-		return oldest, err
+		c.Next = superseded + retain.Microseconds()
+		return c, err
 	}
-	return oldest, nil
+	return c, nil
 }
 
 func (s *step) forgetCommits(t *manifest.Table, oldest int64) error {
@@ -134,13 +152,13 @@ func (s *step) forgetCommits(t *manifest.Table, oldest int64) error {
 }
 
 // removeFiles removes files that nothing names any more. One that it misses falls to a sweep.
-func (s *step) removeFiles(id manifest.TableID, files []manifest.File) error {
+func (s *step) removeFiles(id manifest.TableID, files []manifest.File, a *Cleaned) error {
 	var first error
 	for _, f := range files {
 		switch err := s.FS.Remove(filepath.Join(id.Dir(s.Lake), f.Name())); {
 		case err == nil:
-			s.r.Cleaning.Files++
-			s.r.Cleaning.Bytes += f.Size
+			a.Files++
+			a.Bytes += f.Size
 		case !errors.Is(err, fs.ErrNotExist):
 			first = cmp.Or(first, err)
 		}

@@ -11,13 +11,33 @@ import (
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 )
 
-func (s *step) commit(t *table) error {
-	w, state := s.q.Write, t.tip
+// The operations that commit a write, or prepare it.
+var (
+	// Write takes a write with no features.
+	Write = tableStep(66, needsRoom, (*step).commit)
+	// WriteWithFeatures has a number of its own, since an owner of format 1 must refuse it, not drop what it does not know.
+	WriteWithFeatures = tableStep(83, needsRoom, (*step).commit)
+)
+
+// WriteRequest asks for one commit.
+type WriteRequest struct {
+	Write *manifest.Write `cbor:"Write,omitzero"`
+}
+
+// Written is what became of a write.
+type Written struct {
+	Outcome manifest.Outcome `cbor:"Outcome"`
+}
+
+func (s *step) commit(t *table, q WriteRequest, a *Written) error {
+	w, state, outcome := q.Write, t.tip, &a.Outcome
 	if w == nil {
 		return fault.Invalidf("a commit needs its changes")
 	}
-	outcome := &manifest.Outcome{Commit: manifest.Commit{Number: state.Commit}}
-	s.r.Outcome = outcome
+	if s.mustWait(t, w.Transaction) {
+		return nil
+	}
+	*outcome = manifest.Outcome{Commit: manifest.Commit{Number: state.Commit}}
 	if err := s.checkStream(state, w.Stream, outcome); err != nil || outcome.Skipped {
 		return err
 	}
@@ -31,19 +51,19 @@ func (s *step) commit(t *table) error {
 		s.storeInline(state.ID, w)
 		return s.prepareEpoch(t, w)
 	}
-	e := &manifest.Edit{Settings: w.Settings}
+	e := &manifest.Edit{Features: state.Lacks(w.Features), Settings: w.Settings}
 	if takesNumber(w) {
 		e.Commit, e.Schema, e.Parts = s.newCommit(state, kindOf(w), &w.Changes), w.Schema, w.Parts
-		if err := s.checkOthers(t, w, e.Commit); err != nil || len(outcome.Unchecked) > 0 {
+		if err := s.checkOthers(t, w, e.Commit, outcome); err != nil || len(outcome.Unchecked) > 0 {
 			return err
 		}
 		s.storeInline(state.ID, w)
 	}
-	return s.finishCommit(t, w, e)
+	return s.finishCommit(t, w, e, outcome)
 }
 
 // finishCommit adds to a write's edit what its stream or view needs, and makes it.
-func (s *step) finishCommit(t *table, w *manifest.Write, e *manifest.Edit) error {
+func (s *step) finishCommit(t *table, w *manifest.Write, e *manifest.Edit, outcome *manifest.Outcome) error {
 	if w.Stream != nil {
 		s.advanceStream(t.tip, w.Stream.Name, w.Stream.Progress, e)
 	}
@@ -60,7 +80,6 @@ func (s *step) finishCommit(t *table, w *manifest.Write, e *manifest.Edit) error
 	if err != nil || e.Commit == nil {
 		return err
 	}
-	outcome := s.r.Outcome
 	outcome.Commit, outcome.Committed = *e.Commit, true
 	for _, partition := range e.Commit.Partitions {
 		for _, g := range state.Groups(partition) {

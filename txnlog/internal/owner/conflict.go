@@ -43,7 +43,7 @@ func quoted(names []string) string {
 }
 
 // checkOthers compares a write with the commits since its writer began, and completes its record.
-func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit) error {
+func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit, outcome *manifest.Outcome) error {
 	if w.Overwrite != nil {
 		return s.checkOverwrite(t.tip, w.Overwrite, c)
 	}
@@ -51,7 +51,8 @@ func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit) erro
 		return nil
 	}
 	unchecked, err := s.unchecked(t.tip, w.Transaction.CheckedThrough, c)
-	if s.r.Outcome.Unchecked = unchecked; len(unchecked) > 0 && w.Transaction.Hold > 0 {
+	outcome.Unchecked = unchecked
+	if len(unchecked) > 0 && w.Transaction.Hold > 0 {
 		t.hold = newHold(w.Transaction)
 	}
 	return err
@@ -107,7 +108,8 @@ func (s *step) unchecked(t *manifest.Table, checked int64, mine *manifest.Commit
 		return found
 	}
 	err = s.commitsAfter(t, checked, func(other *manifest.Commit) error {
-		if other.Cleared = nil; other.Overwrite != nil {
+		other.Cleared = nil
+		if other.Overwrite != nil {
 			names, err := overwritten(t, other.Overwrite)
 			if err != nil {
 				return err

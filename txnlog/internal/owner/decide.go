@@ -5,20 +5,27 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
-// decide answers a request that needs the tips to stand still.
-func (o *Owner) decide(ctx context.Context, q *wire.Request) (wire.Response, error) {
-	if err := o.takeTurn(ctx, q); err != nil {
-		return wire.Response{}, err
+// decide has a step filled while the tips stand still, and returns once the step and all that it saw are durable.
+func (o *Owner) decide(ctx context.Context, fill func(*step) error) error {
+	s := step{Owner: o}
+	o.deciding.Lock()
+	err := o.Store.Failed()
+	if err == nil {
+		err = fill(&s)
 	}
-	s := step{Owner: o, q: q}
-	err := s.prepare()
+	if s.heldUntil != nil {
+		o.deciding.Unlock()
+		if err := o.await(ctx, s.heldUntil); err != nil {
+			return err
+		}
+		return o.decide(ctx, fill)
+	}
 	before := o.lastFlush
-	if err != nil || s.batch == nil {
+	if err = cmp.Or(err, s.err); err != nil || s.batch == nil {
 		o.deciding.Unlock()
 		if before != nil {
 			<-before.done
@@ -39,110 +46,33 @@ func (o *Owner) decide(ctx context.Context, q *wire.Request) (wire.Response, err
 	if err == nil && s.then != nil {
 		err = s.then()
 	}
-	return s.r, err
+	return err
 }
 
-// prepare fills the step, unless its request was answered before.
-func (s *step) prepare() error {
-	if err := s.Store.Failed(); err != nil {
+// fillOnce calls fill, and stores the answer with the step. If another process's request was answered before, by
+// this owner or an earlier one, it gives that answer instead.
+func fillOnce[A any](s *step, id wire.RequestID, answer *A, fill func() error) error {
+	if id.N == 0 {
+		return fill()
+	}
+	stored, err := get[record.Answer[A]](s.Store, record.AnswerTo(id))
+	if err != nil {
 		return err
 	}
-	id := s.q.ID
-	if id.N != 0 {
-		answer, err := get[record.Answer](s.Store, record.AnswerTo(id))
-		if err != nil {
-			return err
-		}
-		if answer != nil && answer.N >= id.N && answer.Response != nil {
-			s.r = *answer.Response
-			return nil
-		}
-	}
-	if err := s.checkRoom(); err != nil {
-		return err
-	}
-	if err := s.fill(); err != nil {
-		return err
-	}
-	if id.N != 0 && s.batch != nil {
-		set(s, record.AnswerTo(id), &record.Answer{N: id.N, Response: &s.r})
-	}
-	return s.err
-}
-
-// checkRoom keeps the last of a full disk for the ops that lead to free space.
-func (s *step) checkRoom() error {
-	if op := s.q.Op; op != wire.Create && op != wire.Write && op != wire.OpenStream && op != wire.Fail {
+	if stored != nil && stored.N >= id.N && stored.Response != nil {
+		*answer = *stored.Response
 		return nil
 	}
+	if err := fill(); err != nil || s.batch == nil {
+		return err
+	}
+	set(s, record.AnswerTo(id), &record.Answer[A]{N: id.N, Response: answer})
+	return nil
+}
+
+func (s *step) checkRoom() error {
 	if err := s.Store.CheckRoom(); err != nil {
 		return fmt.Errorf("cannot write to the lake: %w", err)
 	}
 	return nil
-}
-
-func (s *step) fill() error {
-	switch s.q.Op {
-	case wire.Create:
-		return s.create()
-	case wire.Sweep:
-		return s.sweep()
-	case wire.Heads:
-		for _, t := range s.tables() {
-			s.r.States = append(s.r.States, new(*t.tip))
-		}
-		return nil
-	}
-	t, err := s.table(s.q.Table)
-	if err != nil {
-		return err
-	}
-	return s.fillFor(t)
-}
-
-func (s *step) fillFor(t *table) error {
-	switch s.q.Op {
-	case wire.History:
-		return s.history(t)
-	case wire.AtTime:
-		return s.atTime(t)
-	case wire.Holders:
-		return s.listHolders(t)
-	case wire.Drop:
-		return s.drop(t)
-	case wire.Write:
-		return s.commit(t)
-	case wire.Unhold:
-		return s.unhold(t)
-	case wire.Install:
-		return s.install(t)
-	case wire.SetBuckets:
-		return s.setBuckets(t)
-	case wire.Publish:
-		return s.publish(t)
-	case wire.Fail:
-		return s.fail(t)
-	case wire.Clean:
-		return s.clean(t)
-	case wire.OpenStream:
-		return s.openStream(t)
-	case wire.CommitEpoch:
-		return s.commitEpoch(t)
-	case wire.AbortEpoch:
-		return s.abortEpoch(t)
-	case wire.DropStream:
-		return s.dropStream(t)
-	case wire.AddTag:
-		return s.addTag(t)
-	case wire.DropTag:
-		return s.dropTag(t)
-	case wire.AddConsumer:
-		return s.addConsumer(t)
-	case wire.Ack:
-		return s.ack(t)
-	case wire.DropConsumer:
-		return s.dropConsumer(t)
-	default:
-		return fault.Invalidf("the process that owns the lake runs an older tarn, which has no request %d", s.q.Op)
-	}
 }

@@ -2,25 +2,39 @@ package owner
 
 import (
 	"bytes"
+	"context"
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
 const bytesPerExport = 4 << 20
 
-// export returns the next of the records that belong with one version of a table, which the caller has pinned
+// Export returns the next of the records that belong with one version of a table, which the caller has pinned
 // with all its history. It leaves out the state, the edits and the inline files.
-func (o *Owner) export(q *wire.Request) (r wire.Response, err error) {
-	from, size := record.Table(q.Table), 0
-	if len(q.Key) > 0 {
-		from = append(bytes.Clone(q.Key), 0)
+var Export = fromStore(12, 0, (*Owner).export)
+
+// ExportRequest names a version of a table, its newest commit, and the last key that the caller has.
+type ExportRequest struct {
+	Commit  int64  `cbor:"Number,omitzero"`
+	Version int64  `cbor:"Version,omitzero"`
+	After   []byte `cbor:"Key,omitzero"`
+}
+
+// Exported are some records in the order of their keys. There are none after the last.
+type Exported struct {
+	Records []record.Pair `cbor:"Records,omitzero"`
+}
+
+func (o *Owner) export(_ context.Context, id manifest.TableID, q ExportRequest) (r Exported, err error) {
+	from, size := record.Table(id), 0
+	if len(q.After) > 0 {
+		from = append(bytes.Clone(q.After), 0)
 	}
-	err = o.Store.Scan(from, record.Table(q.Table).End(), func(key, value []byte) (bool, error) {
-		belongs, err := belongsWith(key, value, q.Version, q.Number)
+	err = o.Store.Scan(from, record.Table(id).End(), func(key, value []byte) (bool, error) {
+		belongs, err := belongsWith(key, value, q.Version, q.Commit)
 		if belongs {
-			r.Records = append(r.Records, wire.Record{Key: bytes.Clone(key), Value: bytes.Clone(value)})
+			r.Records = append(r.Records, record.Pair{Key: bytes.Clone(key), Value: bytes.Clone(value)})
 			size += len(key) + len(value)
 		}
 		return size < bytesPerExport, err

@@ -1,13 +1,72 @@
 package owner
 
 import (
+	"context"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
+
+// The operations that read a table's history.
+var (
+	// History returns the blocks that a range of commits needs beyond those of one version of the table.
+	History = tableStep(7, 0, (*step).history)
+	// Commits returns the first records of a range of commits that have not expired.
+	Commits = fromStore(8, 0, (*Owner).commits)
+	// AtTime returns the commit that was the newest at some time.
+	AtTime = tableStep(9, 0, (*step).atTime)
+	// Inline returns the content of an inline file.
+	Inline = fromStore(10, 0, func(o *Owner, _ context.Context, id manifest.TableID, q InlineRequest) (Content, error) {
+		data, err := o.inline(id, q.File)
+		return Content{data}, err
+	})
+)
+
+// HistoryRequest names a range of commits, both ends included, and the version that the caller has pinned.
+type HistoryRequest struct {
+	Last    int64 `cbor:"Number,omitzero"`
+	First   int64 `cbor:"From,omitzero"`
+	Version int64 `cbor:"Version,omitzero"`
+}
+
+// RetiredBlocks are blocks that have left a table.
+type RetiredBlocks struct {
+	Blocks []manifest.Retired `cbor:"Retired,omitzero"`
+}
+
+// CommitsRequest names a range of commits, both ends included.
+type CommitsRequest struct {
+	Last  int64 `cbor:"Number,omitzero"`
+	First int64 `cbor:"From,omitzero"`
+}
+
+// CommitRecords are the records of some commits, in order.
+type CommitRecords struct {
+	Newest  int64             `cbor:"Number,omitzero"` // the table's newest commit; set only by Commits
+	Commits []manifest.Commit `cbor:"Commits,omitzero"`
+}
+
+// AtTimeRequest is a time in Unix microseconds.
+type AtTimeRequest struct {
+	Time int64 `cbor:"Number,omitzero"`
+}
+
+// CommitNumber is the number of a commit.
+type CommitNumber struct {
+	Commit int64 `cbor:"Number,omitzero"`
+}
+
+// InlineRequest names an inline file.
+type InlineRequest struct {
+	File manifest.FileID `cbor:"File,omitzero"`
+}
+
+// Content is the bytes of an inline file.
+type Content struct {
+	Data []byte `cbor:"Data,omitzero"`
+}
 
 const commitsPerAnswer = 1024
 
@@ -33,13 +92,14 @@ func (o *Owner) commitsAfter(t *manifest.Table, after int64, visit func(*manifes
 	return err
 }
 
-func (o *Owner) commits(q *wire.Request) (r wire.Response, err error) {
-	t, err := o.Head(q.Table)
+func (o *Owner) commits(_ context.Context, id manifest.TableID, q CommitsRequest) (r CommitRecords, err error) {
+	t, err := o.Head(id)
 	if err != nil {
 		return r, err
 	}
-	first, last := max(q.From, t.Oldest), min(q.Number, t.Commit)
-	if r.Number = t.Commit; first > last {
+	first, last := max(q.First, t.Oldest), min(q.Last, t.Commit)
+	r.Newest = t.Commit
+	if first > last {
 		return r, nil
 	}
 	err = scan(o.Store, record.Commit(t.ID, first), record.Commit(t.ID, last+1), func(_ record.Key, c *manifest.Commit) (bool, error) {
@@ -83,8 +143,8 @@ func (o *Owner) newestBy(t *manifest.Table, micros int64) (int64, error) {
 	return low, nil
 }
 
-func (s *step) atTime(t *table) (err error) {
-	state, micros := t.tip, s.q.Number
+func (s *step) atTime(t *table, q AtTimeRequest, a *CommitNumber) (err error) {
+	state, micros := t.tip, q.Time
 	show := func(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.RFC3339Nano) }
 	if micros < state.Created {
 		return fault.NotFoundf("table %q did not exist at %s; it was made at %s", state.Name, show(micros), show(state.Created))
@@ -97,28 +157,27 @@ func (s *step) atTime(t *table) (err error) {
 		return fault.Errorf(fault.ErrExpired, "table %q as of %s has expired; the oldest there is commit %d, of %s",
 			state.Name, show(micros), state.Oldest, show(oldest))
 	}
-	s.r.Number, err = s.newestBy(state, micros)
+	a.Commit, err = s.newestBy(state, micros)
 	return err
 }
 
-// history returns the blocks that some commits need beyond those of one version of their table.
-func (s *step) history(t *table) error {
-	state, q := t.tip, s.q
-	if _, tagged := tagOn(state, q.From); !tagged || q.From != q.Number {
-		if err := state.CheckInHistory(q.From); err != nil {
+func (s *step) history(t *table, q HistoryRequest, a *RetiredBlocks) error {
+	state := t.tip
+	if _, tagged := tagOn(state, q.First); !tagged || q.First != q.Last {
+		if err := state.CheckInHistory(q.First); err != nil {
 			return err
 		}
 	}
-	if q.From >= state.LastRetired {
+	if q.First >= state.LastRetired {
 		return nil
 	}
-	// The caller's pin now keeps the records, so reading them need not hold up other steps.
+	// The caller's pin now keeps the records, so reading them need not delay other steps.
 	s.then = func() error {
-		from, to := record.Retired(state.ID, q.From+1, 0), record.All(state.ID, record.RetiredKind).End()
+		from, to := record.Retired(state.ID, q.First+1, 0), record.All(state.ID, record.RetiredKind).End()
 		return scan(s.Store, from, to, func(key record.Key, blocks *record.Retirement) (bool, error) {
 			for _, r := range *blocks {
-				if key.Number(0) <= q.Version && r.Block.First <= q.Number {
-					s.r.Retired = append(s.r.Retired, r)
+				if key.Number(0) <= q.Version && r.Block.First <= q.Last {
+					a.Blocks = append(a.Blocks, r)
 				}
 			}
 			return true, nil
@@ -127,10 +186,10 @@ func (s *step) history(t *table) error {
 	return nil
 }
 
-func (o *Owner) inline(q *wire.Request) (wire.Response, error) {
-	data, err := o.Store.Get(record.Inline(q.Table, q.File))
+func (o *Owner) inline(id manifest.TableID, file manifest.FileID) ([]byte, error) {
+	data, err := o.Store.Get(record.Inline(id, file))
 	if err == nil && data == nil {
-		err = fault.Corruptf("the timeline has lost the rows of %s", manifest.File{ID: q.File, Kind: manifest.Inline}.Name())
+		err = fault.Corruptf("the timeline has lost the rows of %s", manifest.File{ID: file, Kind: manifest.Inline}.Name())
 	}
-	return wire.Response{Data: data}, err
+	return data, err
 }

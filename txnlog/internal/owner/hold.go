@@ -5,12 +5,11 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
 const longestHold = 2 * time.Second
 
-// hold keeps other commits to a table waiting while a transaction catches up.
+// hold keeps other commits to a table waiting while a transaction catches up with them, so that it cannot starve.
 type hold struct {
 	transaction manifest.FileID
 	ended       context.Context
@@ -23,24 +22,17 @@ func newHold(t *manifest.Transaction) *hold {
 	return h
 }
 
-// takeTurn locks Owner.deciding, once no hold is in the request's way.
-func (o *Owner) takeTurn(ctx context.Context, q *wire.Request) error {
-	for {
-		o.deciding.Lock()
-		t := o.tables()[q.Table]
-		if t == nil || t.hold == nil || q.Op != wire.Write && q.Op != wire.CommitEpoch {
-			return nil
-		}
-		h := t.hold
-		if h.ended.Err() != nil || q.Write != nil && q.Write.Transaction != nil && q.Write.Transaction.ID == h.transaction {
-			t.endHold()
-			return nil
-		}
-		o.deciding.Unlock()
-		if err := o.await(ctx, h.ended.Done()); err != nil {
-			return err
-		}
+// mustWait reports whether another transaction's hold keeps a commit waiting. The step must then do nothing, and is
+// filled again once the hold has ended.
+func (s *step) mustWait(t *table, mine *manifest.Transaction) bool {
+	switch h := t.hold; {
+	case h == nil:
+	case h.ended.Err() != nil || mine != nil && mine.ID == h.transaction:
+		t.endHold()
+	default:
+		s.heldUntil = h.ended.Done()
 	}
+	return s.heldUntil != nil
 }
 
 func (t *table) endHold() {
@@ -48,9 +40,15 @@ func (t *table) endHold() {
 	t.hold = nil
 }
 
-func (s *step) unhold(t *table) error {
-	if t.hold != nil && t.hold.transaction == s.q.File {
+// Unhold ends a transaction's hold, if it has one.
+var Unhold = tableEdit(67, 0, func(_ *step, t *table, q UnholdRequest) error {
+	if t.hold != nil && t.hold.transaction == q.Transaction {
 		t.endHold()
 	}
 	return nil
+})
+
+// UnholdRequest names a transaction.
+type UnholdRequest struct {
+	Transaction manifest.FileID `cbor:"File,omitzero"`
 }

@@ -24,8 +24,8 @@ func (o *Owner) load() error {
 	if err != nil {
 		return err
 	}
-	o.showing.Lock()
-	defer o.showing.Unlock()
+	o.headsMu.Lock()
+	defer o.headsMu.Unlock()
 	for id, t := range o.tables() {
 		fresh := loaded[id]
 		if fresh == nil {

@@ -2,7 +2,6 @@ package owner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -14,7 +13,6 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
 // ErrClosed is the answer of an owner that has done nothing with a request, and is going.
@@ -45,14 +43,14 @@ type Owner struct {
 	lastFlush *flush
 	swept     map[manifest.FileID]bool
 
-	showing     sync.Mutex // guards the heads' changes and what follows
+	headsMu     sync.Mutex // guards the heads' changes and what follows
 	sequence    uint64     // counts those changes
 	edited      signal
 	inlineBytes atomic.Int64
 
-	written atomic.Int64 // since the store last rested
+	written atomic.Int64 // the bytes since the store was last sealed
 	busy    chan struct{}
-	resting sync.WaitGroup
+	sealer  sync.WaitGroup
 }
 
 // New loads the tables of a store, which the owner closes in the end.
@@ -64,14 +62,14 @@ func New(o Options) (*Owner, error) {
 		return nil, err
 	}
 	owner.life, owner.end = context.WithCancel(context.Background())
-	owner.resting.Go(func() { owner.restWhenQuiet(owner.life) })
+	owner.sealer.Go(func() { owner.sealWhenIdle(owner.life) })
 	return owner, nil
 }
 
 // Close ends the requests that are waiting, lets the others finish, and closes the store. It is called once.
 func (o *Owner) Close() {
 	o.end()
-	o.resting.Wait()
+	o.sealer.Wait()
 	o.opened.Lock()
 	defer o.opened.Unlock()
 	o.Store.Close()
@@ -82,82 +80,36 @@ func (o *Owner) closed() bool { return o.life.Err() != nil }
 // InlineBytes returns the size of all tables' live inline blocks.
 func (o *Owner) InlineBytes() int64 { return o.inlineBytes.Load() }
 
-// Answer carries out a request.
-func (o *Owner) Answer(ctx context.Context, q *wire.Request) (wire.Response, error) {
-	r, err := o.answer(ctx, q)
-	if disk.IsFull(err) && !q.Op.Changes() { // another's write has failed the store under this read
-		return o.answer(ctx, q)
-	}
-	for errors.Is(err, errSealed) { // again only if the store fails while the step is filled
-		if err = o.reopen(wire.Write); err == nil {
-			r, err = o.answer(ctx, q)
-		}
-	}
-	return r, err
-}
-
-func (o *Owner) answer(ctx context.Context, q *wire.Request) (wire.Response, error) {
-	switch q.Op {
-	case wire.List:
-		return o.list(), nil
-	case wire.Find:
-		return o.find(q.Name)
-	case wire.Head:
-		return o.update(q)
-	case wire.Wait:
-		return o.wait(ctx, q)
-	case wire.Watch:
-		return o.watch(ctx, q.Cursor)
-	}
-	if err := o.enter(q.Op); err != nil {
-		return wire.Response{}, err
-	}
-	defer o.opened.RUnlock()
-	switch q.Op {
-	case wire.Commits:
-		return o.commits(q)
-	case wire.Inline:
-		return o.inline(q)
-	case wire.Export:
-		return o.export(q)
-	case wire.Verify:
-		return wire.Response{}, o.verify(ctx)
-	default:
-		return o.decide(ctx, q)
-	}
-}
-
-// enter shares the opened lock, once the store is fit for an op.
-func (o *Owner) enter(op wire.Op) error {
+// enter shares the opened lock, once the store is fit for reading or for writing.
+func (o *Owner) enter(write bool) error {
 	o.opened.RLock()
 	if o.closed() {
 		o.opened.RUnlock()
 		return ErrClosed
 	}
-	if o.fit(op) {
+	if o.fit(write) {
 		return nil
 	}
 	o.opened.RUnlock()
-	if err := o.reopen(op); err != nil {
+	if err := o.reopen(write); err != nil {
 		return err
 	}
-	return o.enter(op)
+	return o.enter(write)
 }
 
-// fit reports whether the store can serve an op. Cleaning and sweeping find out for themselves whether they have
-// anything to write, so that an idle lake stays sealed, and a full disk can be swept.
-func (o *Owner) fit(op wire.Op) bool {
-	if op.Changes() && op != wire.Clean && op != wire.Sweep {
+// fit reports whether the store can be read, or written, as it is.
+func (o *Owner) fit(write bool) bool {
+	if write {
 		return !o.stale && o.Store.Writable() && !o.Store.RoomIsBack()
 	}
 	return !o.stale && o.Store.Failed() == nil
 }
 
-// reopen makes the store writable, after a failure or for the first time, and catches up with what it holds.
-func (o *Owner) reopen(op wire.Op) error {
+// reopen makes the store writable, after a failure or for the first time, and catches up with its records.
+func (o *Owner) reopen(write bool) error {
 	o.opened.Lock()
 	defer o.opened.Unlock()
-	if o.closed() || o.fit(op) {
+	if o.closed() || o.fit(write) {
 		return nil
 	}
 	o.stale, o.lastFlush = o.stale || !o.Store.Sealed(), nil
@@ -168,7 +120,7 @@ func (o *Owner) reopen(op wire.Op) error {
 		}
 		o.stale = false
 	}
-	if err != nil && !o.fit(op) {
+	if err != nil && !o.fit(write) {
 		return fmt.Errorf("cannot write to the lake: %w", err)
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
 // errSealed asks for a step to be taken again, with the store open for writing.
@@ -18,8 +17,6 @@ var errSealed = errors.New("the store is not open for writing")
 // applied it has changed nothing.
 type step struct {
 	*Owner
-	q *wire.Request
-	r wire.Response
 
 	batch   *store.Batch
 	bytes   int   // that it sets
@@ -28,6 +25,8 @@ type step struct {
 	made    *table
 	dropped *table
 	then    func() error // runs once the step is durable
+
+	heldUntil <-chan struct{} // set if a transaction's hold keeps the step waiting
 }
 
 // edit is a manifest.Edit with its result.
@@ -89,9 +88,17 @@ func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(e.Features) > 0 {
+		// This comes first, since a tarn of format 1 must never find the edit. It is written again for each feature: an
+		// earlier owner may have died before its sync.
+		if err := s.Store.Declare(store.NewestFormat); err != nil {
+			return nil, err
+		}
+	}
 	id, backlog := state.ID, last.backlog+weight(e)
-	// Storing the state anew once the edits outweigh it bounds the cost of both committing and opening.
-	if backlog > 256+state.Blocks && !s.Store.Cramped() {
+	// Storing the state anew once the edits outweigh it bounds the cost of both committing and opening. A new feature is
+	// stored in the state too, so that a tarn that lacks it refuses the table before it meets an edit that it cannot read.
+	if len(e.Features) > 0 || backlog > 256+state.Blocks && !s.Store.LowOnSpace() {
 		backlog = 0
 		set(s, record.State(id), state)
 		s.deleteRange(record.All(id, record.EditKind), record.Edit(id, e.Version))
@@ -111,8 +118,8 @@ func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 	return state, nil
 }
 
-// simply is edit for a step that needs no more.
-func (s *step) simply(t *table, e manifest.Edit) error {
+// editOnly is edit for a caller that does not need the new version.
+func (s *step) editOnly(t *table, e manifest.Edit) error {
 	_, err := s.edit(t, &e)
 	return err
 }
@@ -121,12 +128,12 @@ func (s *step) simply(t *table, e manifest.Edit) error {
 func (s *step) apply() *flush {
 	s.batch.Apply()
 	s.wrote(s.bytes)
-	s.showing.Lock()
+	s.headsMu.Lock()
 	for _, e := range s.edits {
 		e.table.tip, e.table.backlog = e.state, e.backlog
 		e.table.remember(e.Edit)
 	}
-	s.showing.Unlock()
+	s.headsMu.Unlock()
 	return &flush{done: make(chan struct{})}
 }
 
@@ -139,11 +146,12 @@ func (s *step) finish(f, before *flush) error {
 		<-before.done
 		err = cmp.Or(err, before.err)
 	}
-	if f.err = err; err != nil {
+	f.err = err
+	if err != nil {
 		return fault.Errorf(fault.ErrUncertain, "the timeline failed, so the change is either whole or absent; look before you repeat it: %w", err)
 	}
-	s.showing.Lock()
-	defer s.showing.Unlock()
+	s.headsMu.Lock()
+	defer s.headsMu.Unlock()
 	for _, e := range s.edits {
 		s.show(e.table, e.state)
 	}

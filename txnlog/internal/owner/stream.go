@@ -10,20 +10,50 @@ import (
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 )
 
-func (s *step) openStream(t *table) error {
-	name := s.q.Name
+// The operations on streams.
+var (
+	// OpenStream makes a stream if there is none, fences its earlier writer, and adds to its claims.
+	OpenStream = tableStep(70, needsRoom, (*step).openStream)
+	// CommitEpoch commits every prepared epoch up to one.
+	CommitEpoch = tableStep(71, 0, (*step).commitEpoch)
+	// AbortEpoch gives up one prepared epoch.
+	AbortEpoch = tableEdit(72, 0, (*step).abortEpoch)
+	// DropStream forgets a stream.
+	DropStream = tableEdit(73, 0, (*step).dropStream)
+)
+
+// OpenStreamRequest names a stream, and the groups that it claims.
+type OpenStreamRequest struct {
+	Name  string          `cbor:"Name,omitzero"`
+	Claim schema.GroupSet `cbor:"Groups,omitzero"`
+}
+
+// OpenedStream is a stream's state, with its new fence.
+type OpenedStream struct {
+	Stream manifest.Stream `cbor:"Stream"`
+}
+
+// EpochRequest names an epoch of a stream, for a caller with some fence.
+type EpochRequest struct {
+	Stream string `cbor:"Name,omitzero"`
+	Epoch  int64  `cbor:"Number,omitzero"`
+	Fence  int64  `cbor:"Fence,omitzero"`
+}
+
+func (s *step) openStream(t *table, q OpenStreamRequest, a *OpenedStream) error {
+	name := q.Name
 	if err := schema.CheckName("stream", name); err != nil {
 		return err
 	}
 	if t.tip.View != nil {
 		return errIsView(t.tip)
 	}
-	if err := checkClaims(t.tip, name, s.q.Groups); err != nil {
+	if err := checkClaims(t.tip, name, q.Claim); err != nil {
 		return err
 	}
-	state, err := s.edit(t, &manifest.Edit{Stream: &manifest.StreamEdit{Name: name, Open: true, Claim: s.q.Groups}})
+	state, err := s.edit(t, &manifest.Edit{Stream: &manifest.StreamEdit{Name: name, Open: true, Claim: q.Claim}})
 	if err == nil {
-		s.r.Stream = new(state.Streams[name])
+		a.Stream = state.Streams[name]
 	}
 	return err
 }
@@ -106,10 +136,12 @@ func (s *step) advanceStream(t *manifest.Table, name string, p manifest.Progress
 	if e.Commit == nil && p.State == nil && p.Position == nil {
 		return
 	}
-	if e.Stream = (&manifest.StreamEdit{Name: name, Progress: &p}); e.Commit == nil {
+	e.Stream = &manifest.StreamEdit{Name: name, Progress: &p}
+	if e.Commit == nil {
 		return
 	}
-	if e.Commit.Stream, e.Commit.Epoch = name, p.Epoch; p.Epoch != nil {
+	e.Commit.Stream, e.Commit.Epoch = name, p.Epoch
+	if p.Epoch != nil {
 		set(s, record.EpochOf(t.ID, name, *p.Epoch),
 			&record.Epoch{Epoch: *p.Epoch, Commit: e.Commit.Number, Digest: p.Digest, Previous: t.Streams[name].Epoch})
 	}
@@ -119,65 +151,68 @@ func (s *step) prepareEpoch(t *table, w *manifest.Write) error {
 	if w.Schema != nil || w.Settings != nil || w.Overwrite != nil || w.Transaction != nil {
 		return fault.Invalidf("a prepared epoch must be sure to commit, so it cannot be a transaction, an overwrite or a schema change")
 	}
-	return s.simply(t, manifest.Edit{Stream: &manifest.StreamEdit{
+	return s.editOnly(t, manifest.Edit{Features: t.tip.Lacks(w.Features), Stream: &manifest.StreamEdit{
 		Name: w.Stream.Name, Remove: w.Stream.Epoch,
 		Prepare: &manifest.Prepared{Progress: w.Stream.Progress, Changes: w.Changes, Time: s.Now().UnixMicro()},
 	}})
 }
 
-// standing says where the request's epoch is in its stream.
-func (s *step) standing(t *manifest.Table) (prepared []manifest.Prepared, committed bool, err error) {
-	stream, err := streamOf(t, s.q.Name, s.q.Fence)
+// epochStatus returns the prepared epochs up to the requested one if that is prepared, or else whether it is committed.
+func (s *step) epochStatus(t *manifest.Table, q EpochRequest) (prepared []manifest.Prepared, committed bool, err error) {
+	stream, err := streamOf(t, q.Stream, q.Fence)
 	if err != nil {
 		return nil, false, err
 	}
-	if stream.Epoch != nil && s.q.Number <= *stream.Epoch {
-		_, passedOver, err := s.pastEpoch(t, s.q.Name, s.q.Number)
+	if stream.Epoch != nil && q.Epoch <= *stream.Epoch {
+		_, passedOver, err := s.pastEpoch(t, q.Stream, q.Epoch)
 		return nil, !passedOver, err
 	}
-	at := slices.IndexFunc(stream.Prepared, func(p manifest.Prepared) bool { return *p.Epoch == s.q.Number })
+	at := slices.IndexFunc(stream.Prepared, func(p manifest.Prepared) bool { return *p.Epoch == q.Epoch })
 	return stream.Prepared[:at+1], false, nil
 }
 
-func (s *step) commitEpoch(t *table) error {
+func (s *step) commitEpoch(t *table, q EpochRequest, a *CommitRecords) error {
+	if s.mustWait(t, nil) {
+		return nil
+	}
 	state := t.tip
-	prepared, committed, err := s.standing(state)
+	prepared, committed, err := s.epochStatus(state, q)
 	if err != nil || committed {
 		return err
 	}
 	if len(prepared) == 0 {
-		return fault.NotFoundf("epoch %d of stream %q is neither prepared nor committed; write it again", s.q.Number, s.q.Name)
+		return fault.NotFoundf("epoch %d of stream %q is neither prepared nor committed; write it again", q.Epoch, q.Stream)
 	}
 	for _, p := range prepared {
 		e := &manifest.Edit{Commit: s.newCommit(state, manifest.WriteCommit, &p.Changes), Parts: p.Parts}
-		s.advanceStream(state, s.q.Name, p.Progress, e)
+		s.advanceStream(state, q.Stream, p.Progress, e)
 		e.Stream.Remove = p.Epoch
 		if state, err = s.edit(t, e); err != nil {
 			return err
 		}
-		s.r.Commits = append(s.r.Commits, *e.Commit)
+		a.Commits = append(a.Commits, *e.Commit)
 	}
 	return nil
 }
 
-func (s *step) abortEpoch(t *table) error {
-	prepared, committed, err := s.standing(t.tip)
+func (s *step) abortEpoch(t *table, q EpochRequest) error {
+	prepared, committed, err := s.epochStatus(t.tip, q)
 	switch {
 	case err != nil:
 		return err
 	case committed:
-		return fault.Conflictf("epoch %d of stream %q is committed, and can no longer be aborted", s.q.Number, s.q.Name)
+		return fault.Conflictf("epoch %d of stream %q is committed, and can no longer be aborted", q.Epoch, q.Stream)
 	case len(prepared) == 0:
 		return nil
 	}
-	return s.simply(t, manifest.Edit{Stream: &manifest.StreamEdit{Name: s.q.Name, Remove: new(s.q.Number)}})
+	return s.editOnly(t, manifest.Edit{Stream: &manifest.StreamEdit{Name: q.Stream, Remove: new(q.Epoch)}})
 }
 
-func (s *step) dropStream(t *table) error {
-	if _, err := streamOf(t.tip, s.q.Name, 0); err != nil {
+func (s *step) dropStream(t *table, q Named) error {
+	if _, err := streamOf(t.tip, q.Name, 0); err != nil {
 		return err
 	}
-	epochs := record.Epochs(t.tip.ID, s.q.Name)
+	epochs := record.Epochs(t.tip.ID, q.Name)
 	s.deleteRange(epochs, epochs.End())
-	return s.simply(t, manifest.Edit{Stream: &manifest.StreamEdit{Name: s.q.Name, Drop: true}})
+	return s.editOnly(t, manifest.Edit{Stream: &manifest.StreamEdit{Name: q.Name, Drop: true}})
 }

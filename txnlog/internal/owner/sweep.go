@@ -28,13 +28,13 @@ func (o *Owner) checkUnswept(blocks []manifest.Block) error {
 	return nil
 }
 
-func (s *step) sweep() error {
-	// The files are listed before the survey, so that it has the session of each that is still being written.
-	listed, err := s.listFiles()
+func (s *step) sweep(only manifest.TableID, _ None, a *Cleaned) error {
+	// The files are listed before the sessions are read, so that the session of each that is still being written is among them.
+	listed, err := s.listFiles(only)
 	if err != nil {
 		return err
 	}
-	survey, err := s.Session.Survey()
+	inUse, err := s.Session.InUse()
 	if err != nil {
 		return err
 	}
@@ -44,22 +44,22 @@ func (s *step) sweep() error {
 	var gone []manifest.TableID
 	for id, files := range listed {
 		if t := s.tables()[id]; t != nil {
-			if err := s.keepLeftovers(t.tip, files, survey); err != nil {
+			if err := s.keepLeftovers(t.tip, files, inUse); err != nil {
 				return err
 			}
-		} else if _, pinned := survey.Pin(id); pinned || id >= s.nextTable {
+		} else if _, pinned := inUse.Pinned(id); pinned || id >= s.nextTable {
 			delete(listed, id)
 		} else {
 			s.deleteRange(record.Table(id), record.Table(id).End())
 			gone = append(gone, id)
 		}
 	}
-	s.then = func() error { return cmp.Or(s.removeLeftovers(listed, gone), s.Session.RemoveEndedLocks()) }
-	return s.forgetAnswers(survey)
+	s.then = func() error { return cmp.Or(s.removeLeftovers(listed, gone, a), s.Session.RemoveEndedLocks()) }
+	return s.forgetAnswers(inUse)
 }
 
-// listFiles returns the files in the folder of the request's table, or of every table.
-func (s *step) listFiles() (map[manifest.TableID]map[manifest.FileID]manifest.File, error) {
+// listFiles returns the files in the folder of one table, or with the id 0 of every table.
+func (s *step) listFiles(only manifest.TableID) (map[manifest.TableID]map[manifest.FileID]manifest.File, error) {
 	list := func(dir string) ([]string, error) {
 		names, err := s.FS.List(dir)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -67,7 +67,7 @@ func (s *step) listFiles() (map[manifest.TableID]map[manifest.FileID]manifest.Fi
 		}
 		return names, err
 	}
-	folders, err := list(filepath.Dir(s.q.Table.Dir(s.Lake)))
+	folders, err := list(filepath.Dir(only.Dir(s.Lake)))
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (s *step) listFiles() (map[manifest.TableID]map[manifest.FileID]manifest.Fi
 	for _, folder := range folders {
 		n, err := strconv.ParseUint(folder, 10, 64)
 		id := manifest.TableID(n)
-		if err != nil || s.q.Table != 0 && id != s.q.Table {
+		if err != nil || only != 0 && id != only {
 			continue
 		}
 		names, err := list(id.Dir(s.Lake))
@@ -93,9 +93,9 @@ func (s *step) listFiles() (map[manifest.TableID]map[manifest.FileID]manifest.Fi
 }
 
 // keepLeftovers leaves in files only those that nothing names or will name.
-func (s *step) keepLeftovers(t *manifest.Table, files map[manifest.FileID]manifest.File, survey session.Survey) error {
+func (s *step) keepLeftovers(t *manifest.Table, files map[manifest.FileID]manifest.File, inUse session.InUse) error {
 	for id := range files {
-		if survey.Reserves(id) {
+		if inUse.Reserves(id) {
 			delete(files, id)
 		}
 	}
@@ -108,7 +108,7 @@ func (s *step) keepLeftovers(t *manifest.Table, files map[manifest.FileID]manife
 	return nil
 }
 
-func (s *step) removeLeftovers(listed map[manifest.TableID]map[manifest.FileID]manifest.File, gone []manifest.TableID) (err error) {
+func (s *step) removeLeftovers(listed map[manifest.TableID]map[manifest.FileID]manifest.File, gone []manifest.TableID, a *Cleaned) (err error) {
 	for id, byID := range listed {
 		var files []manifest.File
 		for _, f := range byID {
@@ -117,7 +117,7 @@ func (s *step) removeLeftovers(listed map[manifest.TableID]map[manifest.FileID]m
 			}
 			files = append(files, f)
 		}
-		err = cmp.Or(err, s.removeFiles(id, files))
+		err = cmp.Or(err, s.removeFiles(id, files, a))
 	}
 	for _, id := range gone {
 		err = cmp.Or(err, disk.RemoveAll(s.FS, id.Dir(s.Lake)))
@@ -126,12 +126,12 @@ func (s *step) removeLeftovers(listed map[manifest.TableID]map[manifest.FileID]m
 }
 
 // forgetAnswers deletes what was kept for sessions that have ended. It is not worth unsealing the store for.
-func (s *step) forgetAnswers(survey session.Survey) error {
+func (s *step) forgetAnswers(inUse session.InUse) error {
 	if !s.Store.Writable() {
 		return nil
 	}
 	return s.Store.Scan(record.Answers(), record.Answers().End(), func(key, _ []byte) (bool, error) {
-		if !survey.Alive(uint64(record.Key(key).Number(1))) {
+		if !inUse.Alive(uint64(record.Key(key).Number(1))) {
 			s.delete(key)
 		}
 		return true, nil

@@ -8,8 +8,12 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
+
+// Verify checks the store's checksums, and that each table's records agree.
+var Verify = fromStore(13, slow, func(o *Owner, ctx context.Context, _ manifest.TableID, _ None) (None, error) {
+	return None{}, o.verify(ctx)
+})
 
 func (o *Owner) verify(ctx context.Context) error {
 	// Reading every record checks every block of Pebble's.
@@ -94,7 +98,7 @@ func (o *Owner) verifyFiles(t *manifest.Table) error {
 	}
 	for id, f := range files {
 		if f.Kind == manifest.Inline {
-			if _, err := o.inline(&wire.Request{Table: t.ID, File: id}); err != nil {
+			if _, err := o.inline(t.ID, id); err != nil {
 				return err
 			}
 		}

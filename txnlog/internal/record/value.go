@@ -2,21 +2,26 @@ package record
 
 import (
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
+
+// Pair is one key of the timeline with its value.
+type Pair struct {
+	Key   []byte `cbor:"Key"`
+	Value []byte `cbor:"Value"`
+}
 
 // Epoch is a stream's committed epoch.
 type Epoch struct {
-	Epoch    int64
-	Commit   int64
-	Digest   manifest.Digest
-	Previous *int64 `cbor:",omitzero"` // the stream's epoch before it; those between were passed over
+	Epoch    int64           `cbor:"Epoch"`
+	Commit   int64           `cbor:"Commit"`
+	Digest   manifest.Digest `cbor:"Digest"`
+	Previous *int64          `cbor:"Previous,omitzero"` // the stream's epoch before it; those between were passed over
 }
 
 // Answer is what another process was told, kept in case it has to ask again.
-type Answer struct {
-	N        uint64
-	Response *wire.Response
+type Answer[A any] struct {
+	N        uint64 `cbor:"N"`
+	Response *A     `cbor:"Response"`
 }
 
 // Retirement is blocks that have left a table and are not yet cleaned.
@@ -27,7 +32,8 @@ func (r Retirement) Files() map[manifest.FileID]manifest.File {
 	files := map[manifest.FileID]manifest.File{}
 	for i := range r {
 		b := &r[i].Block
-		if files[b.File.ID] = b.File; b.Bloom.Kind != 0 {
+		files[b.File.ID] = b.File
+		if b.Bloom.Kind != 0 {
 			files[b.Bloom.ID] = b.Bloom
 		}
 	}

@@ -21,18 +21,18 @@ const (
 	lockSuffix    = ".lock"
 )
 
-// holdings is all that one session holds.
-type holdings struct {
+// usage is all that one session has pinned and reserved.
+type usage struct {
 	floor uint64 // its file ids from this one on are reserved
-	pins  map[manifest.TableID]Pin
+	pins  map[manifest.TableID]Bound
 }
 
-// encode lays holdings out as little-endian words: a checksum of the rest, the floor, the count of pins, and
+// encode lays the usage out as little-endian words: a checksum of the rest, the floor, the count of pins, and
 // each pin's table, version and commit.
-func (h holdings) encode() []byte {
-	words := []uint64{0, h.floor, uint64(len(h.pins))}
-	for _, table := range slices.Sorted(maps.Keys(h.pins)) {
-		words = append(words, uint64(table), uint64(h.pins[table].Version), uint64(h.pins[table].Commit))
+func (u usage) encode() []byte {
+	words := []uint64{0, u.floor, uint64(len(u.pins))}
+	for _, table := range slices.Sorted(maps.Keys(u.pins)) {
+		words = append(words, uint64(table), uint64(u.pins[table].Version), uint64(u.pins[table].Commit))
 	}
 	data := make([]byte, 0, 8*len(words))
 	for _, w := range words {
@@ -42,25 +42,25 @@ func (h holdings) encode() []byte {
 	return data
 }
 
-// decodeHoldings reads what encode wrote, and ignores any bytes after it.
-func decodeHoldings(data []byte) (holdings, bool) {
+// decodeUsage reads what encode wrote, and ignores any bytes after it.
+func decodeUsage(data []byte) (usage, bool) {
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(data[8*i:]) }
 	if len(data) < 24 || word(2) >= uint64(len(data)/24) {
-		return holdings{}, false
+		return usage{}, false
 	}
 	words := 3 + 3*int(word(2))
 	if xxhash.Sum64(data[8:8*words]) != word(0) {
-		return holdings{}, false
+		return usage{}, false
 	}
-	h := holdings{floor: word(1), pins: map[manifest.TableID]Pin{}}
+	u := usage{floor: word(1), pins: map[manifest.TableID]Bound{}}
 	for i := 3; i < words; i += 3 {
-		lower(h.pins, Pin{manifest.TableID(word(i)), int64(word(i + 1)), int64(word(i + 2))})
+		lower(u.pins, Bound{manifest.TableID(word(i)), int64(word(i + 1)), int64(word(i + 2))})
 	}
-	return h, true
+	return u, true
 }
 
-// Share starts to mirror the session in a file, as one that does not own the timeline must.
-func (s *Session) Share() error {
+// StartMirror starts to mirror the session in a file, as one that does not own the timeline must.
+func (s *Session) StartMirror() error {
 	if err := s.openFile(); err != nil {
 		return err
 	}
@@ -68,8 +68,8 @@ func (s *Session) Share() error {
 }
 
 func (s *Session) openFile() error {
-	s.sharing.Lock()
-	defer s.sharing.Unlock()
+	s.mirroring.Lock()
+	defer s.mirroring.Unlock()
 	name := fmt.Sprintf("%016x%s", s.ID, sessionSuffix)
 	for s.file == nil {
 		lock, ok, err := s.tryLock(name)
@@ -77,7 +77,7 @@ func (s *Session) openFile() error {
 			return err
 		}
 		if !ok {
-			// A survey found the file before it was locked, and is about to remove it.
+			// The owner found the file before it was locked, and is about to remove it.
 			time.Sleep(time.Millisecond)
 			continue
 		}
@@ -86,19 +86,19 @@ func (s *Session) openFile() error {
 			return errors.Join(err, lock.Close())
 		}
 		s.lock, s.file, s.written = lock, file, nil
-		s.shared.Store(true)
+		s.mirrored.Store(true)
 	}
 	return nil
 }
 
-// Unshare removes the session's file, if it has one.
-func (s *Session) Unshare() error {
-	s.sharing.Lock()
-	defer s.sharing.Unlock()
+// StopMirror removes the session's file, if it has one.
+func (s *Session) StopMirror() error {
+	s.mirroring.Lock()
+	defer s.mirroring.Unlock()
 	if s.file == nil {
 		return nil
 	}
-	s.shared.Store(false)
+	s.mirrored.Store(false)
 	err := errors.Join(s.file.Close(), s.lock.Close())
 	s.file, s.lock = nil, nil
 	return err
@@ -106,12 +106,12 @@ func (s *Session) Unshare() error {
 
 // save brings the session's file, if it has one, up to date.
 func (s *Session) save() error {
-	if !s.shared.Load() {
+	if !s.mirrored.Load() {
 		return nil
 	}
-	s.sharing.Lock()
-	defer s.sharing.Unlock()
-	data := s.holdings().encode()
+	s.mirroring.Lock()
+	defer s.mirroring.Unlock()
+	data := s.usage().encode()
 	if s.file == nil || bytes.Equal(data, s.written) {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (s *Session) save() error {
 	case err == nil:
 		s.written = data
 	case s.written == nil && disk.IsFull(err):
-		// The file is still empty, and so holds everything: reads can go on.
+		// The file is still empty, and so protects everything: reads can go on.
 	default:
 		s.written = []byte{}
 		return err

@@ -31,26 +31,26 @@ type Session struct {
 	nextFile  uint64
 	reserved  map[*Reservation]struct{}
 
-	shared  atomic.Bool
-	sharing sync.Mutex
-	lock    io.Closer
-	file    disk.File
-	written []byte // the file's content
+	mirrored  atomic.Bool
+	mirroring sync.Mutex
+	lock      io.Closer
+	file      disk.File
+	written   []byte // the file's content
 
-	surveying sync.Mutex
+	listing sync.Mutex
 }
 
 // New starts a session. Its id is random, so that starting one writes nothing.
 func New(fsys disk.FS, lake string) *Session {
 	s := &Session{ID: rand.Uint64() | 1<<63, fs: fsys, dir: Dir(lake), nextFile: 1, reserved: map[*Reservation]struct{}{}}
 	for i := range s.shards {
-		s.shards[i].pins = map[Pin]int{}
+		s.shards[i].pins = map[Bound]int{}
 	}
 	return s
 }
 
 // Close ends the session.
-func (s *Session) Close() error { return s.Unshare() }
+func (s *Session) Close() error { return s.StopMirror() }
 
 // TryLock takes a named lock on a table.
 func (s *Session) TryLock(table manifest.TableID, name string) (io.Closer, bool, error) {
@@ -90,7 +90,7 @@ type fileLock struct {
 
 func (l *fileLock) Close() (err error) {
 	l.once.Do(func() {
-		_ = l.fs.Remove(l.path) // one that is left holds nothing, and a sweep removes it
+		_ = l.fs.Remove(l.path) // one that is left locks nothing, and a sweep removes it
 		err = l.lock.Close()
 	})
 	return err

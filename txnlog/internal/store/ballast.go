@@ -21,7 +21,7 @@ const (
 	mostLogged = 3 * memTableSize
 )
 
-// ballast is a file that gives way when the disk fills, so that the timeline can still record a cleaning. After
+// ballast is a file that is shortened when the disk fills, so that the timeline can still record a cleaning. After
 // a crash Pebble has to turn its logs into a table file first, so the ballast grows with those.
 type ballast struct {
 	fs      disk.FS
@@ -56,7 +56,8 @@ func (b *ballast) cut(bytes, keep int64) bool {
 		return false
 	}
 	f, err := b.fs.OpenWrite(b.path)
-	if b.size = 0; err != nil {
+	b.size = 0
+	if err != nil {
 		return disk.IsReadOnly(err) && b.fs.Remove(b.path) == nil // it is another user's
 	}
 	return errors.Join(f.Truncate(max(info.Size()-bytes, keep)), f.Close()) == nil

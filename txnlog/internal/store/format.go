@@ -12,8 +12,12 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 )
 
-// Format is the version of the lake's layout and of the timeline's records.
-const Format = 1
+// A lake's format is the version of its layout and of the timeline's records. It is 1 until a table uses a
+// manifest.Feature.
+const (
+	FirstFormat  = 1
+	NewestFormat = 2
+)
 
 const formatText = "tarn lake, format %d\n"
 
@@ -27,27 +31,31 @@ func formatPath(lake string) string { return filepath.Join(Dir(lake), "format") 
 
 // Exists reports whether a folder is a lake, and refuses one of a newer format.
 func Exists(fsys disk.FS, lake string) (bool, error) {
-	text, err := readSigned(fsys, formatPath(lake))
+	_, err := readFormat(fsys, lake)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		if !hasTables(fsys, lake) {
 			return false, nil
 		}
 		// Another process may have made the lake meanwhile.
-		if text, err = readSigned(fsys, formatPath(lake)); errors.Is(err, fs.ErrNotExist) {
+		if _, err = readFormat(fsys, lake); errors.Is(err, fs.ErrNotExist) {
 			err = fault.Corruptf("%s is missing: the folder is a backup that was cut off, or else a lake to restore from a backup", formatPath(lake))
 		}
 	}
+	return err == nil, err
+}
+
+func readFormat(fsys disk.FS, lake string) (format int, _ error) {
+	text, err := readSigned(fsys, formatPath(lake))
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	var format int
 	if _, err := fmt.Sscanf(text, formatText, &format); err != nil {
-		return false, damaged(formatPath(lake))
+		return 0, damaged(formatPath(lake))
 	}
-	if format > Format {
-		return false, fault.Invalidf("the lake in %s has format %d, and this tarn reads up to format %d; use a newer tarn", lake, format, Format)
+	if format > NewestFormat {
+		return 0, fault.Invalidf("the lake in %s has format %d, and this tarn reads up to format %d; use a newer tarn", lake, format, NewestFormat)
 	}
-	return true, nil
+	return format, nil
 }
 
 // hasTables reports whether a folder has the data of a lake, which a new timeline would take for leftovers.
@@ -61,11 +69,17 @@ func hasTables(fsys disk.FS, lake string) bool {
 	return false
 }
 
-// Declare makes a folder with a new store into a lake.
-func (s *Store) Declare() error {
-	lake := filepath.Dir(s.dir)
-	if err := disk.WriteFile(s.fs, formatPath(lake), signed(fmt.Appendf(nil, formatText, Format))); err != nil {
+// Declare durably gives the lake a format. That makes a folder with a new store into a lake.
+func (s *Store) Declare(format int) error {
+	if err := disk.WriteFile(s.fs, formatPath(filepath.Dir(s.dir)), signed(fmt.Appendf(nil, formatText, format))); err != nil {
 		return err
 	}
-	return s.fs.SyncDir(s.dir)
+	if err := s.fs.SyncDir(s.dir); err != nil {
+		return err
+	}
+	s.format.Store(int32(format))
+	return nil
 }
+
+// Format returns the lake's format.
+func (s *Store) Format() int { return int(s.format.Load()) }

@@ -10,17 +10,17 @@ import (
 
 const memTableSize = 8 << 20
 
-func options(g *gate, logger *slog.Logger, m mode) *pebble.Options {
+func options(v *failStopFS, logger *slog.Logger, m mode) *pebble.Options {
 	o := &pebble.Options{
-		FS:                 g,
+		FS:                 v,
 		ReadOnly:           m == reading,
 		ErrorIfNotExists:   m != creating,
 		FormatMajorVersion: pebble.FormatTableFormatV6, // the first whose footers have a checksum
-		Logger:             pebbleLogger{g, logger},
+		Logger:             pebbleLogger{v, logger},
 		EventListener: &pebble.EventListener{
 			// The read that met the damage reports it. The default would end the process.
 			DataCorruption:  func(info pebble.DataCorruptionInfo) { logger.Error("the timeline is damaged", "file", info.Path) },
-			BackgroundError: func(err error) { g.fail(err) },
+			BackgroundError: func(err error) { v.fail(err) },
 		},
 		CacheSize: 2 << 20,
 		// Most small commits are merged into a file and deleted while they are still in the memtable.
@@ -29,16 +29,15 @@ func options(g *gate, logger *slog.Logger, m mode) *pebble.Options {
 		L0StopWritesThreshold: math.MaxInt32, // without compactions, a stop would be for ever
 		DisableTableStats:     true,
 
-		DisableAutomaticCompactions: m == sparing,
+		DisableAutomaticCompactions: m == writingOnly,
+		DisableConsistencyCheck:     m == reading, // checkTableFiles does the same, and names the file
 	}
-	// The default scheduler adds only a timer for limits that change, and Open leaks its goroutine when it fails.
-	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	return o
 }
 
 type pebbleLogger struct {
-	gate   *gate
+	vfs    *failStopFS
 	logger *slog.Logger
 }
 
@@ -48,4 +47,4 @@ func (l pebbleLogger) Errorf(format string, args ...any) {
 	l.logger.Warn("timeline: " + fmt.Sprintf(format, args...))
 }
 
-func (l pebbleLogger) Fatalf(format string, args ...any) { l.gate.fail(fmt.Errorf(format, args...)) }
+func (l pebbleLogger) Fatalf(format string, args ...any) { l.vfs.fail(fmt.Errorf(format, args...)) }

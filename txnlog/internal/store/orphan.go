@@ -10,7 +10,7 @@ import (
 )
 
 // removeOrphans removes the table files that the manifest does not name: what a flush or a compaction that was cut
-// off wrote, or replaced. They may hold the ballast's room, and Pebble would free it only after the flush that needs it.
+// off wrote, or replaced. They may take up the ballast's room, and Pebble would free it only after the flush that needs it.
 func (s *Store) removeOrphans() error {
 	names, err := s.fs.List(s.dir)
 	if err != nil {
@@ -45,15 +45,8 @@ func (s *Store) unnamed(names []string) ([]string, error) {
 		return nil, err
 	}
 	defer s.closeDB()
-	levels, err := s.db.SSTables()
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	named := map[string]bool{}
-	for _, table := range slices.Concat(levels...) {
-		named[table.BackingSSTNum.String()+".sst"] = true
-	}
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return named[name] || !strings.HasSuffix(name, ".sst") }), nil
+	named, err := s.tableFiles()
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return named[name] != 0 || !strings.HasSuffix(name, ".sst") }), err
 }
 
 // rewrite makes a file durable as it reads now. A sync alone would pass over the bytes whose first sync failed.

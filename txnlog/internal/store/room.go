@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"math"
 	"path/filepath"
 	"strings"
@@ -10,20 +11,21 @@ import (
 // CheckRoom refuses while the disk is so full that only what frees space should be written.
 func (s *Store) CheckRoom() error { return s.ballast.ensure() }
 
-// Cramped reports whether the disk has no room for a second copy of the records. To rewrite them could then take the
+// LowOnSpace reports whether the disk has no room for a second copy of the records. To rewrite them could then take the
 // ballast and fail the store, under the very cleaning that would make room.
-func (s *Store) Cramped() bool { return s.spare() < leastBallast }
+func (s *Store) LowOnSpace() bool { return s.spare() < leastBallast }
 
-// RoomIsBack reports whether the store was opened cramped, and would compact itself again if it were reopened. It
-// asks for more room than Cramped does, since reopening takes some.
-func (s *Store) RoomIsBack() bool { return s.mode == sparing && s.spare() >= 2*leastBallast }
+// RoomIsBack reports whether the store was opened low on space, and would compact itself again if it were reopened. It
+// asks for more room than LowOnSpace does, since reopening takes some.
+func (s *Store) RoomIsBack() bool { return s.mode == writingOnly && s.spare() >= 2*leastBallast }
 
-// wary is how long a write that found no room outweighs what the disk says, which knows of no quota.
-const wary = 10 * time.Second
+// fullDiskGrace is how long after a write found no room the disk counts as full, whatever statfs reports: that knows of
+// no quota.
+const fullDiskGrace = 10 * time.Second
 
 // spare returns the room that a second copy of the records would leave.
 func (s *Store) spare() int64 {
-	if time.Since(s.foundFull) < wary {
+	if time.Since(s.foundFull) < fullDiskGrace {
 		return 0
 	}
 	room, err := s.fs.Room(s.dir)
@@ -40,4 +42,13 @@ func (s *Store) spare() int64 {
 		}
 	}
 	return room
+}
+
+// Compact rewrites a writable store without its deleted records, unless it is low on space or has more than the
+// given bytes.
+func (s *Store) Compact(ctx context.Context, most int64) {
+	s.vfs.fail(s.db.Flush())
+	if s.Writable() && !s.LowOnSpace() && s.db.Metrics().Total().TablesSize <= most {
+		_ = s.db.Compact(ctx, []byte{0}, []byte{0xff}, false) // a failure of the disk shows in Failed
+	}
 }

@@ -51,8 +51,8 @@ func (s *Store) sealLine(name string) (string, error) {
 	return fmt.Sprintf("%s %d %016x\n", name, len(data), xxhash.Sum64(data)), err
 }
 
-// seal vouches for the files of a store that was flushed and closed. Its logs are empty by then, and are removed.
-func (s *Store) seal() error {
+// writeSeal vouches for the files of a store that was flushed and closed. Its logs are empty by then, and are removed.
+func (s *Store) writeSeal() error {
 	names, err := s.fs.List(s.dir)
 	if err != nil {
 		return err
@@ -105,11 +105,21 @@ func (s *Store) checkSeal() (bool, error) {
 	return true, nil
 }
 
-// unseal removes the seal. That needs no sync: Pebble only adds files until it switches manifests, and the gate
+// unseal removes the seal. That needs no sync: Pebble only adds files until it switches manifests, and failStopFS
 // syncs the folder before that.
 func (s *Store) unseal() error {
 	if err := s.fs.Remove(filepath.Join(s.dir, sealName)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
+}
+
+// Seal closes a writable store, which frees the space of its logs, and opens it again for reading. It must not run
+// beside any other call.
+func (s *Store) Seal() {
+	s.Close()
+	if s.Failed() == nil {
+		s.sealed, _ = s.checkSeal() // without a seal it is taken to have crashed, which is safe
+		_ = s.open(reading)         // its failure shows in Failed
+	}
 }

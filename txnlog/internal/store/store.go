@@ -1,12 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"path/filepath"
-	"regexp"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -22,9 +25,10 @@ type Store struct {
 	logger  *slog.Logger
 	ballast ballast
 	tally   tally
+	format  atomic.Int32
 
 	db        *pebble.DB // nil if even reading failed
-	gate      *gate
+	vfs       *failStopFS
 	mode      mode
 	sealed    bool
 	foundFull time.Time // when the store last failed for want of room
@@ -34,8 +38,8 @@ type Store struct {
 type mode int
 
 const (
-	reading mode = iota
-	sparing      // writing, without compactions
+	reading     mode = iota
+	writingOnly      // writing, without compactions
 	writing
 	creating
 )
@@ -57,7 +61,8 @@ func Create(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	first := s.NewBatch()
 	first.Apply()
 	_ = first.Wait() // its failure shows in Failed
-	if s.gate.fail(s.db.Flush()); s.Failed() != nil {
+	s.vfs.fail(s.db.Flush())
+	if s.Failed() != nil {
 		s.closeDB()
 		return nil, s.explain(s.Failed())
 	}
@@ -67,7 +72,11 @@ func Create(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 // Open opens the store of a lake that the caller has locked.
 func Open(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	s := newStore(fsys, lake, logger)
-	var err error
+	format, err := readFormat(fsys, lake)
+	if err != nil {
+		return nil, err
+	}
+	s.format.Store(int32(format))
 	if s.sealed, err = s.checkSeal(); err == nil && !s.sealed {
 		err = s.checkUnsealed()
 	}
@@ -93,7 +102,7 @@ func (s *Store) Writable() bool { return s.mode != reading && s.Failed() == nil 
 func (s *Store) Sealed() bool { return s.sealed }
 
 // Failed returns what stopped the store. Until it is reopened, it can then neither be read nor written.
-func (s *Store) Failed() error { return s.gate.failed() }
+func (s *Store) Failed() error { return s.vfs.failed() }
 
 // Reopen opens the store anew for writing. If that fails, it is left open for reading where it can be.
 func (s *Store) Reopen() error {
@@ -113,8 +122,8 @@ func (s *Store) resume() error {
 			return err
 		}
 	}
-	if s.Cramped() {
-		return s.openForWriting(sparing)
+	if s.LowOnSpace() {
+		return s.openForWriting(writingOnly)
 	}
 	return s.openForWriting(writing)
 }
@@ -129,19 +138,22 @@ func (s *Store) openForWriting(m mode) error {
 }
 
 func (s *Store) open(m mode) error {
-	s.gate = &gate{fs: s.fs, dir: s.dir, ballast: &s.ballast}
-	db, err := openPebble(s.dir, options(s.gate, s.logger, m))
+	s.vfs = &failStopFS{fs: s.fs, dir: s.dir, ballast: &s.ballast}
+	db, err := openPebble(s.dir, options(s.vfs, s.logger, m))
 	s.db, s.mode = db, m
 	if failure := s.Failed(); failure != nil {
 		err = failure
 	}
 	if err != nil {
 		err = s.explain(err)
-	} else {
+	} else if m == reading {
+		err = s.checkTableFiles()
+	}
+	if err == nil {
 		err = s.checkTally()
 	}
 	if err != nil {
-		s.gate.fail(err)
+		s.vfs.fail(err)
 		s.closeDB()
 	}
 	return err
@@ -157,16 +169,38 @@ func openPebble(dir string, o *pebble.Options) (db *pebble.DB, err error) {
 	return pebble.Open(dir, o)
 }
 
-// tableNumber finds the table file that Pebble, as it opens, says is missing or of the wrong size.
-var tableNumber = regexp.MustCompile(`^L[0-9]: ([0-9]+): `)
+// checkTableFiles refuses a store that lacks a table file of its manifest, or has one of another size.
+func (s *Store) checkTableFiles() error {
+	sizes, err := s.tableFiles()
+	for _, name := range slices.Sorted(maps.Keys(sizes)) {
+		path := filepath.Join(s.dir, name)
+		if info, err := s.fs.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() != sizes[name] {
+			return damaged(path)
+		} else if err != nil {
+			return s.explain(err)
+		}
+	}
+	return err
+}
+
+// tableFiles returns the size of each table file that the manifest names.
+func (s *Store) tableFiles() (map[string]int64, error) {
+	levels, err := s.db.SSTables()
+	if err != nil {
+		// One is missing, and only a read that meets it gives its path.
+		return nil, cmp.Or(s.Scan(nil, nil, func(_, _ []byte) (bool, error) { return true, nil }), s.explain(err))
+	}
+	sizes := map[string]int64{}
+	for _, table := range slices.Concat(levels...) {
+		sizes[table.BackingSSTNum.String()+".sst"] = int64(table.Size)
+	}
+	return sizes, nil
+}
 
 // explain classes an error of Pebble's.
 func (s *Store) explain(err error) error {
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil && info.Path != "" {
 		return damaged(info.Path)
-	}
-	if found := tableNumber.FindStringSubmatch(err.Error()); found != nil && !errors.As(err, new(*fs.PathError)) {
-		return damaged(filepath.Join(s.dir, found[1]+".sst"))
 	}
 	if pebble.IsCorruptionError(err) || errors.Is(err, pebble.ErrCorruption) || errors.Is(err, pebble.ErrDBDoesNotExist) ||
 		errors.Is(err, fs.ErrNotExist) {
@@ -177,12 +211,12 @@ func (s *Store) explain(err error) error {
 
 func (s *Store) closeDB() {
 	if s.db != nil {
-		s.gate.fail(s.db.Close())
+		s.vfs.fail(s.db.Close())
 	}
 	if disk.IsFull(s.Failed()) {
 		s.foundFull = time.Now()
 	}
-	s.gate.close()
+	s.vfs.close()
 	s.tally.close()
 	s.db, s.mode = nil, reading
 }
@@ -194,12 +228,12 @@ func (s *Store) Close() {
 		s.closeDB()
 		return
 	}
-	s.gate.fail(s.db.Flush())
+	s.vfs.fail(s.db.Flush())
 	s.closeDB()
 	err := s.Failed()
 	if err == nil {
 		s.ballast.shrink()
-		err = s.ballast.retry(s.seal)
+		err = s.ballast.retry(s.writeSeal)
 	}
 	if err != nil {
 		s.logger.Warn("the timeline was closed without its seal", "error", err)

@@ -83,7 +83,8 @@ func (c chunks) at(offset int) (size int, starts bool) {
 	}
 	place := rest[6] - 1 // in its record: all of it, or the first, a middle or the last chunk
 	if c.header == logHeader {
-		if place -= 8; binary.LittleEndian.Uint32(rest[7:]) != c.log {
+		place -= 8
+		if binary.LittleEndian.Uint32(rest[7:]) != c.log {
 			return 0, false
 		}
 	}
@@ -124,11 +125,13 @@ func (c chunks) wasSynced(bad int) bool {
 			continue
 		case c.header == logHeader:
 			synced := binary.LittleEndian.Uint64(c.data[offset+11:])
-			if counts[synced] = true; synced > uint64(bad) || len(counts) > 2 {
+			counts[synced] = true
+			if synced > uint64(bad) || len(counts) > 2 {
 				return true
 			}
 		case starts:
-			if records++; records > 1 {
+			records++
+			if records > 1 {
 				return true
 			}
 		}

@@ -32,18 +32,13 @@ type connection struct {
 }
 
 // Call sends a request and returns its answer. A silent owner is os.ErrDeadlineExceeded.
-func (c *Client) Call(ctx context.Context, q *Request) (*Response, error) {
-	q.Patience = c.Timeout / 4
-	frame, err := encode(q)
-	if err != nil {
-		return nil, errors.Join(ErrUnsent, err)
-	}
+func (c *Client) Call(ctx context.Context, request []byte) ([]byte, error) {
 	conn, err := c.take()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsent, err)
 	}
 	unwatch := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	r, err := c.exchange(conn, frame)
+	r, err := c.exchange(conn, request)
 	if unwatch() && err == nil {
 		c.put(conn)
 		return r, nil
@@ -56,15 +51,15 @@ func (c *Client) Call(ctx context.Context, q *Request) (*Response, error) {
 	return nil, err
 }
 
-func (c *Client) exchange(conn *connection, frame []byte) (*Response, error) {
+func (c *Client) exchange(conn *connection, request []byte) ([]byte, error) {
 	if err := conn.SetDeadline(time.Now().Add(c.Timeout)); err != nil {
 		return nil, err
 	}
-	if _, err := conn.Write(frame); err != nil {
+	if _, err := conn.Write(frame(request)); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsent, err)
 	}
 	for {
-		if r, err := receive[Response](conn.in); r != nil || err != nil {
+		if r, err := receive(conn.in); r != nil || err != nil {
 			return r, err
 		}
 		if err := conn.SetDeadline(time.Now().Add(c.Timeout)); err != nil {

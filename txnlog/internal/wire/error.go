@@ -16,8 +16,8 @@ var classes = [...]error{
 
 // Error is an error on its way across the socket.
 type Error struct {
-	Message string
-	Classes uint32
+	Message string `cbor:"Message"`
+	Classes uint32 `cbor:"Classes"`
 }
 
 // NewError keeps the message and the classes of err.

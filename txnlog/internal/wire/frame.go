@@ -8,8 +8,6 @@ import (
 	"io"
 
 	"github.com/cespare/xxhash/v2"
-
-	"github.com/tarnlake/tarn/internal/manifest"
 )
 
 // A frame is a version byte, the payload's length (4 bytes) and checksum (8), and the payload. One with no
@@ -23,24 +21,13 @@ const (
 // ErrProtocol is a frame that repeating the request would not mend.
 var ErrProtocol = errors.New("a message between processes cannot be understood")
 
-func appendFrame(dst, payload []byte) []byte {
-	dst = binary.LittleEndian.AppendUint32(append(dst, version), uint32(len(payload)))
+func frame(payload []byte) []byte {
+	dst := binary.LittleEndian.AppendUint32(append(make([]byte, 0, headerSize+len(payload)), version), uint32(len(payload)))
 	return append(binary.LittleEndian.AppendUint64(dst, xxhash.Sum64(payload)), payload...)
 }
 
-func encode[T Request | Response](message *T) ([]byte, error) {
-	payload, err := manifest.Encode(message)
-	if err == nil && len(payload) > maxPayload {
-		err = fmt.Errorf("it has %d bytes, and the limit is %d", len(payload), maxPayload)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrProtocol, err)
-	}
-	return appendFrame(make([]byte, 0, headerSize+len(payload)), payload), nil
-}
-
-// receive reads one frame. It returns nil for a sign of life.
-func receive[T Request | Response](r io.Reader) (*T, error) {
+// receive reads one frame, and returns its payload. That is empty for a sign of life.
+func receive(r io.Reader) ([]byte, error) {
 	var header [headerSize]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return nil, err
@@ -60,9 +47,5 @@ func receive[T Request | Response](r io.Reader) (*T, error) {
 	if xxhash.Sum64(payload.Bytes()) != binary.LittleEndian.Uint64(header[5:]) {
 		return nil, fmt.Errorf("%w: its checksum is wrong", ErrProtocol)
 	}
-	message, err := manifest.Decode[T](payload.Bytes())
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrProtocol, err)
-	}
-	return message, nil
+	return payload.Bytes(), nil
 }

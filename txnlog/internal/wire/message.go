@@ -1,117 +1,66 @@
 package wire
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// Op is what a request asks for. The numbers cross the socket.
-type Op uint8
-
-// The ops that only read, with the fields of Request that each uses beside Table.
-const (
-	List Op = iota + 1
-	Find    // Name
-	Head    // Version
-	Heads
-	Wait    // Version, Number
-	Watch   // Cursor
-	History // Version, From, Number
-	Commits // From, Number
-	AtTime  // Number
-	Inline  // File
-	Holders
-	Export // Version, Number, Key
-	Verify
-)
-
-// The ops that change something.
-const (
-	Create Op = iota + 64 // Spec
-	Drop
-	Write        // Write
-	Unhold       // File
-	Install      // Rewrites
-	SetBuckets   // From, Number
-	OpenStream   // Name, Groups
-	CommitEpoch  // Name, Fence, Number
-	AbortEpoch   // Name, Fence, Number
-	DropStream   // Name
-	AddTag       // Name, Number
-	DropTag      // Name
-	AddConsumer  // Name, Number
-	Ack          // Name, Number
-	DropConsumer // Name
-	Publish      // Publication
-	Fail         // Name, which is the message
-	Clean        // Retain
-	Sweep
-)
-
-// Changes reports whether the op may change the timeline.
-func (o Op) Changes() bool { return o >= Create }
-
-// Slow reports whether the op may take any time in a healthy owner.
-func (o Op) Slow() bool {
-	return o == Wait || o == Watch || o == Verify || o == Clean || o == Sweep || o == Drop
-}
-
-// Request is one call to the owner.
-type Request struct {
-	Op    Op
-	ID    RequestID        `cbor:",omitzero"`
-	Table manifest.TableID `cbor:",omitzero"`
-
-	Name        string                `cbor:",omitzero"`
-	Number      int64                 `cbor:",omitzero"`
-	From        int64                 `cbor:",omitzero"`
-	Version     int64                 `cbor:",omitzero"` // of the table as the caller has it; 0 if it has none
-	Fence       int64                 `cbor:",omitzero"`
-	Groups      schema.GroupSet       `cbor:",omitzero"`
-	File        manifest.FileID       `cbor:",omitzero"`
-	Key         []byte                `cbor:",omitzero"`
-	Cursor      Cursor                `cbor:",omitzero"`
-	Patience    time.Duration         `cbor:",omitzero"` // how often the caller wants a sign of life during a slow op
-	Retain      *time.Duration        `cbor:",omitzero"`
-	Spec        *manifest.Table       `cbor:",omitzero"`
-	Write       *manifest.Write       `cbor:",omitzero"`
-	Rewrites    []manifest.Rewrite    `cbor:",omitzero"`
-	Publication *manifest.Publication `cbor:",omitzero"`
+// Header is what every request has, beside the fields of its operation.
+type Header struct {
+	Op       uint8            `cbor:"Op"`
+	ID       RequestID        `cbor:"ID,omitzero"`
+	Table    manifest.TableID `cbor:"Table,omitzero"`
+	Patience time.Duration    `cbor:"Patience,omitzero"` // how often the caller wants a sign of life during a slow operation
+	Format   int              `cbor:"Format,omitzero"`   // the newest lake format that the caller reads; 0 is 1
 }
 
 // RequestID names a changing request from another process. A session has one request at a time in each slot,
 // so the owner need remember only the last answer for each.
-type RequestID struct{ Session, Slot, N uint64 }
-
-// Cursor is a place in one owner's sequence of edits.
-type Cursor struct{ Owner, Seq uint64 }
-
-// Response is the owner's answer.
-type Response struct {
-	Error       *Error `cbor:",omitzero"`
-	InlineBytes int64  `cbor:",omitzero"` // the lake's total
-
-	// State or Edits bring the caller's copy of the table up to date.
-	State *manifest.Table  `cbor:",omitzero"`
-	Edits []*manifest.Edit `cbor:",omitzero"`
-
-	Table    manifest.TableID            `cbor:",omitzero"`
-	Tables   []manifest.TableID          `cbor:",omitzero"`
-	Names    map[string]manifest.TableID `cbor:",omitzero"`
-	States   []*manifest.Table           `cbor:",omitzero"`
-	Number   int64                       `cbor:",omitzero"`
-	Cursor   Cursor                      `cbor:",omitzero"`
-	Data     []byte                      `cbor:",omitzero"`
-	Records  []Record                    `cbor:",omitzero"`
-	Outcome  *manifest.Outcome           `cbor:",omitzero"`
-	Stream   *manifest.Stream            `cbor:",omitzero"`
-	Commits  []manifest.Commit           `cbor:",omitzero"`
-	Retired  []manifest.Retired          `cbor:",omitzero"`
-	Applied  []bool                      `cbor:",omitzero"`
-	Cleaning manifest.Cleaning           `cbor:",omitzero"`
+type RequestID struct {
+	Session uint64 `cbor:"Session"`
+	Slot    uint64 `cbor:"Slot"`
+	N       uint64 `cbor:"N"`
 }
 
-// Record is one key of the timeline with its value.
-type Record struct{ Key, Value []byte }
+// Status is what every answer has, beside the fields of its operation.
+type Status struct {
+	Error       *Error `cbor:"Error,omitzero"`
+	InlineBytes int64  `cbor:"InlineBytes,omitzero"` // the lake's total
+}
+
+// emptyMap is the first byte of a CBOR map. Up to 23 entries are counted in that same byte.
+const emptyMap = 0xa0
+
+// Encode returns a message: one CBOR map with the fields of two structs, which have fewer than 24 together.
+func Encode[H Header | Status, B any](head H, body B) ([]byte, error) {
+	message, err := manifest.Encode(&head)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrProtocol, err)
+	}
+	rest, err := manifest.Encode(&body)
+	if err == nil && len(message)+len(rest) > maxPayload {
+		err = fmt.Errorf("it has %d bytes, and the limit is %d", len(message)+len(rest), maxPayload)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrProtocol, err)
+	}
+	message[0] += rest[0] - emptyMap
+	return append(message, rest[1:]...), nil
+}
+
+// Decode returns those fields of a message that a struct has.
+func Decode[T any](message []byte) (part T, err error) {
+	decoded, err := manifest.Decode[T](message)
+	if err != nil {
+		return part, fmt.Errorf("%w: %w", ErrProtocol, err)
+	}
+	return *decoded, nil
+}
+
+// Refusal returns the answer that is only an error.
+func Refusal(err error) []byte {
+	message, _ := Encode(Status{Error: NewError(err)}, struct{}{}) // text and a number always encode
+	return message
+}

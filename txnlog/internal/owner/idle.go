@@ -5,16 +5,16 @@ import (
 	"time"
 )
 
-// A store that has taken many small commits keeps tens of MiB of logs and deleted records. Once it goes quiet it
-// is put to rest, which costs the next change some milliseconds; restBytes keeps that rare.
+// A store that has taken many small commits keeps tens of MiB of logs and deleted records. Once it is idle it is
+// compacted and sealed, which costs the next change some milliseconds; sealAfterBytes keeps that rare.
 const (
-	restAfter = 2 * time.Second
-	restBytes = 1 << 20
+	idleAfter      = 2 * time.Second
+	sealAfterBytes = 1 << 20
 )
 
 // wrote notes that the store has taken more bytes.
 func (o *Owner) wrote(bytes int) {
-	if o.written.Add(int64(bytes)) >= restBytes {
+	if o.written.Add(int64(bytes)) >= sealAfterBytes {
 		select {
 		case o.busy <- struct{}{}:
 		default:
@@ -22,23 +22,24 @@ func (o *Owner) wrote(bytes int) {
 	}
 }
 
-func (o *Owner) restWhenQuiet(ctx context.Context) {
+func (o *Owner) sealWhenIdle(ctx context.Context) {
 	var quiet <-chan time.Time
 	for busy := o.busy; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-busy:
-			busy, quiet = nil, time.After(restAfter)
+			busy, quiet = nil, time.After(idleAfter)
 		case <-quiet:
-			if busy, quiet = o.busy, nil; len(o.busy) == 0 {
-				o.rest(ctx)
+			busy, quiet = o.busy, nil
+			if len(o.busy) == 0 {
+				o.seal(ctx)
 			}
 		}
 	}
 }
 
-func (o *Owner) rest(ctx context.Context) {
+func (o *Owner) seal(ctx context.Context) {
 	written := o.written.Load()
 	o.opened.RLock()
 	if o.Store.Writable() {
@@ -48,6 +49,6 @@ func (o *Owner) rest(ctx context.Context) {
 	o.opened.Lock()
 	defer o.opened.Unlock()
 	if o.Store.Writable() && o.written.CompareAndSwap(written, 0) {
-		o.Store.Rest()
+		o.Store.Seal()
 	}
 }

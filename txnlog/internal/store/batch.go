@@ -63,7 +63,7 @@ func (b *Batch) Delete(key []byte) { _ = b.batch.Delete(key, nil) }
 // DeleteRange removes the keys in [from, to).
 func (b *Batch) DeleteRange(from, to []byte) { _ = b.batch.DeleteRange(from, to, nil) }
 
-// longRun is the least number of keys that is worth a range's mark, which slows every read until it is compacted.
+// longRun is the least number of keys that is worth a range tombstone, which slows every read until it is compacted.
 const longRun = 64
 
 // DeleteAll removes keys, which it sorts. Neighbours in the store go as one range, so that the batch stays small
@@ -106,13 +106,13 @@ func (s *Store) neighbours(keys [][]byte) (n int, err error) {
 // It must not run beside another Apply.
 func (b *Batch) Apply() {
 	b.store.tally.number(b)
-	b.store.gate.fail(b.store.db.ApplyNoSyncWait(b.batch, pebble.Sync))
+	b.store.vfs.fail(b.store.db.ApplyNoSyncWait(b.batch, pebble.Sync))
 }
 
 // Wait ends an applied batch. It returns once the batch is durable, or else leaves open whether it is. Batches
 // that wait at the same time share one fsync.
 func (b *Batch) Wait() error {
-	b.store.gate.fail(b.batch.SyncWait())
+	b.store.vfs.fail(b.batch.SyncWait())
 	_ = b.batch.Close()
 	err := b.store.Failed()
 	if err == nil {

@@ -11,19 +11,20 @@ import (
 	"github.com/tarnlake/tarn/internal/disk"
 )
 
-// file is an open file or folder behind a gate.
+// file is an open file or folder of a failStopFS.
 type file struct {
-	gate    *gate
+	vfs     *failStopFS
 	name    string
 	isDir   bool
 	written bool
-	file    disk.File // nil for a folder, and for a file that was only pretended
+	file    disk.File // nil for a folder, and for a file that was made after a failure
 	offset  int64
 }
 
 func (f *file) Read(p []byte) (int, error) {
 	n, err := f.ReadAt(p, f.offset)
-	if f.offset += int64(n); n > 0 && errors.Is(err, io.EOF) {
+	f.offset += int64(n)
+	if n > 0 && errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return n, err
@@ -43,9 +44,9 @@ func (f *file) Write(p []byte) (int, error) {
 
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 	if strings.HasSuffix(f.name, ".log") {
-		f.gate.ballast.logged.Add(int64(len(p)))
+		f.vfs.ballast.logged.Add(int64(len(p)))
 	}
-	f.gate.change(func() error {
+	f.vfs.change(func() error {
 		_, err := f.file.WriteAt(p, offset)
 		return err
 	})
@@ -55,12 +56,12 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 // Sync is never repeated: a second one may succeed though the first lost data.
 func (f *file) Sync() error {
 	switch {
-	case f.gate.failed() != nil:
-	case f.isDir && f.name != f.gate.dir: // the folders above were made durable with the lake
+	case f.vfs.failed() != nil:
+	case f.isDir && f.name != f.vfs.dir: // the folders above were made durable with the lake
 	case f.isDir:
-		f.gate.fail(f.gate.fs.SyncDir(f.name))
+		f.vfs.fail(f.vfs.fs.SyncDir(f.name))
 	default:
-		f.gate.fail(f.file.Sync())
+		f.vfs.fail(f.file.Sync())
 	}
 	return nil
 }
@@ -68,15 +69,15 @@ func (f *file) Sync() error {
 func (f *file) Stat() (vfs.FileInfo, error) {
 	switch {
 	case f.written: // only the size of a reused log is asked for, to report it, and a failure would be a panic
-		return fileInfo{empty{}}, nil
+		return fileInfo{zeroSize{}}, nil
 	case f.file == nil:
-		return f.gate.Stat(f.name)
+		return f.vfs.Stat(f.name)
 	}
 	return wrapInfo(f.file.Stat())
 }
 
 func (f *file) Close() error {
-	if _, open := f.gate.open.LoadAndDelete(f); open {
+	if _, open := f.vfs.open.LoadAndDelete(f); open {
 		_ = f.file.Close() // all that matters was synced
 	}
 	return nil
@@ -88,9 +89,9 @@ func (*file) Preallocate(int64, int64) error { return nil }
 func (*file) Prefetch(int64, int64) error    { return nil }
 func (*file) Fd() uintptr                    { return vfs.InvalidFd }
 
-type empty struct{ fs.FileInfo }
+type zeroSize struct{ fs.FileInfo }
 
-func (empty) Size() int64 { return 0 }
+func (zeroSize) Size() int64 { return 0 }
 
 type fileInfo struct{ fs.FileInfo }
 

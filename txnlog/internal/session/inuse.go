@@ -11,44 +11,44 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
-// Survey is what all of a lake's sessions hold.
-type Survey struct {
+// InUse is what all of a lake's sessions have pinned and reserved.
+type InUse struct {
 	floors     map[uint64]uint64
-	pins       map[manifest.TableID]Pin
+	pins       map[manifest.TableID]Bound
 	everything bool // some session's file could not be read
 }
 
-// Pin returns the lowest version and commit of a table that are pinned, if any is.
-func (v Survey) Pin(table manifest.TableID) (Pin, bool) {
+// Pinned returns the lowest version and commit of a table that are pinned, if any is.
+func (v InUse) Pinned(table manifest.TableID) (Bound, bool) {
 	if v.everything {
-		return Pin{Table: table}, true
+		return Bound{Table: table}, true
 	}
 	p, ok := v.pins[table]
 	return p, ok
 }
 
 // Reserves reports whether a file's writer may yet commit it.
-func (v Survey) Reserves(f manifest.FileID) bool {
+func (v InUse) Reserves(f manifest.FileID) bool {
 	floor, alive := v.floors[f.Session]
 	return alive && f.N >= floor
 }
 
 // Alive reports whether a session is still open.
-func (v Survey) Alive(session uint64) bool {
+func (v InUse) Alive(session uint64) bool {
 	_, alive := v.floors[session]
 	return alive
 }
 
-// Survey reads what this session and every other holds, and removes the files of those that have ended. Only
+// InUse reads what this session and every other uses, and removes the files of those that have ended. Only
 // the owner calls it.
-func (s *Session) Survey() (Survey, error) {
-	s.surveying.Lock()
-	defer s.surveying.Unlock()
-	own := s.holdings()
-	v := Survey{floors: map[uint64]uint64{s.ID: own.floor}, pins: own.pins}
+func (s *Session) InUse() (InUse, error) {
+	s.listing.Lock()
+	defer s.listing.Unlock()
+	own := s.usage()
+	v := InUse{floors: map[uint64]uint64{s.ID: own.floor}, pins: own.pins}
 	names, err := s.fs.List(s.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Survey{}, err
+		return InUse{}, err
 	}
 	for _, name := range names {
 		hex, ok := strings.CutSuffix(name, sessionSuffix)
@@ -57,7 +57,7 @@ func (s *Session) Survey() (Survey, error) {
 			continue
 		}
 		if ended, err := s.removeIfUnlocked(name); err != nil {
-			return Survey{}, err
+			return InUse{}, err
 		} else if !ended {
 			v.add(s.fs, id, filepath.Join(s.dir, name))
 		}
@@ -65,14 +65,14 @@ func (s *Session) Survey() (Survey, error) {
 	return v, nil
 }
 
-func (v *Survey) add(fsys disk.FS, id uint64, path string) {
+func (v *InUse) add(fsys disk.FS, id uint64, path string) {
 	// A read may meet a write half way, and fail its checksum.
 	for range 8 {
 		data, err := disk.ReadFile(fsys, path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return
 		}
-		if h, ok := decodeHoldings(data); ok {
+		if h, ok := decodeUsage(data); ok {
 			v.floors[id] = h.floor
 			for _, p := range h.pins {
 				lower(v.pins, p)

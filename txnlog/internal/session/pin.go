@@ -7,60 +7,60 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
-// Pin keeps a table's commits from Commit on, and the files of its versions from Version on.
-type Pin struct {
+// Bound is what a pin keeps: a table's commits from Commit on, and the files of its versions from Version on.
+type Bound struct {
 	Table           manifest.TableID
 	Version, Commit int64
 }
 
 type shard struct {
 	mu   sync.Mutex
-	pins map[Pin]int
+	pins map[Bound]int
 	_    [48]byte // a cache line each
 }
 
-// Hold is a pin that a session has.
-type Hold struct {
+// Pin keeps what its bound says from being cleaned.
+type Pin struct {
 	session *Session
 	shard   *shard
-	pin     Pin
+	bound   Bound
 }
 
-// Hold adds a pin. Every survey that starts after it returns sees the pin.
-func (s *Session) Hold(p Pin) (Hold, error) {
-	h := Hold{s, &s.shards[rand.N(len(s.shards))], p}
-	h.shard.mu.Lock()
-	h.shard.pins[p]++
-	h.shard.mu.Unlock()
+// Pin adds a pin. Every call of InUse that starts after it returns sees the pin.
+func (s *Session) Pin(b Bound) (Pin, error) {
+	p := Pin{s, &s.shards[rand.N(len(s.shards))], b}
+	p.shard.mu.Lock()
+	p.shard.pins[b]++
+	p.shard.mu.Unlock()
 	if err := s.save(); err != nil {
-		h.Release()
-		return Hold{}, err
+		p.Release()
+		return Pin{}, err
 	}
-	return h, nil
+	return p, nil
 }
 
-// Raise replaces the pin by one that keeps no more.
-func (h Hold) Raise(p Pin) Hold {
-	if p != h.pin {
-		h.shard.mu.Lock()
-		h.shard.pins[p]++
-		h.shard.mu.Unlock()
-		h.Release()
-		h.pin = p
+// Raise moves the pin to a bound that keeps no more.
+func (p Pin) Raise(b Bound) Pin {
+	if b != p.bound {
+		p.shard.mu.Lock()
+		p.shard.pins[b]++
+		p.shard.mu.Unlock()
+		p.Release()
+		p.bound = b
 	}
-	return h
+	return p
 }
 
 // Release removes the pin.
-func (h Hold) Release() {
-	h.shard.mu.Lock()
-	if n := h.shard.pins[h.pin]; n > 1 {
-		h.shard.pins[h.pin] = n - 1
+func (p Pin) Release() {
+	p.shard.mu.Lock()
+	if n := p.shard.pins[p.bound]; n > 1 {
+		p.shard.pins[p.bound] = n - 1
 	} else {
-		delete(h.shard.pins, h.pin)
+		delete(p.shard.pins, p.bound)
 	}
-	h.shard.mu.Unlock()
-	_ = h.session.save() // a file that lags holds too much, which is safe
+	p.shard.mu.Unlock()
+	_ = p.session.save() // a file that lags protects too much, which is safe
 }
 
 // Reservation protects the file ids that its session gives out from its start until its release.
@@ -93,30 +93,30 @@ func (r *Reservation) Release() {
 	s.reserving.Lock()
 	delete(s.reserved, r)
 	s.reserving.Unlock()
-	_ = s.save() // a file that lags holds too much, which is safe
+	_ = s.save() // a file that lags protects too much, which is safe
 }
 
-// holdings sums up what the session holds now.
-func (s *Session) holdings() holdings {
+// usage sums up what the session has pinned and reserved now.
+func (s *Session) usage() usage {
 	s.reserving.Lock()
-	h := holdings{floor: s.nextFile, pins: map[manifest.TableID]Pin{}}
+	u := usage{floor: s.nextFile, pins: map[manifest.TableID]Bound{}}
 	for r := range s.reserved {
-		h.floor = min(h.floor, r.first)
+		u.floor = min(u.floor, r.first)
 	}
 	s.reserving.Unlock()
 	for i := range s.shards {
 		shard := &s.shards[i]
 		shard.mu.Lock()
 		for p := range shard.pins {
-			lower(h.pins, p)
+			lower(u.pins, p)
 		}
 		shard.mu.Unlock()
 	}
-	return h
+	return u
 }
 
 // lower makes a table's entry in pins keep all that p does.
-func lower(pins map[manifest.TableID]Pin, p Pin) {
+func lower(pins map[manifest.TableID]Bound, p Bound) {
 	if old, ok := pins[p.Table]; ok {
 		p.Version, p.Commit = min(p.Version, old.Version), min(p.Commit, old.Commit)
 	}

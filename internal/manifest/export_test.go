@@ -1,0 +1,4 @@
+package manifest
+
+// KnownFeatures lets a test play a newer tarn.
+var KnownFeatures = &knownFeatures

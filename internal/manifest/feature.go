@@ -1,0 +1,39 @@
+package manifest
+
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// Feature names something that a table stores and format 1 lacks. A tarn that ignored it would give wrong answers, or
+// lose it when it stored the table's state again. So a table records its features, and a tarn that does not know one
+// refuses by name.
+//
+// To add one, name it here and in docs/formats/timeline.md, and put it in the Features of every Write that stores it.
+// The lake becomes format 2 with the first such write.
+type Feature string
+
+// knownFeatures are those that this tarn reads and writes.
+var knownFeatures = []Feature{}
+
+// checkFeatures refuses a feature of the named table that this tarn does not know.
+func checkFeatures(table string, features []Feature) error {
+	for _, f := range features {
+		if !slices.Contains(knownFeatures, f) {
+			return fault.Invalidf("table %q uses the feature %q, which this tarn does not know; use a newer tarn", table, f)
+		}
+	}
+	return nil
+}
+
+// Lacks returns those of some features that the table does not use yet.
+func (t *Table) Lacks(features []Feature) []Feature {
+	var lacking []Feature
+	for _, f := range features {
+		if !slices.Contains(t.Features, f) && !slices.Contains(lacking, f) {
+			lacking = append(lacking, f)
+		}
+	}
+	return lacking
+}
