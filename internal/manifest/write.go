@@ -88,7 +88,7 @@ type Refresh struct {
 // Outcome is what became of a Write.
 type Outcome struct {
 	// Commit is the new commit's record, if Committed. Otherwise only its Number is set: to the commit that
-	// a skipped epoch made, if that is within history, or else to the table's newest.
+	// a skipped epoch made, if that is still known, or else to the table's newest.
 	Commit    Commit `cbor:"Commit"`
 	Committed bool   `cbor:"Committed,omitzero"`
 	Skipped   bool   `cbor:"Skipped,omitzero"` // the epoch was committed before; nothing was done

@@ -22,7 +22,6 @@ type epoch struct {
 	inputs  []input
 	changes []change
 	state   []byte // nil keeps the one before
-	commit  int64
 }
 
 // stream is what a table remembers of a named writer.
@@ -31,16 +30,6 @@ type stream struct {
 	state               []byte
 	claims              []int
 	committed, prepared map[int64]epoch
-}
-
-// commitBy returns the commit of the last epoch at or below a number, or 0.
-func (s stream) commitBy(number int64) (commit int64) {
-	for n, e := range s.committed {
-		if n <= number {
-			commit = max(commit, e.commit)
-		}
-	}
-	return commit
 }
 
 // history is the whole model of a table. An operation changes a clone, which is kept if it succeeds.
@@ -76,7 +65,7 @@ func (h *history) commit(changes []change, overwrite *condition) {
 func (h *history) commitEpoch(name string, number int64, e epoch) {
 	h.commit(e.changes, nil)
 	s := h.streams[name]
-	s.last, e.commit = number, h.newest()
+	s.last = number
 	if e.state != nil {
 		s.state = e.state
 	}

@@ -151,8 +151,7 @@ func (d *Driver) replayEpoch(ctx context.Context) (err error) {
 	changes, want := d.expect(w)
 	want.mustFail = false // whether a claim or the epoch is looked at first is left open
 	differs := !committed || len(changes) != len(e.changes)
-	want.mayFail(differs, table.ErrConflict)
-	want.fails(differs && s.commitBy(number) >= d.model.floor, table.ErrConflict)
+	want.fails(differs, table.ErrConflict)
 	d.logf("writer %p replays epoch %d", w, number)
 	c, err := w.out.(*table.EpochWriter).Commit(ctx, table.Checkpoint{Epoch: &number})
 	if err == nil && !c.Skipped {

@@ -235,3 +235,21 @@ func TestAStreamThatCannotBeOpenedIsNotMade(t *testing.T) {
 	w.OK(err)
 	w.Equal(len(streams), 0)
 }
+
+func TestAnEpochOlderThanTheHistoryIsStillCompared(t *testing.T) {
+	w := tabletest.New(t, "n int64", table.Spec{})
+	s := openStream(w, "s")
+	for n := range int64(300) { // enough for the records of commits to be removed
+		_, err := writeEpoch(w, s, 2*n, "n 1")
+		w.OK(err)
+	}
+	_, err := w.Clean(t.Context(), table.CleanOptions{Retain: new(time.Duration(0))})
+	w.OK(err)
+	commit, err := writeEpoch(w, s, 2, "n 1")
+	w.OK(err)
+	w.Equal([]any{commit.Number, commit.Skipped}, []any{2, true})
+	_, err = writeEpoch(w, s, 2, "n 1 2")
+	w.Fails(err, table.ErrConflict, "epoch 2")
+	_, err = writeEpoch(w, s, 3, "n 1")
+	w.Fails(err, table.ErrConflict, "passed over epoch 3")
+}

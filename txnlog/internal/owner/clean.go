@@ -99,7 +99,10 @@ func (s *step) clean(t *table, q CleanRequest, a *Cleaned) error {
 		return err
 	}
 	if oldest/forgetEvery > state.Oldest/forgetEvery {
-		if err := s.forgetCommits(state, oldest); err != nil {
+		s.deleteRange(record.Commit(state.ID, 0), record.Commit(state.ID, oldest))
+	}
+	if oldest/forgetEpochsEvery > state.Oldest/forgetEpochsEvery {
+		if err := s.forgetEpochs(state, oldest, keptEpochs); err != nil {
 			return err
 		}
 	}
@@ -128,27 +131,6 @@ func (s *step) expire(t, head *manifest.Table, pin session.Bound, retain time.Du
 		return c, err
 	}
 	return c, nil
-}
-
-func (s *step) forgetCommits(t *manifest.Table, oldest int64) error {
-	s.deleteRange(record.Commit(t.ID, 0), record.Commit(t.ID, oldest))
-	for name := range t.Streams {
-		epochs := record.Epochs(t.ID, name)
-		var last *record.Epoch
-		err := scan(s.Store, epochs, epochs.End(), func(_ record.Key, e *record.Epoch) (bool, error) {
-			if e.Commit < oldest {
-				last = e
-			}
-			return last == e, nil
-		})
-		if err != nil {
-			return err
-		}
-		if last != nil {
-			s.deleteRange(epochs, record.EpochOf(t.ID, name, last.Epoch).End())
-		}
-	}
-	return nil
 }
 
 // removeFiles removes files that nothing names any more. One that it misses falls to a sweep.

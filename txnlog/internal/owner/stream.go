@@ -79,16 +79,51 @@ func (s *step) pastEpoch(t *manifest.Table, name string, epoch int64) (found *re
 		found = &record.Epoch{Epoch: epoch, Commit: t.Commit, Digest: stream.Digest}
 	}
 	err = scan(s.Store, record.EpochOf(t.ID, name, epoch), record.Epochs(t.ID, name).End(), func(_ record.Key, e *record.Epoch) (bool, error) {
-		switch {
-		case e.Commit < t.Oldest:
-		case e.Epoch == epoch:
+		if e.Epoch == epoch {
 			found = e
-		default:
+		} else {
 			passedOver = e.Previous == nil || *e.Previous < epoch
 		}
 		return false, nil
 	})
 	return found, passedOver, err
+}
+
+const (
+	// keptEpochs is how many of a stream's last epochs keep their records once their commits have expired, so that a job
+	// restored from a savepoint older than the history is still noticed.
+	keptEpochs = 100_000
+	// forgetEpochsEvery is how many commits expire between the counts of those records.
+	forgetEpochsEvery = 16 << 10
+)
+
+// forgetEpochs deletes the records of the epochs before the oldest commit, but for some of each stream's last.
+func (s *step) forgetEpochs(t *manifest.Table, oldest int64, keep int) error {
+	for name := range t.Streams {
+		epochs, surplus := record.Epochs(t.ID, name), -keep
+		err := s.Store.Scan(epochs, epochs.End(), func(_, _ []byte) (bool, error) {
+			surplus++
+			return true, nil
+		})
+		if err != nil {
+			return err
+		}
+		var end record.Key
+		err = scan(s.Store, epochs, epochs.End(), func(_ record.Key, e *record.Epoch) (bool, error) {
+			if surplus <= 0 || e.Commit >= oldest {
+				return false, nil
+			}
+			surplus, end = surplus-1, record.EpochOf(t.ID, name, e.Epoch).End()
+			return true, nil
+		})
+		if err != nil {
+			return err
+		}
+		if end != nil {
+			s.deleteRange(epochs, end)
+		}
+	}
+	return nil
 }
 
 // checkStream refuses a write that its stream cannot take, or marks it as skipped.
