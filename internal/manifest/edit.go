@@ -21,6 +21,8 @@ type Edit struct {
 	Schema *schema.Schema `cbor:"Schema,omitzero"` // needs Commit
 	Parts  []Part         `cbor:"Parts,omitzero"`  // needs Commit
 
+	Captures map[string][]byte `cbor:"Captures,omitzero"` // entries to set
+
 	Rewrites []Rewrite `cbor:"Rewrites,omitzero"`
 
 	Stream *StreamEdit `cbor:"Stream,omitzero"`
@@ -82,6 +84,7 @@ func Apply(t *Table, e *Edit) (*Table, []Retired, error) {
 			return nil, nil, err
 		}
 	}
+	a.capture(e)
 	if err := a.rewrites(e.Rewrites); err != nil {
 		return nil, nil, err
 	}
@@ -105,6 +108,18 @@ func Apply(t *Table, e *Edit) (*Table, []Retired, error) {
 	a.Oldest = max(a.Oldest, e.Oldest)
 	a.HistoryBytes -= e.Cleaned
 	return a.Table, a.retired, nil
+}
+
+func (a *applier) capture(e *Edit) {
+	if e.Commit != nil && e.Commit.Overwrite != nil && e.Commit.Overwrite.Filter == "" {
+		a.Captures = nil
+	}
+	if len(e.Captures) > 0 {
+		next := make(map[string][]byte, len(a.Captures)+len(e.Captures))
+		maps.Copy(next, a.Captures)
+		maps.Copy(next, e.Captures)
+		a.Captures = next
+	}
 }
 
 func (a *applier) rewrites(rewrites []Rewrite) error {

@@ -14,8 +14,11 @@ import (
 // The lake becomes format 2 with the first such write.
 type Feature string
 
+// CaptureState is Table.Captures.
+const CaptureState Feature = "capture-state"
+
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{}
+var knownFeatures = []Feature{CaptureState}
 
 // checkFeatures refuses a feature of the named table that this tarn does not know.
 func checkFeatures(table string, features []Feature) error {

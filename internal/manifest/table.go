@@ -34,6 +34,10 @@ type Table struct {
 	Publication *Publication        `cbor:"Publication"` // nil unless it was published
 	Failure     *Failure            `cbor:"Failure"`     // nil unless its last maintenance failed
 
+	// Captures is what the decoders of change capture remember of their sources, by names of their choosing. It describes
+	// the rows, so an overwrite of the whole table, and a restore, clear it.
+	Captures map[string][]byte `cbor:"Captures,omitzero"`
+
 	Blocks       int   `cbor:"Blocks"`       // in all file groups
 	LiveBytes    int64 `cbor:"LiveBytes"`    // of those blocks
 	InlineBytes  int64 `cbor:"InlineBytes"`  // of those that are in Inline files

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"math"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/schema"
@@ -34,6 +35,8 @@ type Changes struct {
 	Rows    int64           `cbor:"Rows,omitzero"`    // the changes that the writer was given
 	Upserts schema.GroupSet `cbor:"Upserts,omitzero"` // the groups that upserts touch, which claims are checked against
 	Deletes schema.GroupSet `cbor:"Deletes,omitzero"` // the groups that deletes are for
+	// Captures are entries to set in Table.Captures. They need the feature CaptureState.
+	Captures map[string][]byte `cbor:"Captures,omitzero"`
 }
 
 // Part is what a commit adds to one partition.
@@ -52,11 +55,14 @@ type Overwrite struct {
 	Filter   string `cbor:"Filter,omitzero"`   // on partition columns only, as Filter.String gives it; "" is the whole table
 	SchemaAt int64  `cbor:"SchemaAt,omitzero"` // a commit whose schema Filter is read under
 	// Began is the commit that the writer saw. A later one that wrote to a named partition is a conflict. A
-	// writer keeps a pin on it, or it may expire.
+	// writer keeps a pin on it, or it may expire. See also InCommitOrder.
 	Began   int64 `cbor:"Began,omitzero"`
 	Restore bool  `cbor:"Restore,omitzero"` // it brings back commit From
 	From    int64 `cbor:"From,omitzero"`
 }
+
+// InCommitOrder is the Began of an overwrite that clears whatever was committed before it, and so never conflicts.
+const InCommitOrder = math.MaxInt64
 
 // Transaction makes a commit depend on the commits before it having been checked.
 type Transaction struct {

@@ -26,6 +26,9 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	if err := c.check(w.options); err != nil {
 		return Result{}, err
 	}
+	if c.Prepare && w.truncated {
+		return Result{}, errPreparedTruncate
+	}
 	if err := w.flushPending(ctx, nil); err != nil {
 		return Result{}, err
 	}
@@ -68,8 +71,13 @@ func cloneEpoch(epoch *int64) *int64 {
 func (w *Writer) request(c Checkpoint) manifest.Write {
 	o := w.options
 	request := manifest.Write{Inline: w.runs.out.inline, Refresh: o.Refresh}
+	if w.captures != nil {
+		request.Features = append(request.Features, manifest.CaptureState)
+	}
 	switch {
-	case o.Overwrite:
+	case w.truncated && !o.Overwrite && o.ReadAt == nil:
+		request.Overwrite = &manifest.Overwrite{SchemaAt: w.table.Commit, Began: manifest.InCommitOrder}
+	case o.Overwrite || w.truncated:
 		request.Overwrite = &manifest.Overwrite{SchemaAt: w.table.Commit, Began: w.table.Commit}
 		if o.ReadAt != nil {
 			request.Overwrite.Began = *o.ReadAt
@@ -99,6 +107,7 @@ func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome ma
 	}()
 	for {
 		request.Changes, request.Schema = w.runs.out.changes(w.rows), nil
+		request.Captures = w.captures
 		if w.schema != w.base {
 			request.Schema, request.BaseSchema = w.schema, w.base.Since
 		}

@@ -57,7 +57,7 @@ func deleteOnce(ctx context.Context, eng *engine.Engine, id manifest.TableID, wh
 		if err != nil {
 			return Result{}, err
 		}
-		err = w.accept(ctx, deletesOf(keys, s), false)
+		err = w.accept(ctx, deletesOf(keys, s), nil, false)
 		keys.Free()
 		if err != nil {
 			return Result{}, err

@@ -107,7 +107,7 @@ func (l *Loader) write(ctx context.Context, batch arrow.RecordBatch) error {
 	if every := l.options.EveryRows; every > 0 && w.rows >= every {
 		return l.commitSoFar(ctx)
 	}
-	if l.options.Every > 0 && l.timer == nil && w.rows > 0 {
+	if l.options.Every > 0 && l.timer == nil && w.hasWork() {
 		l.timer = time.AfterFunc(l.options.Every, func() {
 			_ = l.call(l.timerCtx, func(ctx context.Context) error { // the loader keeps the error
 				if l.writer != w {
@@ -192,7 +192,7 @@ func (l *Loader) Finish(ctx context.Context) error {
 // Stop ends a load whose input has not ended. Only one that commits every so often commits what it has.
 func (l *Loader) Stop(ctx context.Context) error {
 	return l.callAndEnd(ctx, func(ctx context.Context) error {
-		if !l.options.automatic() || l.writer == nil || l.writer.rows == 0 {
+		if !l.options.automatic() || l.writer == nil || !l.writer.hasWork() {
 			return nil
 		}
 		return l.commitSoFar(ctx)

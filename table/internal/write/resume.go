@@ -38,10 +38,11 @@ func (l *Loader) skip(batch arrow.RecordBatch) error {
 	if err != nil {
 		return err
 	}
+	w.keepState(batch)
 	err = eachPiece(batch, b, w.runs.out.sizes.piece, func(piece arrow.RecordBatch) error {
 		in, err := decode(piece, b, w.schema, w.bound)
 		if err == nil {
-			l.position.advance(hashRows(&in.changes, w.table, w.schema))
+			l.position.advance(w.hash(piece, in.changes))
 		}
 		return err
 	})

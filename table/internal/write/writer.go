@@ -9,6 +9,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/internal/capture"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/txnlog"
 )
@@ -32,6 +33,9 @@ type Writer struct {
 	pending      *retraction
 	digest       manifest.Digest
 	position     *position // nil unless a loader keeps one
+
+	truncated bool              // a captured TRUNCATE has the commit clear the table
+	captures  map[string][]byte // see manifest.Changes
 }
 
 // New starts a commit.
@@ -156,6 +160,12 @@ func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) 
 	if err != nil {
 		return err
 	}
+	w.keepState(batch)
+	if notes := capture.NotesOf(batch); notes != nil && notes.Truncate {
+		if err := w.truncate(ctx); err != nil {
+			return err
+		}
+	}
 	most := w.runs.out.sizes.piece
 	if footprint, borrowed := estimateFootprint(batch, b); only && footprint-borrowed <= w.runs.out.sizes.run {
 		most = footprint
@@ -170,7 +180,11 @@ func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) 
 		if err != nil {
 			return err
 		}
-		return w.accept(ctx, in, only)
+		var hashes []uint64
+		if w.options.Stream != nil {
+			hashes = w.hash(piece, in.changes)
+		}
+		return w.accept(ctx, in, hashes, only)
 	})
 }
 
@@ -186,17 +200,13 @@ func (w *Writer) bind(batch arrow.RecordBatch) (_ *binding, err error) {
 	return bind(batch.Schema(), w.schema, w.options.Refresh != nil)
 }
 
-// accept decides the fate of a batch's -U rows, and adds the rest of it to the run.
-func (w *Writer) accept(ctx context.Context, in *input, only bool) error {
+// accept decides the fate of a batch's -U rows, and adds the rest of it to the run. Only a stream has hashes of the rows.
+func (w *Writer) accept(ctx context.Context, in *input, hashes []uint64, only bool) error {
 	if err := w.flushPending(ctx, in); err != nil {
 		return err
 	}
 	if err := w.partitions.assign(&in.changes, w.schema); err != nil {
 		return err
-	}
-	var hashes []uint64
-	if w.options.Stream != nil {
-		hashes = hashRows(&in.changes, w.table, w.schema)
 	}
 	decided, survivors := in.rows, in.survivors(w.schema)
 	if in.endsInRetraction() {

@@ -51,7 +51,7 @@ func (s *step) commit(t *table, q WriteRequest, a *Written) error {
 		s.storeInline(state.ID, w)
 		return s.prepareEpoch(t, w)
 	}
-	e := &manifest.Edit{Features: state.Lacks(w.Features), Settings: w.Settings}
+	e := &manifest.Edit{Features: state.Lacks(w.Features), Settings: w.Settings, Captures: w.Captures}
 	if takesNumber(w) {
 		e.Commit, e.Schema, e.Parts = s.newCommit(state, kindOf(w), &w.Changes), w.Schema, w.Parts
 		if err := s.checkOthers(t, w, e.Commit, outcome); err != nil || len(outcome.Unchecked) > 0 {
@@ -73,7 +73,7 @@ func (s *step) finishCommit(t *table, w *manifest.Write, e *manifest.Edit, outco
 			return err
 		}
 	}
-	if e.Commit == nil && e.Settings == nil && e.Stream == nil && e.ViewPosition == nil {
+	if e.Commit == nil && e.Settings == nil && e.Stream == nil && e.ViewPosition == nil && len(e.Captures) == 0 {
 		return nil
 	}
 	state, err := s.edit(t, e)

@@ -71,6 +71,9 @@ func (s *step) checkOverwrite(t *manifest.Table, o *manifest.Overwrite, c *manif
 	if err != nil {
 		return err
 	}
+	if o.Began == manifest.InCommitOrder {
+		o.Began = t.Commit
+	}
 	err = s.commitsAfter(t, o.Began, func(other *manifest.Commit) error {
 		if !slices.ContainsFunc(other.Partitions, names.PossibleIn) && !slices.ContainsFunc(other.Cleared, names.PossibleIn) {
 			return nil

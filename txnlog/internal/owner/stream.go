@@ -219,7 +219,7 @@ func (s *step) commitEpoch(t *table, q EpochRequest, a *CommitRecords) error {
 		return fault.NotFoundf("epoch %d of stream %q is neither prepared nor committed; write it again", q.Epoch, q.Stream)
 	}
 	for _, p := range prepared {
-		e := &manifest.Edit{Commit: s.newCommit(state, manifest.WriteCommit, &p.Changes), Parts: p.Parts}
+		e := &manifest.Edit{Commit: s.newCommit(state, manifest.WriteCommit, &p.Changes), Parts: p.Parts, Captures: p.Captures}
 		s.advanceStream(state, q.Stream, p.Progress, e)
 		e.Stream.Remove = p.Epoch
 		if state, err = s.edit(t, e); err != nil {
