@@ -16,6 +16,7 @@ import (
 // inputFlags adds the flags that say how to read files, and returns their names.
 func (a *app) inputFlags(cmd *cobra.Command, o *format.Options) []string {
 	o.Stdin = a.stdin
+	o.OnWarning = func(message string) { a.say("tarn: warning: %s", message) }
 	flags := cmd.Flags()
 	choiceFlag(cmd, &o.Format, "format", "the files' `FORMAT`: %s (default by content)",
 		"csv", "jsonl", "json", "parquet", "arrow", "debezium", "canal", "maxwell")

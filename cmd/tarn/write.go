@@ -57,6 +57,11 @@ SIGTERM commits the rows that are waiting.`,
 	flags.BoolVar(&f.json, "json", false, "print a line of JSON as each commit lands")
 	a.inputFlags(cmd, &f.input)
 	flags.StringVar(&f.input.PositionColumn, "position-column", "", "fill this `COLUMN` with each change-capture message's log position")
+	flags.BoolVar(&f.input.ApplyTruncate, "apply-truncate", false, "clear the table at a captured TRUNCATE or DROP TABLE, and go on")
+	flags.BoolVar(&f.input.IgnoreDDL, "ignore-ddl", false, "warn of captured DDL that changes rows, and go on")
+	flags.BoolVar(&f.input.FullBeforeImages, "full-before-images", false, "the PostgreSQL source logs whole old rows (REPLICA IDENTITY FULL)")
+	choiceFlag(cmd, &f.input.DecimalHandling, "decimal-handling", "Debezium's `MODE` for decimals: %s (default by content)", "precise", "string")
+	choiceFlag(cmd, &f.input.BinaryHandling, "binary-handling", "Debezium's `MODE` for bytes: %s (default by content)", "base64", "hex")
 	completeFlag(cmd, "stream", a.completeFrom(streamNames))
 
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {

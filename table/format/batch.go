@@ -11,14 +11,21 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format/internal/target"
+	"github.com/tarnlake/tarn/table/internal/capture"
 )
 
 // Batch is a record batch that remembers where its rows came from. Besides the table's columns it may have _op and
 // _carried, which [table.Table.Write] describes.
 type Batch struct {
 	arrow.RecordBatch
+	attachment
 	origin target.Origin
 }
+
+// attachment hands a captured TRUNCATE, and a decoder's state, to the writer.
+type attachment = capture.Attachment
+
+func batchOf(b target.Batch) Batch { return Batch{b.Record, capture.AttachmentOf(b.Record), b.Origin} }
 
 // Locate takes an error from writing the batch. If the batch is at fault it adds the file and, for a
 // [table.RowError], the line. It returns any other error, or nil, as it is.
@@ -44,7 +51,7 @@ func targetOf(spec table.Spec, evolve bool) (*target.Target, error) {
 		}
 		key := slices.Contains(spec.Key, f.Name)
 		orders := f.Name == spec.OrderBy || slices.ContainsFunc(spec.Groups, func(g table.Group) bool { return g.OrderBy == f.Name })
-		columns[i] = target.Column{Name: f.Name, Type: t, Key: key, Exact: key || orders}
+		columns[i] = target.Column{Name: f.Name, Type: t, Key: key, Partition: slices.Contains(spec.PartitionBy, f.Name), Exact: key || orders}
 	}
 	return target.New(columns, evolve), nil
 }

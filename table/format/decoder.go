@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -17,24 +18,46 @@ import (
 // consumer has them. It is not safe for concurrent use.
 type Decoder struct {
 	decoder  *cdc.Decoder
-	evolve   bool
+	options  Options
 	messages int64
 }
 
 const messageUnit = "message"
 
 // NewDecoder returns a decoder for the table that has the given spec, which [table.Table.Spec] gives. The format
-// must be Debezium, Canal or Maxwell. Of the other options it heeds SourceTable, PositionColumn, TimeZone and Evolve.
+// must be Debezium, Canal or Maxwell. Of the options for files it heeds TimeZone and Evolve. With a PositionColumn, call
+// [Decoder.Resume] next.
 func NewDecoder(spec table.Spec, o Options) (*Decoder, error) {
 	t, err := targetOf(spec, o.Evolve)
 	if err != nil {
 		return nil, err
 	}
-	d, err := cdc.NewDecoder(o.capture(o.Format), t)
+	options, err := o.capture()
 	if err != nil {
 		return nil, err
 	}
-	return &Decoder{decoder: d, evolve: o.Evolve}, nil
+	options.Digested = true
+	d, err := cdc.NewDecoder(options, t, messageUnit)
+	if err != nil {
+		return nil, err
+	}
+	return &Decoder{decoder: d, options: o}, nil
+}
+
+// Resume has the decoder go on from what earlier ones stored with the table: the positions of snapshots and bootstraps,
+// which later messages depend on. Its batches then store its own in the same commit as their rows. Without Resume
+// it knows only the messages that it is given.
+//
+// Resume discards what waits for Batch. Add may later read the table's position column, once.
+func (d *Decoder) Resume(ctx context.Context, t *table.Table) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	known, err := capturedBy(context.WithoutCancel(ctx), t, d.options.PositionColumn)
+	if err != nil {
+		return err
+	}
+	return d.decoder.Resume(known)
 }
 
 // Add decodes a message, and keeps its rows for Batch. It does not keep the message's memory. DDL, a heartbeat, a
@@ -42,43 +65,40 @@ func NewDecoder(spec table.Spec, o Options) (*Decoder, error) {
 // [table.ErrInvalid] with its number, counted from 1; the decoder can go on after it.
 func (d *Decoder) Add(message []byte) error {
 	d.messages++
-	if column, err := d.add(message); err != nil {
-		return target.Origin{Unit: messageUnit, First: d.messages}.Locate(0, column, err)
+	if len(bytes.TrimSpace(message)) == 0 {
+		return nil
 	}
-	return nil
-}
-
-func (d *Decoder) add(message []byte) (column string, err error) {
-	switch {
-	case len(message) > limit.LineBytes:
-		return "", fmt.Errorf("it is longer than the limit of %d MiB", limit.LineBytes>>20)
-	case len(bytes.TrimSpace(message)) == 0:
-		return "", nil
-	case message[0] == 0:
-		return "", errors.New("it is in a schema registry's binary framing; have the connector use Kafka Connect's JsonConverter")
-	case !utf8.Valid(message):
-		return "", errors.New("it is not UTF-8, as JSON must be")
-	}
-	value, err := jsonscan.Parse(message)
-	if err == nil && d.evolve {
+	value, err := parseMessage(message)
+	if err == nil && d.options.Evolve {
 		err = d.decoder.Evolve(value)
 	}
 	if err != nil {
-		return "", err
+		return target.Origin{Unit: messageUnit, First: d.messages}.Locate(0, "", err)
 	}
 	return d.decoder.Decode(value, d.messages)
+}
+
+func parseMessage(message []byte) (v jsonscan.Value, _ error) {
+	switch {
+	case len(message) > limit.LineBytes:
+		return v, fmt.Errorf("it is longer than the limit of %d MiB", limit.LineBytes>>20)
+	case message[0] == 0:
+		return v, errors.New("it is in a schema registry's binary framing; have the connector use Kafka Connect's JsonConverter")
+	case !utf8.Valid(message):
+		return v, errors.New("it is not UTF-8, as JSON must be")
+	}
+	return jsonscan.Parse(message)
 }
 
 // Rows counts the rows that wait for Batch.
 func (d *Decoder) Rows() int { return d.decoder.Rows() }
 
-// Batch hands over the rows of the messages since its last call, or reports false if there are none. The caller
-// releases the batch.
+// Batch hands over the rows of the messages since its last call, or reports false if there is nothing to write. The
+// caller releases the batch. With ApplyTruncate or after Resume a batch says more than its rows, and may have none:
+// write it, or its slices, and not a copy of its columns.
 func (d *Decoder) Batch() (Batch, bool) {
-	if d.Rows() == 0 {
+	if !d.decoder.Pending() {
 		return Batch{}, false
 	}
-	b := d.decoder.Batch("")
-	b.Unit = messageUnit
-	return Batch{b.Record, b.Origin}, true
+	return batchOf(d.decoder.Batch()), true
 }

@@ -175,7 +175,8 @@ func (in *Input) each(ctx context.Context, s settings, t *target.Target, use fun
 			}
 			for b, err := range r.Read(s, t) {
 				if err == nil {
-					err = use(Batch{b.Record, b.Origin})
+					p.check(r, b)
+					err = use(batchOf(b))
 				}
 				if err != nil {
 					return err
@@ -184,12 +185,15 @@ func (in *Input) each(ctx context.Context, s settings, t *target.Target, use fun
 			return nil
 		})
 	}
+	if err == nil {
+		p.end()
+	}
 	return err
 }
 
 // reader reads files of one format. Its errors name the file. It stops when the stream's context is done.
 type reader interface {
-	// Read yields batches that are not empty, and any error after the rows that precede it.
+	// Read yields batches, which only change capture may leave empty, and any error after the rows that precede it.
 	Read(*source.Stream, *target.Target) iter.Seq2[target.Batch, error]
 	// Describe adds the file's columns to those gathered so far.
 	Describe(*source.Stream, *infer.Columns) error
@@ -201,6 +205,8 @@ type pass struct {
 	target   *target.Target
 	progress *atomic.Int64 // may be nil
 	readers  map[Format]reader
+
+	warnedOfPlaceholder bool
 }
 
 func (s *settings) pass(t *target.Target, progress *atomic.Int64) *pass {
@@ -234,10 +240,31 @@ func (p *pass) withFile(ctx context.Context, file *source.File, use func(*source
 	return use(s, p.readers[f])
 }
 
+// check warns of what is doubtful in a batch that r has read.
+func (p *pass) check(r reader, b target.Batch) {
+	if text, ok := r.(textfile.Reader); ok && text.JSON && p.OnWarning != nil && !p.warnedOfPlaceholder {
+		if err := findPlaceholder(b); err != nil {
+			p.warnedOfPlaceholder = true
+			p.OnWarning(err.Error())
+		}
+	}
+}
+
+// end tells the readers that there are no more files.
+func (p *pass) end() {
+	for _, r := range p.readers {
+		if messages, ok := r.(*cdc.Reader); ok {
+			messages.End()
+		}
+	}
+}
+
 func (s *settings) newReader(f Format) reader {
 	switch {
 	case f.captures():
-		return &cdc.Reader{Options: s.capture(f)}
+		r := &cdc.Reader{Options: s.cdc}
+		r.Maker = string(f)
+		return r
 	case f == Parquet || f == Arrow:
 		return columnar.Reader{Parquet: f == Parquet, Text: s.text.Text, Nulls: s.Nulls, Threads: s.text.Threads}
 	default:

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/format/internal/cdc"
 	"github.com/tarnlake/tarn/table/format/internal/columnar"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
@@ -45,6 +46,12 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 		if err := in.copyPipes(ctx); err != nil {
 			return err
 		}
+	}
+	s.cdc.Digested = o.Stream != nil
+	if o.Overwrite && o.Where == "" {
+		s.cdc.Table = &cdc.Table{Empty: true}
+	} else if s.cdc.Table, err = capturedBy(ctx, t, s.PositionColumn); err != nil {
+		return err
 	}
 	read := func(ctx context.Context, use func(Batch) error) error { return in.each(ctx, s, into, use) }
 	err = readWhileWriting(ctx, writing, read, loader)

@@ -45,6 +45,21 @@ type Options struct {
 	// PositionColumn (--position-column) is filled with each message's position in the source's log. Order the table
 	// by it, and a replayed message changes nothing.
 	PositionColumn string
+	// ApplyTruncate (--apply-truncate) has a captured TRUNCATE or DROP TABLE clear the table, and the load go on. The
+	// batch that follows it does that when it is written.
+	ApplyTruncate bool
+	// IgnoreDDL (--ignore-ddl) passes over captured DDL that changes rows, with a warning, where it would be refused.
+	IgnoreDDL bool
+	// FullBeforeImages (--full-before-images) declares that PostgreSQL logs whole old rows (REPLICA IDENTITY FULL), so
+	// that a zero or a default in one is a real value.
+	FullBeforeImages bool
+	// DecimalHandling (--decimal-handling) is "precise" or "string", and BinaryHandling (--binary-handling) is "base64"
+	// or "hex". They are Debezium's modes of those names, for values that could be in either.
+	DecimalHandling, BinaryHandling string
+
+	// OnWarning is told of input that is read but may not mean what it is taken for. It is called one call at a time,
+	// possibly from another goroutine.
+	OnWarning func(message string)
 
 	// Stdin is what the path "-" reads; nil means os.Stdin.
 	Stdin io.Reader
@@ -55,6 +70,7 @@ type settings struct {
 	Options
 	source source.Options
 	text   textfile.Options
+	cdc    cdc.Options
 }
 
 // maxThreads is about where the one goroutine that reads a file can feed no more parsers.
@@ -67,10 +83,6 @@ var (
 )
 
 var errNotCapture = fault.Invalidf("--source-table and --position-column are for change capture; give --format debezium, canal or maxwell")
-
-func (o Options) capture(f Format) cdc.Options {
-	return cdc.Options{Maker: string(f), SourceTable: o.SourceTable, PositionColumn: o.PositionColumn, Zone: o.TimeZone}
-}
 
 func (o Options) check() (s settings, err error) {
 	order, orderOK := dateOrders[strings.ToLower(o.DateOrder)]
@@ -95,6 +107,9 @@ func (o Options) check() (s settings, err error) {
 		return s, fault.Invalidf("cannot split cells at %q; --delimiter is one ASCII character other than a quote, or tab", o.Delimiter)
 	case delimiter != "":
 		s.text.Delimiter = delimiter[0]
+	}
+	if s.cdc, err = o.capture(); err != nil {
+		return s, err
 	}
 	if o.Encoding != "" {
 		s.source.Encoding, err = source.EncodingNamed(o.Encoding)

@@ -2,11 +2,8 @@ package cdc
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/jsonscan"
@@ -17,19 +14,24 @@ var debeziumActions = map[string]action{"c": insert, "r": insert, "u": update, "
 
 // debezium reads Debezium's change events, with or without the schema that Kafka Connect wraps them in.
 type debezium struct {
-	op, source jsonscan.Value
-	schema     connectSchema
+	decimals, binary string // the options DecimalHandling and BinaryHandling
+
+	op     []byte
+	source debeziumSource
+	schema connectSchema
 }
 
 // envelope is the fields of a message that matter.
 type envelope struct {
-	schema, payload, op, source, before, after jsonscan.Value
-	statement                                  []byte
-	notice                                     bool // it has a field of a schema change or of a transaction marker
-	foreign                                    bool // it has a field that no heartbeat has
+	schema, payload, op, source, before, after, time, deleted jsonscan.Value
+	statement, database, tableChanges                         jsonscan.Value
+
+	notice  bool // it has a field of a schema change or of a transaction marker
+	foreign bool // it has a field that no heartbeat has
 }
 
-func openEnvelope(message jsonscan.Value) (e envelope) {
+func (e *envelope) open(message jsonscan.Value) {
+	*e = envelope{}
 	for key, value := range message.Members() {
 		switch string(content(key)) {
 		case "schema":
@@ -44,105 +46,114 @@ func openEnvelope(message jsonscan.Value) (e envelope) {
 			e.before, e.foreign = value, true
 		case "after":
 			e.after, e.foreign = value, true
+		case deletedField:
+			e.deleted = value
 		case "ddl":
-			e.statement, e.notice = content(value), true
+			e.statement, e.notice = value, true
+		case "databaseName":
+			e.database, e.foreign = value, true
 		case "tableChanges":
-			e.notice = true
+			e.tableChanges, e.notice = value, true
 		case "status":
-			e.notice, e.foreign = e.notice || oneOf(content(value), "BEGIN END"), true
-		case "ts_ms", "ts_us", "ts_ns", "serverName":
+			e.notice, e.foreign = e.notice || oneOf(content(value), "BEGIN", "END"), true
+		case "ts_ms":
+			e.time = value
+		case "ts_us", "ts_ns", "serverName":
 		default:
 			e.foreign = true
 		}
 	}
-	return e
 }
 
 func (d *debezium) read(message jsonscan.Value, e *event) error {
-	m := openEnvelope(message)
-	described := m.schema
-	if absent(m.op) && m.payload.Kind != jsonscan.Missing {
+	var m envelope
+	m.open(message)
+	var described jsonscan.Value
+	if absent(m.op) && absent(m.deleted) && m.payload.Kind != jsonscan.Missing {
 		if m.payload.Kind == jsonscan.Null { // a tombstone
 			return nil
 		}
-		message = m.payload
-		m = openEnvelope(message)
+		described, message = m.schema, m.payload
+		m.open(message)
 	}
-	d.op, d.source = m.op, m.source
+	d.source = debeziumSource{}
+	if !absent(m.deleted) {
+		d.schema.update(described, true)
+		return d.readFlattened(message, m.deleted, e)
+	}
+	for key, value := range m.source.Members() {
+		d.source.set(content(key), value)
+	}
+	d.op, e.table, e.hasFillers = content(m.op), d.source.table, d.source.isPostgres()
 	var known bool
-	e.action, known = debeziumActions[string(content(m.op))]
+	e.action, known = debeziumActions[string(d.op)]
 	switch {
+	case known && m.after.Kind == jsonscan.String && string(d.source.connector) == "mongodb":
+		return errors.New("MongoDB's events are read only when flattened; have the connector use ExtractNewDocumentState, " + rewriteDeletes)
 	case known:
+		d.schema.update(described, false)
+		e.rows = append(e.rows, images{before: m.before, after: m.after})
+		if !e.action.hasRows() {
+			e.rows = e.rows[:0]
+		}
 	case !absent(m.op):
 		return fmt.Errorf("the op %.40s is not one of Debezium's: c, r, u, d, t or m", m.op.Raw)
-	case truncates(m.statement):
-		e.action = truncate
-	case m.notice || !m.foreign && !absent(member(message, "ts_ms")):
-		return nil
-	default:
-		return errors.New(`the message has no "op", so it is not a Debezium change event; for plain or flattened rows use --format jsonl`)
+	case m.notice && !d.source.inSnapshot(): // a snapshot drops and creates each table only in its own history
+		readSchemaChange(&m, e)
+	case !m.notice && (m.foreign || absent(m.time)):
+		return errors.New(`the message has neither "op" nor "__deleted", so it is not a Debezium change event; flatten rows ` +
+			rewriteDeletes + ", and for plain rows use --format jsonl")
 	}
-	var postgres bool
-	for key, value := range m.source.Members() {
-		switch string(content(key)) {
-		case "db", "keyspace":
-			e.table[0] = content(value)
-		case "schema":
-			e.table[1] = content(value)
-		case "table", "collection":
-			e.table[2] = content(value)
-		case "connector":
-			postgres = string(content(value)) == "postgresql"
-		}
-	}
-	d.schema.update(described)
-	e.rows = append(e.rows, images{before: m.before, after: m.after, mayBeFiller: postgres})
 	return nil
 }
 
-func (d *debezium) position(dst []byte) ([]byte, error) {
-	if file := content(member(d.source, "file")); len(file) > 0 {
-		return appendBinlogPosition(dst, file, content(member(d.source, "pos")), content(member(d.source, "row")))
+func readSchemaChange(m *envelope, e *event) {
+	e.action, e.statement = ddl, content(m.statement)
+	if database := content(m.database); len(database) > 0 {
+		e.table[0] = database
 	}
-	for _, field := range [...]string{"lsn", "commit_lsn", "commit_scn", "scn"} {
-		if number := member(d.source, field); !absent(number) {
-			return appendSequenceNumber(dst, content(number))
+	for change := range m.tableChanges.Elements() {
+		e.dropped = e.dropped || string(content(member(change, "type"))) == "DROP"
+	}
+}
+
+// A flattened row is what the transformation ExtractNewRecordState leaves of an event: the row, with fields added to it.
+const (
+	addedPrefix    = "__"
+	deletedField   = addedPrefix + "deleted"
+	opField        = addedPrefix + "op"
+	rewriteDeletes = "with delete.tombstone.handling.mode=rewrite"
+)
+
+func (d *debezium) readFlattened(row, deleted jsonscan.Value, e *event) error {
+	d.op = nil
+	for key, value := range row.Members() {
+		if name := content(key); string(name) == opField {
+			d.op = content(value)
+		} else if added, ok := bytes.CutPrefix(name, []byte(addedPrefix)); ok {
+			d.source.set(bytes.TrimPrefix(added, []byte("source_")), value)
 		}
 	}
-	if string(content(d.op)) == "r" { // an incremental snapshot has no place in the log
-		return append(dst, '0'), nil
+	e.table, e.flattened, e.hasFillers = d.source.table, true, d.source.connector == nil || d.source.isPostgres()
+	switch flag := content(deleted); {
+	case string(flag) == "true":
+		e.action, e.rows = remove, append(e.rows, images{before: row})
+	case string(flag) != "false":
+		return fmt.Errorf("%q is %.40s, and must be true or false", deletedField, deleted.Raw)
+	case string(d.op) == "u":
+		e.action, e.rows = update, append(e.rows, images{after: row})
+	default:
+		e.action, e.rows, e.mayUpdate = insert, append(e.rows, images{after: row}), d.op == nil
 	}
-	return nil, errors.New(`the message's "source" has no log position: none of file and pos, lsn, commit_lsn or scn`)
+	return nil
 }
 
-const unavailable = "__debezium_unavailable_value"
-
-// placeholders are the forms that unavailable takes: text, bytes, an hstore, a UUID, and arrays of these or of numbers.
-var placeholders = func() []string {
-	numbers := make([]string, len(unavailable))
-	for i, c := range []byte(unavailable) {
-		numbers[i] = strconv.Itoa(int(c))
-	}
-	text, binary := `"`+unavailable+`"`, `"`+base64.StdEncoding.EncodeToString([]byte(unavailable))+`"`
-	hstore := "{" + text + ":" + text + "}"
-	const uuid = `"b68a35a7-17ad-35b3-af2a-ae46edb4545a"` // of version 3, from the text
-	return []string{text, binary, hstore, strconv.Quote(hstore), "[" + text + "]", "[" + binary + "]", "[" + uuid + "]", "[" + strings.Join(numbers, ",") + "]"}
-}()
-
-func (*debezium) isPlaceholder(v jsonscan.Value) bool {
-	const longest = 1 << 10
-	if len(v.Raw) < len(unavailable) || len(v.Raw) > longest {
-		return false
-	}
-	raw := v.Raw
-	if v.Kind != jsonscan.String && bytes.ContainsAny(raw, " \n") {
-		raw = jsonscan.AppendCompact(nil, raw)
-	}
-	return slices.ContainsFunc(placeholders, func(p string) bool { return p == string(raw) })
-}
-
-// isFiller reports whether v is what Debezium puts in a field that must not be null, when it has no value for it.
-func isFiller(v jsonscan.Value) bool {
-	text := bytes.TrimPrefix(content(v), []byte("1970-01-01T"))
-	return len(bytes.Trim(text, "0.:Z[]{}")) == 0 || oneOf(text, "false AA==")
+// isAddedField reports whether a field of a flattened row is one that the option add.fields can give it.
+func isAddedField(name string) bool {
+	name, ok := strings.CutPrefix(name, addedPrefix)
+	return ok && (strings.HasPrefix(name, "source_") || strings.HasPrefix(name, "transaction_") || oneOf([]byte(name),
+		"deleted", "op", "ts_ms", "ts_us", "ts_ns", "id", "total_order", "data_collection_order",
+		"version", "connector", "name", "snapshot", "sequence", "db", "schema", "table", "collection", "keyspace",
+		"txId", "lsn", "xmin", "server_id", "gtid", "file", "pos", "row", "thread", "query",
+		"change_lsn", "commit_lsn", "event_serial_no", "scn", "commit_scn", "user_name", "row_id", "rs", "ord"))
 }

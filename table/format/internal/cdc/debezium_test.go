@@ -25,11 +25,32 @@ func TestDebeziumChanges(t *testing.T) {
 		{name: "another's truncate", options: pick("b"), input: `{"op":"t","source":{"table":"a"}}` + from("b"), rows: "+I|1|~|~"},
 		{name: "two tables", input: from("a") + from("b"), rows: "+I|1|~|~", refusal: `line 2: .*"shop.public.a" and "shop.public.b".*--source-table`},
 		{name: "one picked", options: pick("public.b"), input: from("a") + from("b"), rows: "+I|1|~|~"},
+		{name: "none picked", options: pick("c"), input: from("a") + from("b"), warning: `^--source-table "c" matches none.* all 2 .*shop.public.a, shop.public.b$`},
+		{name: "MongoDB", input: `{"op":"c","after":"{}","source":{"connector":"mongodb"}}`, refusal: `ExtractNewDocumentState`},
 		{name: "shards", options: pick("b_*"), input: from("a") + from("b_1") + from("b_2"), rows: "+I|1|~|~\n+I|1|~|~"},
 		{name: "a delete of no row", input: `{"op":"d","before":null,"source":{}}`, refusal: `line 1: .*old key`},
 		{name: "unknown op", input: lines(insert, `{"op":"x"}`), rows: "+I|1|x|5", refusal: `line 2: the op "x"`},
-		{name: "flattened", options: Options{Maker: Debezium}, input: `{"id":1}`, refusal: `--format jsonl`},
+		{name: "plain rows", options: Options{Maker: Debezium}, input: `{"id":1}`, refusal: `mode=rewrite.*--format jsonl`},
 		{name: "unknown column", input: `{"op":"c","after":{"id":1,"b":1}}`, refusal: `line 1: .*"b"`},
 		{name: "half a message is not taken", input: lines(insert, `{"op":"u","before":{"id":1},"after":{"id":2,"ts":"x"}}`), rows: "+I|1|x|5", refusal: `line 2, column "ts"`},
+	})
+}
+
+func TestFlattenedRows(t *testing.T) {
+	flat := Options{Maker: Debezium}
+	check(t, "id int64, a string, ts int64", []reading{
+		{name: "ops", options: flat, input: lines(`{"id":1,"a":"x","ts":1,"__deleted":"false"}`, `{"id":1,"a":"y","ts":2,"__op":"u","__deleted":false}`,
+			`{"id":1,"a":"","ts":0,"__deleted":"true"}`, `null`), rows: "+I|1|x|1\n+U|1|y|2\n-D|1|~|~"},
+		{name: "a value left out", options: flat, input: `{"id":1,"a":"__debezium_unavailable_value","__deleted":"false"}`, rows: "+I|1|~|~"},
+		{name: "added fields", options: Options{Maker: Debezium, SourceTable: "b", PositionColumn: "ts"}, rows: "+I|2|~|70", input: lines(
+			`{"id":1,"__table":"a","__deleted":"false"}`,
+			`{"id":2,"__table":"b","__source_ts_ms":5,"__source_lsn":60,"__sequence":"[\"70\",\"60\"]","__deleted":"false"}`)},
+		{name: "an added field that the table has", columns: "id int64, __table string", options: flat, input: `{"id":1,"__table":"a","__deleted":"false"}`, rows: "+I|1|a"},
+		{name: "columns named as an envelope's fields", columns: "id int64, op string, payload json", options: flat,
+			input: `{"id":1,"op":"d","payload":{},"__deleted":"false"}`, rows: "+I|1|d|{}"},
+		{name: "with a schema", columns: "id int64, day date", rows: "+I|1|1970-01-03",
+			input: `{"schema":{"fields":[{"field":"day","name":"io.debezium.time.Date"}]},"payload":{"id":1,"day":2,"__deleted":"false"}}`},
+		{name: "a column that only looks added", options: flat, input: `{"id":1,"__mine":1,"__deleted":"false"}`, refusal: `no column "__mine"`},
+		{name: "neither true nor false", options: flat, input: `{"id":1,"__deleted":"1"}`, refusal: `must be true or false`},
 	})
 }

@@ -1,204 +1,232 @@
 package cdc
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
-	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/target"
+	"github.com/tarnlake/tarn/table/internal/capture"
 )
 
 // Decoder turns messages into rows for one table. It is not safe for concurrent use.
 type Decoder struct {
 	*parser
-	target         *target.Target
+	target *target.Target
+	fields map[string]*field
+	place  target.Origin // of the message being decoded
+	warned map[string]bool
+
+	// The next batch.
 	builder        *target.Builder
-	fields         map[string]*field
-	positionColumn int // or target.Unknown
-	position       []byte
+	stated         *column.Vector // see capture.Notes
+	truncated      bool
+	beforeTruncate func() // may take the rows so far, which a truncate otherwise discards
+
+	order          *order // nil without a position column
+	positionColumn int    // or target.Unknown
+	at, statedAt   position
+	sourceName     []byte
+
+	empty          bool // the table is known to have no rows, and none has been decoded
+	droppedColumns map[string]bool
+	skipped        int      // messages with rows of other tables, while none has been taken
+	skippedTables  []string // the first few of those tables
 }
 
-// NewDecoder returns a decoder of messages for t.
-func NewDecoder(o Options, t *target.Target) (*Decoder, error) {
+// NewDecoder returns a decoder of messages for t. Its warnings count messages in the given unit, such as lines.
+func NewDecoder(o Options, t *target.Target, unit string) (*Decoder, error) {
 	p, err := newParser(o)
 	if err != nil {
 		return nil, err
 	}
-	d := &Decoder{parser: p, target: t, builder: target.NewBuilder(t), fields: map[string]*field{}, positionColumn: target.Unknown}
-	if name := o.PositionColumn; name != "" {
-		if t.Evolve {
-			if err := d.evolve(newInference(t).columns(o)); err != nil {
-				return nil, err
-			}
-		}
-		d.positionColumn = d.target.Find(name)
-		if d.positionColumn < 0 {
-			return nil, fault.Invalidf("--position-column: %w", t.NoColumn(name))
-		}
-		if c := d.target.Columns[d.positionColumn]; c.Type.Kind != schema.Int64 && c.Type.Kind != schema.Decimal && c.Type.Kind != schema.String {
-			return nil, fault.Invalidf("--position-column: %q is %s, and must be int64, decimal(38,0) or string", c.Name, c.Type)
+	d := &Decoder{parser: p, place: target.Origin{Unit: unit}, warned: map[string]bool{}, beforeTruncate: func() {}}
+	if err := d.setTarget(t); err != nil {
+		return nil, err
+	}
+	return d, d.Resume(o.Table)
+}
+
+// setTarget starts a batch for t.
+func (d *Decoder) setTarget(t *target.Target) error {
+	d.target, d.builder, d.fields, d.positionColumn = t, target.NewBuilder(t), map[string]*field{}, target.Unknown
+	name := d.options.PositionColumn
+	if name == "" {
+		return nil
+	}
+	if t.Evolve {
+		if err := d.evolve(newInference(t).columns(d.options)); err != nil {
+			return err
 		}
 	}
-	return d, nil
+	d.positionColumn = d.target.Find(name)
+	if d.positionColumn < 0 {
+		return fault.Invalidf("--position-column: %w", t.NoColumn(name))
+	}
+	if c := d.target.Columns[d.positionColumn]; c.Type.Kind != schema.Int64 && c.Type.Kind != schema.Decimal && c.Type.Kind != schema.String {
+		return fault.Invalidf("--position-column: %q is %s, and must be int64, decimal(38,0) or string", c.Name, c.Type)
+	}
+	return nil
+}
+
+// Resume makes d go on from what a table holds. It discards what waits for Batch.
+func (d *Decoder) Resume(t *Table) (err error) {
+	d.dropRows(0)
+	d.truncated, d.empty, d.droppedColumns = false, t != nil && t.Empty, map[string]bool{}
+	if d.positionColumn >= 0 {
+		d.order, err = newOrder(t)
+	}
+	return err
 }
 
 // Rows counts the rows that wait for Batch.
 func (d *Decoder) Rows() int { return d.builder.Rows() }
 
-// Batch hands over the rows so far, of which there must be some, as being from the given file.
-func (d *Decoder) Batch(file string) target.Batch { return d.builder.Finish(file) }
-
-// Decode adds the rows of one message, as being from the given line. If it fails it adds none, and returns the
-// column at fault, if there is one.
-func (d *Decoder) Decode(message jsonscan.Value, line int64) (column string, err error) {
-	start := d.builder.Rows()
-	if err = d.decode(d.builder, message, line); err == nil {
-		return "", nil
-	}
-	d.builder.Truncate(start)
-	if bad, ok := errors.AsType[*fault.Row](err); ok {
-		return bad.Column, bad.Err
-	}
-	return "", err
+// Pending reports whether Batch has anything to hand over: rows, a truncate, or state to store.
+func (d *Decoder) Pending() bool {
+	return d.Rows() > 0 || d.truncated || d.order != nil && d.order.hasChanges()
 }
 
-func (d *Decoder) decode(b *target.Builder, message jsonscan.Value, line int64) error {
+// Batch hands over what is pending.
+func (d *Decoder) Batch() target.Batch {
+	b, notes := d.builder.Finish(d.place.File), capture.Notes{Truncate: d.truncated, Stated: d.stated}
+	b.Unit, d.truncated, d.stated = d.place.Unit, false, nil
+	if d.order != nil {
+		notes.Column, notes.State = d.target.Columns[d.positionColumn].Name, d.order.takeChanges()
+	}
+	if notes.Truncate || notes.State != nil || notes.Stated != nil {
+		b.Record = capture.WithNotes(b.Record, notes)
+	}
+	return b
+}
+
+// Decode adds the rows of the message that has the given number. If it fails it adds none, and names the message.
+func (d *Decoder) Decode(message jsonscan.Value, number int64) error {
+	d.place.First = number
+	start := d.Rows()
+	err := d.decode(message)
+	if err == nil {
+		return nil
+	}
+	d.dropRows(start)
+	if bad, ok := errors.AsType[*fault.Row](err); ok {
+		return d.place.Locate(0, bad.Column, bad.Err)
+	}
+	if unread, ok := errors.AsType[tableError](err); ok {
+		return unread.error
+	}
+	return d.place.Locate(0, "", err)
+}
+
+func (d *Decoder) dropRows(from int) {
+	d.builder.Truncate(from)
+	if d.stated != nil {
+		d.stated.Truncate(from)
+	}
+}
+
+func (d *Decoder) decode(message jsonscan.Value) error {
 	e, err := d.read(message)
-	if err != nil || e.action == nothing {
+	switch {
+	case err != nil:
 		return err
+	case e.action == ddl:
+		return d.decodeDDL(e)
+	case e.action == truncate:
+		return d.decodeTruncate(e)
+	case e.action == nothing:
+		d.noteSkipped(e)
+		return nil
 	}
-	if d.positionColumn >= 0 {
-		if d.position, err = d.dialect.position(d.position[:0]); err != nil {
-			return fmt.Errorf("--position-column: %w", err)
-		}
-	}
-	for _, row := range e.rows {
-		if err := d.appendChange(b, e.action, row, line); err != nil {
+	if d.order != nil {
+		if stale, err := d.locate(e); stale || err != nil {
 			return err
 		}
 	}
+	for _, row := range e.rows {
+		if err := d.appendChange(e, row); err != nil {
+			return err
+		}
+		d.empty = false
+	}
 	return nil
 }
 
-func (d *Decoder) appendChange(b *target.Builder, a action, row images, line int64) error {
+// locate finds the position of an event, and reports whether a truncate that was applied came after it.
+func (d *Decoder) locate(e *event) (stale bool, err error) {
+	o, err := d.dialect.origin()
+	if err != nil {
+		return false, fmt.Errorf("--position-column: %w", err)
+	}
+	s := d.sourceOf(e, o)
+	highest := s.Highest
+	if o.unordered != "" && highest.isZero() && !d.takesShards() {
+		if highest, err = d.order.tableHighest(); err != nil {
+			return false, err
+		}
+	}
+	if d.at, err = d.order.position(s, o); err != nil {
+		return false, err
+	}
+	d.statedAt = o.stated
+	if o.unordered != "" && d.at.before(highest) {
+		d.warn("backwards", "", fmt.Errorf("the position runs backwards, from %s to %s, so unless this is a replay the change may be lost: %s",
+			highest, d.at, o.unordered))
+	}
 	switch {
-	case a == insert:
-		return d.appendRow(b, change.Insert, line, false, row.after)
-	case a == remove:
-		return d.appendRow(b, change.Delete, line, d.keyOnly(row), row.before)
-	case !d.keyChanged(row):
-		return d.appendRow(b, change.UpdateAfter, line, false, row.after)
+	case !e.action.hasRows() || s.Truncated.before(d.at):
+	case d.at.before(s.Truncated) && d.skipsReplays():
+		d.warn("stale", "", errors.New("skipping the messages from before a truncate that the table has applied"))
+		return true, nil
+	default:
+		s.Truncated = position{} // the row may be from before it, so a replay of the truncate has work to do
 	}
-	// The old key is removed by a -U, not a -D, so that no automatic commit falls between the two rows. Each image
-	// fills the other's gaps: the new key has no earlier values to keep.
-	keyOnly := d.keyOnly(row)
-	if err := d.appendRow(b, change.UpdateBefore, line, keyOnly, row.before, row.after); err != nil {
-		return err
-	}
-	if keyOnly {
-		return d.appendRow(b, change.UpdateAfter, line, false, row.after)
-	}
-	return d.appendRow(b, change.UpdateAfter, line, false, row.after, row.before)
+	return false, nil
 }
 
-// keyChanged reports whether an update gives a row another key. It may mistake one key written in two ways for a
-// change, which is harmless: the table drops a -U that a +U of the same key follows.
-func (d *Decoder) keyChanged(row images) bool {
-	for key, old := range row.before.Members() {
-		if f := d.field(key); f.column >= 0 && d.target.Columns[f.column].Key && !absent(old) && !d.dialect.isPlaceholder(old) &&
-			!bytes.Equal(old.Raw, member(row.after, f.name).Raw) {
-			return true
-		}
-	}
-	return false
+// skipsReplays reports whether messages that are known to be replays may be left out.
+func (d *Decoder) skipsReplays() bool { return !d.options.Digested }
+
+func (d *Decoder) sourceOf(e *event, o origin) *sourceState {
+	name := append(append(d.sourceName[:0], d.options.Maker...), ' ')
+	name = append(append(name, o.server...), ' ')
+	d.sourceName = appendDotted(name, e.table[:])
+	return d.order.source(d.sourceName)
 }
 
-// keyOnly reports whether all that the old row holds beside its key is filler. A filler in an ordering column
-// would make the delete lose to the very row that it is for.
-func (d *Decoder) keyOnly(row images) bool {
-	if !row.mayBeFiller {
-		return false
+// warn reports something about the current message. Of the warnings on one topic it reports only the first.
+func (d *Decoder) warn(topic, column string, err error) {
+	if d.options.Warn != nil && !d.warned[topic] {
+		d.warned[topic] = topic != ""
+		d.options.Warn(d.place.Locate(0, column, err).Error())
 	}
-	for key, old := range row.before.Members() {
-		if f := d.field(key); (f.column < 0 || !d.target.Columns[f.column].Key) && !isFiller(old) {
-			return false
-		}
-	}
-	return true
 }
 
-// appendRow adds a row that takes each value from the first object that has it. Of a row that is removed, only the
-// key and the ordering columns matter.
-func (d *Decoder) appendRow(b *target.Builder, op change.Op, line int64, keyOnly bool, objects ...jsonscan.Value) error {
-	removes := op == change.Delete || op == change.UpdateBefore
-	for i, object := range objects {
-		for key, value := range object.Members() {
-			f := d.field(key)
-			switch {
-			case f.column == target.Unknown && !removes && i == 0 && !d.target.Evolve: // evolving leaves out only a column of NULLs
-				return d.target.NoColumn(f.name)
-			case f.column < 0 || f.column == d.positionColumn || d.dialect.isPlaceholder(value):
-				continue
-			}
-			c := &d.target.Columns[f.column]
-			if !c.Key && (keyOnly || removes && !c.Exact) {
-				continue
-			}
-			switch dst := b.Column(f.column); {
-			case dst.Len > b.Rows() && i == 0:
-				return &fault.Row{Column: c.Name, Err: errors.New("the row has this field twice")}
-			case dst.Len > b.Rows():
-			case value.Kind == jsonscan.Null:
-				dst.AppendNulls(1)
-			default:
-				if err := d.dialect.appendValue(dst, f, value); err != nil {
-					return &fault.Row{Column: c.Name, Err: err}
-				}
-			}
-		}
+// noteSkipped counts the messages of other tables for as long as the option SourceTable has matched none.
+func (d *Decoder) noteSkipped(e *event) {
+	const named, patience = 5, 10_000 // an endless input has no end to warn at
+	if len(e.rows) == 0 || d.hasTable() {
+		return
 	}
-	if err := d.appendPosition(b); err != nil {
-		return err
+	if name := e.table.String(); len(d.skippedTables) < named && !slices.Contains(d.skippedTables, name) {
+		d.skippedTables = append(d.skippedTables, name)
 	}
-	b.Column(target.Op).AppendBytes([]byte(op.String()))
-	b.EndRow(line)
-	return nil
+	d.skipped++
+	if d.skipped == patience {
+		d.WarnOfNoMatch()
+	}
 }
 
-func (d *Decoder) appendPosition(b *target.Builder) error {
-	if d.positionColumn < 0 {
-		return nil
+// WarnOfNoMatch warns if the option SourceTable has matched none of the messages.
+func (d *Decoder) WarnOfNoMatch() {
+	if d.skipped > 0 && !d.hasTable() && d.options.Warn != nil && !d.warned["no match"] {
+		d.warned["no match"] = true
+		d.options.Warn(fmt.Sprintf("--source-table %q matches none of the messages, so all %d were skipped; they are from tables such as %s",
+			d.options.SourceTable, d.skipped, strings.Join(d.skippedTables, ", ")))
 	}
-	const widest = 39 // digits of 128 bits
-	dst, digits := b.Column(d.positionColumn), d.position
-	if dst.Type.Kind == schema.String { // strings compare by bytes
-		digits = slices.Concat(bytes.Repeat([]byte("0"), max(0, widest-len(digits))), digits)
-	}
-	if text.Parse(dst, digits, text.Options{}) != nil {
-		err := fmt.Errorf("the log position %s does not fit %s; make the column decimal(38,0) or string", digits, dst.Type)
-		return &fault.Row{Column: d.target.Columns[d.positionColumn].Name, Err: err}
-	}
-	return nil
-}
-
-func (d *Decoder) field(key jsonscan.Value) *field {
-	if f, ok := d.fields[string(key.Raw)]; ok {
-		return f
-	}
-	f := &field{name: string(content(key))}
-	f.column, f.parser.Zone, f.parser.RuledOut = d.target.Find(f.name), d.options.Zone, text.Comma
-	if f.column >= 0 {
-		f.parser.Exact = d.target.Columns[f.column].Exact
-	}
-	if len(d.fields) < 2*limit.Columns {
-		d.fields[string(key.Raw)] = f
-	}
-	return f
 }

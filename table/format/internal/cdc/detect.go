@@ -41,9 +41,10 @@ func makerOf(message jsonscan.Value) string {
 	kind, data := content(member(message, "type")), member(message, "data").Kind
 	_, byCanal := canalActions[string(kind)]
 	_, byMaxwell := maxwellActions[string(kind)]
-	m := openEnvelope(message)
+	var m envelope
+	m.open(message)
 	if m.payload.Kind == jsonscan.Object {
-		m = openEnvelope(m.payload)
+		m.open(m.payload)
 	}
 	_, byDebezium := debeziumActions[string(content(m.op))]
 	switch {
@@ -53,7 +54,7 @@ func makerOf(message jsonscan.Value) string {
 		return Maxwell
 	case byDebezium && (m.before.Kind == jsonscan.Object || m.after.Kind == jsonscan.Object || m.source.Kind == jsonscan.Object),
 		m.notice && (m.source.Kind == jsonscan.Object || has("event_count")),
-		has("payload") && has("schema") && (m.notice || !m.foreign):
+		has("payload") && has("schema") && (m.notice || !m.foreign || !absent(m.deleted)):
 		return Debezium
 	default:
 		return ""

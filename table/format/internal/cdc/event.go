@@ -1,10 +1,6 @@
 package cdc
 
 import (
-	"bytes"
-	"slices"
-	"strings"
-
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -13,67 +9,42 @@ import (
 type action uint8
 
 const (
-	nothing action = iota // DDL, a heartbeat, a tombstone
+	nothing action = iota // a heartbeat, a tombstone, a transaction marker
 	insert
 	update
 	remove
 	truncate
+	ddl
+	bootstrapMark // the start or end of one of Maxwell's bootstraps
 )
+
+func (a action) hasRows() bool { return a == insert || a == update || a == remove }
 
 // event is what one message says. It points into the message.
 type event struct {
 	action action
-	table  [3][]byte // its database, schema and name; any may be empty
+	table  tableName
 	rows   []images
+
+	hasFillers bool // the source may log only the old key, and fill the other fields of before
+	omitsNulls bool // a field that an update has in before and not in after became NULL
+	mayUpdate  bool // the message does not say whether it is an insert or an update
+	flattened  bool // the row has Debezium's added fields among its own
+
+	statement []byte // of DDL, if the message has it
+	dropped   bool   // the DDL drops the table, or the database if no table is named
 }
 
 // images are a row before and after a change. An update's before may be missing, or hold only some fields.
-type images struct {
-	before, after jsonscan.Value
-	mayBeFiller   bool // the source may log only the old key, and fill before's other fields with zeros
-}
+type images struct{ before, after jsonscan.Value }
 
-// dialect reads one maker's messages. All methods but read are about the message last read.
-type dialect interface {
-	// read fills e, which is empty, from an object.
-	read(message jsonscan.Value, e *event) error
-	// position returns, in decimal digits, a number that rises along the source's log.
-	position(dst []byte) ([]byte, error)
-	// isPlaceholder reports whether v stands for a value that the message leaves out.
-	isPlaceholder(v jsonscan.Value) bool
-	// appendValue appends a value that is not null.
-	appendValue(dst *column.Vector, f *field, v jsonscan.Value) error
-	// declared returns the type that the message gives a field, if it gives one.
-	declared(name string) (schema.Type, bool)
-}
+// tableName is a source table's database, schema and name. Any may be empty.
+type tableName [3][]byte
 
-// content returns the content of a string, nothing for null, and any other value as it is written.
-func content(v jsonscan.Value) []byte {
-	switch v.Kind {
-	case jsonscan.String:
-		if text, err := v.Text(); err == nil {
-			return text
-		}
-	case jsonscan.Null:
-		return nil
-	}
-	return v.Raw
-}
+func (t tableName) String() string { return string(appendDotted(nil, t[:])) }
 
-// member returns the value of an object's field, or one of kind Missing.
-func member(object jsonscan.Value, field string) jsonscan.Value {
-	for key, value := range object.Members() {
-		if string(content(key)) == field {
-			return value
-		}
-	}
-	return jsonscan.Value{}
-}
-
-func absent(v jsonscan.Value) bool { return v.Kind == jsonscan.Missing || v.Kind == jsonscan.Null }
-
-// appendTable appends the parts of a table's name, joined by dots.
-func appendTable(dst []byte, parts [][]byte) []byte {
+// appendDotted appends the parts that are not empty, joined by dots.
+func appendDotted(dst []byte, parts [][]byte) []byte {
 	start := len(dst)
 	for _, part := range parts {
 		if len(part) > 0 && len(dst) > start {
@@ -84,15 +55,18 @@ func appendTable(dst []byte, parts [][]byte) []byte {
 	return dst
 }
 
-// truncates reports whether a statement is a TRUNCATE, perhaps after comments.
-func truncates(statement []byte) bool {
-	for statement = bytes.TrimSpace(statement); bytes.HasPrefix(statement, []byte("/*")); statement = bytes.TrimSpace(statement) {
-		_, statement, _ = bytes.Cut(statement, []byte("*/"))
-	}
-	const word = "truncate"
-	return bytes.EqualFold(statement[:min(len(word), len(statement))], []byte(word))
-}
-
-func oneOf(word []byte, words string) bool {
-	return slices.Contains(strings.Fields(words), string(word))
+// dialect reads one maker's messages. All methods but read are about the message last read.
+type dialect interface {
+	// read fills e, which is empty, from an object.
+	read(message jsonscan.Value, e *event) error
+	// origin says where in the source's log the message comes from.
+	origin() (origin, error)
+	// isPlaceholder reports whether v stands for a value that the message leaves out.
+	isPlaceholder(v jsonscan.Value) bool
+	// isDefault reports whether v is the default that the message states for a field.
+	isDefault(name string, v jsonscan.Value) bool
+	// appendValue appends a value that is not null.
+	appendValue(dst *column.Vector, f *field, v jsonscan.Value) error
+	// declared returns the type that the message gives a field, if it gives one.
+	declared(name string) (schema.Type, bool)
 }

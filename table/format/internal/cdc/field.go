@@ -1,8 +1,6 @@
 package cdc
 
 import (
-	"bytes"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/column"
@@ -18,18 +16,36 @@ type field struct {
 	parser  target.CellParser
 	scratch []byte
 
-	// What the values so far have shown, of a field that comes with no schema.
-	unit     arrow.TimeUnit // the coarsest that its times can have
-	decimals decimalForm
+	// What the values so far have shown, where Debezium's messages leave it open.
+	unit     arrow.TimeUnit // of its times; seconds, which Debezium does not use, until it is known
+	decimals string         // DecimalPrecise or DecimalString
+	binary   string         // BinaryBase64 or BinaryHex
 }
 
 // appendPlain appends a value that needs no knowledge of its maker.
 func (f *field) appendPlain(dst *column.Vector, v jsonscan.Value) error {
-	if isDateOrTime(dst.Type) && bytes.HasPrefix(v.Raw, []byte(`"0000-00-00`)) { // MySQL's date that is none
+	switch kind := dst.Type.Kind; {
+	case v.Kind == jsonscan.String && isDateOrTime(dst.Type) && isZeroDate(v.Raw[1:]):
 		dst.AppendNulls(1)
 		return nil
+	case v.Kind == jsonscan.Bool && (kind == schema.Int32 || kind == schema.Int64):
+		v = asNumber(v)
 	}
 	return f.parser.Append(dst, v.Raw, target.CellOf(v))
+}
+
+// isZeroDate reports whether text starts with a date whose month or day is 00, which MySQL allows for "unknown".
+func isZeroDate(text []byte) bool {
+	return len(text) >= len("0000-00-00") && text[4] == '-' && text[7] == '-' && (string(text[5:7]) == "00" || string(text[8:10]) == "00")
+}
+
+// asNumber returns a boolean as 1 or 0. MySQL's booleans are small integers, and one column may come in both forms.
+func asNumber(v jsonscan.Value) jsonscan.Value {
+	digit := "0"
+	if v.Raw[0] == 't' {
+		digit = "1"
+	}
+	return jsonscan.Value{Raw: []byte(digit), Kind: jsonscan.Number}
 }
 
 // appendEmbedded is appendPlain for a maker that sends a JSON column's value inside a string.
@@ -40,22 +56,26 @@ func (f *field) appendEmbedded(dst *column.Vector, v jsonscan.Value) error {
 	return f.appendPlain(dst, v)
 }
 
-// appendText appends the value that text spells, and keeps text's memory for the next.
+// appendText appends the value that text stands for, and keeps text's memory for the next.
 func (f *field) appendText(dst *column.Vector, text []byte) error {
 	f.scratch = text[:0]
-	if dst.Type.Kind == schema.JSON {
+	switch {
+	case dst.Type.Kind == schema.JSON:
 		return f.appendEmbedded(dst, jsonscan.Value{Raw: jsonscan.AppendQuoted(nil, text), Kind: jsonscan.String, Escaped: true})
+	case isDateOrTime(dst.Type) && isZeroDate(text):
+		dst.AppendNulls(1)
+		return nil
 	}
 	return f.parser.Parse(dst, text)
 }
 
 // appendBytes appends raw bytes, which any column but a binary one reads as text.
-func (f *field) appendBytes(dst *column.Vector, content []byte) error {
+func (f *field) appendBytes(dst *column.Vector, raw []byte) error {
 	if dst.Type.Kind == schema.Binary {
-		dst.AppendBytes(content)
+		dst.AppendBytes(raw)
 		return nil
 	}
-	return f.parser.Parse(dst, content)
+	return f.parser.Parse(dst, raw)
 }
 
 func isDateOrTime(t schema.Type) bool {

@@ -19,7 +19,7 @@ const maxCells = 1 << 21
 // they must agree on the source table.
 type Reader struct {
 	Options
-	table []byte
+	decoder *Decoder
 }
 
 // Read yields the rows of s, and any error after the rows that precede it.
@@ -31,33 +31,44 @@ func (r *Reader) Read(s *source.Stream, t *target.Target) iter.Seq2[target.Batch
 	}
 }
 
-func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch, error) bool) error {
-	d, err := NewDecoder(r.Options, t)
+func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch, error) bool) (err error) {
+	if r.decoder == nil {
+		r.decoder, err = NewDecoder(r.Options, t, "line")
+	} else {
+		err = r.decoder.setTarget(t)
+	}
 	if err != nil {
 		return err
 	}
-	d.table = r.table
-	defer func() { r.table = d.table }()
-	flush := func() bool { return d.Rows() == 0 || yield(d.Batch(s.File.Name), nil) }
+	d, wanted := r.decoder, true
+	flush := func() { wanted = wanted && (!d.Pending() || yield(d.Batch(), nil)) }
+	// A stream counts the rows that a truncate discards too, so they must not depend on where batches are cut.
+	d.place.File, d.beforeTruncate = s.File.Name, flush
 	for records, err := range textfile.JSONValues(s) {
 		if err == nil && t.Evolve && !s.File.Regular() { // Describe has seen all of a regular file
 			err = d.Evolve(valuesOf(records)...)
 		}
-		for i := 0; err == nil && i < len(records); i++ {
-			var column string
-			if column, err = d.Decode(records[i].Value, records[i].Line); err != nil {
-				err = target.AtLine(s.File.Name, records[i].Line, column, err)
-			} else if d.Rows()*len(d.target.Columns) >= maxCells && !flush() {
-				return nil
+		for i := 0; err == nil && wanted && i < len(records); i++ {
+			err = d.Decode(records[i].Value, records[i].Line)
+			if d.Rows()*len(d.target.Columns) >= maxCells {
+				flush()
 			}
 		}
-		if !flush() {
+		flush()
+		if !wanted {
 			return nil
 		} else if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// End says that the last file has been read.
+func (r *Reader) End() {
+	if r.decoder != nil {
+		r.decoder.WarnOfNoMatch()
+	}
 }
 
 func valuesOf(records []textfile.JSONValue) []jsonscan.Value {
@@ -91,8 +102,8 @@ func (r *Reader) infer(s *source.Stream, total *inference) error {
 		for _, record := range records {
 			if e, err := p.read(record.Value); err != nil {
 				return target.AtLine(s.File.Name, record.Line, "", err)
-			} else if e.action != nothing {
-				total.add(p.dialect, e)
+			} else if e.action.hasRows() {
+				total.add(p, e)
 			}
 		}
 	}

@@ -16,9 +16,11 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/target"
+	"github.com/tarnlake/tarn/table/internal/capture"
 )
 
-// targetOf reads columns such as "id int64, a string". One called id is the key, and one called ts orders.
+// targetOf reads columns such as "id int64, a string". One called id is the key, one called part is a partition
+// column in the key, and one called ts orders.
 func targetOf(t testing.TB, columns string) *target.Target {
 	var list []target.Column
 	for declaration := range strings.SplitSeq(columns, ", ") {
@@ -27,7 +29,8 @@ func targetOf(t testing.TB, columns string) *target.Target {
 		if err != nil {
 			t.Fatal(err)
 		}
-		list = append(list, target.Column{Name: name, Type: typ, Key: name == "id", Exact: name == "id" || name == "ts"})
+		key := name == "id" || name == "part"
+		list = append(list, target.Column{Name: name, Type: typ, Key: key, Partition: name == "part", Exact: key || name == "ts"})
 	}
 	return target.New(list, false)
 }
@@ -62,13 +65,14 @@ func show(into *target.Target, b target.Batch) []string {
 	return rows
 }
 
-// decodeAll returns the rows that precede any error. Unless the options name the maker, it is detected.
+// decodeAll returns the rows that precede any error, after TRUNCATE if their batch clears the table. Unless the options
+// name the maker, it is detected.
 func decodeAll(t testing.TB, columns string, o Options, messages string) (rows []string, err error) {
 	into, input := targetOf(t, columns), []byte(messages)
 	if o.Maker == "" {
 		o.Maker, _ = Detect(input, func(name string) bool { return into.Find(name) != target.Unknown })
 	}
-	d, err := NewDecoder(o, into)
+	d, err := NewDecoder(o, into, "line")
 	if err != nil {
 		return nil, err
 	}
@@ -77,14 +81,16 @@ func decodeAll(t testing.TB, columns string, o Options, messages string) (rows [
 		if scanErr != nil {
 			t.Fatal(scanErr)
 		}
-		line := int64(1 + bytes.Count(input[:at], []byte("\n")))
-		if column, bad := d.Decode(message, line); bad != nil {
-			err = target.AtLine("in", line, column, bad)
-		}
+		err = d.Decode(message, int64(1+bytes.Count(input[:at], []byte("\n"))))
 		at = jsonscan.SkipSpace(input, end)
 	}
-	if d.Rows() > 0 {
-		rows = show(into, d.Batch("in"))
+	d.WarnOfNoMatch()
+	if d.Pending() {
+		b := d.Batch()
+		if notes := capture.NotesOf(b.Record); notes != nil && notes.Truncate {
+			rows = []string{"TRUNCATE"}
+		}
+		rows = append(rows, show(into, b)...)
 	}
 	return rows, err
 }
@@ -97,14 +103,20 @@ type reading struct {
 	input   string
 	rows    string // as show writes them, one to a line
 	refusal string // a pattern for the error that follows them
+	warning string // a pattern for the warnings, one to a line
 }
 
 func check(t *testing.T, columns string, readings []reading) {
 	for _, r := range readings {
 		t.Run(r.name, func(t *testing.T) {
+			var warnings []string
+			r.options.Warn = func(message string) { warnings = append(warnings, message) }
 			rows, err := decodeAll(t, cmp.Or(r.columns, columns), r.options, r.input)
 			if got := lines(rows...); got != r.rows {
 				t.Errorf("the rows are\n%s\nwant\n%s", got, r.rows)
+			}
+			if got := lines(warnings...); !regexp.MustCompile(cmp.Or(r.warning, "^$")).MatchString(got) {
+				t.Errorf("the warnings are %q, want %q", got, r.warning)
 			}
 			switch {
 			case r.refusal == "" && err != nil:

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/jsonscan"
@@ -22,29 +23,67 @@ type inference struct {
 type fieldTypes struct {
 	declared []schema.Type // more than one if the source changed it
 	values   *infer.Profile
+
+	hasBool, hasNumber bool // among the values, whose profile is not given the booleans
 }
 
 func newInference(known *target.Target) *inference {
 	return &inference{known: known, byName: map[string]*fieldTypes{}}
 }
 
-// add records the fields of the event that d has just read.
-func (s *inference) add(d dialect, e *event) {
+// add records the fields of the event that p has just read.
+func (s *inference) add(p *parser, e *event) {
 	for _, row := range e.rows {
-		image := row.after
+		image, had := row.after, len(s.fields)
 		if e.action == remove {
 			image = row.before
 		}
 		for key, value := range image.Members() {
-			c := s.column(content(key))
-			if c == nil {
-				continue
+			if name := content(key); !e.flattened || !oneOf(name, deletedField, opField) {
+				s.column(name).add(p.dialect, value)
 			}
-			if t, ok := d.declared(c.values.Name); ok && !slices.Contains(c.declared, t) {
-				c.declared = append(c.declared, t)
-			} else if !ok && !d.isPlaceholder(value) {
-				c.values.AddCell(value.Raw, target.CellOf(value))
-			}
+		}
+		if len(s.fields) > had && e.action != remove && p.options.Maker != Maxwell { // whose rows may lack their NULLs
+			s.warnOfRename(p, image, had)
+		}
+	}
+}
+
+// add records a value. A nil c takes nothing.
+func (c *fieldTypes) add(d dialect, v jsonscan.Value) {
+	if c == nil {
+		return
+	}
+	switch t, ok := d.declared(c.values.Name); {
+	case ok && !slices.Contains(c.declared, t):
+		c.declared = append(c.declared, t)
+	case ok || d.isPlaceholder(v):
+	case v.Kind == jsonscan.Bool:
+		c.hasBool = true
+	default:
+		c.hasNumber = c.hasNumber || v.Kind == jsonscan.Number
+		c.values.AddCell(v.Raw, target.CellOf(v))
+	}
+}
+
+// warnOfRename warns if a row that brings a new column lacks one of the table's, which is all that shows of a rename
+// where the messages have no DDL. The row's new fields are those from s.fields[had] on.
+func (s *inference) warnOfRename(p *parser, row jsonscan.Value, had int) {
+	o := p.options
+	added := slices.IndexFunc(s.fields[had:], func(c *fieldTypes) bool { return s.known.Find(c.values.Name) == target.Unknown })
+	if added < 0 || o.Warn == nil || p.warnedOfRename {
+		return
+	}
+	present := map[int]bool{s.known.Find(o.PositionColumn): true}
+	for key := range row.Members() {
+		present[s.known.Find(string(content(key)))] = true
+	}
+	for i, c := range s.known.Columns {
+		if !present[i] {
+			p.warnedOfRename = true
+			o.Warn(fmt.Sprintf("the messages gain the column %q and lack %q; if the source renamed it, the earlier rows' values stay under the old name",
+				s.fields[had+added].values.Name, c.Name))
+			return
 		}
 	}
 }
@@ -67,8 +106,16 @@ func (s *inference) column(name []byte) *fieldTypes {
 // leaves out the fields that have had only NULLs.
 func (s *inference) addTo(columns *infer.Columns, o Options, complete bool) {
 	for _, c := range s.fields {
+		// A field that comes both as booleans and as integers is an integer.
+		isInteger := slices.Contains(c.declared, schema.Of(schema.Int32))
 		for _, t := range c.declared {
-			columns.Declare([]string{c.values.Name}, []schema.Type{t})
+			if t.Kind != schema.Bool || !isInteger {
+				columns.Declare([]string{c.values.Name}, []schema.Type{t})
+			}
+		}
+		if c.hasBool && !c.hasNumber {
+			boolean := jsonscan.Value{Raw: []byte("true"), Kind: jsonscan.Bool}
+			c.values.AddCell(boolean.Raw, target.CellOf(boolean))
 		}
 		if complete || !c.values.Empty() {
 			columns.Add([]*infer.Profile{c.values})
@@ -94,8 +141,8 @@ func (d *Decoder) Evolve(messages ...jsonscan.Value) error {
 		e, err := d.read(message)
 		if err != nil { // Decode will report it
 			break
-		} else if e.action != nothing {
-			s.add(d.dialect, e)
+		} else if e.action.hasRows() {
+			s.add(d.parser, e)
 		}
 	}
 	d.table = table

@@ -12,6 +12,9 @@ func TestMaxwell(t *testing.T) {
 		{name: "rows", input: message("insert", `"data":{"id":1,"a":"x"}`) + message("update", `"data":{"id":1,"a":"y"},"old":{"a":"x"}`) +
 			message("update", `"data":{"id":2,"a":"y"},"old":{"id":1}`) + message("delete", `"data":{"id":2,"a":"y"}`),
 			rows: "+I|1|x\n+U|1|y\n-U|1|~\n+U|2|y\n-D|2|~"},
+		{name: "NULLs left out", input: message("update", `"data":{"id":1},"old":{"a":"x"}`) + message("update", `"data":{"id":2},"old":{"id":1,"a":"x"}`),
+			rows: "+U|1|NULL\n-U|1|~\n+U|2|NULL"},
+		{name: "booleans in both forms", columns: "n int32, b bool", input: message("insert", `"data":{"n":true,"b":1}`), rows: "+I|1|true"},
 		{name: "bootstrap", input: message("bootstrap-start", `"data":{}`) + message("bootstrap-insert", `"data":{"id":1}`) + message("bootstrap-complete", `"data":{}`), rows: "+I|1|~"},
 		{name: "DDL", input: message("table-alter", `"old":{"columns":[]},"def":{},"sql":"alter table t add b int"`)},
 		{name: "a set", input: message("insert", `"data":{"id":1,"a":["b","c"]}`), rows: "+I|1|b,c"},

@@ -5,43 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/text"
 )
 
-// The makers whose messages can be read.
-const (
-	Debezium = "debezium"
-	Canal    = "canal"
-	Maxwell  = "maxwell"
-)
-
-// Options says which messages to take, and what to add to their rows.
-type Options struct {
-	Maker          string
-	SourceTable    string // perhaps qualified, perhaps a pattern
-	PositionColumn string
-	Zone           *time.Location // of times that have none; nil is UTC
-}
-
 // parser turns messages into the events of one source table.
 type parser struct {
 	options Options
 	dialect dialect
 	event   event
-	table   []byte // the source table that has been taken so far
-	scratch []byte
+	table   tableName // the source table that has been taken so far
+
+	warnedOfRename bool
 }
 
 func newParser(o Options) (*parser, error) {
 	p := &parser{options: o}
 	switch o.Maker {
 	case Debezium:
-		p.dialect = new(debezium)
+		p.dialect = &debezium{decimals: o.DecimalHandling, binary: o.BinaryHandling}
 	case Canal:
 		p.dialect = new(canal)
 	case Maxwell:
@@ -52,8 +38,8 @@ func newParser(o Options) (*parser, error) {
 	return p, nil
 }
 
-// read returns a message's event, which is valid until the next call. The event of a message for another table
-// has no action.
+// read returns a message's event, which is valid until the next call. The event of a message for another table has
+// no action. DDL may name any table, so it is returned whichever the message is for.
 func (p *parser) read(message jsonscan.Value) (*event, error) {
 	e := &p.event
 	*e = event{rows: e.rows[:0]}
@@ -63,39 +49,59 @@ func (p *parser) read(message jsonscan.Value) (*event, error) {
 	if message.Kind != jsonscan.Object {
 		return nil, fmt.Errorf("%s is not a JSON object, as a message must be", text.Quote(message.Raw))
 	}
-	if err := p.dialect.read(message, e); err != nil || e.action == nothing {
+	if err := p.dialect.read(message, e); err != nil || e.action == nothing || e.action == ddl {
 		return e, err
 	}
-	p.scratch = appendTable(p.scratch[:0], e.table[:])
-	if len(e.table[2]) > 0 && !bytes.Equal(p.scratch, p.table) {
-		if !p.wanted(e.table) {
-			e.action = nothing
-			return e, nil
-		}
-		if p.table != nil && !strings.Contains(p.options.SourceTable, "*") && e.action != truncate {
-			return nil, fmt.Errorf("the messages are from several tables, %q and %q; choose one with --source-table", p.table, p.scratch)
-		}
-		if e.action != truncate {
-			p.table = bytes.Clone(p.scratch)
-		}
-	}
-	if e.action == truncate {
-		return nil, fmt.Errorf("the source table %q was truncated (TRUNCATE), which no change can express; "+
-			"write the messages after this one with --overwrite", p.scratch)
+	switch {
+	case len(e.table[2]) == 0 || slices.EqualFunc(e.table[:], p.table[:], bytes.Equal):
+	case !p.wanted(e.table), !e.action.hasRows() && !p.mayBeSource(e.table):
+		e.action = nothing
+		return e, nil
+	case !e.action.hasRows():
+	case p.hasTable() && !p.takesShards():
+		return nil, fmt.Errorf("the messages are from several tables, %q and %q; choose one with --source-table", p.table, e.table)
+	default:
+		p.take(e.table)
 	}
 	return e, checkRows(e)
 }
 
+func (p *parser) hasTable() bool    { return len(p.table[2]) > 0 }
+func (p *parser) takesShards() bool { return strings.Contains(p.options.SourceTable, "*") }
+
+func (p *parser) take(t tableName) {
+	for i, part := range t {
+		p.table[i] = append(p.table[i][:0:0], part...)
+	}
+}
+
 // wanted reports whether the option names a table, by its name alone or after its schema, its database or both.
-func (p *parser) wanted(t [3][]byte) bool {
-	pattern := p.options.SourceTable
+func (p *parser) wanted(t tableName) bool { return matches(p.options.SourceTable, t) }
+
+func matches(pattern string, t tableName) bool {
 	for _, parts := range [...][][]byte{t[2:], t[1:], t[:], {t[0], t[2]}} {
-		name := string(appendTable(nil, parts))
+		name := string(appendDotted(nil, parts))
 		if matched, _ := path.Match(pattern, name); matched || pattern == name {
 			return true
 		}
 	}
 	return pattern == ""
+}
+
+// mayBeSource reports whether a table that DDL names can be one whose rows are taken. SQL may write a name in another
+// case than messages do. A name that lacks its last part stands for all the tables of a database or schema.
+func (p *parser) mayBeSource(t tableName) bool {
+	if p.hasTable() && !p.takesShards() {
+		return slices.EqualFunc(t[:], p.table[:], func(a, b []byte) bool { return len(a) == 0 || len(b) == 0 || bytes.EqualFold(a, b) })
+	}
+	pattern := strings.ToLower(p.options.SourceTable)
+	for i, part := range t {
+		t[i] = bytes.ToLower(part)
+	}
+	if len(t[2]) == 0 {
+		t[2] = []byte(pattern[strings.LastIndexByte(pattern, '.')+1:])
+	}
+	return matches(pattern, t)
 }
 
 func checkRows(e *event) error {

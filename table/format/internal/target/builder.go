@@ -99,7 +99,7 @@ func (b *Builder) Evolve(t *Target) error {
 	return nil
 }
 
-// Finish returns the rows that have been ended, of which there must be some, and empties b. Values appended for
+// Finish returns the rows that have been ended, and empties b. Values appended for
 // later rows are dropped.
 func (b *Builder) Finish(file string) Batch {
 	var fields []arrow.Field
@@ -132,7 +132,10 @@ func (b *Builder) Finish(file string) Batch {
 	if v := carried(absent, len(fields), b.rows); v != nil {
 		fields, batch.Columns = append(fields, v.Type.Field(change.CarriedField)), append(batch.Columns, v)
 	}
-	origin := Origin{File: file, Unit: "line", First: b.lines[0], Steps: make([]int32, b.rows)}
+	origin := Origin{File: file, Unit: "line", Steps: make([]int32, b.rows)}
+	if b.rows > 0 {
+		origin.First = b.lines[0]
+	}
 	for row, line := range b.lines {
 		origin.Steps[row] = int32(line - origin.First)
 	}

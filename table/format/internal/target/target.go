@@ -13,10 +13,11 @@ import (
 
 // Column is one column of a table.
 type Column struct {
-	Name  string
-	Type  schema.Type
-	Key   bool
-	Exact bool // a key or ordering column, which refuses digits finer than a microsecond
+	Name      string
+	Type      schema.Type
+	Key       bool
+	Partition bool
+	Exact     bool // a key or ordering column, which refuses digits finer than a microsecond
 }
 
 // Target is a table's columns. It is immutable.
