@@ -1,3 +1,4 @@
+// Package layers has only a test, which holds the direction of imports that docs/architecture.md describes.
 package layers_test
 
 import (

@@ -1,4 +1,4 @@
-package maintenance
+package compaction_test
 
 import (
 	"fmt"
@@ -22,8 +22,8 @@ var columns = arrow.NewSchema([]arrow.Field{
 
 const dayRows = 1_000_000
 
-// ledger has the version of each row.
-type ledger struct {
+// expectedRows has the version of each row.
+type expectedRows struct {
 	rows    map[int64]int64
 	version int64
 }
@@ -55,15 +55,16 @@ func changes(op string, version int64, ids []int64) arrow.RecordBatch {
 }
 
 // write commits changes without recording them.
-func (r *rig) write(batch arrow.RecordBatch) int64 {
+func (r *fixture) write(batch arrow.RecordBatch) int64 {
 	r.t.Helper()
+	r.ok(r.service.Throttle(r.t.Context(), r.id)) // as a writer in the service's process does
 	commit, err := r.Write(r.t.Context(), batch)
 	r.ok(err)
 	return commit.Number
 }
 
 // next returns a new version of some rows, and records it.
-func (l *ledger) next(ids []int64) arrow.RecordBatch {
+func (l *expectedRows) next(ids []int64) arrow.RecordBatch {
 	l.version++
 	for _, id := range ids {
 		l.rows[id] = l.version
@@ -72,24 +73,24 @@ func (l *ledger) next(ids []int64) arrow.RecordBatch {
 }
 
 // put commits a new version of the rows with ids in [from, to).
-func (r *rig) put(from, to int) int64 {
+func (r *fixture) put(from, to int) int64 {
 	r.t.Helper()
 	return r.write(r.next(span(from, to)))
 }
 
-func (r *rig) remove(from, to int) {
+func (r *fixture) remove(from, to int) {
 	r.t.Helper()
 	r.version++
 	r.write(changes("-D", r.version, span(from, to)))
 	maps.DeleteFunc(r.rows, func(id, _ int64) bool { return id >= int64(from) && id < int64(to) })
 }
 
-func (r *rig) verify() {
+func (r *fixture) verify() {
 	r.t.Helper()
 	r.gives(r.Scan(r.t.Context(), table.Query{}), r.rows)
 }
 
-func (r *rig) gives(batches iter.Seq2[arrow.RecordBatch, error], want map[int64]int64) {
+func (r *fixture) gives(batches iter.Seq2[arrow.RecordBatch, error], want map[int64]int64) {
 	r.t.Helper()
 	missing := maps.Clone(want)
 	for batch, err := range batches {
@@ -109,7 +110,7 @@ func (r *rig) gives(batches iter.Seq2[arrow.RecordBatch, error], want map[int64]
 }
 
 // bytesToFind returns what a scan for one row's text reads with empty caches.
-func (r *rig) bytesToFind(id int64) int64 {
+func (r *fixture) bytesToFind(id int64) int64 {
 	r.t.Helper()
 	var stats table.ScanStats
 	q := table.Query{Where: "text = ?", Params: []any{textOf(id, r.rows[id])}, Stats: &stats}

@@ -1,4 +1,4 @@
-package maintenance
+package compaction_test
 
 import (
 	"errors"
@@ -13,7 +13,7 @@ import (
 func noLogs(d table.Description) bool { return d.LogBlocks == 0 && d.PendingPlans == 0 }
 
 func TestSmallBlocksAreMergedAndTheBaseIsLeftAlone(t *testing.T) {
-	r := newRig(t, inBackground, keyed())
+	r := newFixture(t, inBackground, keyed())
 	r.put(0, 50_000)
 	r.compact()
 	base, past := r.describe().LiveBytes, map[int64]map[int64]int64{}
@@ -31,7 +31,7 @@ func TestSmallBlocksAreMergedAndTheBaseIsLeftAlone(t *testing.T) {
 }
 
 func TestTheQuieterATableTheSmallerTheGainItIsFoldedFor(t *testing.T) {
-	r := newRig(t, onRequest, keyed())
+	r := newFixture(t, onRequest, keyed())
 	r.put(0, 60_000)
 	r.compact()
 	unfolded := func(d table.Description) bool { return d.LogBlocks > 0 && d.PendingPlans == 0 }
@@ -52,7 +52,7 @@ func TestTheQuieterATableTheSmallerTheGainItIsFoldedFor(t *testing.T) {
 }
 
 func TestDeletesGiveTheirSpaceBack(t *testing.T) {
-	r := newRig(t, onRequest, keyed("retain=0s"))
+	r := newFixture(t, onRequest, keyed("retain=0s"))
 	r.put(0, 20_000)
 	r.compact()
 	full := r.describe().LiveBytes
@@ -79,7 +79,7 @@ func logsOf(d table.Description) (blocks []int) {
 }
 
 func TestAColdPartitionIsFoldedWhileAnotherIsWritten(t *testing.T) {
-	r := newRig(t, inBackground, byDay(keyed()))
+	r := newFixture(t, inBackground, byDay(keyed()))
 	for i := range 16 {
 		r.put(i, i+10)
 	}
@@ -90,7 +90,7 @@ func TestAColdPartitionIsFoldedWhileAnotherIsWritten(t *testing.T) {
 }
 
 func TestCompactTakesOnlyTheNamedPartitions(t *testing.T) {
-	r := newRig(t, onRequest, byDay(keyed()))
+	r := newFixture(t, onRequest, byDay(keyed()))
 	r.put(dayRows-10, dayRows+10)
 	r.ok(r.Compact(t.Context(), table.CompactOptions{Where: "day = ?", Params: []any{1}}))
 	r.expect("logs in the first partition", func(d table.Description) bool { return slices.Equal(logsOf(d), []int{1, 0}) })
@@ -100,19 +100,19 @@ func TestCompactTakesOnlyTheNamedPartitions(t *testing.T) {
 }
 
 func TestAutoCompactOffLeavesEveryCommitInTheLogs(t *testing.T) {
-	r := newRig(t, inBackground, keyed("auto-compact=false"))
+	r := newFixture(t, inBackground, keyed("auto-compact=false"))
 	for i := range 40 {
 		r.put(i*500, i*500+400)
 	}
 	r.pass(time.Hour)
-	r.ok(r.lake.Maintain(t.Context()))
+	r.ok(r.service.Once(t.Context()))
 	r.expect("all the blocks", func(d table.Description) bool { return d.LogBlocks == 40 && d.PendingPlans > 0 })
 	r.alter(table.Set("auto-compact", "true"))
 	r.await("no logs", noLogs)
 }
 
 func TestCommitsThatLandDuringAFoldStayOnTop(t *testing.T) {
-	r := newRig(t, inBackground, keyed())
+	r := newFixture(t, inBackground, keyed())
 	held, resume := r.stall()
 	for i := range 6 {
 		r.put(i*5000, i*5000+5000)
@@ -128,11 +128,11 @@ func TestCommitsThatLandDuringAFoldStayOnTop(t *testing.T) {
 }
 
 func TestAFoldThatAnOverwriteOvertookIsDropped(t *testing.T) {
-	r := newRig(t, onRequest, keyed())
+	r := newFixture(t, onRequest, keyed())
 	r.put(0, 100)
 	held, resume := r.stall()
 	done := make(chan error, 1)
-	go func() { done <- r.Compact(t.Context(), table.CompactOptions{}) }()
+	go func() { done <- r.service.Compact(t.Context(), r.id, nil) }()
 	<-held
 	w, err := r.NewWriter(t.Context(), table.WriterOptions{Overwrite: true})
 	r.ok(err)
@@ -152,7 +152,7 @@ func TestAFoldThatAnOverwriteOvertookIsDropped(t *testing.T) {
 func TestShortLivedWritersLeaveAHealthyTable(t *testing.T) {
 	for name, spec := range map[string]table.Spec{"keyed": keyed("retain=1m"), "keyless": keyless("retain=1m", "bucket-size=256KiB")} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, onRequest, spec)
+			r := newFixture(t, onRequest, spec)
 			for i := range 80 {
 				r.reopen(onRequest)
 				r.put(i*1000, i*1000+1+i%4*200)

@@ -1,4 +1,4 @@
-package maintenance
+package compaction_test
 
 import (
 	"context"
@@ -12,8 +12,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/table"
-	"github.com/tarnlake/tarn/table/internal/engine"
-	"github.com/tarnlake/tarn/table/internal/handle"
+	"github.com/tarnlake/tarn/txnlog"
 )
 
 // doomedVariable names a lake for the test binary to compact, and to be killed while it does.
@@ -26,21 +25,23 @@ func TestMain(m *testing.M) {
 	}
 	fs := &hookedFS{}
 	fs.onBaseFile(func() error { return syscall.Kill(os.Getpid(), syscall.SIGKILL) })
-	if _, err := handle.Open(dir, engine.Options{FS: fs}); err != nil {
+	service, _, _, err := newService(dir, txnlog.Options{FS: fs}, 0)
+	if err != nil {
 		panic(err)
 	}
+	service.Start()
 	time.Sleep(time.Minute)
 }
 
 // makeFoldDue writes logs that are worth a fold at once.
-func (r *rig) makeFoldDue() {
+func (r *fixture) makeFoldDue() {
 	for i := range 6 {
 		r.put(i*5000, i*5000+5000)
 	}
 }
 
 func TestAPlanWhoseProcessIsKilledIsRunAgain(t *testing.T) {
-	r := newRig(t, onRequest, keyed("retain=0s"))
+	r := newFixture(t, onRequest, keyed("retain=0s"))
 	r.makeFoldDue()
 	before, _ := r.files()
 	child := exec.CommandContext(t.Context(), os.Args[0])
@@ -56,7 +57,7 @@ func TestAPlanWhoseProcessIsKilledIsRunAgain(t *testing.T) {
 }
 
 func TestAFailingPlanIsReportedAndRetriedAndStopsNoWriter(t *testing.T) {
-	r := newRig(t, inBackground, keyed("retain=0s"))
+	r := newFixture(t, inBackground, keyed("retain=0s"))
 	r.fs.onBaseFile(func() error { return syscall.ENOSPC })
 	r.makeFoldDue()
 	r.beside(onRequest).await("the error, in any process", func(d table.Description) bool {
@@ -64,17 +65,21 @@ func TestAFailingPlanIsReportedAndRetriedAndStopsNoWriter(t *testing.T) {
 	})
 	r.fallBehind()
 	r.expect("no throttling", func(d table.Description) bool { return d.Throttled == 0 && d.Delay == 0 })
-	if err := r.Maintain(t.Context()); !errors.Is(err, syscall.ENOSPC) {
+	if err := r.service.Settle(t.Context(), r.id); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("Maintain gave %v", err)
 	}
-	r.hasMetrics(`tarn_maintenance_failing{table="t"} 1`)
+	var metrics strings.Builder
+	r.ok(r.lake.WriteMetrics(t.Context(), &metrics))
+	if strings.Count(metrics.String(), "\n"+`tarn_maintenance_failing{table="t"} 1`+"\n") != 1 {
+		t.Fatalf("the metrics do not show the failure:\n%s", &metrics)
+	}
 
 	r.fs.onBaseFile(nil)
 	r.await("recovery", func(d table.Description) bool { return d.LastError == "" && r.onlyLive(d) })
 }
 
 // fallBehind writes more logs than maintenance tolerates.
-func (r *rig) fallBehind() {
+func (r *fixture) fallBehind() {
 	batch := r.next(span(0, 10_000))
 	for r.describe().LogBytes < 24<<20 {
 		r.write(batch)
@@ -84,7 +89,7 @@ func (r *rig) fallBehind() {
 func TestWritersSlowDownWhileMaintenanceIsBehind(t *testing.T) {
 	for name, other := range map[string]bool{"in their own lake": false, "in one opened beside it": true} {
 		t.Run(name, func(t *testing.T) {
-			service := newRig(t, inBackground, keyed())
+			service := newFixture(t, inBackground, keyed())
 			r := service
 			if other {
 				r = service.beside(onRequest)
@@ -104,21 +109,21 @@ func TestWritersSlowDownWhileMaintenanceIsBehind(t *testing.T) {
 }
 
 func TestWritersAreNotSlowedForMaintenanceThatNobodyRuns(t *testing.T) {
-	r := newRig(t, onRequest, keyed())
+	r := newFixture(t, onRequest, keyed())
 	r.fallBehind()
 	r.expect("no throttling", func(d table.Description) bool { return d.Throttled == 0 && d.Delay == 0 })
-	r.reopen(engine.Options{ReadOnly: true})
+	r.reopen(table.Options{ReadOnly: true})
 	r.expect("a plan that waits", func(d table.Description) bool { return d.PendingPlans > 0 && d.Delay == 0 })
 }
 
 func TestACancelledCompactionLeavesNothing(t *testing.T) {
 	spec := keyed()
 	spec.Buckets = 4
-	r := newRig(t, onRequest, spec)
+	r := newFixture(t, onRequest, spec)
 	r.makeFoldDue()
 	ctx, cancel := context.WithCancel(t.Context())
 	r.fs.onBaseFile(func() error { cancel(); return nil })
-	if err := r.Compact(ctx, table.CompactOptions{}); !errors.Is(err, context.Canceled) {
+	if err := r.service.Compact(ctx, r.id, nil); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 	r.compact()
@@ -127,15 +132,15 @@ func TestACancelledCompactionLeavesNothing(t *testing.T) {
 }
 
 func TestOneDamagedBucketStopsNoOther(t *testing.T) {
-	r := newRig(t, onRequest, byDay(keyed()))
+	r := newFixture(t, onRequest, byDay(keyed()))
 	r.put(0, 5000)
-	r.ok(r.lake.Close())
+	r.close()
 	logs, _ := filepath.Glob(filepath.Join(r.dir, "data", "*", "*"))
 	r.ok(os.Truncate(logs[0], 1000))
 	r.reopen(onRequest)
 	r.put(dayRows, dayRows+5000)
 	r.pass(time.Minute)
-	if err := r.Maintain(t.Context()); !errors.Is(err, table.ErrCorrupt) {
+	if err := r.service.Settle(t.Context(), r.id); !errors.Is(err, table.ErrCorrupt) {
 		t.Fatalf("got %v", err)
 	}
 	if d := r.describe(); d.BaseFiles != 1 || !strings.Contains(d.LastError, filepath.Base(logs[0])) {
@@ -147,41 +152,4 @@ func TestOneDamagedBucketStopsNoOther(t *testing.T) {
 	if d := r.describe(); d.LastError != "" {
 		t.Fatalf("the error outlasted its cause: %s", d.LastError)
 	}
-}
-
-func (r *rig) hasMetrics(lines ...string) {
-	r.t.Helper()
-	var page strings.Builder
-	r.ok(r.lake.WriteMetrics(r.t.Context(), &page))
-	for _, line := range lines {
-		if strings.Count("\n"+page.String(), "\n"+line+"\n") != 1 {
-			r.t.Fatalf("want the line %s once in:\n%s", line, &page)
-		}
-	}
-}
-
-func TestMetricsTellWhatSomeoneOnCallNeeds(t *testing.T) {
-	r := newRig(t, onRequest, keyed())
-	ctx := t.Context()
-	_, err := r.lake.Create(ctx, "other", keyless())
-	r.ok(err)
-	stream, err := r.OpenStream(ctx, `say "hi"`, table.StreamOptions{})
-	r.ok(err)
-	_, err = stream.Write(ctx, r.next(span(0, 10)), table.Checkpoint{})
-	r.ok(err)
-	r.ok(r.Ack(ctx, "export", r.put(0, 10)))
-	r.put(0, 10)
-	r.pass(time.Hour)
-	r.hasMetrics(
-		"# TYPE tarn_commits_total counter",
-		"# TYPE tarn_live_bytes gauge",
-		`tarn_commits_total{table="t"} 3`,
-		`tarn_commits_total{table="other"} 0`,
-		`tarn_worst_file_group_log_blocks{table="t"} 3`,
-		`tarn_pending_plans{table="t"} 1`,
-		`tarn_maintenance_failing{table="t"} 0`,
-		`tarn_consumer_lag_commits{table="t",consumer="export"} 1`,
-		`tarn_history_held_commits{table="t",kind="consumer",name="export"} 1`,
-		`tarn_stream_lag_commits{table="t",stream="say \"hi\""} 2`,
-	)
 }

@@ -1,4 +1,4 @@
-package maintenance
+package compaction_test
 
 import (
 	"errors"
@@ -11,12 +11,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/table"
-	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
 func TestBucketsGrowByThemselvesUnderAnOpenWriter(t *testing.T) {
 	const bucketSize = 256 << 10
-	r := newRig(t, inBackground, keyed("bucket-size=256KiB"))
+	r := newFixture(t, inBackground, keyed("bucket-size=256KiB"))
 	first, early := r.put(0, 100), maps.Clone(r.rows)
 	w, err := r.NewWriter(t.Context(), table.WriterOptions{})
 	r.ok(err)
@@ -37,7 +36,7 @@ func TestBucketsGrowByThemselvesUnderAnOpenWriter(t *testing.T) {
 }
 
 func TestOneVeryHotKeyGrowsNothing(t *testing.T) {
-	r := newRig(t, onRequest, keyed("bucket-size=16KiB"))
+	r := newFixture(t, onRequest, keyed("bucket-size=16KiB"))
 	for range 60 {
 		r.write(r.next(append(slices.Repeat([]int64{7}, 100), span(0, 50)...)))
 	}
@@ -51,14 +50,14 @@ func TestOneVeryHotKeyGrowsNothing(t *testing.T) {
 }
 
 func TestALoadOfOneKeyIntoAnEmptyTablePicksFewBuckets(t *testing.T) {
-	r := newRig(t, onRequest, keyed("bucket-size=16KiB"))
+	r := newFixture(t, onRequest, keyed("bucket-size=16KiB"))
 	r.write(r.next(slices.Repeat([]int64{7}, 50_000)))
 	r.compact()
 	r.expect("few buckets", func(d table.Description) bool { return d.Buckets <= 2 })
 }
 
 func TestGrowthEndsThoughEveryRowIsOverTheBucketSize(t *testing.T) {
-	r := newRig(t, onRequest, keyed("bucket-size=1KiB"))
+	r := newFixture(t, onRequest, keyed("bucket-size=1KiB"))
 	for i := range 4 {
 		r.put(i*10, i*10+10)
 	}
@@ -69,9 +68,9 @@ func TestGrowthEndsThoughEveryRowIsOverTheBucketSize(t *testing.T) {
 }
 
 func TestGrowDoublesOnlyAnExtensibleTable(t *testing.T) {
-	r := newRig(t, onRequest, byDay(keyed()))
+	r := newFixture(t, onRequest, byDay(keyed()))
 	r.put(dayRows-100, dayRows+100)
-	r.ok(r.Grow(t.Context()))
+	r.ok(r.service.Grow(t.Context(), r.id))
 	r.put(2*dayRows, 2*dayRows+100)
 	r.expect("two buckets in each of three partitions", func(d table.Description) bool { return d.Buckets == 6 })
 
@@ -86,7 +85,7 @@ func TestGrowDoublesOnlyAnExtensibleTable(t *testing.T) {
 
 func TestSmallAppendsEndInWellSizedFiles(t *testing.T) {
 	const target = 512 << 10
-	r := newRig(t, inBackground, keyless("bucket-size=512KiB", "retain=0s"))
+	r := newFixture(t, inBackground, keyless("bucket-size=512KiB", "retain=0s"))
 	for i := range 300 {
 		r.put(i*100, i*100+100)
 	}
@@ -98,7 +97,7 @@ func TestSmallAppendsEndInWellSizedFiles(t *testing.T) {
 }
 
 func TestAQuietKeylessTableIsNotRewrittenForEachAppend(t *testing.T) {
-	r := newRig(t, onRequest, keyless())
+	r := newFixture(t, onRequest, keyless())
 	for i := range 32 {
 		r.put(i*500, i*500+500)
 		r.pass(time.Hour)
@@ -112,14 +111,14 @@ func TestAQuietKeylessTableIsNotRewrittenForEachAppend(t *testing.T) {
 func TestClusterByLetsAFilterSkipMostOfATable(t *testing.T) {
 	for name, memory := range map[string]int64{"sorted in memory": 0, "sorted in runs": 8 << 20} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, engine.Options{NoMaintenance: true, Memory: memory}, keyless())
+			r := newFixture(t, table.Options{NoMaintenance: true, Memory: memory}, keyless())
 			for i := range 8 {
 				r.put(i*10_000, i*10_000+10_000)
 			}
 			r.compact()
 			before := r.bytesToFind(4321)
 			r.alter(table.Set("cluster-by", "text"))
-			r.ok(r.lake.Maintain(t.Context()))
+			r.ok(r.service.Once(t.Context()))
 			if after := r.bytesToFind(4321); after > before/10 {
 				t.Fatalf("the filter read %d bytes before and %d after", before, after)
 			}
@@ -132,7 +131,7 @@ func TestClusterByLetsAFilterSkipMostOfATable(t *testing.T) {
 func TestBloomIsBuiltForFilesThatExist(t *testing.T) {
 	spec := keyed()
 	spec.Buckets = 32
-	r := newRig(t, inBackground, spec)
+	r := newFixture(t, inBackground, spec)
 	r.put(0, 80_000)
 	r.compact()
 	before, was := r.bytesToFind(4321), r.describe()
@@ -161,7 +160,7 @@ func TestBloomIsBuiltForFilesThatExist(t *testing.T) {
 func TestCompactGivesBackADroppedColumnsSpace(t *testing.T) {
 	for name, spec := range map[string]table.Spec{"keyed": keyed(), "keyless": keyless()} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, onRequest, spec)
+			r := newFixture(t, onRequest, spec)
 			r.put(0, 5000)
 			r.compact()
 			full := r.describe().LiveBytes
@@ -185,7 +184,7 @@ func TestEmptyColumnsTakeLittleRoom(t *testing.T) {
 				fields = append(fields, arrow.Field{Name: fmt.Sprint("c", i), Type: arrow.PrimitiveTypes.Int64, Nullable: true})
 			}
 			spec.Schema = arrow.NewSchema(fields, nil)
-			r := newRig(t, engine.Options{NoMaintenance: true, Memory: 16 << 20}, spec)
+			r := newFixture(t, table.Options{NoMaintenance: true, Memory: 16 << 20}, spec)
 			for from := 0; from < rows; from += 1000 {
 				r.put(from, from+1000)
 			}
@@ -193,7 +192,7 @@ func TestEmptyColumnsTakeLittleRoom(t *testing.T) {
 			r.compact()
 			r.expect("a small base", small)
 			if spec.Key != nil {
-				r.ok(r.Grow(t.Context()))
+				r.ok(r.service.Grow(t.Context(), r.id))
 				r.expect("small bases", small)
 			}
 		})

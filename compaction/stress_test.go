@@ -1,4 +1,4 @@
-package maintenance
+package compaction_test
 
 import (
 	"context"
@@ -20,7 +20,7 @@ func TestAllMaintenanceAtOnceFailsNoWriterOrReader(t *testing.T) {
 		"keyless": keyless("retain=0s", "bucket-size=64KiB", "bloom=id", "cluster-by=text"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, inBackground, spec)
+			r := newFixture(t, inBackground, spec)
 			other := r.beside(inBackground)
 			rowsOf := func(version int64) []int64 { return span(int(version)*1000, int(version)*1000+10+int(version)%5/4*700) }
 			writing, stop := context.WithCancel(t.Context())
@@ -35,9 +35,9 @@ func TestAllMaintenanceAtOnceFailsNoWriterOrReader(t *testing.T) {
 					return nil
 				})
 			}
-			repeat(300*time.Millisecond, func(ctx context.Context) error { return other.Compact(ctx, table.CompactOptions{}) })
+			repeat(300*time.Millisecond, func(ctx context.Context) error { return other.service.Compact(ctx, other.id, nil) })
 			repeat(50*time.Millisecond, func(ctx context.Context) error {
-				_, err := r.Clean(ctx, table.CleanOptions{})
+				_, err := r.service.Clean(ctx, r.id, nil)
 				return err
 			})
 			repeat(10*time.Millisecond, func(ctx context.Context) error {
@@ -58,7 +58,7 @@ func TestAllMaintenanceAtOnceFailsNoWriterOrReader(t *testing.T) {
 				return nil
 			})
 			for version := int64(1); version <= commits; version++ {
-				[]*rig{r, other}[version%2].write(r.next(rowsOf(version)))
+				[]*fixture{r, other}[version%2].write(r.next(rowsOf(version)))
 			}
 			stop()
 			r.ok(others.Wait())

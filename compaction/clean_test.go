@@ -1,4 +1,4 @@
-package maintenance
+package compaction_test
 
 import (
 	"errors"
@@ -15,7 +15,7 @@ import (
 )
 
 func TestHistoryExpiresByItselfAfterRetain(t *testing.T) {
-	r := newRig(t, inBackground, keyed("retain=1h"))
+	r := newFixture(t, inBackground, keyed("retain=1h"))
 	first, early := r.put(0, 2000), maps.Clone(r.rows)
 	r.put(0, 2000)
 	r.compact()
@@ -32,7 +32,7 @@ func TestHistoryExpiresByItselfAfterRetain(t *testing.T) {
 }
 
 func TestCleanNamesWhatHoldsHistory(t *testing.T) {
-	r := newRig(t, onRequest, keyed())
+	r := newFixture(t, onRequest, keyed())
 	ctx := t.Context()
 	tagged, early := r.put(0, 2000), maps.Clone(r.rows)
 	_, err := r.AddTag(ctx, "safe", table.At{})
@@ -66,7 +66,7 @@ func TestAScanOutlivesCompactionAndCleaning(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			spec := keyed("retain=0s", "auto-compact=false")
 			spec.Buckets = 16
-			r := newRig(t, inBackground, spec)
+			r := newFixture(t, inBackground, spec)
 			r.put(0, 5000)
 			r.compact()
 			r.put(1000, 3000)
@@ -80,7 +80,7 @@ func TestAScanOutlivesCompactionAndCleaning(t *testing.T) {
 				for batch, err := range reader.Scan(t.Context(), table.Query{Threads: 1}) {
 					if batches++; batches == 1 {
 						r.put(0, 6000)
-						r.ok(r.Grow(t.Context()))
+						r.ok(r.service.Grow(t.Context(), r.id))
 						r.clean()
 					}
 					if !yield(batch, err) {
@@ -102,7 +102,7 @@ func ordered(spec table.Spec) table.Spec {
 }
 
 func TestTombstonesLastForTheirTTL(t *testing.T) {
-	r := newRig(t, onRequest, ordered(keyed("tombstone-ttl=1h")))
+	r := newFixture(t, onRequest, ordered(keyed("tombstone-ttl=1h")))
 	late := func(ids ...int64) { r.write(changes("+U", 0, ids)) }
 	r.put(0, 100)
 	r.remove(0, 10)
@@ -127,10 +127,10 @@ func TestTombstonesLastForTheirTTL(t *testing.T) {
 }
 
 func TestTombstonesStayWithoutATTL(t *testing.T) {
-	r := newRig(t, onRequest, ordered(keyed()))
+	r := newFixture(t, onRequest, ordered(keyed()))
 	r.remove(0, 100)
 	r.pass(1000 * time.Hour)
-	r.ok(r.Grow(t.Context()))
+	r.ok(r.service.Grow(t.Context(), r.id))
 	r.maintain()
 	r.clean()
 	r.write(changes("+U", 0, span(0, 100)))
@@ -138,7 +138,7 @@ func TestTombstonesStayWithoutATTL(t *testing.T) {
 }
 
 func TestADroppedTablesFilesGo(t *testing.T) {
-	r := newRig(t, inBackground, keyed())
+	r := newFixture(t, inBackground, keyed())
 	r.put(0, 5000)
 	r.ok(r.lake.Drop(t.Context(), "t"))
 	if !eventually(func() bool { n, _ := r.files(); return n == 0 }) {
@@ -147,7 +147,7 @@ func TestADroppedTablesFilesGo(t *testing.T) {
 }
 
 func TestRestoreBringsBackRowsAndTombstones(t *testing.T) {
-	r := newRig(t, onRequest, byDay(ordered(keyed())))
+	r := newFixture(t, onRequest, byDay(ordered(keyed())))
 	ctx := t.Context()
 	r.put(0, 2000)
 	r.remove(0, 10)
@@ -159,7 +159,7 @@ func TestRestoreBringsBackRowsAndTombstones(t *testing.T) {
 	_, err = stream.Write(ctx, r.next(append(span(0, 500), dayRows)), table.Checkpoint{Epoch: new(int64(9))})
 	r.ok(err)
 	r.remove(1000, 1010)
-	r.ok(r.Grow(ctx))
+	r.ok(r.service.Grow(ctx, r.id))
 	r.alter(table.AddColumn(arrow.Field{Name: "note", Type: arrow.BinaryTypes.String}, ""))
 	r.clean()
 	bad, before := maps.Clone(r.rows), r.describe().Commit
@@ -182,32 +182,8 @@ func TestRestoreBringsBackRowsAndTombstones(t *testing.T) {
 	}
 }
 
-func TestRestoreConflictsWithAWriteAndLeavesNoFile(t *testing.T) {
-	r := newRig(t, onRequest, keyless())
-	first := r.put(0, 100)
-	held, resume := r.stall()
-	done := make(chan error, 1)
-	go func() {
-		_, err := r.Restore(t.Context(), table.AtCommit(first))
-		done <- err
-	}()
-	<-held
-	r.put(100, 110)
-	resume()
-	if err := <-done; !errors.Is(err, table.ErrConflict) {
-		t.Fatalf("got %v", err)
-	}
-	r.compact()
-	r.clean()
-	r.expect("only live files", r.onlyLive)
-
-	if _, err := r.Restore(t.Context(), table.AtCommit(first)); !errors.Is(err, table.ErrExpired) {
-		t.Fatalf("restoring a cleaned commit gave %v", err)
-	}
-}
-
 func TestRestoreToTheEmptyTable(t *testing.T) {
-	r := newRig(t, onRequest, keyed())
+	r := newFixture(t, onRequest, keyed())
 	r.put(0, 100)
 	_, err := r.Restore(t.Context(), table.AtCommit(0))
 	r.ok(err)

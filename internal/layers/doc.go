@@ -1,2 +1,0 @@
-// Package layers has only a test, which holds the direction of imports that docs/architecture.md describes.
-package layers
