@@ -44,7 +44,7 @@ func (r *sourceRow) fields(other *sourceRow, numberFormat string, omitNulls bool
 	}
 	var kept []string
 	for i, value := range values(r) {
-		if (other == nil || value != values(other)[i]) && !(omitNulls && strings.HasSuffix(value, "null")) {
+		if (other == nil || value != values(other)[i]) && (!omitNulls || !strings.HasSuffix(value, "null")) {
 			kept = append(kept, value)
 		}
 	}
@@ -97,7 +97,8 @@ func envelopeOf(op, before, after string, source []string) string {
 func flattenedOf(op, before, after string, source []string) string {
 	if op == "t" { // it comes from a topic that is not flattened
 		return envelopeOf(op, before, after, source)
-	} else if op == "d" {
+	}
+	if op == "d" {
 		after = before
 	}
 	return fmt.Sprintf(`%s,"__op":%q,"__%s,"__deleted":"%t"}`, strings.TrimSuffix(after, "}"), op, strings.Join(source, `,"__`), op == "d")

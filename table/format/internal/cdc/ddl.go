@@ -79,8 +79,8 @@ func (d *Decoder) judge(e effect, table tableName) (clears bool, _ error) {
 			return refuse(what, "the table has the rows of other shards too, so delete those of this one yourself")
 		case !d.options.ApplyTruncate:
 			return refuse(what, "--apply-truncate clears the table and goes on, or write the messages after this one with --overwrite")
-		case e.kind == dropsTable && !d.hasTable() && d.options.SourceTable == "": // any table's DDL may come first
-			return refuse(what, "to have --apply-truncate clear the table, confirm its source with --source-table")
+		case e.kind == dropsTable && !d.isSourceKnown(table):
+			return false, fmt.Errorf("%q was dropped; to have --apply-truncate clear the table, confirm its source with --source-table DATABASE.TABLE", table)
 		default:
 			return true, nil
 		}
@@ -113,6 +113,12 @@ func (d *Decoder) judge(e effect, table tableName) (clears bool, _ error) {
 	return false, nil
 }
 
+// isSourceKnown reports whether a table or database that may be the source is sure to be. Any table's DDL may come before
+// the first row.
+func (d *Decoder) isSourceKnown(t tableName) bool {
+	return d.hasTable() || strings.Contains(d.options.SourceTable, ".") || d.options.SourceTable != "" && len(t[2]) > 0
+}
+
 // unlessIgnored turns the refusal of some DDL into a warning, if the options say so.
 func (d *Decoder) unlessIgnored(err error) error {
 	switch {
@@ -129,12 +135,16 @@ func (d *Decoder) unlessIgnored(err error) error {
 // clearTable makes the next batch clear the table first, unless the message is known to have done that before.
 func (d *Decoder) clearTable(e *event) error {
 	if !d.hasTable() {
-		d.take(e.table) // so that the rows of another table are refused
+		d.take(e.table, true) // so that the rows of another table are refused
 	}
-	e.table = d.table
+	// A source's state goes by its name as its rows have it, which a statement may not.
+	named := e.action == truncate && len(e.table[2]) > 0 || d.hasTable() && !d.fromDDL
+	if !d.fromDDL {
+		e.table = d.table
+	}
 	var s *sourceState
 	var at position
-	if o, err := d.dialect.origin(); d.order != nil && err == nil && o.unordered == "" {
+	if o, err := d.dialect.origin(); d.order != nil && named && err == nil && o.unordered == "" {
 		s = d.sourceOf(e, o)
 		if at, err = d.order.position(s, o); err != nil {
 			return err

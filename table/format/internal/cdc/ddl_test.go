@@ -78,6 +78,8 @@ func TestWhatBecomesOfDDL(t *testing.T) {
 		{name: "a drop that is another table's", options: Options{SourceTable: "d.t"}, input: statement("DROP TABLE u") + statement("DROP DATABASE e")},
 		{name: "a drop of the chosen table's database", options: Options{SourceTable: "d.t"}, input: statement("DROP DATABASE d"), refusal: `was dropped`},
 		{name: "a truncate says whose the rows are", options: apply, input: truncate + row("u", 6), rows: "TRUNCATE", refusal: `several tables`},
+		{name: "a statement has the name in another case", options: apply, input: statement("TRUNCATE T") + row("t", 6), rows: "TRUNCATE\n+I|6"},
+		{name: "a database that may be another", options: Options{SourceTable: "t", ApplyTruncate: true}, input: statement("DROP DATABASE e"), refusal: `confirm its source`},
 		{name: "one shard", options: Options{SourceTable: "t*", ApplyTruncate: true}, input: truncate, refusal: `other shards`},
 		{name: "ignored", options: Options{IgnoreDDL: true}, input: row("t", 1) + truncate + row("t", 6), rows: "+I|1\n+I|6", warning: `^line 2: passed over.*truncated`},
 		{name: "a drop before an empty table's first row", options: Options{Table: &Table{Empty: true}}, input: statement("DROP TABLE IF EXISTS t") + row("t", 1), rows: "+I|1"},

@@ -93,6 +93,7 @@ func TestDebeziumTypes(t *testing.T) {
 		{"timestamp", "", `"+294247-01-10T04:00:25.2Z"`, "infinity", ""},
 		{"date", "", `-2147472692`, "infinity", ""},
 		{"decimal(9,0)", "", `"1234"`, "", "--decimal-handling"},
+		{"float64", "", `"BNI="`, "", "is base64.*schemas.enable"},
 		{"binary", "", `"AAH/"`, "AAH/", ""},
 		{"binary", "", `"00ff"`, "", "--binary-handling"},
 	} {
@@ -119,6 +120,7 @@ func TestValuesThatCouldBeReadInTwoWays(t *testing.T) {
 		{name: "the first count shows the unit", input: values("1709287200000000", "1209600000000"), rows: "+I|2024-03-01T10:00:00\n+I|1970-01-15T00:00:00"},
 		{name: "a later count shows it", input: values("1209600000000", "1709287200000000"), rows: "+I|2008-05-01T00:00:00", refusal: `line 2, column "v": .*misread as ms`},
 		{name: "zero shows none", input: values("0", "1709287200000000"), rows: "+I|1970-01-01T00:00:00\n+I|2024-03-01T10:00:00"},
+		{name: "a time of day", columns: "v string", input: values("36000000000"), rows: "+I|36000000000", warning: `^line 1, column "v": .*schemas.enable`},
 		{name: "the first value shows hex", columns: "v binary", input: values(`"00"`, `"00ff"`), rows: "+I|AA==\n+I|AP8="},
 		{name: "declared hex", columns: "v binary", options: Options{BinaryHandling: BinaryHex}, input: values(`"00ff"`, `"AA=="`), rows: "+I|AP8=", refusal: `is not hex`},
 		{name: "declared base64", columns: "v binary", options: Options{BinaryHandling: BinaryBase64}, input: values(`"00ff"`), rows: "+I|00ff"},

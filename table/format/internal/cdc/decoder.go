@@ -164,7 +164,7 @@ func (d *Decoder) locate(e *event) (stale bool, err error) {
 		return false, fmt.Errorf("--position-column: %w", err)
 	}
 	s := d.sourceOf(e, o)
-	highest := s.Highest
+	highest, newest := s.Highest, s.Newest
 	if o.unordered != "" && highest.isZero() && !d.takesShards() {
 		if highest, err = d.order.tableHighest(); err != nil {
 			return false, err
@@ -174,6 +174,9 @@ func (d *Decoder) locate(e *event) (stale bool, err error) {
 		return false, err
 	}
 	d.statedAt = o.stated
+	if o.unordered == "" && o.kind == logged && o.time > newest { // it is no replay, being newer than all before it
+		o.unordered = "if the source has moved to another server, load the table anew with --overwrite"
+	}
 	if o.unordered != "" && d.at.before(highest) {
 		d.warn("backwards", "", fmt.Errorf("the position runs backwards, from %s to %s, so unless this is a replay the change may be lost: %s",
 			highest, d.at, o.unordered))

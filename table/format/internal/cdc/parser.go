@@ -19,6 +19,7 @@ type parser struct {
 	dialect dialect
 	event   event
 	table   tableName // the source table that has been taken so far
+	fromDDL bool      // it has had no rows yet, and its name may be incomplete or in another case
 
 	warnedOfRename bool
 }
@@ -53,15 +54,15 @@ func (p *parser) read(message jsonscan.Value) (*event, error) {
 		return e, err
 	}
 	switch {
-	case len(e.table[2]) == 0 || slices.EqualFunc(e.table[:], p.table[:], bytes.Equal):
+	case len(e.table[2]) == 0 || !p.fromDDL && slices.EqualFunc(e.table[:], p.table[:], bytes.Equal):
 	case !p.wanted(e.table), !e.action.hasRows() && !p.mayBeSource(e.table):
 		e.action = nothing
 		return e, nil
 	case !e.action.hasRows():
-	case p.hasTable() && !p.takesShards():
+	case p.hasTable() && !p.takesShards() && (!p.fromDDL || !p.mayBeSource(e.table)):
 		return nil, fmt.Errorf("the messages are from several tables, %q and %q; choose one with --source-table", p.table, e.table)
 	default:
-		p.take(e.table)
+		p.take(e.table, false)
 	}
 	return e, checkRows(e)
 }
@@ -69,7 +70,8 @@ func (p *parser) read(message jsonscan.Value) (*event, error) {
 func (p *parser) hasTable() bool    { return len(p.table[2]) > 0 }
 func (p *parser) takesShards() bool { return strings.Contains(p.options.SourceTable, "*") }
 
-func (p *parser) take(t tableName) {
+func (p *parser) take(t tableName, fromDDL bool) {
+	p.fromDDL = fromDDL
 	for i, part := range t {
 		p.table[i] = append(p.table[i][:0:0], part...)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
@@ -78,12 +79,28 @@ func (d *Decoder) appendRemoved(e *event, image jsonscan.Value, isOld bool) erro
 			return &fault.Row{Column: c.Name, Err: fmt.Errorf("the old row's partition value %s may only fill in for one that PostgreSQL did not log; "+
 				"give the source table REPLICA IDENTITY FULL, and declare that with --full-before-images", text.Quote(value.Raw))}
 		default:
+			if isOld && e.hasFillers && !d.options.FullBeforeImages && (!c.Key || c.Partition && d.hasKeyBeyondPartition()) && !d.isDeclared(f) {
+				d.warn("default", c.Name, errMayBeDefault)
+			}
 			if err := d.appendField(f, value); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+var (
+	errMayBeDefault = errors.New("if PostgreSQL logs only the old key, this value is the column's default, and the old row may stay; " +
+		"declare whole old rows with --full-before-images, or " + includeSchema)
+	errLostValue = errors.New("the source left this value out of a row with a new key, so the table has none for it; " +
+		"give the source table REPLICA IDENTITY FULL")
+	errMayBeCount = errors.New("a number is stored as its digits, even if it counts the units of a date or time; " + includeSchema)
+)
+
+func (d *Decoder) isDeclared(f *field) bool {
+	_, declared := d.dialect.declared(f.name)
+	return declared
 }
 
 // hasKeyBeyondPartition reports whether the table's key can be the source's key with partition columns added.
@@ -96,7 +113,7 @@ func (d *Decoder) hasKeyBeyondPartition() bool {
 func (d *Decoder) appendAfter(e *event, row images, newKey bool) error {
 	for key, value := range row.after.Members() {
 		f := d.field(key)
-		if f.column == target.Unknown && !d.target.Evolve && !(e.flattened && isAddedField(f.name)) { // evolving leaves out only a column of NULLs
+		if f.column == target.Unknown && !d.target.Evolve && (!e.flattened || !isAddedField(f.name)) { // evolving leaves out only a column of NULLs
 			return d.target.NoColumn(f.name)
 		}
 		if !d.takes(f) {
@@ -133,9 +150,6 @@ func (d *Decoder) appendAfter(e *event, row images, newKey bool) error {
 	return nil
 }
 
-var errLostValue = errors.New("the source left this value out of a row with a new key, so the table has none for it; " +
-	"give the source table REPLICA IDENTITY FULL")
-
 // takes reports whether a field has a column to go to.
 func (d *Decoder) takes(f *field) bool { return f.column >= 0 && f.column != d.positionColumn }
 
@@ -149,6 +163,9 @@ func (d *Decoder) appendField(f *field, value jsonscan.Value) (err error) {
 	case value.Kind == jsonscan.Null:
 		dst.AppendNulls(1)
 	default:
+		if value.Kind == jsonscan.Number && dst.Type.Kind == schema.String && d.options.Maker == Debezium && !d.isDeclared(f) {
+			d.warn("count", f.name, errMayBeCount)
+		}
 		err = d.dialect.appendValue(dst, f, value)
 	}
 	if err != nil {

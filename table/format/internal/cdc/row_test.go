@@ -16,6 +16,7 @@ func TestWhatAnOldRowLeavesOut(t *testing.T) {
 		{name: "a zero beside a default", input: remove(`{"id":1,"a":"new","ts":0}`), rows: "-D|1|~|~"},
 		{name: "the stated default", input: withDefault(version, remove(`{"id":1,"a":"","ts":1}`)), rows: "-D|1|~|~"},
 		{name: "another value", input: withDefault(version, remove(`{"id":1,"a":"","ts":2}`)), rows: "-D|1|~|2"},
+		{name: "a value that may be the default", input: remove(`{"id":1,"ts":1}`), rows: "-D|1|~|1", warning: `^line 1, column "ts": .*default`},
 		{name: "a real zero", options: full, input: remove(`{"id":1,"ts":0}`), rows: "-D|1|~|0"},
 		{name: "a zero from MySQL", input: `{"op":"d","before":{"id":1,"ts":0},"source":{"connector":"mysql"}}`, rows: "-D|1|~|0"},
 		{name: "a key of zero", input: remove(`{"id":0}`), rows: "-D|0|~|~"},
@@ -28,7 +29,8 @@ func TestWhatAnOldRowLeavesOut(t *testing.T) {
 			input: withDefault(`{"field":"part","type":"string","default":"eu"}`, remove(`{"id":1,"part":"eu"}`))},
 		{name: "a partition of zero, in a key that changes", columns: partitioned, input: postgres("u", `{"id":1,"part":0}`, `{"id":2,"part":5}`), refusal: `--full-before-images`},
 		{name: "a real partition of zero", columns: partitioned, options: full, input: remove(`{"id":1,"part":0}`), rows: "-D|1|1970-01-01"},
-		{name: "a logged partition", columns: partitioned, input: remove(`{"id":1,"part":1}`), rows: "-D|1|1970-01-02"},
+		{name: "a logged partition", columns: partitioned, input: remove(`{"id":1,"part":1}`), rows: "-D|1|1970-01-02",
+			warning: `^line 1, column "part": .*default.*--full-before-images`},
 		{name: "a partition that is the whole key", columns: "part int32", input: remove(`{"part":0}`), rows: "-D|0"},
 
 		{name: "a new key takes no filler", input: postgres("u", `{"id":1,"a":"","ts":0}`, `{"id":2,"a":"__debezium_unavailable_value","ts":6}`),

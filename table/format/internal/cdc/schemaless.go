@@ -29,6 +29,8 @@ func (f *field) guess(to schema.Type, v jsonscan.Value, decimals string) (t conn
 	case v.Kind == jsonscan.String && to.Kind == schema.Decimal:
 		t.scale = int(to.Scale)
 		t.encoding, err = f.guessDecimal(content(v), decimals)
+	case v.Kind == jsonscan.String && (to.IsFloat() || to.Kind == schema.Int32 || to.Kind == schema.Int64) && bytes.HasSuffix(v.Raw, []byte(`="`)):
+		err = fmt.Errorf("%.40s is base64, of a decimal with an unknown scale or of bits; %s", v.Raw, includeSchema)
 	case v.Kind == jsonscan.String && to.Kind == schema.Date,
 		v.Kind == jsonscan.String && isDateOrTime(to) && v.Raw[1] < '0' && infiniteText(content(v)) != "":
 		t.encoding = asLocalText
