@@ -2,7 +2,9 @@ package mor
 
 import (
 	"encoding/binary"
+	"hash/crc32"
 	"math"
+	"sync/atomic"
 
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -100,4 +102,131 @@ func (c *contents) parse(data []byte, offset int64) bool {
 	}
 	c.keySamples, c.sumBefore, c.sumAfter = f.section(offset), f.sum(), f.sum()
 	return f.done()
+}
+
+// section is a checksummed range of a file. An empty one is absent.
+type section struct {
+	offset, size int64
+	sum          uint32
+}
+
+func (s section) append(dst []byte) []byte {
+	if s.size == 0 {
+		return append(dst, 0)
+	}
+	return appendSum(appendNumbers(dst, uint64(s.size), uint64(s.offset)), s.sum)
+}
+
+// section reads a reference to a section that ends at or before end.
+func (f *fieldReader) section(end int64) (s section) {
+	if s.size = int64(f.number(uint64(end))); s.size > 0 {
+		s.offset, s.sum = int64(f.number(uint64(end-s.size))), f.sum()
+	}
+	return s
+}
+
+// fieldReader reads the values of a table of contents or a section in order. Once one is missing or out of range,
+// bad is set and all that follow are zero.
+type fieldReader struct {
+	rest []byte
+	bad  bool
+}
+
+func (f *fieldReader) fail() { f.rest, f.bad = nil, true }
+
+func (f *fieldReader) number(most uint64) uint64 {
+	x, n := binary.Uvarint(f.rest)
+	if n <= 0 || x > most {
+		f.fail()
+		return 0
+	}
+	f.rest = f.rest[n:]
+	return x
+}
+
+func (f *fieldReader) int31() int32 { return int32(f.number(math.MaxInt32)) }
+
+// count reads the length of a list whose elements follow, each of at least one byte.
+func (f *fieldReader) count() int { return int(f.number(uint64(len(f.rest)))) }
+
+func (f *fieldReader) bytes() []byte {
+	n := f.count()
+	if n > len(f.rest) {
+		f.fail()
+		return nil
+	}
+	value := f.rest[:n:n]
+	f.rest = f.rest[n:]
+	return value
+}
+
+func (f *fieldReader) sum() uint32 {
+	if len(f.rest) < 4 {
+		f.fail()
+		return 0
+	}
+	x := binary.LittleEndian.Uint32(f.rest)
+	f.rest = f.rest[4:]
+	return x
+}
+
+// done reports whether every value was good and nothing is left.
+func (f *fieldReader) done() bool { return !f.bad && len(f.rest) == 0 }
+
+func appendNumbers(dst []byte, numbers ...uint64) []byte {
+	for _, x := range numbers {
+		dst = binary.AppendUvarint(dst, x)
+	}
+	return dst
+}
+
+func appendBytes[T string | []byte](dst []byte, value T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
+}
+
+func appendSum(dst []byte, sum uint32) []byte { return binary.LittleEndian.AppendUint32(dst, sum) }
+
+// byteList is a section that is a series of byte strings: a column's bounds, or a file's sampled keys.
+type byteList struct {
+	data    []byte
+	offsets []uint32
+}
+
+func (l *byteList) at(i int) []byte { return l.data[l.offsets[i]:l.offsets[i+1]:l.offsets[i+1]] }
+
+// loadList returns a section of n strings, which it keeps in loaded.
+func (f *File) loadList(loaded *atomic.Pointer[byteList], s section, n int) (*byteList, error) {
+	if l := loaded.Load(); l != nil {
+		return l, nil
+	}
+	data, err := f.readSection(s, nil)
+	if err != nil {
+		return nil, err
+	}
+	if n > len(data) || len(data) > math.MaxUint32 {
+		return nil, f.corrupt("its index is malformed at byte %d", s.offset)
+	}
+	l, values := &byteList{make([]byte, 0, len(data)-n), make([]uint32, n+1)}, fieldReader{rest: data}
+	for i := range n {
+		l.data = append(l.data, values.bytes()...)
+		l.offsets[i+1] = uint32(len(l.data))
+	}
+	if !values.done() {
+		return nil, f.corrupt("its index is malformed at byte %d", s.offset)
+	}
+	if loaded.CompareAndSwap(nil, l) {
+		f.cacheWith(int64(cap(l.data) + 4*len(l.offsets)))
+	}
+	return l, nil
+}
+
+func (f *File) readSection(s section, count *atomic.Int64) ([]byte, error) {
+	if s.size == 0 {
+		return nil, nil
+	}
+	data, err := f.read(nil, s.offset, s.size, count)
+	if err == nil && crc32.ChecksumIEEE(data) != s.sum {
+		return nil, f.corrupt("its index fails its checksum at byte %d", s.offset)
+	}
+	return data, err
 }

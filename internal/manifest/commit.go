@@ -1,6 +1,12 @@
 package manifest
 
-import "github.com/tarnlake/tarn/internal/schema"
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/schema"
+)
 
 // Commit is the record of one commit.
 type Commit struct {
@@ -38,4 +44,108 @@ func (k CommitKind) String() string {
 		CreateCommit: "create", WriteCommit: "write", TransactionCommit: "transaction", OverwriteCommit: "overwrite",
 		RestoreCommit: "restore", AlterCommit: "alter", RefreshCommit: "refresh",
 	}[k]
+}
+
+// commit applies the part of an edit that takes a commit number.
+func (a *applier) commit(e *Edit) error {
+	c := e.Commit
+	if c.Number != a.Commit+1 {
+		return fault.Corruptf("table %q: commit %d does not follow commit %d", a.Name, c.Number, a.Commit)
+	}
+	if err := a.CheckParts(e.Parts); err != nil {
+		return err
+	}
+	a.Commit, a.Time = c.Number, c.Time
+	if e.Schema != nil {
+		a.alter(*e.Schema)
+	}
+	for _, partition := range c.Cleared {
+		_, refilled := slices.BinarySearch(c.Partitions, partition)
+		a.clear(partition, refilled)
+	}
+	seq := 0
+	for _, part := range e.Parts {
+		if len(part.Blocks) == 0 {
+			continue
+		}
+		groups := a.layout(part)
+		for _, b := range part.Blocks {
+			b.First, b.Last, b.Seq, b.Until, b.Time, b.Born = c.Number, c.Number, seq, Forever, c.Time, a.Version
+			b.Folded = false
+			seq++
+			a.join(groups, b)
+		}
+		a.SetGroups(part.Partition, groups)
+	}
+	return nil
+}
+
+// CheckParts refuses blocks that could never join the table.
+func (t *Table) CheckParts(parts []Part) error {
+	for _, part := range parts {
+		for i := range part.Blocks {
+			b := &part.Blocks[i]
+			if !b.Bucket.valid(t.Buckets) || b.File.Kind < Parquet || b.File.Kind > Inline || b.Start < 0 || b.Rows < 0 {
+				return fault.Invalidf("table %q: the block of file %s in bucket %d of %d does not fit the table",
+					t.Name, b.File.Name(), b.Bucket.Rem, b.Bucket.Mod)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *applier) alter(s schema.Schema) {
+	s.Since = a.Commit
+	a.Schemas = append(slices.Clip(a.Schemas), &s)
+	dropped := func(id schema.ColumnID) bool { return s.ByID(id) == nil }
+	a.Settings.ClusterBy = slices.DeleteFunc(slices.Clone(a.Settings.ClusterBy), dropped)
+	a.Settings.Bloom = slices.DeleteFunc(slices.Clone(a.Settings.Bloom), dropped)
+}
+
+// clear retires a partition's blocks. One that is refilled keeps its buckets, which its writer routed by.
+func (a *applier) clear(partition string, refilled bool) {
+	var emptied []FileGroup
+	groups := a.Groups(partition)
+	a.count(groups, -1)
+	for _, g := range groups {
+		for _, b := range g.Blocks {
+			a.retire(partition, b, a.Commit)
+		}
+		if refilled {
+			emptied = append(emptied, FileGroup{Bucket: g.Bucket})
+		}
+	}
+	a.SetGroups(partition, emptied)
+}
+
+// layout returns a copy of the file groups that a part's blocks join.
+func (a *applier) layout(part Part) []FileGroup {
+	groups, n := a.Groups(part.Partition), a.Buckets
+	chosen := a.Index == ExtensibleIndex && part.Buckets >= n && part.Buckets <= limit.Buckets &&
+		oddPart(uint32(part.Buckets)) == oddPart(uint32(n))
+	if chosen {
+		n = part.Buckets
+	}
+	if len(groups) > 0 && (!chosen || slices.ContainsFunc(groups, func(g FileGroup) bool { return len(g.Blocks) > 0 })) {
+		return slices.Clone(groups)
+	}
+	groups = make([]FileGroup, n)
+	for i := range groups {
+		groups[i].Bucket = Bucket{uint32(n), uint32(i)}
+	}
+	return groups
+}
+
+// join adds a block to every group that it overlaps.
+func (a *applier) join(groups []FileGroup, b Block) {
+	if at, ok := findGroup(groups, b.Bucket); ok {
+		groups = groups[at : at+1]
+	}
+	for i, g := range groups {
+		if g.Bucket.Overlaps(b.Bucket) {
+			member := b.in(g.Bucket)
+			groups[i] = g.With(member)
+			a.countBlock(&member, 1)
+		}
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/tarnlake/tarn/internal/budget"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
@@ -13,7 +12,7 @@ import (
 // spiller keeps a writer's rows within its share of memory. While one run is written to files, the next one fills.
 type spiller struct {
 	out   output // used only by the spill while there is one
-	share budget.Share
+	share engine.Share
 
 	filling        *changes
 	other          *changes // being spilled, or empty and kept for its memory

@@ -1,13 +1,9 @@
-package budget_test
+package engine
 
-import (
-	"testing"
-
-	"github.com/tarnlake/tarn/internal/budget"
-)
+import "testing"
 
 func TestOnceTheBudgetIsSpentAllButSmallSharesMustBeFreed(t *testing.T) {
-	b := budget.New(1000)
+	b := &Budget{total: 1000}
 	idle, busy := b.Share(), b.Share()
 	for _, c := range []struct {
 		idle, busy int64

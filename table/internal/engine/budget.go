@@ -1,20 +1,16 @@
-// Package budget shares one amount of memory among a lake's writers.
-//
-// No writer ever waits for another, so they cannot deadlock and an idle one stalls nobody: a writer that finds
-// the budget spent frees its own share instead.
-package budget
+package engine
 
 import "sync/atomic"
 
-// Budget is the memory that all shares may hold together.
+// Budget is the memory that a lake's writers share.
+//
+// No writer ever waits for another, so they cannot deadlock and an idle one stalls nobody: a writer that finds
+// the budget spent frees its own share instead.
 type Budget struct {
 	total        int64
 	used         atomic.Int64
 	activeShares atomic.Int64 // how many shares are not empty
 }
-
-// New returns a budget of the given bytes.
-func New(total int64) *Budget { return &Budget{total: total} }
 
 // Total returns the budget's size.
 func (b *Budget) Total() int64 { return b.total }
