@@ -3,6 +3,8 @@ package format_test
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -42,6 +44,22 @@ func TestEachSourceAndPositionColumnHasItsOwnState(t *testing.T) {
 	write("pos", "default", maxwellRow("t", 2, 0, `{"id":1,"a":"copied"}`))
 	write("pos", "default", maxwellRow("t", 1, 8, `{"id":1,"a":"replayed"}`))
 	wantRows(t, tb, "1,copied,9216,copied,2048 2,copied,0,,")
+}
+
+func TestOnlyStateThatIsNeededChangesTheLakesFormat(t *testing.T) {
+	for source, want := range map[string]string{
+		`"op":"r","source":{"file":"b.1","pos":4}`:               "format 1",
+		`"op":"c","source":{"lsn":9,"sequence":"[\"5\",\"9\"]"}`: "format 1",
+		`"op":"r","source":{"lsn":9,"sequence":"[null,\"9\"]"}`:  "format 2",
+	} {
+		dir := t.TempDir()
+		lake := must(table.Open(dir, table.Options{}))
+		tb := must(lake.Create(t.Context(), "t", specOf("id int64, ts int64")))
+		must(0, errors.Join(loadMessages(t, tb, format.Options{PositionColumn: "ts"}, table.LoaderOptions{}, `{"after":{"id":1},`+source+"}"), lake.Close()))
+		if got := string(must(os.ReadFile(filepath.Join(dir, "timeline", "format")))); !strings.Contains(got, want) {
+			t.Errorf("after %s the lake has %q, want %s", source, got, want)
+		}
+	}
 }
 
 func TestAnOverwriteForgetsPositions(t *testing.T) {

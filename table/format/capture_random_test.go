@@ -14,7 +14,7 @@ import (
 	"github.com/tarnlake/tarn/table/format"
 )
 
-var captureSeeds = flag.Uint64("capture-seeds", 6, "how many histories of a source to try with each maker")
+var captureSeeds = flag.Uint64("capture-seeds", 10, "how many histories of a source to try with each maker")
 
 // TestTableEqualsTheSource delivers a random history in pieces, each as a new process would, and goes back to any
 // earlier message now and then. Whenever the delivery is further than it ever was, the table must equal the source.
