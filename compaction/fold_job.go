@@ -48,8 +48,8 @@ func (s *foldSchedule) update(t *manifest.Table, now int64) (due []string) {
 	if s.due == nil {
 		s.due = map[string]int64{}
 	}
-	for partition, groups := range s.edited(t) {
-		s.schedule(t, partition, groups, now)
+	for partition, fileGroups := range s.edited(t) {
+		s.schedule(t, partition, fileGroups, now)
 	}
 	if now < s.next {
 		return nil
@@ -66,9 +66,9 @@ func (s *foldSchedule) update(t *manifest.Table, now int64) (due []string) {
 	return due
 }
 
-func (s *foldSchedule) schedule(t *manifest.Table, partition string, groups []manifest.FileGroup, now int64) int64 {
-	at, planner := int64(manifest.Forever), policy.NewPlanner(t, groups, now)
-	for _, g := range groups {
+func (s *foldSchedule) schedule(t *manifest.Table, partition string, fileGroups []manifest.FileGroup, now int64) int64 {
+	at, planner := int64(manifest.Forever), policy.NewPlanner(t, fileGroups, now)
+	for _, g := range fileGroups {
 		at = min(at, planner.Next(g))
 	}
 	if at == manifest.Forever {
@@ -90,12 +90,12 @@ type foldPass struct {
 
 // plans returns the pass's plans, on the part of each file group that take returns.
 func (pass foldPass) plans(t *manifest.Table, now int64, take func(manifest.FileGroup) manifest.FileGroup) (plans []policy.Plan) {
-	for partition, groups := range pass.partitions(t) {
-		planner := policy.NewPlanner(t, groups, now)
+	for partition, fileGroups := range pass.partitions(t) {
+		planner := policy.NewPlanner(t, fileGroups, now)
 		if pass.quiet {
 			planner.Idle = max(planner.Idle, policy.Quiet)
 		}
-		for _, g := range groups {
+		for _, g := range fileGroups {
 			plans = append(plans, pass.plan(planner, partition, take(g))...)
 		}
 	}

@@ -71,11 +71,11 @@ func (s *mergeSchedule) update(t *manifest.Table) {
 	if s.inline == nil {
 		s.inline, s.due, s.lastFull = map[string]bool{}, map[string]bool{}, time.Now()
 	}
-	for partition, groups := range s.edited(t) {
+	for partition, fileGroups := range s.edited(t) {
 		s.editedSince = true
 		delete(s.inline, partition)
 		delete(s.due, partition)
-		for _, g := range groups {
+		for _, g := range fileGroups {
 			inline, due := policy.Inline(g)
 			if inline {
 				s.inline[partition] = true

@@ -24,10 +24,10 @@ func (k *editTracker) edited(t *manifest.Table) iter.Seq2[string, []manifest.Fil
 		}
 		all := !reflect.DeepEqual(k.settings, t.Settings)
 		k.settings = t.Settings
-		for partition, groups := range t.Partitions() {
-			if all || k.seen[partition] != &groups[0] {
-				k.seen[partition] = &groups[0]
-				yield(partition, groups)
+		for partition, fileGroups := range t.Partitions() {
+			if all || k.seen[partition] != &fileGroups[0] {
+				k.seen[partition] = &fileGroups[0]
+				yield(partition, fileGroups)
 			}
 		}
 		if len(k.seen) == t.PartitionCount() {
@@ -66,8 +66,8 @@ func where(keep func(partition string) bool) selection {
 	}
 	return func(t *manifest.Table) iter.Seq2[string, []manifest.FileGroup] {
 		return func(yield func(string, []manifest.FileGroup) bool) {
-			for partition, groups := range t.Partitions() {
-				if keep(partition) && !yield(partition, groups) {
+			for partition, fileGroups := range t.Partitions() {
+				if keep(partition) && !yield(partition, fileGroups) {
 					return
 				}
 			}

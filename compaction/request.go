@@ -48,8 +48,8 @@ func (s *Service) Grow(ctx context.Context, id manifest.TableID) error {
 		return fault.Invalidf("table %q has the index %q, whose buckets are fixed; only an extensible index grows", t.Name, t.Index)
 	}
 	room := policy.CanDouble(manifest.Bucket{Mod: uint32(t.Buckets)})
-	for _, groups := range t.Partitions() {
-		room = room && policy.CanDouble(groups[len(groups)-1].Bucket) // the last is the narrowest
+	for _, fileGroups := range t.Partitions() {
+		room = room && policy.CanDouble(fileGroups[len(fileGroups)-1].Bucket) // the last is the narrowest
 	}
 	if !room {
 		return fault.Invalidf("table %q cannot grow: a partition may have at most %d buckets", t.Name, limit.Buckets)

@@ -1,6 +1,7 @@
 package compaction
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"runtime"
@@ -69,18 +70,12 @@ type Service struct {
 
 // New returns a service that does nothing until it is asked to, or started.
 func New(o Options) *Service {
-	s := &Service{log: o.Log, store: o.Store, reader: o.Reader, fs: o.FS, memory: o.Memory, logger: o.Logger, jobs: o.Jobs, clock: o.Now}
+	s := &Service{
+		log: o.Log, store: o.Store, reader: o.Reader, jobs: o.Jobs, clock: o.Now, memory: cmp.Or(max(o.Memory, 0), 1<<30),
+		fs: cmp.Or[disk.FS](o.FS, disk.OS{}), logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+	}
 	if s.clock == nil {
 		s.clock = time.Now
-	}
-	if s.fs == nil {
-		s.fs = disk.OS{}
-	}
-	if s.memory <= 0 {
-		s.memory = 1 << 30
-	}
-	if s.logger == nil {
-		s.logger = slog.New(slog.DiscardHandler)
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	return s

@@ -68,9 +68,9 @@ func (p *backPressure) backlog(t *manifest.Table) (worst float64) {
 	if p.behind == nil {
 		p.behind = map[string]float64{}
 	}
-	for partition, groups := range p.edited(t) {
+	for partition, fileGroups := range p.edited(t) {
 		delete(p.behind, partition)
-		for _, g := range groups {
+		for _, g := range fileGroups {
 			if backlog := policy.Backlog(t, g); backlog > max(p.behind[partition], 1) {
 				p.behind[partition] = backlog
 			}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
-	"github.com/tarnlake/tarn/internal/parquet/page"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -27,15 +26,21 @@ func (f *File) Stats(id schema.ColumnID, from, to int) (column.Stats, error) {
 			return column.Stats{}, err
 		}
 	}
-	var summary page.Summary
+	var stats column.Stats
 	for i, last := list.find(from), list.find(to-1); i <= last; i++ {
-		if bounds == nil {
-			summary.Add(&list.pages[i].Header, nil, nil)
-		} else {
-			summary.Add(&list.pages[i].Header, bounds.at(2*i), bounds.at(2*i+1))
+		p := &list.pages[i]
+		if bounds != nil && p.Nulls < p.Rows {
+			least, most, first := bounds.at(2*i), bounds.at(2*i+1), stats.Nulls == stats.Rows
+			if first || bytes.Compare(least, stats.Min) < 0 {
+				stats.Min = least
+			}
+			if first || len(most) == 0 || len(stats.Max) > 0 && bytes.Compare(most, stats.Max) > 0 { // an empty one is no bound
+				stats.Max = most
+			}
 		}
+		stats.Rows, stats.Nulls = stats.Rows+int(p.Rows), stats.Nulls+int(p.Nulls)
 	}
-	return summary.Stats, nil
+	return stats, nil
 }
 
 // DecodedBytes estimates the memory that rows [from, to) of a column take once read. It is exact for whole

@@ -44,7 +44,7 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 	ordered.Rows = len(order)
 	for i, values := range rows.Columns {
 		if repeatedBytes(values, order) > math.MaxInt32 {
-			return nil, nil, errBatchTooLarge()
+			return nil, nil, errBatchTooLarge
 		}
 		ordered.Columns[i].AppendRows(values, order)
 	}
@@ -120,7 +120,7 @@ func (sr snapshotReader) checkBatchSize(results []*foundRows, columns []schema.C
 			return err
 		}
 		if bytes > math.MaxInt32/2 {
-			return errBatchTooLarge()
+			return errBatchTooLarge
 		}
 	}
 	return nil
@@ -134,6 +134,4 @@ func repeatedBytes(values *column.Vector, rows []int32) (total int) {
 	return total
 }
 
-func errBatchTooLarge() error {
-	return fault.Invalidf("the rows of these keys hold more than 1 GiB in one column; ask for fewer keys at a time")
-}
+var errBatchTooLarge = fault.Invalidf("the rows of these keys hold more than 1 GiB in one column; ask for fewer keys at a time")

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"runtime"
@@ -89,10 +90,7 @@ type snapshotReader struct {
 }
 
 func (r *Reader) forSnapshot(snapshot manifest.Snapshot, q Query) snapshotReader {
-	sr := snapshotReader{Reader: r, snapshot: snapshot, schema: q.Schema}
-	if sr.schema == nil {
-		sr.schema = snapshot.Schema()
-	}
+	sr := snapshotReader{Reader: r, snapshot: snapshot, schema: cmp.Or(q.Schema, snapshot.Schema())}
 	if q.Stats != nil {
 		sr.options.Bytes = &q.Stats.Bytes
 	}

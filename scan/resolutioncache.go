@@ -88,8 +88,7 @@ func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, e
 		if len(kept) == list.Len() {
 			r.lists = append(r.lists, list)
 		} else if len(kept) > 0 {
-			list.Outcome = list.Select(kept)
-			r.lists = append(r.lists, list)
+			r.lists = append(r.lists, mergedList{list.Select(kept), list.spans})
 		}
 	}
 	return r, nil

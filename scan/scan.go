@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -88,10 +89,7 @@ type scanner struct {
 func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
 	s := &scanner{snapshotReader: r.forSnapshot(snapshot, q), Query: q, wholeFilter: q.Filter}
 	s.types, s.budget = s.schema.Types(q.Columns), max(r.memory/int64(2*q.threads()+2), 64<<10)
-	var tested []schema.ColumnID
-	if q.Filter != nil {
-		tested = q.Filter.Columns()
-	}
+	tested := q.Filter.Columns()
 	// A filter on partition columns alone passes all rows of the partitions that it chooses.
 	if !slices.ContainsFunc(tested, func(id schema.ColumnID) bool { return !slices.Contains(s.schema.Partition, id) }) {
 		s.Filter, tested = nil, nil
@@ -110,18 +108,15 @@ func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
 
 func (s *scanner) countsOnly() bool { return s.Filter == nil && len(s.Columns) == 0 }
 
-// fixedKeys returns the keys outside of which the filter passes nothing, if there are few enough.
+// fixedKeys returns the keys outside of which the filter passes nothing, if the table has a key and they are few enough.
 func (s *scanner) fixedKeys() ([]*column.Vector, bool) {
-	if s.wholeFilter == nil || !s.schema.Keyed() {
-		return nil, false
-	}
 	return s.wholeFilter.Values(s.schema.Key, mostKeys)
 }
 
 // fileGroups emits the file groups that the query may have rows in.
 func (s *scanner) fileGroups(emit func(*fileGroup) error) error {
 	for partition := range s.snapshot.Partitions() {
-		if s.wholeFilter != nil && !s.wholeFilter.PossibleIn(partition) {
+		if !s.wholeFilter.PossibleIn(partition) {
 			continue
 		}
 		for _, g := range s.snapshot.Groups(partition) {
@@ -298,10 +293,7 @@ func (s *scanner) cutInParallel(parent context.Context, cores *semaphore.Weighte
 		})
 		return ctx.Err()
 	})
-	if err := cutters.Wait(); err != nil {
-		return err
-	}
-	return stopped
+	return cmp.Or(cutters.Wait(), stopped)
 }
 
 // onCore runs work once one of the cores that the query may use is free.

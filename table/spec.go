@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -105,10 +106,8 @@ func (spec Spec) index() (kind manifest.IndexKind, buckets int, err error) {
 		return manifest.NoIndex, 1, nil
 	case spec.Index != IndexBucket:
 		return manifest.ExtensibleIndex, max(spec.Buckets, 1), nil
-	case spec.Buckets == 0:
-		return manifest.FixedIndex, defaultFixedBuckets, nil
 	}
-	return manifest.FixedIndex, spec.Buckets, nil
+	return manifest.FixedIndex, cmp.Or(spec.Buckets, defaultFixedBuckets), nil
 }
 
 func specOf(head *manifest.Table) Spec {

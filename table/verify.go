@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -66,10 +67,9 @@ func damageOf(f verify.Finding) Damage {
 	d.Table = f.Table.Name
 	var partitions []string
 	for _, r := range f.Blocks {
-		if served, ok := commitsServed(f.Table, &r.Block); ok && d.Commits == nil {
-			partitions, d.Commits = append(partitions, r.Partition), &served
-		} else if ok {
-			partitions, *d.Commits = append(partitions, r.Partition), CommitRange{min(d.Commits.From, served.From), max(d.Commits.To, served.To)}
+		if served, ok := commitsServed(f.Table, &r.Block); ok {
+			all := cmp.Or(d.Commits, &served)
+			partitions, d.Commits = append(partitions, r.Partition), &CommitRange{min(all.From, served.From), max(all.To, served.To)}
 		}
 	}
 	for _, p := range f.Prepared {

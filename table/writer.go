@@ -40,7 +40,7 @@ func (e *RowError) Unwrap() []error { return (*fault.Row)(e).Unwrap() }
 // rowError gives the write path's error for a bad row its public type.
 func rowError(err error) error {
 	if bad, ok := errors.AsType[*fault.Row](err); ok {
-		return &RowError{Row: bad.Row, Column: bad.Column, Err: bad.Err}
+		return new(RowError(*bad))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -104,12 +105,8 @@ func (l *Log) repeat(ctx context.Context, h wire.Header, request []byte) ([]byte
 
 // classed reports whether an error is the owner's decision, rather than a failure to reach one.
 func classed(err error) bool {
-	for _, class := range []error{fault.ErrInvalid, fault.ErrNotFound, fault.ErrExists, fault.ErrConflict, fault.ErrFenced, fault.ErrExpired} {
-		if errors.Is(err, class) {
-			return true
-		}
-	}
-	return false
+	classes := []error{fault.ErrInvalid, fault.ErrNotFound, fault.ErrExists, fault.ErrConflict, fault.ErrFenced, fault.ErrExpired}
+	return slices.ContainsFunc(classes, func(class error) bool { return errors.Is(err, class) })
 }
 
 // attempt asks the present owner once. Its error is a failure to get an answer.

@@ -44,7 +44,8 @@ func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write)
 	return r.Outcome, nil
 }
 
-// Unhold ends the hold of a transaction that gives up. It does nothing if the transaction has none.
+// Unhold lets the commits go on that waited for a transaction (see manifest.Transaction.Hold) which gives up. It does
+// nothing if none were made to wait.
 func (l *Log) Unhold(ctx context.Context, id manifest.TableID, transaction manifest.FileID) error {
 	return do(ctx, l, owner.Unhold, id, owner.UnholdRequest{Transaction: transaction})
 }

@@ -91,7 +91,7 @@ func Open(dir string, o Options) (*Log, error) {
 func (l *Log) Close() error {
 	l.end()
 	l.client.Close()
-	return cmp.Or(l.resign(), l.session.Close())
+	return cmp.Or(l.resign(), l.session.StopMirror())
 }
 
 // Owns reports whether this Log owns the timeline now.

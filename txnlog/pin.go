@@ -171,8 +171,8 @@ func (v *Inventory) Retired(ctx context.Context, t *manifest.Table) ([]manifest.
 	return v.export(ctx, t, func(...record.Pair) error { return nil })
 }
 
-// export is Retired, and also visits the records of the table's history, some at a time.
-func (v *Inventory) export(ctx context.Context, t *manifest.Table, visit func(...record.Pair) error) (retired record.Retirement, _ error) {
+// export is Retired, and also calls each with the records of the table's history, some at a time.
+func (v *Inventory) export(ctx context.Context, t *manifest.Table, each func(...record.Pair) error) (retired record.Retirement, _ error) {
 	for after := []byte(nil); ; {
 		r, err := call(ctx, v.log, owner.Export, t.ID, owner.ExportRequest{Version: t.Version, Commit: t.Commit, After: after})
 		if err != nil || len(r.Records) == 0 {
@@ -188,7 +188,7 @@ func (v *Inventory) export(ctx context.Context, t *manifest.Table, visit func(..
 				retired = append(retired, *blocks...)
 			}
 		}
-		if err := visit(r.Records...); err != nil {
+		if err := each(r.Records...); err != nil {
 			return nil, err
 		}
 	}

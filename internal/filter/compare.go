@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math/big"
 
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
@@ -116,8 +118,7 @@ func numberAt(v *column.Vector, row int) number {
 		return floatNumber(v.Float(row))
 	}
 	x := column.Values[column.Int128](v)[row]
-	unscaled := big.NewInt(x.Hi)
-	unscaled.Lsh(unscaled, 64).Add(unscaled, new(big.Int).SetUint64(x.Lo))
+	unscaled := decimal128.New(x.Hi, x.Lo).BigInt()
 	return number{value: new(big.Rat).SetFrac(unscaled, powerOfTen(int(v.Type.Scale)))}
 }
 

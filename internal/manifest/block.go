@@ -99,7 +99,7 @@ type Block struct {
 	BloomOn   []schema.ColumnID `cbor:"18,keyasint,omitzero"`
 
 	// Chain identifies the rows of this block and of all before it in its file group, so that whatever was
-	// derived from a prefix of the group can be recognised and extended. FileGroup.With sets it.
+	// derived from a prefix of the file group can be recognised and extended. FileGroup.With sets it.
 	Chain uint64 `cbor:"-"`
 	// Before counts the rows of the blocks before it in its file group. FileGroup.With sets it.
 	Before int `cbor:"-"`
@@ -138,8 +138,8 @@ type FileGroup struct {
 	Blocks []Block `cbor:"Blocks"`
 }
 
-// With returns the group with more blocks at its end. It appends in place, so that a commit's cost does not
-// follow the blocks before it: of the groups made from one g, only the last may be kept.
+// With returns the file group with more blocks at its end. It appends in place, so that a commit's cost does not
+// follow the blocks before it: of the file groups made from one g, only the last may be kept.
 func (g FileGroup) With(blocks ...Block) FileGroup {
 	for _, b := range blocks {
 		var text [48]byte
@@ -154,7 +154,7 @@ func (g FileGroup) With(blocks ...Block) FileGroup {
 	return g
 }
 
-// Chain returns the Chain of the group's last block, or 0 if it has none.
+// Chain returns the Chain of the file group's last block, or 0 if it has none.
 func (g FileGroup) Chain() uint64 {
 	if len(g.Blocks) == 0 {
 		return 0
@@ -162,7 +162,7 @@ func (g FileGroup) Chain() uint64 {
 	return g.Blocks[len(g.Blocks)-1].Chain
 }
 
-// Rows counts the rows of the group's blocks, live or not.
+// Rows counts the rows of the file group's blocks, live or not.
 func (g FileGroup) Rows() int {
 	if len(g.Blocks) == 0 {
 		return 0

@@ -68,14 +68,14 @@ func (a *applier) commit(e *Edit) error {
 		if len(part.Blocks) == 0 {
 			continue
 		}
-		groups := a.layout(part)
+		fileGroups := a.layout(part)
 		for _, b := range part.Blocks {
 			b.First, b.Last, b.Seq, b.Until, b.Time, b.Born = c.Number, c.Number, seq, Forever, c.Time, a.Version
 			b.Folded = false
 			seq++
-			a.join(groups, b)
+			a.join(fileGroups, b)
 		}
-		a.SetGroups(part.Partition, groups)
+		a.SetGroups(part.Partition, fileGroups)
 	}
 	return nil
 }
@@ -97,17 +97,15 @@ func (t *Table) CheckParts(parts []Part) error {
 func (a *applier) alter(s schema.Schema) {
 	s.Since = a.Commit
 	a.Schemas = append(slices.Clip(a.Schemas), &s)
-	dropped := func(id schema.ColumnID) bool { return s.ByID(id) == nil }
-	a.Settings.ClusterBy = slices.DeleteFunc(slices.Clone(a.Settings.ClusterBy), dropped)
-	a.Settings.Bloom = slices.DeleteFunc(slices.Clone(a.Settings.Bloom), dropped)
+	a.Settings = a.Settings.Within(&s)
 }
 
 // clear retires a partition's blocks. One that is refilled keeps its buckets, which its writer routed by.
 func (a *applier) clear(partition string, refilled bool) {
 	var emptied []FileGroup
-	groups := a.Groups(partition)
-	a.count(groups, -1)
-	for _, g := range groups {
+	fileGroups := a.Groups(partition)
+	a.count(fileGroups, -1)
+	for _, g := range fileGroups {
 		for _, b := range g.Blocks {
 			a.retire(partition, b, a.Commit)
 		}
@@ -120,31 +118,31 @@ func (a *applier) clear(partition string, refilled bool) {
 
 // layout returns a copy of the file groups that a part's blocks join.
 func (a *applier) layout(part Part) []FileGroup {
-	groups, n := a.Groups(part.Partition), a.Buckets
+	fileGroups, n := a.Groups(part.Partition), a.Buckets
 	chosen := a.Index == ExtensibleIndex && part.Buckets >= n && part.Buckets <= limit.Buckets &&
 		oddPart(uint32(part.Buckets)) == oddPart(uint32(n))
 	if chosen {
 		n = part.Buckets
 	}
-	if len(groups) > 0 && (!chosen || slices.ContainsFunc(groups, func(g FileGroup) bool { return len(g.Blocks) > 0 })) {
-		return slices.Clone(groups)
+	if len(fileGroups) > 0 && (!chosen || slices.ContainsFunc(fileGroups, func(g FileGroup) bool { return len(g.Blocks) > 0 })) {
+		return slices.Clone(fileGroups)
 	}
-	groups = make([]FileGroup, n)
-	for i := range groups {
-		groups[i].Bucket = Bucket{uint32(n), uint32(i)}
+	fileGroups = make([]FileGroup, n)
+	for i := range fileGroups {
+		fileGroups[i].Bucket = Bucket{uint32(n), uint32(i)}
 	}
-	return groups
+	return fileGroups
 }
 
-// join adds a block to every group that it overlaps.
-func (a *applier) join(groups []FileGroup, b Block) {
-	if at, ok := findGroup(groups, b.Bucket); ok {
-		groups = groups[at : at+1]
+// join adds a block to every file group that it overlaps.
+func (a *applier) join(fileGroups []FileGroup, b Block) {
+	if at, ok := findFileGroup(fileGroups, b.Bucket); ok {
+		fileGroups = fileGroups[at : at+1]
 	}
-	for i, g := range groups {
+	for i, g := range fileGroups {
 		if g.Bucket.Overlaps(b.Bucket) {
 			member := b.in(g.Bucket)
-			groups[i] = g.With(member)
+			fileGroups[i] = g.With(member)
 			a.countBlock(&member, 1)
 		}
 	}

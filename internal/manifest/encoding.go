@@ -52,8 +52,8 @@ type storedPartition struct {
 // MarshalCBOR implements cbor.Marshaler.
 func (t *Table) MarshalCBOR() ([]byte, error) {
 	stored := storedTable{Table: (*tableFields)(t)}
-	for name, groups := range t.Partitions() {
-		stored.Partitions = append(stored.Partitions, storedPartition{name, groups})
+	for name, fileGroups := range t.Partitions() {
+		stored.Partitions = append(stored.Partitions, storedPartition{name, fileGroups})
 	}
 	return Encode(&stored)
 }
@@ -86,11 +86,11 @@ func (t *Table) Check() error {
 		}
 	}
 	var counted Table
-	for _, groups := range t.Partitions() {
-		if err := t.checkGroups(groups); err != nil {
+	for _, fileGroups := range t.Partitions() {
+		if err := t.checkFileGroups(fileGroups); err != nil {
 			return err
 		}
-		counted.count(groups, 1)
+		counted.count(fileGroups, 1)
 	}
 	if counted.Blocks != t.Blocks || counted.LiveBytes != t.LiveBytes || counted.InlineBytes != t.InlineBytes {
 		return fault.Corruptf("table %q has %d blocks of %d bytes, and its totals say %d of %d",
@@ -99,9 +99,9 @@ func (t *Table) Check() error {
 	return nil
 }
 
-func (t *Table) checkGroups(groups []FileGroup) error {
-	buckets := make([]Bucket, len(groups))
-	for i, g := range groups {
+func (t *Table) checkFileGroups(fileGroups []FileGroup) error {
+	buckets := make([]Bucket, len(fileGroups))
+	for i, g := range fileGroups {
 		buckets[i] = g.Bucket
 		for j := range g.Blocks {
 			if b := &g.Blocks[j]; b.Bucket != g.Bucket || b.Until != Forever || b.First > b.Last || b.Last > t.Commit {

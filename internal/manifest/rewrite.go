@@ -11,9 +11,9 @@ type RewriteKind uint8
 // The kinds of rewrite.
 const (
 	// Merge replaces adjacent unfolded blocks by one that has all their changes. The timeline sets its First,
-	// Last, Seq and Time. With no output, the inputs had no row of the group's bucket.
+	// Last, Seq and Time. With no output, the inputs had no row of the file group's bucket.
 	Merge RewriteKind = iota + 1
-	// Fold replaces blocks by their state at Commit: in a keyed group, exactly the blocks up to that commit; in
+	// Fold replaces blocks by their state at Commit: in a keyed file group, exactly the blocks up to that commit; in
 	// a keyless one, any of them. The timeline sets the outputs' Folded, First, Last and Seq, and leaves Time.
 	Fold
 	// Index gives each input the Bloom and BloomOn of the output at the same place.
@@ -25,11 +25,11 @@ type Rewrite struct {
 	Kind      RewriteKind `cbor:"Kind"`
 	Partition string      `cbor:"Partition"`
 	Bucket    Bucket      `cbor:"Bucket"`
-	Inputs    []BlockID   `cbor:"Inputs"`          // in the group's order
+	Inputs    []BlockID   `cbor:"Inputs"`          // in the file group's order
 	Outputs   []Block     `cbor:"Outputs"`         // in the order they apply
 	Commit    int64       `cbor:"Commit,omitzero"` // of a Fold
-	// Into, if set on a Fold, grows the group into these buckets, which together must make up Bucket. Each
-	// output names its own. A group with no blocks grows with no inputs and no outputs.
+	// Into, if set on a Fold, grows the file group into these buckets, which together must make up Bucket. Each
+	// output names its own. A file group with no blocks grows with no inputs and no outputs.
 	Into []Bucket `cbor:"Into,omitzero"`
 }
 
@@ -53,16 +53,16 @@ func IDs(blocks []Block) []BlockID {
 
 // Fits reports whether a rewrite's inputs are still in the table as its kind needs them.
 func (t *Table) Fits(r *Rewrite) bool {
-	groups := t.Groups(r.Partition)
-	at, ok := findGroup(groups, r.Bucket)
+	fileGroups := t.Groups(r.Partition)
+	at, ok := findFileGroup(fileGroups, r.Bucket)
 	if !ok {
 		return false
 	}
-	_, ok = t.locate(r, groups[at].Blocks)
+	_, ok = t.locate(r, fileGroups[at].Blocks)
 	return ok
 }
 
-// locate returns the ascending places of a rewrite's inputs among a group's blocks.
+// locate returns the ascending places of a rewrite's inputs among a file group's blocks.
 func (t *Table) locate(r *Rewrite, blocks []Block) (places []int, ok bool) {
 	for i := 0; i < len(blocks) && len(places) < len(r.Inputs); i++ {
 		if blocks[i].ID() == r.Inputs[len(places)] {
@@ -96,13 +96,13 @@ func (t *Table) canGrow(r *Rewrite) bool {
 		!slices.ContainsFunc(r.Outputs, func(b Block) bool { return !slices.Contains(r.Into, b.Bucket) })
 }
 
-// rewrite applies r to a partition's groups, which are the caller's own copy.
-func (a *applier) rewrite(r *Rewrite, groups []FileGroup) ([]FileGroup, bool) {
-	at, ok := findGroup(groups, r.Bucket)
+// rewrite applies r to a partition's file groups, which are the caller's own copy.
+func (a *applier) rewrite(r *Rewrite, fileGroups []FileGroup) ([]FileGroup, bool) {
+	at, ok := findFileGroup(fileGroups, r.Bucket)
 	if !ok {
 		return nil, false
 	}
-	old := groups[at].Blocks
+	old := fileGroups[at].Blocks
 	places, ok := a.locate(r, old)
 	if !ok {
 		return nil, false
@@ -123,7 +123,7 @@ func (a *applier) rewrite(r *Rewrite, groups []FileGroup) ([]FileGroup, bool) {
 			b.Bloom, b.BloomOn = r.Outputs[i].Bloom, r.Outputs[i].BloomOn
 		}
 	}
-	a.count(groups[at:at+1], -1)
+	a.count(fileGroups[at:at+1], -1)
 	var made []FileGroup
 	if r.Kind == Fold && len(r.Into) > 0 {
 		made = grown(r, blocks)
@@ -131,11 +131,11 @@ func (a *applier) rewrite(r *Rewrite, groups []FileGroup) ([]FileGroup, bool) {
 		made = append(made, FileGroup{r.Bucket, blocks[:0]}.With(blocks...))
 	}
 	a.count(made, 1)
-	groups = slices.Replace(groups, at, at+1, made...)
+	fileGroups = slices.Replace(fileGroups, at, at+1, made...)
 	if len(r.Into) > 0 {
-		slices.SortFunc(groups, func(a, b FileGroup) int { return compareBuckets(a.Bucket, b.Bucket) })
+		slices.SortFunc(fileGroups, func(a, b FileGroup) int { return compareBuckets(a.Bucket, b.Bucket) })
 	}
-	return groups, true
+	return fileGroups, true
 }
 
 func (a *applier) merge(r *Rewrite, old []Block, first, last int) []Block {
@@ -174,9 +174,9 @@ func (a *applier) fold(r *Rewrite, old []Block, places []int) []Block {
 	return append(folded, later...)
 }
 
-// grown shares a folded group's blocks among r.Into: each output goes to its bucket, and later blocks to all.
+// grown shares a folded file group's blocks among r.Into: each output goes to its bucket, and later blocks to all.
 func grown(r *Rewrite, blocks []Block) []FileGroup {
-	groups := make([]FileGroup, len(r.Into))
+	fileGroups := make([]FileGroup, len(r.Into))
 	for i, bucket := range r.Into {
 		g := FileGroup{Bucket: bucket}
 		for _, b := range blocks {
@@ -186,16 +186,16 @@ func grown(r *Rewrite, blocks []Block) []FileGroup {
 				g = g.With(b)
 			}
 		}
-		groups[i] = g
+		fileGroups[i] = g
 	}
-	return groups
+	return fileGroups
 }
 
 func compareBuckets(a, b Bucket) int {
 	return cmp.Or(cmp.Compare(a.Mod, b.Mod), cmp.Compare(a.Rem, b.Rem))
 }
 
-// findGroup finds a bucket among a partition's groups, which are ordered by compareBuckets.
-func findGroup(groups []FileGroup, b Bucket) (int, bool) {
-	return slices.BinarySearchFunc(groups, b, func(g FileGroup, b Bucket) int { return compareBuckets(g.Bucket, b) })
+// findFileGroup finds a bucket among a partition's file groups, which are ordered by compareBuckets.
+func findFileGroup(fileGroups []FileGroup, b Bucket) (int, bool) {
+	return slices.BinarySearchFunc(fileGroups, b, func(g FileGroup, b Bucket) int { return compareBuckets(g.Bucket, b) })
 }

@@ -50,7 +50,7 @@ func (s Snapshot) Groups(partition string) []FileGroup {
 	if s.Commit == s.Table.Commit {
 		return current
 	}
-	var groups []FileGroup
+	var fileGroups []FileGroup
 	var retired []Block
 	for _, b := range s.Retired[partition] {
 		if b.Serves(s.Commit) {
@@ -58,7 +58,7 @@ func (s Snapshot) Groups(partition string) []FileGroup {
 		}
 	}
 	for _, g := range current {
-		// A keyed group's blocks ascend by First, so those that serve are a prefix, whose Chain holds.
+		// A keyed file group's blocks ascend by First, so those that serve are a prefix, whose Chain holds.
 		n := len(g.Blocks)
 		for n > 0 && g.Blocks[n-1].First > s.Commit {
 			n--
@@ -71,10 +71,10 @@ func (s Snapshot) Groups(partition string) []FileGroup {
 				}
 			}
 		} else if n > 0 {
-			groups = append(groups, FileGroup{g.Bucket, prefix})
+			fileGroups = append(fileGroups, FileGroup{g.Bucket, prefix})
 		}
 	}
-	return append(groups, regroup(retired)...)
+	return append(fileGroups, regroup(retired)...)
 }
 
 // Written returns the blocks of a partition that may hold changes of the snapshot's commit, by bucket.
@@ -97,15 +97,15 @@ func (s Snapshot) Written(partition string) []FileGroup {
 
 func regroup(blocks []Block) []FileGroup {
 	slices.SortStableFunc(blocks, compareBlocks)
-	var groups []FileGroup
+	var fileGroups []FileGroup
 	at := map[Bucket]int{}
 	for _, b := range blocks {
 		i, ok := at[b.Bucket]
 		if !ok {
-			i, at[b.Bucket] = len(groups), len(groups)
-			groups = append(groups, FileGroup{Bucket: b.Bucket})
+			i, at[b.Bucket] = len(fileGroups), len(fileGroups)
+			fileGroups = append(fileGroups, FileGroup{Bucket: b.Bucket})
 		}
-		groups[i] = groups[i].With(b)
+		fileGroups[i] = fileGroups[i].With(b)
 	}
-	return groups
+	return fileGroups
 }

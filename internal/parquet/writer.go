@@ -23,16 +23,12 @@ type Writer struct {
 	threads int
 	footer  *Footer
 	pending column.Batch
-	stats   []page.Summary
 	err     error
 }
 
 // NewWriter starts a file. Columns are encoded on up to threads goroutines.
 func NewWriter(out io.Writer, columns []Column, threads int) *Writer {
-	w := &Writer{
-		out: bufio.NewWriterSize(out, 64<<10), columns: columns, threads: threads,
-		footer: NewFooter(columns, nil), stats: make([]page.Summary, len(columns)),
-	}
+	w := &Writer{out: bufio.NewWriterSize(out, 64<<10), columns: columns, threads: threads, footer: NewFooter(columns, nil)}
 	for _, c := range columns {
 		w.pending.Columns = append(w.pending.Columns, column.New(c.Type))
 	}
@@ -79,9 +75,8 @@ func (w *Writer) flush() error {
 	return page.EncodeRowGroup(len(w.columns), w.threads, func(i int, e *page.Encoder, c *page.Chunk) error {
 		e.Encode(c, w.pending.Columns[i], w.columns[i].Options())
 		return nil
-	}, func(i int, c *page.Chunk) error {
+	}, func(_ int, c *page.Chunk) error {
 		w.footer.Add(c, w.size)
-		w.stats[i].AddChunk(c)
 		return w.write(c.Data)
 	})
 }
@@ -117,9 +112,3 @@ func (w *Writer) finish() error {
 	}
 	return w.out.Flush()
 }
-
-// Size is the bytes encoded so far, and after Close the file's size.
-func (w *Writer) Size() int64 { return w.size }
-
-// Stats bounds column i, once the file is closed.
-func (w *Writer) Stats(i int) column.Stats { return w.stats[i].Stats }

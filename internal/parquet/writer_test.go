@@ -47,7 +47,7 @@ func TestAnotherReaderGetsEveryRowOfSeveralRowGroups(t *testing.T) {
 		ID   int64   `parquet:"id"`
 		Name *string `parquet:"name"`
 	}
-	got, err := parquetgo.Read[row](bytes.NewReader(file.Bytes()), w.Size())
+	got, err := parquetgo.Read[row](bytes.NewReader(file.Bytes()), int64(file.Len()))
 	if err != nil || len(got) != rows {
 		t.Fatalf("read %d rows: %v", len(got), err)
 	}
@@ -55,11 +55,6 @@ func TestAnotherReaderGetsEveryRowOfSeveralRowGroups(t *testing.T) {
 		if r.ID != int64(i) || (r.Name == nil) != (i%7 == 0) || r.Name != nil && *r.Name != name(r.ID) {
 			t.Fatalf("row %d is %+v", i, r)
 		}
-	}
-	ids, names, ends := w.Stats(0), w.Stats(1), batch(0, rows)[0]
-	if !bytes.Equal(ids.Min, column.AppendOrdered(nil, ends, 0)) || !bytes.Equal(ids.Max, column.AppendOrdered(nil, ends, rows-1)) ||
-		names.Rows != rows || names.Nulls != (rows+6)/7 {
-		t.Errorf("the statistics are %+v and %+v", ids, names)
 	}
 }
 

@@ -169,9 +169,9 @@ const spaces = " \u00a0\u202f"
 // cut reads the time of day in text, if there is one, and returns what stands before and after it.
 func (c *Clock) cut(text string) (before, after string, ok bool) {
 	var hour, minute, second string
-	if colon := strings.IndexByte(text, ':'); len(text) >= 15 && text[8] == 'T' && allDigits(text[:8]) && allDigits(text[9:15]) {
+	if len(text) >= 15 && text[8] == 'T' && allDigits(text[:8]) && allDigits(text[9:15]) {
 		before, hour, minute, second, after = text[:8], text[9:11], text[11:13], text[13:15], text[15:]
-	} else if colon >= 0 {
+	} else if colon := strings.IndexByte(text, ':'); colon >= 0 {
 		start := colon
 		for start > 0 && text[start-1]-'0' <= 9 {
 			start--

@@ -31,9 +31,9 @@ type Planner struct {
 }
 
 // NewPlanner returns the planner of a partition with the given file groups.
-func NewPlanner(t *manifest.Table, groups []manifest.FileGroup, now int64) Planner {
+func NewPlanner(t *manifest.Table, fileGroups []manifest.FileGroup, now int64) Planner {
 	var written int64
-	for _, g := range groups {
+	for _, g := range fileGroups {
 		if n := len(g.Blocks); n > 0 {
 			written = max(written, g.Blocks[n-1].Time+g.Blocks[n-1].Span)
 		}
@@ -67,26 +67,24 @@ func (pl Planner) Full(partition string, g manifest.FileGroup) []Plan {
 
 // Expired returns a fold for a file group that has tombstones past the table's tombstone-ttl.
 func (pl Planner) Expired(partition string, g manifest.FileGroup) []Plan {
-	if !pl.hasExpired(g) {
-		return nil
-	}
-	return []Plan{{Fold, partition, g}}
+	return planIf(pl.hasExpired(g), Plan{Fold, partition, g})
 }
 
 // Oversized returns a fold for a file group whose base has outgrown bucket-size.
 func (pl Planner) Oversized(partition string, g manifest.FileGroup) []Plan {
-	if !pl.oversized(g, sizeOf(pl.Table, g)) {
-		return nil
-	}
-	return []Plan{{Fold, partition, g}}
+	return planIf(pl.oversized(g, sizeOf(pl.Table, g)), Plan{Fold, partition, g})
 }
 
 // Double returns the plan that grows a file group into two.
 func (Planner) Double(partition string, g manifest.FileGroup) []Plan {
-	if !CanDouble(g.Bucket) {
+	return planIf(CanDouble(g.Bucket), Plan{Double, partition, g})
+}
+
+func planIf(due bool, p Plan) []Plan {
+	if !due {
 		return nil
 	}
-	return []Plan{{Double, partition, g}}
+	return []Plan{p}
 }
 
 // Next returns the earliest time, from Now on, at which Due has a plan if no commit comes; or manifest.Forever.
@@ -104,7 +102,7 @@ func (pl Planner) Next(g manifest.FileGroup) int64 {
 
 // worthFolding reports whether a keyed file group's logs are large enough to rewrite its base for. Deletes count by
 // rows, since each is a few bytes that leave a whole row dead.
-func (pl Planner) worthFolding(size groupSize) bool {
+func (pl Planner) worthFolding(size fileGroupSize) bool {
 	switch {
 	case size.LogBlocks == 0:
 		return false
@@ -120,7 +118,7 @@ func (pl Planner) worthFolding(size groupSize) bool {
 
 // oversized reports whether a bucket must grow. It looks only at the base, since logs may have any number of changes
 // to a single key.
-func (pl Planner) oversized(g manifest.FileGroup, size groupSize) bool {
+func (pl Planner) oversized(g manifest.FileGroup, size fileGroupSize) bool {
 	if pl.Table.Index != manifest.ExtensibleIndex || size.BaseBytes <= pl.Table.Settings.BucketSize {
 		return false
 	}

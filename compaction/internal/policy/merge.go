@@ -20,7 +20,7 @@ const (
 
 // smallBytes is the size under which a block is worth merging. Larger ones are few by the time of the next
 // fold, and merging them would only write them once more.
-func smallBytes(t *manifest.Table, size groupSize) int64 {
+func smallBytes(t *manifest.Table, size fileGroupSize) int64 {
 	return max(foldBytes(t, size)/(maxLogBlocks/2), 64<<10)
 }
 
@@ -51,8 +51,8 @@ func InlineMerges(partitions iter.Seq2[string, []manifest.FileGroup]) []Plan {
 // is enough, or many such tables could fill the cap between them.
 func InlineMergesIfDue(t *manifest.Table, partitions iter.Seq2[string, []manifest.FileGroup], quiet bool) []Plan {
 	due := t.InlineBytes >= MaxInlineBytes || quiet && t.InlineBytes >= MaxInlineBytes/8
-	for _, groups := range partitions {
-		due = due || slices.ContainsFunc(groups, func(g manifest.FileGroup) bool {
+	for _, fileGroups := range partitions {
+		due = due || slices.ContainsFunc(fileGroups, func(g manifest.FileGroup) bool {
 			_, tooMany := Inline(g)
 			return tooMany
 		})
@@ -104,8 +104,8 @@ func SmallBlockMerges(t *manifest.Table, partition string, g manifest.FileGroup,
 func SparseFileMerges(t *manifest.Table, after int64) []Plan {
 	used := map[manifest.File]int64{}
 	var total, wasted int64
-	for _, groups := range t.Partitions() {
-		for _, g := range groups {
+	for _, fileGroups := range t.Partitions() {
+		for _, g := range fileGroups {
 			for i := range g.Blocks {
 				b := &g.Blocks[i]
 				total += b.Bytes

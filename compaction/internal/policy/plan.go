@@ -59,8 +59,8 @@ func Batches(plans []Plan, bytes int64, count int) iter.Seq[[]Plan] {
 
 // Each collects the plans that plan gives for each file group of some partitions.
 func Each(partitions iter.Seq2[string, []manifest.FileGroup], plan func(string, manifest.FileGroup) []Plan) (plans []Plan) {
-	for partition, groups := range partitions {
-		for _, g := range groups {
+	for partition, fileGroups := range partitions {
+		for _, g := range fileGroups {
 			plans = append(plans, plan(partition, g)...)
 		}
 	}
@@ -106,19 +106,19 @@ func Foldable(g manifest.FileGroup) manifest.FileGroup {
 // expire. That is the time of the first change that the fold leaves out, because a tombstone that had not expired
 // then must still be able to reject that change.
 func FoldPoint(t *manifest.Table, p Plan, now int64) (commit, asOf int64) {
-	groups := t.Groups(p.Partition)
-	at, _ := slices.BinarySearchFunc(groups, p.Inputs.Bucket, func(g manifest.FileGroup, b manifest.Bucket) int {
+	fileGroups := t.Groups(p.Partition)
+	at, _ := slices.BinarySearchFunc(fileGroups, p.Inputs.Bucket, func(g manifest.FileGroup, b manifest.Bucket) int {
 		return cmp.Or(cmp.Compare(g.Bucket.Mod, b.Mod), cmp.Compare(g.Bucket.Rem, b.Rem))
 	})
-	g := groups[at]
+	g := fileGroups[at]
 	if n := len(Foldable(g).Blocks); n < len(g.Blocks) {
 		return g.Blocks[n].First - 1, g.Blocks[n].Time
 	}
 	return t.Commit, now
 }
 
-// groupSize is a file group's size, as base and logs.
-type groupSize struct {
+// fileGroupSize is a file group's size, as base and logs.
+type fileGroupSize struct {
 	BaseBytes, LogBytes int64
 	BaseRows            int // live ones: tombstones count only as bytes
 	LogBlocks           int
@@ -126,8 +126,8 @@ type groupSize struct {
 }
 
 // sizeOf measures a file group.
-func sizeOf(t *manifest.Table, g manifest.FileGroup) groupSize {
-	var size groupSize
+func sizeOf(t *manifest.Table, g manifest.FileGroup) fileGroupSize {
+	var size fileGroupSize
 	for i := range g.Blocks {
 		b := &g.Blocks[i]
 		if isBase(t, g, i) {
@@ -146,13 +146,13 @@ func sizeOf(t *manifest.Table, g manifest.FileGroup) groupSize {
 func isBase(t *manifest.Table, g manifest.FileGroup, i int) bool {
 	b := &g.Blocks[i]
 	if t.Index == manifest.NoIndex {
-		return b.File.Kind == manifest.Parquet && (b.Folded || b.Bytes >= smallBytes(t, groupSize{}))
+		return b.File.Kind == manifest.Parquet && (b.Folded || b.Bytes >= smallBytes(t, fileGroupSize{}))
 	}
 	return b.Folded || i == 0 && b.File.Kind == manifest.Parquet
 }
 
 // foldBytes is the size of logs at which a file group that is being written to is folded.
-func foldBytes(t *manifest.Table, size groupSize) int64 {
+func foldBytes(t *manifest.Table, size fileGroupSize) int64 {
 	if t.Index == manifest.NoIndex {
 		return t.Settings.BucketSize
 	}

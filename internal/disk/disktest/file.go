@@ -1,14 +1,13 @@
 package disktest
 
 import (
+	"archive/tar"
 	"bytes"
 	"io"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 )
 
 // node is a file or a folder. Copies of a file system share the bytes of files, so those are never changed in
@@ -52,7 +51,8 @@ func (w write) applyTo(data []byte) []byte {
 
 func (c naming) applyTo(names map[string]*node) {
 	for name, n := range c {
-		if names[name] = n; n == nil {
+		names[name] = n
+		if n == nil {
 			delete(names, name)
 		}
 	}
@@ -84,24 +84,12 @@ func (n *node) room() int64 {
 	return roomFor(len(n.data))
 }
 
-// info implements fs.FileInfo.
-type info struct {
-	name   string
-	size   int
-	folder bool
-}
-
-func (i info) Name() string       { return i.name }
-func (i info) Size() int64        { return int64(i.size) }
-func (i info) IsDir() bool        { return i.folder }
-func (i info) ModTime() time.Time { return time.Time{} }
-func (i info) Sys() any           { return nil }
-
-func (i info) Mode() fs.FileMode {
-	if i.folder {
-		return fs.ModeDir | 0o777
+// info describes the node. A tar header is the standard library's way to make an fs.FileInfo from plain values.
+func (n *node) info(name string) fs.FileInfo {
+	if n.isFolder() {
+		return (&tar.Header{Name: name, Typeflag: tar.TypeDir, Mode: 0o777}).FileInfo()
 	}
-	return 0o666
+	return (&tar.Header{Name: name, Size: int64(len(n.data)), Mode: 0o666}).FileInfo()
 }
 
 // file is an open file, or a lock.
@@ -180,7 +168,7 @@ func (f *file) Sync() error {
 
 func (f *file) Stat() (found fs.FileInfo, err error) {
 	err = f.do(Stat, func() error {
-		found = info{name: filepath.Base(f.path), size: len(f.node.data)}
+		found = f.node.info(f.path)
 		return nil
 	}, nil)
 	return found, err

@@ -33,7 +33,8 @@ func New() *FS { return &FS{root: newFolder(), capacity: math.MaxInt64, open: ma
 func (d *FS) SetRoom(free int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.capacity = d.used + free; free < 0 {
+	d.capacity = d.used + free
+	if free < 0 {
 		d.capacity = math.MaxInt64
 	}
 }
@@ -103,7 +104,7 @@ func (d *FS) onName(kind Kind, path string, run func(folder *node, name string, 
 	})
 }
 
-func (d *FS) openFile(kind Kind, path string, prepare func(*file) error) (*file, error) {
+func (d *FS) openFile(kind Kind, path string, prepare func(*file)) (*file, error) {
 	f := &file{fs: d, path: path, writable: kind == Create}
 	return f, d.onName(kind, path, func(folder *node, name string, n *node) error {
 		switch {
@@ -115,10 +116,9 @@ func (d *FS) openFile(kind Kind, path string, prepare func(*file) error) (*file,
 		case n.isFolder():
 			return syscall.EISDIR
 		}
-		if f.node = n; prepare != nil {
-			if err := prepare(f); err != nil {
-				return err
-			}
+		f.node = n
+		if prepare != nil {
+			prepare(f)
 		}
 		n.handles++
 		d.open[f] = true
@@ -135,10 +135,9 @@ func orNil(f *file, err error) (disk.File, error) {
 
 // Create implements disk.FS.
 func (d *FS) Create(path string) (disk.File, error) {
-	return orNil(d.openFile(Create, path, func(f *file) error {
+	return orNil(d.openFile(Create, path, func(f *file) {
 		d.used -= f.node.room()
 		f.node.write(write{})
-		return nil
 	}))
 }
 
@@ -150,9 +149,8 @@ func (d *FS) OpenWrite(path string) (disk.File, error) { return orNil(d.openFile
 
 // TryLock implements disk.FS.
 func (d *FS) TryLock(path string) (io.Closer, bool, error) {
-	f, err := d.openFile(Lock, path, func(f *file) error {
+	f, err := d.openFile(Lock, path, func(f *file) {
 		f.locks, f.node.locked = !f.node.locked, true
-		return nil
 	})
 	if err != nil {
 		return nil, false, err
@@ -238,7 +236,7 @@ func (d *FS) Stat(path string) (found fs.FileInfo, err error) {
 		if n == nil {
 			return syscall.ENOENT
 		}
-		found = info{name, len(n.data), n.isFolder()}
+		found = n.info(name)
 		return nil
 	})
 	return found, err

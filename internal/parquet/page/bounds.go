@@ -29,7 +29,7 @@ func (e *Encoder) appendBounds(c *Chunk, from, to int) {
 		appendIntegerBounds(c, column.Values[int64](v)[from:to])
 	case v.Type.Width() == 0:
 		least, most := e.textBounds(c.Encoding, from, to)
-		appendLowerBound(&c.Min, least)
+		c.Min.AppendBytes(prefix(c.Min.Type, least))
 		appendUpperBound(&c.Max, most)
 	case v.Type.Kind == schema.Bool:
 		column.Append(&c.Min, slices.Min(v.Data[from:to]))
@@ -96,10 +96,7 @@ func (e *Encoder) textBounds(encoding Encoding, from, to int) (least, most []byt
 
 // rankEntries sorts a dictionary of strings once, so that each page's bounds cost only integer comparisons.
 func (e *Encoder) rankEntries() {
-	e.sorted, e.ranks = resize(e.sorted, e.entries.Len), resize(e.ranks, e.entries.Len)
-	for i := range e.sorted {
-		e.sorted[i] = int32(i)
-	}
+	e.sorted, e.ranks = column.AppendCount(e.sorted[:0], 0, e.entries.Len), resize(e.ranks, e.entries.Len)
 	slices.SortFunc(e.sorted, func(a, b int32) int { return bytes.Compare(e.entries.Bytes(int(a)), e.entries.Bytes(int(b))) })
 	for rank, entry := range e.sorted {
 		e.ranks[entry] = int32(rank)
@@ -117,8 +114,6 @@ func prefix(t schema.Type, value []byte) []byte {
 	}
 	return value[:n]
 }
-
-func appendLowerBound(dst *column.Vector, value []byte) { dst.AppendBytes(prefix(dst.Type, value)) }
 
 // appendUpperBound adds a short value that is not below the given one, or NULL if there is none.
 func appendUpperBound(dst *column.Vector, value []byte) {
@@ -145,30 +140,6 @@ func appendUpperBound(dst *column.Vector, value []byte) {
 		}
 	}
 	dst.AppendNulls(1)
-}
-
-// Summary combines the statistics of pages. The zero value covers no rows.
-type Summary struct{ column.Stats }
-
-// Add takes in a page whose bounds are in the ordered encoding, and empty where it has none. It keeps them.
-func (s *Summary) Add(h *Header, least, most []byte) {
-	if h.Nulls < h.Rows {
-		first := s.Nulls == s.Rows
-		if first || bytes.Compare(least, s.Min) < 0 {
-			s.Min = least
-		}
-		if first || len(most) == 0 || len(s.Max) > 0 && bytes.Compare(most, s.Max) > 0 {
-			s.Max = most
-		}
-	}
-	s.Rows, s.Nulls = s.Rows+int(h.Rows), s.Nulls+int(h.Nulls)
-}
-
-// AddChunk takes in every page of a chunk that has bounds.
-func (s *Summary) AddChunk(c *Chunk) {
-	for i := range c.Pages {
-		s.Add(&c.Pages[i].Header, AppendBound(nil, &c.Min, i), AppendBound(nil, &c.Max, i))
-	}
 }
 
 // AppendBound appends the ordered encoding of page i's entry in a chunk's Min or Max, if it has one.

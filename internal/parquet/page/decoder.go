@@ -167,7 +167,8 @@ func (d *Decoder) appendConverted(dst *column.Vector, p *Page, s *Selection) err
 		return nil
 	}
 	at := dst.Extend(d.stored.Len, 0)
-	if decimals := column.Values[column.Int128](dst)[at:]; stored.Width() == 4 {
+	decimals := column.Values[column.Int128](dst)[at:]
+	if stored.Width() == 4 {
 		widenAll(decimals, column.Values[int32](&d.stored))
 	} else {
 		widenAll(decimals, column.Values[int64](&d.stored))

@@ -111,7 +111,8 @@ func (e *Encoder) prepare(v *column.Vector) {
 	if stored := Stored(v.Type); stored != v.Type {
 		e.narrowed.Reset(stored)
 		e.narrowed.Extend(e.values.Len, 0)
-		if decimals := column.Values[column.Int128](&e.values); stored.Width() == 4 {
+		decimals := column.Values[column.Int128](&e.values)
+		if stored.Width() == 4 {
 			narrowAll(column.Values[int32](&e.narrowed), decimals)
 		} else {
 			narrowAll(column.Values[int64](&e.narrowed), decimals)

@@ -26,18 +26,16 @@ func (d *Driver) alter(ctx context.Context) error {
 	}
 	d.logf("%s", text)
 	next.versions = append(next.versions, version{layout: l, content: head.content})
-	_, err := d.attempt(next, want, func() error {
+	return d.attempt(next, want, func() error {
 		commit, err := d.table.Alter(ctx, alteration)
 		return next.checkCommit(table.Commit{Number: commit}, err)
 	})
-	return err
 }
 
 func (d *Driver) set(ctx context.Context) error {
 	name, value := d.randomSetting(d.model.head().layout)
 	d.logf("set %s=%s", name, value)
-	_, err := d.table.Alter(ctx, table.Set(name, value))
-	return err
+	return errorOf(d.table.Alter(ctx, table.Set(name, value)))
 }
 
 func (d *Driver) tag(ctx context.Context) error {
@@ -46,17 +44,12 @@ func (d *Driver) tag(ctx context.Context) error {
 	if _, exists := next.tags[name]; exists {
 		d.logf("drop tag %s", name)
 		delete(next.tags, name)
-		_, err := d.attempt(next, want, func() error { return d.table.DropTag(ctx, name) })
-		return err
+		return d.attempt(next, want, func() error { return d.table.DropTag(ctx, name) })
 	}
 	d.logf("tag %d as %s", commit, name)
 	next.tags[name] = commit
 	want.mayFail(commit < next.floor, table.ErrExpired)
-	_, err := d.attempt(next, want, func() error {
-		_, err := d.table.AddTag(ctx, name, table.AtCommit(commit))
-		return err
-	})
-	return err
+	return d.attempt(next, want, func() error { return errorOf(d.table.AddTag(ctx, name, table.AtCommit(commit))) })
 }
 
 // randomPastCommit returns some commit, by number or by tag.
@@ -75,11 +68,10 @@ func (d *Driver) restore(ctx context.Context) error {
 	d.logf("restore %d", commit)
 	next := d.model.clone()
 	next.versions = append(next.versions, version{layout: next.head().layout, content: next.versions[commit].content, overwrite: &condition{}})
-	_, err := d.attempt(next, want, func() error {
+	return d.attempt(next, want, func() error {
 		restored, err := d.table.Restore(ctx, at)
 		return next.checkCommit(table.Commit{Number: restored.Commit}, err)
 	})
-	return err
 }
 
 const consumer = "reader"
@@ -96,8 +88,7 @@ func (d *Driver) consume(ctx context.Context) error {
 		next.consumers[consumer] = max(position, next.floor, d.recentCommit())
 	}
 	d.logf("consumers become %v", next.consumers)
-	_, err := d.attempt(next, outcome{}, call)
-	return err
+	return d.attempt(next, outcome{}, call)
 }
 
 func (d *Driver) compact(ctx context.Context) error {
@@ -129,8 +120,7 @@ func (d *Driver) clean(ctx context.Context) error {
 		d.model.expire()
 	}
 	d.logf("clean; history is due from commit %d", d.model.floor)
-	_, err := d.table.Clean(ctx, o)
-	return err
+	return errorOf(d.table.Clean(ctx, o))
 }
 
 // summary shows all of the table's state but its rows.

@@ -173,9 +173,8 @@ func (d *Driver) recover(ctx context.Context) error {
 	return d.checkAll(ctx)
 }
 
-// attempt makes a call, and on success the model becomes next. It reports false, with no error, if the call failed in
-// a way that want allows.
-func (d *Driver) attempt(next *history, want outcome, call func() error) (bool, error) {
+// attempt makes a call, and on success the model becomes next. A failure that want allows is no error.
+func (d *Driver) attempt(next *history, want outcome, call func() error) error {
 	if !want.mustFail {
 		d.pending = append(d.pending, next)
 	}
@@ -183,8 +182,11 @@ func (d *Driver) attempt(next *history, want outcome, call func() error) (bool, 
 	if ok {
 		d.setModel(next)
 	}
-	return ok, err
+	return err
 }
+
+// errorOf drops the result of a call.
+func errorOf[T any](_ T, err error) error { return err }
 
 // checkOutcome reports whether a call succeeded, and returns an error if it should not have ended as it did.
 func (d *Driver) checkOutcome(want outcome, err error) (bool, error) {

@@ -109,10 +109,8 @@ func keyPart(c column, n int) value {
 
 func nthKey(l *layout, n int) row {
 	key := row{}
-	for _, c := range l.columns {
-		if c.key {
-			key[c.id] = keyPart(c, n)
-		}
+	for _, c := range l.keyColumns() {
+		key[c.id] = keyPart(c, n)
 	}
 	return key
 }

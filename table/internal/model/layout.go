@@ -31,6 +31,8 @@ type layout struct {
 	nextID  int
 }
 
+func (l *layout) clone() *layout { return &layout{slices.Clone(l.columns), l.key, l.groups, l.nextID} }
+
 func (l *layout) where(keep func(column) bool) []column {
 	return slices.DeleteFunc(slices.Clone(l.columns), func(c column) bool { return !keep(c) })
 }

@@ -142,8 +142,7 @@ func (d *Driver) scan(ctx context.Context) error {
 	default:
 		err = q.check(from.Scan(ctx, q.Query))
 	}
-	_, err = d.checkOutcome(want, err)
-	return err
+	return errorOf(d.checkOutcome(want, err))
 }
 
 // readSplits lists all the splits, and then reads them last to first.

@@ -124,8 +124,7 @@ func (g *generator) randomSetting(l *layout) (name, value string) {
 
 // randomAlteration returns a schema change and the layout after it, or nil if the one it drew does not apply.
 func (g *generator) randomAlteration(l *layout) (*layout, table.Alteration, string) {
-	next := *l
-	next.columns = slices.Clone(l.columns)
+	next := l.clone()
 	at := g.IntN(len(l.columns))
 	c := &next.columns[at]
 	name := fmt.Sprint("c", 1+g.IntN(l.nextID+1)) // often that of a column that was dropped or renamed
@@ -134,19 +133,18 @@ func (g *generator) randomAlteration(l *layout) (*layout, table.Alteration, stri
 	case kind == 0:
 		added := column{name: name, typ: g.randomType(anyType), group: g.IntN(len(l.groups))}
 		next.add(added)
-		return &next, table.AddColumn(added.field(), l.groups[added.group]), fmt.Sprint("add ", name, " ", added.typ, " to ", l.groups[added.group])
+		return next, table.AddColumn(added.field(), l.groups[added.group]), fmt.Sprint("add ", name, " ", added.typ, " to ", l.groups[added.group])
 	case kind == 1:
 		c.name = name
-		return &next, table.RenameColumn(l.columns[at].name, name), fmt.Sprint("rename ", l.columns[at].name, " to ", name)
+		return next, table.RenameColumn(l.columns[at].name, name), fmt.Sprint("rename ", l.columns[at].name, " to ", name)
 	case kind == 2 && !c.key && !c.partition && !c.orders && len(l.columns) > 1:
 		next.columns = slices.Delete(next.columns, at, at+1)
-		return &next, table.DropColumn(l.columns[at].name), "drop " + l.columns[at].name
+		return next, table.DropColumn(l.columns[at].name), "drop " + l.columns[at].name
 	case c.aggregate == "" && c.typ.wider() != c.typ:
 		c.typ = c.typ.wider()
-		return &next, table.WidenColumn(c.field()), fmt.Sprint("widen ", c.name, " to ", c.typ)
+		return next, table.WidenColumn(c.field()), fmt.Sprint("widen ", c.name, " to ", c.typ)
 	}
-	var none table.Alteration
-	return nil, none, ""
+	return nil, table.Alteration{}, ""
 }
 
 func (t valueType) wider() valueType {
@@ -166,8 +164,7 @@ const evolvedIDs = 1 << 20
 
 // randomEvolution returns a layout with one more column, and perhaps a wider one, for a writer's batches to have.
 func (d *Driver) randomEvolution(l *layout, bound []int) *layout {
-	next := *l
-	next.columns = slices.Clone(l.columns)
+	next := l.clone()
 	if c := &next.columns[d.IntN(len(l.columns))]; c.aggregate == "" && c.typ.wider().precision <= maxSumDigits {
 		c.typ = c.typ.wider()
 	}
@@ -177,14 +174,13 @@ func (d *Driver) randomEvolution(l *layout, bound []int) *layout {
 		added.group = slices.Min(bound)
 	}
 	added.firstType, next.columns = added.typ, append(next.columns, added)
-	return &next
+	return next
 }
 
 // evolve returns the layout after a writer's commit, given the one before it. Only the columns that its batches
 // had count, and one that was dropped meanwhile stays dropped.
 func (w *writer) evolve(l *layout) *layout {
-	next := *l
-	next.columns = slices.Clone(l.columns)
+	next := l.clone()
 	for _, c := range w.layout.where(func(c column) bool { return carriedBy(w.inputs, c) }) {
 		at := slices.IndexFunc(next.columns, c.is)
 		switch was, existed := w.evolvedFrom.byID(c.id); {
@@ -194,7 +190,7 @@ func (w *writer) evolve(l *layout) *layout {
 			next.columns[at].typ = c.typ
 		}
 	}
-	return &next
+	return next
 }
 
 func carriedBy(inputs []input, c column) bool {

@@ -24,7 +24,7 @@ func (d *Driver) openStream(ctx context.Context, name string, claim []int) error
 	next.streams[name] = s
 	var want outcome
 	want.fails(d.model.claimed(name, claim), table.ErrConflict)
-	_, err := d.attempt(next, want, func() error {
+	return d.attempt(next, want, func() error {
 		o := table.StreamOptions{Groups: next.head().layout.groupNames(claim), Claim: claim != nil}
 		opened, err := d.table.OpenStream(ctx, name, o)
 		if err == nil {
@@ -32,7 +32,6 @@ func (d *Driver) openStream(ctx context.Context, name string, claim []int) error
 		}
 		return err
 	})
-	return err
 }
 
 // manageStream opens, claims for or drops a stream, and checks that its earlier writer is fenced.
@@ -44,7 +43,7 @@ func (d *Driver) manageStream(ctx context.Context) (err error) {
 		next := d.model.clone()
 		delete(next.streams, name)
 		delete(d.streams, name)
-		_, err = d.attempt(next, outcome{}, func() error { return d.table.DropStream(ctx, name) })
+		err = d.attempt(next, outcome{}, func() error { return d.table.DropStream(ctx, name) })
 	} else {
 		if l.keyed() && d.oneIn(2) {
 			err = d.openStream(ctx, name, some(&d.generator, l.allGroups()))
@@ -57,8 +56,7 @@ func (d *Driver) manageStream(ctx context.Context) (err error) {
 		return err
 	}
 	_, err = earlier.Write(ctx, nil, table.Checkpoint{State: []byte("zombie")})
-	_, err = d.checkOutcome(outcome{true, []error{table.ErrFenced}}, err)
-	return err
+	return errorOf(d.checkOutcome(outcome{true, []error{table.ErrFenced}}, err))
 }
 
 func (d *Driver) newEpochWriter(ctx context.Context, name string, bound []int) (*writer, error) {
@@ -106,19 +104,14 @@ func (d *Driver) writeEpoch(ctx context.Context) (err error) {
 		if replaces { // after a fault, nothing shows which of the two is prepared
 			d.afterFault = func(ctx context.Context) error { return d.abortEpoch(ctx, w.stream, number) }
 		}
-		_, err = d.attempt(next, want, func() error {
-			_, err := sink.Prepare(ctx, checkpoint)
-			return err
-		})
-		return err
+		return d.attempt(next, want, func() error { return errorOf(sink.Prepare(ctx, checkpoint)) })
 	}
 	d.logf("writer %p commits epoch %d", w, number)
 	for prepared := range s.prepared {
 		want.fails(prepared < number, table.ErrConflict)
 	}
 	next.commitEpoch(w.stream, number, e)
-	_, err = d.attempt(next, want, func() error { return next.checkCommit(sink.Commit(ctx, checkpoint)) })
-	return err
+	return d.attempt(next, want, func() error { return next.checkCommit(sink.Commit(ctx, checkpoint)) })
 }
 
 // replayEpoch writes an epoch at or below the last one, with the changes that it had or with others.
@@ -157,8 +150,7 @@ func (d *Driver) replayEpoch(ctx context.Context) (err error) {
 	if err == nil && !c.Skipped {
 		return wrongf("got %+v, want the epoch skipped", c)
 	}
-	_, err = d.checkOutcome(want, err)
-	return err
+	return errorOf(d.checkOutcome(want, err))
 }
 
 // commitOrAbortEpoch commits or aborts an epoch, which is likely to be prepared.
@@ -182,7 +174,7 @@ func (d *Driver) commitOrAbortEpoch(ctx context.Context) error {
 		next.commitEpoch(name, n, s.prepared[n])
 		d.pending = append(d.pending, next)
 	}
-	_, err := d.attempt(next, want, func() (err error) {
+	return d.attempt(next, want, func() (err error) {
 		var commits []table.Commit
 		if own := d.streams[name]; own != nil && d.oneIn(2) {
 			commits, err = own.Commit(ctx, number)
@@ -194,13 +186,11 @@ func (d *Driver) commitOrAbortEpoch(ctx context.Context) error {
 		}
 		return err
 	})
-	return err
 }
 
 func (d *Driver) abortEpoch(ctx context.Context, name string, number int64) error {
 	d.logf("abort epoch %d of stream %s", number, name)
 	next := d.model.clone()
 	delete(next.streams[name].prepared, number)
-	_, err := d.attempt(next, outcome{}, func() error { return d.table.AbortEpoch(ctx, name, number) })
-	return err
+	return d.attempt(next, outcome{}, func() error { return d.table.AbortEpoch(ctx, name, number) })
 }

@@ -70,15 +70,9 @@ func (q viewQuery) selectList() (list string) {
 
 // fits reports whether a layout has all the columns that the query reads.
 func (q viewQuery) fits(l *layout) bool {
-	needed := row{}
-	for _, c := range slices.Concat(q.keys, q.where.columns) {
-		needed[c.id] = nil
-	}
-	for _, a := range q.aggregates {
-		needed[a.of.id] = nil
-	}
-	delete(needed, 0)
-	return l.hasColumnsOf(needed)
+	dropped := func(c column) bool { return c.id != 0 && !slices.ContainsFunc(l.columns, c.is) }
+	return !slices.ContainsFunc(slices.Concat(q.keys, q.where.columns), dropped) &&
+		!slices.ContainsFunc(q.aggregates, func(a aggregate) bool { return dropped(a.of) })
 }
 
 // mayOverflow reports whether a layout lets a sum pass 38 digits.
@@ -234,8 +228,7 @@ func (d *Driver) checkViews(ctx context.Context) error {
 		d.logf("check view %s, after a refresh %v", name, fresh)
 		if err == nil && fresh {
 			h := (*handle.Table)(view)
-			eng, id := h.Engine(), h.ID()
-			_, err = views.Refresh(ctx, eng, id)
+			_, err = views.Refresh(ctx, h.Engine(), h.ID())
 		}
 		if err == nil && d.oneIn(8) {
 			d.logf("  and a compaction")

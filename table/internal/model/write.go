@@ -3,7 +3,6 @@ package model
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -141,7 +140,7 @@ func (d *Driver) commit(ctx context.Context, w *writer) error {
 			next.versions[next.newest()].layout = w.evolve(next.head().layout)
 		}
 	}
-	_, err := d.attempt(next, want, func() error { return next.checkCommit(w.out.(*table.Writer).Commit(ctx)) })
+	err := d.attempt(next, want, func() error { return next.checkCommit(w.out.(*table.Writer).Commit(ctx)) })
 	return errors.Join(err, d.closeWriter(w))
 }
 
@@ -181,7 +180,7 @@ func (d *Driver) writeBatch(ctx context.Context) error {
 		changes, want := d.expect(w)
 		next, batch := d.model.clone(), d.batchOf(l, w.inputs)
 		next.commit(changes, nil)
-		_, err := d.attempt(next, want, func() error { return next.checkCommit(d.table.Write(ctx, batch)) })
+		err := d.attempt(next, want, func() error { return next.checkCommit(d.table.Write(ctx, batch)) })
 		batch.Release()
 		if err != nil {
 			return err
@@ -233,8 +232,7 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 	var want outcome
 	var deletes []change
 	for _, r := range head.rows(where) {
-		key := maps.Clone(r)
-		maps.DeleteFunc(key, func(id int, _ value) bool { return !slices.Contains(head.layout.key, id) })
+		key := head.entries[head.layout.keyOf(r)].key
 		deletes = append(deletes, change{head.layout, key, true, head.layout.allGroups()})
 	}
 	switch {
@@ -245,8 +243,7 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 	case len(deletes) > 0:
 		next.commit(deletes, nil)
 	}
-	_, err := d.attempt(next, want, func() error { return next.checkCommit(d.table.Delete(ctx, where.text, where.params...)) })
-	return err
+	return d.attempt(next, want, func() error { return next.checkCommit(d.table.Delete(ctx, where.text, where.params...)) })
 }
 
 // commitEnds returns where a load that commits every so many rows ends each commit: never directly after a -U, unless
@@ -288,7 +285,7 @@ func (d *Driver) load(ctx context.Context) error {
 	var last table.Commit
 	o.OnCommit = func(c table.Commit) { last = c }
 	d.logf("load, every %d, %s", o.EveryRows, describe(l, inputs))
-	_, err := d.attempt(next, outcome{}, func() error {
+	return d.attempt(next, outcome{}, func() error {
 		if o.Stream != nil {
 			given := d.IntN(len(inputs) + 1)
 			d.logf("  cut off after %d rows", given)
@@ -300,7 +297,6 @@ func (d *Driver) load(ctx context.Context) error {
 		err := d.runLoader(ctx, o, inputs, true)
 		return next.checkCommit(last, err)
 	})
-	return err
 }
 
 func (d *Driver) runLoader(ctx context.Context, o table.LoaderOptions, inputs []input, finish bool) error {

@@ -3,9 +3,9 @@
 package tabletest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -198,10 +198,7 @@ func (w *Fixture) Start(o table.WriterOptions, batches ...string) *table.Writer 
 }
 
 // Finish commits a writer.
-func (w *Fixture) Finish(writer *table.Writer) error {
-	_, err := writer.Commit(w.T.Context())
-	return err
-}
+func (w *Fixture) Finish(writer *table.Writer) error { return ErrorOf(writer.Commit(w.T.Context())) }
 
 // Try commits some batches through a writer, and returns the first error.
 func (w *Fixture) Try(o table.WriterOptions, batches ...string) error {
@@ -229,23 +226,7 @@ func (w *Fixture) WriteScrambled(writer *table.Writer, from, to int, n int64) {
 // HasRows checks all of the table's rows, written as Rows has them but without a header, in any order.
 func (w *Fixture) HasRows(text string) {
 	w.T.Helper()
-	var got []string
-	for batch, err := range w.Scan(w.T.Context(), table.Query{}) {
-		w.OK(err)
-		for row := range int(batch.NumRows()) {
-			cells := make([]string, batch.NumCols())
-			for i, values := range batch.Columns() {
-				if values.IsValid(row) {
-					if cells[i] = values.ValueStr(row); cells[i] == "" {
-						cells[i] = `""`
-					}
-				}
-			}
-			got = append(got, strings.Join(cells, ","))
-		}
-	}
-	slices.Sort(got)
-	w.Equal(got, slices.Sorted(strings.FieldsSeq(text)))
+	w.Gives(w.Scan(w.T.Context(), table.Query{}), text)
 }
 
 // Described returns the table's description.
@@ -257,23 +238,19 @@ func (w *Fixture) Described() table.Description {
 }
 
 // DataFiles counts the lake's data files that have an extension.
-func (w *Fixture) DataFiles(extension string) (n int) {
-	_ = filepath.WalkDir(filepath.Join(w.Dir, "data"), func(path string, _ fs.DirEntry, _ error) error {
-		if filepath.Ext(path) == extension {
-			n++
-		}
-		return nil
-	})
-	return n
+func (w *Fixture) DataFiles(extension string) int {
+	paths, err := filepath.Glob(filepath.Join(w.Dir, "data", "*", "*"+extension))
+	w.OK(err)
+	return len(paths)
 }
 
-// RowTexts gives a batch's rows in order, with their cells between commas and nothing for NULL.
+// RowTexts gives a batch's rows in order, written as Rows has them.
 func RowTexts(batch arrow.RecordBatch) (rows []string) {
 	for row := range int(batch.NumRows()) {
 		cells := make([]string, batch.NumCols())
 		for i, values := range batch.Columns() {
 			if values.IsValid(row) {
-				cells[i] = values.ValueStr(row)
+				cells[i] = cmp.Or(values.ValueStr(row), `""`)
 			}
 		}
 		rows = append(rows, strings.Join(cells, ","))

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarnlake/tarn/internal/lex"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/column"
@@ -115,8 +117,7 @@ func (q query) narrowedTo(keys *column.Batch) *filter.Filter {
 	}
 	for i, v := range keys.Columns {
 		if values, ok := parameters(v); ok {
-			name := strings.ReplaceAll(q.source.ByID(q.Inputs[i]).Name, `"`, `""`)
-			terms, params = append(terms, `"`+name+`" in (?)`), append(params, values)
+			terms, params = append(terms, lex.QuoteName(q.source.ByID(q.Inputs[i]).Name)+" in (?)"), append(params, values)
 		}
 	}
 	narrowed, err := filter.Parse(strings.Join(terms, " and "), params, q.source)

@@ -21,7 +21,7 @@ type cleaner struct {
 // the given one on.
 func (c *cleaner) run(commit, version int64) error {
 	id := c.table.ID
-	visit := func(key, data []byte) (bool, error) {
+	each := func(key, data []byte) (bool, error) {
 		until, retiredAt := record.Key(key).Number(1), record.Key(key).Number(0)
 		if retiredAt > version {
 			return true, nil
@@ -32,10 +32,10 @@ func (c *cleaner) run(commit, version int64) error {
 		}
 		return true, err
 	}
-	if err := c.Store.Scan(record.Retired(id, 0, 0), record.Retired(id, 0, version+1), visit); err != nil || commit == 0 {
+	if err := c.Store.Scan(record.Retired(id, 0, 0), record.Retired(id, 0, version+1), each); err != nil || commit == 0 {
 		return err
 	}
-	return c.Store.Scan(record.Retired(id, 1, 0), record.Retired(id, commit+1, 0), visit)
+	return c.Store.Scan(record.Retired(id, 1, 0), record.Retired(id, commit+1, 0), each)
 }
 
 // release gives up those of one record's blocks that no tag needs.

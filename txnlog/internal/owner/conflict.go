@@ -55,7 +55,7 @@ func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit, outc
 	unchecked, err := s.unchecked(t.tip, w.Transaction.CheckedThrough, c)
 	outcome.Unchecked = unchecked
 	if len(unchecked) > 0 && w.Transaction.Hold > 0 {
-		t.hold = newHold(w.Transaction)
+		t.commitLock = newCommitLock(w.Transaction)
 	}
 	return err
 }
@@ -129,43 +129,43 @@ func (s *step) unchecked(t *manifest.Table, checked int64, mine *manifest.Commit
 	return commits, err
 }
 
-const longestHold = 2 * time.Second
+const longestCommitLock = 2 * time.Second
 
-// hold keeps other commits to a table waiting while a transaction catches up with them, so that it cannot starve.
-type hold struct {
+// commitLock keeps other commits to a table waiting while a transaction catches up with them, so that it cannot starve.
+type commitLock struct {
 	transaction manifest.FileID
 	ended       context.Context
 	end         context.CancelFunc
 }
 
-func newHold(t *manifest.Transaction) *hold {
-	h := &hold{transaction: t.ID}
-	h.ended, h.end = context.WithTimeout(context.Background(), min(t.Hold, longestHold))
+func newCommitLock(t *manifest.Transaction) *commitLock {
+	h := &commitLock{transaction: t.ID}
+	h.ended, h.end = context.WithTimeout(context.Background(), min(t.Hold, longestCommitLock))
 	return h
 }
 
-// mustWait reports whether another transaction's hold keeps a commit waiting. The step must then do nothing, and is
-// filled again once the hold has ended.
+// mustWait reports whether another transaction's commitLock keeps a commit waiting. The step must then do nothing, and is
+// filled again once the lock has ended.
 func (s *step) mustWait(t *table, mine *manifest.Transaction) bool {
-	switch h := t.hold; {
+	switch h := t.commitLock; {
 	case h == nil:
 	case h.ended.Err() != nil || mine != nil && mine.ID == h.transaction:
-		t.endHold()
+		t.unlockCommits()
 	default:
-		s.heldUntil = h.ended.Done()
+		s.lockedUntil = h.ended.Done()
 	}
-	return s.heldUntil != nil
+	return s.lockedUntil != nil
 }
 
-func (t *table) endHold() {
-	t.hold.end()
-	t.hold = nil
+func (t *table) unlockCommits() {
+	t.commitLock.end()
+	t.commitLock = nil
 }
 
-// Unhold ends a transaction's hold, if it has one.
+// Unhold ends a transaction's commitLock, if it has one.
 var Unhold = tableEdit(67, 0, func(_ *step, t *table, q UnholdRequest) error {
-	if t.hold != nil && t.hold.transaction == q.Transaction {
-		t.endHold()
+	if t.commitLock != nil && t.commitLock.transaction == q.Transaction {
+		t.unlockCommits()
 	}
 	return nil
 })

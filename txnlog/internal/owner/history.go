@@ -75,8 +75,8 @@ func lostCommit(t *manifest.Table, commit int64) error {
 	return fault.Corruptf("the timeline has lost the record of commit %d of table %q", commit, t.Name)
 }
 
-// commitsAfter visits the records of all commits after one that must be within history.
-func (o *Owner) commitsAfter(t *manifest.Table, after int64, visit func(*manifest.Commit) error) error {
+// commitsAfter calls each for the records of all commits after one that must be within history.
+func (o *Owner) commitsAfter(t *manifest.Table, after int64, each func(*manifest.Commit) error) error {
 	if err := t.CheckInHistory(after); err != nil || after == t.Commit {
 		return err
 	}
@@ -85,7 +85,7 @@ func (o *Owner) commitsAfter(t *manifest.Table, after int64, visit func(*manifes
 			return false, nil
 		}
 		after++
-		return true, visit(c)
+		return true, each(c)
 	})
 	if err == nil && after != t.Commit {
 		return lostCommit(t, after+1)

@@ -3,6 +3,7 @@ package owner
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -84,8 +85,8 @@ func lakeStep[Q, A any](number uint8, t traits, fill func(*step, manifest.TableI
 		err = o.decide(ctx, func(s *step) error {
 			return fillOnce(s, h.ID, &a, func() error {
 				if t&needsRoom != 0 {
-					if err := s.checkRoom(); err != nil {
-						return err
+					if err := s.Store.CheckRoom(); err != nil {
+						return fmt.Errorf("cannot write to the lake: %w", err)
 					}
 				}
 				return fill(s, h.Table, q, &a)

@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -133,9 +134,7 @@ func (o *Owner) load() error {
 	if err != nil {
 		return err
 	}
-	if o.nextTable = 1; next != nil {
-		o.nextTable = *next
-	}
+	o.nextTable = *cmp.Or(next, new(manifest.TableID(1)))
 	loaded := map[manifest.TableID]*table{}
 	err = scan(o.Store, record.States(), record.States().End(), func(_ record.Key, state *manifest.Table) (bool, error) {
 		t, err := o.replay(state)
@@ -196,13 +195,13 @@ func get[T any](s *store.Store, key record.Key) (*T, error) {
 }
 
 // scan is Store.Scan with the values decoded.
-func scan[T any](s *store.Store, from, to record.Key, visit func(record.Key, *T) (bool, error)) error {
+func scan[T any](s *store.Store, from, to record.Key, each func(record.Key, *T) (bool, error)) error {
 	return s.Scan(from, to, func(key, data []byte) (bool, error) {
 		value, err := manifest.Decode[T](data)
 		if err != nil {
 			return false, err
 		}
-		return visit(key, value)
+		return each(key, value)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
@@ -29,7 +28,7 @@ type step struct {
 	dropped *table
 	then    func() error // runs once the step is durable
 
-	heldUntil <-chan struct{} // set if a transaction's hold keeps the step waiting
+	lockedUntil <-chan struct{} // set if a transaction's commitLock keeps the step waiting
 }
 
 // edit is a manifest.Edit with its result.
@@ -175,9 +174,9 @@ func (o *Owner) decide(ctx context.Context, fill func(*step) error) error {
 	if err == nil {
 		err = fill(&s)
 	}
-	if s.heldUntil != nil {
+	if s.lockedUntil != nil {
 		o.deciding.Unlock()
-		if err := o.await(ctx, s.heldUntil); err != nil {
+		if err := o.await(ctx, s.lockedUntil); err != nil {
 			return err
 		}
 		return o.decide(ctx, fill)
@@ -225,12 +224,5 @@ func fillOnce[A any](s *step, id wire.RequestID, answer *A, fill func() error) e
 		return err
 	}
 	set(s, record.AnswerTo(id), &record.Answer[A]{N: id.N, Response: answer})
-	return nil
-}
-
-func (s *step) checkRoom() error {
-	if err := s.Store.CheckRoom(); err != nil {
-		return fmt.Errorf("cannot write to the lake: %w", err)
-	}
 	return nil
 }

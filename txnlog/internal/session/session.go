@@ -49,9 +49,6 @@ func New(fsys disk.FS, lake string) *Session {
 	return s
 }
 
-// Close ends the session.
-func (s *Session) Close() error { return s.StopMirror() }
-
 // TryLock takes a named lock on a table.
 func (s *Session) TryLock(table manifest.TableID, name string) (io.Closer, bool, error) {
 	return s.tryLock(fmt.Sprintf("%d-%016x%s", table, xxhash.Sum64String(name), lockSuffix))

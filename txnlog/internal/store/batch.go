@@ -24,8 +24,8 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 	return append([]byte{}, value...), s.Failed()
 }
 
-// Scan visits the keys in [from, to) in order while visit returns true. The slices are valid during the visit.
-func (s *Store) Scan(from, to []byte, visit func(key, value []byte) (bool, error)) error {
+// Scan calls each for the keys in [from, to) in order, while it returns true. The slices are valid during that call.
+func (s *Store) Scan(from, to []byte, each func(key, value []byte) (bool, error)) error {
 	if err := s.Failed(); err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (s *Store) Scan(from, to []byte, visit func(key, value []byte) (bool, error
 		return s.explain(err)
 	}
 	for more := it.First(); more; more = it.Next() {
-		if more, err = visit(it.Key(), it.Value()); err != nil || !more {
+		if more, err = each(it.Key(), it.Value()); err != nil || !more {
 			break
 		}
 	}

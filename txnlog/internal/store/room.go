@@ -16,15 +16,15 @@ import (
 )
 
 // CheckRoom refuses while the disk is so full that only what frees space should be written.
-func (s *Store) CheckRoom() error { return s.ballast.ensure() }
+func (s *Store) CheckRoom() error { return s.headroom.ensure() }
 
 // LowOnSpace reports whether the disk has no room for a second copy of the records. To rewrite them could then take the
-// ballast and fail the store, under the very cleaning that would make room.
-func (s *Store) LowOnSpace() bool { return s.spare() < leastBallast }
+// headroom and fail the store, under the very cleaning that would make room.
+func (s *Store) LowOnSpace() bool { return s.spare() < leastHeadroom }
 
 // RoomIsBack reports whether the store was opened low on space, and would compact itself again if it were reopened. It
 // asks for more room than LowOnSpace does, since reopening takes some.
-func (s *Store) RoomIsBack() bool { return s.mode == writingOnly && s.spare() >= 2*leastBallast }
+func (s *Store) RoomIsBack() bool { return s.mode == writingOnly && s.spare() >= 2*leastHeadroom }
 
 // fullDiskGrace is how long after a write found no room the disk counts as full, whatever statfs reports: that knows of
 // no quota.
@@ -61,18 +61,18 @@ func (s *Store) Compact(ctx context.Context, most int64) {
 }
 
 const (
-	ballastName = "ballast"
-	// leastBallast is room for a recovery's own files and a cleaning's records.
-	leastBallast = 512 << 10
-	ballastStep  = 64 << 10
+	headroomName = "ballast"
+	// leastHeadroom is room for a recovery's own files and a cleaning's records.
+	leastHeadroom = 512 << 10
+	headroomStep  = 64 << 10
 	// mostLogged bounds what Pebble has in its logs and not yet in its table files: it starts another memtable
 	// only while it has less than two full ones.
 	mostLogged = 3 * memTableSize
 )
 
-// ballast is a file that is shortened when the disk fills, so that the timeline can still record a cleaning. After
-// a crash Pebble has to turn its logs into a table file first, so the ballast grows with those.
-type ballast struct {
+// headroom is a file that is shortened when the disk fills, so that the timeline can still record a cleaning. After
+// a crash Pebble has to turn its logs into a table file first, so the headroom grows with those.
+type headroom struct {
 	fs      disk.FS
 	path    string
 	logged  atomic.Int64 // the bytes written to logs since the store was opened
@@ -82,81 +82,81 @@ type ballast struct {
 	size int64 // at least, as far as is known
 }
 
-// retry runs a step that is safe to repeat. While the disk is full it gives up a little of the ballast and tries
+// retry runs a step that is safe to repeat. While the disk is full it gives up a little of the headroom and tries
 // again, so that other writers find no more room than before.
-func (b *ballast) retry(step func() error) error {
+func (h *headroom) retry(step func() error) error {
 	err := step()
 	if !disk.IsFull(err) {
 		return err
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for disk.IsFull(err) && b.cut(ballastStep, 0) {
-		b.dropped.Store(true)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for disk.IsFull(err) && h.cut(headroomStep, 0) {
+		h.dropped.Store(true)
 		err = step()
 	}
 	return err
 }
 
-// cut takes up to some bytes off the ballast, but none of those to keep, and reports whether that freed any room.
-func (b *ballast) cut(bytes, keep int64) bool {
-	info, err := b.fs.Stat(b.path)
+// cut takes up to some bytes off the headroom, but none of those to keep, and reports whether that freed any room.
+func (h *headroom) cut(bytes, keep int64) bool {
+	info, err := h.fs.Stat(h.path)
 	if err != nil || info.Size() <= keep {
 		return false
 	}
-	f, err := b.fs.OpenWrite(b.path)
-	b.size = 0
+	f, err := h.fs.OpenWrite(h.path)
+	h.size = 0
 	if err != nil {
-		return disk.IsReadOnly(err) && b.fs.Remove(b.path) == nil // it is another user's
+		return disk.IsReadOnly(err) && h.fs.Remove(h.path) == nil // it is another user's
 	}
 	return errors.Join(f.Truncate(max(info.Size()-bytes, keep)), f.Close()) == nil
 }
 
-// ensure gives the ballast its full size, or else all the room that there is.
-func (b *ballast) ensure() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	want := leastBallast + min(b.logged.Load(), mostLogged)/ballastStep*ballastStep
-	if b.size >= want {
+// ensure gives the headroom its full size, or else all the room that there is.
+func (h *headroom) ensure() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	want := leastHeadroom + min(h.logged.Load(), mostLogged)/headroomStep*headroomStep
+	if h.size >= want {
 		return nil
 	}
-	b.dropped.Store(false)
-	if info, err := b.fs.Stat(b.path); err == nil {
-		b.size = info.Size()
+	h.dropped.Store(false)
+	if info, err := h.fs.Stat(h.path); err == nil {
+		h.size = info.Size()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if b.size >= want {
+	if h.size >= want {
 		return nil
 	}
-	f, err := b.fs.OpenWrite(b.path)
-	if disk.IsReadOnly(err) && b.fs.Remove(b.path) == nil { // it was another user's
-		b.size = 0
-		f, err = b.fs.OpenWrite(b.path)
+	f, err := h.fs.OpenWrite(h.path)
+	if disk.IsReadOnly(err) && h.fs.Remove(h.path) == nil { // it was another user's
+		h.size = 0
+		f, err = h.fs.OpenWrite(h.path)
 	}
 	if err != nil {
 		return err
 	}
-	noise := make([]byte, want-b.size) // zeros take no room on a file system that compresses
+	noise := make([]byte, want-h.size) // zeros take no room on a file system that compresses
 	_, _ = rand.Read(noise)
-	_, err = f.WriteAt(noise, b.size)
+	_, err = f.WriteAt(noise, h.size)
 	if err = errors.Join(err, f.Close()); err == nil {
-		b.size = want
+		h.size = want
 	}
 	return err
 }
 
-// reclaim takes back what is left of the room that the ballast gave up, before someone else fills it.
-func (b *ballast) reclaim() {
-	if b.dropped.Load() {
-		_ = b.ensure() // it keeps what fits
+// reclaim takes back what is left of the room that the headroom gave up, before someone else fills it.
+func (h *headroom) reclaim() {
+	if h.dropped.Load() {
+		_ = h.ensure() // it keeps what fits
 	}
 }
 
-// shrink returns the ballast to its least size, once there are no logs.
-func (b *ballast) shrink() {
-	b.logged.Store(0)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.cut(math.MaxInt64, leastBallast)
+// shrink returns the headroom to its least size, once there are no logs.
+func (h *headroom) shrink() {
+	h.logged.Store(0)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.cut(math.MaxInt64, leastHeadroom)
 }

@@ -21,12 +21,12 @@ import (
 
 // Store is an open timeline. Open, Reopen and Close must not run beside any other call.
 type Store struct {
-	fs      disk.FS
-	dir     string
-	logger  *slog.Logger
-	ballast ballast
-	tally   tally
-	format  atomic.Int32
+	fs       disk.FS
+	dir      string
+	logger   *slog.Logger
+	headroom headroom
+	tally    tally
+	format   atomic.Int32
 
 	db        *pebble.DB // nil if even reading failed
 	vfs       *failStopFS
@@ -47,7 +47,7 @@ const (
 
 func newStore(fsys disk.FS, lake string, logger *slog.Logger) *Store {
 	s := &Store{fs: fsys, dir: Dir(lake), logger: logger}
-	s.ballast.fs, s.ballast.path = fsys, filepath.Join(s.dir, ballastName)
+	s.headroom.fs, s.headroom.path = fsys, filepath.Join(s.dir, headroomName)
 	return s
 }
 
@@ -134,12 +134,12 @@ func (s *Store) openForWriting(m mode) error {
 		return err
 	}
 	s.sealed = false
-	defer s.ballast.reclaim()
+	defer s.headroom.reclaim()
 	return s.open(m)
 }
 
 func (s *Store) open(m mode) error {
-	s.vfs = &failStopFS{fs: s.fs, dir: s.dir, ballast: &s.ballast}
+	s.vfs = &failStopFS{fs: s.fs, dir: s.dir, headroom: &s.headroom}
 	db, err := openPebble(s.dir, options(s.vfs, s.logger, m))
 	s.db, s.mode = db, m
 	if failure := s.Failed(); failure != nil {
@@ -224,7 +224,7 @@ func (s *Store) closeDB() {
 
 // Close closes the store, and seals it if it can. Every batch that was waited for is durable either way.
 func (s *Store) Close() {
-	defer s.ballast.reclaim()
+	defer s.headroom.reclaim()
 	if !s.Writable() {
 		s.closeDB()
 		return
@@ -233,8 +233,8 @@ func (s *Store) Close() {
 	s.closeDB()
 	err := s.Failed()
 	if err == nil {
-		s.ballast.shrink()
-		err = s.ballast.retry(s.writeSeal)
+		s.headroom.shrink()
+		err = s.headroom.retry(s.writeSeal)
 	}
 	if err != nil {
 		s.logger.Warn("the timeline was closed without its seal", "error", err)

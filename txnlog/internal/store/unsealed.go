@@ -142,7 +142,7 @@ func (c chunks) wasSynced(bad int) bool {
 }
 
 // removeOrphans removes the table files that the manifest does not name: what a flush or a compaction that was cut
-// off wrote, or replaced. They may take up the ballast's room, and Pebble would free it only after the flush that needs it.
+// off wrote, or replaced. They may take up the headroom, and Pebble would free it only after the flush that needs it.
 func (s *Store) removeOrphans() error {
 	names, err := s.fs.List(s.dir)
 	if err != nil {
@@ -191,7 +191,7 @@ func (s *Store) rewrite(path string) error {
 	if err != nil {
 		return err
 	}
-	err = s.ballast.retry(func() error {
+	err = s.headroom.retry(func() error {
 		_, err := f.WriteAt(data, 0)
 		return err
 	})
