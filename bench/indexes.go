@@ -48,8 +48,7 @@ func appendSuite(s *session) {
 	big := w.big()
 	ingest := func(phase string, spec table.Spec, rows int64) quantity {
 		defer func() { check(s.cleanUp()) }()
-		t := s.create(spec)
-		t.load(w.base())
+		t := s.loaded(spec)
 		t.compact()
 		defer func() { expect("the count", must(t.Count(s.ctx, table.Query{})), rows) }()
 		return t.ingest(phase, big)
@@ -71,13 +70,12 @@ func skippingSuite(s *session) {
 	w := s.videos()
 	measure := func(setting, column string, spec table.Spec) {
 		defer func() { check(s.cleanUp()) }()
-		t := s.create(spec)
-		t.load(w.base())
+		t := s.loaded(spec)
 		t.compact()
 		q := table.Query{Where: column + " = ?"}
 		var want totals
 		for batch := range batchesOf(w.base()) {
-			values, views := batch.Column(batch.Schema().FieldIndices(column)[0]), integers(batch, "views")
+			values, views := frameOf(batch).column(column), integers(batch, "views")
 			if q.Params == nil {
 				q.Params = []any{strings.Clone(values.ValueStr(0))}
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"html"
 	"io"
@@ -149,17 +150,11 @@ type printer struct {
 }
 
 func (p printer) preamble(rows int) {
-	fmt.Fprintf(p.out, "%d rows; %d cores of %s; %s/%s; %s\n", rows, runtime.GOMAXPROCS(0), processor(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	processor := cmp.Or(procField("/proc/cpuinfo", "model name"), "an unknown processor")
+	fmt.Fprintf(p.out, "%d rows; %d cores of %s; %s/%s; %s\n", rows, runtime.GOMAXPROCS(0), processor, runtime.GOOS, runtime.GOARCH, runtime.Version())
 	if rows != fullRows {
 		fmt.Fprintf(p.out, "The targets are set for %d rows.\n", fullRows)
 	}
-}
-
-func processor() string {
-	if name, ok := procField("/proc/cpuinfo", "model name"); ok {
-		return name
-	}
-	return "an unknown processor"
 }
 
 func (p printer) section(s *section) {

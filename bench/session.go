@@ -173,7 +173,7 @@ func runChild(ctx context.Context, encoded string, out io.Writer) error {
 // peakResident returns the most memory that this process has held.
 func peakResident() int64 {
 	// On Linux, getrusage would count what the parent held when it started this process.
-	if peak, ok := procField("/proc/self/status", "VmHWM"); ok {
+	if peak := procField("/proc/self/status", "VmHWM"); peak != "" {
 		return must(strconv.ParseInt(strings.TrimSuffix(peak, " kB"), 10, 64)) << 10
 	}
 	var usage syscall.Rusage
@@ -184,13 +184,13 @@ func peakResident() int64 {
 	return usage.Maxrss << 10
 }
 
-// procField returns a value from one of Linux's files of "name: value" lines.
-func procField(path, name string) (string, bool) {
+// procField returns a value from one of Linux's files of "name: value" lines, or "".
+func procField(path, name string) string {
 	text, _ := os.ReadFile(path) // other systems have no such file, and so no such field
 	for line := range strings.Lines(string(text)) {
 		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
-			return strings.TrimSpace(value), true
+			return strings.TrimSpace(value)
 		}
 	}
-	return "", false
+	return ""
 }

@@ -48,6 +48,13 @@ func (t *benchTable) reopen() {
 	t.Table = must(t.lake.Table(t.s.ctx, "videos"))
 }
 
+// loaded returns a table that has the base file of videos.
+func (s *session) loaded(spec table.Spec) *benchTable {
+	t := s.create(spec)
+	t.load(s.videos().base())
+	return t
+}
+
 // load commits a file, as `tarn write` does.
 func (t *benchTable) load(path string) {
 	in := must(format.Open([]string{path}, format.Options{}))
@@ -104,11 +111,9 @@ func (t *benchTable) commitToLogs(batches []arrow.RecordBatch) {
 
 // uncompacted returns videos with all its big commits in the logs.
 func (s *session) uncompacted(spec table.Spec) *benchTable {
-	w := s.videos()
-	t := s.create(spec)
-	t.load(w.base())
+	t := s.loaded(spec)
 	t.stopCompaction()
-	t.commitToLogs(w.big())
+	t.commitToLogs(s.videos().big())
 	return t
 }
 

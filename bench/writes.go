@@ -23,8 +23,7 @@ func commitsSuite(s *session) {
 	}
 	measure := func(phase string, writers int) (quantity, samples) {
 		defer func() { check(s.cleanUp()) }()
-		t := s.create(videosSpec())
-		t.load(w.base())
+		t := s.loaded(videosSpec())
 		t.maintain()
 		var latencies samples
 		spent := s.time(phase, func() { latencies = t.commitRepeatedly(batches, writers) })

@@ -3,6 +3,7 @@ package compaction
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/tarnlake/tarn/compaction/internal/policy"
@@ -53,19 +54,9 @@ func (j mergeJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 	return time.Time{}, nil
 }
 
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
+func earlier(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
 
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
+func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 func (s *mergeSchedule) update(t *manifest.Table) {
 	if s.inline == nil {

@@ -37,9 +37,7 @@ type fileKey struct {
 
 // NewStore returns a store. It does no I/O.
 func NewStore(o Options) *Store {
-	if o.FS == nil {
-		o.FS = disk.OS{}
-	}
+	o.FS = cmp.Or[disk.FS](o.FS, disk.OS{})
 	o.Memory = cmp.Or(o.Memory, 64<<20)
 	indexes := o.Memory / 4
 	return &Store{

@@ -2,6 +2,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -90,18 +91,12 @@ func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, 
 }
 
 func (o *Options) fillDefaults() error {
-	if o.Memory == 0 {
-		o.Memory = defaultMemory
-	}
+	o.Memory = cmp.Or(o.Memory, defaultMemory)
 	if o.Memory < leastMemory {
 		return fault.Invalidf("a memory budget of %d bytes is too small; give at least 1MiB", o.Memory)
 	}
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
-	}
-	if o.FS == nil {
-		o.FS = disk.OS{}
-	}
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.FS = cmp.Or[disk.FS](o.FS, disk.OS{})
 	if o.Now == nil {
 		o.Now = time.Now
 	}

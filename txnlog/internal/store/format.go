@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -61,12 +62,10 @@ func readFormat(fsys disk.FS, lake string) (format int, _ error) {
 // hasTables reports whether a folder has the data of a lake, which a new timeline would take for leftovers.
 func hasTables(fsys disk.FS, lake string) bool {
 	names, _ := fsys.List(filepath.Join(lake, "data"))
-	for _, name := range names {
-		if _, err := strconv.ParseUint(name, 10, 64); err == nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := strconv.ParseUint(name, 10, 64)
+		return err == nil
+	})
 }
 
 // Declare durably gives the lake a format. That makes a folder with a new store into a lake.
