@@ -49,7 +49,7 @@ timestamp, timestamptz, json.
 		if !given(cmd, "schema") && like == "" {
 			return usagef("give the columns with --schema or --like")
 		}
-		return cmp.Or(excludes(cmd, "schema", "like"), needs(cmd, "like", forLike...))
+		return cmp.Or(excludes(cmd, "schema", "like"), needs(cmd, "like", forLike...), needs(cmd, "escape", "quote"))
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if like != "" {

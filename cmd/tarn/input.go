@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	_ "time/tzdata" // --time-zone works on a system with no zone files
 
@@ -26,8 +27,18 @@ func (a *app) inputFlags(cmd *cobra.Command, o *format.Options) []string {
 	flags.StringVar(&o.Decimal, "decimal", "", "the decimal `MARK` of a number such as 1,234: . or ,")
 	flags.Var(parsed(&o.TimeZone, parseZone), "time-zone", "the `ZONE` of times that have none, such as UTC, Europe/Oslo or +02:00")
 	flags.StringArrayVar(&o.Nulls, "null", nil, "a `SPELLING` of NULL besides the empty cell, such as NA (repeats)")
+	choiceFlag(cmd, &o.Escape, "escape", "the `ESCAPE` of text as MySQL and PostgreSQL export it: %s", "backslash")
+	choiceFlag(cmd, &o.Quote, "quote", "with --escape, the `QUOTE` that encloses cells: %s (default by content)", "double", "none")
+	flags.Var(nonBlank(&o.OpColumn), "op-column", "the `COLUMN` that holds each row's op, such as I, U or D, or a boolean that says deleted")
 	flags.StringVar(&o.SourceTable, "source-table", "", "take only the change-capture messages of the table with this `NAME`")
-	return []string{"format", "delimiter", "encoding", "date-order", "decimal", "time-zone", "null", "source-table"}
+	return []string{"format", "delimiter", "encoding", "date-order", "decimal", "time-zone", "null", "escape", "quote", "op-column", "source-table"}
+}
+
+func parseTimeUnit(text string) (time.Duration, error) {
+	if !slices.Contains([]string{"s", "ms", "us", "ns"}, text) {
+		return 0, errors.New("use s, ms, us or ns")
+	}
+	return time.ParseDuration("1" + text)
 }
 
 func parseZone(text string) (*time.Location, error) {

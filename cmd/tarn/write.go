@@ -48,6 +48,8 @@ SIGTERM commits the rows that are waiting.`,
 	flags.BoolVar(&o.Overwrite, "overwrite", false, "first clear the table, or the partitions that --where names")
 	flags.Var(nonBlank(&o.Where), "where", "the partitions to overwrite, as a `FILTER`")
 	flags.BoolVar(&f.input.Evolve, "evolve", false, "add unknown columns, and widen those that are too narrow")
+	flags.BoolVar(&f.input.IgnoreUnknown, "ignore-unknown", false, "leave out the columns that the table lacks")
+	flags.Var(parsed(&f.input.TimeUnit, parseTimeUnit), "time-unit", "the `UNIT` that a number counts since 1970 in a time column: s, ms, us or ns")
 	flags.Var(nonBlank(&f.stream), "stream", "write as the stream of this `NAME`, and fence its earlier writer")
 	flags.Var(optional(&o.Checkpoint.Epoch, parseNumber), "epoch", "be the stream's epoch `N`, which is applied once however often it is written")
 	flags.Var(parsed(&o.Checkpoint.State, func(s string) ([]byte, error) { return []byte(s), nil }), "state", "store this `TEXT` with the rows, such as offsets")
@@ -69,6 +71,8 @@ SIGTERM commits the rows that are waiting.`,
 			needs(cmd, "stream", "epoch", "state", "prepare", "resume", "claim"),
 			needs(cmd, "epoch", "prepare"),
 			needs(cmd, "overwrite", "where"),
+			needs(cmd, "escape", "quote"),
+			excludes(cmd, "evolve", "ignore-unknown"),
 			excludes(cmd, "commit-every", "overwrite", "read-at", "epoch"),
 			excludes(cmd, "prepare", "overwrite", "read-at"),
 			excludes(cmd, "resume", "overwrite", "epoch"),

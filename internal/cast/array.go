@@ -106,6 +106,9 @@ func natural(a arrow.Array, to schema.Type, exact bool) (*column.Vector, error) 
 			}
 			t = inner.StorageType()
 		default:
+			if d, ok := t.(*arrow.DurationType); ok && to.Kind == schema.String {
+				return Durations(v, d.Unit)
+			}
 			return interpret(v, t, exact)
 		}
 	}

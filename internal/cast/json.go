@@ -45,7 +45,7 @@ func QuoteKey(json []byte, at int) []byte {
 
 // member returns the values of a child array, for AppendJSON.
 func member(a arrow.Array, f arrow.Field) (*column.Vector, error) {
-	v, err := natural(a, schema.Of(schema.JSON), false)
+	v, err := natural(a, schema.Of(schema.String), false)
 	if err == nil && v.Type.Kind == schema.String && Natural(f).Kind == schema.JSON {
 		v.Type.Kind = schema.JSON
 	}

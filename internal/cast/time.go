@@ -81,6 +81,14 @@ func loadIntervals(a arrow.Array, value func(int) arrow.MonthDayNanoInterval) (*
 	return build(a, schema.String, func(dst []byte, i int) []byte { return AppendInterval(dst, value(i)) })
 }
 
+// Durations returns, as strings such as PT90.5S, the lengths of time that v counts in unit.
+func Durations(v *column.Vector, unit arrow.TimeUnit) (*column.Vector, error) {
+	return build(vectorRows{v}, schema.String, func(dst []byte, i int) []byte {
+		nanos := big.NewInt(v.Int(i))
+		return append(trimFraction(AppendScaled(append(dst, "PT"...), nanos.Mul(nanos, big.NewInt(int64(unit.Multiplier()))), 9)), 'S')
+	})
+}
+
 // AppendInterval appends an interval in the notation of ISO 8601, such as P1M2DT3.5S.
 func AppendInterval(dst []byte, x arrow.MonthDayNanoInterval) []byte {
 	dst = append(dst, 'P')
@@ -116,8 +124,4 @@ func convertTime(v *column.Vector, to schema.Type) (*column.Vector, int) {
 	default:
 		return retyped(v, to), -1
 	}
-}
-
-func isTime(t schema.Type) bool {
-	return t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ
 }

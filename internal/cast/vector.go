@@ -30,7 +30,7 @@ func Vector(v *column.Vector, to schema.Type, exact bool) (*column.Vector, error
 		return v, nil
 	case isNumber(from) && isNumber(to):
 		out, bad = convertNumber(v, to)
-	case isTime(from) && isTime(to):
+	case from.IsTime() && to.IsTime():
 		out, bad = convertTime(v, to)
 	default:
 		for i := range v.Len {

@@ -54,6 +54,20 @@ func (t Type) Field(name string) arrow.Field {
 	return f
 }
 
+const untypedKey = "tarn:untyped"
+
+// UntypedField returns a field of strings that are all NULL, for a column whose type no value has shown.
+func UntypedField(name string) arrow.Field {
+	f := Of(String).Field(name)
+	f.Metadata = arrow.NewMetadata([]string{untypedKey}, []string{""})
+	return f
+}
+
+// IsUntyped reports whether a field is one of UntypedField, or of Arrow's null type.
+func IsUntyped(f arrow.Field) bool {
+	return f.Metadata.FindKey(untypedKey) >= 0 || f.Type != nil && f.Type.ID() == arrow.NULL
+}
+
 // TypeOf returns the narrowest type that holds every value of an Arrow field.
 func TypeOf(f arrow.Field) (Type, error) {
 	if name, _ := f.Metadata.GetValue(extensionKey); name == jsonExtension {

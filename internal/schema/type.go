@@ -130,6 +130,12 @@ func (t Type) IsInteger() bool {
 	return t.Kind == Int32 || t.Kind == Int64 || t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ
 }
 
+// IsNumber reports whether t is an integer, a float or a decimal.
+func (t Type) IsNumber() bool { return t.IsInteger() || t.IsFloat() || t.Kind == Decimal }
+
+// IsTime reports whether t is a date or a timestamp of either kind.
+func (t Type) IsTime() bool { return t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ }
+
 // IsFloat reports whether t is float32 or float64.
 func (t Type) IsFloat() bool { return t.Kind == Float32 || t.Kind == Float64 }
 

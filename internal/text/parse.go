@@ -25,6 +25,8 @@ type Options struct {
 	// Zone is that of a timestamptz written without one, and the one whose clock a timestamp written with
 	// one is set to.
 	Zone *time.Location
+	// Unit, unless it is 0, is what a number counts since 1970 where a date or time is read. It is a power of ten.
+	Unit time.Duration
 	// RuledOut holds the conventions that the text is known not to follow.
 	RuledOut Conventions
 	// NoDefaults makes an Ambiguity of what is otherwise assumed: that 1.234 has a decimal point, that the integer 1,234

@@ -34,7 +34,7 @@ func (p *Parser) parseTime(dst *column.Vector, text []byte) error {
 		dst.AppendInt(sign * Infinity(t.Kind))
 		return nil
 	}
-	m, err := p.Moment(text, t)
+	m, err := p.countOrMoment(text, t)
 	switch {
 	case err != nil:
 		return err

@@ -39,7 +39,10 @@ func (b Batch) Locate(err error) error {
 	return err
 }
 
-func targetOf(spec table.Spec, evolve bool) (*target.Target, error) {
+func targetOf(spec table.Spec, r target.Rules) (*target.Target, error) {
+	if r.Evolve && r.IgnoreUnknown {
+		return nil, fault.Invalidf("--evolve adds the columns that --ignore-unknown leaves out; give only one")
+	}
 	if spec.Schema == nil || spec.Schema.NumFields() == 0 {
 		return nil, fault.Invalidf("the spec has no columns")
 	}
@@ -53,5 +56,5 @@ func targetOf(spec table.Spec, evolve bool) (*target.Target, error) {
 		orders := f.Name == spec.OrderBy || slices.ContainsFunc(spec.Groups, func(g table.Group) bool { return g.OrderBy == f.Name })
 		columns[i] = target.Column{Name: f.Name, Type: t, Key: key, Partition: slices.Contains(spec.PartitionBy, f.Name), Exact: key || orders}
 	}
-	return target.New(columns, evolve), nil
+	return target.New(columns, r), nil
 }

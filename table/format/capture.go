@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
@@ -23,13 +24,15 @@ import (
 // capture returns the options that concern change capture.
 func (o Options) capture() (cdc.Options, error) {
 	switch {
+	case !slices.Contains([]time.Duration{0, time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}, o.TimeUnit):
+		return cdc.Options{}, fault.Invalidf("cannot count times in units of %s; --time-unit is s, ms, us or ns", o.TimeUnit)
 	case !slices.Contains([]string{"", cdc.DecimalPrecise, cdc.DecimalString}, o.DecimalHandling):
 		return cdc.Options{}, fault.Invalidf("unknown form of decimals %q; --decimal-handling is precise or string", o.DecimalHandling)
 	case !slices.Contains([]string{"", cdc.BinaryBase64, cdc.BinaryHex}, o.BinaryHandling):
 		return cdc.Options{}, fault.Invalidf("unknown form of bytes %q; --binary-handling is base64 or hex", o.BinaryHandling)
 	}
 	return cdc.Options{
-		Maker: string(o.Format), SourceTable: o.SourceTable, PositionColumn: o.PositionColumn, Zone: o.TimeZone,
+		Maker: string(o.Format), SourceTable: o.SourceTable, PositionColumn: o.PositionColumn, Zone: o.TimeZone, Unit: o.TimeUnit,
 		DecimalHandling: o.DecimalHandling, BinaryHandling: o.BinaryHandling, FullBeforeImages: o.FullBeforeImages,
 		ApplyTruncate: o.ApplyTruncate, IgnoreDDL: o.IgnoreDDL, Warn: o.OnWarning,
 	}, nil
@@ -56,7 +59,7 @@ func capturedBy(ctx context.Context, t *table.Table, positionColumn string) (*cd
 	for i, c := range all {
 		columns[i].Name = c.Name
 	}
-	if i := target.New(columns, false).Find(positionColumn); i >= 0 {
+	if i := target.New(columns, target.Rules{}).Find(positionColumn); i >= 0 {
 		known.State = capture.State(head, all[i].ID)
 		known.Highest = func() ([]byte, error) { return highest(ctx, t, all[i].Name) }
 	}

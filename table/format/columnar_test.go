@@ -133,3 +133,32 @@ func TestSparksFarTimestamps(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestDurationsKeepTheirUnit(t *testing.T) {
+	seconds, millis := arrowOf(fromJSON(arrow.FixedWidthTypes.Duration_s, "[90,null]")), arrowOf(fromJSON(arrow.FixedWidthTypes.Duration_ms, "[-1500]"))
+	if got, err := schemaOf(t, open(t, format.Options{}, file(t, seconds))); got != "c0 string" {
+		t.Errorf("the schema is %q, %v", got, err)
+	}
+	inSeconds := format.Options{TimeUnit: time.Second}
+	check(t, "c0 int64", []reading{
+		{name: "as text", columns: "c0 string", input: millis, rows: "PT-1.5S"},
+		{name: "nested", columns: "c0 json", input: arrowOf(fromJSON(arrow.ListOf(arrow.FixedWidthTypes.Duration_s), "[[90]]")), rows: `["PT90S"]`},
+		{name: "as their count", input: seconds, rows: "90\nNULL"},
+		{name: "in a finer unit", options: format.Options{TimeUnit: time.Microsecond}, input: seconds, rows: "90000000\nNULL"},
+		{name: "in a coarser unit", columns: "c0 decimal(9,1)", options: inSeconds, input: millis, rows: "-1.5"},
+		{name: "never rounded", options: inSeconds, input: millis, refusal: `row 1, column "c0"`},
+		{name: "not a time", columns: "c0 timestamp", options: inSeconds, input: millis, refusal: `row 1, column "c0"`},
+	})
+	wantWarnings(t, format.Options{}, "c0 int64", seconds, `counts of s, .*--time-unit.*"c0"`)
+	_, err := readAll(t, open(t, format.Options{}, file(t, seconds), file(t, millis)), specOf("c0 int64"))
+	wantRefusal(t, err, `in ms, and an earlier file in s.*--time-unit`)
+}
+
+func TestEncryptedParquetIsToldFromText(t *testing.T) {
+	check(t, "parent string", []reading{
+		{name: "an encrypted column first", input: "PARE\x2c\x00\x00\x00\x93\x11PARE", refusal: `encrypted`},
+		{name: "a plain column first", input: "PARE\x15\x04\x15\x20\x15\x20PARE", refusal: `encrypted`},
+		{name: "a plain footer", input: "PAR1\x2a\x00\x00\x00\x93\x11", refusal: `Parquet`},
+		{name: "CSV", input: "PARENT\na\n", rows: "a"},
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"unicode"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
@@ -79,15 +80,21 @@ func formatOf(head []byte) Format {
 	for _, m := range [...]struct {
 		magic  string
 		format Format
-	}{{"PAR1\x15", Parquet}, {"ARROW1\x00", Arrow}, {"\xff\xff\xff\xff", Arrow}} {
+	}{{"ARROW1\x00", Arrow}, {"\xff\xff\xff\xff", Arrow}} {
 		if strings.HasPrefix(start, m.magic) {
 			return m.format
 		} else if strings.HasPrefix(m.magic, start) {
 			return ""
 		}
 	}
-	if len(start) > 4 && start[:4] == "PAR1" && start[4] < ' ' && !strings.Contains("\t\r\n", start[4:5]) {
-		return Parquet
+	// A page header follows the magic, or in an encrypted file its length. Text may go on as PARENT.
+	for _, magic := range [...]string{"PAR1", "PARE"} {
+		rest, ok := strings.CutPrefix(start, magic)
+		if ok && strings.ContainsFunc(rest, func(r rune) bool { return r < ' ' && !unicode.IsSpace(r) }) {
+			return Parquet
+		} else if ok && len(rest) < 4 && !strings.Contains(rest, "\n") || strings.HasPrefix(magic, start) {
+			return ""
+		}
 	}
 	first := jsonscan.SkipSpace(head, 0)
 	for bytes.HasPrefix(head[first:], tombstone) { // change capture may start with tombstones

@@ -40,13 +40,7 @@ func fuzzText(f *testing.F, name format.Format, seeds ...string) {
 	}
 	o, spec := format.Options{Format: name, Encoding: "utf-8", DateOrder: "dmy", Decimal: "."}, specOf(fuzzed)
 	f.Fuzz(func(t *testing.T, input []byte) {
-		synctest.Test(t, func(t *testing.T) { // on its clock, a slow machine does not look like a pipe that pauses
-			whole, err := readSome(t, pipe(t, o, bytes.NewReader(input)), spec)
-			trickled, other := readSome(t, pipe(t, o, iotest.OneByteReader(bytes.NewReader(input))), spec)
-			if (err == nil) != (other == nil) || err == nil && !slices.Equal(whole, trickled) {
-				t.Errorf("at once %q, %v; byte by byte %q, %v", whole, err, trickled, other)
-			}
-		})
+		wantTheSameByteByByte(t, o, spec, input)
 		in := pipe(t, format.Options{Format: name}, bytes.NewReader(input))
 		schema, err := in.Schema(t.Context())
 		if err != nil {
@@ -65,6 +59,14 @@ func FuzzCSV(f *testing.F) {
 	fuzzText(f, format.CSV, "id,s,x\n1,\"a\"\"\r\n\",1e3\n", "Title\n\nID;Day;d\r\n1;03.04.2024;1,5\r\n;;\r\n", "sep=|\nid|at|\n1|1/2/24 3:04 pm|\n",
 		"\xff\xfei\x00d\x00\n\x001\x00", "id, y, j\n1, AAH/, \"[1]\"\n", "s\nRen\xe9\n", gzipped("id\n1\n"),
 		"id, s\n1, a\n2, b\n3, c\n4, d\n5, e\n6,f\n")
+}
+
+// FuzzEscapes holds that where chunks are cut does not change the rows.
+func FuzzEscapes(f *testing.F) {
+	f.Add("id\ts\ty\n1\ta\\\nb\\101\t\\\\x00\n2\t\\N\t\xff\n\\.\n")
+	f.Add("id,s\r\n1,\"a\\\"\"\"\n\"\r\n2,\r\n")
+	o, spec := format.Options{Format: format.CSV, Escape: "backslash", DateOrder: "dmy", Decimal: "."}, specOf(fuzzed)
+	f.Fuzz(func(t *testing.T, input string) { wantTheSameByteByByte(t, o, spec, []byte(input)) })
 }
 
 func FuzzJSON(f *testing.F) {
@@ -93,6 +95,16 @@ func FuzzCapture(f *testing.F) {
 			if b, ok := d.Batch(); ok && len(show(spec, b)) != rows {
 				t.Fatalf("%d rows, want %d", b.NumRows(), rows)
 			}
+		}
+	})
+}
+
+func wantTheSameByteByByte(t *testing.T, o format.Options, spec table.Spec, input []byte) {
+	synctest.Test(t, func(t *testing.T) { // on its clock, a slow machine does not look like a pipe that pauses
+		whole, err := readSome(t, pipe(t, o, bytes.NewReader(input)), spec)
+		trickled, other := readSome(t, pipe(t, o, iotest.OneByteReader(bytes.NewReader(input))), spec)
+		if (err == nil) != (other == nil) || err == nil && !slices.Equal(whole, trickled) {
+			t.Errorf("at once %q, %v; byte by byte %q, %v", whole, err, trickled, other)
 		}
 	})
 }

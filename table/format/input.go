@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,7 +107,7 @@ func (in *Input) Schema(ctx context.Context) (*arrow.Schema, error) {
 	if err := in.copyPipes(ctx); err != nil {
 		return nil, err
 	}
-	t, err := in.describe(ctx, target.New(nil, false))
+	t, err := in.describe(ctx, target.New(nil, target.Rules{OpColumn: in.settings.OpColumn, Warnings: in.settings.rules.Warnings}))
 	if err != nil {
 		return nil, err
 	} else if len(t.Columns) == 0 {
@@ -140,7 +141,7 @@ func (in *Input) describe(ctx context.Context, t *target.Target) (*target.Target
 // last, after the rows that precede it, and names the file, line and column.
 func (in *Input) Batches(ctx context.Context, spec table.Spec) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
-		t, err := targetOf(spec, in.settings.Evolve)
+		t, err := targetOf(spec, in.settings.rules)
 		if err == nil {
 			err = in.each(ctx, in.settings, t, func(b Batch) error {
 				defer b.Release()
@@ -174,11 +175,18 @@ func (in *Input) each(ctx context.Context, s settings, t *target.Target, use fun
 				return err
 			}
 			for b, err := range r.Read(s, t) {
-				if err == nil {
-					p.check(r, b)
-					err = use(batchOf(b))
-				}
 				if err != nil {
+					return err
+				}
+				if t.OpColumn != "" {
+					b.Record, err = withOps(b, t)
+				}
+				if err != nil && b.Record.NumRows() == 0 {
+					b.Record.Release()
+					return err
+				}
+				p.check(r, b)
+				if err := cmp.Or(use(batchOf(b)), err); err != nil {
 					return err
 				}
 			}
@@ -234,6 +242,9 @@ func (p *pass) withFile(ctx context.Context, file *source.File, use func(*source
 	if !f.captures() && (p.SourceTable != "" || p.PositionColumn != "") {
 		return fmt.Errorf("%s looks like %s: %w", file.Name, f, errNotCapture)
 	}
+	if f.captures() && p.OpColumn != "" {
+		return fault.Invalidf("%s is read as %s, whose messages state their own ops; leave out --op-column, or give --format jsonl", file.Name, f)
+	}
 	if p.readers[f] == nil {
 		p.readers[f] = p.newReader(f)
 	}
@@ -266,7 +277,7 @@ func (s *settings) newReader(f Format) reader {
 		r.Maker = string(f)
 		return r
 	case f == Parquet || f == Arrow:
-		return columnar.Reader{Parquet: f == Parquet, Text: s.text.Text, Nulls: s.Nulls, Threads: s.text.Threads}
+		return columnar.Reader{Parquet: f == Parquet, Text: s.text.Text, Nulls: s.Nulls, Threads: s.text.Threads, Units: map[string]arrow.TimeUnit{}}
 	default:
 		return textfile.Reader{Options: s.text, JSON: f != CSV}
 	}

@@ -26,7 +26,9 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 		return err
 	}
 	o.Evolve = o.Evolve || in.settings.Evolve
-	into, err := targetOf(spec, o.Evolve)
+	rules := in.settings.rules
+	rules.Evolve, rules.NoUntyped = o.Evolve, o.Stream != nil // as the writer has it
+	into, err := targetOf(spec, rules)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package format
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/cdc"
 	"github.com/tarnlake/tarn/table/format/internal/source"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 	"github.com/tarnlake/tarn/table/format/internal/textfile"
 )
 
@@ -35,6 +37,17 @@ type Options struct {
 	TimeZone *time.Location
 	// Nulls (--null) are spellings of NULL besides the empty cell, such as "NA".
 	Nulls []string
+	// Escape (--escape) is "backslash" for text as MySQL and PostgreSQL export it, where \N is NULL.
+	Escape string
+	// Quote (--quote) says, with Escape, whether quotes enclose cells: "double" or "none".
+	Quote string
+	// TimeUnit (--time-unit) is what a number counts since 1970 in a date or time column, and what a duration is counted
+	// in for a column of numbers. It is a second, a millisecond, a microsecond or a nanosecond.
+	TimeUnit time.Duration
+	// OpColumn (--op-column) holds each row's op: I, U, D and their usual spellings, or a boolean that says deleted.
+	OpColumn string
+	// IgnoreUnknown (--ignore-unknown) leaves out the columns that the table lacks. It cannot go with Evolve.
+	IgnoreUnknown bool
 	// Evolve (--evolve) takes columns that the table lacks, and values that need a wider type. The batches then need
 	// a writer with Evolve.
 	Evolve bool
@@ -71,6 +84,7 @@ type settings struct {
 	source source.Options
 	text   textfile.Options
 	cdc    cdc.Options
+	rules  target.Rules
 }
 
 // maxThreads is about where the one goroutine that reads a file can feed no more parsers.
@@ -89,8 +103,14 @@ func (o Options) check() (s settings, err error) {
 	mark, markOK := marks[strings.ToLower(o.Decimal)]
 	delimiter := cmp.Or(delimiters[strings.ToLower(o.Delimiter)], o.Delimiter)
 	s.Options, s.source.Binary = o, o.Format == Parquet || o.Format == Arrow
+	s.rules = target.Rules{Evolve: o.Evolve, IgnoreUnknown: o.IgnoreUnknown, OpColumn: o.OpColumn, Warnings: target.NewWarnings(o.OnWarning)}
+	s.source.OnGuess = func(file, encoding string) {
+		s.rules.Warnings.Once(encoding, fmt.Sprintf("%s is not UTF-8, and is taken for %s; name its encoding with --encoding", file, encoding))
+	}
 	s.text = textfile.Options{
-		Text:    text.Options{Zone: o.TimeZone, RuledOut: (text.Orders | text.Marks) &^ (order | mark), NoDefaults: true},
+		Escapes: o.Escape != "",
+		Quote:   o.Quote,
+		Text:    text.Options{Zone: o.TimeZone, Unit: o.TimeUnit, RuledOut: (text.Orders | text.Marks) &^ (order | mark), NoDefaults: true},
 		Nulls:   o.Nulls,
 		Threads: min(runtime.GOMAXPROCS(0), maxThreads),
 	}
@@ -99,6 +119,12 @@ func (o Options) check() (s settings, err error) {
 		return s, fault.Invalidf("cannot read the format %q; --format is csv, jsonl, json, parquet, arrow, debezium, canal or maxwell", o.Format)
 	case o.Format != "" && !o.Format.captures() && (o.SourceTable != "" || o.PositionColumn != ""):
 		return s, errNotCapture
+	case o.Escape != "" && o.Escape != "backslash":
+		return s, fault.Invalidf("unknown escape %q; --escape is backslash", o.Escape)
+	case o.Quote != "" && (o.Escape == "" || o.Quote != textfile.QuoteDouble && o.Quote != textfile.QuoteNone):
+		return s, fault.Invalidf("cannot take the quote %q; --quote is double or none, and needs --escape", o.Quote)
+	case o.Escape != "" && delimiter == `\`:
+		return s, fault.Invalidf("a backslash cannot be both --delimiter and --escape")
 	case !orderOK:
 		return s, fault.Invalidf("unknown date order %q; --date-order is dmy, mdy or ymd", o.DateOrder)
 	case !markOK:

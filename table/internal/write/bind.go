@@ -25,8 +25,9 @@ type field struct {
 	key bool
 }
 
-// bind matches a batch's fields with columns by name. Only tarn itself may name hidden ones.
-func bind(batch *arrow.Schema, s *schema.Schema, hidden bool) (*binding, error) {
+// bind matches a batch's fields with columns by name. Only tarn itself may name hidden ones. With skipUntyped, a field
+// that has no type needs no column.
+func bind(batch *arrow.Schema, s *schema.Schema, hidden, skipUntyped bool) (*binding, error) {
 	result := &binding{fields: make([]field, 0, batch.NumFields()), op: absent, carried: absent}
 	names := columnsByName{columns: s.Columns}
 	for at := range batch.NumFields() {
@@ -41,6 +42,9 @@ func bind(batch *arrow.Schema, s *schema.Schema, hidden bool) (*binding, error) 
 			return nil, duplicateColumn(name)
 		default:
 			c := names.find(name)
+			if c == nil && skipUntyped && schema.IsUntyped(batch.Field(at)) {
+				continue
+			}
 			if c == nil || c.Hidden && !hidden {
 				_, err := s.ByName(name)
 				return nil, err

@@ -192,12 +192,14 @@ func (w *Writer) bind(batch arrow.RecordBatch) (_ *binding, err error) {
 	if err := checkLengths(batch); err != nil {
 		return nil, err
 	}
+	// A stream's digest counts the NULLs of the table's columns, so a replay would differ once a skipped column was added.
+	skipUntyped := w.options.Evolve && w.options.Stream == nil
 	if w.options.Evolve {
-		if w.schema, err = evolve(w.schema, batch.Schema(), w.bound); err != nil {
+		if w.schema, err = evolve(w.schema, batch.Schema(), w.bound, skipUntyped); err != nil {
 			return nil, err
 		}
 	}
-	return bind(batch.Schema(), w.schema, w.options.Refresh != nil)
+	return bind(batch.Schema(), w.schema, w.options.Refresh != nil, skipUntyped)
 }
 
 // accept decides the fate of a batch's -U rows, and adds the rest of it to the run. Only a stream has hashes of the rows.

@@ -25,7 +25,7 @@ type field struct {
 // appendPlain appends a value that needs no knowledge of its maker.
 func (f *field) appendPlain(dst *column.Vector, v jsonscan.Value) error {
 	switch kind := dst.Type.Kind; {
-	case v.Kind == jsonscan.String && isDateOrTime(dst.Type) && isZeroDate(v.Raw[1:]):
+	case v.Kind == jsonscan.String && dst.Type.IsTime() && isZeroDate(v.Raw[1:]):
 		dst.AppendNulls(1)
 		return nil
 	case v.Kind == jsonscan.Bool && (kind == schema.Int32 || kind == schema.Int64):
@@ -62,7 +62,7 @@ func (f *field) appendText(dst *column.Vector, text []byte) error {
 	switch {
 	case dst.Type.Kind == schema.JSON:
 		return f.appendEmbedded(dst, jsonscan.Value{Raw: jsonscan.AppendQuoted(nil, text), Kind: jsonscan.String, Escaped: true})
-	case isDateOrTime(dst.Type) && isZeroDate(text):
+	case dst.Type.IsTime() && isZeroDate(text):
 		dst.AppendNulls(1)
 		return nil
 	}
@@ -76,8 +76,4 @@ func (f *field) appendBytes(dst *column.Vector, raw []byte) error {
 		return nil
 	}
 	return f.parser.Parse(dst, raw)
-}
-
-func isDateOrTime(t schema.Type) bool {
-	return t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ
 }

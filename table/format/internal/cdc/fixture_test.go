@@ -32,7 +32,7 @@ func targetOf(t testing.TB, columns string) *target.Target {
 		key := name == "id" || name == "part"
 		list = append(list, target.Column{Name: name, Type: typ, Key: key, Partition: name == "part", Exact: key || name == "ts"})
 	}
-	return target.New(list, false)
+	return target.New(list, target.Rules{})
 }
 
 // show writes each row as its op and its values, parted by bars. A column that the row does not carry is ~.

@@ -79,7 +79,7 @@ func (s *inference) warnOfRename(p *parser, row jsonscan.Value, had int) {
 		present[s.known.Find(string(content(key)))] = true
 	}
 	for i, c := range s.known.Columns {
-		if !present[i] {
+		if !present[i] && !c.Untyped {
 			p.warnedOfRename = true
 			o.Warn(fmt.Sprintf("the messages gain the column %q and lack %q; if the source renamed it, the earlier rows' values stay under the old name",
 				s.fields[had+added].values.Name, c.Name))
@@ -92,11 +92,7 @@ func (s *inference) warnOfRename(p *parser, row jsonscan.Value, had int) {
 func (s *inference) column(name []byte) *fieldTypes {
 	c := s.byName[string(name)]
 	if c == nil && len(s.fields) <= limit.Columns {
-		var t schema.Type
-		if i := s.known.Find(string(name)); i >= 0 {
-			t = s.known.Columns[i].Type
-		}
-		c = &fieldTypes{values: infer.NewProfile(string(name), t, text.Options{RuledOut: text.Comma}, nil)}
+		c = &fieldTypes{values: infer.NewProfile(string(name), s.known.TypeOf(string(name)), text.Options{RuledOut: text.Comma}, nil)}
 		s.byName[c.values.Name], s.fields = c, append(s.fields, c)
 	}
 	return c
@@ -117,7 +113,7 @@ func (s *inference) addTo(columns *infer.Columns, o Options, complete bool) {
 			boolean := jsonscan.Value{Raw: []byte("true"), Kind: jsonscan.Bool}
 			c.values.AddCell(boolean.Raw, target.CellOf(boolean))
 		}
-		if complete || !c.values.Empty() {
+		if complete || !c.values.OnlyNulls() {
 			columns.Add([]*infer.Profile{c.values})
 		}
 	}

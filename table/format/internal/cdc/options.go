@@ -23,6 +23,7 @@ type Options struct {
 	SourceTable      string // perhaps qualified, perhaps a pattern
 	PositionColumn   string
 	Zone             *time.Location // of times that have none; nil is UTC
+	Unit             time.Duration  // of a timestamp that is a number and has no schema; 0 to guess
 	DecimalHandling  string
 	BinaryHandling   string
 	FullBeforeImages bool

@@ -114,7 +114,10 @@ func (d *Decoder) appendAfter(e *event, row images, newKey bool) error {
 	for key, value := range row.after.Members() {
 		f := d.field(key)
 		if f.column == target.Unknown && !d.target.Evolve && (!e.flattened || !isAddedField(f.name)) { // evolving leaves out only a column of NULLs
-			return d.target.NoColumn(f.name)
+			if !d.target.IgnoreUnknown {
+				return d.target.NoColumn(f.name)
+			}
+			d.target.Warnings.LeftOut(d.place.File, f.name)
 		}
 		if !d.takes(f) {
 			continue
@@ -198,7 +201,7 @@ func (d *Decoder) field(key jsonscan.Value) *field {
 		return f
 	}
 	f := &field{name: string(content(key))}
-	f.column, f.parser.Zone, f.parser.RuledOut = d.target.Find(f.name), d.options.Zone, text.Comma
+	f.column, f.parser.Options = d.target.Find(f.name), text.Options{Zone: d.options.Zone, Unit: d.options.Unit, RuledOut: text.Comma}
 	if f.column >= 0 {
 		f.parser.Exact = d.target.Columns[f.column].Exact
 	}

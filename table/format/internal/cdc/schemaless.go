@@ -24,7 +24,7 @@ func (f *field) guess(to schema.Type, v jsonscan.Value, decimals string) (t conn
 	switch {
 	case v.Kind == jsonscan.Object && to.Kind != schema.JSON && !absent(member(v, "scale")):
 		t.encoding = asDecimal
-	case v.Kind == jsonscan.Object && isDateOrTime(to) && member(v, "year").Kind != jsonscan.Missing:
+	case v.Kind == jsonscan.Object && to.IsTime() && member(v, "year").Kind != jsonscan.Missing:
 		t.encoding = asStructured
 	case v.Kind == jsonscan.String && to.Kind == schema.Decimal:
 		t.scale = int(to.Scale)
@@ -32,11 +32,16 @@ func (f *field) guess(to schema.Type, v jsonscan.Value, decimals string) (t conn
 	case v.Kind == jsonscan.String && (to.IsFloat() || to.Kind == schema.Int32 || to.Kind == schema.Int64) && bytes.HasSuffix(v.Raw, []byte(`="`)):
 		err = fmt.Errorf("%.40s is base64, of a decimal with an unknown scale or of bits; %s", v.Raw, includeSchema)
 	case v.Kind == jsonscan.String && to.Kind == schema.Date,
-		v.Kind == jsonscan.String && isDateOrTime(to) && v.Raw[1] < '0' && infiniteText(content(v)) != "":
+		v.Kind == jsonscan.String && to.IsTime() && v.Raw[1] < '0' && infiniteText(content(v)) != "":
 		t.encoding = asLocalText
 	case v.Kind == jsonscan.Number && to.Kind == schema.Date:
 		t.encoding = asDate
-	case v.Kind == jsonscan.Number && isDateOrTime(to):
+	case v.Kind == jsonscan.Number && to.IsTime() && f.parser.Unit != 0:
+		t.encoding = asTimestamp
+		for t.unit.Multiplier() > f.parser.Unit {
+			t.unit++
+		}
+	case v.Kind == jsonscan.Number && to.IsTime():
 		t.encoding = asTimestamp
 		t.unit, err = f.guessUnit(v.Raw)
 	}
@@ -72,7 +77,7 @@ func (f *field) guessUnit(count []byte) (arrow.TimeUnit, error) {
 	case n == 0 || infiniteTimestamp(n, unit) != "":
 		return unit, nil
 	case f.unit == arrow.Second && -nearEpoch < n && n < nearEpoch:
-		return 0, fmt.Errorf("%s could count days, s, ms or us since 1970; %s", count, includeSchema)
+		return 0, fmt.Errorf("%s could count days, s, ms or us since 1970; say which with --time-unit, or %s", count, includeSchema)
 	}
 	for ; unit < arrow.Nanosecond; unit++ {
 		t := time.Unix(n/int64(time.Second/unit.Multiplier()), 0).UTC()
@@ -80,11 +85,11 @@ func (f *field) guessUnit(count []byte) (arrow.TimeUnit, error) {
 		if year >= 1900 && year < 2200 || year == 9999 && t.Month() == time.December || year == 1 && t.YearDay() == 1 {
 			break
 		} else if year >= 1 && year <= 9999 {
-			return 0, fmt.Errorf("%s could count %s or %s since 1970; %s", count, unit, unit+1, includeSchema)
+			return 0, fmt.Errorf("%s could count %s or %s since 1970; say which with --time-unit, or %s", count, unit, unit+1, includeSchema)
 		}
 	}
 	if f.unit != arrow.Second && f.unit != unit {
-		return 0, fmt.Errorf("%s counts %s since 1970, so the field's earlier values were misread as %s; %s", count, unit, f.unit, includeSchema)
+		return 0, fmt.Errorf("%s counts %s since 1970, so the field's earlier values were misread as %s; give --time-unit, or %s", count, unit, f.unit, includeSchema)
 	}
 	f.unit = unit
 	return unit, nil

@@ -38,23 +38,19 @@ func (r *arrowReader) Fields() []arrow.Field {
 	fields := r.schema.Fields()
 	for i, f := range fields {
 		fields[i] = cast.Natural(f).Field(f.Name)
+		if valueType(f.Type).ID() == arrow.NULL {
+			fields[i] = schema.UntypedField(f.Name)
+		}
 	}
 	return fields
 }
 
 func (r *arrowReader) IsText(column int) bool {
-	for t := r.schema.Field(column).Type; ; {
-		switch inner := t.(type) {
-		case *arrow.DictionaryType:
-			t = inner.ValueType
-		case *arrow.RunEndEncodedType:
-			t = inner.Encoded()
-		case arrow.BinaryDataType, *arrow.FixedSizeBinaryType:
-			return cast.Natural(r.schema.Field(column)).Kind != schema.JSON
-		default:
-			return false
-		}
+	switch f := r.schema.Field(column); valueType(f.Type).(type) {
+	case arrow.BinaryDataType, *arrow.FixedSizeBinaryType:
+		return cast.Natural(f).Kind != schema.JSON
 	}
+	return false
 }
 
 func (r *arrowReader) Next(targets []target.Column) (_ arrow.RecordBatch, err error) {
@@ -77,6 +73,10 @@ func (r *arrowReader) Next(targets []target.Column) (_ arrow.RecordBatch, err er
 	from, to := r.done, min(r.done+r.step, r.current.NumRows())
 	fields, arrays := r.Fields(), make([]arrow.Array, len(targets))
 	for i, c := range targets {
+		if c.Name == leftOut {
+			fields[i].Type, arrays[i] = arrow.Null, array.NewNull(int(to-from))
+			continue
+		}
 		t := cast.Natural(fields[i])
 		if c.Type.Kind == schema.Binary && t.Kind == schema.String { // a UUID stays 16 bytes
 			t, fields[i] = c.Type, c.Type.Field(fields[i].Name)

@@ -3,7 +3,6 @@ package columnar
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -18,15 +17,19 @@ import (
 
 // convertBatch releases record, and returns its rows under the names and types of columns. With a *fault.Row it returns
 // the rows before that one, if there are any.
-func (r Reader) convertBatch(record arrow.RecordBatch, columns []target.Column, isText func(column int) bool) (arrow.RecordBatch, error) {
+func (r Reader) convertBatch(record arrow.RecordBatch, columns []target.Column, isText func(column int) bool, durations map[string]arrow.TimeUnit) (arrow.RecordBatch, error) {
 	defer record.Release()
-	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
+	var fields []arrow.Field
+	var arrays []arrow.Array
 	for i, c := range columns {
-		a, err := r.convertColumn(record.Column(i), cast.Natural(record.Schema().Field(i)), c, isText(i))
+		if c.Name == leftOut {
+			continue
+		}
+		a, err := r.convertColumn(record.Column(i), record.Schema().Field(i), c, isText(i), durations)
 		if bad, ok := errors.AsType[*fault.Row](err); ok {
 			bad.Column = c.Name
 			if bad.Row > 0 {
-				before, earlier := r.convertBatch(record.NewSlice(0, int64(bad.Row)), columns, isText)
+				before, earlier := r.convertBatch(record.NewSlice(0, int64(bad.Row)), columns, isText, durations)
 				if earlier != nil {
 					err = earlier
 				}
@@ -37,26 +40,34 @@ func (r Reader) convertBatch(record arrow.RecordBatch, columns []target.Column, 
 			return nil, err
 		}
 		defer a.Release()
-		fields[i], arrays[i] = c.Type.Field(c.Name), a
+		fields, arrays = append(fields, c.Field(a.NullN() == a.Len())), append(arrays, a)
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, record.NumRows()), nil
 }
 
 // convertColumn returns a's values in c's type, for the caller to release.
-func (r Reader) convertColumn(a arrow.Array, from schema.Type, c target.Column, isText bool) (arrow.Array, error) {
-	if from == c.Type {
+func (r Reader) convertColumn(a arrow.Array, f arrow.Field, c target.Column, isText bool, durations map[string]arrow.TimeUnit) (arrow.Array, error) {
+	from := cast.Natural(f)
+	unit, isDuration := durations[f.Name]
+	if from == c.Type && !isDuration {
 		a.Retain()
 		return a, nil
 	}
 	v := column.Borrow(a, from)
 	var err error
 	switch {
+	case isDuration:
+		v, err = r.convertDurations(v, unit, c.Type)
 	case isText && c.Type.Width() > 0:
 		v, err = r.parse(v, c)
-	case r.Text.Zone != nil && (c.Type.Kind == schema.Timestamp || c.Type.Kind == schema.TimestampTZ):
-		v, err = inZone(v, c, r.Text.Zone)
+	case r.Text.Zone != nil && (c.Type.Kind == schema.Timestamp || c.Type.Kind == schema.TimestampTZ),
+		r.Text.Unit != 0 && c.Type.IsTime() && from.IsNumber():
+		v, err = r.throughText(v, c)
 	default:
 		v, err = cast.Vector(v, c.Type, c.Exact)
+	}
+	if bad, ok := errors.AsType[*fault.Row](err); ok && from.IsNumber() && c.Type.IsTime() && !isDuration {
+		bad.Err = target.WithUnitAdvice(bad.Err)
 	}
 	if err != nil {
 		return nil, err
@@ -75,7 +86,7 @@ func (r Reader) parse(v *column.Vector, c target.Column) (*column.Vector, error)
 			out.AppendNulls(1)
 			continue
 		}
-		p.Options = text.Options{Exact: c.Exact, Zone: r.Text.Zone, RuledOut: r.Text.RuledOut}
+		p.Options = text.Options{Exact: c.Exact, Zone: r.Text.Zone, Unit: r.Text.Unit, RuledOut: r.Text.RuledOut}
 		if err := p.Append(out, v.Data, target.Cell{Start: v.Offsets[row], End: v.Offsets[row+1], Kind: target.Bare}); err != nil {
 			return nil, &fault.Row{Row: row, Err: target.WithOptionAdvice(target.WithValueAdvice(err, v.Bytes(row), c.Type))}
 		}
@@ -83,9 +94,9 @@ func (r Reader) parse(v *column.Vector, c target.Column) (*column.Vector, error)
 	return out, nil
 }
 
-// inZone converts times by way of their text, so that a zone does for them just what it does for CSV.
-func inZone(v *column.Vector, c target.Column, zone *time.Location) (*column.Vector, error) {
-	out, p := column.New(c.Type), text.Parser{Options: text.Options{Zone: zone, Exact: c.Exact}}
+// throughText converts to times by way of text, so that a zone and a unit do just what they do for CSV.
+func (r Reader) throughText(v *column.Vector, c target.Column) (*column.Vector, error) {
+	out, p := column.New(c.Type), text.Parser{Options: text.Options{Zone: r.Text.Zone, Unit: r.Text.Unit, Exact: c.Exact, RuledOut: text.Comma}}
 	var written []byte
 	for row := range v.Len {
 		if v.IsNull(row) {

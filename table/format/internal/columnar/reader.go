@@ -27,6 +27,7 @@ type Reader struct {
 	Text    text.Options // for strings. Its Zone also converts between times with a zone and without
 	Nulls   []string
 	Threads int
+	Units   map[string]arrow.TimeUnit // of the durations whose counts the files so far gave each column
 }
 
 // file is an open file of either format.
@@ -81,9 +82,16 @@ func withFileName(s *source.Stream, err error) error {
 func declare(f file, columns *infer.Columns) {
 	var names []string
 	var types []schema.Type
+	durations := durationsOf(f)
 	for _, field := range f.Fields() {
+		t := cast.Natural(field)
+		if _, ok := durations[field.Name]; ok {
+			t = schema.Of(schema.String)
+		} else if schema.IsUntyped(field) {
+			t = schema.Type{}
+		}
 		if !schema.Reserved(field.Name) {
-			names, types = append(names, field.Name), append(types, cast.Natural(field))
+			names, types = append(names, field.Name), append(types, t)
 		}
 	}
 	columns.Declare(names, types)
@@ -121,16 +129,24 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 	if err != nil {
 		return err
 	}
-	columns, err := bind(f, t, s.File.Regular())
+	columns, err := bind(f, t, s.File)
 	if err != nil {
 		return withFileName(s, err)
+	}
+	durations := durationsOf(f)
+	for i, field := range f.Fields() {
+		if unit, ok := durations[field.Name]; ok && columns[i].Name != leftOut {
+			if err := r.checkUnit(s.File.Name, columns[i], unit, t); err != nil {
+				return withFileName(s, err)
+			}
+		}
 	}
 	origin := target.Origin{File: s.File.Name, Unit: "row", First: 1}
 	defer f.Close()
 	for s.Canceled() == nil {
 		record, err := f.Next(columns)
 		if err == nil {
-			record, err = r.convertBatch(record, columns, f.IsText)
+			record, err = r.convertBatch(record, columns, f.IsText, durations)
 		}
 		from := origin
 		if record != nil {
@@ -152,17 +168,25 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 	return s.Canceled()
 }
 
+// leftOut is the name that bind gives a column that goes nowhere.
+const leftOut = ""
+
 // bind returns the table's column for each of the file's. A reserved one keeps its name and its type.
-// described says that t has already been evolved for this file, which a pipe does not allow.
-func bind(f file, t *target.Target, described bool) (columns []target.Column, err error) {
-	if t.Evolve && !described {
+func bind(f file, t *target.Target, from *source.File) (columns []target.Column, err error) {
+	if t.Evolve && !from.Regular() { // Describe has seen a regular file
 		evolved := infer.NewColumns(t)
 		declare(f, evolved)
 		if t, err = evolved.Target(); err != nil {
 			return nil, err
 		}
 	}
-	for _, field := range f.Fields() {
+	fields := f.Fields()
+	if t.OpColumn != "" && !slices.ContainsFunc(fields, func(f arrow.Field) bool { return t.IsOp(f.Name) }) {
+		return nil, t.NoOp()
+	}
+	known := slices.ContainsFunc(fields, func(f arrow.Field) bool { return t.Find(f.Name) >= 0 })
+	var unknown []string
+	for _, field := range fields {
 		c := target.Column{Name: field.Name, Type: cast.Natural(field)}
 		switch i := t.Find(field.Name); {
 		case i >= 0:
@@ -170,14 +194,18 @@ func bind(f file, t *target.Target, described bool) (columns []target.Column, er
 		case i == target.Op:
 			c.Name = change.OpField
 		case i == target.Ignored:
-			c.Name = change.CommitField
-		case !schema.Reserved(field.Name):
+			c.Name = leftOut
+		case schema.Reserved(field.Name):
+		case t.IgnoreUnknown && known:
+			c.Name, unknown = leftOut, append(unknown, field.Name)
+		default:
 			return nil, t.NoColumn(field.Name)
 		}
-		if slices.ContainsFunc(columns, func(other target.Column) bool { return other.Name == c.Name }) {
+		if c.Name != leftOut && slices.ContainsFunc(columns, func(other target.Column) bool { return other.Name == c.Name }) {
 			return nil, fault.Invalidf("it has column %.255q twice; remove or rename one", c.Name)
 		}
 		columns = append(columns, c)
 	}
+	t.Warnings.LeftOut(from.Name, unknown...)
 	return columns, nil
 }

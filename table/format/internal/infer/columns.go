@@ -26,6 +26,7 @@ type summary struct {
 	declared schema.Type // by files that have types
 	kinds    kinds
 	numbers  numbers
+	hasCell  bool // see Profile
 }
 
 // NewColumns returns what is known before any file is read.
@@ -60,7 +61,7 @@ func (c *Columns) find(name string, siblings []string) *summary {
 	return s
 }
 
-// Declare records the columns of a file that states their types.
+// Declare records the columns of a file that states their types. The zero Type is that of a column of NULLs.
 func (c *Columns) Declare(names []string, types []schema.Type) {
 	for i, name := range names {
 		if s := c.find(name, names); s != nil {
@@ -86,7 +87,7 @@ func (c *Columns) Add(profiles []*Profile) {
 		if s == nil {
 			continue
 		}
-		s.kinds |= p.kinds
+		s.kinds, s.hasCell = s.kinds|p.kinds, s.hasCell || p.hasCell
 		if p.RuledOut()&text.Point != 0 {
 			s.numbers.merge(p.marks[1])
 		} else {
@@ -101,6 +102,7 @@ func (c *Columns) Target() (*target.Target, error) {
 		return nil, fault.Invalidf("the input has %d columns, over the limit of %d", len(c.list), limit.Columns)
 	}
 	columns := slices.Clone(c.Known.Columns)
+	var untyped, guessed []string
 	for i, s := range c.list {
 		if i >= len(c.Known.Columns) {
 			if err := schema.CheckName("column", s.name); err != nil {
@@ -108,11 +110,17 @@ func (c *Columns) Target() (*target.Target, error) {
 			} else if schema.Reserved(s.name) {
 				return nil, fault.Invalidf("the name %q is reserved; rename that column", s.name)
 			}
-			t := common(s.declared, s.inferred())
-			if t.Kind == 0 {
-				t.Kind = schema.String
+			columns = append(columns, target.Column{Name: s.name, Type: schema.Of(schema.String), Untyped: true})
+		}
+		if column := &columns[i]; column.Untyped {
+			switch t := common(s.declared, s.inferred()); {
+			case t.Kind != 0:
+				column.Type, column.Untyped = t, false
+			case c.Known.Evolve && !c.Known.NoUntyped && !s.hasCell:
+				untyped = append(untyped, s.name)
+			default:
+				column.Untyped, guessed = false, append(guessed, s.name)
 			}
-			columns = append(columns, target.Column{Name: s.name, Type: t})
 			continue
 		}
 		columns[i].Type = s.numbers.widen(columns[i].Type)
@@ -120,10 +128,12 @@ func (c *Columns) Target() (*target.Target, error) {
 			columns[i].Type = s.declared
 		}
 	}
+	c.Known.Warnings.OfColumns("", "a column that has had only NULLs is not added until it has a value", untyped...)
+	c.Known.Warnings.OfColumns("", "a column that has had no value becomes a string; for another type, use tarn alter --drop and --add", guessed...)
 	if slices.Equal(columns, c.Known.Columns) {
 		return c.Known, nil
 	}
-	return target.New(columns, c.Known.Evolve), nil
+	return target.New(columns, c.Known.Rules), nil
 }
 
 // inferred returns the type for the values of text, or the zero Type if there were none.

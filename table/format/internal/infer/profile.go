@@ -33,6 +33,7 @@ type Profile struct {
 	options   text.Options
 	known     schema.Type // that of the table's column, if it has one
 	kinds     kinds
+	hasCell   bool       // that is not NULL to a string column, if only an empty one
 	marks     [2]numbers // as read with a decimal point, and with a decimal comma
 	parsers   [2]text.Parser
 	dates     target.CellParser
@@ -65,6 +66,7 @@ func (p *Profile) Add(src []byte, cells []target.Cell, lineAt func(int) int64) {
 
 // AddCell records one cell of src.
 func (p *Profile) AddCell(src []byte, c target.Cell) {
+	p.hasCell = p.hasCell || !p.dates.IsNullString(src, c)
 	switch {
 	case c.Kind <= target.Null:
 	case c.Kind == target.Nested:
@@ -188,6 +190,7 @@ func (p *Profile) looksLikeDate(value []byte) bool {
 
 // Merge adds the profile of later cells of the same column.
 func (p *Profile) Merge(q *Profile) {
+	p.hasCell = p.hasCell || q.hasCell
 	p.kinds, p.dates.RuledOut = p.kinds|q.kinds, p.dates.RuledOut|q.dates.RuledOut
 	for i := range p.marks {
 		p.marks[i].merge(q.marks[i])
@@ -202,6 +205,9 @@ func (p *Profile) Merge(q *Profile) {
 
 // Empty reports whether the column has had no value.
 func (p *Profile) Empty() bool { return p.kinds == 0 }
+
+// OnlyNulls reports whether the column has had not even an empty string.
+func (p *Profile) OnlyNulls() bool { return !p.hasCell }
 
 // RuledOut returns the decimal mark that the column's numbers contradict, if it is one of numbers.
 func (p *Profile) RuledOut() (out text.Conventions) {

@@ -23,6 +23,7 @@ type conversion struct {
 	// convert turns stored values into typ, and may reuse their memory. It is nil if the layouts are the same.
 	convert func(v *column.Vector, exact bool) (*column.Vector, error)
 	uuid    bool // a binary column takes the stored bytes instead
+	untyped bool // it holds only NULLs, and says nothing of their type
 }
 
 func (c conversion) apply(v *column.Vector, exact bool) (_ *column.Vector, err error) {
@@ -56,7 +57,9 @@ func conversionOf(e *format.SchemaElement, l *leaf) conversion {
 			kind = schema.Date
 		}
 	case *format.NullType:
-		return asText(func([]byte, *column.Vector, int) []byte { return nil })
+		c := asText(func([]byte, *column.Vector, int) []byte { return nil })
+		c.untyped = true
+		return c
 	case *format.IntType:
 		if isInteger && !t.IsSigned && t.BitWidth >= 32 {
 			return unsigned(kind)

@@ -27,6 +27,9 @@ const (
 
 // File is an open Parquet file, which is read once, in batches.
 type File struct {
+	// ArrowSchema is the schema that an Arrow writer left in the metadata, as an IPC message in base64, or "".
+	ArrowSchema string
+
 	data      *io.SectionReader // the file without its footer
 	nodes     []*node           // one for each column
 	leaves    []*leaf
@@ -53,6 +56,11 @@ func Open(src *io.SectionReader, threads int) (_ *File, err error) {
 	if f.nodes, f.leaves, err = parseSchema(meta.Schema); err != nil {
 		return nil, err
 	}
+	for _, m := range meta.Metadata {
+		if m.Key == "ARROW:schema" {
+			f.ArrowSchema = m.Value
+		}
+	}
 	for _, g := range meta.RowGroups {
 		if g.NumRows == 0 {
 			continue
@@ -78,7 +86,9 @@ func (f *File) Fields() []arrow.Field {
 	fields := make([]arrow.Field, len(f.nodes))
 	for i, n := range f.nodes {
 		fields[i] = schema.Of(schema.JSON).Field(n.name)
-		if n.leaf != nil {
+		if n.leaf != nil && n.leaf.conversion.untyped {
+			fields[i] = schema.UntypedField(n.name)
+		} else if n.leaf != nil {
 			fields[i] = n.leaf.conversion.typ.Field(n.name)
 		}
 	}

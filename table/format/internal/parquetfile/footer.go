@@ -20,6 +20,11 @@ const (
 type footer struct {
 	Schema    []format.SchemaElement `thrift:"2,required"`
 	RowGroups []rowGroup             `thrift:"4,required"`
+	Metadata  []struct {
+		Key   string `thrift:"1,optional"`
+		Value string `thrift:"2,optional"`
+	} `thrift:"5,optional"`
+	Encryption format.EncryptionAlgorithm `thrift:"8,optional"`
 }
 
 type rowGroup struct {
@@ -65,6 +70,9 @@ func readFooter(src *io.SectionReader) (meta footer, start int64, _ error) {
 	}
 	if _, err := unmarshal(encoded, &meta); err != nil {
 		return meta, 0, damaged("its footer cannot be read: %v", err)
+	}
+	if meta.Encryption.Value != nil {
+		return meta, 0, errEncrypted
 	}
 	return meta, start, nil
 }

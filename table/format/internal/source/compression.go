@@ -35,6 +35,8 @@ type content struct {
 	reader  io.Reader
 	plain   *io.SectionReader // the same, if the file is regular and has no layers
 	utf8    bool
+	recoded bool // reader turns another encoding into UTF-8
+	guessed bool // that encoding is UTF-16, which only a zero byte showed
 	closers []func()
 }
 

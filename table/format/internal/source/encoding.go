@@ -45,7 +45,7 @@ var wideEncodings = []struct {
 // its encoding. Other text is left as it is, for Charset.
 func (c *content) decode(r *bufio.Reader, o Options) {
 	from := func(e encoding.Encoding, name string) {
-		c.reader, c.plain, c.utf8 = transform.NewReader(r, strictDecoder{e.NewDecoder(), e, name}), nil, true
+		c.reader, c.plain, c.utf8, c.recoded = transform.NewReader(r, strictDecoder{e.NewDecoder(), e, name}), nil, true, true
 	}
 	if cutPrefix(r, "\xef\xbb\xbf") {
 		c.utf8 = true
@@ -63,8 +63,10 @@ func (c *content) decode(r *bufio.Reader, o Options) {
 	case o.Encoding != nil && !startsWith(r, "PAR1\x15") && !startsWith(r, "ARROW1\x00") && !startsWith(r, "\xff\xff\xff\xff"):
 		from(o.Encoding, "")
 	case len(head) == 2 && head[0] != 0 && head[1] == 0:
+		c.guessed = true
 		from(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "UTF-16")
 	case len(head) == 2 && head[0] == 0 && head[1] != 0:
+		c.guessed = true
 		from(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "UTF-16")
 	}
 }

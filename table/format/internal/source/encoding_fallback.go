@@ -17,6 +17,7 @@ type Charset uint8
 const (
 	UTF8 Charset = iota + 1
 	Windows1252
+	Bytes // left as they are, for a reader that checks each value
 )
 
 // longestRun is the most bytes in a row that are not ASCII in the languages of Windows-1252. Other scripts have
@@ -25,7 +26,7 @@ const longestRun = 4
 
 // Decode returns the next piece of text as UTF-8, or the position of the first byte that it cannot read.
 func (c *Charset) Decode(src []byte) (decoded []byte, at int, err error) {
-	if *c != UTF8 && text.IsASCII(src) {
+	if *c == Bytes || *c != UTF8 && text.IsASCII(src) {
 		return src, 0, nil
 	}
 	if *c != Windows1252 && utf8.Valid(src) {

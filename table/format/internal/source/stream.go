@@ -20,6 +20,8 @@ type Options struct {
 	Encoding encoding.Encoding // from EncodingNamed; nil leaves it to the content
 	Binary   bool              // the content is known not to be text
 	Progress *atomic.Int64     // if set, counts the stored bytes read
+	// OnGuess, if set, is told of a file whose encoding is neither stated nor UTF-8, perhaps many times.
+	OnGuess func(file, encoding string)
 
 	verbatim bool // give the stored bytes, neither decompressed nor decoded
 }
@@ -75,6 +77,20 @@ func (s *Stream) Close() error {
 
 // UTF8 reports whether the text is known to be meant as UTF-8. It is valid once a byte has been read.
 func (s *Stream) UTF8() bool { return s.content.utf8 }
+
+// Recoded reports whether the text is not the stored bytes, which are in another encoding. It is valid as UTF8 is.
+func (s *Stream) Recoded() bool { return s.content.recoded }
+
+// ReportGuess calls Options.OnGuess if the text, which has been read in the given charset, deserves it.
+func (s *Stream) ReportGuess(c Charset) {
+	switch {
+	case s.options.OnGuess == nil:
+	case s.content.guessed:
+		s.options.OnGuess(s.File.Name, "UTF-16")
+	case c == Windows1252:
+		s.options.OnGuess(s.File.Name, "Windows-1252")
+	}
+}
 
 // Read reads as io.Reader does. It returns what a pipe has, without waiting for more.
 func (s *Stream) Read(p []byte) (int, error) { return s.ReadWithin(p, Forever) }

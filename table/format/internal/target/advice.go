@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
@@ -29,17 +30,26 @@ func WithOptionAdvice(err error) error {
 	}
 }
 
-var nullWords = []string{"null", "nil", "none", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "<na>", `\n`, "-", "?", "."}
+var nullWords = []string{"null", "nil", "none", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "<na>", "-", "?", "."}
 
 // WithValueAdvice adds a way out for a value that was refused as type t, where its likely meaning suggests one.
 func WithValueAdvice(err error, value []byte, t schema.Type) error {
 	value = bytes.TrimSpace(value)
 	_, isNumber := text.PlainFloat[float64](value, '.')
 	switch {
+	case string(value) == `\N`:
+		return fmt.Errorf(`%w; if MySQL or PostgreSQL exported the file, give --escape backslash, or else --null '\N'`, err)
+	case t.Width() == 0 && t.Kind != schema.Binary && !utf8.Valid(value):
+		return fmt.Errorf("%w; name the file's encoding with --encoding", err)
 	case len(value) < 8 && slices.Contains(nullWords, string(bytes.ToLower(value))):
 		return fmt.Errorf("%w; if it means NULL, give --null '%s'", err, value)
-	case isNumber && (t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.TimestampTZ) && !errors.As(err, new(*text.Ambiguity)):
-		return fmt.Errorf("%w; a count of days or seconds has no known start or unit, so write it as a date such as 2024-03-01", err)
+	case isNumber && t.IsTime() && !errors.As(err, new(*text.Ambiguity)):
+		return WithUnitAdvice(err)
 	}
 	return err
+}
+
+// WithUnitAdvice adds a way out for a number that was refused as a date or time.
+func WithUnitAdvice(err error) error {
+	return fmt.Errorf("%w; give the unit of a count since 1970 with --time-unit s, ms, us or ns, or write a count of days as a date", err)
 }

@@ -125,7 +125,7 @@ func (b *Builder) Finish(file string) Batch {
 		if i == len(b.target.Columns) {
 			fields = append(fields, v.Type.Field(change.OpField))
 		} else {
-			fields, absent = append(fields, v.Type.Field(b.target.Columns[i].Name)), append(absent, b.absent[i])
+			fields, absent = append(fields, b.target.Columns[i].Field(v.Nulls() == v.Len)), append(absent, b.absent[i])
 		}
 		batch.Columns = append(batch.Columns, v)
 	}

@@ -15,6 +15,9 @@ type CellParser struct {
 	text.Parser
 	// Nulls are more spellings of NULL. For a string or binary column they count only without quotes.
 	Nulls []string
+	// RawBinary has a binary column take a cell's own bytes, and not base64, unless they are \x and hex digits. Recoded
+	// says that only those of ASCII are still the file's.
+	RawBinary, Recoded bool
 
 	numbers text.Parser // for JSON's own numbers, which neither follow nor show the column's conventions
 	scratch []byte
@@ -40,10 +43,30 @@ func (p *CellParser) Append(dst *column.Vector, src []byte, c Cell) error {
 	case t.Kind == schema.Binary && (c.Kind == Number || c.Kind == Bool):
 		return fault.Invalidf("%s is not a string of base64, which a binary column takes", value)
 	case c.Kind == Number:
-		p.numbers.RuledOut = text.Comma
+		p.numbers.Options = text.Options{Exact: p.Exact, Zone: p.Zone, Unit: p.Unit, RuledOut: text.Comma}
 		return p.numbers.Parse(dst, value)
+	case t.Kind == schema.Binary && p.RawBinary:
+		return p.appendRaw(dst, value)
 	}
 	return p.Parse(dst, value)
+}
+
+func (p *CellParser) appendRaw(dst *column.Vector, value []byte) error {
+	switch digits, isHex := bytes.CutPrefix(value, []byte(`\x`)); {
+	case isHex && len(digits)%2 == 0 && len(bytes.Trim(digits, "0123456789abcdefABCDEF")) == 0:
+		return p.Parse(dst, value)
+	case p.Recoded && !text.IsASCII(value):
+		return fault.Invalidf("the bytes of a binary value cannot be read through an encoding; export the file as UTF-8, and give no --encoding")
+	case len(value) > limit.ValueBytes:
+		return fault.Invalidf("a value of %d bytes is over the limit of %d MiB", len(value), limit.ValueBytes>>20)
+	}
+	dst.AppendBytes(value)
+	return nil
+}
+
+// IsNullString reports whether a cell of src is NULL even to a string column.
+func (p *CellParser) IsNullString(src []byte, c Cell) bool {
+	return p.isNull(src[c.Start:c.End], c.Kind, schema.Of(schema.String))
 }
 
 func (p *CellParser) isNull(value []byte, kind CellKind, t schema.Type) bool {

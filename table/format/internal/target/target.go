@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -18,13 +20,31 @@ type Column struct {
 	Key       bool
 	Partition bool
 	Exact     bool // a key or ordering column, which refuses digits finer than a microsecond
+	Untyped   bool // the table lacks it, and it has had only NULLs. Type is string until a value shows better
+}
+
+// Field returns the field for a batch of c's values, given whether they are all NULL.
+func (c Column) Field(allNull bool) arrow.Field {
+	if c.Untyped && allNull {
+		return schema.UntypedField(c.Name)
+	}
+	return c.Type.Field(c.Name)
+}
+
+// Rules say what becomes of names that are not the table's columns.
+type Rules struct {
+	Evolve        bool   // a file may bring more columns, and wider types
+	NoUntyped     bool   // with Evolve, a column that has had only NULLs becomes a string column
+	IgnoreUnknown bool   // a file's other columns are left out
+	OpColumn      string // holds the ops, in place of change.OpField; it may be one of the table's columns too
+	Warnings      *Warnings
 }
 
 // Target is a table's columns. It is immutable.
 type Target struct {
 	Columns []Column
 	Keyed   bool
-	Evolve  bool // a file may bring more columns, and wider types
+	Rules
 
 	// byName maps each spelling of a name to its column, or to Unknown where two columns share it.
 	byName    [len(spellings)]map[string]int
@@ -59,8 +79,8 @@ func Trim(name string) string {
 }
 
 // New returns the target that has the given columns.
-func New(columns []Column, evolve bool) *Target {
-	t := &Target{Columns: columns, Evolve: evolve}
+func New(columns []Column, r Rules) *Target {
+	t := &Target{Columns: columns, Rules: r}
 	for level, spell := range spellings {
 		names := map[string]int{spell(change.OpField): Op, spell(change.CommitField): Ignored}
 		for i, c := range columns {
@@ -71,6 +91,14 @@ func New(columns []Column, evolve bool) *Target {
 			names[name], t.Keyed = i, t.Keyed || c.Key
 		}
 		t.byName[level] = names
+	}
+	if found := t.Find(r.OpColumn); r.OpColumn != "" && found != Op {
+		for level, spell := range spellings {
+			t.byName[level][spell(change.OpField)] = Ignored
+			if found < 0 {
+				t.byName[level][spell(r.OpColumn)] = Op
+			}
+		}
 	}
 	return t
 }
@@ -86,15 +114,42 @@ func (t *Target) Find(name string) int {
 	return Unknown
 }
 
-// NoColumn is the error for a name that Find does not know.
-func (t *Target) NoColumn(name string) error {
+// IsOp reports whether a file means OpColumn by a name.
+func (t *Target) IsOp(name string) bool {
+	return t.OpColumn != "" && t.Find(name) == t.Find(t.OpColumn)
+}
+
+// NoOp is the error for a file or a row that lacks OpColumn.
+func (t *Target) NoOp() error {
+	return fault.Invalidf("it lacks the column %q, which --op-column names", t.OpColumn)
+}
+
+// TypeOf returns the type of the column that a file means by a name, or the zero Type if there is none yet.
+func (t *Target) TypeOf(name string) schema.Type {
+	if i := t.Find(name); i >= 0 && !t.Columns[i].Untyped {
+		return t.Columns[i].Type
+	}
+	return schema.Type{}
+}
+
+// Names returns the names of the columns.
+func (t *Target) Names() []string {
 	names := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
 		names[i] = c.Name
 	}
-	advice := fault.Suggest(name, names)
-	if advice == "" && !t.Evolve {
-		advice = "; --evolve adds it"
+	return names
+}
+
+// NoColumn is the error for a name that Find does not know.
+func (t *Target) NoColumn(name string) error {
+	advice := fault.Suggest(name, t.Names())
+	switch {
+	case t.Evolve || t.IgnoreUnknown:
+	case advice == "":
+		advice = "; --evolve adds it, and --ignore-unknown leaves it out"
+	default:
+		advice += " (if not, --evolve adds it, and --ignore-unknown leaves it out)"
 	}
 	return fault.Invalidf("the table has no column %.255q%s", name, advice)
 }

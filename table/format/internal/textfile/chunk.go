@@ -171,7 +171,7 @@ func (r *chunkReader) cut(end int, last bool) (*chunk, error) {
 		}
 		c.Text = append(text, c.Text...)
 	}
-	if r.stream.UTF8() {
+	if r.stream.UTF8() && r.charset != source.Bytes {
 		r.charset = source.UTF8
 	}
 	decoded, at, err := r.charset.Decode(c.Text)
@@ -187,6 +187,7 @@ func (r *chunkReader) cut(end int, last bool) (*chunk, error) {
 		c.Last = false
 	}
 	c.Text = decoded
+	r.stream.ReportGuess(r.charset)
 	r.line, r.afterCR = r.line+countLines(decoded), len(decoded) > 0 && decoded[len(decoded)-1] == '\r'
 	r.splitter.restart(false)
 	r.scan(0)

@@ -2,7 +2,9 @@ package textfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
@@ -27,6 +29,13 @@ type conversion struct {
 	next        int
 	bad         *badInput          // of the row at next
 	ruledOut    []text.Conventions // by the assumptions or by these rows
+	findings
+}
+
+// findings are what some rows deserve a warning for.
+type findings struct {
+	leftOut  []string
+	doubtful []*badInput
 }
 
 // converter turns the blocks of one chunk into a batch.
@@ -39,10 +48,12 @@ type converter struct {
 	first       map[int]int // for each of those results, the first of the block's columns that gave it
 	line        int64       // the line of position counted
 	counted     int
+	doubts      []doubt // that no cell has given cause for yet
+	findings
 }
 
 func (f *file) convert(c *chunk, from int, p *assumptions) conversion {
-	v := converter{file: f, assumptions: p, builder: target.NewBuilder(p.target), first: map[int]int{}, line: c.Line}
+	v := converter{file: f, assumptions: p, builder: target.NewBuilder(p.target), first: map[int]int{}, line: c.Line, doubts: f.doubtsIn(c)}
 	b := getCellBlock(c)
 	defer cellBlocks.Put(b)
 	out := conversion{assumptions: p, next: from, ruledOut: make([]text.Conventions, len(p.ruledOut))}
@@ -52,7 +63,9 @@ func (f *file) convert(c *chunk, from int, p *assumptions) conversion {
 		if resume, bad := v.append(b); bad != nil {
 			out.next, out.bad = resume, bad
 		}
+		v.findDoubtful(b)
 	}
+	out.findings = v.findings
 	copy(out.ruledOut, p.ruledOut)
 	for i, column := range v.columns {
 		if column >= 0 {
@@ -69,6 +82,9 @@ func (f *file) convert(c *chunk, from int, p *assumptions) conversion {
 func (v *converter) bind(b *cellBlock) {
 	for i := len(v.columns); i < len(b.Names); i++ {
 		column := v.assumptions.target.Find(b.Names[i])
+		if column == target.Unknown && v.assumptions.target.IgnoreUnknown {
+			column, v.leftOut = target.Ignored, append(v.leftOut, b.Names[i])
+		}
 		if _, ok := v.first[column]; !ok {
 			v.first[column] = i
 		}
@@ -78,6 +94,7 @@ func (v *converter) bind(b *cellBlock) {
 
 func (f *file) parser(p *assumptions, column int) (parser target.CellParser) {
 	parser.Options, parser.Nulls = f.Text, f.Nulls
+	parser.RawBinary, parser.Recoded = f.Escapes && !f.JSON, f.stream.Recoded()
 	if column >= 0 {
 		parser.Exact, parser.RuledOut = p.target.Columns[column].Exact, p.ruledOut[column]
 	}
@@ -92,7 +109,7 @@ func (v *converter) append(b *cellBlock) (resume int, bad *badInput) {
 		if column := v.columns[i]; column >= 0 {
 			name = v.assumptions.target.Columns[column].Name
 		} else if column == target.Op {
-			name = change.OpField
+			name = cmp.Or(v.assumptions.target.OpColumn, change.OpField)
 		}
 		resume, bad = int(b.Records[row].Resume), &badInput{At: int(b.Records[row].Start), Column: name, Err: err}
 		if v.JSON {
@@ -104,6 +121,10 @@ func (v *converter) append(b *cellBlock) (resume int, bad *badInput) {
 		if row, err := v.check(b, i); err != nil {
 			stop(row, i, err)
 		}
+	}
+	if row := v.lacksOp(b); row >= 0 {
+		resume, bad = int(b.Records[row].Resume), &badInput{At: int(b.Records[row].Start), Err: v.assumptions.target.NoOp()}
+		b.Records = b.Records[:row]
 	}
 	for i, column := range v.columns {
 		if column == target.Unknown || column == target.Ignored || v.first[column] != i || len(b.Records) == 0 {
@@ -125,12 +146,30 @@ func (v *converter) append(b *cellBlock) (resume int, bad *badInput) {
 	return resume, bad
 }
 
+// lacksOp returns the first of b's records that lacks the op column, or -1.
+func (v *converter) lacksOp(b *cellBlock) int {
+	t := v.assumptions.target
+	if t.OpColumn == "" || len(b.Records) == 0 {
+		return -1
+	}
+	i, ok := v.first[t.Find(t.OpColumn)]
+	if !ok {
+		return 0
+	}
+	return slices.IndexFunc(b.cells(i), func(c target.Cell) bool { return c.Kind == target.Missing })
+}
+
 var errTwoSpellings = errors.New("the object has this field twice, in different spellings")
 
 // check finds the first cell in column i of b that has no place in the table. If that column is a second spelling of a
 // name, it moves its cells to the first spelling.
 func (v *converter) check(b *cellBlock, i int) (row int, err error) {
 	column, name := v.columns[i], b.Names[i]
+	if column >= 0 && v.assumptions.target.Columns[column].Untyped { // a value needs the column to evolve first
+		if row := slices.IndexFunc(b.cells(i), func(c target.Cell) bool { return !v.parsers[i].IsNullString(b.Chunk.Text, c) }); row >= 0 {
+			return row, errors.New("the file has changed since its columns were inferred")
+		}
+	}
 	if column == target.Ignored || column != target.Unknown && v.first[column] == i {
 		return 0, nil
 	}

@@ -175,6 +175,8 @@ func (s *csvSyntax) checkDistinct(t *target.Target) error {
 	for _, name := range s.Names {
 		if i := t.Find(name); i >= 0 {
 			name = t.Columns[i].Name
+		} else if t.IgnoreUnknown && i == target.Unknown {
+			continue
 		}
 		if seen[name] {
 			return fmt.Errorf("the header has column %.255q twice; remove or rename one", name)

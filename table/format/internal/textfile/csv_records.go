@@ -24,9 +24,12 @@ type csvSyntax struct {
 // Check refuses a header that does not suit t.
 func (s *csvSyntax) Check(t *target.Target) error {
 	known := slices.ContainsFunc(s.Names, func(name string) bool { return t.Find(name) != target.Unknown })
+	if known && t.OpColumn != "" && !slices.ContainsFunc(s.Names, t.IsOp) {
+		return t.NoOp()
+	}
 	for _, name := range s.Names {
 		switch {
-		case t.Evolve || s.unnamed[name] || t.Find(name) != target.Unknown:
+		case t.Evolve || s.unnamed[name] || t.Find(name) != target.Unknown || known && t.IgnoreUnknown:
 		case known:
 			return t.NoColumn(name)
 		default:

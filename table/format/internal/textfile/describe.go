@@ -91,12 +91,8 @@ func (s *profiler) profile(name string) *infer.Profile {
 	if ok {
 		return p
 	}
-	var t schema.Type
-	i := s.known.Find(name)
-	if i >= 0 {
-		t = s.known.Columns[i].Type
-	}
-	if i == target.Unknown || t.Kind == schema.Int32 || t.Kind == schema.Float32 || t.Kind == schema.Decimal {
+	i, t := s.known.Find(name), s.known.TypeOf(name)
+	if i >= target.Unknown && t.Kind == 0 || t.Kind == schema.Int32 || t.Kind == schema.Float32 || t.Kind == schema.Decimal {
 		p = infer.NewProfile(name, t, s.Text, s.Nulls)
 		s.profiles = append(s.profiles, p)
 	}

@@ -12,7 +12,9 @@ import (
 type Options struct {
 	Text      text.Options
 	Nulls     []string
-	Delimiter byte // 0 to find it
+	Delimiter byte   // 0 to find it
+	Escapes   bool   // CSV has backslash escapes
+	Quote     string // with Escapes: QuoteDouble, QuoteNone, or empty to guess
 	Threads   int
 	Endless   bool // a pipe may never end, so looking ahead in it is limited in time
 }
@@ -30,6 +32,7 @@ type file struct {
 	syntax syntax
 	csv    csvSyntax // zero for JSON
 	chunks *chunkReader
+	doubts []doubt
 }
 
 // open returns io.EOF for CSV that has not even a header.
@@ -39,11 +42,18 @@ func (r Reader) open(s *source.Stream, t *target.Target) (*file, error) {
 		syntax.SkipEmpty = t.Keyed
 		return &file{Reader: r, stream: s, syntax: syntax, chunks: chunks}, err
 	}
+	if r.Escapes {
+		syntax, chunks, err := openEscaped(s, r.Options, t)
+		if err != nil {
+			return nil, err
+		}
+		return &file{Reader: r, stream: s, syntax: syntax, csv: syntax.csvSyntax, chunks: chunks, doubts: syntax.doubts(r.Nulls)}, nil
+	}
 	syntax, chunks, err := openCSV(s, r.Delimiter, t)
 	if err != nil {
 		return nil, err
 	}
-	return &file{Reader: r, stream: s, syntax: syntax, csv: *syntax, chunks: chunks}, nil
+	return &file{Reader: r, stream: s, syntax: syntax, csv: *syntax, chunks: chunks, doubts: csvDoubts(r.Nulls)}, nil
 }
 
 var cellBlocks = sync.Pool{New: func() any { return new(cellBlock) }}

@@ -66,6 +66,7 @@ func (r *loader) accept(c *chunk, out conversion) error {
 			}
 			continue
 		}
+		r.warn(c, out)
 		if out.batch.Record != nil && !r.yield(out.batch, nil) {
 			return errStopped
 		}
@@ -88,6 +89,15 @@ func (r *loader) accept(c *chunk, out conversion) error {
 		} else if r.assumptions.Load() == before && (ambiguity == nil || before == out.assumptions) {
 			return r.locate(c, out.bad)
 		}
+	}
+}
+
+// warn gives the warnings that a conversion of c calls for.
+func (r *loader) warn(c *chunk, out conversion) {
+	warnings := out.assumptions.target.Warnings
+	warnings.LeftOut(r.stream.File.Name, out.leftOut...)
+	for _, cell := range out.doubtful {
+		warnings.Once(cell.Err.Error(), r.locate(c, cell).Error())
 	}
 }
 
