@@ -28,6 +28,7 @@ func TestBackslashEscapes(t *testing.T) {
 		{name: "none by option", options: unquoted, input: "id,s\n1,\"a\"\\,b\n", rows: "1|\"a\",b"},
 		{name: "a stray quote", options: o, input: "id,s\n1,\"a\" b\n", refusal: `line 2, column "s".*--quote none`},
 		{name: "no header", options: o, input: "1\ta,b\n2\t\\N\n", rows: "1|a,b\n2|NULL"},
+		{name: "no header, and a value like a name", options: o, input: "1\ts\n", rows: "1|s"},
 		{name: "no header, and too few cells", columns: "id int64, s string, n int64", options: o, input: "1\ta\n", refusal: `lack a header`},
 		{name: "one column", columns: "s string", options: o, input: "a,b\n\n\\N\n", rows: "a,b\n\nNULL"},
 		{name: "end of data", options: o, input: "id\ts\n1\ta\n\\.\n\n", rows: "1|a"},

@@ -32,7 +32,7 @@ type escapedSyntax struct {
 // endOfData is the line that ends PostgreSQL's COPY.
 const endOfData = `\.`
 
-// openEscaped is openCSV for text with escapes. If the first line names no column and has a cell for each, it is a row.
+// openEscaped is openCSV for text with escapes. The first line may be a row, if it has a cell for each column.
 func openEscaped(s *source.Stream, o Options, t *target.Target) (*escapedSyntax, *chunkReader, error) {
 	head, err := s.Peek(headBytes, source.Forever, func(head []byte) bool { return firstLineEnd(head) >= 0 })
 	end := firstLineEnd(head)
@@ -63,7 +63,10 @@ func openEscaped(s *source.Stream, o Options, t *target.Target) (*escapedSyntax,
 			syntax, best = candidate, score
 		}
 	}
-	if len(t.Columns) > 0 && (best == 2 || string(bytes.TrimSpace(head[:end])) == endOfData) {
+	first := sampleRecord{cells: syntax.Names}
+	known := first.known(t)
+	isRow := len(first.cells) == len(t.Columns) && (known == 0 || 2*known <= len(first.cells) && first.hasData())
+	if len(t.Columns) > 0 && (isRow || string(bytes.TrimSpace(head[:end])) == endOfData) {
 		syntax.Names, syntax.quotesGuessed, end = t.Names(), o.Quote == "", 0
 		t.Warnings.Once("header", s.File.Name+" has no header, so its cells are taken for the table's columns, in order")
 	}
