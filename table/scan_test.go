@@ -146,3 +146,24 @@ func TestASnapshotKeepsItsCommitUntilItIsClosed(t *testing.T) {
 	w.ForgetHistory()
 	w.Fails(tabletest.ErrorOf(w.Snapshot(ctx, table.AtCommit(1))), table.ErrExpired, "3")
 }
+
+func TestANullHoldsNoBytesOfAnotherRow(t *testing.T) {
+	w, ctx := tabletest.New(t, "id int64, pay int64", tabletest.KeyedBy("id")), t.Context()
+	w.Put("id,pay 1,77 2, 3,99")
+	check := func(batch arrow.RecordBatch, err error) {
+		t.Helper()
+		w.OK(err)
+		pay := batch.Column(1).Data().Buffers()
+		w.Equal(pay[0].Bytes(), make([]byte, 8))
+		w.Equal(pay[1].Bytes(), make([]byte, 8))
+	}
+	for range 2 {
+		for batch, err := range w.Scan(ctx, table.Query{Where: "pay is null"}) {
+			check(batch, err)
+		}
+		_, err := w.Get(ctx, table.Key{1})
+		w.OK(err)
+		check(w.Get(ctx, table.Key{2}))
+		w.OK(w.Compact(ctx, table.CompactOptions{}))
+	}
+}

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -50,7 +51,7 @@ type arrowOwner struct {
 
 func (o *arrowOwner) buffer(data []byte) *memory.Buffer {
 	o.buffers.Add(1)
-	return memory.NewBufferWithAllocator(data, o)
+	return memory.NewBufferWithAllocator(slices.Clip(data), o)
 }
 
 func (o *arrowOwner) Free([]byte) {
@@ -70,12 +71,24 @@ func (v *Vector) ToArrow(t arrow.DataType) arrow.Array {
 	return v.array(t, owner.buffer)
 }
 
-// View returns an array of type t that shares v's memory, and that need not be released.
-func (v *Vector) View(t arrow.DataType) arrow.Array { return v.array(t, memory.NewBufferBytes) }
+// View returns an array of type t that need not be released. It leaves v as it is, and shares its memory unless v has
+// NULLs.
+func (v *Vector) View(t arrow.DataType) arrow.Array {
+	if v.Nulls() > 0 {
+		own := New(v.Type)
+		own.AppendRange(v, 0, v.Len)
+		v = own
+	}
+	return v.ViewOwned(t)
+}
+
+// ViewOwned is View for a vector that owns its memory, and never copies that.
+func (v *Vector) ViewOwned(t arrow.DataType) arrow.Array { return v.array(t, memory.NewBufferBytes) }
 
 func (v *Vector) array(t arrow.DataType, wrap func([]byte) *memory.Buffer) arrow.Array {
 	buffers, nulls := make([]*memory.Buffer, 1, 3), v.Nulls()
 	if nulls > 0 {
+		v.scrub()
 		buffers[0] = wrap(arrow.GetBytes(v.Valid))
 	}
 	switch v.Type.Width() {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/tarnlake/tarn/internal/column"
@@ -156,4 +157,44 @@ func TestABitmapListsItsRowsAtAnyDensity(t *testing.T) {
 			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
 		}
 	}
+}
+
+func TestAnArrayHoldsNothingButItsValues(t *testing.T) {
+	forEachType(t, func(t *testing.T, r *rand.Rand, src *column.Vector) {
+		// The same rows twice: made NULL over their values, and appended as NULLs.
+		dirty, rows := column.New(src.Type), column.AppendCount(nil, 0, src.Len)
+		dirty.AppendRows(src, rows)
+		dirty.AppendRows(src, rows)
+		for i, from := 0, r.IntN(src.Len); i < src.Len; i++ {
+			if i >= from && i < from+200 || r.IntN(5) == 0 || src.IsNull(i) {
+				dirty.SetNull(i)
+				rows[i] = -1
+			}
+		}
+		dirty.Truncate(src.Len)
+		clean, valid := column.New(src.Type), column.NewBitmap(src.Len)
+		clean.AppendRows(src, rows)
+		for i, row := range rows {
+			if row >= 0 {
+				valid.Set(i)
+			}
+		}
+		clean.Valid = nil
+		want, before := clean.View(src.Type.Arrow()).Data().Buffers(), bytes.Clone(dirty.Data)
+		view := dirty.View(src.Type.Arrow())
+		if !bytes.Equal(dirty.Data, before) {
+			t.Error("View changed the vector")
+		}
+		for _, a := range []arrow.Array{view, dirty.ToArrow(src.Type.Arrow())} {
+			got := a.Data().Buffers()
+			if !bytes.Equal(got[0].Bytes(), arrow.GetBytes(valid)) {
+				t.Error("the validity has other bits than those of the rows")
+			}
+			for i := 1; i < len(got); i++ {
+				if !bytes.Equal(got[i].Bytes(), want[i].Bytes()) {
+					t.Errorf("buffer %d has bytes of values that are not in the array", i)
+				}
+			}
+		}
+	})
 }

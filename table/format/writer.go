@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/tarnlake/tarn/internal/cast"
@@ -165,6 +167,20 @@ func (parquetFile) Flush() error                  { return nil }
 type arrowStream struct {
 	*ipc.Writer
 	buffer *bufio.Writer
+}
+
+// Write first cuts each column of one of tarn's types down to its own values. Arrow's writer would also store what lies
+// in the slots of NULLs, and pad a slice with the rows that follow it.
+func (a arrowStream) Write(batch arrow.RecordBatch) error {
+	arrays := slices.Clone(batch.Columns())
+	for i, values := range arrays {
+		if t := cast.Natural(batch.Schema().Field(i)); arrow.TypeEqual(values.DataType(), t.Arrow()) {
+			arrays[i] = column.Borrow(values, t).View(values.DataType())
+		}
+	}
+	cut := array.NewRecordBatch(batch.Schema(), arrays, batch.NumRows())
+	defer cut.Release()
+	return a.Writer.Write(cut)
 }
 
 func (a arrowStream) Flush() error { return a.buffer.Flush() }

@@ -89,6 +89,31 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 	}
 }
 
+func TestASliceIsWrittenWithNoByteOfItsNeighbours(t *testing.T) {
+	s := must(table.ParseSchema(everyType))
+	for seed := range uint64(40) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		whole, from := randomBatch(r, s, 300), r.IntN(2)*r.IntN(100)
+		alone := column.Batch{Rows: 1 + r.IntN(1+r.IntN(150))}
+		for i, f := range s.Fields() {
+			v := column.New(cast.Natural(f))
+			v.AppendRange(column.Borrow(whole.Column(i), v.Type), from, from+alone.Rows)
+			alone.Columns = append(alone.Columns, v)
+		}
+		batches := []arrow.RecordBatch{whole.NewSlice(int64(from), int64(from+alone.Rows)), alone.ToArrow(s)}
+		for _, f := range []format.Format{format.Arrow, format.Parquet} {
+			var out [2]bytes.Buffer
+			for i, batch := range batches {
+				w := must(format.NewWriter(&out[i], s, format.WriterOptions{Format: f}))
+				must(0, errors.Join(w.Write(batch), w.Close()))
+			}
+			if !bytes.Equal(out[0].Bytes(), out[1].Bytes()) {
+				t.Fatalf("seed %d, %s: a slice is not written as a copy of its rows is", seed, f)
+			}
+		}
+	}
+}
+
 func TestTextAsItIsWritten(t *testing.T) {
 	const columns, input = "n int64, x float64, s string", "n,x,s\n-1,0.5,=1+1\n9007199254740993,,\"\"\n,1,\"00501\"\n2,NaN,\"a,\x1b[2J\"\n"
 	for f, want := range map[format.Format]string{
