@@ -106,8 +106,12 @@ func (w *Writer) setColumns() error {
 func (w *Writer) startParquet() {
 	var visible []parquet.Column
 	for i := range w.columns {
-		if !change.Hidden(w.columns[i].ID) {
-			visible = append(visible, w.columns[i].Column)
+		c := w.columns[i].Column
+		if c.Type.Kind == schema.JSON {
+			c.Type.Kind = schema.String // as it is published: Iceberg's Java reader cannot filter a string that is annotated JSON
+		}
+		if !change.Hidden(c.ID) {
+			visible = append(visible, c)
 		}
 	}
 	var sortedBy []int

@@ -1,10 +1,14 @@
 package parquet
 
 import (
+	"bufio"
 	"encoding/binary"
 	"errors"
+	"io"
 	"math"
+	"slices"
 
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -109,6 +113,23 @@ func (f *Footer) Finish(offset int64) (index, end []byte, err error) {
 	_, size := f.marshal(&end, &m)
 	end = append(binary.LittleEndian.AppendUint32(end, uint32(size)), Magic...)
 	return append(f.columnIndexes, f.offsetIndexes...), end, f.err
+}
+
+// AnnotatesJSON reports whether a file of the given size, which a Footer ended, has a column that is annotated JSON.
+// It reads only the schema, which comes first in the footer.
+func AnnotatesJSON(file io.ReaderAt, size int64) (bool, error) {
+	var tail [8]byte
+	if _, err := io.ReadFull(io.NewSectionReader(file, size-8, 8), tail[:]); err != nil {
+		return false, err
+	}
+	length := int64(binary.LittleEndian.Uint32(tail[:]))
+	r := new(thrift.CompactProtocol).NewReader(bufio.NewReader(io.NewSectionReader(file, size-8-length, length)))
+	if _, err := io.CopyN(io.Discard, r.Reader(), 3); err != nil { // the version, and the header of the schema's field
+		return false, err
+	}
+	var elements []format.SchemaElement
+	err := thrift.NewDecoder(r).Decode(&elements)
+	return slices.ContainsFunc(elements, func(e format.SchemaElement) bool { return e.ConvertedType == thrift.New(deprecated.Json) }), err
 }
 
 // Magic starts and ends a Parquet file.

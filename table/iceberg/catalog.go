@@ -75,7 +75,7 @@ func (c catalog) handler(answer endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, err := engine.Call(r.Context(), c.eng, func(ctx context.Context) (object, error) {
 			if name := r.PathValue("namespace"); name != "" && name != Namespace {
-				return nil, noSuchNamespace(name)
+				return nil, notInNamespace(r, name)
 			}
 			return answer(ctx, r)
 		})

@@ -40,6 +40,19 @@ func noSuchNamespace(name string) *restError {
 	return restErrorf(http.StatusNotFound, "NoSuchNamespaceException", "there is no namespace %q; every table is in %q", name, Namespace)
 }
 
+// notInNamespace answers a request within an unknown namespace. Iceberg's Java client asks for the metadata table
+// tarn.t.files as the table "files" of the namespace "tarn.t", and goes on to load t only if it is told that there is
+// no such table.
+func notInNamespace(r *http.Request, name string) *restError {
+	e := noSuchNamespace(name)
+	if r.PathValue("table") != "" {
+		e.Type = "NoSuchTableException"
+	} else if r.PathValue("view") != "" {
+		e.Type = "NoSuchViewException"
+	}
+	return e
+}
+
 // writeEndpoints are the protocol's endpoints that change namespaces and tables. All are refused.
 var writeEndpoints = []string{
 	"POST /v1/{prefix}/namespaces",

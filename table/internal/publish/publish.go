@@ -107,7 +107,11 @@ func (p *publisher) publish(ctx context.Context, threads int, pathGiven bool) (b
 	}
 	s := p.state
 	groups, current := compareWithPublished(t, s.FileGroups)
-	if current && s.published() && s.newest().Commit == t.Commit {
+	forgot, err := p.forgetAnnotatedJSON(groups)
+	if err != nil {
+		return false, err
+	}
+	if current && !forgot && s.published() && s.newest().Commit == t.Commit {
 		if v := s.version(); pathGiven && !v.PathGiven {
 			v.PathGiven = true
 			return false, p.storeState(ctx)

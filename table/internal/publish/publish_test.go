@@ -1,6 +1,7 @@
 package publish_test
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/parquet-go/parquet-go"
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/iceberg"
@@ -212,13 +215,47 @@ func TestPublishersWritersAndMaintenanceRunSideBySide(t *testing.T) {
 func TestColumnsThatIcebergCannotNameAreRefused(t *testing.T) {
 	t.Parallel()
 	lake := quietLake(t)
-	for _, name := range []string{"_pos", "ID"} {
+	for _, name := range []string{"_pos", "_row_id", "_last_updated_sequence_number", "ID"} {
 		s := create(t, lake, name, `id int64, "`+name+`" int64`, byID)
 		if _, err := iceberg.Publish(t.Context(), s.Table); !errors.Is(err, table.ErrInvalid) || !strings.Contains(err.Error(), `"`+name+`"`) {
 			t.Errorf("column %s gave %v", name, err)
 		}
 		s.alter(table.RenameColumn(name, "fine"))
 		s.publish()
+	}
+}
+
+// Iceberg's Java reader cannot filter a string that a file annotates JSON. The lake is one that the first release wrote
+// and published, with such files.
+func TestJSONIsPublishedAsAString(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	ok(t, os.CopyFS(dir, os.DirFS("../../../cmd/tarn/testdata/format1/closed")))
+	lake := openLake(t, dir, engine.Options{NoMaintenance: true})
+	released, err := lake.Table(t.Context(), "types")
+	ok(t, err)
+	fresh := create(t, lake, "fresh", "id int64, doc json", byID)
+	fresh.write("id,doc", "1,[1]")
+	fresh.compact()
+	fresh.write("id,doc", "2,[2]")
+	for _, s := range []subject{{released, t}, fresh} {
+		checked := 0
+		for _, e := range hinted(t, s.publish().Metadata).entries(t, 0) {
+			f, err := parquet.OpenFile(bytes.NewReader(content(t, e.File.Path)), int64(e.File.Size))
+			ok(t, err)
+			if doc := f.Root().Column("doc"); doc != nil {
+				checked++
+				if got := doc.Type().String(); got != "STRING" {
+					t.Errorf("%s annotates its json as %s", e.File.Path, got)
+				}
+			}
+		}
+		if again := s.publish().Added; checked == 0 || again {
+			t.Errorf("%s has %d files with json, and publishing it again added a snapshot: %v", s.Name(), checked, again)
+		}
+	}
+	if files, _ := filepath.Glob(filepath.Dir(fresh.publish().Metadata) + "/../*.parquet"); len(files) != 2 {
+		t.Errorf("a new base file needs no substitute, but the table has %v", files)
 	}
 }
 

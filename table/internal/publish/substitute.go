@@ -2,9 +2,12 @@ package publish
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/parquet"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/mor"
 )
@@ -22,7 +25,43 @@ func (w *snapshotWriter) misread(ref manifest.File) (bool, error) {
 	for _, c := range f.Columns() {
 		stored = append(stored, schema.Column{ID: c.ID, Name: c.Name, Type: c.Type})
 	}
-	return w.schema.Misreads(stored), nil
+	if w.schema.Misreads(stored) {
+		return true, nil
+	}
+	return w.annotatesJSON(ref)
+}
+
+// annotatesJSON reports whether a data file annotates a json column JSON, as those of the first release do. Iceberg's
+// Java reader takes the bounds of such a column for bytes, and throws when it compares them with a filter's string.
+func (p *publisher) annotatesJSON(ref manifest.File) (bool, error) {
+	if !slices.ContainsFunc(p.pin.Table.Schema().Columns, func(c schema.Column) bool { return c.Type.Kind == schema.JSON }) {
+		return false, nil
+	}
+	path := p.eng.Store.Path(p.pin.Table.ID, ref)
+	f, err := p.eng.FS.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer f.Close()
+	annotates, err := parquet.AnnotatesJSON(f, ref.Size)
+	if err != nil {
+		return false, fmt.Errorf("reading the footer of %s: %w", path, err)
+	}
+	return annotates, nil
+}
+
+// forgetAnnotatedJSON takes the increments from each file group that was published with such a file, so that it is
+// published anew. It reports whether there was one.
+func (p *publisher) forgetAnnotatedJSON(groups []groupToPublish) (forgot bool, _ error) {
+	for i := range groups {
+		found, err := anyDataFile(groups[i].increments, p.annotatesJSON)
+		if err != nil {
+			return false, err
+		} else if found {
+			groups[i].increments, forgot = nil, true
+		}
+	}
+	return forgot, nil
 }
 
 // anyMisread reports whether, after a schema change, readers would go wrong on a data file of some increments.
@@ -30,12 +69,16 @@ func (w *snapshotWriter) anyMisread(increments []increment) (bool, error) {
 	if len(increments) == 0 || w.state.newest().Schema == w.schema.ID {
 		return false, nil
 	}
+	return anyDataFile(increments, w.misread)
+}
+
+func anyDataFile(increments []increment, test func(manifest.File) (bool, error)) (bool, error) {
 	for _, f := range filesOf([]fileGroup{{Increments: increments}}) {
 		if f.Content == positionDeletes {
 			continue
 		}
-		if misread, err := w.misread(f.Ref); misread || err != nil {
-			return misread, err
+		if found, err := test(f.Ref); found || err != nil {
+			return found, err
 		}
 	}
 	return false, nil

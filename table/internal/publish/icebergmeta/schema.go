@@ -22,7 +22,7 @@ const (
 )
 
 // metadataColumns are the names under which Iceberg's readers offer columns of their own.
-var metadataColumns = []string{"_file", "_pos", "_deleted", "_spec_id", "_partition"}
+var metadataColumns = []string{"_file", "_pos", "_deleted", "_spec_id", "_partition", "_row_id", "_last_updated_sequence_number"}
 
 // Check refuses a schema that Iceberg's readers cannot take, and names the column at fault.
 func Check(s *schema.Schema) error {
