@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 )
 
@@ -12,10 +13,13 @@ import (
 // of its own, with the history, tags, streams, consumers and views; only Iceberg tables must be published again.
 // It is durable when Backup returns, and one that fails or is cut off cannot be opened.
 //
-// A folder that is not empty is ErrExists. Checksums are checked on the way, and damage is ErrCorrupt.
+// A folder that is not empty is ErrExists, and a URL is ErrInvalid. Checksums are checked on the way, and damage is ErrCorrupt.
 func (l *Lake) Backup(ctx context.Context, dir string) error {
 	if dir == "" {
 		return fault.Invalidf("the backup's folder is not named")
+	}
+	if err := disk.RefuseURL("the backup", dir); err != nil {
+		return err
 	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {

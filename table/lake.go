@@ -31,7 +31,8 @@ type Lake handle.Lake
 
 func (l *Lake) eng() *engine.Engine { return (*handle.Lake)(l).Engine() }
 
-// Open opens the lake in dir, making it if there is none, and maintains it in the background until Close.
+// Open opens the lake in dir, making it if there is none, and maintains it in the background until Close. A URL is
+// ErrInvalid.
 func Open(dir string, o Options) (*Lake, error) {
 	lake, err := handle.Open(dir, engine.Options{
 		Memory: o.Memory, Logger: o.Logger, ReadOnly: o.ReadOnly, NoMaintenance: o.NoMaintenance, MustExist: o.MustExist,

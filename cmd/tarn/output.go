@@ -10,6 +10,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -62,11 +63,16 @@ func (o *output) printBatch(batch arrow.RecordBatch) error {
 	return o.print(batch.Schema(), func(yield func(arrow.RecordBatch, error) bool) { yield(batch, nil) })
 }
 
+// urlStart matches the paths that the library refuses for a lake.
+var urlStart = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.:-]*:/+`)
+
 // withDestination calls write with the destination. A file is replaced only if write succeeds.
 func (o *output) withDestination(write func(io.Writer) error) error {
-	switch {
+	switch start := urlStart.FindString(o.path); {
 	case o.toStdout():
 		return write(o.app.stdout)
+	case start != "":
+		return fmt.Errorf("--output is a URL (%s…), and must be a local path; for a local one that is really named so, put ./ before it", start)
 	case o.inPlace:
 		return writeInPlace(o.path, write)
 	}

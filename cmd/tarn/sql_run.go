@@ -105,6 +105,7 @@ func (s *sqlSession) run(ctx context.Context, script string) error {
 		}
 		if result.Table != "" {
 			s.say("%s %s: %s", result.Statement, result.Table, outcomeOf(result))
+			s.warnOfDroppedTags(result.Table, result.DroppedTags)
 			if t, err := s.lake.Table(ctx, result.Table); err == nil { // it may have been dropped
 				s.maintain(ctx, t)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +65,25 @@ func (a *app) dropCommand() *cobra.Command {
 		Long:       "Remove a table or view with its history, streams, consumers and tags. This cannot be undone.",
 		Example:    "  tarn drop videos",
 		RunE: a.onLake(writing, func(ctx context.Context, lake *table.Lake, args []string) error {
-			return a.sayOnSuccess(lake.Drop(ctx, args[0]), "dropped %s", args[0])
+			var tags []table.Tag
+			if t, err := lake.Table(ctx, args[0]); err == nil {
+				tags, _ = t.Tags(ctx) // a table that cannot be read can still be dropped
+			}
+			if err := lake.Drop(ctx, args[0]); err != nil {
+				return err
+			}
+			a.say("dropped %s", args[0])
+			a.warnOfDroppedTags(args[0], tags)
+			return nil
 		}),
+	}
+}
+
+// warnOfDroppedTags is for someone who took a tag for a backup.
+func (a *app) warnOfDroppedTags(name string, tags []table.Tag) {
+	if len(tags) > 0 {
+		names := mapSlice(tags, func(t table.Tag) string { return fmt.Sprintf("%q (commit %d)", t.Name, t.Commit) })
+		a.say("tarn: warning: dropping %s also removed its %s for good: %s; only a backup still has those rows",
+			name, count(len(tags), "tag"), strings.Join(names, ", "))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format/internal/cdc"
@@ -45,6 +46,9 @@ func Open(paths []string, o Options) (*Input, error) {
 	for _, path := range paths {
 		switch {
 		case path != "-":
+			if err := disk.RefuseURL("the input", path); err != nil {
+				return nil, err
+			}
 			files, err := source.List(path)
 			if err != nil {
 				return nil, err

@@ -90,7 +90,11 @@ func (r *run) drop(s *syntax.Drop, result *Result) error {
 		}
 	}
 	if err == nil {
-		result.Table, err = t.Name(), r.lake.Drop(r.ctx, t.Name())
+		tags, _ := t.Tags(r.ctx) // a table that cannot be read can still be dropped
+		result.Table = t.Name()
+		if err = r.lake.Drop(r.ctx, t.Name()); err == nil {
+			result.DroppedTags = tags
+		}
 	}
 	return result.skipIfMissing(s.Table, s.IfExists, err)
 }

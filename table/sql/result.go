@@ -22,6 +22,8 @@ type Result struct {
 	// nothing to do, as for an UPDATE of no rows or a DROP TABLE IF EXISTS of no table.
 	Table  string
 	Commit table.Commit
+	// DroppedTags are the tags that a DROP removed with its table.
+	DroppedTags []table.Tag
 
 	run    *run
 	rows   *duck.Rows

@@ -66,6 +66,9 @@ func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, 
 	if dir == "" {
 		return nil, fault.Invalidf("the lake's folder is not named; use \".\" for the current one")
 	}
+	if err := disk.RefuseURL("the lake", dir); err != nil {
+		return nil, err
+	}
 	dir, err := filepath.Abs(dir) // the program may change its directory later
 	if err != nil {
 		return nil, err
