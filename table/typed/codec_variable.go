@@ -3,7 +3,6 @@ package typed
 import (
 	"bytes"
 	"encoding"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -115,9 +114,47 @@ func textCodec(t reflect.Type) codec {
 }
 
 func jsonCodec(t reflect.Type) codec {
+	var has jsonParts
+	has.add(t, map[reflect.Type]bool{})
 	return variableCodec(schema.JSON,
-		func(p unsafe.Pointer) ([]byte, error) { return json.Marshal(reflect.NewAt(t, p).Interface()) },
+		func(p unsafe.Pointer) ([]byte, error) { return marshal(reflect.NewAt(t, p), has.skipped || has.anys) },
 		func(p unsafe.Pointer, value []byte) error {
-			return json.Unmarshal(value, reflect.NewAt(t, p).Interface())
+			return unmarshal(value, reflect.NewAt(t, p), has.skipped || has.anys && mayRound(value))
 		})
+}
+
+// jsonParts is what a type has, at any depth, that needs more than encoding/json does.
+type jsonParts struct {
+	anys    bool // an interface
+	skipped bool // a field tagged tarn:"-"
+}
+
+func (has *jsonParts) add(t reflect.Type, seen map[reflect.Type]bool) {
+	if seen[t] {
+		return
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Interface:
+		has.anys = true
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		has.add(t.Elem(), seen)
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if f.Tag.Get("tarn") == "-" {
+				has.skipped = true
+			} else if inJSON(f) {
+				has.add(f.Type, seen)
+			}
+		}
+	}
+}
+
+// inJSON reports whether encoding/json looks at a field.
+func inJSON(f reflect.StructField) bool {
+	return (f.IsExported() || embedsStruct(f)) && f.Tag.Get("json") != "-"
+}
+
+func embedsStruct(f reflect.StructField) bool {
+	return f.Anonymous && (f.Type.Kind() == reflect.Struct || f.Type.Kind() == reflect.Pointer && f.Type.Elem().Kind() == reflect.Struct)
 }
