@@ -7,8 +7,9 @@ import (
 )
 
 type sqlFlags struct {
-	output *output
-	stats  bool
+	output    *output
+	stats     bool
+	fromStdin bool // no QUERY is given
 }
 
 func (a *app) sqlCommand() *cobra.Command {

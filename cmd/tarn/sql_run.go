@@ -26,6 +26,7 @@ type sqlSession struct {
 }
 
 func (a *app) sql(ctx context.Context, args []string, f sqlFlags) error {
+	f.fromStdin = len(args) == 0 || args[0] == "-"
 	if len(args) == 0 && isTerminal(a.stdin) && f.output.toTerminal() {
 		return a.withSQL(creating, f, func(s *sqlSession) error { return s.prompt(ctx) })
 	}
@@ -83,7 +84,7 @@ func awaitInput(ctx context.Context, read func() (string, error)) (string, error
 
 func (a *app) withSQL(how access, f sqlFlags, work func(*sqlSession) error) error {
 	return a.withLake(how, func(lake *table.Lake) error {
-		db, err := sql.Open(lake, sql.Options{Memory: (a.memory + 1) / 2})
+		db, err := sql.Open(lake, sql.Options{Memory: (a.memory + 1) / 2, NoStdin: f.fromStdin})
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"iter"
 	"runtime"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -32,12 +33,16 @@ type Options struct {
 	Threads int
 	// NoFiles keeps statements from reading and writing files, as read_csv and COPY do.
 	NoFiles bool
+	// NoStdin keeps them from reading /dev/stdin, for a program that reads the SQL itself from there.
+	NoStdin bool
 }
 
 // DB runs statements on one lake.
 type DB struct {
-	lake *table.Lake
-	duck *duck.Database
+	lake      *table.Lake
+	duck      *duck.Database
+	options   Options
+	pipesRead sync.Map // has the pipeID of each pipe that a script has read
 }
 
 // Open starts DuckDB for a lake, which stays the caller's to close. The caller must close the DB.
@@ -51,7 +56,7 @@ func Open(lake *table.Lake, o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{lake, d}, nil
+	return &DB{lake: lake, duck: d, options: o}, nil
 }
 
 // Close interrupts the queries in progress. They, and all later statements, give [table.ErrClosed]. It is safe to
@@ -118,30 +123,39 @@ func (db *DB) Exec(ctx context.Context, script string, params ...any) (commit ta
 // If tarn refuses any statement by its outline, none is run. Otherwise the first error ends the script, and what the
 // statements before it committed stays.
 func (db *DB) Run(ctx context.Context, script string, params ...any) iter.Seq2[*Result, error] {
-	s, err := parse(script, params)
-	if err != nil {
-		return func(yield func(*Result, error) bool) { yield(nil, err) }
+	return func(yield func(*Result, error) bool) {
+		if s, err := parse(script, params); err != nil { // each time, since running a script changes it
+			yield(nil, err)
+		} else {
+			db.run(ctx, s)(yield)
+		}
 	}
-	return db.run(ctx, s)
 }
 
 func (db *DB) run(ctx context.Context, s *script) iter.Seq2[*Result, error] {
 	return func(yield func(*Result, error) bool) {
+		pipes := &pipeCopies{db: db}
+		defer pipes.remove()
 		for i := range s.Statements {
-			if !db.runOne(ctx, s, i, yield) {
+			if !db.runOne(ctx, s, i, pipes, yield) {
 				return
 			}
 		}
 	}
 }
 
-func (db *DB) runOne(ctx context.Context, s *script, i int, yield func(*Result, error) bool) (more bool) {
+func (db *DB) runOne(ctx context.Context, s *script, i int, pipes *pipeCopies, yield func(*Result, error) bool) (more bool) {
 	result := &Result{Statement: s.Statements[i].Verb, locate: func(err error) error { return s.locate(i, err) }}
 	r, err := db.newRun(ctx, s.Statements[i], s.params)
 	if err == nil {
 		defer r.close()
 		defer result.close()
 		result.run = r
+		if !db.options.NoFiles {
+			err = r.replacePipes(r.statement.Text, pipes)
+		}
+	}
+	if err == nil {
 		err = r.execute(result)
 	}
 	if err != nil {

@@ -75,12 +75,17 @@ func (r *run) partitions(q selection, spec table.Spec, all columns) (where strin
 		return "", nil, err
 	}
 	r.analyse(q.String())
+	if _, err := r.describeQuery(nil, q.String()); err != nil { // what is no condition to a SELECT is none here
+		return "", nil, err
+	}
 	if f := r.analysis.Filter(q.table, all); f.Exact {
 		return f.Where, f.Params, nil
 	}
 	r.analyse("")
-	rows, err := r.conn.Query(fmt.Sprintf("%sSELECT %s, bool_and(%s IS TRUE) FROM %s GROUP BY ALL HAVING bool_or(%[3]s IS TRUE)",
-		withClause(q.With), strings.Join(q.items, ", "), q.condition(), q.from()))
+	// CASE works out the condition as WHERE does: once for each row, and a part of it only for the rows that the others let by.
+	rows, err := r.conn.Query(fmt.Sprintf("%sSELECT * EXCLUDE (chosen), bool_and(chosen) "+
+		"FROM (SELECT CASE WHEN %s THEN true ELSE false END, %s FROM %s) c(chosen) GROUP BY ALL HAVING bool_or(chosen)",
+		withClause(q.With), q.condition(), strings.Join(q.items, ", "), q.from()))
 	if err != nil {
 		return "", nil, err
 	}

@@ -65,6 +65,8 @@ func (f fixture) read(query string, params ...any) (lines []string, stats table.
 	for result, err := range f.db.Run(f.Context(), query, params...) {
 		if err != nil {
 			return nil, stats, err
+		} else if result.Schema == nil {
+			continue
 		}
 		w, err := format.NewWriter(&out, result.Schema, format.WriterOptions{})
 		f.must(err)

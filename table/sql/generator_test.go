@@ -18,11 +18,22 @@ type sample struct {
 	params        []any
 }
 
+// casts returns types that the column's values are compared with.
+func (c sample) casts() []string {
+	switch c.sqlType {
+	case "date", "timestamp", "timestamptz":
+		return list("date|timestamp|timestamptz|timestamp with time zone|timestamp_s|varchar")
+	case "varchar", "blob", "json":
+		return list("varchar|blob")
+	}
+	return list("integer|integer|bigint|tinyint|uinteger|decimal(3,1)|float|varchar")
+}
+
 func list(text string) []string { return strings.Split(text, "|") }
 
 var (
 	integers     = list("0|1|-1|2|7|2147483647|-2147483648|16777217")
-	nearIntegers = list("1.5|-0.5|1.0|'1'|'1.4'|' 2'|'+2'|1e0|2147483648|16777216::float|1.4::bigint|7::int|true|99999999999999999999")
+	nearIntegers = list("1.5|-0.5|1.0|'1'|'1.4'|' 2'|'+2'|1e0|2147483648|3000000000|-3000000000|'3000000000'|16777216::float|1.4::bigint|7::int|true|99999999999999999999")
 	floats       = list("0|'-0.0'|0.1|1.5|-1.5|16777216|'nan'|'inf'|'-inf'|1e-40|3e38")
 	nearFloats   = list("0.1::double|0.10000000149|16777217|16777217e0|1.50000001|'nan'::double|1e300|1e-45|-0.0|0.1::float")
 	decimals     = list("0|1.5|-1.5|9.9|-9.9|2")
@@ -60,6 +71,7 @@ var keySample = sample{"id", "integer", list("1|2|3|50|51|100"), nearIntegers, n
 type generator struct {
 	*rand.Rand
 	params *[]any
+	only   *sample // if set, the one column that conditions name
 }
 
 func pick[T any](g generator, from ...T) T { return from[g.IntN(len(from))] }
@@ -79,7 +91,9 @@ func (g generator) insert(table string, rows int, columns []sample) string {
 }
 
 func (g generator) column() sample {
-	if g.IntN(8) == 0 {
+	if g.only != nil {
+		return *g.only
+	} else if g.IntN(8) == 0 {
 		return keySample
 	}
 	return pick(g, everyType...)
@@ -92,7 +106,9 @@ func (g generator) constant(c sample) string {
 	case n < 4:
 		*g.params = append(*g.params, pick(g, c.params...))
 		return fmt.Sprintf("$%d", len(*g.params))
-	case n < 10:
+	case n < 7:
+		return fmt.Sprintf("%s(%s as %s)", pick(g, "cast", "try_cast", "try_cast"), g.constant(c), pick(g, append(slices.Clone(c.casts()), c.sqlType)...))
+	case n < 12:
 		return "(" + pick(g, c.near...) + ")"
 	}
 	return "(" + pick(g, c.values...) + ")"
@@ -113,6 +129,9 @@ func (g generator) condition(depth int, prefixes ...string) string {
 	case 4:
 		return fmt.Sprintf("%s %sbetween %s and %s", name, not, g.constant(c), g.constant(c))
 	case 5:
+		if g.only != nil {
+			return fmt.Sprintf("try_cast(%s as %s) %s %s", name, pick(g, c.casts()...), op, g.constant(c))
+		}
 		return pick(g, not+pick(g, prefixes...)+"flag", pick(g, prefixes...)+"s "+not+"like "+pick(g, "'a%'", "'_'", "'a_'", "'%e%'", `'a\%'`, `'a\b'`))
 	case 6:
 		return fmt.Sprintf("%s(%s %s %s)", not, g.constant(c), op, name)

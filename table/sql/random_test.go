@@ -145,6 +145,46 @@ func TestRandomQueriesGiveWhatDuckDBGivesOnAnExport(t *testing.T) {
 	}
 }
 
+// The table has a partition for each value of a type. The SELECT runs on an export, so that no filter of tarn's decides it.
+func TestRandomDeletesOfPartitionsRemoveWhatASelectGives(t *testing.T) {
+	g := generator{Rand: rand.New(rand.NewPCG(*seed, 2))}
+	var compared, partial int
+	for _, c := range everyType {
+		if c.sqlType == "json" {
+			continue // it cannot partition
+		}
+		f := newFixture(t, fmt.Sprintf("create table t (id int, %s %s) partition by (%[1]s)", c.name, c.sqlType))
+		full := table.AtCommit(f.exec(g.insert("t", 60, []sample{c})).Number)
+		peer := f.export("t")
+		for range *queries / 16 {
+			g.params, g.only = new([]any), &c
+			where := g.condition(g.IntN(2), "", "t.")
+			const rows = "select t::varchar from t"
+			want, selectErr := peerRows(peer, rows+" except all "+rows+" where "+where, *g.params)
+			commit, err := f.db.Exec(t.Context(), "delete from t where "+where, *g.params...)
+			if err != nil && (selectErr != nil || strings.Contains(err.Error(), "Conversion Error")) {
+				continue // as above
+			}
+			got, _, readErr := f.ownRows(rows, nil)
+			f.must(readErr)
+			if err != nil || selectErr != nil && len(got) < 60 || selectErr == nil && !slices.Equal(got, want) {
+				t.Errorf("delete where %s %v leaves %d rows (%v), and the SELECT %d (%v)", where, *g.params, len(got), err, len(want), selectErr)
+			}
+			if compared++; len(got) > 0 && len(got) < 60 {
+				partial++
+			}
+			if !commit.Skipped && err == nil {
+				_, err = f.table("t").Restore(t.Context(), full)
+				f.must(err)
+			}
+		}
+	}
+	t.Logf("compared %d deletes; %d left some of the rows", compared, partial)
+	if partial < *queries/4 {
+		t.Error("too few of the deletes test anything")
+	}
+}
+
 // The rows fill several of DuckDB's vectors, and several batches of a result.
 func TestEveryTypeComesBackAsItIsStored(t *testing.T) {
 	f := randomTables(t, generator{Rand: rand.New(rand.NewPCG(*seed, 1))})

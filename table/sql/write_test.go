@@ -140,11 +140,29 @@ func TestDeleteDropsWholePartitions(t *testing.T) {
 	if !f.exec("delete from log where year(day) = 1999").Skipped {
 		t.Error("a delete of no partition made a commit")
 	}
+	f.exec("delete from log where host <> '' and host::int > 0") // the cast meets no row
+	f.refuses("delete from log where day in ['2024-03-03']", "Binder Error")
 	f.refuses("delete from log where n = -1", "has no key")
 	f.refuses("delete from log where day > '2024-01-01' and random() < 0.5", "has no key")
 	f.refuses("update log set n = 1", "has no key")
 	f.exec("delete from log")
 	f.gives("from log", "")
+}
+
+func TestAConstantOutOfRangeDeletesNoPartition(t *testing.T) {
+	f := newFixture(t, "create table t (chosen int, k int) partition by (chosen); insert into t values (1, 1), (2, 2)")
+	f.exec("delete from t where chosen < try_cast(3000000000 as integer); delete from t where chosen < try_cast(? as int)", 3000000000)
+	f.refuses("delete from t where chosen < 3000000000::integer", "Conversion Error")
+	f.refuses("delete from t where chosen < '3000000000'", "Conversion Error")
+	f.exec("delete from t where chosen + 1 = 3")
+	f.gives("from t", "1,1")
+}
+
+func TestNaNAndInfinityWithinJSONAreStrings(t *testing.T) {
+	f := newFixture(t, `create table t (id int, doc json);
+		insert into t values (1, [1.5]), (2, {a: ['nan'::double, 'inf', '-inf', null], s: 'NaN" inf'}), (3, null), (4, '[-nan, INF]')`)
+	f.gives("select doc::varchar = ['[1.5]', ?, null, ?][id] from t order by id", "true true  true", `{"a":["NaN","Inf","-Inf",null],"s":"NaN\" inf"}`, `["NaN","Inf"]`)
+	f.gives("select map {1: '-inf'::float}, to_json('nan'::double)", `"{""1"":""-Inf""}","""NaN"""`)
 }
 
 func TestAggregateColumnsFoldInserts(t *testing.T) {

@@ -109,6 +109,8 @@ func readNanoseconds(dst *column.Vector, src api.Vector, n int) error {
 	return nil
 }
 
+var errTooLarge = errors.New("a batch of its values holds over 2 GiB")
+
 func readBytes(dst *column.Vector, src api.Vector, n int) error {
 	values, valid, size := vectorData[duckString](src, n), validity(src, n), 0
 	for i := range values {
@@ -118,7 +120,7 @@ func readBytes(dst *column.Vector, src api.Vector, n int) error {
 	}
 	at := len(dst.Data)
 	if at+size > math.MaxInt32 {
-		return errors.New("a batch of its values holds over 2 GiB")
+		return errTooLarge
 	}
 	first := dst.Extend(n, size)
 	for i := range values {

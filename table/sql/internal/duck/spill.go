@@ -11,7 +11,10 @@ import (
 	"syscall"
 )
 
-const spillPrefix = "tarn-sql-"
+const (
+	spillPrefix = "tarn-sql-"
+	filePrefix  = "duckdb_temp_" // of all that belongs in such a folder
+)
 
 // spill is a private folder, in the temporary one, for what outgrows DuckDB's memory. It is locked while it is in
 // use, and only the holder of the lock removes it. So one that can be locked was left by a process that was killed.
@@ -38,6 +41,9 @@ func newSpill() spill {
 		}
 	}
 }
+
+// TempDir makes a private folder that goes when the database does, even if the process is killed.
+func (db *Database) TempDir() (string, error) { return os.MkdirTemp(db.spill.path, filePrefix) }
 
 func lockSpill(path string) (spill, error) {
 	lock, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
@@ -80,8 +86,8 @@ func (s spill) remove() error {
 	}
 	entries, _ := os.ReadDir(s.path)
 	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), "duckdb_temp_") {
-			_ = os.Remove(filepath.Join(s.path, e.Name())) // a failure shows below
+		if strings.HasPrefix(e.Name(), filePrefix) {
+			_ = os.RemoveAll(filepath.Join(s.path, e.Name())) // a failure shows below
 		}
 	}
 	if err := os.Remove(s.path); !errors.Is(err, fs.ErrNotExist) {

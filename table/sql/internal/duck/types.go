@@ -72,7 +72,7 @@ func resultColumnOf(t api.LogicalType) resultColumn {
 		return decimalColumn(t)
 	case api.TypeVarchar:
 		if api.LogicalTypeGetAlias(t) == "JSON" {
-			return of(schema.JSON, readBytes)
+			return of(schema.JSON, readJSON)
 		}
 		return of(schema.String, readBytes)
 	case api.TypeBlob:

@@ -62,10 +62,17 @@ func literal(n node) any {
 	return nil
 }
 
+// fitsInteger reports whether a constant is in the range of an INTEGER. A cast of one that is not fails, or gives NULL.
+func fitsInteger(constant any) bool {
+	n, ok := constant.(int64)
+	return ok && n == int64(int32(n))
+}
+
+// cast returns what both CAST and TRY_CAST make of a constant, if that is certain.
 func cast(value any, to string) any {
 	text, isText := value.(string)
 	switch {
-	case to == "bigint" || to == "integer":
+	case to == "bigint", to == "integer" && fitsInteger(value):
 		return ifType[int64](value)
 	case !isText:
 		return nil
@@ -117,7 +124,7 @@ func exactParameter(t schema.Type, constant any) any {
 	case schema.Bool:
 		return ifType[bool](constant)
 	case schema.Int32, schema.Int64:
-		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		if n, err := strconv.ParseInt(text, 10, 8*t.Width()); err == nil {
 			return n
 		}
 		if d, ok := constant.(decimal); ok {

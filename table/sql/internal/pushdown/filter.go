@@ -202,6 +202,10 @@ func (t translator) function(n node, negated bool) Filter {
 		return Filter{}
 	}
 	if list, ok := t.constant(arguments[0]).([]any); ok && name == "contains" && !negated { // as DuckDB reads x IN ?
+		// A string in a list is cast to the type of the other items, and not to the column's.
+		if c, _ := t.column(arguments[1]); c.Type.Kind != schema.String && slices.ContainsFunc(list, func(item any) bool { return ifType[string](item) != nil }) {
+			return Filter{}
+		}
 		return t.in(arguments[1], list, false)
 	}
 	c, ok := t.column(arguments[0])
