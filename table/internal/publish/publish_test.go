@@ -254,9 +254,17 @@ func TestJSONIsPublishedAsAString(t *testing.T) {
 			t.Errorf("%s has %d files with json, and publishing it again added a snapshot: %v", s.Name(), checked, again)
 		}
 	}
-	if files, _ := filepath.Glob(filepath.Dir(fresh.publish().Metadata) + "/../*.parquet"); len(files) != 2 {
-		t.Errorf("a new base file needs no substitute, but the table has %v", files)
+	files, _ := filepath.Glob(filepath.Dir(fresh.publish().Metadata) + "/../*.parquet")
+	if len(files) != 2 {
+		t.Fatalf("a new base file needs no substitute, but the table has %v", files)
 	}
+	// A file that is published already is replaced too, with no new commit. In Thrift, 0 is UTF8 and 0x26 is JSON.
+	ok(t, os.WriteFile(files[0], bytes.Replace(content(t, files[0]), []byte("doc\x25\x00"), []byte("doc\x25\x26"), 1), 0o600))
+	m := hinted(t, fresh.publish().Metadata)
+	if slices.ContainsFunc(m.entries(t, 0), func(e entry) bool { return filepath.Base(e.File.Path) == filepath.Base(files[0]) }) {
+		t.Errorf("%s is still published", files[0])
+	}
+	same(t, "its rows", m.rows(t, 0), fresh.rows(""))
 }
 
 func TestACopiedLakeIsPublishedAnew(t *testing.T) {
