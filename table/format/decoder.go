@@ -18,7 +18,7 @@ import (
 // consumer has them. It is not safe for concurrent use.
 type Decoder struct {
 	decoder  *cdc.Decoder
-	options  Options
+	options  *Options
 	messages int64
 }
 
@@ -41,7 +41,7 @@ func NewDecoder(spec table.Spec, o Options) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Decoder{decoder: d, options: o}, nil
+	return &Decoder{decoder: d, options: &o}, nil
 }
 
 // Resume has the decoder go on from what earlier ones stored with the table: the positions of snapshots and bootstraps,
