@@ -1,13 +1,11 @@
 package owner
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/filter"
@@ -55,7 +53,7 @@ func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit, outc
 	unchecked, err := s.unchecked(t.tip, w.Transaction.CheckedThrough, c)
 	outcome.Unchecked = unchecked
 	if len(unchecked) > 0 && w.Transaction.Hold > 0 {
-		t.commitLock = newCommitLock(w.Transaction)
+		t.hold = newHold(w.Transaction)
 	}
 	return err
 }
@@ -127,50 +125,4 @@ func (s *step) unchecked(t *manifest.Table, checked int64, mine *manifest.Commit
 		return nil
 	})
 	return commits, err
-}
-
-const longestCommitLock = 2 * time.Second
-
-// commitLock keeps other commits to a table waiting while a transaction catches up with them, so that it cannot starve.
-type commitLock struct {
-	transaction manifest.FileID
-	ended       context.Context
-	end         context.CancelFunc
-}
-
-func newCommitLock(t *manifest.Transaction) *commitLock {
-	h := &commitLock{transaction: t.ID}
-	h.ended, h.end = context.WithTimeout(context.Background(), min(t.Hold, longestCommitLock))
-	return h
-}
-
-// mustWait reports whether another transaction's commitLock keeps a commit waiting. The step must then do nothing, and is
-// filled again once the lock has ended.
-func (s *step) mustWait(t *table, mine *manifest.Transaction) bool {
-	switch h := t.commitLock; {
-	case h == nil:
-	case h.ended.Err() != nil || mine != nil && mine.ID == h.transaction:
-		t.unlockCommits()
-	default:
-		s.lockedUntil = h.ended.Done()
-	}
-	return s.lockedUntil != nil
-}
-
-func (t *table) unlockCommits() {
-	t.commitLock.end()
-	t.commitLock = nil
-}
-
-// Unhold ends a transaction's commitLock, if it has one.
-var Unhold = tableEdit(67, 0, func(_ *step, t *table, q UnholdRequest) error {
-	if t.commitLock != nil && t.commitLock.transaction == q.Transaction {
-		t.unlockCommits()
-	}
-	return nil
-})
-
-// UnholdRequest names a transaction.
-type UnholdRequest struct {
-	Transaction manifest.FileID `cbor:"File,omitzero"`
 }

@@ -16,9 +16,9 @@ const recentEdits = 512
 // table is what the owner has of one table.
 type table struct {
 	// Under Owner.deciding:
-	tip        *manifest.Table
-	backlog    int // the weight of the edits since its state was stored
-	commitLock *commitLock
+	tip     *manifest.Table
+	backlog int // the weight of the edits since its state was stored
+	hold    *hold
 
 	head atomic.Pointer[manifest.Table]
 	// Under Owner.headsMu:

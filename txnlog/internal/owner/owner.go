@@ -1,7 +1,6 @@
 package owner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -12,7 +11,6 @@ import (
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
 )
@@ -126,129 +124,4 @@ func (o *Owner) reopen(write bool) error {
 		return fmt.Errorf("cannot write to the lake: %w", err)
 	}
 	return nil
-}
-
-// load reads every table from the store, while no request uses it.
-func (o *Owner) load() error {
-	next, err := get[manifest.TableID](o.Store, record.NextTable())
-	if err != nil {
-		return err
-	}
-	o.nextTable = *cmp.Or(next, new(manifest.TableID(1)))
-	loaded := map[manifest.TableID]*table{}
-	err = scan(o.Store, record.States(), record.States().End(), func(_ record.Key, state *manifest.Table) (bool, error) {
-		t, err := o.replay(state)
-		loaded[state.ID] = t
-		return true, err
-	})
-	if err != nil {
-		return err
-	}
-	o.headsMu.Lock()
-	defer o.headsMu.Unlock()
-	for id, t := range o.tables() {
-		fresh := loaded[id]
-		if fresh == nil {
-			t.tip = t.head.Load()
-			o.remove(t)
-			continue
-		}
-		t.tip, t.backlog, t.recent, loaded[id] = fresh.tip, fresh.backlog, nil, t
-	}
-	for _, t := range loaded {
-		o.show(t, t.tip)
-	}
-	o.catalog.Store(&loaded)
-	return nil
-}
-
-// replay applies to a stored state the edits that came after it.
-func (o *Owner) replay(state *manifest.Table) (*table, error) {
-	t := &table{tip: state}
-	from, to := record.Edit(state.ID, state.Version+1), record.All(state.ID, record.EditKind).End()
-	return t, scan(o.Store, from, to, func(_ record.Key, e *manifest.Edit) (_ bool, err error) {
-		t.backlog += weight(e)
-		t.tip, _, err = manifest.Apply(t.tip, e)
-		return true, err
-	})
-}
-
-// weight is about how many blocks could be loaded in the time that it takes to replay an edit.
-func weight(e *manifest.Edit) int {
-	n := 2
-	for _, part := range e.Parts {
-		n += len(part.Blocks)
-	}
-	for _, r := range e.Rewrites {
-		n += len(r.Inputs) + len(r.Outputs)
-	}
-	return n
-}
-
-// get returns the value of a key, or nil if it has none.
-func get[T any](s *store.Store, key record.Key) (*T, error) {
-	data, err := s.Get(key)
-	if data == nil || err != nil {
-		return nil, err
-	}
-	return manifest.Decode[T](data)
-}
-
-// scan is Store.Scan with the values decoded.
-func scan[T any](s *store.Store, from, to record.Key, each func(record.Key, *T) (bool, error)) error {
-	return s.Scan(from, to, func(key, data []byte) (bool, error) {
-		value, err := manifest.Decode[T](data)
-		if err != nil {
-			return false, err
-		}
-		return each(key, value)
-	})
-}
-
-// A store that has taken many small commits keeps tens of MiB of logs and deleted records. Once it is idle it is
-// compacted and sealed, which costs the next change some milliseconds; sealAfterBytes keeps that rare.
-const (
-	idleAfter      = 2 * time.Second
-	sealAfterBytes = 1 << 20
-)
-
-// wrote notes that the store has taken more bytes.
-func (o *Owner) wrote(bytes int) {
-	if o.written.Add(int64(bytes)) >= sealAfterBytes {
-		select {
-		case o.busy <- struct{}{}:
-		default:
-		}
-	}
-}
-
-func (o *Owner) sealWhenIdle(ctx context.Context) {
-	var quiet <-chan time.Time
-	for busy := o.busy; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-busy:
-			busy, quiet = nil, time.After(idleAfter)
-		case <-quiet:
-			busy, quiet = o.busy, nil
-			if len(o.busy) == 0 {
-				o.seal(ctx)
-			}
-		}
-	}
-}
-
-func (o *Owner) seal(ctx context.Context) {
-	written := o.written.Load()
-	o.opened.RLock()
-	if o.Store.Writable() {
-		o.Store.Compact(ctx, 2*written)
-	}
-	o.opened.RUnlock()
-	o.opened.Lock()
-	defer o.opened.Unlock()
-	if o.Store.Writable() && o.written.CompareAndSwap(written, 0) {
-		o.Store.Seal()
-	}
 }

@@ -18,11 +18,11 @@ import (
 // failStopFS is a disk.FS as Pebble wants it. After the first failure to change the disk it changes nothing more, but
 // goes on reporting success, since Pebble cannot survive a failed write.
 type failStopFS struct {
-	fs       disk.FS
-	dir      string
-	headroom *headroom
-	failure  atomic.Pointer[error]
-	open     sync.Map // has each *file that holds a descriptor
+	fs      disk.FS
+	dir     string
+	ballast *ballast
+	failure atomic.Pointer[error]
+	open    sync.Map // has each *file that holds a descriptor
 }
 
 func (v *failStopFS) failed() error {
@@ -34,14 +34,14 @@ func (v *failStopFS) failed() error {
 
 func (v *failStopFS) fail(err error) {
 	if err != nil && v.failure.CompareAndSwap(nil, &err) {
-		v.headroom.reclaim()
+		v.ballast.reclaim()
 	}
 }
 
 // change runs a step that is safe to repeat, unless an earlier one failed.
 func (v *failStopFS) change(step func() error) {
 	if v.failed() == nil {
-		v.fail(v.headroom.retry(step))
+		v.fail(v.ballast.retry(step))
 	}
 }
 
@@ -179,7 +179,7 @@ func (f *file) Write(p []byte) (int, error) {
 
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 	if strings.HasSuffix(f.name, ".log") {
-		f.vfs.headroom.logged.Add(int64(len(p)))
+		f.vfs.ballast.logged.Add(int64(len(p)))
 	}
 	f.vfs.change(func() error {
 		_, err := f.file.WriteAt(p, offset)

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
-	"math"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -21,12 +20,12 @@ import (
 
 // Store is an open timeline. Open, Reopen and Close must not run beside any other call.
 type Store struct {
-	fs       disk.FS
-	dir      string
-	logger   *slog.Logger
-	headroom headroom
-	tally    tally
-	format   atomic.Int32
+	fs      disk.FS
+	dir     string
+	logger  *slog.Logger
+	ballast ballast
+	tally   tally
+	format  atomic.Int32
 
 	db        *pebble.DB // nil if even reading failed
 	vfs       *failStopFS
@@ -47,7 +46,7 @@ const (
 
 func newStore(fsys disk.FS, lake string, logger *slog.Logger) *Store {
 	s := &Store{fs: fsys, dir: Dir(lake), logger: logger}
-	s.headroom.fs, s.headroom.path = fsys, filepath.Join(s.dir, headroomName)
+	s.ballast.fs, s.ballast.path = fsys, filepath.Join(s.dir, ballastName)
 	return s
 }
 
@@ -134,12 +133,12 @@ func (s *Store) openForWriting(m mode) error {
 		return err
 	}
 	s.sealed = false
-	defer s.headroom.reclaim()
+	defer s.ballast.reclaim()
 	return s.open(m)
 }
 
 func (s *Store) open(m mode) error {
-	s.vfs = &failStopFS{fs: s.fs, dir: s.dir, headroom: &s.headroom}
+	s.vfs = &failStopFS{fs: s.fs, dir: s.dir, ballast: &s.ballast}
 	db, err := openPebble(s.dir, options(s.vfs, s.logger, m))
 	s.db, s.mode = db, m
 	if failure := s.Failed(); failure != nil {
@@ -224,7 +223,7 @@ func (s *Store) closeDB() {
 
 // Close closes the store, and seals it if it can. Every batch that was waited for is durable either way.
 func (s *Store) Close() {
-	defer s.headroom.reclaim()
+	defer s.ballast.reclaim()
 	if !s.Writable() {
 		s.closeDB()
 		return
@@ -233,51 +232,10 @@ func (s *Store) Close() {
 	s.closeDB()
 	err := s.Failed()
 	if err == nil {
-		s.headroom.shrink()
-		err = s.headroom.retry(s.writeSeal)
+		s.ballast.shrink()
+		err = s.ballast.retry(s.writeSeal)
 	}
 	if err != nil {
 		s.logger.Warn("the timeline was closed without its seal", "error", err)
 	}
 }
-
-const memTableSize = 8 << 20
-
-func options(v *failStopFS, logger *slog.Logger, m mode) *pebble.Options {
-	o := &pebble.Options{
-		FS:                 v,
-		ReadOnly:           m == reading,
-		ErrorIfNotExists:   m != creating,
-		FormatMajorVersion: pebble.FormatTableFormatV6, // the first whose footers have a checksum
-		Logger:             pebbleLogger{v, logger},
-		EventListener: &pebble.EventListener{
-			// The read that met the damage reports it. The default would end the process.
-			DataCorruption:  func(info pebble.DataCorruptionInfo) { logger.Error("the timeline is damaged", "file", info.Path) },
-			BackgroundError: func(err error) { v.fail(err) },
-		},
-		CacheSize: 2 << 20,
-		// Most small commits are merged into a file and deleted while they are still in the memtable.
-		MemTableSize:          memTableSize,
-		L0CompactionThreshold: 4,
-		L0StopWritesThreshold: math.MaxInt32, // without compactions, a stop would be for ever
-		DisableTableStats:     true,
-
-		DisableAutomaticCompactions: m == writingOnly,
-		DisableConsistencyCheck:     m == reading, // checkTableFiles does the same, and names the file
-	}
-	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	return o
-}
-
-type pebbleLogger struct {
-	vfs    *failStopFS
-	logger *slog.Logger
-}
-
-func (pebbleLogger) Infof(string, ...any) {}
-
-func (l pebbleLogger) Errorf(format string, args ...any) {
-	l.logger.Warn("timeline: " + fmt.Sprintf(format, args...))
-}
-
-func (l pebbleLogger) Fatalf(format string, args ...any) { l.vfs.fail(fmt.Errorf(format, args...)) }

@@ -1,0 +1,84 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+)
+
+// Each alteration returns a new schema and leaves Since for the timeline to set.
+
+func (s *Schema) clone() *Schema {
+	next := *s
+	next.Columns = slices.Clone(s.Columns)
+	return &next
+}
+
+// Add returns s with one more column, in the named group or, for "", the default one.
+func (s *Schema) Add(name string, t Type, group string) (*Schema, error) {
+	c := Column{Name: name, Type: t}
+	if group != "" {
+		var err error
+		if c.Group, err = s.GroupByName(group); err != nil {
+			return nil, err
+		}
+	}
+	next := s.clone()
+	if err := next.appendColumn(c); err != nil {
+		return nil, err
+	}
+	return next, nil
+}
+
+// Rename returns s with another name for a column.
+func (s *Schema) Rename(from, to string) (*Schema, error) {
+	next := s.clone()
+	c, err := next.ByName(from)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkFree(to); err != nil {
+		return nil, err
+	}
+	c.Name = to
+	return next, nil
+}
+
+// Drop returns s without a column.
+func (s *Schema) Drop(name string) (*Schema, error) {
+	c, err := s.ByName(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.IsKey(c.ID):
+		return nil, fault.Invalidf("column %q is part of the key, and cannot be dropped", name)
+	case slices.Contains(s.Partition, c.ID):
+		return nil, fault.Invalidf("column %q partitions the table, and cannot be dropped", name)
+	case s.IsOrdering(c.ID):
+		return nil, fault.Invalidf("column %q is the ordering column of group %q, and cannot be dropped", name, s.Groups[c.Group].Name)
+	case len(s.Columns) == 1:
+		return nil, fault.Invalidf("column %q is the only one; drop the table instead", name)
+	}
+	next := s.clone()
+	next.Columns = slices.DeleteFunc(next.Columns, func(other Column) bool { return other.ID == c.ID })
+	return next, nil
+}
+
+// Widen returns s with a wider type for a column.
+func (s *Schema) Widen(name string, to Type) (*Schema, error) {
+	next := s.clone()
+	c, err := next.ByName(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Type == to:
+		return nil, fault.Invalidf("column %q is already %s", name, to)
+	case !c.Type.WidensTo(to):
+		return nil, fault.Invalidf("column %q cannot change from %s to %s: only int32 widens to int64, float32 to float64, and a decimal to a higher precision",
+			name, c.Type, to)
+	case c.Aggregate != Overwrite:
+		return nil, fault.Invalidf("column %q is an aggregate (%s), and cannot be widened", name, c.Aggregate)
+	}
+	c.Type = to
+	return next, nil
+}

@@ -1,0 +1,121 @@
+package merge
+
+import (
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
+)
+
+// Source says where the rows of an outcome get one column from.
+type Source struct {
+	// Positions are the changes whose values are needed. Unless the column is an aggregate there is one for
+	// each row, and -1 stands for NULL.
+	Positions []int32
+	starts    []int32 // for an aggregate, row i folds Positions[starts[i]:starts[i+1]]
+}
+
+// Class returns a name that is equal for non-key columns that have the same Source, so that a reader works
+// each Source out once.
+func (o *Outcome) Class(c *schema.Column) string {
+	class := make([]byte, len(o.effects)/8+2)
+	if c.Aggregate != schema.Overwrite {
+		class[0] = 1
+	}
+	for i := range o.effects {
+		if o.effects[i].columns.Has(int(c.ID)) {
+			class[1+i/8] |= 1 << (i % 8)
+		}
+	}
+	return string(class)
+}
+
+// Source returns the source of a non-key column.
+func (o *Outcome) Source(c *schema.Column) Source {
+	supplies := make([]bool, len(o.effects))
+	for i := range supplies {
+		supplies[i] = o.effects[i].columns.Has(int(c.ID))
+	}
+	if c.Aggregate != schema.Overwrite {
+		s := Source{starts: make([]int32, 1, o.Len()+1)}
+		for i := range o.Len() {
+			for _, p := range o.row(i) {
+				if supplies[p.effect] {
+					s.Positions = append(s.Positions, p.position)
+				}
+			}
+			s.starts = append(s.starts, int32(len(s.Positions)))
+		}
+		return s
+	}
+	positions := make([]int32, o.Len())
+	for i := range positions {
+		newest := int32(-1)
+		for _, p := range o.row(i) {
+			if supplies[p.effect] {
+				newest = p.position
+			}
+		}
+		positions[i] = newest
+	}
+	return Source{Positions: positions}
+}
+
+// KeySource returns the source of the key columns.
+func (o *Outcome) KeySource() Source {
+	positions := make([]int32, o.Len())
+	for i := range positions {
+		positions[i] = o.parts[o.starts[i]].position
+	}
+	return Source{Positions: positions}
+}
+
+// Aggregate appends each row's value of an aggregate column to dst, given the values at s.Positions.
+func (s Source) Aggregate(dst, values *column.Vector, how schema.Aggregate) {
+	switch {
+	case how != schema.Sum:
+		dst.AppendRows(values, s.choose(values, how))
+	case values.Type.IsFloat():
+		sum[float64](dst, values, s.starts)
+	default:
+		sum[int64](dst, values, s.starts)
+	}
+}
+
+// choose returns, for each row, the index of the value that wins, or -1 if all are NULL.
+func (s Source) choose(values *column.Vector, how schema.Aggregate) []int32 {
+	chosen := make([]int32, len(s.starts)-1)
+	for row := range chosen {
+		best := -1
+		for i := int(s.starts[row]); i < int(s.starts[row+1]); i++ {
+			if !values.IsNull(i) && (best < 0 || how == schema.Last ||
+				how == schema.Min && column.Compare(values, i, values, best) < 0 ||
+				how == schema.Max && column.Compare(values, i, values, best) > 0) {
+				best = i
+			}
+		}
+		chosen[row] = int32(best)
+	}
+	return chosen
+}
+
+// sum adds from left to right, so a float total is the same wherever a compaction cut in.
+func sum[T int64 | float64](dst, values *column.Vector, starts []int32) {
+	first := dst.Extend(len(starts)-1, 0)
+	totals, terms := column.Values[T](dst)[first:], column.Values[T](values)
+	for row := range totals {
+		var total T
+		seen := false
+		for i := int(starts[row]); i < int(starts[row+1]); i++ {
+			switch {
+			case values.IsNull(i):
+			case seen:
+				total += terms[i]
+			default:
+				total, seen = terms[i], true
+			}
+		}
+		totals[row] = total
+		if !seen {
+			dst.SetNull(first + row)
+		}
+	}
+}
