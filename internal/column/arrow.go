@@ -67,28 +67,26 @@ func (o *arrowOwner) Free([]byte) {
 
 // ToArrow turns v, which must own its memory, into an array of type t. Releasing the array frees v.
 func (v *Vector) ToArrow(t arrow.DataType) arrow.Array {
+	v.scrub()
 	owner := &arrowOwner{vector: v}
 	return v.array(t, owner.buffer)
 }
 
-// View returns an array of type t that need not be released. It leaves v as it is, and shares its memory unless v has
-// NULLs.
+// View returns an array of type t that need not be released. It leaves v as it is, and shares its memory unless that
+// holds something of other rows.
 func (v *Vector) View(t arrow.DataType) arrow.Array {
-	if v.Nulls() > 0 {
+	if !v.isScrubbed() {
 		own := New(v.Type)
 		own.AppendRange(v, 0, v.Len)
+		own.scrub()
 		v = own
 	}
-	return v.ViewOwned(t)
+	return v.array(t, memory.NewBufferBytes)
 }
-
-// ViewOwned is View for a vector that owns its memory, and never copies that.
-func (v *Vector) ViewOwned(t arrow.DataType) arrow.Array { return v.array(t, memory.NewBufferBytes) }
 
 func (v *Vector) array(t arrow.DataType, wrap func([]byte) *memory.Buffer) arrow.Array {
 	buffers, nulls := make([]*memory.Buffer, 1, 3), v.Nulls()
 	if nulls > 0 {
-		v.scrub()
 		buffers[0] = wrap(arrow.GetBytes(v.Valid))
 	}
 	switch v.Type.Width() {

@@ -1,12 +1,39 @@
 package column
 
-import "math/bits"
+import (
+	"iter"
+	"math/bits"
+)
+
+// isScrubbed reports whether scrub would change nothing.
+func (v *Vector) isScrubbed() bool {
+	if !v.HasNulls() {
+		return true
+	}
+	if v.Valid.Count(v.Len, 64*len(v.Valid)) > 0 {
+		return false
+	}
+	switch v.Type.Width() {
+	case 0:
+		return nullsAreEmpty(v)
+	case 1:
+		return nullsAreZero(Values[uint8](v), v.Valid)
+	case 4:
+		return nullsAreZero(Values[uint32](v), v.Valid)
+	case 8:
+		return nullsAreZero(Values[uint64](v), v.Valid)
+	default:
+		return nullsAreZero(Values[Int128](v), v.Valid)
+	}
+}
 
 // scrub removes what belongs to none of v's values, and so may be left from other rows: the content of each NULL's
-// slot, and the bits of Valid past the last row. v must own its memory, and have a NULL.
+// slot, and the bits of Valid past the last row. v must own its memory.
 func (v *Vector) scrub() {
-	end := 64 * len(v.Valid)
-	v.Valid.SetRange(v.Len, end) // so that every clear bit is a row
+	if v.Nulls() == 0 {
+		return
+	}
+	v.Valid.ClearRange(v.Len, 64*len(v.Valid))
 	switch v.Type.Width() {
 	case 0:
 		emptyNulls(v)
@@ -19,39 +46,52 @@ func (v *Vector) scrub() {
 	default:
 		zeroNulls(Values[Int128](v), v.Valid)
 	}
-	v.Valid.ClearRange(v.Len, end)
+}
+
+// nullRows yields the rows below n that are not in valid.
+func nullRows(valid Bitmap, n int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for w, word := range valid[:Words(n)] {
+			for nulls := ^word & rangeMask(w, 0, n); nulls != 0; nulls &= nulls - 1 {
+				if !yield(w<<6 + bits.TrailingZeros64(nulls)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func nullsAreZero[T Fixed](values []T, valid Bitmap) bool {
+	var zero T
+	for i := range nullRows(valid, len(values)) {
+		if values[i] != zero {
+			return false
+		}
+	}
+	return true
 }
 
 func zeroNulls[T Fixed](values []T, valid Bitmap) {
 	var zero T
-	for w, word := range valid {
-		if word == 0 {
-			clear(values[w<<6:][:64])
-			continue
-		}
-		for nulls := ^word; nulls != 0; nulls &= nulls - 1 {
-			values[w<<6+bits.TrailingZeros64(nulls)] = zero
-		}
+	for i := range nullRows(valid, len(values)) {
+		values[i] = zero
 	}
 }
 
-// emptyNulls gives each NULL a length of 0. Nearly always they have that already.
-func emptyNulls(v *Vector) {
-	var lengths int32
-	for w, word := range v.Valid {
-		if word == 0 {
-			lengths |= v.Offsets[w<<6+64] - v.Offsets[w<<6]
-			continue
-		}
-		for nulls := ^word; nulls != 0; nulls &= nulls - 1 {
-			i := w<<6 + bits.TrailingZeros64(nulls)
-			lengths |= v.Offsets[i+1] - v.Offsets[i]
+func nullsAreEmpty(v *Vector) bool {
+	for i := range nullRows(v.Valid, v.Len) {
+		if v.Offsets[i+1] != v.Offsets[i] {
+			return false
 		}
 	}
-	if lengths == 0 {
+	return true
+}
+
+func emptyNulls(v *Vector) {
+	if nullsAreEmpty(v) { // as they nearly always are
 		return
 	}
-	var start, size int32 = v.Offsets[0], 0
+	start, size := v.Offsets[0], int32(0)
 	for i, end := range v.Offsets[1:] {
 		v.Offsets[i] = size
 		if v.Valid.Has(i) {

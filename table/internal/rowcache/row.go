@@ -39,8 +39,9 @@ func newRow(fields *arrow.Schema, batch *column.Batch) *row {
 		}
 		if v.IsNull(0) {
 			own.Valid = null
+			clear(own.Data) // or View would copy it again
 		}
-		arrays[i], data = own.ViewOwned(fields.Field(i).Type), data[padded(n):]
+		arrays[i], data = own.View(fields.Field(i).Type), data[padded(n):]
 	}
 	return &row{array.NewRecordBatch(fields, arrays, 1), int64(size + arrayBytes*len(arrays))}
 }
