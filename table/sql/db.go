@@ -42,7 +42,7 @@ type DB struct {
 	lake      *table.Lake
 	duck      *duck.Database
 	options   Options
-	pipesRead sync.Map // has the pipeID of each pipe that a script has read
+	pipesRead *sync.Map // has the pipeID of each pipe that a script has read
 }
 
 // Open starts DuckDB for a lake, which stays the caller's to close. The caller must close the DB.
@@ -56,7 +56,7 @@ func Open(lake *table.Lake, o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{lake: lake, duck: d, options: o}, nil
+	return &DB{lake: lake, duck: d, options: o, pipesRead: new(sync.Map)}, nil
 }
 
 // Close interrupts the queries in progress. They, and all later statements, give [table.ErrClosed]. It is safe to

@@ -140,7 +140,7 @@ func (p *pipeCopies) pathOf(ctx context.Context, name string) (string, error) {
 	}
 	if viaDescriptor { // a pipe with a name of its own waits for another writer instead
 		stat := info.Sys().(*syscall.Stat_t)
-		if _, again := p.db.pipesRead.Swap(pipeID{uint64(stat.Dev), stat.Ino}, true); again {
+		if _, again := p.db.pipesRead.Swap(pipeID{uint64(stat.Dev), stat.Ino}, true); again { //nolint:unconvert // Dev is an int32 on macOS
 			return "", fault.Invalidf("an earlier script has read the pipe %s; save it to a file to read it twice", name)
 		}
 	}
