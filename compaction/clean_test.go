@@ -78,7 +78,8 @@ func TestAScanOutlivesCompactionAndCleaning(t *testing.T) {
 			var batches int
 			r.gives(func(yield func(arrow.RecordBatch, error) bool) {
 				for batch, err := range reader.Scan(t.Context(), table.Query{Threads: 1}) {
-					if batches++; batches == 1 {
+					batches++
+					if batches == 1 {
 						r.put(0, 6000)
 						r.ok(r.service.Grow(t.Context(), r.id))
 						r.clean()

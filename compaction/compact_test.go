@@ -64,7 +64,8 @@ func TestDeletesGiveTheirSpaceBack(t *testing.T) {
 }
 
 func byDay(spec table.Spec) table.Spec {
-	if spec.PartitionBy = []string{"day"}; spec.Key != nil {
+	spec.PartitionBy = []string{"day"}
+	if spec.Key != nil {
 		spec.Key = []string{"day", "id"}
 	}
 	return spec

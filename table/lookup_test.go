@@ -100,7 +100,8 @@ func TestLookupsBesideAWriterNeverGoBackInTime(t *testing.T) {
 		})
 	}
 	for n := 1; n <= last; n++ {
-		if w.Put(fmt.Sprint("id,n 1,", n)); n%20 == 0 {
+		w.Put(fmt.Sprint("id,n 1,", n))
+		if n%20 == 0 {
 			w.ForgetHistory()
 		}
 	}

@@ -176,7 +176,8 @@ func (l *load) onCommit(c table.Commit) {
 	defer l.mu.Unlock()
 	l.last = c
 	if !c.Skipped && !c.Prepared {
-		if l.commits++; l.commits == 1 {
+		l.commits++
+		if l.commits == 1 {
 			l.first = c.Number
 		}
 		l.rows += c.Rows

@@ -48,7 +48,8 @@ func arrayOf(t *testing.T, typ arrow.DataType, values string) arrow.Array {
 func show(v *column.Vector) string {
 	cells := make([]string, v.Len)
 	for i := range cells {
-		if cells[i] = "NULL"; !v.IsNull(i) {
+		cells[i] = "NULL"
+		if !v.IsNull(i) {
 			cells[i] = string(text.Append(nil, v, i))
 		}
 	}

@@ -23,7 +23,8 @@ func successor(t schema.Type, key string) string {
 	}
 	next := []byte(key)
 	for i := len(next) - 1; i >= 0; i-- {
-		if next[i]++; next[i] != 0 {
+		next[i]++
+		if next[i] != 0 {
 			return string(next)
 		}
 	}

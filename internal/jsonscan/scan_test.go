@@ -24,7 +24,8 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		var compact bytes.Buffer
-		if _ = json.Compact(&compact, src); compact.String() != string(AppendCompact(nil, src)) {
+		_ = json.Compact(&compact, src)
+		if compact.String() != string(AppendCompact(nil, src)) {
 			t.Errorf("%q is compacted to %q", src, AppendCompact(nil, src))
 		}
 		if got := string(appendAgain(nil, v)); got != compact.String() {
@@ -32,7 +33,8 @@ func FuzzParse(f *testing.F) {
 		}
 		var want, back string
 		if text, err := v.Text(); v.Kind == String && err == nil {
-			if _, _ = json.Unmarshal(src, &want), json.Unmarshal(AppendQuoted(nil, text), &back); string(text) != want || back != want {
+			_, _ = json.Unmarshal(src, &want), json.Unmarshal(AppendQuoted(nil, text), &back)
+			if string(text) != want || back != want {
 				t.Errorf("%q is %q, and quoted again %q", src, text, back)
 			}
 		}

@@ -47,7 +47,8 @@ func show(spec table.Spec, b format.Batch) []string {
 		names = append(names, f.Name)
 	}
 	for i, f := range b.Schema().Fields() {
-		if vectors[f.Name] = column.Borrow(b.Column(i), cast.Natural(f)); !slices.Contains(names, f.Name) && f.Name[0] != '_' {
+		vectors[f.Name] = column.Borrow(b.Column(i), cast.Natural(f))
+		if !slices.Contains(names, f.Name) && f.Name[0] != '_' {
 			names = append(names, f.Name)
 		}
 	}

@@ -86,7 +86,8 @@ func TestSchemaOfFiles(t *testing.T) {
 				paths = append(paths, file(t, content))
 			}
 			got, err := schemaOf(t, open(t, format.Options{}, paths...))
-			if wantRefusal(t, err, c.refusal); got != c.want {
+			wantRefusal(t, err, c.refusal)
+			if got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

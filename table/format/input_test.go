@@ -131,7 +131,8 @@ func TestAReadEndsWithItsContextOrItsPipe(t *testing.T) {
 	var rows int64
 	var last error
 	for b, err := range pipe(t, format.Options{}, r).Batches(ctx, specOf("id int64")) {
-		if last = err; err == nil {
+		last = err
+		if err == nil {
 			rows += b.NumRows()
 			cancel()
 		}

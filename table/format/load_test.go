@@ -39,7 +39,8 @@ func TestAllFilesMakeOneCommit(t *testing.T) {
 	var commits []table.Commit
 	in := open(t, format.Options{}, file(t, "id,a,n\n1,x,1\n2,y,2\n3,z,3\n"), file(t, `{"id":1,"n":5}{"id":2,"a":null}{"id":3,"_op":"-D"}`))
 	must(0, in.Load(t.Context(), tb, table.LoaderOptions{OnCommit: func(c table.Commit) { commits = append(commits, c) }}))
-	if wantRows(t, tb, "1,x,5 2,,2"); len(commits) != 1 || commits[0].Rows != 6 {
+	wantRows(t, tb, "1,x,5 2,,2")
+	if len(commits) != 1 || commits[0].Rows != 6 {
 		t.Errorf("the commits are %+v", commits)
 	}
 }

@@ -170,7 +170,8 @@ func TestRandomDeletesOfPartitionsRemoveWhatASelectGives(t *testing.T) {
 			if err != nil || selectErr != nil && len(got) < 60 || selectErr == nil && !slices.Equal(got, want) {
 				t.Errorf("delete where %s %v leaves %d rows (%v), and the SELECT %d (%v)", where, *g.params, len(got), err, len(want), selectErr)
 			}
-			if compared++; len(got) > 0 && len(got) < 60 {
+			compared++
+			if len(got) > 0 && len(got) < 60 {
 				partial++
 			}
 			if !commit.Skipped && err == nil {

@@ -19,7 +19,8 @@ func unmarshal(text []byte, v reflect.Value, adapt bool) (err error) {
 	if adapt {
 		d := json.NewDecoder(bytes.NewReader(text))
 		d.UseNumber()
-		if err = d.Decode(v.Interface()); d.More() {
+		err = d.Decode(v.Interface())
+		if d.More() {
 			err = errors.New("it is not one JSON value")
 		}
 		settle(v)

@@ -89,7 +89,8 @@ func TestEveryKindOfFieldComesBack(t *testing.T) {
 	things := must(typed.Open[everything](ctx, newLake(t), "things"))
 	rows := make([]everything, 1000)
 	for i := range rows {
-		if rows[i].ID = i; i%3 > 0 {
+		rows[i].ID = i
+		if i%3 > 0 {
 			rows[i] = everything{
 				i, audit{By: fmt.Sprint(i)}, &Extra{0, i}, "é", true, -7, math.MaxUint64, 0.1, time.Hour, new(uint16(i)),
 				sql.NullString{Valid: true}, sql.Null[time.Time]{V: at, Valid: true}, at, at.Truncate(24 * time.Hour), big.NewRat(5, 4),

@@ -136,7 +136,8 @@ func TestALockHasOneHolder(t *testing.T) {
 			check(t, held.Close())
 		}
 		lock, ok, err := d.TryLock("/lock")
-		if check(t, err); ok != want {
+		check(t, err)
+		if ok != want {
 			t.Fatalf("attempt %d: got %v", i, ok)
 		} else if ok {
 			held = lock

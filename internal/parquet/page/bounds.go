@@ -125,7 +125,8 @@ func appendUpperBound(dst *column.Vector, value []byte) {
 	for bound := append(room[:0], prefix(dst.Type, value)...); len(bound) > 0; {
 		last := len(bound) - 1
 		if dst.Type.Kind == schema.Binary {
-			if bound[last]++; bound[last] != 0 {
+			bound[last]++
+			if bound[last] != 0 {
 				dst.AppendBytes(bound)
 				return
 			}

@@ -22,7 +22,8 @@ type exactSum struct {
 
 // digitsAt makes room for one more term, and returns the n digits to add it to. The first of them counts 2^(32·at).
 func (s *exactSum) digitsAt(at int32, n int) []int64 {
-	if s.terms++; s.terms == 1<<30 {
+	s.terms++
+	if s.terms == 1<<30 {
 		s.carry()
 	}
 	if len(s.digits) == 0 {

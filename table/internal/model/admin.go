@@ -106,7 +106,8 @@ func (d *Driver) maintain(ctx context.Context) error {
 }
 
 func (d *Driver) grow(ctx context.Context) error {
-	if d.grown++; d.grown > 3 || d.spec.Index != table.IndexExtensible {
+	d.grown++
+	if d.grown > 3 || d.spec.Index != table.IndexExtensible {
 		return nil
 	}
 	d.logf("grow")

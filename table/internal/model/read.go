@@ -94,7 +94,8 @@ func surplus(a, b []string) (left []string) {
 		counts[text]++
 	}
 	for _, text := range a {
-		if counts[text]--; counts[text] < 0 {
+		counts[text]--
+		if counts[text] < 0 {
 			left = append(left, text)
 		}
 	}

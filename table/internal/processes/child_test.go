@@ -63,7 +63,8 @@ func obey(dir string) {
 			}
 		})
 	}
-	if running.Wait(); err == nil {
+	running.Wait()
+	if err == nil {
 		_ = lake.Close()
 	}
 }
@@ -159,7 +160,8 @@ func startAs(t *testing.T, dir, binary string, user *syscall.Credential) *child 
 			c.answers[n] <- answer
 			c.mu.Unlock()
 		}
-		if _ = c.cmd.Wait(); c.cmd.ProcessState.ExitCode() > 0 {
+		_ = c.cmd.Wait()
+		if c.cmd.ProcessState.ExitCode() > 0 {
 			t.Errorf("a child ended by itself: %v", c.cmd.ProcessState)
 		}
 	}()

@@ -83,7 +83,8 @@ func replayUpserts(ctx context.Context, lake *table.Lake, batches int64) error {
 	}
 	var from int64
 	for e, err := range events.All(ctx) {
-		if from = max(from, e.N>>20-2); err != nil {
+		from = max(from, e.N>>20-2)
+		if err != nil {
 			return err
 		}
 	}

@@ -79,7 +79,8 @@ func TestTheSocketAdmitsThoseWhoMayWriteTheFolder(t *testing.T) {
 		ok(t, os.Chmod(dir, folder))
 		mustOwn(t, dir)
 		info, err := os.Stat(filepath.Join(dir, "sessions", "socket"))
-		if ok(t, err); info.Mode().Perm() != want {
+		ok(t, err)
+		if info.Mode().Perm() != want {
 			t.Errorf("in a folder of mode %v the socket has %v, want %v", folder, info.Mode().Perm(), want)
 		}
 	}

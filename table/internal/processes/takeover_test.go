@@ -66,7 +66,8 @@ func (c *crowd) harass(workers int, work func(worker int)) {
 				time.Sleep(time.Millisecond)
 			}
 			c.children[i].Store(start(c.t, c.dir))
-			if ended++; ended%4 == 0 {
+			ended++
+			if ended%4 == 0 {
 				old.leave()
 			} else {
 				old.kill()

@@ -71,7 +71,8 @@ func TestDamageIsNamedOrHarmless(t *testing.T) {
 			names, damaged := harms(random, data)
 			for i, data := range damaged {
 				m := boot(sound.AfterKill())
-				if check(t, m.disk.Remove(path)); data != nil {
+				check(t, m.disk.Remove(path))
+				if data != nil {
 					check(t, disk.WriteFile(m.disk, path, data))
 				}
 				if err := errors.Join(checkDamaged(t.Context(), m, path, want), m.shutDown()); err != nil {

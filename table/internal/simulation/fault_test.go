@@ -104,7 +104,8 @@ func (tr trouble) try(ctx context.Context, s *stage, n int) (ops int, err error)
 	})
 	outcome := s.run(troubled, m)
 	m.disk.Intercept(nil)
-	if err = outcome; n >= 0 {
+	err = outcome
+	if n >= 0 {
 		err = tr.judge(ctx, s, m, outcome)
 	}
 	return int(count.Load()), during(errors.Join(err, m.shutDown()), "operation %d, %v, made the step give %q", n, struck.Load(), fmt.Sprint(outcome))

@@ -103,11 +103,13 @@ func TestAWriterThatFilledTheDiskAndDiedLeavesRoomToClean(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			if op.Kind == disktest.Create && strings.HasSuffix(op.Path, ".sst") {
-				if begun++; begun == nth+1 {
+				begun++
+				if begun == nth+1 {
 					m.disk.SetRoom(0)
 				}
 			}
-			if bulk++; begun > nth && (op.Kind != disktest.Write || !strings.HasSuffix(op.Path, ".sst") || bulk%50 == 0) {
+			bulk++
+			if begun > nth && (op.Kind != disktest.Write || !strings.HasSuffix(op.Path, ".sst") || bulk%50 == 0) {
 				kills = append(kills, moment{disk: afterKillWithRoom(m.disk), next: op.String()})
 			}
 			return nil
@@ -136,7 +138,8 @@ func TestAWriterThatFilledTheDiskAndDiedLeavesRoomToClean(t *testing.T) {
 func TestALongHistoryIsCleanedOnAFullDisk(t *testing.T) {
 	m := withHistory(t)
 	for i := range 7000 {
-		if check(t, replace(1, 1)(t.Context(), m)); i%1000 == 500 {
+		check(t, replace(1, 1)(t.Context(), m))
+		if i%1000 == 500 {
 			tag := func(ctx context.Context, t *table.Table) (int64, error) {
 				return t.AddTag(ctx, fmt.Sprint("at", i), table.At{})
 			}
@@ -224,7 +227,8 @@ func TestCleaningRunsThoughACompactionOfTheTimelineDoesNotFit(t *testing.T) {
 		}
 		return nil
 	})
-	if check(t, cleanAll(t.Context(), m.disk)); refused.Load() > 1 {
+	check(t, cleanAll(t.Context(), m.disk))
+	if refused.Load() > 1 {
 		t.Errorf("the timeline began %d compactions, and should give up after one", refused.Load())
 	}
 }

@@ -22,7 +22,8 @@ func checkNothingIsHeld(ctx context.Context, m *machine) error {
 	all := eng.Writers.Share()
 	all.Hold(eng.Writers.Total())
 	over := all.Over()
-	if all.Hold(0); over {
+	all.Hold(0)
+	if over {
 		return errors.New("a writer still holds memory")
 	}
 

@@ -140,7 +140,8 @@ func TestEachLimitCanBeReachedAndNotPassed(t *testing.T) {
 			if !errors.Is(err, table.ErrInvalid) || len(err.Error()) > 600 {
 				t.Fatalf("past the limit: %.700v", err)
 			}
-			if t.Log(err); allocated > 100<<20 {
+			t.Log(err)
+			if allocated > 100<<20 {
 				t.Errorf("the refusal allocated %d MiB", allocated>>20)
 			}
 			if l.most < limit.PartitionsPerCommit || *long {

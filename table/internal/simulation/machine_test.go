@@ -66,7 +66,8 @@ func (m *machine) shutDown() error {
 // awaitGoroutines gives those that have done their work the time to return.
 func awaitGoroutines(want int) error {
 	for pause := time.Microsecond; runtime.NumGoroutine() > want; pause *= 2 {
-		if time.Sleep(pause); pause > 4*time.Second {
+		time.Sleep(pause)
+		if pause > 4*time.Second {
 			stacks := make([]byte, 1<<20)
 			return fmt.Errorf("%d goroutines were left running:\n%s", runtime.NumGoroutine()-want, stacks[:runtime.Stack(stacks, true)])
 		}
@@ -116,7 +117,8 @@ func (m *machine) feed(ctx context.Context, write func(context.Context, arrow.Re
 	for _, r := range batches {
 		batch := m.batch(r)
 		err := write(ctx, batch)
-		if batch.Release(); err != nil {
+		batch.Release()
+		if err != nil {
 			return err
 		}
 	}

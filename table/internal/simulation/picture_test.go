@@ -58,7 +58,8 @@ func (m *machine) look(ctx context.Context) (picture, error) {
 	}
 	defer backup.Close()
 	copied, err := pictureLake(ctx, backup)
-	if p["the backup"] = fmt.Sprint(copied); err == nil {
+	p["the backup"] = fmt.Sprint(copied)
+	if err == nil {
 		_, err = backup.Verify(ctx)
 	}
 	return p, during(err, "in the backup")

@@ -70,7 +70,8 @@ func publishedRows(d disk.FS, hintPath string) (rows int64, _ error) {
 			if err == nil && (len(data) != e.File.Size || !bytes.HasSuffix(data, []byte("PAR1"))) {
 				err = fmt.Errorf("%w: %s is not whole", errWrong, e.File.Path)
 			}
-			if rows += e.File.Rows; e.File.Content != 0 { // position deletes
+			rows += e.File.Rows
+			if e.File.Content != 0 { // position deletes
 				rows -= 2 * e.File.Rows
 			}
 			return err

@@ -207,7 +207,8 @@ func overtaken(m *machine) error {
 
 func evolve(ctx context.Context, m *machine) error {
 	w := m.writer
-	if m.writer = nil; w == nil {
+	m.writer = nil
+	if w == nil {
 		return write("k", table.WriterOptions{Evolve: true}, evolving)(ctx, m)
 	}
 	defer w.Close()
@@ -221,7 +222,8 @@ func read(ctx context.Context, m *machine, t *table.Table) error {
 	if err != nil {
 		return err
 	}
-	if rows.Release(); len(found) != 2 {
+	rows.Release()
+	if len(found) != 2 {
 		return errWrong
 	}
 	var changes int64

@@ -44,7 +44,8 @@ func (s *stage) play(ctx context.Context) (end *disktest.FS, err error) {
 	if err = errors.Join(err, unchanged.close()); err == nil {
 		err = s.run(ctx, m)
 	}
-	if end = m.disk.AfterKill(); err == nil {
+	end = m.disk.AfterKill()
+	if err == nil {
 		s.after, err = m.look(ctx)
 	}
 	return end, err

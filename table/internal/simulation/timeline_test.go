@@ -31,7 +31,8 @@ func busy(ctx context.Context, m *machine, commits int) (acknowledged int64, err
 			if err = errors.Join(err, w.Close()); err != nil {
 				return err
 			}
-			if acknowledged++; i%100 == 99 {
+			acknowledged++
+			if i%100 == 99 {
 				if err := clean(ctx, m); err != nil {
 					return err
 				}
@@ -86,7 +87,8 @@ func cutOff(m *machine, kind disktest.Kind, name string) error {
 	if err := create("t", table.Spec{})(context.Background(), m); !errors.Is(err, table.ErrExists) && !errors.Is(err, errInjected) {
 		return fmt.Errorf("a second table of one name gives %w", err)
 	}
-	if <-struck.Done(); errors.Is(struck.Err(), context.DeadlineExceeded) {
+	<-struck.Done()
+	if errors.Is(struck.Err(), context.DeadlineExceeded) {
 		return errors.New("the timeline did not compact itself")
 	}
 	return m.close()
@@ -103,7 +105,8 @@ func cutOffInASwitch(m *machine) error {
 // cutOffInARecord has a recovery begin the new manifest, and fails the sync of the compaction's record after that.
 func cutOffInARecord(m *machine) error {
 	err := putOffCompaction(m, "l")
-	if m.disk.SetRoom(200 << 10); err == nil {
+	m.disk.SetRoom(200 << 10)
+	if err == nil {
 		err = write("l", plain, small(0, 3))(context.Background(), m)
 	}
 	killed := m.disk.AfterKill()
@@ -131,7 +134,8 @@ func TestABusyTimelineSurvivesAFaultInItsUpkeep(t *testing.T) {
 			return nil
 		})
 		acknowledged, err := busy(ctx, m, 500)
-		if m.disk.Intercept(nil); !errors.Is(err, errInjected) {
+		m.disk.Intercept(nil)
+		if !errors.Is(err, errInjected) {
 			check(t, during(err, "operation %d", n))
 		}
 		cut := boot(m.disk.AfterPowerCut(random))

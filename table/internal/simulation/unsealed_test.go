@@ -45,7 +45,8 @@ func TestDamageToTheTimelineOfAKilledLakeIsNamedOrHarmless(t *testing.T) {
 		names, damaged := harms(random, data)
 		for i, data := range damaged {
 			m, name := boot(killed.AfterKill()), filepath.Base(path)
-			if check(t, m.disk.Remove(path)); data != nil {
+			check(t, m.disk.Remove(path))
+			if data != nil {
 				check(t, disk.WriteFile(m.disk, path, data))
 			} else if strings.HasPrefix(name, "marker.") || strings.HasSuffix(name, ".log") {
 				name = digits.Split(strings.TrimLeft(name, "0123456789"), 2)[0] // only its kind can be known

@@ -109,7 +109,8 @@ func appendStructured(dst []byte, v jsonscan.Value) []byte {
 	if has("hour") {
 		dst = cast.AppendClock(dst, ((get("hour")*60+get("minute"))*60+get("second"))*int64(time.Second)+get("nanos"), arrow.Nanosecond)
 	}
-	if offset := get("offsetSeconds"); has("offsetSeconds") {
+	offset := get("offsetSeconds")
+	if has("offsetSeconds") {
 		layout := "Z07:00"
 		if offset%60 != 0 {
 			layout = "Z07:00:00"

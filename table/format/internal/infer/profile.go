@@ -134,7 +134,8 @@ func (p *Profile) addNumber(value []byte, isJSON bool) bool {
 		return false
 	}
 	for i := range read {
-		if p.marks[i].merge(read[i]); isCode(value, read[i]) {
+		p.marks[i].merge(read[i])
+		if isCode(value, read[i]) {
 			p.marks[i].traits |= code
 		}
 	}

@@ -48,7 +48,8 @@ func (c *Charset) Decode(src []byte) (decoded []byte, at int, err error) {
 			continue
 		}
 		r := charmap.Windows1252.DecodeByte(b)
-		if run++; r == utf8.RuneError || run > longestRun {
+		run++
+		if r == utf8.RuneError || run > longestRun {
 			return nil, at, fault.Invalidf("the text is neither UTF-8 nor Windows-1252; name its encoding with --encoding")
 		}
 		decoded = utf8.AppendRune(decoded, r)

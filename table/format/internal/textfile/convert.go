@@ -137,7 +137,8 @@ func (v *converter) append(b *cellBlock) (resume int, bad *badInput) {
 			reserve(dst, b)
 		}
 		for row := 0; v.JSON && dst.HasNulls() && row < len(cells); row++ {
-			if at := v.builder.Rows() + row; cells[row].Kind == target.Missing {
+			at := v.builder.Rows() + row
+			if cells[row].Kind == target.Missing {
 				v.builder.Omit(column, at, at+1)
 			}
 		}

@@ -257,7 +257,8 @@ func (s sample) width() (width int) {
 	counts := map[int]int{}
 	for _, r := range s.records {
 		n := len(r.cells)
-		if counts[n]++; counts[n] > counts[width] || counts[n] == counts[width] && n > width {
+		counts[n]++
+		if counts[n] > counts[width] || counts[n] == counts[width] && n > width {
 			width = n
 		}
 	}

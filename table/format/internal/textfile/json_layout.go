@@ -60,7 +60,8 @@ func (c *jsonSplitter) Scan(text []byte) (end int) {
 		case b == '{' || b == '[':
 			c.depth++
 		case b == '}' || b == ']':
-			if c.depth--; c.depth == base {
+			c.depth--
+			if c.depth == base {
 				end = at + 1
 			}
 		case b == '\n' && c.depth <= 0 && !c.array:
