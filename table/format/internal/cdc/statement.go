@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+
+	"github.com/tarnlake/tarn/internal/lex"
 )
 
 // effect is one thing that a DDL statement does to the rows of a table.
@@ -30,26 +33,38 @@ const (
 	addsFilledColumn // the rows that exist get a value
 )
 
-// sqlToken matches, in this order: the brackets of a comment that MySQL runs, the two kinds that it does not, the four
-// kinds of quotes, a word, and any other character.
-var sqlToken = regexp.MustCompile(`(?s)/\*M?!\d*|\*/|/\*.*?\*/|(?:--|#)[^\n]*|` +
-	"`(?:[^`]|``)*`" + `|"(?:[^"]|"")*"|'(?:[^'\\]|''|\\.)*'|\[[^\]]*\]|[\pL\pN_$][\pL\pN_$#]*|\S`)
+// sqlDialect gives a # comment as a Bad token.
+var sqlDialect = lex.Dialect{
+	IsSpace: unicode.IsSpace, StartsWord: inName, InWord: inName, NameQuotes: "`\"", CommentEnds: "\n",
+	Special: func(text string) (lex.Kind, int) {
+		if text[0] == '\'' {
+			return lex.Quoted(lex.String, text, true)
+		}
+		return lex.Bad, lex.Prefix(text, func(r rune) bool { return text[0] == '#' && r != '\n' })
+	},
+}
 
-// dml matches the statements that Canal may report beside their rows, which are too many and too long to read.
-var dml = regexp.MustCompile(`^\s*(?i:insert|update|delete|replace)\b`)
+func inName(r rune) bool {
+	return unicode.In(r, unicode.L, unicode.N) || strings.ContainsRune("_$#", r)
+}
 
-// tokens are the rest of a statement. Quoted names still have their quotes, so that they match no keyword.
-type tokens []string
+// executedComment matches a comment whose content MySQL runs.
+var executedComment = regexp.MustCompile(`(?s)/\*M?!\d*(.*?)\*/`)
+
+// tokens are the rest of a statement.
+type tokens []lex.Token
 
 // effectsOf reads statements of MySQL, MariaDB and Oracle, as far as they bear on rows.
 func effectsOf(sql string) (effects []effect) {
-	if dml.MatchString(sql) {
-		return nil
+	var all tokens
+	for token := range sqlDialect.Tokens(executedComment.ReplaceAllString(sql, " $1 ")) {
+		if all == nil && token.Is("INSERT", "UPDATE", "DELETE", "REPLACE") { // Canal may report these, which can be long
+			return nil
+		} else if token.Kind != lex.Bad {
+			all = append(all, token)
+		}
 	}
-	all := slices.DeleteFunc(sqlToken.FindAllString(sql, -1), func(token string) bool {
-		return strings.HasPrefix(token, "/*") || strings.HasPrefix(token, "--") || token[0] == '#' || token == "*/"
-	})
-	for _, t := range tokens(all).split(";") {
+	for _, t := range all.split(";") {
 		effects = append(effects, t.statement()...)
 		if t.seek("BEGIN") { // the rest is the body of a routine, which does not run yet
 			break
@@ -63,11 +78,11 @@ func (t tokens) split(separator string) (parts []tokens) {
 	start, depth := 0, 0
 	for i, token := range t {
 		switch {
-		case token == "(":
+		case token.Is("("):
 			depth++
-		case token == ")":
+		case token.Is(")"):
 			depth--
-		case token == separator && depth == 0:
+		case token.Is(separator) && depth == 0:
 			parts, start = append(parts, t[start:i]), i+1
 		}
 	}
@@ -78,7 +93,7 @@ func (t tokens) split(separator string) (parts []tokens) {
 func (t *tokens) accept(phrases ...string) bool {
 	for _, phrase := range phrases {
 		words := strings.Fields(phrase)
-		if len(words) <= len(*t) && slices.EqualFunc(words, (*t)[:len(words)], strings.EqualFold) {
+		if len(words) <= len(*t) && slices.EqualFunc(words, (*t)[:len(words)], func(word string, token lex.Token) bool { return token.Is(word) }) {
 			*t = (*t)[len(words):]
 			return true
 		}
@@ -103,10 +118,7 @@ func (t *tokens) identifier() string {
 	}
 	word := (*t)[0]
 	*t = (*t)[1:]
-	if end := word[len(word)-1:]; len(word) > 1 && strings.Contains("`\"]", end) {
-		return strings.ReplaceAll(word[1:len(word)-1], end+end, end)
-	}
-	return word
+	return word.Value()
 }
 
 func (t *tokens) table() sqlName {
