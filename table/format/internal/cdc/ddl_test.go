@@ -84,8 +84,11 @@ func TestWhatBecomesOfDDL(t *testing.T) {
 		{name: "ignored", options: Options{IgnoreDDL: true}, input: row("t", 1) + truncate + row("t", 6), rows: "+I|1\n+I|6", warning: `^line 2: passed over.*truncated`},
 		{name: "a drop before an empty table's first row", options: Options{Table: &Table{Empty: true}}, input: statement("DROP TABLE IF EXISTS t") + row("t", 1), rows: "+I|1"},
 		{name: "a snapshot's own drop", input: row("t", 1) + `{"source":{"db":"d","snapshot":"true"},"ddl":"DROP TABLE IF EXISTS t"}`, rows: "+I|1"},
+		{name: "a drop with no source", input: `{"databaseName":"d","ddl":"DROP TABLE t"}`, refusal: `"d.t" was dropped`},
+		{name: "a truncate again, with lsn alone", columns: "id int64, ts int64", options: Options{PositionColumn: "ts", ApplyTruncate: true}, rows: "TRUNCATE\n+I|6|6",
+			input: lines(`{"op":"t","source":{"table":"t","lsn":5}}`, `{"op":"c","after":{"id":6},"source":{"table":"t","lsn":6}}`, `{"op":"t","source":{"table":"t","lsn":5}}`)},
 		{name: "a drop with no statement", input: `{"source":{"table":"t"},"ddl":null,"tableChanges":[{"type":"DROP"}]}`, refusal: `"t" was dropped`},
-		{name: "Maxwell's drop with no statement", input: `{"database":"d","type":"database-drop","ts":1}`, refusal: `"d" was dropped`},
+		{name: "Maxwell's drop with no statement", input: `{"database":"d","type":"database-drop"}`, refusal: `"d" was dropped`},
 		{name: "a replay from before a truncate", columns: "id int64, ts int64", options: Options{PositionColumn: "ts", ApplyTruncate: true},
 			input: truncate + row("t", 6) + row("t", 1) + truncate, rows: "TRUNCATE\n+I|6|6", warning: `^line 3: skipping`},
 	})

@@ -16,6 +16,8 @@ var debeziumActions = map[string]action{"c": insert, "r": insert, "u": update, "
 type debezium struct {
 	decimals, binary string // the options DecimalHandling and BinaryHandling
 
+	hasEvents bool // some message was a whole event, so a bare row is a mistake
+
 	op     []byte
 	source debeziumSource
 	schema connectSchema
@@ -65,11 +67,16 @@ func (e *envelope) open(message jsonscan.Value) {
 	}
 }
 
+// isBareRow reports whether a message has fields of its own, and none of those that make an event or a notice.
+func (e *envelope) isBareRow() bool {
+	return e.foreign && !e.notice && absent(e.op) && e.source.Kind != jsonscan.Object && e.before.Kind != jsonscan.Object && e.after.Kind != jsonscan.Object
+}
+
 func (d *debezium) read(message jsonscan.Value, e *event) error {
 	var m envelope
 	m.open(message)
 	var described jsonscan.Value
-	if absent(m.op) && absent(m.deleted) && m.payload.Kind != jsonscan.Missing {
+	if absent(m.op) && absent(m.deleted) && m.payload.Kind != jsonscan.Missing && (!m.foreign || m.schema.Kind != jsonscan.Missing || d.hasEvents) {
 		if m.payload.Kind == jsonscan.Null { // a tombstone
 			return nil
 		}
@@ -77,7 +84,7 @@ func (d *debezium) read(message jsonscan.Value, e *event) error {
 		m.open(message)
 	}
 	d.source = debeziumSource{}
-	if !absent(m.deleted) {
+	if !absent(m.deleted) || !d.hasEvents && m.isBareRow() {
 		d.schema.update(described, true)
 		return d.readFlattened(message, m.deleted, e)
 	}
@@ -91,6 +98,7 @@ func (d *debezium) read(message jsonscan.Value, e *event) error {
 	case known && m.after.Kind == jsonscan.String && string(d.source.connector) == "mongodb":
 		return errors.New("MongoDB's events are read only when flattened; have the connector use ExtractNewDocumentState, " + rewriteDeletes)
 	case known:
+		d.hasEvents = true
 		d.schema.update(described, false)
 		e.rows = append(e.rows, images{before: m.before, after: m.after})
 		if !e.action.hasRows() {
@@ -101,8 +109,7 @@ func (d *debezium) read(message jsonscan.Value, e *event) error {
 	case m.notice && !d.source.inSnapshot(): // a snapshot drops and creates each table only in its own history
 		readSchemaChange(&m, e)
 	case !m.notice && (m.foreign || absent(m.time)):
-		return errors.New(`the message has neither "op" nor "__deleted", so it is not a Debezium change event; flatten rows ` +
-			rewriteDeletes + ", and for plain rows use --format jsonl")
+		return errors.New(`the message has no "op", so it is not a Debezium change event; check --format`)
 	}
 	return nil
 }
@@ -135,10 +142,11 @@ func (d *debezium) readFlattened(row, deleted jsonscan.Value, e *event) error {
 		}
 	}
 	e.table, e.flattened, e.hasFillers = d.source.table, true, d.source.connector == nil || d.source.isPostgres()
+	e.hidesDeletes = absent(deleted) && d.op == nil
 	switch flag := content(deleted); {
-	case string(flag) == "true":
+	case string(flag) == "true", absent(deleted) && string(d.op) == "d":
 		e.action, e.rows = remove, append(e.rows, images{before: row})
-	case string(flag) != "false":
+	case string(flag) != "false" && !absent(deleted):
 		return fmt.Errorf("%q is %.40s, and must be true or false", deletedField, deleted.Raw)
 	case string(d.op) == "u":
 		e.action, e.rows = update, append(e.rows, images{after: row})

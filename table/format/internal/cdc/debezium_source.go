@@ -63,7 +63,7 @@ func (d *debezium) origin() (o origin, err error) {
 	read := string(d.op) == "r" || d.op == nil && s.inSnapshot()
 	o.server, o.time = s.name, integer(s.time)
 	switch {
-	case len(content(s.file)) > 0:
+	case len(content(s.file)) > 0 && (!read || integer(s.pos) > 0):
 		// The events of a compressed transaction share an offset, and each counts its rows from 0. So all the rows at
 		// one offset tie, above any that a table may have stored for it.
 		o.at, err = binlogPosition(content(s.file), content(s.pos))
@@ -87,6 +87,9 @@ func (d *debezium) origin() (o origin, err error) {
 	}
 	if read && o.at.isZero() {
 		o.kind = copiedRow
+	}
+	if string(d.op) == "t" { // it locks the table, so none of the table's changes is open across it
+		o.unordered = ""
 	}
 	return o, err
 }

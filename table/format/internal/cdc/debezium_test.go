@@ -30,7 +30,8 @@ func TestDebeziumChanges(t *testing.T) {
 		{name: "shards", options: pick("b_*"), input: from("a") + from("b_1") + from("b_2"), rows: "+I|1|~|~\n+I|1|~|~"},
 		{name: "a delete of no row", input: `{"op":"d","before":null,"source":{}}`, refusal: `line 1: .*old key`},
 		{name: "unknown op", input: lines(insert, `{"op":"x"}`), rows: "+I|1|x|5", refusal: `line 2: the op "x"`},
-		{name: "plain rows", options: Options{Maker: Debezium}, input: `{"id":1}`, refusal: `mode=rewrite.*--format jsonl`},
+		{name: "plain rows", options: Options{Maker: Debezium}, input: lines(insert, `{"id":1}`), rows: "+I|1|x|5", refusal: `line 2: .*no "op"`},
+		{name: "an event with no op", options: Options{Maker: Debezium}, input: `{"after":{"id":1}}`, refusal: `no "op"`},
 		{name: "unknown column", input: `{"op":"c","after":{"id":1,"b":1}}`, refusal: `line 1: .*"b"`},
 		{name: "half a message is not taken", input: lines(insert, `{"op":"u","before":{"id":1},"after":{"id":2,"ts":"x"}}`), rows: "+I|1|x|5", refusal: `line 2, column "ts"`},
 	})
@@ -42,6 +43,10 @@ func TestFlattenedRows(t *testing.T) {
 		{name: "ops", options: flat, input: lines(`{"id":1,"a":"x","ts":1,"__deleted":"false"}`, `{"id":1,"a":"y","ts":2,"__op":"u","__deleted":false}`,
 			`{"id":1,"a":"","ts":0,"__deleted":"true"}`, `null`), rows: "+I|1|x|1\n+U|1|y|2\n-D|1|~|~"},
 		{name: "a value left out", options: flat, input: `{"id":1,"a":"__debezium_unavailable_value","__deleted":"false"}`, rows: "+I|1|~|~"},
+		{name: "only deletes are marked", options: flat, input: lines(`{"id":1,"a":"__debezium_unavailable_value"}`, `{"id":2}`, `{"id":1,"__deleted":"true"}`),
+			rows: "+I|1|~|~\n+I|2|~|~\n-D|1|~|~", warning: `^line 1: .*mode=rewrite$`},
+		{name: "marked by the op alone", options: flat, input: lines(`{"id":1,"__op":"c"}`, `{"id":1,"__op":"d"}`), rows: "+I|1|~|~\n-D|1|~|~"},
+		{name: "an unmarked row with a column called payload", columns: "id int64, payload json", options: flat, input: `{"id":1,"payload":null}`, rows: "+I|1|NULL", warning: `rewrite`},
 		{name: "added fields", options: Options{Maker: Debezium, SourceTable: "b", PositionColumn: "ts"}, rows: "+I|2|~|70", input: lines(
 			`{"id":1,"__table":"a","__deleted":"false"}`,
 			`{"id":2,"__table":"b","__source_ts_ms":5,"__source_lsn":60,"__sequence":"[\"70\",\"60\"]","__deleted":"false"}`)},

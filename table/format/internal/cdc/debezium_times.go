@@ -33,17 +33,18 @@ func infiniteTimestamp(n int64, unit arrow.TimeUnit) string {
 	}
 }
 
-// infiniteDays are the days that an infinite date comes as, which overflowed 32 bits. Those of a snapshot depend on
+// infiniteDays are the days that an infinite date comes as, most of which overflowed 32 bits. Those of a snapshot depend on
 // the connector's time zone.
 var infiniteDays = map[int64]string{
 	-2147472692: "infinity", -622191234: "infinity", -622191233: "infinity",
-	-2147472691: "-infinity", -625821272: "-infinity", -625821271: "-infinity",
+	-2147472691: "-infinity", -625821272: "-infinity", -625821271: "-infinity", math.MinInt32: "-infinity", -math.MaxInt32: "-infinity",
 }
 
 // infiniteTexts are the starts of what an infinite date or timestamp comes as with time.precision.mode=isostring.
 var infiniteTexts = [...][2]string{
 	{"+294247-01-10T04:00:25.2", "infinity"}, {"-5877611-06-21", "infinity"}, {"+292278994-", "infinity"},
-	{"-290308-12-21T19:59:27.6", "-infinity"}, {"-5877611-06-22", "-infinity"}, {"+292269055-", "-infinity"}, {"-292275055-", "-infinity"},
+	{"-290308-12-21T19:59:27.6", "-infinity"}, {"-5877611-06-22", "-infinity"}, {"+292269055-", "-infinity"},
+	{"-292269055-", "-infinity"}, {"-292275055-", "-infinity"},
 }
 
 // appendCount appends the text of a date or time that came as a number.

@@ -95,6 +95,11 @@ func TestDebeziumTypes(t *testing.T) {
 		{"decimal(9,0)", "", `"1234"`, "", "--decimal-handling"},
 		{"float64", "", `"BNI="`, "", "is base64.*schemas.enable"},
 		{"binary", "", `"AAH/"`, "AAH/", ""},
+		{"binary", "", `"AQI"`, "AQI=", ""},
+		{"binary", "", `"\\x0102"`, "AQI=", ""},
+		{"binary", "", `"?"`, "", "not base64"},
+		{"date", "", `-2147483648`, "-infinity", ""},
+		{"timestamp", "", `"-292269055-12-02T23:00:00Z"`, "-infinity", ""},
 		{"binary", "", `"00ff"`, "", "--binary-handling"},
 	} {
 		input, rows := `{"op":"c","after":{"v":`+c.value+`}}`, "+I|"+c.want

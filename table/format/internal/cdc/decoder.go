@@ -34,6 +34,7 @@ type Decoder struct {
 	sourceName     []byte
 
 	empty          bool // the table is known to have no rows, and none has been decoded
+	hadRows        bool // the table may have rows other than those of this decoder's bootstraps
 	droppedColumns map[string]bool
 	skipped        int      // messages with rows of other tables, while none has been taken
 	skippedTables  []string // the first few of those tables
@@ -78,6 +79,7 @@ func (d *Decoder) setTarget(t *target.Target) error {
 func (d *Decoder) Resume(t *Table) (err error) {
 	d.dropRows(0)
 	d.truncated, d.empty, d.droppedColumns = false, t != nil && t.Empty, map[string]bool{}
+	d.hadRows = !d.empty
 	if d.positionColumn >= 0 {
 		d.order, err = newOrder(t)
 	}
@@ -143,6 +145,9 @@ func (d *Decoder) decode(message jsonscan.Value) error {
 		d.noteSkipped(e)
 		return nil
 	}
+	if e.hidesDeletes {
+		d.warn("deletes", "", errHidesDeletes)
+	}
 	if d.order != nil {
 		if stale, err := d.locate(e); stale || err != nil {
 			return err
@@ -152,7 +157,7 @@ func (d *Decoder) decode(message jsonscan.Value) error {
 		if err := d.appendChange(e, row); err != nil {
 			return err
 		}
-		d.empty = false
+		d.empty, d.hadRows = false, d.hadRows || !e.isBootstrap
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/tarnlake/tarn/internal/jsonscan"
@@ -50,10 +51,10 @@ func makerOf(message jsonscan.Value) string {
 	switch {
 	case has("isDdl") && has("type"), byCanal && data == jsonscan.Array:
 		return Canal
-	case byMaxwell && has("database") && (data == jsonscan.Object || has("sql") || has("ts")):
+	case byMaxwell && has("database") && (data == jsonscan.Object || has("sql") || has("ts") || bytes.ContainsRune(kind, '-')):
 		return Maxwell
 	case byDebezium && (m.before.Kind == jsonscan.Object || m.after.Kind == jsonscan.Object || m.source.Kind == jsonscan.Object),
-		m.notice && (m.source.Kind == jsonscan.Object || has("event_count")),
+		m.notice && (m.source.Kind == jsonscan.Object || has("event_count") || has("databaseName")),
 		has("payload") && has("schema") && (m.notice || !m.foreign || !absent(m.deleted)):
 		return Debezium
 	default:

@@ -31,6 +31,9 @@ type event struct {
 	mayUpdate  bool // the message does not say whether it is an insert or an update
 	flattened  bool // the row has Debezium's added fields among its own
 
+	hidesDeletes bool // the flattened row has no field that could mark it as deleted
+	isBootstrap  bool // the row is from one of Maxwell's bootstraps
+
 	statement []byte // of DDL, if the message has it
 	dropped   bool   // the DDL drops the table, or the database if no table is named
 }

@@ -28,7 +28,7 @@ func (f *field) appendPlain(dst *column.Vector, v jsonscan.Value) error {
 	case v.Kind == jsonscan.String && dst.Type.IsTime() && isZeroDate(v.Raw[1:]):
 		dst.AppendNulls(1)
 		return nil
-	case v.Kind == jsonscan.Bool && (kind == schema.Int32 || kind == schema.Int64):
+	case kind == schema.Int32 || kind == schema.Int64 || kind == schema.Decimal:
 		v = asNumber(v)
 	}
 	return f.parser.Append(dst, v.Raw, target.CellOf(v))
@@ -39,13 +39,17 @@ func isZeroDate(text []byte) bool {
 	return len(text) >= len("0000-00-00") && text[4] == '-' && text[7] == '-' && (string(text[5:7]) == "00" || string(text[8:10]) == "00")
 }
 
-// asNumber returns a boolean as 1 or 0. MySQL's booleans are small integers, and one column may come in both forms.
+// asNumber returns a boolean as 1 or 0, and any other value as it is. MySQL's booleans are small integers, and one
+// column may come in both forms.
 func asNumber(v jsonscan.Value) jsonscan.Value {
-	digit := "0"
-	if v.Raw[0] == 't' {
-		digit = "1"
+	switch string(v.Raw) {
+	case `true`, `"true"`:
+		return jsonscan.Value{Raw: []byte("1"), Kind: jsonscan.Number}
+	case `false`, `"false"`:
+		return jsonscan.Value{Raw: []byte("0"), Kind: jsonscan.Number}
+	default:
+		return v
 	}
-	return jsonscan.Value{Raw: []byte(digit), Kind: jsonscan.Number}
 }
 
 // appendEmbedded is appendPlain for a maker that sends a JSON column's value inside a string.

@@ -58,6 +58,7 @@ func (m *maxwell) read(message jsonscan.Value, e *event) error {
 		e.rows = append(e.rows, images{before: data})
 	case e.action.hasRows():
 		e.rows, e.omitsNulls = append(e.rows, images{before: old, after: data}), true
+		e.isBootstrap = string(m.kind) == "bootstrap-insert"
 	default:
 		e.dropped = bytes.HasSuffix(m.kind, []byte("-drop"))
 		if e.action != bootstrapMark {

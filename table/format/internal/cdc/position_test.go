@@ -70,6 +70,7 @@ func TestPositions(t *testing.T) {
 			want: []int{500, 500, 200}},
 		{name: "an incremental snapshot", messages: []string{debezium("r", `"snapshot":"incremental","sequence":"[\"900\",\"910\"]","lsn":null`)}, want: []int{910}},
 		{name: "one with no position", highest: "700.0", messages: []string{debezium("r", `"snapshot":"incremental","lsn":null`)}, want: []int{700}},
+		{name: "one with a file and no offset", highest: "700", messages: []string{debezium("r", `"snapshot":"incremental","file":"b.1","pos":0`)}, want: []int{700}},
 		{name: "lsn alone", messages: []string{debezium("c", `"lsn":300`), debezium("c", `"lsn":200`)}, want: []int{300, 200}, warning: `^line 2: .*backwards.*"sequence"`},
 		{name: "a failover", messages: []string{logged(1, 9), logged(2, 1)}, want: []int{9216, 1024}, warning: `^line 2: .*backwards.*--overwrite`},
 		{name: "a compressed transaction", messages: []string{debezium("c", `"file":"b.0","pos":1,"row":2`), debezium("c", `"file":"b.0","pos":1,"row":0`)}, want: []int{2047, 2047}},

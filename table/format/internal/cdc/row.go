@@ -77,7 +77,7 @@ func (d *Decoder) appendRemoved(e *event, image jsonscan.Value, isOld bool) erro
 		case !c.Key && (isOld && d.mayBeFiller(e, f, value) || !isOld && e.hasFillers): // it would lose to the row that it is for
 		case c.Partition && isOld && d.mayBeFiller(e, f, value) && d.hasKeyBeyondPartition():
 			return &fault.Row{Column: c.Name, Err: fmt.Errorf("the old row's partition value %s may only fill in for one that PostgreSQL did not log; "+
-				"give the source table REPLICA IDENTITY FULL, and declare that with --full-before-images", text.Quote(value.Raw))}
+				"give the source table REPLICA IDENTITY FULL, and declare that with --full-before-images", text.Quote(content(value)))}
 		default:
 			if isOld && e.hasFillers && !d.options.FullBeforeImages && (!c.Key || c.Partition && d.hasKeyBeyondPartition()) && !d.isDeclared(f) {
 				d.warn("default", c.Name, errMayBeDefault)
@@ -95,7 +95,9 @@ var (
 		"declare whole old rows with --full-before-images, or " + includeSchema)
 	errLostValue = errors.New("the source left this value out of a row with a new key, so the table has none for it; " +
 		"give the source table REPLICA IDENTITY FULL")
-	errMayBeCount = errors.New("a number is stored as its digits, even if it counts the units of a date or time; " + includeSchema)
+	errHidesDeletes = errors.New(`the row has no "__deleted", so the source's deletes may not show; flatten rows ` + rewriteDeletes)
+	errMayBeNull    = errors.New("the bootstrap leaves out this column, so the table keeps its value; if it is NULL at the source, turn on Maxwell's output_nulls")
+	errMayBeCount   = errors.New("a number is stored as its digits, even if it counts the units of a date or time; " + includeSchema)
 )
 
 func (d *Decoder) isDeclared(f *field) bool {
@@ -134,6 +136,13 @@ func (d *Decoder) appendAfter(e *event, row images, newKey bool) error {
 		}
 		if err := d.appendField(f, value); err != nil {
 			return err
+		}
+	}
+	if e.isBootstrap && d.hadRows {
+		for i, c := range d.target.Columns {
+			if i != d.positionColumn && d.builder.Column(i).Len <= d.builder.Rows() {
+				d.warn("null", c.Name, errMayBeNull)
+			}
 		}
 	}
 	if !newKey && !e.omitsNulls {

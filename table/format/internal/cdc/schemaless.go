@@ -108,11 +108,11 @@ func (f *field) appendBytesText(dst *column.Vector, value []byte, option string)
 	case f.binary == "":
 		return fmt.Errorf("%.40q could be hex or base64; say which with --binary-handling hex or base64", value)
 	}
-	form, decode := cmp.Or(option, f.binary), base64.StdEncoding.AppendDecode
+	form, decode := cmp.Or(option, f.binary), base64.URLEncoding.AppendDecode
 	if form == BinaryHex {
 		decode = hex.AppendDecode
-	} else if bytes.ContainsAny(value, "-_") {
-		decode = base64.URLEncoding.AppendDecode
+	} else if f.parser.Parse(dst, value) == nil { // the standard alphabet, and the other forms that any input may have
+		return nil
 	}
 	decoded, err := decode(f.scratch, value)
 	if err != nil {
