@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format/internal/cdc"
 	"github.com/tarnlake/tarn/table/format/internal/target"
@@ -45,7 +47,7 @@ func capturedBy(ctx context.Context, t *table.Table, positionColumn string) (*cd
 	if err != nil {
 		return nil, err
 	}
-	known := &cdc.Table{Empty: head.Blocks == 0, Highest: func() ([]byte, error) { return nil, nil }}
+	known := &cdc.Table{Empty: head.Blocks == 0, Positions: func() (_, _ []byte, _ error) { return nil, nil, nil }}
 	for _, s := range head.Streams {
 		if len(s.Prepared) > 0 {
 			known.Empty, known.Prepared = false, true
@@ -61,33 +63,78 @@ func capturedBy(ctx context.Context, t *table.Table, positionColumn string) (*cd
 	}
 	if i := target.New(columns, target.Rules{}).Find(positionColumn); i >= 0 {
 		known.State = capture.State(head, all[i].ID)
-		known.Highest = func() ([]byte, error) { return highest(ctx, t, all[i].Name) }
+		known.Positions = func() (_, _ []byte, _ error) { return positionsOf(ctx, t, all[i].Name) }
 	}
 	return known, nil
 }
 
-// highest returns the text of a column's highest value, or nothing.
-func highest(ctx context.Context, t *table.Table, name string) ([]byte, error) {
-	var best *column.Vector
-	for batch, err := range t.Scan(ctx, table.Query{Columns: []string{name}}) {
+// positionsOf reads the range of a position column.
+func positionsOf(ctx context.Context, t *table.Table, name string) (lowest, highest []byte, _ error) {
+	at, err := t.Snapshot(ctx, table.At{})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer at.Close()
+	eng, snapshot := (*handle.Table)(t).Engine(), (*handle.Snapshot)(at).Pin().Snapshot
+	c, err := snapshot.Schema().ByName(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	low, high := extreme{column.New(c.Type), -1}, extreme{column.New(c.Type), 1}
+	for batch, err := range at.Scan(ctx, table.Query{Columns: []string{name}}) {
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		v := column.Borrow(batch.Column(0), cast.Natural(batch.Schema().Field(0)))
-		if best == nil {
-			best = column.New(v.Type)
-		}
-		for row := range v.Len {
-			if !v.IsNull(row) && (best.Len == 0 || column.Compare(v, row, best, 0) > 0) {
-				best.Truncate(0)
-				best.AppendRange(v, row, row+1)
+		values := column.Borrow(batch.Column(0), c.Type)
+		low.add(values)
+		high.add(values)
+	}
+	err = eng.Do(ctx, func(ctx context.Context) error { return eachTombstoneValue(ctx, eng.Reader, snapshot, c, high.add) })
+	return low.text(), high.text(), err
+}
+
+// eachTombstoneValue gives use the values that an ordering column has in a snapshot's tombstones, which no scan shows.
+func eachTombstoneValue(ctx context.Context, r *scan.Reader, snapshot manifest.Snapshot, c *schema.Column, use func(*column.Vector)) error {
+	for partition := range snapshot.Partitions() {
+		for _, g := range snapshot.Groups(partition) {
+			if !slices.ContainsFunc(g.Blocks, func(b manifest.Block) bool { return b.Deletes > 0 }) {
+				continue
+			}
+			for folded, err := range r.Fold(ctx, snapshot, snapshot.Schema(), g, math.MinInt64) {
+				values := column.New(c.Type)
+				if err == nil && folded.Tombstones.Len > 0 {
+					_, err = folded.Tombstones.Read(values, c.ID)
+				}
+				if err != nil {
+					return err
+				}
+				use(values)
 			}
 		}
 	}
-	if best == nil || best.Len == 0 {
-		return nil, nil
+	return nil
+}
+
+// extreme keeps the lowest of some values if its sign is -1, and the highest if it is 1.
+type extreme struct {
+	best *column.Vector // of one row at most
+	sign int
+}
+
+func (e extreme) add(v *column.Vector) {
+	for row := range v.Len {
+		if !v.IsNull(row) && (e.best.Len == 0 || e.sign*column.Compare(v, row, e.best, 0) > 0) {
+			e.best.Truncate(0)
+			e.best.AppendRange(v, row, row+1)
+		}
 	}
-	return text.Append(nil, best, 0), nil
+}
+
+func (e extreme) text() []byte {
+	if e.best.Len == 0 {
+		return nil
+	}
+	return text.Append(nil, e.best, 0)
 }
 
 var errPlaceholder = errors.New("this is Debezium's placeholder for a value that it left out, and plain JSON stores it as text; " +

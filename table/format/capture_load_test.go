@@ -70,6 +70,26 @@ func TestAnOverwriteForgetsPositions(t *testing.T) {
 	wantRows(t, tb, "2,0")
 }
 
+func TestACopyBeatsADeleteThatLeftNoState(t *testing.T) {
+	tb, o := create(t, specOf("id int64, ts int64")), format.Options{PositionColumn: "ts"}
+	must(0, loadMessages(t, tb, format.Options{}, table.LoaderOptions{}, "_op,id,ts\n+I,1,5\n+I,2,5\n-D,1,9\n"))
+	must(0, loadMessages(t, tb, o, table.LoaderOptions{}, maxwellRow("t", 2, 0, `{"id":1}`)))
+	wantRows(t, tb, "1,9 2,5")
+}
+
+func TestDDLBeforeTheFirstRowWaitsToSeeWhoseItIs(t *testing.T) {
+	tb := create(t, specOf("id int64"))
+	load := func(messages ...string) error {
+		return loadMessages(t, tb, format.Options{}, table.LoaderOptions{EveryRows: 1}, messages...)
+	}
+	drop := func(name string) string { return `{"database":"d","table":"` + name + `","type":"table-drop"}` }
+	must(0, load(maxwellRow("t", 1, 1, `{"id":1}`)))
+	must(0, load(drop("u"), maxwellRow("t", 1, 2, `{"id":2}`)))
+	wantRefusal(t, load(drop("u"), drop("t"), maxwellRow("t", 1, 3, `{"id":3}`)), `line 2: the source table "d.t" was dropped`)
+	wantRefusal(t, load(drop("u")), `line 1: the source table "d.u" was dropped`)
+	wantRows(t, tb, "1 2")
+}
+
 func TestABootstrapThatHasOnlyStartedIsRemembered(t *testing.T) {
 	tb := create(t, specOf("id int64, a string, ts int64"))
 	bootstrap := strings.Split(maxwellRow("t", 2, 0, `{"id":1,"a":"stale"}`), "\n")

@@ -197,10 +197,10 @@ func (in *Input) each(ctx context.Context, s settings, t *target.Target, use fun
 			return nil
 		})
 	}
-	if err == nil {
-		p.end()
+	if err != nil {
+		return err
 	}
-	return err
+	return p.end()
 }
 
 // reader reads files of one format. Its errors name the file. It stops when the stream's context is done.
@@ -266,12 +266,13 @@ func (p *pass) check(r reader, b target.Batch) {
 }
 
 // end tells the readers that there are no more files.
-func (p *pass) end() {
+func (p *pass) end() (err error) {
 	for _, r := range p.readers {
 		if messages, ok := r.(*cdc.Reader); ok {
-			messages.End()
+			err = cmp.Or(err, messages.End())
 		}
 	}
+	return err
 }
 
 func (s *settings) newReader(f Format) reader {

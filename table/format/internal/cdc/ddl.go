@@ -24,7 +24,11 @@ func (d *Decoder) decodeDDL(e *event) error {
 		if err != nil && len(e.statement) > 0 {
 			err = fmt.Errorf("%s: %w", text.Quote(e.statement), err)
 		}
-		if err = d.unlessIgnored(err); err != nil {
+		switch err = d.unlessIgnored(err); {
+		case err == nil:
+		case d.waitsForRows && !d.hasTable() && d.options.SourceTable == "":
+			d.waiting = append(d.waiting, waitingRefusal{table.clone(), d.place.Locate(0, "", err)})
+		default:
 			return err
 		}
 		if cleared {
@@ -33,6 +37,24 @@ func (d *Decoder) decodeDDL(e *event) error {
 	}
 	if clears {
 		return d.clearTable(e)
+	}
+	return nil
+}
+
+// waitingRefusal is of DDL that came before the first row, for a table that may not be the source.
+type waitingRefusal struct {
+	table tableName
+	err   error
+}
+
+// refuseWaiting returns the first waiting refusal that can still be about the source table, and forgets them all.
+func (d *Decoder) refuseWaiting() error {
+	waiting := d.waiting
+	d.waiting = nil
+	for _, w := range waiting {
+		if d.mayBeSource(w.table) {
+			return w.err
+		}
 	}
 	return nil
 }
@@ -134,6 +156,9 @@ func (d *Decoder) unlessIgnored(err error) error {
 
 // clearTable makes the next batch clear the table first, unless the message is known to have done that before.
 func (d *Decoder) clearTable(e *event) error {
+	if err := d.refuseWaiting(); err != nil {
+		return otherError{err}
+	}
 	if !d.hasTable() {
 		d.take(e.table, true) // so that the rows of another table are refused
 	}

@@ -36,6 +36,8 @@ type Decoder struct {
 	empty          bool // the table is known to have no rows, and none has been decoded
 	hadRows        bool // the table may have rows other than those of this decoder's bootstraps
 	droppedColumns map[string]bool
+	waitsForRows   bool // the input has an end, so a refusal of DDL can wait until a row shows the source table
+	waiting        []waitingRefusal
 	skipped        int      // messages with rows of other tables, while none has been taken
 	skippedTables  []string // the first few of those tables
 }
@@ -119,11 +121,14 @@ func (d *Decoder) Decode(message jsonscan.Value, number int64) error {
 	if bad, ok := errors.AsType[*fault.Row](err); ok {
 		return d.place.Locate(0, bad.Column, bad.Err)
 	}
-	if unread, ok := errors.AsType[tableError](err); ok {
-		return unread.error
+	if other, ok := errors.AsType[otherError](err); ok {
+		return other.error
 	}
 	return d.place.Locate(0, "", err)
 }
+
+// otherError is not about the message being decoded, but about the table or an earlier message.
+type otherError struct{ error }
 
 func (d *Decoder) dropRows(from int) {
 	d.builder.Truncate(from)
@@ -144,6 +149,9 @@ func (d *Decoder) decode(message jsonscan.Value) error {
 	case e.action == nothing:
 		d.noteSkipped(e)
 		return nil
+	}
+	if err := d.refuseWaiting(); err != nil {
+		return otherError{err}
 	}
 	if e.hidesDeletes {
 		d.warn("deletes", "", errHidesDeletes)

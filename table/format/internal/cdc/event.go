@@ -1,6 +1,8 @@
 package cdc
 
 import (
+	"bytes"
+
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -45,6 +47,10 @@ type images struct{ before, after jsonscan.Value }
 type tableName [3][]byte
 
 func (t tableName) String() string { return string(appendDotted(nil, t[:])) }
+
+func (t tableName) clone() tableName {
+	return tableName{bytes.Clone(t[0]), bytes.Clone(t[1]), bytes.Clone(t[2])}
+}
 
 // appendDotted appends the parts that are not empty, joined by dots.
 func appendDotted(dst []byte, parts [][]byte) []byte {

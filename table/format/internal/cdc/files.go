@@ -43,7 +43,7 @@ func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batc
 	d, wanted := r.decoder, true
 	flush := func() { wanted = wanted && (!d.Pending() || yield(d.Batch(), nil)) }
 	// A stream counts the rows that a truncate discards too, so they must not depend on where batches are cut.
-	d.place.File, d.beforeTruncate = s.File.Name, flush
+	d.place.File, d.beforeTruncate, d.waitsForRows = s.File.Name, flush, true
 	for records, err := range textfile.JSONValues(s) {
 		if err == nil && t.Evolve && !s.File.Regular() { // Describe has seen all of a regular file
 			err = d.Evolve(valuesOf(records)...)
@@ -65,10 +65,12 @@ func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batc
 }
 
 // End says that the last file has been read.
-func (r *Reader) End() {
-	if r.decoder != nil {
-		r.decoder.WarnOfNoMatch()
+func (r *Reader) End() error {
+	if r.decoder == nil {
+		return nil
 	}
+	r.decoder.WarnOfNoMatch()
+	return r.decoder.refuseWaiting()
 }
 
 func valuesOf(records []textfile.JSONValue) []jsonscan.Value {

@@ -41,10 +41,11 @@ type Options struct {
 // Table is what the table held when decoding began.
 type Table struct {
 	Empty bool
-	// Prepared says that it has prepared epochs, whose rows Highest does not see.
+	// Prepared says that it has prepared epochs, whose rows Positions does not see.
 	Prepared bool
 	// State is what earlier decoders stored for the position column.
 	State map[string][]byte
-	// Highest reads the highest value of the position column as text, which is empty if there is none.
-	Highest func() ([]byte, error)
+	// Positions reads the position column: the lowest value of a row, and the highest of a row or a tombstone. Each is
+	// text, and empty if there is none.
+	Positions func() (lowest, highest []byte, _ error)
 }

@@ -127,6 +127,7 @@ type order struct {
 	complete bool
 	storing  bool      // some source needs its state, so those of all are stored
 	highest  *position // of the table, once it has been read
+	uniform  bool      // every row had that position, as after a snapshot that nothing has followed
 }
 
 func newOrder(t *Table) (*order, error) {
@@ -158,19 +159,17 @@ func (r *order) source(name []byte) *sourceState {
 	return s
 }
 
-// tableError is a failure to read the table, which is no fault of a message.
-type tableError struct{ error }
-
 // tableHighest returns a position that no row lies above, of those that no state accounts for.
 func (r *order) tableHighest() (position, error) {
 	if r.complete {
 		return position{}, nil
 	}
 	if r.highest == nil {
-		digits, err := r.table.Highest()
+		lowest, digits, err := r.table.Positions()
 		if err != nil {
-			return position{}, tableError{err}
+			return position{}, otherError{err}
 		}
+		r.uniform = bytes.Equal(lowest, digits)
 		digits, _, _ = bytes.Cut(digits, []byte("."))
 		p, _ := parsePosition(digits) // other text was not written as a position
 		r.highest = &p
@@ -191,8 +190,10 @@ func (r *order) position(s *sourceState, o origin) (position, error) {
 		if err != nil {
 			return position{}, err
 		}
-		s.addFloor(floor{At: highest})
-		s.Highest = later(s.Highest, highest)
+		if isCopy || r.uniform { // otherwise the table has gone on from its snapshot, and a lower change is a replay
+			s.addFloor(floor{At: highest})
+			s.Highest = later(s.Highest, highest)
+		}
 	}
 	switch n := len(s.Copies); {
 	case isCopy:

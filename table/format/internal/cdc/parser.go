@@ -71,10 +71,7 @@ func (p *parser) hasTable() bool    { return len(p.table[2]) > 0 }
 func (p *parser) takesShards() bool { return strings.Contains(p.options.SourceTable, "*") }
 
 func (p *parser) take(t tableName, fromDDL bool) {
-	p.fromDDL = fromDDL
-	for i, part := range t {
-		p.table[i] = append(p.table[i][:0:0], part...)
-	}
+	p.table, p.fromDDL = t.clone(), fromDDL
 }
 
 // wanted reports whether the option names a table, by its name alone or after its schema, its database or both.

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 )
@@ -59,12 +60,14 @@ func TestPositions(t *testing.T) {
 	for _, c := range []struct {
 		name     string
 		highest  string // in a table with no state
+		lowest   string // if it is not the same
 		messages []string
 		want     []int
 		warning  string
 	}{
 		{name: "open at the snapshot", messages: []string{postgres("r", "null", 500), postgres("c", "null", 400), postgres("c", "null", 510)}, want: []int{500, 500, 510}},
 		{name: "open at a snapshot that left no state", highest: "500", messages: []string{postgres("c", "null", 400)}, want: []int{500}},
+		{name: "a replay into a table with no state", lowest: "300", highest: "500", messages: []string{postgres("c", "null", 400)}, want: []int{400}},
 		{name: "waited for a lock", messages: []string{postgres("c", `\"100\"`, 300), postgres("c", `\"350\"`, 200)}, want: []int{300, 350}},
 		{name: "a replay from before a blocking snapshot", messages: []string{postgres("r", `\"300\"`, 500), postgres("c", `\"300\"`, 400), postgres("c", `\"100\"`, 200)},
 			want: []int{500, 500, 200}},
@@ -87,7 +90,9 @@ func TestPositions(t *testing.T) {
 		for _, p := range c.want {
 			rows = append(rows, fmt.Sprint("+I|1|", p))
 		}
-		table := &Table{Empty: c.highest == "", Highest: func() ([]byte, error) { return []byte(c.highest), nil }}
+		table := &Table{Empty: c.highest == "", Positions: func() (_, _ []byte, _ error) {
+			return []byte(cmp.Or(c.lowest, c.highest)), []byte(c.highest), nil
+		}}
 		readings = append(readings, reading{name: c.name, options: Options{PositionColumn: "ts", Table: table}, warning: c.warning,
 			input: lines(c.messages...), rows: lines(rows...)})
 	}
