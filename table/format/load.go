@@ -27,7 +27,7 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 	}
 	o.Evolve = o.Evolve || in.settings.Evolve
 	rules := in.settings.rules
-	rules.Evolve, rules.NoUntyped = o.Evolve, o.Stream != nil // as the writer has it
+	rules.Evolve = o.Evolve
 	into, err := targetOf(spec, rules)
 	if err != nil {
 		return err

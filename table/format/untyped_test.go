@@ -87,4 +87,15 @@ func TestAnEpochWithAColumnOfNullsCanBeReplayed(t *testing.T) {
 		must(0, open(t, evolving, file(t, []string{"id,x\n1,\n", "id,x\n2,9\n"}[epoch])).Load(t.Context(), tb, o))
 	}
 	wantRows(t, tb, "1, 2,9")
+	wantType(t, tb, "x", arrow.INT64)
+}
+
+func TestALoadThatBeganWithAColumnOfNullsCanBeResumed(t *testing.T) {
+	tb := create(t, specOf("id int64"))
+	for _, text := range []string{"id,x\n1,\n", "id,x\n1,\n2,9\n", "id,x\n1,\n2,9\n3,\n"} {
+		o := table.LoaderOptions{Resume: true, Stream: must(tb.OpenStream(t.Context(), "job", table.StreamOptions{}))}
+		must(0, open(t, evolving, file(t, text)).Load(t.Context(), tb, o))
+	}
+	wantRows(t, tb, "1, 2,9 3,")
+	wantType(t, tb, "x", arrow.INT64)
 }

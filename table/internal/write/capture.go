@@ -49,7 +49,7 @@ func (w *Writer) keepState(batch arrow.RecordBatch) {
 }
 
 // hash returns the hashes of the rows that were decoded from a batch, with their stated positions if it has any.
-func (w *Writer) hash(batch arrow.RecordBatch, c changes) []uint64 {
+func (w *Writer) hash(batch arrow.RecordBatch, c changes) []rowHash {
 	if notes := capture.NotesOf(batch); notes != nil && notes.Stated != nil {
 		names := columnsByName{columns: w.schema.Columns}
 		if position := names.find(notes.Column); position != nil && slices.Contains(c.ids, position.ID) {

@@ -89,8 +89,9 @@ func (w *Writer) request(c Checkpoint) manifest.Write {
 		request.Transaction = &manifest.Transaction{CheckedThrough: *o.ReadAt, ID: w.runs.out.reservation.NewFile()}
 	}
 	if o.Stream != nil {
+		kind := o.digestKind()
 		request.Stream = &manifest.StreamWrite{Name: o.Stream.Name, Fence: o.Stream.Fence, Prepare: c.Prepare, Progress: manifest.Progress{
-			Epoch: cloneEpoch(c.Epoch), Digest: w.digest, State: slices.Clone(c.State), Position: w.position.stored(),
+			Epoch: cloneEpoch(c.Epoch), Digest: w.digests[kind], State: slices.Clone(c.State), Position: w.position.stored(kind),
 		}}
 	}
 	return request
@@ -99,10 +100,9 @@ func (w *Writer) request(c Checkpoint) manifest.Write {
 // submit sends the commit to the timeline. If that reports a schema change or commits to check for conflicts, it
 // deals with them and sends the commit again.
 func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome manifest.Outcome, err error) {
-	log, id := w.eng.Log, w.table.ID
 	defer func() {
 		if t := request.Transaction; t != nil && err != nil && t.Hold > 0 {
-			_ = log.Unhold(context.WithoutCancel(ctx), id, t.ID) // if this fails, the others go on after blockOthersFor
+			_ = w.eng.Log.Unhold(context.WithoutCancel(ctx), w.table.ID, t.ID) // if this fails, the others go on after blockOthersFor
 		}
 	}()
 	for {
@@ -111,7 +111,7 @@ func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome ma
 		if w.schema != w.base {
 			request.Schema, request.BaseSchema = w.schema, w.base.Since
 		}
-		switch outcome, err = log.Commit(ctx, id, request); {
+		switch outcome, err = w.send(ctx, request); {
 		case err != nil:
 		case outcome.Stale:
 			err = w.rebase(ctx)
@@ -128,6 +128,17 @@ func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome ma
 			return outcome, err
 		}
 	}
+}
+
+// send asks for the commit once. An epoch that is refused may be a replay whose first write stored the other kind of digest.
+func (w *Writer) send(ctx context.Context, request manifest.Write) (manifest.Outcome, error) {
+	outcome, err := w.eng.Log.Commit(ctx, w.table.ID, request)
+	if errors.Is(err, fault.ErrConflict) && w.digests[0] != w.digests[1] && request.Stream.Epoch != nil {
+		other := *request.Stream
+		other.Digest, request.Stream = w.digests[1-w.options.digestKind()], &other
+		return w.eng.Log.Commit(ctx, w.table.ID, request)
+	}
+	return outcome, err
 }
 
 // check compares a transaction with the commits that the timeline handed back.

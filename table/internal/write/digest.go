@@ -16,12 +16,31 @@ import (
 // A row's hash is a sum over what it carries, and a digest a sum over rows. So neither depends on the order of
 // columns or on where batches were cut.
 
+// There are two kinds of digest, and a replay may match either. A writer that evolves its table leaves out a column
+// until that has a value, so its replay may carry NULLs that the first write did not. It stores the second kind.
+const (
+	countsAllNulls = iota
+	ignoresNullsOfAddedColumns
+)
+
+// rowHash is a row's hash for each kind of digest.
+type rowHash [2]uint64
+
+// digestKind returns the kind of digest that a writer stores.
+func (o Options) digestKind() int {
+	if o.Evolve {
+		return ignoresNullsOfAddedColumns
+	}
+	return countsAllNulls
+}
+
 // hashRows returns a hash of each row's key, shape and carried values.
-func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []uint64 {
-	hashes, values := make([]uint64, c.rows), make([]uint64, c.rows)
+func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []rowHash {
+	hashes, values := make([]rowHash, c.rows), make([]uint64, c.rows)
 	for row := range hashes {
 		shape := &c.shapes.List[c.shapeIndex(row)]
-		hashes[row] = mix(mix(uint64(shape.Groups)) + uint64(bit(shape.Delete)))
+		hash := mix(mix(uint64(shape.Groups)) + uint64(bit(shape.Delete)))
+		hashes[row] = rowHash{hash, hash}
 	}
 	carries := make([]bool, len(c.shapes.List))
 	for i, id := range c.ids {
@@ -30,22 +49,27 @@ func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []uint64 {
 		}
 		v, salt := c.vectors[i], mix(uint64(id))
 		hashValues(values, v, wasFloat32(t, id))
-		null := mix(salt)
+		null := rowHash{mix(salt), mix(salt)}
 		if !s.Keyed() {
-			null = 0 // without a key, a NULL is the same as no value
+			null = rowHash{} // without a key, a NULL is the same as no value
+		} else if t.Schemas[0].ByID(id) == nil {
+			null[ignoresNullsOfAddedColumns] = 0
 		}
 		for row, value := range values {
 			switch {
 			case !carries[c.shapeIndex(row)]:
 			case v.IsNull(row):
-				hashes[row] += null
+				hashes[row].add(null)
 			default:
-				hashes[row] += mix(mix(value) + salt + 1)
+				hash := mix(mix(value) + salt + 1)
+				hashes[row].add(rowHash{hash, hash})
 			}
 		}
 	}
 	return hashes
 }
+
+func (h *rowHash) add(part rowHash) { h[0], h[1] = h[0]+part[0], h[1]+part[1] }
 
 // wasFloat32 reports whether a column is or ever was a float32. The text 0.1 is another number once the column has
 // been widened, so such a column is always hashed at its first precision.
@@ -85,9 +109,13 @@ func hashValues(dst []uint64, v *column.Vector, narrow bool) {
 	}
 }
 
-// addInAnyOrder adds the listed rows, or all if there is no list, to an epoch's digest.
-func addInAnyOrder(d *manifest.Digest, hashes []uint64, rows []int32) {
-	add := func(hash uint64) { d[0], d[1] = d[0]+mix(hash), d[1]+1 }
+// addInAnyOrder adds the listed rows, or all if there is no list, to an epoch's digests.
+func addInAnyOrder(digests *[2]manifest.Digest, hashes []rowHash, rows []int32) {
+	add := func(hash rowHash) {
+		for kind, d := range digests {
+			digests[kind] = manifest.Digest{d[0] + mix(hash[kind]), d[1] + 1}
+		}
+	}
 	for row := 0; rows == nil && row < len(hashes); row++ {
 		add(hashes[row])
 	}

@@ -17,8 +17,8 @@ import (
 )
 
 // evolve returns s with the columns of a batch that it lacks, and wide enough for those that it has. New columns
-// join the first group that the writer is bound to, or the default one. With skipUntyped, one that has no type is not added.
-func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, skipUntyped bool) (*schema.Schema, error) {
+// join the first group that the writer is bound to, or the default one. One that has no type yet is not added.
+func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet) (*schema.Schema, error) {
 	group := ""
 	if bound != 0 {
 		group = s.Groups[bits.TrailingZeros64(uint64(bound))].Name
@@ -26,7 +26,7 @@ func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, skipUn
 	names := columnsByName{columns: s.Columns}
 	for at := range batch.NumFields() {
 		f := batch.Field(at)
-		if schema.Reserved(f.Name) || skipUntyped && schema.IsUntyped(f) {
+		if schema.Reserved(f.Name) || schema.IsUntyped(f) {
 			continue
 		}
 		t, err := schema.TypeOf(f)

@@ -12,23 +12,25 @@ import (
 
 // position is how far a load has come in its input. It counts a -U that was dropped, as the input has it.
 type position struct {
-	rows   int64
-	digest uint64 // of those rows, in order
+	rows    int64
+	digests [2]uint64 // of those rows, in order; one of each kind
 }
 
 // advance moves past some rows. A nil p stays nil.
-func (p *position) advance(hashes []uint64) {
+func (p *position) advance(hashes []rowHash) {
 	for i := 0; p != nil && i < len(hashes); i++ {
 		p.rows++
-		p.digest += mix(hashes[i] + mix(uint64(p.rows)))
+		for kind, hash := range hashes[i] {
+			p.digests[kind] += mix(hash + mix(uint64(p.rows)))
+		}
 	}
 }
 
-func (p *position) stored() *manifest.Position {
+func (p *position) stored(kind int) *manifest.Position {
 	if p == nil || p.rows == 0 {
 		return nil
 	}
-	return &manifest.Position{Rows: p.rows, Digest: binary.LittleEndian.AppendUint64(nil, p.digest)}
+	return &manifest.Position{Rows: p.rows, Digest: binary.LittleEndian.AppendUint64(nil, p.digests[kind])}
 }
 
 // skip passes rows that an earlier load committed, and checks that they are the same.
@@ -49,7 +51,8 @@ func (l *Loader) skip(batch arrow.RecordBatch) error {
 	if err != nil || l.position.rows < l.resume.Rows {
 		return err
 	}
-	if !bytes.Equal(l.position.stored().Digest, l.resume.Digest) {
+	matches := func(kind int) bool { return bytes.Equal(l.position.stored(kind).Digest, l.resume.Digest) }
+	if !matches(countsAllNulls) && !matches(ignoresNullsOfAddedColumns) {
 		return l.notTheSame("does not start with them")
 	}
 	l.resume = nil

@@ -44,11 +44,11 @@ func (in *input) updates(key []*column.Vector, row int, before []*column.Vector,
 // retraction is a -U that waits for the row after it.
 type retraction struct {
 	changes
-	hash []uint64 // of its one row, if the writer keeps digests
+	hash []rowHash // of its one row, if the writer keeps digests
 }
 
 // lastRetraction copies of the last row what a delete needs: its key and ordering values.
-func (in *input) lastRetraction(s *schema.Schema, hashes []uint64) *retraction {
+func (in *input) lastRetraction(s *schema.Schema, hashes []rowHash) *retraction {
 	row := in.rows - 1
 	r := &retraction{changes: changes{rows: 1}}
 	shape := in.shapes.List[in.shapeIndex(row)]
@@ -61,7 +61,7 @@ func (in *input) lastRetraction(s *schema.Schema, hashes []uint64) *retraction {
 		}
 	}
 	if hashes != nil {
-		r.hash = []uint64{hashes[row]}
+		r.hash = []rowHash{hashes[row]}
 	}
 	return r
 }

@@ -253,3 +253,18 @@ func TestAnEpochOlderThanTheHistoryIsStillCompared(t *testing.T) {
 	_, err = writeEpoch(w, s, 3, "n 1")
 	w.Fails(err, table.ErrConflict, "passed over epoch 3")
 }
+
+func TestAReplayMatchesWhetherOrNotEitherWriteEvolved(t *testing.T) {
+	w := tabletest.New(t, "id int64", tabletest.KeyedBy("id"))
+	w.OK(w.Try(evolving, "id,added 0,x"))
+	s := openStream(w, "s")
+	for n, options := range [][2]table.WriterOptions{{{}, evolving}, {evolving, {}}} {
+		for attempt, o := range options {
+			commit, err := epochWriter(w, s, o, "id,added 1,x 2,").Commit(t.Context(), epoch(int64(n)))
+			w.OK(err)
+			w.Equal(commit.Skipped, attempt == 1)
+		}
+		_, err := epochWriter(w, s, options[1], "id,added 1,x 2,y").Commit(t.Context(), epoch(int64(n)))
+		w.Fails(err, table.ErrConflict, "other changes")
+	}
+}

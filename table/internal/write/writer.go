@@ -31,8 +31,8 @@ type Writer struct {
 	runs         spiller
 	rows         int64 // given so far, but for a pending -U
 	pending      *retraction
-	digest       manifest.Digest
-	position     *position // nil unless a loader keeps one
+	digests      [2]manifest.Digest // one of each kind
+	position     *position          // nil unless a loader keeps one
 
 	truncated bool              // a captured TRUNCATE has the commit clear the table
 	captures  map[string][]byte // see manifest.Changes
@@ -180,7 +180,7 @@ func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) 
 		if err != nil {
 			return err
 		}
-		var hashes []uint64
+		var hashes []rowHash
 		if w.options.Stream != nil {
 			hashes = w.hash(piece, in.changes)
 		}
@@ -192,18 +192,16 @@ func (w *Writer) bind(batch arrow.RecordBatch) (_ *binding, err error) {
 	if err := checkLengths(batch); err != nil {
 		return nil, err
 	}
-	// A stream's digest counts the NULLs of the table's columns, so a replay would differ once a skipped column was added.
-	skipUntyped := w.options.Evolve && w.options.Stream == nil
 	if w.options.Evolve {
-		if w.schema, err = evolve(w.schema, batch.Schema(), w.bound, skipUntyped); err != nil {
+		if w.schema, err = evolve(w.schema, batch.Schema(), w.bound); err != nil {
 			return nil, err
 		}
 	}
-	return bind(batch.Schema(), w.schema, w.options.Refresh != nil, skipUntyped)
+	return bind(batch.Schema(), w.schema, w.options.Refresh != nil, w.options.Evolve)
 }
 
 // accept decides the fate of a batch's -U rows, and adds the rest of it to the run. Only a stream has hashes of the rows.
-func (w *Writer) accept(ctx context.Context, in *input, hashes []uint64, only bool) error {
+func (w *Writer) accept(ctx context.Context, in *input, hashes []rowHash, only bool) error {
 	if err := w.flushPending(ctx, in); err != nil {
 		return err
 	}
@@ -217,7 +215,7 @@ func (w *Writer) accept(ctx context.Context, in *input, hashes []uint64, only bo
 	}
 	w.rows += int64(decided)
 	if hashes != nil {
-		addInAnyOrder(&w.digest, hashes, survivors)
+		addInAnyOrder(&w.digests, hashes, survivors)
 		w.position.advance(hashes[:decided])
 	}
 	if only && survivors == nil {
@@ -240,7 +238,7 @@ func (w *Writer) flushPending(ctx context.Context, next *input) error {
 	if next != nil && next.updates(next.pick(w.schema, w.schema.Key), 0, pending.pick(w.schema, w.schema.Key), 0) {
 		return nil
 	}
-	addInAnyOrder(&w.digest, pending.hash, nil)
+	addInAnyOrder(&w.digests, pending.hash, nil)
 	if err := w.partitions.assign(&pending.changes, w.schema); err != nil {
 		return err
 	}

@@ -154,7 +154,7 @@ func (o *Owner) Serve(ctx context.Context, h wire.Header, request []byte) ([]byt
 		return nil, fault.Invalidf("the lake in %s now has format %d, which this tarn cannot read; use a newer tarn", o.Lake, format)
 	}
 	if ops[h.Op] == nil {
-		return nil, fault.Invalidf("the process that owns the lake runs an older tarn, which has no request %d", h.Op)
+		return nil, fault.Invalidf("the process that owns the lake runs an older tarn, which has no request %d; end it, and this one takes over", h.Op)
 	}
 	return ops[h.Op].serve(ctx, o, h, request)
 }

@@ -116,7 +116,7 @@ func (c *Columns) Target() (*target.Target, error) {
 			switch t := common(s.declared, s.inferred()); {
 			case t.Kind != 0:
 				column.Type, column.Untyped = t, false
-			case c.Known.Evolve && !c.Known.NoUntyped && !s.hasCell:
+			case c.Known.Evolve && !s.hasCell:
 				untyped = append(untyped, s.name)
 			default:
 				column.Untyped, guessed = false, append(guessed, s.name)
