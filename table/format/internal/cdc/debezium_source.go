@@ -60,7 +60,7 @@ func (s *debeziumSource) inSnapshot() bool { return !oneOf(s.snapshot, "", "fals
 
 func (d *debezium) origin() (o origin, err error) {
 	s := &d.source
-	read := string(d.op) == "r" || d.op == nil && s.inSnapshot()
+	read := string(d.op) == "r" || oneOf(d.op, "", "c") && s.inSnapshot() // early versions give a snapshot's rows as inserts
 	o.server, o.time = s.name, integer(s.time)
 	switch {
 	case len(content(s.file)) > 0 && (!read || integer(s.pos) > 0):

@@ -187,7 +187,7 @@ func (d *Decoder) locate(e *event) (stale bool, err error) {
 		return false, err
 	}
 	d.statedAt = o.stated
-	if o.unordered == "" && o.kind == logged && o.time > newest { // it is no replay, being newer than all before it
+	if o.unordered == "" && o.kind < copiedRow && o.time > newest { // it is no replay, being newer than all before it
 		o.unordered = "if the source has moved to another server, load the table anew with --overwrite"
 	}
 	if o.unordered != "" && d.at.before(highest) {

@@ -2,6 +2,7 @@ package cdc
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -94,6 +95,7 @@ func (s *sourceState) addFloor(f floor) {
 
 // copyPosition returns the position of a message of a copy: the highest that was seen when that copy began.
 func (s *sourceState) copyPosition(o origin) position {
+	o.time = cmp.Or(o.time, s.Newest) // with no time, nothing shows it to be a replay
 	replayed := len(s.Copies) > 0 && o.time <= s.CopiedTill && o.time < s.Newest
 	continues := o.kind != copyStart && s.HasStart && (!s.HasEnd || o.time <= s.CopiedTill)
 	if o.kind == copyEnd {
@@ -199,7 +201,11 @@ func (r *order) position(s *sourceState, o origin) (position, error) {
 	case isCopy:
 		o.at = s.copyPosition(o)
 	case o.kind == postgresSnapshot:
-		s.addFloor(floor{From: o.previousCommit, At: o.at})
+		f := floor{From: o.previousCommit, At: o.at}
+		if r.complete && s.Highest.isZero() { // no message came before it, so any that follows is newer
+			f.From = position{}
+		}
+		s.addFloor(f)
 		r.storing = r.storing || len(s.Floors) > 0
 	case o.firstCommit && o.time > s.Newest:
 		s.addFloor(floor{At: s.Highest}) // from a connector that began anew, and whose snapshot had no rows
