@@ -131,7 +131,9 @@ func (t Type) IsInteger() bool {
 }
 
 // IsNumber reports whether t is an integer, a float or a decimal.
-func (t Type) IsNumber() bool { return t.IsInteger() || t.IsFloat() || t.Kind == Decimal }
+func (t Type) IsNumber() bool {
+	return t.Kind == Int32 || t.Kind == Int64 || t.IsFloat() || t.Kind == Decimal
+}
 
 // IsTime reports whether t is a date or a timestamp of either kind.
 func (t Type) IsTime() bool { return t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ }

@@ -154,6 +154,12 @@ func TestDurationsKeepTheirUnit(t *testing.T) {
 	wantRefusal(t, err, `in ms, and an earlier file in s.*--time-unit`)
 }
 
+func TestATimeIsNotTakenForACount(t *testing.T) {
+	morning := arrowOf(fromJSON(&arrow.TimestampType{Unit: arrow.Second}, "[36000]"))
+	_, err := readAll(t, open(t, format.Options{}, file(t, morning)), specOf("c0 date"))
+	wantRefusal(t, err, `does not fit a date without loss$`)
+}
+
 func TestEncryptedParquetIsToldFromText(t *testing.T) {
 	check(t, "parent string", []reading{
 		{name: "an encrypted column first", input: "PARE\x2c\x00\x00\x00\x93\x11PARE", refusal: `encrypted`},
