@@ -3,6 +3,7 @@
 //
 // The fold looks only at shapes and ordering values. Its Outcome says which changes supply which columns,
 // and so holds for every projection; the values themselves are fetched afterwards, one column at a time.
+// A key with more changes than fit in memory goes through a KeyState, which alone also works out aggregates as it goes.
 //
 // The package is part of tarn's engine. Programs use package table.
 package merge

@@ -58,8 +58,9 @@ func (f *Folder) Fold(c *Changes, live, tombstones *Outcome) {
 			live.endRow(key)
 			continue
 		}
-		f.accept(c, history)
-		if f.addParts(c, history, live) {
+		f.accepted, f.hasOrder = f.accepted[:0], 0
+		f.accept(c, history, nil)
+		if f.addParts(c, history, live, true) {
 			live.endRow(key)
 		}
 		if tombstones != nil {
@@ -72,15 +73,19 @@ func (f *Folder) Fold(c *Changes, live, tombstones *Outcome) {
 	}
 }
 
-// accept goes forward through a key's changes, and notes which groups take each one.
-func (f *Folder) accept(c *Changes, history []int32) {
-	f.accepted, f.hasOrder = f.accepted[:0], 0
+// accept goes forward through a key's changes, and notes which groups take each one. A group whose orderFrom
+// is negative starts with the ordering value that it has in earlier.
+func (f *Folder) accept(c *Changes, history []int32, earlier []orderingValue) {
 	for _, at := range history {
 		r := &f.rules[c.Shapes[at]]
 		var late schema.GroupSet
 		for rest := uint64(r.ordered & f.hasOrder); rest != 0; rest &= rest - 1 {
 			g := bits.TrailingZeros64(rest)
-			if column.Compare(c.Ordering[g], int(at), c.Ordering[g], int(f.orderFrom[g])) < 0 {
+			values, from := c.Ordering[g], int(f.orderFrom[g])
+			if from < 0 {
+				values, from = earlier[g].value, 0
+			}
+			if column.Compare(c.Ordering[g], int(at), values, from) < 0 {
 				late |= 1 << g
 			}
 		}
@@ -97,8 +102,9 @@ func (f *Folder) accept(c *Changes, history []int32) {
 }
 
 // addParts goes backward through a key's changes, and adds as parts those that still show. It reports whether
-// there are any, which is whether the key has a row.
-func (f *Folder) addParts(c *Changes, history []int32, live *Outcome) bool {
+// there are any, which is whether the key has a row. Unless terms is set, giving a value to an aggregate is not enough
+// to show.
+func (f *Folder) addParts(c *Changes, history []int32, live *Outcome, terms bool) bool {
 	first := len(live.parts)
 	var deleted, alive schema.GroupSet
 	clear(f.covered)
@@ -113,7 +119,7 @@ func (f *Folder) addParts(c *Changes, history []int32, live *Outcome) bool {
 		}
 		number := f.effectOf(shape, groups)
 		e := &f.effects[number]
-		shows := e.aggregates || groups&^alive != 0
+		shows := terms && e.aggregates || groups&^alive != 0
 		for w, word := range e.columns {
 			shows = shows || word&^f.covered[w] != 0
 			f.covered[w] |= word
@@ -147,10 +153,15 @@ func (f *Folder) addTombstones(c *Changes, key int, tombstones *Outcome) {
 
 // effect is what is left of a shape in some of its groups, once the others have ignored or lost the change.
 type effect struct {
+	shape      int32
 	groups     schema.GroupSet
 	columns    column.Bitmap // by id: the schema's columns that it supplies
 	aggregates bool          // one of those is an aggregate, so no later upsert hides the change
 	intact     bool          // nothing of the shape is lost
+
+	// totals is set only for the first part of a row that a KeyState gave. It has, by column id, the one value of
+	// each aggregate that is not NULL, and the row's parts add nothing to those.
+	totals map[schema.ColumnID]*column.Vector
 }
 
 // rule is a shape, prepared for the fold.
@@ -180,7 +191,7 @@ func (f *Folder) Number(s change.Shape) int32 {
 			r.ordered |= 1 << g
 		}
 	}
-	r.effect = f.addEffect(s, r.groups, true)
+	r.effect = f.addEffect(n, r.groups, true)
 	e := &f.effects[r.effect]
 	r.final = !s.Delete && r.groups == f.schema.AllGroups() && f.schema.OrderedGroups() == 0 && !e.aggregates &&
 		e.columns.Count(0, 64*len(e.columns)) == len(f.schema.Columns)-len(f.schema.Key)
@@ -198,15 +209,15 @@ func (f *Folder) effectOf(shape int32, groups schema.GroupSet) int32 {
 		if f.partialEffects == nil {
 			f.partialEffects = map[effectKey]int32{}
 		}
-		n = f.addEffect(f.shapes.List[shape], groups, false)
+		n = f.addEffect(shape, groups, false)
 		f.partialEffects[effectKey{shape, groups}] = n
 	}
 	return n
 }
 
-func (f *Folder) addEffect(s change.Shape, groups schema.GroupSet, intact bool) int32 {
-	e := effect{groups: groups, columns: make(column.Bitmap, len(f.covered)), intact: intact}
-	for _, id := range s.Columns {
+func (f *Folder) addEffect(shape int32, groups schema.GroupSet, intact bool) int32 {
+	e := effect{shape: shape, groups: groups, columns: make(column.Bitmap, len(f.covered)), intact: intact}
+	for _, id := range f.shapes.List[shape].Columns {
 		if c := f.schema.ByID(id); c != nil && groups.Has(c.Group) {
 			e.columns.Set(int(id))
 			e.aggregates = e.aggregates || c.Aggregate != schema.Overwrite

@@ -2,6 +2,7 @@ package merge_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,8 +28,9 @@ var table = func() *schema.Schema {
 }()
 
 // fold folds changes to one key, each written as "ts=1 a=2". "-" starts a delete of all groups, and "-default"
-// one of the first. It returns the row, and each tombstone's ordering value.
-func fold(t *testing.T, texts []string) string {
+// one of the first. It returns the row, and each tombstone's ordering value. Unless batch is 0, the changes go through
+// a KeyState, so many at a time.
+func fold(t *testing.T, texts []string, batch int) string {
 	folder, values := merge.NewFolder(table), column.GetBatch(table.Types(table.All()))
 	changes := merge.Changes{Ordering: []*column.Vector{values.Columns[1], nil}, Runs: []int32{0, int32(len(texts))}}
 	for i, text := range texts {
@@ -57,7 +59,23 @@ func fold(t *testing.T, texts []string) string {
 	}
 	changes.Positions = changes.Sorted
 	var live, tombstones merge.Outcome
-	folder.Fold(&changes, &live, &tombstones)
+	if batch == 0 {
+		folder.Fold(&changes, &live, &tombstones)
+	} else {
+		state := folder.NewKeyState()
+		read := func(dst *column.Vector, id schema.ColumnID, positions []int32) error {
+			dst.AppendRows(values.Columns[id-1], positions)
+			return nil
+		}
+		for some := range slices.Chunk(changes.Positions, batch) {
+			next := merge.Changes{Positions: some, Shapes: changes.Shapes[some[0]:][:len(some)], Ordering: []*column.Vector{column.New(table.Columns[1].Type), nil}}
+			next.Ordering[0].AppendRows(values.Columns[1], some)
+			if err := state.Add(&next, read); err != nil {
+				t.Fatal(err)
+			}
+			state.Row(&live, &tombstones)
+		}
+	}
 	var fields []string
 	for i := 1; live.Len() > 0 && i < len(table.Columns); i++ {
 		c := &table.Columns[i]
@@ -95,9 +113,27 @@ func TestFold(t *testing.T) {
 		{"a delete starts aggregates afresh", "total=7 peak=7; -; total=1 peak=1", "total=1 peak=1"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if got := fold(t, strings.Split(c.changes, ";")); got != c.want {
+			if got := fold(t, strings.Split(c.changes, ";"), 0); got != c.want {
 				t.Errorf("%s gives %q, want %q", c.changes, got, c.want)
 			}
 		})
+	}
+}
+
+func TestBatchesOfAKeyFoldAsAllAtOnce(t *testing.T) {
+	kinds := []string{"ts=# a=#", "ts=# b=null", "ts=# a=# b=# c=#", "c=#", "total=#", "total=null peak=#", "ts=# total=# peak=#",
+		"-", "- ts=#", "-default", "-default ts=#"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 3000 {
+		texts := make([]string, 1+random.IntN(12))
+		for i := range texts {
+			for texts[i] = kinds[random.IntN(len(kinds))]; strings.Contains(texts[i], "#"); {
+				texts[i] = strings.Replace(texts[i], "#", strconv.Itoa(random.IntN(6)), 1)
+			}
+		}
+		batch := 1 + random.IntN(4)
+		if got, want := fold(t, texts, batch), fold(t, texts, 0); got != want {
+			t.Fatalf("%q in batches of %d gives %q, want %q", texts, batch, got, want)
+		}
 	}
 }

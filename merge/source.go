@@ -1,6 +1,8 @@
 package merge
 
 import (
+	"encoding/binary"
+
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -11,6 +13,13 @@ type Source struct {
 	// each row, and -1 stands for NULL.
 	Positions []int32
 	starts    []int32 // for an aggregate, row i folds Positions[starts[i]:starts[i+1]]
+	totals    []total // ascending
+}
+
+// total is an aggregate's value that a KeyState has worked out already. It stands for the -1 at Positions[at].
+type total struct {
+	at    int
+	value *column.Vector
 }
 
 // Class returns a name that is equal for non-key columns that have the same Source, so that a reader works
@@ -21,6 +30,9 @@ func (o *Outcome) Class(c *schema.Column) string {
 		class[0] = 1
 	}
 	for i := range o.effects {
+		if o.effects[i].totals[c.ID] != nil {
+			return string(binary.LittleEndian.AppendUint32([]byte{2}, uint32(c.ID)))
+		}
 		if o.effects[i].columns.Has(int(c.ID)) {
 			class[1+i/8] |= 1 << (i % 8)
 		}
@@ -37,7 +49,14 @@ func (o *Outcome) Source(c *schema.Column) Source {
 	if c.Aggregate != schema.Overwrite {
 		s := Source{starts: make([]int32, 1, o.Len()+1)}
 		for i := range o.Len() {
-			for _, p := range o.row(i) {
+			parts := o.row(i)
+			if totals := o.effects[parts[0].effect].totals; totals != nil {
+				parts = nil
+				if value := totals[c.ID]; value != nil {
+					s.totals, s.Positions = append(s.totals, total{len(s.Positions), value}), append(s.Positions, -1)
+				}
+			}
+			for _, p := range parts {
 				if supplies[p.effect] {
 					s.Positions = append(s.Positions, p.position)
 				}
@@ -70,6 +89,10 @@ func (o *Outcome) KeySource() Source {
 
 // Aggregate appends each row's value of an aggregate column to dst, given the values at s.Positions.
 func (s Source) Aggregate(dst, values *column.Vector, how schema.Aggregate) {
+	if len(s.totals) > 0 {
+		values = s.withTotals(values)
+		defer values.Free()
+	}
 	switch {
 	case how != schema.Sum:
 		dst.AppendRows(values, s.choose(values, how))
@@ -78,6 +101,17 @@ func (s Source) Aggregate(dst, values *column.Vector, how schema.Aggregate) {
 	default:
 		sum[int64](dst, values, s.starts)
 	}
+}
+
+// withTotals returns a copy of values that has the totals in their places.
+func (s Source) withTotals(values *column.Vector) *column.Vector {
+	all := column.Get(values.Type)
+	for _, t := range s.totals {
+		all.AppendRange(values, all.Len, t.at)
+		all.AppendRange(t.value, 0, 1)
+	}
+	all.AppendRange(values, all.Len, values.Len)
+	return all
 }
 
 // choose returns, for each row, the index of the value that wins, or -1 if all are NULL.

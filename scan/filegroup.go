@@ -46,6 +46,39 @@ func (g *fileGroup) hasLaterCommits() bool {
 
 // fold reads the shapes and ordering values of changes, whose Positions, Sorted and Runs are set, and folds them.
 func (g *fileGroup) fold(folder *merge.Folder, changes *merge.Changes, live, tombstones *merge.Outcome) error {
+	// Ordering values matter only if some key has several changes.
+	return g.withShapesAndOrdering(folder, changes, len(changes.Sorted) >= len(changes.Runs), func() error {
+		folder.Fold(changes, live, tombstones)
+		return nil
+	})
+}
+
+// advance folds further changes to one key into its state, which folder made. Their positions ascend. However many
+// they are, it reads them in batches that are within the limit of a window.
+func (g *fileGroup) advance(folder *merge.Folder, state *merge.KeyState, positions []int32) error {
+	var needed sizeEstimator
+	for i := range g.schema.Columns {
+		if c := &g.schema.Columns[i]; c.Type.Width() == 0 && (c.Aggregate != schema.Overwrite || g.schema.IsOrdering(c.ID)) {
+			needed.add(c)
+		}
+	}
+	read := func(dst *column.Vector, id schema.ColumnID, positions []int32) error {
+		stored, err := g.selectStored(positions)
+		if err != nil {
+			return err
+		}
+		return stored.read(dst, id)
+	}
+	return g.windowLimit().cut(0, len(positions), func(from, to int) (int64, error) {
+		return needed.ofPositions(g, to-from, positions[from:to])
+	}, func(from, to int) error {
+		changes := merge.Changes{Positions: positions[from:to]}
+		return g.withShapesAndOrdering(folder, &changes, true, func() error { return state.Add(&changes, read) })
+	})
+}
+
+// withShapesAndOrdering calls use while changes has the Shapes of its Positions and, if ordering is set, their Ordering.
+func (g *fileGroup) withShapesAndOrdering(folder *merge.Folder, changes *merge.Changes, ordering bool, use func() error) error {
 	stored, err := g.selectStored(changes.Positions)
 	if err != nil {
 		return err
@@ -56,7 +89,7 @@ func (g *fileGroup) fold(folder *merge.Folder, changes *merge.Changes, live, tom
 	changes.Ordering = slices.Grow(changes.Ordering[:0], len(g.schema.Groups))[:len(g.schema.Groups)]
 	clear(changes.Ordering)
 	defer (&column.Batch{Columns: changes.Ordering}).Free()
-	if len(changes.Sorted) >= len(changes.Runs) { // ordering values matter only if some key has several changes
+	if ordering {
 		for i := range g.schema.OrderedGroups().All() {
 			order := g.schema.ByID(g.schema.Groups[i].Order)
 			changes.Ordering[i] = column.Get(order.Type)
@@ -65,8 +98,7 @@ func (g *fileGroup) fold(folder *merge.Folder, changes *merge.Changes, live, tom
 			}
 		}
 	}
-	folder.Fold(changes, live, tombstones)
-	return nil
+	return use()
 }
 
 // wholeBlock returns all rows of block i.
