@@ -8,6 +8,6 @@
 //	go run ./bench -markdown -plot FILE.svg the tables and the plot of docs/performance.md
 //	go run ./bench -cpuprofile DIR          then: go tool pprof -tagfocus phase=scan20 DIR/videos.pprof
 //
-// The peers' folder holds Python environments named duckdb, delta and lance; peer.py lists their packages. A
-// missed target is reported, and is no error. A wrong answer is.
+// The peers' folder holds Python environments named duckdb, delta and lance; peer.py lists their packages. SQLite and
+// Pebble are run by the module in rowstores. A missed target is reported, and is no error. A wrong answer is.
 package main

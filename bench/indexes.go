@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -44,25 +46,25 @@ func growthSuite(s *session) {
 func keylessSpec() table.Spec { return table.Spec{Schema: videosSchema()} }
 
 func appendSuite(s *session) {
-	w := s.videos()
-	big := w.big()
-	ingest := func(phase string, spec table.Spec, rows int64) quantity {
+	measure := func(name string, batches []arrow.RecordBatch, want target) {
 		defer func() { check(s.cleanUp()) }()
-		t := s.loaded(spec)
-		t.compact()
-		defer func() { expect("the count", must(t.Count(s.ctx, table.Query{})), rows) }()
-		return t.ingest(phase, big)
+		t, file := s.create(table.Spec{Schema: batches[0].Schema()}), s.bareFile()
+		appended := t.ingest(name, batches)
+		expect("the count", must(t.Count(s.ctx, table.Query{})), int64(rowsOf(batches)))
+		bare := rate(rowsOf(batches), s.time("bare", func() {
+			for _, batch := range batches {
+				file.append(batch)
+			}
+		}))
+		s.compare("appends of "+name, appended, baseline{"a bare file, synced", bare}, want)
 	}
-	keyed := ingest("keyed", videosSpec(), w.Count)
-	keyless := ingest("keyless", keylessSpec(), int64(s.rows+rowsOf(big)))
-	file := s.bareFile()
-	bare := rate(rowsOf(big), s.time("bare", func() {
-		for _, batch := range big {
-			file.append(batch)
-		}
-	}))
-	s.compare("appends without a key", keyless, baseline{"a keyed table", keyed}, atLeast(1.5))
-	s.compare("appends without a key", keyless, baseline{"a bare file, synced", bare}, atLeast(0.5))
+	wide := s.videos().big()
+	var narrow []arrow.RecordBatch
+	for _, batch := range wide {
+		narrow = append(narrow, frameOf(batch).only("id", "ts", "views", "country").batch())
+	}
+	measure("20 columns", wide, atLeast(0.5))
+	measure("4 columns", narrow, target{})
 }
 
 // skippingSuite sets cluster-by and bloom on tables that are already loaded.

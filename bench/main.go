@@ -21,6 +21,7 @@ type config struct {
 	rows                  int
 	duration              time.Duration
 	peers, engines        string
+	flights               string
 	markdown, list        bool
 	plot, profile         string
 }
@@ -52,6 +53,7 @@ func parse(args []string, stderr io.Writer) (config, error) {
 	flags.StringVar(&c.scratch, "dir", "", "the `folder` for lakes and other temporary files (default: the system's)")
 	flags.StringVar(&c.peers, "peers", "", "the `folder` of the peers' Python environments")
 	flags.StringVar(&c.engines, "engines", "", "the peers to run, with commas between them (default: all that are installed)")
+	flags.StringVar(&c.flights, "flights", "", "the `file` flights-3m.parquet, of the npm package vega-datasets 3.2.1")
 	flags.BoolVar(&c.markdown, "markdown", false, "print Markdown")
 	flags.StringVar(&c.plot, "plot", "", "draw the ratios and their targets in this SVG `file`")
 	flags.StringVar(&c.profile, "cpuprofile", "", "write a CPU profile of each suite to this `folder`; samples are labelled with their phase")
@@ -121,10 +123,12 @@ type suite struct {
 
 var suites = []suite{
 	{"videos", "load, upserts, scans, lookups, compaction and disk use", videosSuite},
+	{"rowstores", "lookups and commits beside SQLite and Pebble", rowStoresSuite},
+	{"owner", "lookups in a process that is not the owner", ownerSuite},
 	{"commits", "durable commits of 100 rows, from one writer and from eight", commitsSuite},
 	{"threads", "a scan of one bucket, by one thread and by two", threadsSuite},
 	{"growth", "a table that grew from one bucket, beside a fixed one", growthSuite},
-	{"append", "a table without a key, beside a keyed one and a bare file", appendSuite},
+	{"append", "a table without a key, beside a bare file", appendSuite},
 	{"text", "loading CSV and JSON Lines", textSuite},
 	{"stitch", "three writers with a third of the columns each", stitchSuite},
 	{"follow", "the time until a follower has a change", followSuite},
@@ -132,9 +136,11 @@ var suites = []suite{
 	{"history", "opening and committing after 100 commits and after 100,000", historySuite},
 	{"skipping", "the bytes that cluster-by and bloom save a filter", skippingSuite},
 	{"sql", "a GROUP BY in SQL", sqlSuite},
+	{"flights", "dashboard queries of real flights, each in a new process", flightsSuite},
 	{"views", "refreshing a view, beside computing it anew", viewsSuite},
 	{"shapes", "other keys, changes and values than those of videos", shapesSuite},
 	{"scale", "ten times the rows, within a memory budget of 512 MiB", scaleSuite},
+	{"cliffs", "loads that could cost more than their work, at two sizes and a budget of 64 MiB", cliffsSuite},
 }
 
 func choose(names []string) ([]suite, error) {

@@ -111,15 +111,19 @@ func (s *session) floor(m metric) baseline { return s.bestOf(m, true, "floor") }
 func (s *session) bestOf(m metric, floor bool, role string) baseline {
 	best := baseline{name: role}
 	for _, e := range engines {
-		if e.floor != floor {
-			continue
-		}
-		q := s.results[e.name].get(m)
-		if q.unit != 0 && (best.unit == 0 || q.value > best.value == (m.unit == perSecond)) {
-			best = baseline{fmt.Sprintf("%s (%s)", role, e.name), q}
+		if e.floor == floor {
+			best = better(best, baseline{fmt.Sprintf("%s (%s)", role, e.name), s.results[e.name].get(m)})
 		}
 	}
 	return best
+}
+
+// better returns the higher of two rates, or the lower of two costs. One that was not measured loses.
+func better(a, b baseline) baseline {
+	if b.unit != 0 && (a.unit == 0 || b.value > a.value == (b.unit == perSecond)) {
+		return b
+	}
+	return a
 }
 
 // peerTable returns all that the peers measured.

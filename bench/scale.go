@@ -42,7 +42,7 @@ func scaleSuite(s *session) {
 }
 
 func (r *scaleRun) run(s *session) (result scaleResult) {
-	debug.SetMemoryLimit(scaleBudget*3/2 + 32<<20) // as the tarn command does
+	debug.SetMemoryLimit(memoryLimit(scaleBudget))
 	templateRows := min(r.Rows, 100_000)
 	c := newDataset(templateRows)
 	first, later := c.rows(span(0, templateRows), 0), c.rows(span(0, r.CommitRows), 1)

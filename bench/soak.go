@@ -73,7 +73,7 @@ func soakSuite(s *session) {
 		slowest, slowestFirst = max(slowest, l.scans.median()), max(slowestFirst, l.firstScans.median())
 	}
 	s.compare("scan by one thread, in the slowest lap", took(slowest), compacted, atMost(2))
-	s.compare("first scan after a quarter of a lap", took(slowestFirst), compacted, atMost(2))
+	s.compare("first scan after a quarter of a lap", took(slowestFirst), compacted, atMost(1.5))
 	s.compare("disk use once quiet", size(quiet), baseline{"compacted and cleaned", size(diskUse(t.dir))}, atMost(1.5))
 }
 

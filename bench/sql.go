@@ -29,5 +29,5 @@ func sqlSuite(s *session) {
 	if peer := s.floor(peerGroupBy); peer.unit != 0 && peer.value < against.value { // if an earlier suite ran it
 		against = peer
 	}
-	s.compare("GROUP BY, uncompacted", groupBy("group-by", "videos", w.totals), against, atMost(2))
+	s.compare("GROUP BY, uncompacted", groupBy("group-by", "videos", w.totals), against, atMost(1.25))
 }

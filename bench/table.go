@@ -41,6 +41,13 @@ func (s *session) createIn(dir string, spec table.Spec, o table.Options) *benchT
 	return t
 }
 
+// openReadOnly opens the table that another process has made.
+func (s *session) openReadOnly(dir string) *benchTable {
+	lake := must(table.Open(dir, table.Options{ReadOnly: true}))
+	s.cleanups = append(s.cleanups, lake.Close)
+	return &benchTable{Table: must(lake.Table(s.ctx, "videos")), s: s, lake: lake, dir: dir}
+}
+
 // reopen opens the lake again, with empty caches.
 func (t *benchTable) reopen() {
 	check(t.lake.Close())
@@ -135,6 +142,11 @@ func (t *benchTable) totals(q table.Query) (seen totals) {
 
 func (t *benchTable) verify(q table.Query, want totals) { expect("a scan", t.totals(q), want) }
 
+// views looks up a whole row, and returns its views.
+func (t *benchTable) views(id int64) int64 {
+	return integers(must(t.Get(t.s.ctx, table.Key{id})), "views")[0]
+}
+
 // scan returns the best time of a scan that gives the right answer.
 func (t *benchTable) scan(phase string, q table.Query, want totals) quantity {
 	return took(t.s.best(phase, func() { t.verify(q, want) }))
@@ -149,21 +161,26 @@ func (t *benchTable) bytesRead(q table.Query, want totals) quantity {
 }
 
 // diskUse returns the size of the files under a folder.
-func diskUse(dir string) (bytes int64) {
+func diskUse(dir string) int64 {
+	_, bytes := filesIn(dir)
+	return bytes
+}
+
+func filesIn(dir string) (files int, bytes int64) {
 	check(filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		if err == nil {
 			info, err = entry.Info()
 		}
 		if err == nil && info.Mode().IsRegular() {
-			bytes += info.Size()
+			files, bytes = files+1, bytes+info.Size()
 		}
 		if errors.Is(err, fs.ErrNotExist) { // cleaned meanwhile
 			return nil
 		}
 		return err
 	}))
-	return bytes
+	return files, bytes
 }
 
 // bareFile does the least that a durable write can do.

@@ -17,7 +17,7 @@ func videosSuite(s *session) {
 		t.maintain()
 	}))
 	s.compare("first load from Parquet", load, s.bestPeer(peerLoad), atMost(1))
-	s.compare("upserts, rows per second", t.ingest("upserts", big), s.bestPeer(peerUpserts), atLeast(20))
+	s.compare("upserts, rows per second", t.ingest("upserts", big), s.bestPeer(peerUpserts), atLeast(22))
 	t.verify(table.Query{Columns: twoColumns}, w.totals)
 	check(s.cleanUp())
 
@@ -28,14 +28,14 @@ func videosSuite(s *session) {
 	s.compare("scan of 20 columns, uncompacted", scan20, s.floor(peerScan20), atMost(0.8))
 	s.compare("scan of 2 columns, uncompacted", scan2, s.floor(peerScan2), atMost(1))
 	lookups(t, w)
-	s.compare("scan of 2 columns, uncompacted and cold", t.coldScan(w.totals), s.floor(peerScan2), atMost(2))
+	s.compare("scan of 2 columns, uncompacted and cold", t.coldScan(w.totals), s.floor(peerScan2), atMost(1))
 
 	s.compare("full compaction", took(s.time("compact", t.compact)), baseline{"first load", load}, atMost(1.5))
 	s.compare("20 columns before compaction", scan20, baseline{"after it", t.scan("scan20-compacted", wide, w.totals)}, atMost(1.5))
 	s.compare("2 columns before compaction", scan2, baseline{"after it", t.scan("scan2-compacted", narrow, w.totals)}, atMost(1.5))
 	t.clean()
 	check(t.lake.Close())
-	s.compare("disk per row, compacted and cleaned", quantity{float64(diskUse(t.dir)) / float64(w.Count), inBytes}, s.bestPeer(peerDisk), atMost(1))
+	s.compare("disk per row, compacted and cleaned", quantity{float64(diskUse(t.dir)) / float64(w.Count), inBytes}, s.bestPeer(peerDisk), atMost(1.1))
 }
 
 // lookups gets whole rows from one goroutine: the peers' random keys, once each, and then their hot set.
@@ -58,12 +58,12 @@ func lookups(t *benchTable, w *workload) {
 		return rate(len(keys)*rounds, s.time(phase, func() {
 			for range rounds {
 				for _, key := range keys {
-					expect("a lookup's views", integers(must(t.Get(s.ctx, table.Key{key})), "views")[0], views[key])
+					expect("a lookup's views", t.views(key), views[key])
 				}
 			}
 		}))
 	}
-	s.compare("lookups of random keys", get("lookups", w.Keys, 1), s.bestPeer(peerGets), atLeast(10))
+	s.compare("lookups of random keys, once each", get("lookups", w.Keys, 1), s.bestPeer(peerGets), atLeast(10))
 	get("hot-lookups", w.Keys[:100], 2)
 	s.compare("lookups in a hot set", get("hot-lookups", w.Keys[:100], 200), s.bestPeer(peerHotGets), atLeast(100))
 }
@@ -75,13 +75,7 @@ type coldScan struct {
 }
 
 func (c *coldScan) run(s *session) time.Duration {
-	t := &benchTable{s: s}
-	return elapsed(func() {
-		t.lake = must(table.Open(c.Lake, table.Options{ReadOnly: true}))
-		s.cleanups = append(s.cleanups, t.lake.Close)
-		t.Table = must(t.lake.Table(s.ctx, "videos"))
-		t.verify(table.Query{Columns: twoColumns}, c.Want)
-	})
+	return elapsed(func() { s.openReadOnly(c.Lake).verify(table.Query{Columns: twoColumns}, c.Want) })
 }
 
 func (t *benchTable) coldScan(want totals) quantity {

@@ -35,7 +35,7 @@ func commitsSuite(s *session) {
 	s.report("their p50", took(latencies.median()))
 	s.report("their p99", took(latencies.percentile(99)))
 	eight, latencies := measure("eight-writers", 8)
-	s.compare("commits of 8 writers", eight, baseline{"1 writer", one}, atLeast(1))
+	s.compare("commits of 8 writers", eight, baseline{"1 writer", one}, atLeast(2))
 	s.report("their p99", took(latencies.percentile(99)))
 }
 
