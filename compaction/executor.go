@@ -166,6 +166,9 @@ func (e *executor) each(plans []policy.Plan, do func(i int) error) error {
 		_ = running.Acquire(context.Background(), weight) // it cannot fail without a deadline, and do checks for cancellation itself
 		all.Go(func() error {
 			defer running.Release(weight)
+			buffers := e.bufferBytes() * min(weight, largeWeight) / largeWeight
+			e.pool.Take(buffers)
+			defer e.pool.GiveBack(buffers)
 			return do(i)
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/compaction/internal/policy"
+	"github.com/tarnlake/tarn/internal/cache"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/mor"
@@ -24,6 +25,7 @@ type Options struct {
 	Reader *scan.Reader
 	FS     disk.FS          // the store's; nil is the operating system's
 	Memory int64            // the lake's whole budget, of which a plan takes a small share; 0 is 1 GiB
+	Pool   *cache.Pool      // if set, the caches that give way to a plan while it runs
 	Logger *slog.Logger     // may be nil
 	Now    func() time.Time // the clock of commit times; nil is the system's
 	Jobs   []Job            // run beside the service's own
@@ -52,6 +54,7 @@ type Service struct {
 	reader *scan.Reader
 	fs     disk.FS
 	memory int64
+	pool   *cache.Pool
 	logger *slog.Logger
 	jobs   []Job
 	clock  func() time.Time
@@ -71,7 +74,8 @@ type Service struct {
 // New returns a service that does nothing until it is asked to, or started.
 func New(o Options) *Service {
 	s := &Service{
-		log: o.Log, store: o.Store, reader: o.Reader, jobs: o.Jobs, clock: o.Now, memory: cmp.Or(max(o.Memory, 0), 1<<30),
+		pool: cmp.Or(o.Pool, cache.NewPool(0)),
+		log:  o.Log, store: o.Store, reader: o.Reader, jobs: o.Jobs, clock: o.Now, memory: cmp.Or(max(o.Memory, 0), 1<<30),
 		fs: cmp.Or[disk.FS](o.FS, disk.OS{}), logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 	}
 	if s.clock == nil {

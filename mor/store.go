@@ -17,6 +17,8 @@ type Options struct {
 	FS     disk.FS // nil is the operating system's
 	Lake   string  // the lake's folder
 	Memory int64   // for indexes, dictionaries and pages; 0 is 64 MiB
+	// Pool, if set, is memory that the store shares with the rest of a lake, and stands in for Memory.
+	Pool *cache.Pool
 	// Inline returns the bytes of an inline file, which neither side changes afterwards.
 	Inline func(manifest.TableID, manifest.FileID) ([]byte, error)
 }
@@ -38,12 +40,11 @@ type fileKey struct {
 // NewStore returns a store. It does no I/O.
 func NewStore(o Options) *Store {
 	o.FS = cmp.Or[disk.FS](o.FS, disk.OS{})
-	o.Memory = cmp.Or(o.Memory, 64<<20)
-	indexes := o.Memory / 4
+	o.Pool = cmp.Or(o.Pool, cache.NewPool(cmp.Or(o.Memory, 64<<20)))
 	return &Store{
 		options:     o,
-		files:       cache.New[fileKey, *File](indexes),
-		pages:       cache.NewSlots[cachedPage](o.Memory - indexes),
+		files:       cache.New[fileKey, *File](o.Pool, o.Pool.Total()/4),
+		pages:       cache.NewSlots[cachedPage](o.Pool),
 		descriptors: descriptors{fs: o.FS, byPath: map[string]*descriptor{}},
 	}
 }

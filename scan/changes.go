@@ -41,6 +41,7 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 			before: sr.at(commit.Number - 1), after: sr.at(commit.Number), mode: mode, emit: emit, columns: q.Columns,
 			estimator: newSizeEstimator(sr.schema, q.Columns), limit: batchLimit{mergedRows, min(mergedBytes, max(r.memory/8, 64<<10))},
 		}
+		defer r.takeForBatches(4 * d.limit.bytes)() // the rows before and after, and two batches of changes
 		if mode == Append && (sr.schema.Keyed() || commit.Overwrite != nil && len(commit.Partitions) > 0) {
 			return fault.Invalidf("commit %d of table %q may replace rows, which the append mode cannot show; use retract or upsert",
 				commit.Number, snapshot.Table.Name)

@@ -20,24 +20,37 @@ type Options struct {
 	Store *mor.Store
 	// Memory bounds the reader's caches, and in proportion the batches that it works on.
 	Memory int64
+	// Pool, if set, is memory that the reader shares with the rest of a lake. It bounds the caches in place of Memory.
+	Pool *cache.Pool
 }
 
 // Reader reads the snapshots of one lake, which its callers keep pinned. It is safe for concurrent use.
 type Reader struct {
 	store       *mor.Store
 	memory      int64
+	pool        *cache.Pool
 	resolutions *cache.Cache[resolutionKey, *resolution]
 	keyIndexes  *cache.Cache[keyIndexID, *keyIndex]
 }
 
 // NewReader returns a reader with empty caches.
 func NewReader(o Options) *Reader {
+	pool := cmp.Or(o.Pool, cache.NewPool(o.Memory))
 	return &Reader{
+		pool:        pool,
 		store:       o.Store,
 		memory:      o.Memory,
-		resolutions: cache.New[resolutionKey, *resolution](o.Memory * 5 / 8),
-		keyIndexes:  cache.New[keyIndexID, *keyIndex](o.Memory * 3 / 8),
+		resolutions: cache.New[resolutionKey, *resolution](pool, pool.Total()/2),
+		keyIndexes:  cache.New[keyIndexID, *keyIndex](pool, pool.Total()/4),
 	}
+}
+
+// takeForBatches makes the caches give way to a read that has so many bytes of rows in memory at once, until it calls
+// giveBack.
+func (r *Reader) takeForBatches(bytes int64) (giveBack func()) {
+	bytes = min(bytes, r.memory)
+	r.pool.Take(bytes)
+	return func() { r.pool.GiveBack(bytes) }
 }
 
 // Query says what to read.

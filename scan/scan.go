@@ -37,6 +37,7 @@ var errEnough = errors.New("the limit was reached")
 // Scan yields the rows of a query in batches, none of them empty, which become the caller's.
 func (r *Reader) Scan(ctx context.Context, snapshot manifest.Snapshot, q Query) iter.Seq2[*column.Batch, error] {
 	return sequence(func(emit func(*column.Batch) error) error {
+		defer r.takeForBatches(int64(2*q.threads()+2) * mergedBytes)()
 		var rows int64
 		err := r.scanner(snapshot, q).batches(ctx, func(batch *column.Batch) error {
 			if batch.Rows == 0 {

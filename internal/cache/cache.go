@@ -1,5 +1,5 @@
-// Package cache keeps recently used, immutable values within a number of bytes. A Cache finds them by key, and Slots
-// by a field of the caller's own. Both are safe for concurrent use, and a hit only sets a flag, so readers do not
+// Package cache keeps recently used, immutable values within a Pool of memory. A Cache finds them by key, and Slots
+// by a field of the caller's own. All are safe for concurrent use, and a hit only sets a flag, so readers do not
 // queue behind each other.
 package cache
 
@@ -10,15 +10,21 @@ import (
 
 // Cache maps keys to values.
 type Cache[K comparable, V any] struct {
-	mu      sync.RWMutex
+	mu      sync.RWMutex // to change entries takes both this and the pool's lock
 	entries map[K]*entry[K, V]
 	ring    ring[K, V]
 }
 
-// New returns a cache that keeps up to budget bytes.
-func New[K comparable, V any](budget int64) *Cache[K, V] {
-	entries := map[K]*entry[K, V]{}
-	return &Cache[K, V]{entries: entries, ring: ring[K, V]{budget: budget, forget: func(key K) { delete(entries, key) }}}
+// New returns a cache that keeps up to most bytes of a pool.
+func New[K comparable, V any](pool *Pool, most int64) *Cache[K, V] {
+	c := &Cache[K, V]{entries: map[K]*entry[K, V]{}}
+	c.ring = ring[K, V]{pool: pool, most: most, forget: func(key K) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.entries, key)
+	}}
+	pool.join(&c.ring)
+	return c
 }
 
 // Get returns the value of a key, if the cache has it.
@@ -33,21 +39,25 @@ func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
 	return e.value, true
 }
 
-// Put sets the value of a key. A value larger than the whole budget only removes the old one.
+// Put sets the value of a key. A value that cannot fit only removes the old one.
 func (c *Cache[K, V]) Put(key K, value V, size int64) {
+	c.ring.pool.mu.Lock()
+	defer c.ring.pool.mu.Unlock()
+	c.ring.unlink(c.entries[key]) // readers go on finding it until it is replaced
+	e := c.ring.add(key, value, size)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ring.remove(c.entries[key])
-	size += entryOverhead
-	if size <= c.ring.budget {
-		c.entries[key] = c.ring.add(key, value, size)
+	if e == nil {
+		delete(c.entries, key)
+	} else {
+		c.entries[key] = e
 	}
 }
 
 // Delete forgets a key.
 func (c *Cache[K, V]) Delete(key K) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.ring.pool.mu.Lock()
+	defer c.ring.pool.mu.Unlock()
 	c.ring.remove(c.entries[key])
 }
 
@@ -69,31 +79,29 @@ func (s *Slot[V]) Get(use bool) *V {
 	return &e.value
 }
 
-// Slots fills slots, and empties them again to stay within a budget.
-type Slots[V any] struct {
-	mu   sync.Mutex
-	ring ring[*Slot[V], V]
+// Slots fills slots, and empties them again to stay within a pool.
+type Slots[V any] struct{ ring ring[*Slot[V], V] }
+
+// NewSlots returns slots that may fill all of a pool between them.
+func NewSlots[V any](pool *Pool) *Slots[V] {
+	c := &Slots[V]{ring[*Slot[V], V]{pool: pool, most: pool.total, forget: func(s *Slot[V]) { s.entry.Store(nil) }}}
+	pool.join(&c.ring)
+	return c
 }
 
-// NewSlots returns slots that keep up to budget bytes between them.
-func NewSlots[V any](budget int64) *Slots[V] {
-	return &Slots[V]{ring: ring[*Slot[V], V]{budget: budget, forget: func(s *Slot[V]) { s.entry.Store(nil) }}}
-}
-
-// Put fills a slot, unless it is full or the value would take over a quarter of the budget.
+// Put fills a slot, unless it is full or the value would take over a quarter of what the pool has for caches.
 func (c *Slots[V]) Put(s *Slot[V], value V, size int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	size += entryOverhead
-	if size <= c.ring.budget/4 && s.entry.Load() == nil {
+	c.ring.pool.mu.Lock()
+	defer c.ring.pool.mu.Unlock()
+	if size+entryOverhead <= c.ring.pool.limit()/4 && s.entry.Load() == nil {
 		s.entry.Store(c.ring.add(s, value, size))
 	}
 }
 
 // Delete empties a slot.
 func (c *Slots[V]) Delete(s *Slot[V]) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.ring.pool.mu.Lock()
+	defer c.ring.pool.mu.Unlock()
 	c.ring.remove(s.entry.Load())
 }
 
@@ -116,21 +124,35 @@ func (e *entry[K, V]) markUsed() {
 }
 
 // ring decides what to evict, by the clock rule: a hand goes round the entries, and takes the first that was not
-// used since it last passed. Its owner locks it.
+// used since it last passed. The pool's lock guards it.
 type ring[K, V any] struct {
-	hand         *entry[K, V] // the next to be considered for eviction
-	used, budget int64
-	forget       func(K) // removes the owner's reference to an entry
+	pool       *Pool
+	hand       *entry[K, V] // the next to be considered for eviction
+	kept, most int64
+	forget     func(K) // removes the owner's reference to an entry
 }
 
-// add evicts entries until a new one fits. Its size must be within the budget.
+func (r *ring[K, V]) fullness() float64 { return float64(r.kept) / float64(r.most+1) }
+
+// evict removes one entry of a ring that is not empty.
+func (r *ring[K, V]) evict() {
+	for r.hand.used.Swap(false) {
+		r.hand = r.hand.next
+	}
+	r.remove(r.hand)
+}
+
+// add evicts entries until a new one fits. It returns nil for one that never could.
 func (r *ring[K, V]) add(key K, value V, size int64) *entry[K, V] {
-	for r.used+size > r.budget {
-		if r.hand.used.Swap(false) {
-			r.hand = r.hand.next
-		} else {
-			r.remove(r.hand)
-		}
+	size += entryOverhead
+	if size > min(r.most, r.pool.limit()) {
+		return nil
+	}
+	for r.kept+size > r.most {
+		r.evict()
+	}
+	if !r.pool.makeRoom(size) {
+		return nil
 	}
 	e := &entry[K, V]{key: key, value: value, size: size}
 	if r.hand == nil {
@@ -139,12 +161,21 @@ func (r *ring[K, V]) add(key K, value V, size int64) *entry[K, V] {
 		e.prev, e.next = r.hand.prev, r.hand
 		e.prev.next, e.next.prev = e, e
 	}
-	r.used += size
+	r.kept += size
+	r.pool.kept.Add(size)
 	return e
 }
 
-// remove takes an entry out. It ignores nil.
+// remove takes an entry out of the ring and away from its owner. It ignores nil.
 func (r *ring[K, V]) remove(e *entry[K, V]) {
+	if e != nil {
+		r.unlink(e)
+		r.forget(e.key)
+	}
+}
+
+// unlink takes an entry out of the ring. It ignores nil.
+func (r *ring[K, V]) unlink(e *entry[K, V]) {
 	switch {
 	case e == nil:
 		return
@@ -154,6 +185,7 @@ func (r *ring[K, V]) remove(e *entry[K, V]) {
 		r.hand = e.next
 	}
 	e.prev.next, e.next.prev = e.next, e.prev
-	r.used -= e.size
-	r.forget(e.key)
+	e.prev, e.next = nil, nil // or a reader that still has the entry would keep those alive
+	r.kept -= e.size
+	r.pool.kept.Add(-e.size)
 }

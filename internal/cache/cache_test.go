@@ -9,7 +9,7 @@ import (
 )
 
 func TestKeepsWhatIsUsedWithinItsBudget(t *testing.T) {
-	c := cache.New[int, int](10_000)
+	c := cache.New[int, int](cache.NewPool(1<<20), 10_000)
 	for key := range 100 {
 		c.Put(key, -key, 1000)
 		if _, ok := c.Get(0); !ok {
@@ -28,7 +28,7 @@ func TestKeepsWhatIsUsedWithinItsBudget(t *testing.T) {
 }
 
 func TestAValueTooLargeRemovesTheOldOne(t *testing.T) {
-	c := cache.New[string, string](1000)
+	c := cache.New[string, string](cache.NewPool(1<<20), 1000)
 	c.Put("key", "old", 1)
 	c.Put("key", "new", 1000)
 	if value, ok := c.Get("key"); ok {
@@ -37,7 +37,7 @@ func TestAValueTooLargeRemovesTheOldOne(t *testing.T) {
 }
 
 func TestSlotsKeepWhatIsUsedWithinTheirBudget(t *testing.T) {
-	c, slots := cache.NewSlots[int](10_000), make([]cache.Slot[int], 100)
+	c, slots := cache.NewSlots[int](cache.NewPool(10_000)), make([]cache.Slot[int], 100)
 	for i := range slots {
 		c.Put(&slots[i], i, 1000)
 		if slots[0].Get(true) == nil {
@@ -78,7 +78,7 @@ func filled(t *testing.T, slots []cache.Slot[int]) (n int) {
 }
 
 func TestGoroutinesShareACache(t *testing.T) {
-	byKey, bySlot, slots := cache.New[int, int](10_000), cache.NewSlots[int](10_000), make([]cache.Slot[int], 30)
+	byKey, bySlot, slots := cache.New[int, int](cache.NewPool(1<<20), 10_000), cache.NewSlots[int](cache.NewPool(10_000)), make([]cache.Slot[int], 30)
 	var users sync.WaitGroup
 	for seed := range uint64(4) {
 		users.Go(func() {
@@ -110,4 +110,45 @@ func TestGoroutinesShareACache(t *testing.T) {
 	if n := filled(t, slots); n != 8 {
 		t.Errorf("%d values of 1,000 bytes and their overhead are kept in 10,000, want 8", n)
 	}
+}
+
+func TestABusyCacheUsesIdleMemoryButCrowdsNoOtherOut(t *testing.T) {
+	pool := cache.NewPool(100_000)
+	quiet, busy := cache.New[int, int](pool, 50_000), cache.New[int, int](pool, 100_000)
+	for key := range 10 {
+		quiet.Put(key, key, 1000)
+	}
+	for key := range 1000 {
+		busy.Put(key, key, 1000)
+	}
+	for key := range 10 {
+		if _, ok := quiet.Get(key); !ok {
+			t.Errorf("the quiet cache lost key %d", key)
+		}
+	}
+	if kept := pool.Kept(); kept < 98_000 || kept > 100_000 {
+		t.Errorf("%d bytes are kept in a pool of 100,000", kept)
+	}
+}
+
+func TestCachesGiveWayToWhatIsTaken(t *testing.T) {
+	pool := cache.NewPool(100_000)
+	c := cache.New[int, int](pool, 100_000)
+	keeps := func(most int64) {
+		t.Helper()
+		before := pool.Kept()
+		for key := range 200 {
+			c.Put(key, key, 1000)
+		}
+		if kept := pool.Kept(); before > most || kept > most || kept < most-2000 {
+			t.Errorf("%d bytes were kept and then %d, want up to %d", before, kept, most)
+		}
+	}
+	keeps(100_000)
+	pool.Take(60_000)
+	keeps(40_000)
+	pool.Take(60_000)
+	keeps(100_000 / cache.LeastShare)
+	pool.GiveBack(120_000)
+	keeps(100_000)
 }

@@ -1,6 +1,18 @@
 package engine
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/tarnlake/tarn/internal/cache"
+)
+
+// The shares of a lake's memory, as divisors. Writers, scans and compaction take theirs from the pool only while they
+// work, and the caches have the rest of it. Compaction sets its own share: a sixteenth for each of up to four plans.
+const (
+	unpooledShare = 16 // for what is not counted: the timeline, and the batch that is being published
+	writersShare  = 3  // for the buffers of all writers and views
+	batchesShare  = 4  // for the batches of a scan, or of a read of changes
+)
 
 // Budget is the memory that a lake's writers share.
 //
@@ -8,6 +20,7 @@ import "sync/atomic"
 // the budget spent frees its own share instead.
 type Budget struct {
 	total        int64
+	pool         *cache.Pool
 	used         atomic.Int64
 	activeShares atomic.Int64 // how many shares are not empty
 }
@@ -33,6 +46,11 @@ func (s *Share) Hold(size int64) {
 		s.budget.activeShares.Add(-1)
 	}
 	s.budget.used.Add(size - s.bytes)
+	if size > s.bytes {
+		s.budget.pool.Take(size - s.bytes)
+	} else {
+		s.budget.pool.GiveBack(s.bytes - size)
+	}
 	s.bytes = size
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/compaction"
+	"github.com/tarnlake/tarn/internal/cache"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/mor"
@@ -47,7 +48,8 @@ type Engine struct {
 	Reader  *scan.Reader
 	Rows    *rowcache.Cache
 	Service *compaction.Service
-	Writers *Budget // the memory that all writers buffer in
+	Pool    *cache.Pool // the memory of all caches, and of the work that they give way to
+	Writers *Budget     // the memory that all writers buffer in
 
 	life      context.Context // ends when Close begins
 	end       context.CancelFunc
@@ -79,13 +81,14 @@ func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, 
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{Options: o, Dir: dir, Log: log, Writers: &Budget{total: o.Memory / 3}, idle: make(chan struct{}, 1)}
+	pool := cache.NewPool(o.Memory - o.Memory/unpooledShare)
+	e := &Engine{Options: o, Dir: dir, Log: log, Pool: pool, Writers: &Budget{total: o.Memory / writersShare, pool: pool}, idle: make(chan struct{}, 1)}
 	e.life, e.end = context.WithCancel(context.Background())
-	e.Store = mor.NewStore(mor.Options{FS: o.FS, Lake: dir, Memory: o.Memory / 5 * 2, Inline: log.Inline})
-	e.Reader = scan.NewReader(scan.Options{Store: e.Store, Memory: o.Memory / 4})
-	e.Rows = rowcache.New(o.Memory / 8)
+	e.Store = mor.NewStore(mor.Options{FS: o.FS, Lake: dir, Pool: pool, Inline: log.Inline})
+	e.Reader = scan.NewReader(scan.Options{Store: e.Store, Memory: o.Memory / batchesShare, Pool: pool})
+	e.Rows = rowcache.New(pool)
 	e.Service = compaction.New(compaction.Options{
-		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Memory: o.Memory, Logger: o.Logger, Jobs: jobs(e), Now: o.Now,
+		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Memory: o.Memory, Pool: pool, Logger: o.Logger, Jobs: jobs(e), Now: o.Now,
 	})
 	if !o.ReadOnly && !o.NoMaintenance {
 		e.Service.Start()

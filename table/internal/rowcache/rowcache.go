@@ -41,9 +41,10 @@ type projectionName struct {
 	columns string
 }
 
-// New returns a cache of about the given bytes.
-func New(budget int64) *Cache {
-	return &Cache{rows: cache.New[string, cachedRow](budget), projections: cache.New[projectionName, Projection](budget / 16)}
+// New returns a cache within a pool. It takes little of that, since a row is many times larger here than in its pages.
+func New(pool *cache.Pool) *Cache {
+	most := pool.Total() / 8
+	return &Cache{rows: cache.New[string, cachedRow](pool, most), projections: cache.New[projectionName, Projection](pool, most/16)}
 }
 
 // Name identifies a request for some columns of one key within a lake.
