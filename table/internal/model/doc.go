@@ -10,5 +10,6 @@
 //
 //	go test ./table/internal/model -v -run Fold -seed 0 -runs 2000 -timeout 0
 //	go test ./table/internal/model -v -run Fold -seed 0 -runs 100 -large -timeout 0
+//	go test ./table/internal/model -v -run Fold -seed 0 -runs 200 -hot -timeout 0
 //	go test ./table/internal/model -fuzz Operations
 package model

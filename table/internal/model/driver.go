@@ -20,6 +20,8 @@ type Options struct {
 	Shared bool
 	// Small keeps every commit to a few hundred rows, and Large gives some tens of thousands.
 	Small, Large bool
+	// Hot gives the run what one in four has anyway: keys with thousands of changes, and mostly the least memory.
+	Hot bool
 	// Faults, if set, excuses errors. It never excuses a wrong answer.
 	Faults Faults
 }
@@ -63,9 +65,12 @@ type session struct {
 func Start(ctx context.Context, o Options) (*Driver, error) {
 	d := &Driver{generator: generator{Rand: rand.New(o.Source)}, options: o, views: map[string]viewQuery{}}
 	d.keys = pick(&d.generator, 4, 12, 12, 40, 40, 200, 200, 900, 900, 6000)
+	if o.Hot || d.oneIn(4) {
+		d.keys, d.burst = min(d.keys, 200), 3000
+	}
 	switch {
 	case o.Small:
-		d.keys = min(d.keys, 900)
+		d.keys, d.burst = min(d.keys, 900), min(d.burst, 600)
 	case o.Large:
 		d.keys = pick(&d.generator, 3000, 6000, 6000, 20_000, 60_000)
 	}
@@ -215,6 +220,9 @@ func (d *Driver) openLake() error {
 	d.streams = map[string]*table.Stream{}
 	for handles := pick(&d.generator, 1, 1, 1, 1, 2); handles > 0; handles-- {
 		o := table.Options{Memory: pick[int64](&d.generator, 0, 0, 16<<20, 1<<20), NoMaintenance: !d.oneIn(3)}
+		if d.burst > 0 && !d.oneIn(5) {
+			o.Memory = 1 << 20
+		}
 		d.logf("open with memory %d, background maintenance %v", o.Memory, !o.NoMaintenance)
 		lake, err := d.options.Open(o)
 		if err != nil {

@@ -69,12 +69,11 @@ func touched(l *layout, bound []int, carried row) []int {
 	}
 }
 
-// writes returns the columns that an upsert carries of the groups it touches.
-func (c change) writes() []column {
-	return c.layout.where(func(column column) bool {
-		_, carries := c.carried[column.id]
-		return carries && !column.key && slices.Contains(c.groups, column.group)
-	})
+// writes reports whether an upsert carries a column, and touches its group.
+func (c change) writes(id int) bool {
+	_, carries := c.carried[id]
+	column, _ := c.layout.byID(id)
+	return carries && !column.key && slices.Contains(c.groups, column.group)
 }
 
 // groupState is what one group holds for one key.
@@ -115,8 +114,8 @@ func (e entry) apply(c change) entry {
 		state := groupState{live: !c.delete, values: row{}, ordering: c.carried[c.layout.ordering(g)]}
 		if state.live {
 			maps.Copy(state.values, e.groups[g].values)
-			for _, column := range c.writes() {
-				if column.group == g {
+			for _, column := range c.layout.columns {
+				if column.group == g && c.writes(column.id) {
 					state.values[column.id] = combine(column.aggregate, state.values[column.id], c.carried[column.id])
 				}
 			}

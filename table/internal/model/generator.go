@@ -15,6 +15,8 @@ type generator struct {
 	*rand.Rand
 	keys  int // how many different keys there are to write
 	clock int // the middle of the ordering values, which rises so that tombstones do not stop all writes
+	// burst is the most changes that a commit makes to a hot key. It is 0 in a run that has no hot keys.
+	burst int
 }
 
 func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
@@ -43,7 +45,10 @@ func (g *generator) randomType(allowed func(valueType) bool) valueType {
 	}
 }
 
-// nth returns the nth value of a type. The first few are its extremes and oddities.
+// oddities is how many of a type's first values may be extreme or odd.
+const oddities = 10
+
+// nth returns the nth value of a type.
 func (t valueType) nth(n int) value {
 	scattered := int64(n) * 7919 % 1_000_003
 	switch t.name {
@@ -128,7 +133,7 @@ func (g *generator) likelyValue(c column) value {
 	case c.orders:
 		return c.typ.ordinal(g.clock + g.IntN(6))
 	}
-	v := c.typ.nth(g.IntN(pick(g, 10, 10, 100_000)))
+	v := c.typ.nth(g.IntN(pick(g, oddities, oddities, 100_000)))
 	if v == 0.0 && c.aggregate != "" { // which zero is the lesser, or the sum of none, is left open
 		return 0.0
 	}
@@ -142,6 +147,8 @@ type style struct {
 	nulls       int      // one value in so many is NULL
 	ops         []string
 	distinct    bool // keys do not repeat
+	hotKeys     int  // if not 0, nearly all rows are for so many keys
+	drift       int  // by how much the ordering values rise from the first row to the last
 }
 
 func (g *generator) randomStyle(l *layout, bound []int) style {
@@ -162,14 +169,38 @@ func (g *generator) randomStyle(l *layout, bound []int) style {
 	return s
 }
 
-// randomInputs returns up to n inputs that the table takes, all in the given partitions.
-func (g *generator) randomInputs(l *layout, bound []int, partitions condition, n int) []input {
-	var inputs []input
-	s, first := g.randomStyle(l, bound), g.IntN(g.keys)
+// hotStyle returns a style that gives one or two keys a long history, most of which matters to their rows.
+func (g *generator) hotStyle(l *layout, bound []int) style {
+	s := g.randomStyle(l, bound)
+	s.distinct, s.hotKeys, s.drift = false, pick(g, 1, 1, 2), pick(g, 0, 12, -4)
+	if !g.oneIn(4) {
+		s.ops = append(make([]string, 100*len(s.ops)), s.ops...) // a delete is rare, since it hides all before it
+	}
+	return s
+}
+
+// randomInputs returns up to most inputs that the table takes, all in the given partitions.
+func (g *generator) randomInputs(l *layout, bound []int, partitions condition, most int) (inputs []input) {
+	if g.burst == 0 || !l.keyed() || !g.oneIn(5) {
+		return g.inputsInStyle(l, bound, partitions, g.randomStyle(l, bound), min(g.commitSize(), most))
+	}
+	// With several styles in a row, a column or a group may have its value from far back in the key's history.
+	styles := pick(g, 1, 2, 3)
+	for range styles {
+		inputs = append(inputs, g.inputsInStyle(l, bound, partitions, g.hotStyle(l, bound), min(g.IntN(g.burst), most)/styles)...)
+	}
+	return inputs
+}
+
+func (g *generator) inputsInStyle(l *layout, bound []int, partitions condition, s style, n int) (inputs []input) {
+	first, clock := g.IntN(g.keys), g.clock
 	for i := range n {
+		g.clock = max(0, clock+s.drift*i/n)
 		in := input{pick(g, s.ops...), g.randomKey(l)}
 		if s.distinct {
 			in.carried = nthKey(l, (first+2*i)%g.keys)
+		} else if s.hotKeys > 0 && !g.oneIn(20) {
+			in.carried = nthKey(l, 2*g.IntN(s.hotKeys))
 		}
 		if last := len(inputs) - 1; last >= 0 && inputs[last].op == "-U" && !g.oneIn(4) {
 			in.op = pick(g, "+U", "+U", "+U", "+I", "-U")
@@ -195,6 +226,8 @@ func (g *generator) fill(r row, s style) {
 		case s.varyColumns && g.oneIn(3):
 		case c.group == nullGroup || g.oneIn(s.nulls) && (!c.orders || g.oneIn(3)):
 			r[c.id] = nil
+		case s.hotKeys > 0 && c.aggregate != "":
+			r[c.id] = c.typ.nth(oddities + g.IntN(100_000)) // one NaN or extreme would decide a long aggregate
 		default:
 			r[c.id] = g.likelyValue(c)
 		}

@@ -127,14 +127,17 @@ func (h *history) checkTransaction(o *outcome, readAt int64, changes []change) {
 	for _, v := range h.versions[readAt+1:] {
 		o.fails(v.overwrite != nil && anyIn(*v.overwrite, changes), table.ErrConflict)
 		for _, theirs := range v.changes {
+			if o.mustFail && slices.Contains(o.classes, table.ErrConflict) {
+				return
+			}
 			for _, c := range mine[theirs.layout.keyOf(theirs.carried)] {
 				if c.delete || theirs.delete {
 					o.fails(overlap(c.groups, theirs.groups), table.ErrConflict)
 					continue
 				}
-				for _, column := range c.writes() {
-					same := slices.ContainsFunc(theirs.writes(), column.is)
-					_, exists := h.head().layout.byID(column.id)
+				for id := range c.carried {
+					same := c.writes(id) && theirs.writes(id)
+					_, exists := h.head().layout.byID(id)
 					o.fails(same && exists, table.ErrConflict)
 					o.mayFail(same, table.ErrConflict)
 				}

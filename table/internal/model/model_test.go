@@ -16,6 +16,7 @@ var (
 	runs      = flag.Uint64("runs", 30, "how many runs to make, each with the next seed")
 	steps     = flag.Int("steps", 120, "the operations in each run")
 	large     = flag.Bool("large", false, "give the tables thousands of keys, so that writers spill and files have many pages")
+	hot       = flag.Bool("hot", false, "give every table keys with thousands of changes, and mostly the least memory")
 )
 
 // play runs operations while more allows, and then compares the whole table.
@@ -49,9 +50,10 @@ func TestATableIsTheFoldOfItsChanges(t *testing.T) {
 	t.Logf("seeds %d to %d", first, first+*runs-1)
 	for seed := first; seed < first+*runs; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			o := model.Options{Source: rand.NewPCG(seed, 0), Shared: true, Large: *large}
+			o := model.Options{Source: rand.NewPCG(seed, 0), Shared: true, Large: *large, Hot: *hot}
 			if err := play(t, o, func(step int) bool { return step < *steps }); err != nil {
-				t.Fatalf("%v\nto repeat: go test ./table/internal/model -run Fold -seed %d -runs 1 -steps %d -large=%v", err, seed, *steps, *large)
+				t.Fatalf("%v\nto repeat: go test ./table/internal/model -run Fold -seed %d -runs 1 -steps %d -large=%v -hot=%v",
+					err, seed, *steps, *large, *hot)
 			}
 		})
 	}

@@ -26,7 +26,7 @@ func (g *generator) randomLayout() *layout {
 	l := &layout{groups: []string{"default"}, nextID: 1}
 	var columns []column
 	partitioned := g.oneIn(3)
-	if g.oneIn(6) {
+	if g.burst == 0 && g.oneIn(6) {
 		for i := range 1 + g.IntN(5) {
 			columns = append(columns, column{typ: g.randomType(anyType), partition: partitioned && i < 2 && !g.oneIn(3)})
 		}
@@ -37,7 +37,7 @@ func (g *generator) randomLayout() *layout {
 		for range pick(g, 0, 0, 1, 2, 3) {
 			l.groups = append(l.groups, fmt.Sprint("g", len(l.groups)))
 		}
-		aggregates := g.oneIn(4)
+		aggregates := g.oneIn(4) || g.burst > 0 && g.oneIn(2)
 		for group := range l.groups {
 			columns = append(columns, g.randomGroup(group, aggregates)...)
 		}

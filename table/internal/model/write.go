@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -88,7 +89,7 @@ func (w *writer) partitions() condition {
 }
 
 func (d *Driver) writeRandomInputs(ctx context.Context, w *writer) (bool, error) {
-	inputs := d.randomInputs(w.layout, w.bound, w.partitions(), d.commitSize())
+	inputs := d.randomInputs(w.layout, w.bound, w.partitions(), math.MaxInt)
 	if d.oneIn(30) {
 		inputs = slices.Insert(inputs, d.IntN(len(inputs)+1), d.badInput(w.layout, w.bound))
 	}
@@ -102,7 +103,7 @@ func (d *Driver) writeInputs(ctx context.Context, w *writer, inputs []input) (bo
 	_, want := d.expect(w)
 	want.mustFail = false // until the commit
 	for len(inputs) > 0 {
-		n := pick(&d.generator, len(inputs), 1+d.IntN(len(inputs)), min(len(inputs), 1+d.keys/10))
+		n := pick(&d.generator, len(inputs), 1+d.IntN(len(inputs)), min(len(inputs), 1+max(d.keys, len(inputs))/10))
 		batch := d.batchOf(w.layout, inputs[:n])
 		ok, err := d.checkOutcome(want, w.out.Write(ctx, batch))
 		batch.Release()
@@ -172,7 +173,7 @@ func (d *Driver) write(ctx context.Context) error {
 func (d *Driver) writeBatch(ctx context.Context) error {
 	l := d.model.head().layout
 	for range pick(&d.generator, 1, 1, 1, 1, 1, 1, 1, 4, 18) {
-		w := &writer{layout: l, inputs: d.randomInputs(l, nil, condition{}, min(d.commitSize(), 300))}
+		w := &writer{layout: l, inputs: d.randomInputs(l, nil, condition{}, 300)}
 		if len(w.inputs) == 0 {
 			continue
 		}
@@ -260,7 +261,7 @@ func commitEnds(inputs []input, every int) (ends []int) {
 // load writes one input as several commits. A stream's load is first cut off somewhere, and then resumed.
 func (d *Driver) load(ctx context.Context) error {
 	l := d.model.head().layout
-	inputs := d.randomInputs(l, nil, condition{}, d.commitSize())
+	inputs := d.randomInputs(l, nil, condition{}, math.MaxInt)
 	if len(inputs) == 0 || d.model.claimed("", l.allGroups()) {
 		return nil
 	}
