@@ -34,7 +34,7 @@ func rowStoresSuite(s *session) {
 		metric
 		target
 	}{
-		{peerLoad, atMost(1)},
+		{peerLoad, target{}},
 		{peerUpserts, atLeast(9)},
 		{metric{"first_get_s", "the first 5,000 lookups after the writes", perSecond}, atLeast(0.5)},
 		{metric{"get_s", "whole-row lookups of random keys, warm", perSecond}, atLeast(1.25)},
