@@ -68,25 +68,37 @@ func filledColumn(r *cliffRun) {
 	}
 }
 
+// keyRange has keys at uneven distances, which cost bytes to read. Its upsert is of every 200th key.
 func keyRange(r *cliffRun) {
-	const rows = 50
+	const rows, gap, every = 200, 1 << 20, 200
+	spread := func(from int64, n int, step int64) frame {
+		return ascending(0, n).with("id", numbers(n, func(row int) int64 {
+			place := from + int64(row)*step
+			return place*gap + place*place*7919%gap
+		}))
+	}
 	t := r.create(narrowColumns, table.Spec{})
-	r.fill(t, ascending)
+	r.fill(t, func(from int64, n int) frame { return spread(from, n, 1) })
 	t.stopCompaction()
-	q := table.Query{Where: "id >= ? and id < ?", Params: []any{r.Size / 2, r.Size/2 + rows}}
+	first := r.Size / 4 * gap
+	q := table.Query{Where: "id >= ? and id < ?", Params: []any{first, first + rows*gap}}
 	r.record("read before it", t.bytesRead(q, totals{rows, rows}))
-	t.commit(ascending(int64(r.Size/2), 1).with("views", repeated(1, int64(2))).batch())
+	t.commit(spread(0, r.Size/every, every).with("views", repeated(r.Size/every, int64(2))).batch())
 	r.record("read after an upsert", t.bytesRead(q, totals{rows, rows + 1}))
 }
 
+// manyBuckets has commits that each write to nearly every bucket.
 func manyBuckets(r *cliffRun) {
+	const rows, keys = 1000, 20_000
 	measure := func(name string, buckets int) {
 		t := r.create(narrowColumns, table.Spec{Index: table.IndexBucket, Buckets: buckets})
 		defer t.lake.Close()
-		r.fill(t, ascending)
-		t.stopCompaction()
-		r.fill(t, func(from int64, n int) frame { return ascending(from, n).with("views", repeated(n, int64(2))) })
-		r.time(name, func() { expect("the changes", t.changes(1), totals{int64(r.Size), 2 * int64(r.Size)}) })
+		n := int64(r.Size)
+		for i := range n {
+			t.commit(ascending(i*rows%keys, rows).with("views", repeated(rows, i+1)).batch())
+		}
+		t.maintain()
+		r.time(name, func() { expect("the changes", t.changes(0), totals{n * rows, rows * n * (n + 1) / 2}) })
 	}
 	measure("on one", 1)
 	measure("on 256 buckets", 256)
