@@ -37,6 +37,8 @@ type Options struct {
 
 	FS  disk.FS
 	Now func() time.Time // the clock of commit times and retention
+	// NoCombining has writers store every change, even one that another hides, as lakes of format 1 have them.
+	NoCombining bool
 }
 
 // Engine is an open lake. Its fields do not change once it is open, and are for use within Do, or between Enter and Leave.

@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
 // Options configure a run.
 type Options struct {
 	Source rand.Source
 	// Open opens the lake, which is empty the first time.
-	Open func(table.Options) (*table.Lake, error)
+	Open func(engine.Options) (*table.Lake, error)
 	// Shared lets a run keep the lake open twice, and work through the handle that does not own the timeline.
 	Shared bool
 	// Small keeps every commit to a few hundred rows, and Large gives some tens of thousands.
@@ -219,11 +220,12 @@ func (d *Driver) setModel(h *history) {
 func (d *Driver) openLake() error {
 	d.streams = map[string]*table.Stream{}
 	for handles := pick(&d.generator, 1, 1, 1, 1, 2); handles > 0; handles-- {
-		o := table.Options{Memory: pick[int64](&d.generator, 0, 0, 16<<20, 1<<20), NoMaintenance: !d.oneIn(3)}
+		o := engine.Options{Memory: pick[int64](&d.generator, 0, 0, 16<<20, 1<<20), NoMaintenance: !d.oneIn(3)}
 		if d.burst > 0 && !d.oneIn(5) {
 			o.Memory = 1 << 20
 		}
-		d.logf("open with memory %d, background maintenance %v", o.Memory, !o.NoMaintenance)
+		o.NoCombining = d.oneIn(3) // so that readers meet long histories under every rule
+		d.logf("open with memory %d, background maintenance %v, combining %v", o.Memory, !o.NoMaintenance, !o.NoCombining)
 		lake, err := d.options.Open(o)
 		if err != nil {
 			return err

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/model"
 )
 
@@ -22,7 +24,10 @@ var (
 // play runs operations while more allows, and then compares the whole table.
 func play(t *testing.T, o model.Options, more func(step int) bool) (err error) {
 	dir := t.TempDir()
-	o.Open = func(o table.Options) (*table.Lake, error) { return table.Open(dir, o) }
+	o.Open = func(o engine.Options) (*table.Lake, error) {
+		lake, err := handle.Open(dir, o)
+		return (*table.Lake)(lake), err
+	}
 	d, err := model.Start(t.Context(), o)
 	if err != nil {
 		return err

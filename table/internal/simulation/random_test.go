@@ -65,8 +65,9 @@ func (w *weather) Heal() {
 	w.healed++
 }
 
-func (w *weather) open(o table.Options) (*table.Lake, error) {
-	return openLake(w.dir, engine.Options{FS: w.disk, Memory: o.Memory, NoMaintenance: o.NoMaintenance})
+func (w *weather) open(o engine.Options) (*table.Lake, error) {
+	o.FS = w.disk
+	return openLake(w.dir, o)
 }
 
 // step runs one of the model's operations, and sometimes one that the model does not know.

@@ -17,6 +17,7 @@ type run struct {
 	*changes
 	schema     *schema.Schema
 	partitions []string
+	first      bool // the commit had no rows before
 	last       bool // the commit has no more rows
 
 	keys     *index.Keys
@@ -28,8 +29,11 @@ type segment struct {
 	target *targetPartition
 	bucket manifest.Bucket
 	rows   []int32 // in the order they are stored
-	unique bool
+	// In a table with a key: how many different ones the rows have, and the most rows that any was given.
+	keys, longest int
 }
+
+func (s segment) unique() bool { return s.keys == len(s.rows) }
 
 // targetPartition is a partition that the commit writes to.
 type targetPartition struct {
@@ -72,7 +76,10 @@ func (o *output) arrange(r *run) []segment {
 		s := &segments[i]
 		r.keys.Sort(s.rows)
 		starts = r.keys.Runs(starts[:0], s.rows)
-		s.unique = len(starts) == len(s.rows)+1
+		s.keys, s.longest = len(starts)-1, 1
+		for key := 0; key < s.keys && !s.unique(); key++ {
+			s.longest = max(s.longest, int(starts[key+1]-starts[key]))
+		}
 	}
 	return segments
 }
@@ -93,28 +100,49 @@ func (r *run) reorder(segments []segment) {
 		order = append(order, s.rows...)
 		column.AppendCount(s.rows[:0], first, len(s.rows))
 	}
-	if consecutive(order) {
-		return
+	if !consecutive(order) {
+		r.rearrange(order, func(dst, src *column.Vector, _ schema.ColumnID) { dst.AppendRows(src, order) })
 	}
-	if len(r.shapeOf) > 0 {
-		shapeOf := slices.Clone(r.shapeOf)
-		for i, row := range order {
-			r.shapeOf[i] = shapeOf[row]
-		}
-	}
-	var movers errgroup.Group
-	movers.SetLimit(runtime.GOMAXPROCS(0))
-	for _, v := range r.vectors {
-		movers.Go(func() error {
-			before := column.Get(v.Type)
+}
+
+// rearrange leaves the run the given rows, in that order and in memory of its own. gather appends them to each column.
+func (r *run) rearrange(rows []int32, gather func(dst, src *column.Vector, id schema.ColumnID)) {
+	move := func(i int) {
+		v := r.vectors[i]
+		before := v
+		if r.borrowed {
+			v = column.Get(v.Type)
+		} else { // the vector keeps its memory, for the next run
+			before = column.Get(v.Type)
 			defer before.Free()
 			before.AppendRange(v, 0, v.Len)
 			v.Reset(v.Type)
-			v.AppendRows(before, order)
+		}
+		gather(v, before, r.ids[i])
+		r.vectors[i] = v
+	}
+	var movers errgroup.Group
+	movers.SetLimit(runtime.GOMAXPROCS(0))
+	parallel := r.size() >= parallelBytes
+	for i := range r.vectors {
+		if !parallel {
+			move(i)
+			continue
+		}
+		movers.Go(func() error {
+			move(i)
 			return nil
 		})
 	}
 	_ = movers.Wait() // none fails
+	if len(r.shapeOf) > 0 {
+		shapeOf := slices.Clone(r.shapeOf)
+		r.shapeOf = r.shapeOf[:len(rows)]
+		for i, row := range rows {
+			r.shapeOf[i] = shapeOf[row]
+		}
+	}
+	r.rows, r.borrowed, r.partitionOf = len(rows), false, r.partitionOf[:0]
 }
 
 // target returns a partition by its number, routed as the table was when the writer began.

@@ -38,12 +38,14 @@ type keyChunk struct {
 	shapeOf []int32 // empty if there is one shape
 }
 
-func (chunk *keyChunk) shape(row int) change.Shape {
+func (chunk *keyChunk) shapeIndex(row int) int32 {
 	if len(chunk.shapeOf) == 0 {
-		return chunk.shapes[0]
+		return 0
 	}
-	return chunk.shapes[chunk.shapeOf[row]]
+	return chunk.shapeOf[row]
 }
+
+func (chunk *keyChunk) shape(row int) change.Shape { return chunk.shapes[chunk.shapeIndex(row)] }
 
 // check returns a conflict with a commit of the checker's range, if there is one. snap was taken for them all.
 func (c *conflictChecker) check(ctx context.Context, snap manifest.Snapshot, commits []manifest.Commit) error {
@@ -131,14 +133,19 @@ func (c *conflictChecker) checkChunk(mine *keyChunk, file *mor.File, b *manifest
 				return err
 			}
 		}
+		var compared []int32 // the shapes of their current key that were compared, so a hot key's are compared once
 		for j := range theirs.keys.Len() {
+			if j > 0 && index.Compare(theirs.keys, j-1, theirs.keys, j) != 0 {
+				compared = compared[:0]
+			}
 			commit := b.First
 			if commits.Len > 0 {
 				commit = commits.Int(j)
 			}
-			if commit < c.first || commit > c.last {
+			if commit < c.first || commit > c.last || slices.Contains(compared, theirs.shapeIndex(j)) {
 				continue
 			}
+			compared = append(compared, theirs.shapeIndex(j))
 			for i, end := mine.keys.Search(theirs.keys, j); i < end; i++ {
 				if conflicts(mine.shape(i), theirs.shape(j)) {
 					return c.conflict(commit, mine.shape(i), theirs, j)

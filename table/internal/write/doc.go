@@ -2,9 +2,9 @@
 //
 // A batch's fields are matched with the table's columns (bind.go), cast and checked (decode.go), and each row is
 // given its shape (shape.go). Rows collect in a run (changes.go), which is split by partition and bucket and sorted
-// by key (arrange.go), and encoded (output.go). A run that outgrows the memory budget is spilled while the next one
-// fills (spill.go). A write into an empty partition folds its runs to base files (empty_partition.go). Only the
-// commit (commit.go) makes any of it visible.
+// by key (arrange.go), rid of the changes that others hide (combine.go), and encoded (output.go). A run that outgrows
+// the memory budget is spilled while the next one fills (spill.go). A write into an empty partition folds its runs to
+// base files (empty_partition.go). Only the commit (commit.go) makes any of it visible.
 //
 // Within a commit, the changes to one key keep their order: sorts are stable, and blocks are listed in the order
 // of their runs.

@@ -63,7 +63,7 @@ func (o *output) foldable(t *targetPartition, s *schema.Schema) bool {
 
 // foldsLater reports whether a run is one of several that foldEmptyPartitions will join.
 func (o *output) foldsLater(r *run, t *targetPartition) bool {
-	return o.foldable(t, r.schema) && (!r.last || o.rows > int64(r.rows))
+	return o.foldable(t, r.schema) && (!r.first || !r.last)
 }
 
 // segmentsInNextFile returns how many of a run's segments go into the next log file. All do, unless they are to be

@@ -44,7 +44,9 @@ func (o *output) write(ctx context.Context, r *run) error {
 		r.keys.Append(r.schema, r.pick(r.schema, r.schema.Key))
 	}
 	segments := o.arrange(r)
-	r.reorder(segments)
+	if combined := r.keys != nil && !o.eng.NoCombining && r.worthCombining(segments) && r.combine(segments, o.sizes.run); !combined {
+		r.reorder(segments)
+	}
 	var logged []segment
 	for _, s := range segments {
 		var err error
@@ -52,7 +54,7 @@ func (o *output) write(ctx context.Context, r *run) error {
 		switch {
 		case r.keys == nil && (large || o.open != nil && o.open.target == s.target):
 			err = o.appendKeyless(ctx, r, s)
-		case large && s.unique && r.wholeRows() && !o.foldsLater(r, s.target):
+		case large && s.unique() && r.wholeRows() && !o.foldsLater(r, s.target):
 			err = o.writeFile(ctx, r, manifest.Parquet, []segment{s})
 		default:
 			logged = append(logged, s)
@@ -79,7 +81,8 @@ func (o *output) write(ctx context.Context, r *run) error {
 
 // observe notes what the commit needs to know of a run.
 func (o *output) observe(r *run) {
-	if o.rows == 0 {
+	r.first = o.rows == 0
+	if r.first {
 		o.columns = len(r.schema.Columns)
 	}
 	o.rows += int64(r.rows)
@@ -104,7 +107,7 @@ func (r *run) wholeRows() bool {
 // table is not, because it may have to be read back and relabelled.
 func (o *output) fitsInline(r *run) bool {
 	const perColumn = 64 // a file's own bytes
-	return o.rows == int64(r.rows) && r.last && len(o.files) == 0 && o.open == nil &&
+	return r.first && r.last && len(o.files) == 0 && o.open == nil &&
 		slices.Contains(o.table.Schemas, r.schema) && r.size()+perColumn*len(r.ids) <= o.eng.Log.InlineRoom()
 }
 
@@ -161,7 +164,7 @@ func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, 
 	for _, s := range segments {
 		s.target.blocks = append(s.target.blocks, manifest.Block{
 			File: file, Start: start, Rows: len(s.rows), Bytes: max(file.Size*int64(len(s.rows))/int64(len(rows)), 1),
-			Bucket: s.bucket, Unique: s.unique, Deletes: r.countDeletes(s.rows),
+			Bucket: s.bucket, Unique: s.unique(), Deletes: r.countDeletes(s.rows),
 		})
 		start += len(s.rows)
 	}

@@ -32,7 +32,7 @@ func TestBatchesOfOneCommitMayHaveDifferentColumns(t *testing.T) {
 	w.HasRows("1,1,0 2,1,2 3,3, 4,,2")
 }
 
-func TestChangesToOneKeyAreNotCombinedAheadOfTime(t *testing.T) {
+func TestAChangeThatMayBeLateIsNotCombinedWithTheNext(t *testing.T) {
 	w := tabletest.New(t, "id int64, ts int64, a int64, b int64", table.Spec{Key: []string{"id"}, OrderBy: "ts"})
 	w.Put("id,ts,a,b 1,4,0,0")
 	w.Put("id,ts,a,b 1,3,~,2 1,5,1,~")
