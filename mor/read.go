@@ -79,13 +79,20 @@ func (f *File) readColumn(dst *column.Vector, id schema.ColumnID, w wantedRows, 
 	if err := f.checkRows(w.from, w.to); err != nil || w.from == w.to {
 		return err
 	}
+	if dst.Dictionary != nil {
+		return f.readCoded(dst, id, w, o)
+	}
+	return f.readValues(dst, id, w, o)
+}
+
+func (f *File) readValues(dst *column.Vector, id schema.ColumnID, w wantedRows, o Read) error {
 	at := f.columnIndex(id)
 	if at < 0 {
 		dst.AppendNulls(w.count())
 		return nil
 	}
 	c := &f.columns[at]
-	if c.Type.Width() != dst.Type.Width() && !c.Type.WidensTo(dst.Type) && !dst.Type.WidensTo(c.Type) {
+	if dst.Dictionary == nil && c.Type.Width() != dst.Type.Width() && !c.Type.WidensTo(dst.Type) && !dst.Type.WidensTo(c.Type) {
 		return fault.Invalidf("column %q of %s is %s, and cannot be read as %s", c.Name, f.name(), c.Type, dst.Type)
 	}
 	list, err := f.pageList(at, o.Bytes)
@@ -164,7 +171,11 @@ func (r *columnReader) read(dst *column.Vector, t schema.Type, w wantedRows) (er
 		ref := &r.pageList.pages[i]
 		if ref.Encoding == page.Indexed && ref.dictionary != dictionary {
 			dictionary = ref.dictionary
-			if p.Dictionary, err = r.dictionary(&r.pageList.dictionaries[dictionary], t); err != nil {
+			p.Dictionary, err = r.dictionary(&r.pageList.dictionaries[dictionary], t)
+			if err == nil && dst.Dictionary != nil {
+				err = p.UseCodes(dst.Dictionary)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -26,6 +26,7 @@ type fixture struct {
 	table  *manifest.Table
 	group  manifest.FileGroup
 	want   map[int64]row
+	text   func(commit, value int64) string // what s holds beside a value of n
 }
 
 type row struct{ n, s string } // as text; "" is NULL
@@ -49,6 +50,7 @@ func newFixture(t *testing.T, memory int64) *fixture {
 	}
 	lake := t.TempDir()
 	f := &fixture{T: t, want: map[int64]row{}, group: manifest.FileGroup{Bucket: manifest.Whole}}
+	f.text = func(_, value int64) string { return fmt.Sprint("s", value) }
 	f.table = &manifest.Table{ID: 1, Index: manifest.FixedIndex, Schemas: []*schema.Schema{s}}
 	f.check(os.MkdirAll(f.table.ID.Dir(lake), 0o777))
 	f.store = mor.NewStore(mor.Options{FS: disk.OS{}, Lake: lake, Memory: 16 << 20})
@@ -83,7 +85,7 @@ func (f *fixture) commit(r *rand.Rand, rows, keys, kinds int) {
 		vectors[change.ShapeColumn].AppendInt(int64(kind))
 		vectors[1].AppendInt(id)
 		vectors[2].AppendInt(value)
-		vectors[3].AppendBytes(fmt.Appendf(nil, "s%d", value))
+		vectors[3].AppendBytes([]byte(f.text(f.table.Commit, value)))
 		for id, text := range map[schema.ColumnID]*string{2: &now.n, 3: &now.s} {
 			if last := vectors[id].Len - 1; shapes[kind].Carries(id) {
 				*text = cell(vectors[id], last)

@@ -67,11 +67,15 @@ func (s *Split) selection(memory *[]int32) selection {
 func (s *scanner) read(rows selection) (*column.Batch, error) {
 	batch := column.GetBatch(s.types)
 	if s.Filter == nil {
+		if s.Coded {
+			s.startCoding(batch, s.Columns, rows.len())
+		}
 		return batch, readInto(batch, rows, s.Columns)
 	}
 	ids := s.Filter.Columns()
 	tested := column.GetBatch(s.schema.Types(ids))
 	defer tested.Free()
+	s.startCoding(tested, ids, rows.len())
 	if err := readInto(tested, rows, ids); err != nil {
 		return nil, err
 	}
@@ -84,11 +88,17 @@ func (s *scanner) read(rows selection) (*column.Batch, error) {
 	if len(kept) < tested.Rows {
 		rows = rows.keep(kept)
 	}
+	if s.Coded {
+		s.startCoding(batch, s.Columns, len(kept))
+	}
 	for i, id := range s.Columns {
 		if at := slices.Index(ids, id); at >= 0 && tested.Columns[at] != nil {
 			batch.Columns[i].Free()
 			batch.Columns[i], tested.Columns[at] = tested.Columns[at], nil
 			batch.Columns[i].Keep(kept)
+			if !s.Coded && batch.Columns[i].Dictionary != nil {
+				batch.Columns[i].StopCoding()
+			}
 		} else if err := rows.read(batch.Columns[i], id); err != nil {
 			return nil, err
 		}

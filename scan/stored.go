@@ -155,6 +155,9 @@ func (g *fileGroup) byBlock(positions []int32) (sorted, order []int32) {
 func (s *storedSelection) len() int { return s.rows }
 
 func (s *storedSelection) read(dst *column.Vector, id schema.ColumnID) error {
+	if dst.Dictionary != nil {
+		return s.readCoded(dst, id)
+	}
 	inOrder := dst
 	if s.order != nil {
 		inOrder = column.Get(dst.Type)

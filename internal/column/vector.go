@@ -14,6 +14,8 @@ type Vector struct {
 	Valid   Bitmap  // the rows that are not NULL; empty if all are. Bits past Len are unspecified
 	Data    []byte  // Len values of Type.Width() bytes each (a bool is 0 or 1), or the bytes that Offsets cuts
 	Offsets []int32 // for a variable-width type, Len+1 positions in Data; the last is len(Data)
+
+	Dictionary *Dictionary // if set, the vector is coded. Only a scan that is asked to gives such a one
 }
 
 // Int128 is a decimal's unscaled value, in two's complement.
@@ -37,6 +39,7 @@ func New(t schema.Type) *Vector {
 // Reset empties v and gives it a type, keeping its memory.
 func (v *Vector) Reset(t schema.Type) {
 	v.Type, v.Len, v.Valid, v.Data, v.Offsets = t, 0, v.Valid[:0], v.Data[:0], v.Offsets[:0]
+	v.Dictionary = nil
 	if t.Width() == 0 {
 		v.Offsets = append(v.Offsets, 0)
 	}

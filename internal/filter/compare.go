@@ -71,7 +71,7 @@ func (p *columnComparison) possible(stats statsOf) bool {
 }
 
 func (p *columnComparison) narrow(rows column.Bitmap, vector vectorOf) {
-	a, b := vector(p.left), vector(p.right)
+	a, b := vector(p.left).Strings(), vector(p.right).Strings()
 	dropNulls(rows, a)
 	dropNulls(rows, b)
 	compare := comparator(a, b)

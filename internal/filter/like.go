@@ -141,6 +141,10 @@ func (l *like) possible(stats statsOf) bool { return !allNull(stats, l.column) }
 
 func (l *like) narrow(rows column.Bitmap, vector vectorOf) {
 	v := vector(l.column)
+	if v.Dictionary != nil {
+		narrowCoded(l, rows, v)
+		return
+	}
 	dropNulls(rows, v)
 	keepRows(rows, func(row int) bool { return l.pattern.matches(v.Bytes(row)) != l.negated })
 }

@@ -153,6 +153,10 @@ func (s *set) reads() (a, b schema.ColumnID) { return s.column.ID, s.column.ID }
 
 func (s *set) narrow(rows column.Bitmap, vector vectorOf) {
 	v := vector(s.column.ID)
+	if v.Dictionary != nil {
+		narrowCoded(s, rows, v)
+		return
+	}
 	var nulls column.Bitmap
 	if s.null && v.HasNulls() {
 		nulls = slices.Clone(rows)

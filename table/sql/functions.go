@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/change"
@@ -80,48 +79,12 @@ func atOf(argument any) (table.At, error) {
 	return table.At{}, fault.Invalidf("a commit is named by its number, a time or a tag, and not by NULL")
 }
 
-// scan gives the rows of a table, which the query calls by a name.
-func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error) {
-	r.mu.Lock()
-	analysis := r.analysis
-	r.mu.Unlock()
-	if qualifier := analysis.Qualifier(name); qualifier != "" {
-		return nil, fault.NotFoundf("there is no table %s.%s: a lake has no schemas", qualifier, name)
-	}
-	source := sourceOf(p.columns)
-	if d, err := t.Describe(r.ctx); err == nil { // it is only for a guess
-		const bytesPerValue = 4
-		source.Rows = 1 + d.LiveBytes/int64(bytesPerValue*len(p.columns))
-	}
-	filter := analysis.Filter(name, p.columns)
-	source.Read = func(ctx context.Context, places []int) iter.Seq2[arrow.RecordBatch, error] {
-		q := table.Query{Where: filter.Where, Params: filter.Params, Stats: new(table.ScanStats)}
-		for _, i := range places {
-			q.Columns = append(q.Columns, p.columns[i].Name)
-		}
-		return func(yield func(arrow.RecordBatch, error) bool) {
-			p.Scan(ctx, q)(yield)
-			r.addStats(q.Stats)
-		}
-	}
-	return source, nil
-}
-
 func sourceOf(all columns) *duck.Source {
 	source := new(duck.Source)
 	for _, c := range all {
 		source.Columns = append(source.Columns, duck.Column{Name: c.Label, Type: c.Type})
 	}
 	return source
-}
-
-func (r *run) addStats(more *table.ScanStats) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.stats.Rows += more.Rows
-	r.stats.Splits += more.Splits
-	r.stats.BucketsRead += more.BucketsRead
-	r.stats.BytesRead += more.BytesRead
 }
 
 func plainColumn(name string, kind schema.Kind) pushdown.Column {
@@ -137,12 +100,12 @@ func changesOf(t *table.Table, from, to *pinned, mode table.ChangeMode) *duck.So
 	source := sourceOf(slices.Concat(changeColumns, to.columns))
 	source.Ordered = true
 	// Every column is read, whichever the query needs: they all decide whether a row has changed.
-	source.Read = func(ctx context.Context, places []int) iter.Seq2[arrow.RecordBatch, error] {
-		return func(yield func(arrow.RecordBatch, error) bool) {
+	source.Read = func(ctx context.Context, places []int) iter.Seq2[*column.Batch, error] {
+		return func(yield func(*column.Batch, error) bool) {
 			for changed, err := range t.Changes(ctx, q) {
 				if err != nil {
 					yield(nil, err)
-				} else if !yieldColumns(changed.Rows, places, yield) {
+				} else if !yield(copyColumns(changed.Rows, source.Columns, places), nil) {
 					return
 				}
 			}
@@ -151,14 +114,15 @@ func changesOf(t *table.Table, from, to *pinned, mode table.ChangeMode) *duck.So
 	return source
 }
 
-func yieldColumns(batch arrow.RecordBatch, places []int, yield func(arrow.RecordBatch, error) bool) bool {
-	fields, arrays := make([]arrow.Field, len(places)), make([]arrow.Array, len(places))
-	for i, at := range places {
-		fields[i], arrays[i] = batch.Schema().Field(at), batch.Column(at)
+// copyColumns returns a copy of some of a batch's columns.
+func copyColumns(batch arrow.RecordBatch, all []duck.Column, places []int) *column.Batch {
+	copied := &column.Batch{Rows: int(batch.NumRows())}
+	for _, at := range places {
+		v := column.Get(all[at].Type)
+		v.AppendRange(column.Borrow(batch.Column(at), v.Type), 0, copied.Rows)
+		copied.Columns = append(copied.Columns, v)
 	}
-	projected := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, batch.NumRows())
-	defer projected.Release()
-	return yield(projected, nil)
+	return copied
 }
 
 var logColumns = columns{
@@ -175,12 +139,12 @@ func (r *run) log(t *table.Table) (*duck.Source, error) {
 	}
 	source := sourceOf(logColumns)
 	source.Ordered = true
-	source.Read = func(ctx context.Context, places []int) iter.Seq2[arrow.RecordBatch, error] {
-		return func(yield func(arrow.RecordBatch, error) bool) {
+	source.Read = func(ctx context.Context, places []int) iter.Seq2[*column.Batch, error] {
+		return func(yield func(*column.Batch, error) bool) {
 			if batch, err := readLog(ctx, t, newest.Commit()); err != nil {
 				yield(nil, err)
 			} else {
-				yieldColumns(batch, places, yield)
+				yield(copyColumns(batch, source.Columns, places), nil)
 			}
 		}
 	}

@@ -118,7 +118,7 @@ func tarnInit(handle unsafe.Pointer) {
 
 //export tarnInitThread
 func tarnInitThread(handle unsafe.Pointer) {
-	api.InitSetInitData(api.InitInfo{Ptr: handle}, newHandle(&cursor{dictionaries: map[int]*dictionary{}}), C.tarnForget)
+	api.InitSetInitData(api.InitInfo{Ptr: handle}, newHandle(new(cursor)), C.tarnForget)
 }
 
 //export tarnFill

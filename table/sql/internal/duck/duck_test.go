@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -84,15 +83,21 @@ func (f fixture) query(query string) (columns []duck.Column, batches []arrow.Rec
 func (f fixture) store(name, query string) {
 	columns, batches, err := f.query(query)
 	f.must(err)
-	f.tables[name] = &duck.Source{Columns: columns, Read: func(_ context.Context, wanted []int) iter.Seq2[arrow.RecordBatch, error] {
-		return func(yield func(arrow.RecordBatch, error) bool) {
+	f.tables[name] = &duck.Source{Columns: columns, Read: func(_ context.Context, wanted []int) iter.Seq2[*column.Batch, error] {
+		return func(yield func(*column.Batch, error) bool) {
 			for _, batch := range batches {
-				var fields []arrow.Field
-				var arrays []arrow.Array
+				copied := &column.Batch{Rows: int(batch.NumRows())}
 				for _, i := range wanted {
-					fields, arrays = append(fields, batch.Schema().Field(i)), append(arrays, batch.Column(i))
+					v, stored := column.New(columns[i].Type), column.Borrow(batch.Column(i), columns[i].Type)
+					if v.Type.Kind == schema.String {
+						v.StartCoding()
+						v.AppendStrings(stored)
+					} else {
+						v.AppendRange(stored, 0, stored.Len)
+					}
+					copied.Columns = append(copied.Columns, v)
 				}
-				if !yield(array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, batch.NumRows()), nil) {
+				if !yield(copied, nil) {
 					return
 				}
 			}
@@ -149,7 +154,7 @@ func TestResultsHaveOnlyTheTypesOfColumns(t *testing.T) {
 	}
 }
 
-// A column of few distinct strings reaches DuckDB as a dictionary, until it turns out to have many.
+// A column of few distinct strings reaches DuckDB as a dictionary, and one of many as they are.
 func TestStringsOfEveryNumberAndLengthArriveWhole(t *testing.T) {
 	const rows = `select i, nullif(repeat('é', i % 7), 'é') as few, (i // 40)::varchar as growing,
 		'the same start ' || i % 5 || ' and the same end' as alike, repeat(chr(0), i % 20) as zeros, md5(i::varchar) as many from range(50000) r(i)`

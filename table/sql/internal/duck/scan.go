@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	api "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/tarnlake/tarn/internal/column"
@@ -34,8 +33,9 @@ type Source struct {
 	Columns []Column // their names differ by more than case
 	Rows    int64    // a guess, for the order of joins; 0 if there is none
 	Ordered bool     // the order of the batches counts, so one thread takes them
-	// Read yields the given columns, of which there is at least one. It may be called many times, and at once.
-	Read func(ctx context.Context, columns []int) iter.Seq2[arrow.RecordBatch, error]
+	// Read yields the given columns, of which there is at least one, in batches that become the caller's. Strings may
+	// be coded. It may be called many times, and at once.
+	Read func(ctx context.Context, columns []int) iter.Seq2[*column.Batch, error]
 }
 
 func (c *Conn) bindCall(info api.BindInfo, function string) (*Source, error) {
@@ -71,7 +71,7 @@ type scan struct {
 	start   sync.Once
 	ctx     context.Context
 	stop    context.CancelFunc
-	batches chan arrow.RecordBatch
+	batches chan *column.Batch
 	err     error // set before batches is closed
 }
 
@@ -81,7 +81,7 @@ func newScan(info api.InitInfo, b boundCall) *scan {
 		threads = 1
 	}
 	api.InitSetMaxThreads(info, api.IdxT(threads))
-	s := &scan{boundCall: b, batches: make(chan arrow.RecordBatch, threads)}
+	s := &scan{boundCall: b, batches: make(chan *column.Batch, threads)}
 	s.ctx, s.stop = context.WithCancel(b.conn.ctx)
 	for i := range api.InitGetColumnCount(info) {
 		place := -1
@@ -105,11 +105,10 @@ func (s *scan) read() {
 		if err != nil {
 			return
 		}
-		batch.Retain()
 		select {
 		case s.batches <- batch:
 		case <-s.ctx.Done():
-			batch.Release()
+			batch.Free()
 			s.err = s.ctx.Err()
 			return
 		}
@@ -120,64 +119,49 @@ func (s *scan) release() {
 	s.stop()
 	s.start.Do(func() { close(s.batches) })
 	for batch := range s.batches {
-		batch.Release()
+		batch.Free()
 	}
 }
 
 // cursor is how far one of DuckDB's threads is in its batch.
 type cursor struct {
-	batch        arrow.RecordBatch
-	columns      []*column.Vector
-	row, rows    int
-	dictionaries map[int]*dictionary // by place in columns
+	batch        *column.Batch
+	row          int
+	dictionaries []dictionary // for each of the batch's columns; empty for one that is not coded
 }
 
-func (c *cursor) dropBatch() {
-	if c.batch != nil {
-		c.batch.Release()
-	}
-	c.batch, c.columns, c.row, c.rows = nil, c.columns[:0], 0, 0
-}
-
+// release frees the batch.
 func (c *cursor) release() {
-	c.dropBatch()
-	for _, d := range c.dictionaries {
-		d.release()
+	for i := range c.dictionaries {
+		c.dictionaries[i].release()
 	}
-}
-
-func (c *cursor) fill(dst api.Vector, place, n int) {
-	src := c.columns[place]
-	if src.Type.Kind == schema.String && n >= 2*mostEntries {
-		if c.dictionaries[place] == nil {
-			c.dictionaries[place] = newDictionary(src)
-		}
-		if c.dictionaries[place].fill(dst, src, c.row, n) {
-			return
-		}
-	}
-	fillVector(dst, src, c.row, n)
+	c.batch.Free()
+	c.batch, c.row, c.dictionaries = nil, 0, c.dictionaries[:0]
 }
 
 // fill puts a thread's next rows in a chunk, which stays empty at the end.
 func (s *scan) fill(c *cursor, chunk api.DataChunk) error {
 	// Reading starts only now, since DuckDB sets up all of a query's scans long before it comes to some.
 	s.start.Do(func() { s.conn.readers.Go(s.read) })
-	for c.row == c.rows {
-		c.dropBatch()
+	for c.batch == nil || c.row == c.batch.Rows {
+		c.release()
 		if c.batch = <-s.batches; c.batch == nil {
 			return s.err
 		}
-		c.rows = int(c.batch.NumRows())
-		for i, at := range s.columns {
-			c.columns = append(c.columns, column.Borrow(c.batch.Column(i), s.Columns[at].Type))
+		for _, v := range c.batch.Columns {
+			c.dictionaries = append(c.dictionaries, dictionaryOf(v))
 		}
 	}
-	n := min(c.rows-c.row, vectorRows)
+	n := min(c.batch.Rows-c.row, vectorRows)
 	api.DataChunkSetSize(chunk, api.IdxT(n))
 	for i, place := range s.vectors {
-		if place >= 0 {
-			c.fill(api.DataChunkGetVector(chunk, api.IdxT(i)), place, n)
+		if place < 0 {
+			continue
+		}
+		if dst, src := api.DataChunkGetVector(chunk, api.IdxT(i)), c.batch.Columns[place]; src.Dictionary != nil {
+			c.dictionaries[place].fill(dst, c.row, n)
+		} else {
+			fillVector(dst, src, c.row, n)
 		}
 	}
 	c.row += n

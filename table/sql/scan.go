@@ -1,0 +1,78 @@
+//go:build cgo
+
+package sql
+
+import (
+	"context"
+	"iter"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/filter"
+	"github.com/tarnlake/tarn/scan"
+	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/handle"
+	"github.com/tarnlake/tarn/table/sql/internal/duck"
+	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
+)
+
+// scan gives the rows of a table, which the query calls by a name.
+func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error) {
+	r.mu.Lock()
+	analysis := r.analysis
+	r.mu.Unlock()
+	if qualifier := analysis.Qualifier(name); qualifier != "" {
+		return nil, fault.NotFoundf("there is no table %s.%s: a lake has no schemas", qualifier, name)
+	}
+	source := sourceOf(p.columns)
+	if d, err := t.Describe(r.ctx); err == nil { // it is only for a guess
+		const bytesPerValue = 4
+		source.Rows = 1 + d.LiveBytes/int64(bytesPerValue*len(p.columns))
+	}
+	source.Read = func(ctx context.Context, places []int) iter.Seq2[*column.Batch, error] {
+		names := make([]string, len(places))
+		for i, at := range places {
+			names[i] = p.columns[at].Name
+		}
+		return r.batches(ctx, (*handle.Snapshot)(p.Snapshot), names, analysis.Filter(name, p.columns))
+	}
+	return source, nil
+}
+
+// batches is Snapshot.Scan without the conversion to Arrow, so that strings stay coded.
+func (r *run) batches(ctx context.Context, pinned *handle.Snapshot, names []string, where pushdown.Filter) iter.Seq2[*column.Batch, error] {
+	eng, snapshot := pinned.Table().Engine(), pinned.Pin().Snapshot
+	return engine.Seq(ctx, eng, func(ctx context.Context, emit func(*column.Batch) error) (err error) {
+		if err := pinned.BeginRead(); err != nil {
+			return err
+		}
+		defer pinned.EndRead()
+		q := scan.Query{Coded: true, Stats: new(scan.Stats)}
+		if q.Columns, err = snapshot.Schema().Project(names); err != nil {
+			return err
+		}
+		if q.Filter, err = filter.Parse(where.Where, where.Params, snapshot.Schema()); err != nil {
+			return err
+		}
+		defer r.addStats(q.Stats)
+		for batch, err := range eng.Reader.Scan(ctx, snapshot, q) {
+			if err == nil {
+				err = emit(batch)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (r *run) addStats(more *scan.Stats) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stats.Rows += more.Rows.Load()
+	r.stats.Splits += more.Splits.Load()
+	r.stats.BucketsRead += more.Buckets.Load()
+	r.stats.BytesRead += more.Bytes.Load()
+}
