@@ -192,11 +192,23 @@ func (f *Folder) Number(s change.Shape) int32 {
 		}
 	}
 	r.effect = f.addEffect(n, r.groups, true)
-	e := &f.effects[r.effect]
-	r.final = !s.Delete && r.groups == f.schema.AllGroups() && f.schema.OrderedGroups() == 0 && !e.aggregates &&
-		e.columns.Count(0, 64*len(e.columns)) == len(f.schema.Columns)-len(f.schema.Key)
+	r.final = !s.Delete && Decides(f.schema, s)
 	f.rules = append(f.rules, r)
 	return n
+}
+
+// Decides reports whether a change of some shape gives its key the same state whatever changes came before it.
+func Decides(s *schema.Schema, shape change.Shape) bool {
+	if all := s.AllGroups(); shape.Groups&all != all || s.OrderedGroups() != 0 {
+		return false
+	}
+	replaced := 0
+	for _, id := range shape.Columns {
+		if c := s.ByID(id); c != nil && c.Aggregate == schema.Overwrite {
+			replaced++
+		}
+	}
+	return shape.Delete || replaced == len(s.Columns)-len(s.Key)
 }
 
 // effectOf returns the number of a shape's effect on some of its groups.

@@ -28,6 +28,38 @@ func (f *Folder) NewKeyState() *KeyState {
 	return &KeyState{folder: f, ordering: make([]orderingValue, len(f.schema.Groups))}
 }
 
+// CopyTo returns the same state for another folder of the same schema. It changes neither k nor k's folder, so a copy
+// that has a folder to itself can be kept, and copied again by several goroutines at once.
+func (k *KeyState) CopyTo(f *Folder) *KeyState {
+	number := func(shape int32) int32 { return f.Number(k.folder.shapes.List[shape]) }
+	copied := &KeyState{folder: f, parts: slices.Clone(k.parts), ordering: slices.Clone(k.ordering), totals: k.totals}
+	for i, p := range k.parts {
+		e := &k.folder.effects[p.effect]
+		copied.parts[i].effect = f.effectOf(number(e.shape), e.groups)
+	}
+	for g, o := range k.ordering {
+		if o.value != nil {
+			copied.ordering[g].shape = number(o.shape)
+		}
+	}
+	return copied
+}
+
+// Size is roughly the bytes that the state and its folder hold on to.
+func (k *KeyState) Size() int {
+	const perFolder, perShape, perValue = 1024, 256, 192
+	size := perFolder + (perShape+8*len(k.folder.schema.Columns))*len(k.folder.effects)
+	for _, o := range k.ordering {
+		if o.value != nil {
+			size += perValue + o.value.Size()
+		}
+	}
+	for _, total := range k.totals {
+		size += perValue + total.Size()
+	}
+	return size
+}
+
 // Add folds in the key's next changes: all of c.Positions, in that order, with their Shapes and Ordering. read appends
 // an aggregate column's values at some of those positions to dst. After an error the state must not be used.
 func (k *KeyState) Add(c *Changes, read func(dst *column.Vector, id schema.ColumnID, positions []int32) error) error {

@@ -39,8 +39,8 @@ func (f *File) Seek(key []byte, from, to int) (lo, hi int, err error) {
 	}
 	notBelow := first + sort.Search(end-first, func(i int) bool { return bytes.Compare(keys.at(first+i), key) >= 0 })
 	above := notBelow
-	for above < end && bytes.Equal(keys.at(above), key) {
-		above++
+	if above < end && bytes.Equal(keys.at(above), key) {
+		above += sort.Search(end-above, func(i int) bool { return !bytes.Equal(keys.at(notBelow+i), key) })
 	}
 	return max(from, (notBelow-1)*FenceRows+1), min(to, above*FenceRows), nil
 }

@@ -102,7 +102,7 @@ func (f *File) readValues(dst *column.Vector, id schema.ColumnID, w wantedRows, 
 	if w.count() > 1 {
 		reserve(dst, list, &w)
 	}
-	if span := w.to - w.from; f.ref.Kind == manifest.Log && span <= smallBlockRows && 4*span <= f.rows {
+	if span := w.to - w.from; f.ref.Kind != manifest.Parquet && span <= smallBlockRows && 4*span <= f.rows {
 		o.Cache = true
 	}
 	r, had := columnReaders.Get().(*columnReader), dst.Len
@@ -224,7 +224,7 @@ func (r *columnReader) body(i int, t schema.Type, after wantedRows) (*page.Body,
 	stored := r.fetched[ref.offset-r.offset:][:ref.Size]
 	// Keeping a page costs several times what one read of it does, so only the second read keeps it.
 	var err error
-	if !r.options.Cache || r.file.ref.Kind == manifest.Inline || !ref.fetchedBefore.Swap(true) {
+	if !r.options.Cache || !ref.fetchedBefore.Swap(true) {
 		r.opened, err = r.decoder.Open(&ref.Header, stored)
 		return &r.opened, err
 	}

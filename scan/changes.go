@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/merge"
 )
 
 // Mode is the form in which changes are given.
@@ -39,6 +40,7 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 		sr := r.forSnapshot(snapshot, q)
 		d := differ{
 			before: sr.at(commit.Number - 1), after: sr.at(commit.Number), mode: mode, emit: emit, columns: q.Columns,
+			folder:    merge.NewFolder(sr.schema),
 			estimator: newSizeEstimator(sr.schema, q.Columns), limit: batchLimit{mergedRows, min(mergedBytes, max(r.memory/8, 64<<10))},
 		}
 		defer r.takeForBatches(4 * d.limit.bytes)() // the rows before and after, and two batches of changes
@@ -58,7 +60,7 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 				return err
 			}
 		}
-		return nil
+		return d.flush()
 	})
 }
 
@@ -69,7 +71,20 @@ type differ struct {
 	columns       []schema.ColumnID
 	estimator     sizeEstimator
 	limit         batchLimit
+	folder        *merge.Folder
 	emit          func(Changed) error
+
+	pending Changed // differences that are not yet emitted, so that many small buckets do not make as many batches
+}
+
+// flush emits the pending differences.
+func (d *differ) flush() error {
+	changed := d.pending
+	d.pending = Changed{}
+	if len(changed.Ops) == 0 {
+		return nil
+	}
+	return d.emit(changed)
 }
 
 // emitAll emits every row of a selection with the same op.
@@ -138,11 +153,15 @@ func (d *differ) gone(ctx context.Context, rows selection) (selection, error) {
 // the rows that are gone have been emitted already.
 func (d *differ) emitWritten(ctx context.Context, partition string, cleared bool) error {
 	commit := commitRange{d.after.snapshot.Commit, d.after.snapshot.Commit}
+	var finders [2]*partitionFinder
+	if d.after.schema.Keyed() {
+		finders = [2]*partitionFinder{d.before.partitionFinder(partition, d.folder), d.after.partitionFinder(partition, d.folder)}
+	}
 	for _, files := range d.after.snapshot.Written(partition) {
 		var err error
 		if g := (&fileGroup{d.after, files}); g.schema.Keyed() {
 			err = g.windows(ctx, 0, commit, func(w *window) error {
-				return d.compare(ctx, partition, &w.keys, w.distinct(), cleared)
+				return d.compare(ctx, finders, &w.keys, w.distinct(), cleared)
 			})
 		} else {
 			err = g.appended(ctx, commit, d.estimator, d.limit, func(stored *storedSelection) error { return d.emitAll(change.Insert, stored) })
@@ -158,15 +177,12 @@ func (d *differ) emitWritten(ctx context.Context, partition string, cleared bool
 const fewKeys = 4096
 
 // compare looks up the wanted keys before and after the commit, and emits the differences.
-func (d *differ) compare(ctx context.Context, partition string, keys *index.Keys, wanted []int32, cleared bool) error {
-	readers := [2]snapshotReader{d.before, d.after}
-	if len(wanted) <= fewKeys {
-		readers = [2]snapshotReader{d.before.cached(), d.after.cached()}
-	}
+func (d *differ) compare(ctx context.Context, finders [2]*partitionFinder, keys *index.Keys, wanted []int32, cleared bool) error {
 	var results [2][]*foundRows
 	return d.limit.cut(0, len(wanted), func(from, to int) (total int64, err error) {
-		for i, sr := range readers {
-			if results[i], err = sr.find(partition, keys, wanted[from:to]); err != nil {
+		for i, p := range finders {
+			p.options.Cache = len(wanted) <= fewKeys
+			if results[i], err = p.find(keys, wanted[from:to]); err != nil {
 				return 0, err
 			}
 			bytes, err := d.estimator.ofFound(results[i])
@@ -205,13 +221,18 @@ func (d *differ) compare(ctx context.Context, partition string, keys *index.Keys
 		if len(ops) == 0 {
 			return nil
 		}
-		batch := column.GetBatch(d.after.schema.Types(d.columns))
-		batch.Rows = len(rows)
+		if d.pending.Batch == nil {
+			d.pending.Batch = column.GetBatch(d.after.schema.Types(d.columns))
+		}
+		d.pending.Ops, d.pending.Rows = append(d.pending.Ops, ops...), d.pending.Rows+len(rows)
 		for i, both := range now.Columns {
 			both.AppendRange(old.Columns[i], 0, old.Rows)
-			batch.Columns[i].AppendRows(both, rows)
+			d.pending.Columns[i].AppendRows(both, rows)
 		}
-		return d.emit(Changed{ops, batch})
+		if d.pending.Rows < fewKeys && int64(d.pending.Size()) < d.limit.bytes/8 {
+			return nil
+		}
+		return d.flush()
 	})
 }
 

@@ -105,12 +105,8 @@ func (x *exporter) exportKeyed(ctx context.Context) (done Exported, err error) {
 			return x.keepOrCopy(&w.live)
 		}
 		keys := w.distinct()
-		matches, err := earlier.locate(&w.keys, keys)
-		if err != nil {
+		if err := earlier.markChanges(replaced, &w.keys, keys); err != nil {
 			return err
-		}
-		for _, position := range positionsOf(matches) {
-			replaced.Set(int(position))
 		}
 		f, err := (&fileGroup{x.cached(), x.FileGroup}).find(&w.keys, keys)
 		if err != nil {

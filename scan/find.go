@@ -1,15 +1,12 @@
 package scan
 
 import (
-	"bytes"
+	"errors"
 	"slices"
-	"sort"
 
 	"github.com/tarnlake/tarn/index"
-	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/merge"
 )
 
@@ -18,7 +15,6 @@ type foundRows struct {
 	fileGroup *fileGroup
 	outcome   merge.Outcome
 	keys      []int32 // for each row, the index of its key
-	changes   []int32 // the position of every change to the keys, whether it shows or not
 }
 
 // selection returns the rows as a selection that can be read, but not narrowed.
@@ -33,13 +29,31 @@ func (f *foundRows) selection() (selection, error) {
 	return f.fileGroup.selectStored(positions)
 }
 
-// find folds some of a partition's keys. wanted has their indexes, distinct and in key order. There is one
-// result for each file group that was searched.
-func (sr snapshotReader) find(partition string, keys *index.Keys, wanted []int32) ([]*foundRows, error) {
-	fileGroups := sr.snapshot.Groups(partition)
+// partitionFinder folds keys of one partition.
+type partitionFinder struct {
+	snapshotReader
+	folder     *merge.Folder
+	fileGroups []manifest.FileGroup
+	router     *index.Router // nil until making one pays
+	routed     int           // how many keys it has routed
+}
+
+func (sr snapshotReader) partitionFinder(partition string, folder *merge.Folder) *partitionFinder {
+	return &partitionFinder{snapshotReader: sr, folder: folder, fileGroups: sr.snapshot.Groups(partition)}
+}
+
+// find folds some keys. wanted has their indexes, distinct and in key order. There is one result for each file group
+// that was searched.
+func (p *partitionFinder) find(keys *index.Keys, wanted []int32) ([]*foundRows, error) {
+	routed := make(map[int][]int32, 1)
+	for _, key := range wanted {
+		if at := p.route(keys.Hash(int(key))); at >= 0 {
+			routed[at] = append(routed[at], key)
+		}
+	}
 	var all []*foundRows
-	for at, wanted := range route(fileGroups, keys, wanted) {
-		f, err := (&fileGroup{sr, fileGroups[at]}).find(keys, wanted)
+	for at, wanted := range routed {
+		f, err := (&fileGroup{p.snapshotReader, p.fileGroups[at]}).findWith(p.folder, keys, wanted)
 		if err != nil {
 			return nil, err
 		}
@@ -48,161 +62,144 @@ func (sr snapshotReader) find(partition string, keys *index.Keys, wanted []int32
 	return all, nil
 }
 
-// route returns the wanted keys by the index of the file group that holds them.
-func route(fileGroups []manifest.FileGroup, keys *index.Keys, wanted []int32) map[int][]int32 {
-	bucketOf := func(hash uint64) int {
-		return slices.IndexFunc(fileGroups, func(g manifest.FileGroup) bool { return g.Bucket.Holds(hash) })
+// route returns the index of the file group that holds a key's hash, or -1.
+func (p *partitionFinder) route(hash uint64) int {
+	const fewSearches = 16
+	p.routed++
+	if p.routed <= fewSearches {
+		return fileGroupOf(p.fileGroups, hash)
 	}
-	if len(wanted) > 16 && len(fileGroups) > 4 { // only then does making a router pay
-		buckets := make([]manifest.Bucket, len(fileGroups))
-		for i := range fileGroups {
-			buckets[i] = fileGroups[i].Bucket
+	if p.router == nil {
+		buckets := make([]manifest.Bucket, len(p.fileGroups))
+		for i := range buckets {
+			buckets[i] = p.fileGroups[i].Bucket
 		}
-		bucketOf = index.NewRouter(buckets).Route
+		p.router = new(index.NewRouter(buckets))
 	}
-	routed := make(map[int][]int32, 1)
-	for _, key := range wanted {
-		if at := bucketOf(keys.Hash(int(key))); at >= 0 {
-			routed[at] = append(routed[at], key)
-		}
+	return p.router.Route(hash)
+}
+
+// fileGroupOf returns the index of the file group that holds a key's hash, or -1.
+func fileGroupOf(fileGroups []manifest.FileGroup, hash uint64) int {
+	if n := uint64(len(fileGroups)); n > 0 && fileGroups[hash%n].Bucket.Holds(hash) { // as where buckets are of one size
+		return int(hash % n)
 	}
-	return routed
+	return slices.IndexFunc(fileGroups, func(g manifest.FileGroup) bool { return g.Bucket.Holds(hash) })
 }
 
 // find folds the wanted keys, which all belong in this file group.
 func (g *fileGroup) find(keys *index.Keys, wanted []int32) (*foundRows, error) {
-	if err := g.checkSize(); err != nil {
+	return g.findWith(merge.NewFolder(g.schema), keys, wanted)
+}
+
+// findWith is find with a folder that the caller uses for other keys too.
+func (g *fileGroup) findWith(folder *merge.Folder, keys *index.Keys, wanted []int32) (*foundRows, error) {
+	f := finder{fileGroup: g, folder: folder, keys: keys, mostChanges: longHistory}
+	if len(wanted) > 0 { // an outcome may have a part for each change
+		f.mostChanges = min(max(4*g.windowLimit().rows/len(wanted), shortHistory), longHistory)
+	}
+	if err := f.add(wanted); err != nil {
 		return nil, err
 	}
-	matches, err := g.locate(keys, wanted)
-	if err == nil && g.hasLaterCommits() {
-		matches, err = g.dropLaterCommits(matches)
-	}
-	if err != nil || len(matches) == 0 {
-		return &foundRows{fileGroup: g}, err
-	}
-	f := &foundRows{fileGroup: g, changes: positionsOf(matches)}
-	changes := merge.Changes{Positions: f.changes, Sorted: column.AppendCount(nil, 0, len(matches))}
-	for i, m := range matches {
-		if i == 0 || m.key() != matches[i-1].key() {
-			changes.Runs = append(changes.Runs, int32(i))
-		}
-	}
-	changes.Runs = append(changes.Runs, int32(len(matches)))
-	if err := g.fold(merge.NewFolder(g.schema), &changes, &f.outcome, nil); err != nil {
-		return nil, err
-	}
-	f.keys = make([]int32, f.outcome.Len())
-	for i, key := range f.outcome.Keys() {
-		f.keys[i] = wanted[matches[changes.Runs[key]].key()]
-	}
-	return f, nil
+	return f.result(), nil
 }
 
-// match is a change to a wanted key. Its high half is the key's index among the wanted, and its low half is the
-// change's position, so matches sort by key and then by age.
-type match uint64
+// A key's changes are folded at once with those of other keys if they are no more than shortHistory, and never if they
+// are more than longHistory.
+const shortHistory, longHistory = 16, 128
 
-func newMatch(key, position int) match { return match(key)<<32 | match(position) }
-func (m match) key() int               { return int(m >> 32) }
+// finder folds keys of one file group, in memory that does not follow how many changes they have.
+type finder struct {
+	*fileGroup
+	folder      *merge.Folder
+	keys        *index.Keys
+	mostChanges int // of a key that is folded with others
 
-func positionsOf(matches []match) []int32 {
-	positions := make([]int32, len(matches))
-	for i, m := range matches {
-		positions[i] = int32(m)
-	}
-	return positions
+	outcomes []*merge.Outcome
+	found    []int32 // the key of each row of those
+	ranks    []int32 // and its place among all wanted keys
+	done     int32   // how many keys have been folded
 }
 
-// locate returns the changes to the wanted keys, sorted. It searches the newest range of blocks first; see keyIndex
-// for how the blocks are divided.
-func (g *fileGroup) locate(keys *index.Keys, wanted []int32) ([]match, error) {
-	var matches []match
-	var encoded []byte
-	key := g.keyBatch()
-	defer key.Free()
-	for to := len(g.Blocks); to > 0; to &= to - 1 {
-		ix, err := g.keyIndex(to&(to-1), to, len(wanted))
-		if err != nil {
-			return nil, err
-		}
-		for i := 0; ix.keys != nil && i < len(wanted); i++ {
-			from, to := ix.keys.Search(keys, int(wanted[i]))
-			for _, position := range ix.positions[from:to] {
-				matches = append(matches, newMatch(i, int(position)))
-			}
-		}
-		for _, block := range ix.unindexed {
-			rows, err := g.wholeBlock(block)
-			if err != nil {
-				return nil, err
-			}
-			search := blockSearch{fileGroup: g, rows: rows, key: key}
-			for i, at := range wanted {
-				encoded = keys.AppendTo(encoded[:0], int(at))
-				from, to, err := search.find(encoded)
-				if err != nil {
-					return nil, err
-				}
-				for row := from; row < to; row++ {
-					matches = append(matches, newMatch(i, row+rows.shift()))
-				}
-			}
-		}
-	}
-	slices.Sort(matches)
-	return matches, nil
-}
+var errTooManyMatches = errors.New("too many matches to keep in memory")
 
-// dropLaterCommits drops the matches of commits after the snapshot's.
-func (g *fileGroup) dropLaterCommits(matches []match) ([]match, error) {
-	stored, err := g.selectStored(positionsOf(matches))
+// add folds the next keys.
+func (f *finder) add(wanted []int32) error {
+	h := histories{fileGroup: f.fileGroup, matches: make([]match, 0, len(wanted))}
+	most := 4 * max(f.windowLimit().rows, len(wanted))
+	err := f.locate(f.keys, wanted, func(m match) (bool, error) {
+		if len(h.matches) > most && len(wanted) > 1 {
+			return false, errTooManyMatches
+		}
+		return h.add(m)
+	})
+	if errors.Is(err, errTooManyMatches) {
+		if err := f.add(wanted[:len(wanted)/2]); err != nil {
+			return err
+		}
+		return f.add(wanted[len(wanted)/2:])
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	numbers := column.Get(schema.Of(schema.Int64))
-	defer numbers.Free()
-	if err := stored.read(numbers, change.CommitColumn); err != nil {
-		return nil, err
-	}
-	kept := matches[:0]
-	for i, n := range column.Values[int64](numbers) {
-		if n <= g.snapshot.Commit {
-			kept = append(kept, matches[i])
-		}
-	}
-	return kept, nil
+	return f.foldAll(&h, wanted)
 }
 
-// blockSearch searches a range of one block for keys. The file's sampled keys lead to a few hundred rows, whose
-// keys are read and searched.
-type blockSearch struct {
-	fileGroup *fileGroup
-	rows      blockRows
-
-	key      *column.Batch // the key columns of the rows last read
-	from, to int           // the range of those rows
-	encoded  []byte
-}
-
-// find returns the rows that have a key; if there are none, an empty range where they would be.
-func (s *blockSearch) find(key []byte) (from, to int, err error) {
-	low, high, err := s.rows.file.Seek(key, s.rows.from, s.rows.to)
-	if err != nil || low >= high {
-		return low, low, err
+// foldAll folds the histories of the next keys: the long ones one by one, and the others at once.
+func (f *finder) foldAll(h *histories, wanted []int32) error {
+	changes := merge.Changes{Positions: make([]int32, 0, len(h.matches)), Runs: make([]int32, 0, len(wanted)+1)}
+	short := make([]int32, 0, len(wanted))
+	note := func(key int32) { f.found, f.ranks = append(f.found, wanted[key]), append(f.ranks, f.done+key) }
+	for rest := h.byKey(len(wanted)); len(rest) > 0; {
+		key, n, total := rest[0].key, 0, 0
+		for ; n < len(rest) && rest[n].key == key; n++ {
+			total += rest[n].len()
+		}
+		if saved := h.saved[key]; saved != nil || total > f.mostChanges {
+			row, err := f.foldLong(f.folder, saved, rest[:n])
+			if err != nil {
+				return err
+			}
+			if row.Len() > 0 {
+				f.outcomes = append(f.outcomes, row)
+				note(key)
+			}
+		} else {
+			short, changes.Runs = append(short, key), append(changes.Runs, int32(len(changes.Positions)))
+			for _, m := range rest[:n] {
+				changes.Positions = column.AppendCount(changes.Positions, int(m.from), m.len())
+			}
+		}
+		rest = rest[n:]
 	}
-	if low < s.from || high > s.to {
-		s.from, s.to = low, high
-		if err := s.fileGroup.readKeys(s.key, &blockRows{block: s.rows.block, file: s.rows.file, from: low, to: high}); err != nil {
-			return 0, 0, err
+	if len(short) > 0 {
+		changes.Sorted, changes.Runs = column.AppendCount(nil, 0, len(changes.Positions)), append(changes.Runs, int32(len(changes.Positions)))
+		rows := new(merge.Outcome)
+		if err := f.fold(f.folder, &changes, rows, nil); err != nil {
+			return err
+		}
+		f.outcomes = append(f.outcomes, rows)
+		f.found, f.ranks = slices.Grow(f.found, rows.Len()), slices.Grow(f.ranks, rows.Len())
+		for _, run := range rows.Keys() {
+			note(short[run])
 		}
 	}
-	compare := func(row int) int {
-		s.encoded = index.AppendKey(s.encoded[:0], s.fileGroup.schema.NullableKey, s.key.Columns, row-s.from)
-		return bytes.Compare(s.encoded, key)
+	f.done += int32(len(wanted))
+	return nil
+}
+
+// result returns all rows in key order, in which the positions of each block ascend.
+func (f *finder) result() *foundRows {
+	found := &foundRows{fileGroup: f.fileGroup, keys: f.found}
+	if len(f.outcomes) == 1 {
+		found.outcome = *f.outcomes[0]
+	} else if len(f.outcomes) > 1 {
+		rows := column.AppendCount(nil, 0, len(f.found))
+		slices.SortFunc(rows, func(a, b int32) int { return int(f.ranks[a] - f.ranks[b]) })
+		found.outcome, found.keys = *merge.Concat(f.outcomes).Select(rows), make([]int32, len(rows))
+		for i, row := range rows {
+			found.keys[i] = f.found[row]
+		}
 	}
-	from = low + sort.Search(high-low, func(i int) bool { return compare(low+i) >= 0 })
-	for to = from; to < high && compare(to) == 0; to++ {
-	}
-	return from, to, nil
+	return found
 }

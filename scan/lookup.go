@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/merge"
 )
 
 // Lookup returns the rows that some keys have, in the order asked, and for each row the index of its key.
@@ -70,11 +71,12 @@ func (sr snapshotReader) findAll(ctx context.Context, key []*column.Vector) (res
 		same[at], partition = at, index.AppendPartition(partition[:0], partitionKey, int(at))
 		wanted[string(partition)] = append(wanted[string(partition)], at)
 	}
+	folder := merge.NewFolder(sr.schema)
 	for partition, wanted := range wanted {
 		if err := ctx.Err(); err != nil {
 			return nil, nil, err
 		}
-		some, err := sr.find(partition, &keys, wanted)
+		some, err := sr.partitionFinder(partition, folder).find(&keys, wanted)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/merge"
 	"github.com/tarnlake/tarn/mor"
 )
 
@@ -31,6 +32,7 @@ type Reader struct {
 	pool        *cache.Pool
 	resolutions *cache.Cache[resolutionKey, *resolution]
 	keyIndexes  *cache.Cache[keyIndexID, *keyIndex]
+	keyStates   *cache.Cache[keyStateID, *merge.KeyState]
 }
 
 // NewReader returns a reader with empty caches.
@@ -42,6 +44,7 @@ func NewReader(o Options) *Reader {
 		memory:      o.Memory,
 		resolutions: cache.New[resolutionKey, *resolution](pool, pool.Total()/2),
 		keyIndexes:  cache.New[keyIndexID, *keyIndex](pool, pool.Total()/4),
+		keyStates:   cache.New[keyStateID, *merge.KeyState](pool, pool.Total()/8),
 	}
 }
 

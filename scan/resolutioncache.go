@@ -60,13 +60,18 @@ func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, e
 	copy(r.live, old.live)
 	stale := column.NewBitmap(g.Rows())
 	err := g.windows(ctx, old.blocks, g.allCommits(), func(w *window) error {
-		f, err := g.find(&w.keys, w.distinct())
+		keys := w.distinct()
+		err := g.locate(&w.keys, keys, func(m match) (bool, error) {
+			r.live.ClearRange(int(m.from), int(m.to))
+			stale.SetRange(int(m.from), int(m.to))
+			return true, nil
+		})
 		if err != nil {
 			return err
 		}
-		for _, position := range f.changes {
-			r.live.Clear(int(position))
-			stale.Set(int(position))
+		f, err := g.find(&w.keys, keys)
+		if err != nil {
+			return err
 		}
 		if listed := r.markIntact(&f.outcome); len(listed) > 0 {
 			r.lists = append(r.lists, g.newMergedList(f.outcome.Select(listed)))

@@ -221,6 +221,23 @@ func TestASmallCommitIsResolvedWithoutReadingAllKeysAgain(t *testing.T) {
 	}
 }
 
+func TestALookupReadsNoFileThatANewerChangeHides(t *testing.T) {
+	f, r := newFixture(t, 1<<20), rand.New(rand.NewPCG(1, 0))
+	for _, kinds := range []int{4, 4, 4, 1} {
+		f.commit(r, 5000, 2, kinds)
+	}
+	for _, b := range f.group.Blocks[:3] {
+		f.check(os.Remove(f.store.Path(f.table.ID, b.File)))
+	}
+	key, looked := column.New(columns[0].Type), map[int64]row{}
+	key.AppendInt(0)
+	key.AppendInt(1)
+	batch, _, err := f.reader.Lookup(t.Context(), f.snapshot(), []*column.Vector{key}, all)
+	f.check(err)
+	f.add(looked, batch)
+	f.same("a lookup", looked, f.want)
+}
+
 func TestALimitEndsAScan(t *testing.T) {
 	f := newFixture(t, 1<<20)
 	f.commit(rand.New(rand.NewPCG(1, 0)), 50_000, 1<<40, 1)

@@ -92,12 +92,7 @@ func (l *Log) loadHistory(ctx context.Context, p *Pin, from int64) error {
 		return nil
 	}
 	r, err := call(ctx, l, owner.History, t.ID, owner.HistoryRequest{Version: t.Version, First: from, Last: p.Commit})
-	if len(r.Blocks) > 0 {
-		p.Retired = map[string][]manifest.Block{}
-	}
-	for _, retired := range r.Blocks {
-		p.Retired[retired.Partition] = append(p.Retired[retired.Partition], retired.Block)
-	}
+	p.SetRetired(r.Blocks)
 	return err
 }
 

@@ -1,9 +1,11 @@
 package manifest
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -14,7 +16,44 @@ type Snapshot struct {
 	Commit int64
 	// Retired has, by partition, the blocks that are no longer in Table but whose Until is above the oldest
 	// commit that the snapshot was taken for. Blocks that a merged log block replaced are not among them.
+	// SetRetired puts them in order.
 	Retired map[string][]Block
+}
+
+// SetRetired sets s.Retired. A fold or an overwrite retires all of a keyed file group up to a commit, so the blocks of
+// one bucket with one Until are a file group as it once was. They are put side by side and chained, which lets Groups
+// find that file group at any commit without sorting or copying it.
+func (s *Snapshot) SetRetired(retired []Retired) {
+	s.Retired = map[string][]Block{}
+	for _, r := range retired {
+		s.Retired[r.Partition] = append(s.Retired[r.Partition], r.Block)
+	}
+	if s.Table.Index == NoIndex {
+		return
+	}
+	servesNone := func(b *Block) int64 { return min(max(b.First-b.Until+1, 0), 1) }
+	for _, blocks := range s.Retired {
+		slices.SortStableFunc(blocks, func(a, b Block) int {
+			return cmp.Or(cmp.Compare(a.Until, b.Until), compareBuckets(a.Bucket, b.Bucket), cmp.Compare(servesNone(&a), servesNone(&b)), compareBlocks(a, b))
+		})
+		for g := range retiredFileGroups(blocks) {
+			FileGroup{g.Bucket, g.Blocks[:0]}.With(g.Blocks...)
+		}
+	}
+}
+
+// retiredFileGroups yields the file groups in a keyed partition's retired blocks.
+func retiredFileGroups(blocks []Block) iter.Seq[FileGroup] {
+	return func(yield func(FileGroup) bool) {
+		for len(blocks) > 0 {
+			first := &blocks[0]
+			n := sort.Search(len(blocks), func(i int) bool { return blocks[i].Until != first.Until || blocks[i].Bucket != first.Bucket })
+			if !yield(FileGroup{first.Bucket, blocks[:n:n]}) {
+				return
+			}
+			blocks = blocks[n:]
+		}
+	}
 }
 
 // At returns the same table at another commit, which must be one that the snapshot was taken for.
@@ -50,39 +89,41 @@ func (s Snapshot) Groups(partition string) []FileGroup {
 	if s.Commit == s.Table.Commit {
 		return current
 	}
+	if s.Table.Index == NoIndex {
+		var blocks []Block
+		for _, g := range append([]FileGroup{{Blocks: s.Retired[partition]}}, current...) {
+			for i := range g.Blocks {
+				if g.Blocks[i].Serves(s.Commit) {
+					blocks = append(blocks, g.Blocks[i])
+				}
+			}
+		}
+		return regroup(blocks)
+	}
 	var fileGroups []FileGroup
-	var retired []Block
-	for _, b := range s.Retired[partition] {
-		if b.Serves(s.Commit) {
-			retired = append(retired, b)
+	add := func(g FileGroup) {
+		// A keyed file group's blocks ascend by First, so those that serve are a prefix, whose Chain holds.
+		if len(g.Blocks) > 0 && g.Blocks[0].Serves(s.Commit) {
+			n := sort.Search(len(g.Blocks), func(i int) bool { return g.Blocks[i].First > s.Commit })
+			fileGroups = append(fileGroups, FileGroup{g.Bucket, g.Blocks[:n:n]})
 		}
 	}
 	for _, g := range current {
-		// A keyed file group's blocks ascend by First, so those that serve are a prefix, whose Chain holds.
-		n := len(g.Blocks)
-		for n > 0 && g.Blocks[n-1].First > s.Commit {
-			n--
-		}
-		prefix := g.Blocks[:n:n]
-		if len(retired) > 0 || s.Table.Index == NoIndex {
-			for _, b := range prefix {
-				if b.Serves(s.Commit) {
-					retired = append(retired, b)
-				}
-			}
-		} else if n > 0 {
-			fileGroups = append(fileGroups, FileGroup{g.Bucket, prefix})
-		}
+		add(g)
 	}
-	return append(fileGroups, regroup(retired)...)
+	for g := range retiredFileGroups(s.Retired[partition]) {
+		add(g)
+	}
+	return fileGroups
 }
 
 // Written returns the blocks of a partition that may hold changes of the snapshot's commit, by bucket.
 func (s Snapshot) Written(partition string) []FileGroup {
 	var blocks []Block
-	for _, b := range s.Retired[partition] {
-		if b.Wrote(s.Commit) {
-			blocks = append(blocks, b)
+	retired := s.Retired[partition]
+	for i := range retired {
+		if retired[i].Wrote(s.Commit) {
+			blocks = append(blocks, retired[i])
 		}
 	}
 	for _, g := range s.Table.Groups(partition) {
