@@ -19,7 +19,7 @@ type cleanJob struct{ *Service }
 type cleanSchedule struct {
 	last    time.Time
 	version int64         // of the table then
-	pause   time.Duration // until the next cleaning; it is repeated because no edit says when a reader unpins a commit
+	pause   time.Duration // until a cleaning that a reader hindered is repeated, since no edit says when it unpins
 }
 
 func (cleanJob) Name() string { return "clean" }
@@ -38,11 +38,14 @@ func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 	if err != nil || t.HistoryBytes == 0 && cleaned.Oldest >= t.Commit {
 		return time.Time{}, err
 	}
-	again := now.Add(schedule.pause)
-	if cleaned.Next != 0 {
-		again = earlier(again, j.wallTime(cleaned.Next))
+	var next nextRun
+	if !cleaned.Unpinned {
+		next.noLaterThan(now.Add(schedule.pause))
 	}
-	return again, nil
+	if cleaned.Next != 0 {
+		next.noLaterThan(j.wallTime(cleaned.Next))
+	}
+	return next.at, nil
 }
 
 // Clean expires the commits that were superseded longer ago than retain (nil is the table's setting), and

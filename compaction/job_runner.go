@@ -1,11 +1,15 @@
 package compaction
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tidwall/btree"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
@@ -21,14 +25,26 @@ type jobRunner struct {
 
 	mu     sync.Mutex
 	tables map[manifest.TableID]*nextRun
+	queue  *btree.BTreeG[*nextRun] // those that do not wait for an edit, by when they are due
 }
 
-// nextRun is when a job next runs for a table.
+func newJobRunner(s *Service, job Job) *jobRunner {
+	sooner := func(a, b *nextRun) bool { return cmp.Or(a.due().Compare(b.due()), cmp.Compare(a.table, b.table)) < 0 }
+	return &jobRunner{
+		service: s, job: job, wake: make(chan struct{}, 1), tables: map[manifest.TableID]*nextRun{},
+		queue: btree.NewBTreeGOptions(sooner, btree.Options{NoLocks: true}),
+	}
+}
+
+// nextRun is when a job next runs for a table. Its times do not change while it is in the queue.
 type nextRun struct {
+	table     manifest.TableID
 	at        time.Time // zero if it waits for an edit
 	notBefore time.Time
 	failures  int
 }
+
+func (next *nextRun) due() time.Time { return later(next.at, next.notBefore) }
 
 func (r *jobRunner) notify(edited []manifest.TableID) {
 	r.mu.Lock()
@@ -36,9 +52,12 @@ func (r *jobRunner) notify(edited []manifest.TableID) {
 	now := time.Now()
 	for _, id := range edited {
 		if r.tables[id] == nil {
-			r.tables[id] = &nextRun{}
+			r.tables[id] = &nextRun{table: id}
 		}
-		r.tables[id].noLaterThan(now)
+		next := r.tables[id]
+		r.queue.Delete(next)
+		next.noLaterThan(now)
+		r.queue.Set(next)
 	}
 	select {
 	case r.wake <- struct{}{}:
@@ -72,16 +91,15 @@ func (r *jobRunner) serve() {
 func (r *jobRunner) nextDue() (id manifest.TableID, wait time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now, wait := time.Now(), time.Hour
-	for candidate, next := range r.tables {
-		if until := max(next.at.Sub(now), next.notBefore.Sub(now)); !next.at.IsZero() && until < wait {
-			id, wait = candidate, until
-		}
+	next, ok := r.queue.Min()
+	if !ok {
+		return 0, math.MaxInt64
 	}
-	if wait <= 0 {
-		r.tables[id].at = time.Time{}
+	if wait = time.Until(next.due()); wait <= 0 {
+		r.queue.Delete(next)
+		next.at = time.Time{}
 	}
-	return id, wait
+	return next.table, wait
 }
 
 func (r *jobRunner) run(ctx context.Context, id manifest.TableID) {
@@ -101,10 +119,12 @@ func (r *jobRunner) run(ctx context.Context, id manifest.TableID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	next, now := r.tables[id], time.Now()
+	r.queue.Delete(next) // an edit may have put it back
 	switch {
 	case dropped:
 		delete(r.tables, id)
 		r.service.tables.Delete(id)
+		return
 	case errors.Is(err, tablelock.ErrBusy):
 		next.noLaterThan(again)
 		next.notBefore = now.Add(rest)
@@ -114,6 +134,9 @@ func (r *jobRunner) run(ctx context.Context, id manifest.TableID) {
 	default:
 		next.noLaterThan(again)
 		next.notBefore, next.failures = now.Add(rest), 0
+	}
+	if !next.at.IsZero() {
+		r.queue.Set(next)
 	}
 }
 

@@ -80,16 +80,7 @@ func (s *mergeSchedule) update(t *manifest.Table) {
 
 // mergeDue runs the merges that are due in some partitions. A full pass also runs those that only save space.
 func (s *Service) mergeDue(ctx context.Context, id manifest.TableID, partitions selection, full bool, mode runMode) error {
-	state := s.stateOf(id)
-	release, err := state.mergeLock.acquire(ctx, mode)
-	if err != nil {
-		return err
-	}
-	defer release()
-	after, err := state.leftToFold(ctx)
-	if err != nil {
-		return err
-	}
+	after := int64(-1)
 	// The steps write a file each, because their blocks live for different lengths of time.
 	steps := []func(*manifest.Table) []policy.Plan{
 		func(t *manifest.Table) []policy.Plan { return policy.InlineMergesIfDue(t, partitions(t), full) },
@@ -97,6 +88,20 @@ func (s *Service) mergeDue(ctx context.Context, id manifest.TableID, partitions 
 	}
 	if full {
 		steps = append(steps, func(t *manifest.Table) []policy.Plan { return policy.SparseFileMerges(t, after) })
+	}
+	// Every table has a full pass when a process starts, so finding nothing to do must take no lock and no pin.
+	t, err := s.log.Head(ctx, id)
+	if err != nil || !slices.ContainsFunc(steps, func(step func(*manifest.Table) []policy.Plan) bool { return len(step(t)) > 0 }) {
+		return err
+	}
+	state := s.stateOf(id)
+	release, err := state.mergeLock.acquire(ctx, mode)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if after, err = state.leftToFold(ctx); err != nil {
+		return err
 	}
 	for _, step := range steps {
 		if err := s.runMerges(ctx, id, step, mode); err != nil {

@@ -60,6 +60,8 @@ type Service struct {
 	clock  func() time.Time
 
 	tables sync.Map // manifest.TableID → *tableState
+	// untilPrune is how many more tables may get a state before those of dropped tables are looked for.
+	untilPrune atomic.Int64
 
 	// backgroundCPU keeps background work within its share of the cores: a merge locks it while it computes, and a
 	// fold waits for it before each column.
@@ -81,6 +83,7 @@ func New(o Options) *Service {
 	if s.clock == nil {
 		s.clock = time.Now
 	}
+	s.untilPrune.Store(leastUntilPrune)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -90,7 +93,7 @@ func (s *Service) Start() {
 	s.started.Store(true)
 	var runners []*jobRunner
 	for _, job := range append([]Job{mergeJob{s}, foldJob{s}, cleanJob{s}}, s.jobs...) {
-		r := &jobRunner{service: s, job: job, wake: make(chan struct{}, 1), tables: map[manifest.TableID]*nextRun{}}
+		r := newJobRunner(s, job)
 		runners = append(runners, r)
 		s.workers.Go(r.serve)
 	}
@@ -131,7 +134,7 @@ func (s *Service) watch(runners []*jobRunner) {
 // never sweeps.
 func (s *Service) sweepRegularly() {
 	for pause := 5 * time.Second; sleep(s.ctx, pause) == nil; pause = time.Minute {
-		if _, _, err := s.log.Sweep(s.ctx, 0); err != nil {
+		if err := s.log.SweepDue(s.ctx); err != nil {
 			s.warn("cannot remove leftover files", err)
 		}
 	}

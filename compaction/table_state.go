@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/txnlog"
@@ -35,8 +36,32 @@ func (s *Service) stateOf(id manifest.TableID) *tableState {
 		fresh := &tableState{foldLock: newTableLock(s.log, id, "fold"), mergeLock: newTableLock(s.log, id, "merge")}
 		fresh.foldingThrough.Store(-1)
 		state, _ = s.tables.LoadOrStore(id, fresh)
+		if s.untilPrune.Add(-1) == 0 {
+			s.pruneStates()
+		}
 	}
 	return state.(*tableState)
+}
+
+const leastUntilPrune = 8
+
+// pruneStates forgets the dropped tables. Background maintenance hears of most drops at once; without it, this keeps the
+// states within twice the number of tables that were found to exist, at a constant cost for each.
+func (s *Service) pruneStates() {
+	var kept int64
+	var failed bool
+	for id := range s.tables.Range {
+		if !failed {
+			_, err := s.log.Head(s.ctx, id.(manifest.TableID))
+			if errors.Is(err, fault.ErrNotFound) {
+				s.tables.Delete(id)
+				continue
+			}
+			failed = err != nil // an owner that does not answer is waited for only once
+		}
+		kept++
+	}
+	s.untilPrune.Store(max(kept, leastUntilPrune))
 }
 
 // busyPause is how long a job waits before it tries a busy table again.

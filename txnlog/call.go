@@ -25,7 +25,12 @@ func do[Q any](ctx context.Context, l *Log, op owner.Op[Q, owner.None], table ma
 }
 
 // call has the owner answer a request, whichever process that is.
-func call[Q, A any](ctx context.Context, l *Log, op owner.Op[Q, A], table manifest.TableID, q Q) (a A, err error) {
+func call[Q, A any](ctx context.Context, l *Log, op owner.Op[Q, A], table manifest.TableID, q Q) (A, error) {
+	return callThrough(ctx, l, queueFor(l, op), op, table, q)
+}
+
+// callThrough is call for a caller that chooses the queue.
+func callThrough[Q, A any](ctx context.Context, l *Log, queue queue, op owner.Op[Q, A], table manifest.TableID, q Q) (a A, err error) {
 	switch {
 	case l.life.Err() != nil:
 		return a, owner.ErrClosed
@@ -38,6 +43,11 @@ func call[Q, A any](ctx context.Context, l *Log, op owner.Op[Q, A], table manife
 	if o := l.owner.Load(); o != nil {
 		return op.Answer(ctx, o, h, q)
 	}
+	if err := l.enter(ctx, queue); err != nil {
+		return a, err
+	}
+	defer queue.leave()
+	h.Drops = l.copies.drops.Load()
 	if op.Changes() {
 		h.ID = l.slots.take(l.session.ID)
 		defer l.slots.put(h.ID)
@@ -119,6 +129,9 @@ func (l *Log) attempt(ctx context.Context, h wire.Header, request []byte) (answe
 	if err == nil {
 		status, err = wire.Decode[wire.Status](answer)
 	}
+	if err == nil {
+		l.copies.forgetDropped(h, status)
+	}
 	return answer, status, err
 }
 
@@ -136,8 +149,18 @@ func (l *Log) whyStop(ctx context.Context, failure error, lastSeen time.Time) er
 	case errors.Is(failure, fs.ErrPermission):
 		return l.errCannotJoin(failure)
 	}
-	return fmt.Errorf("the process that owns the lake in %s has not answered for %v: it is stopped or hung, or may only read the lake. "+
-		"Let it go on or end it, and another takes over", l.dir, l.options.Timeout)
+	err := l.errSilent()
+	l.queues.silence.Swap(newSignal()).raise(err)
+	return err
+}
+
+func (l *Log) errSilent() error {
+	who, why := "the process that has locked "+store.LockPath(l.dir), "it is stopped or hung, or may only read the lake"
+	if pid := l.client.Owner(); pid != 0 {
+		who, why = fmt.Sprintf("process %d", pid), "it is stopped or hung"
+	}
+	return fmt.Errorf("%s owns the lake in %s and has not answered for %v: %s. Let it go on or end it, and another takes over",
+		who, l.dir, l.options.Timeout, why)
 }
 
 // slots hands out the ids of changing requests.

@@ -37,9 +37,16 @@ func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write)
 	if len(w.Features) > 0 {
 		op = owner.WriteWithFeatures
 	}
-	r, err := call(ctx, l, op, id, owner.WriteRequest{Write: &w})
+	queue := queueFor(l, op)
+	if w.Transaction != nil && l.holding.CompareAndDelete(id, w.Transaction.ID) {
+		queue = l.queues.quick // the other commits may all be waiting for this one
+	}
+	r, err := callThrough(ctx, l, queue, op, id, owner.WriteRequest{Write: &w})
 	if err != nil {
 		return manifest.Outcome{}, err
+	}
+	if len(r.Outcome.Unchecked) > 0 && w.Transaction.Hold > 0 {
+		l.holding.Store(id, w.Transaction.ID)
 	}
 	return r.Outcome, nil
 }
@@ -47,6 +54,7 @@ func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write)
 // Unhold lets the commits go on that waited for a transaction (see manifest.Transaction.Hold) which gives up. It does
 // nothing if none were made to wait.
 func (l *Log) Unhold(ctx context.Context, id manifest.TableID, transaction manifest.FileID) error {
+	l.holding.CompareAndDelete(id, transaction)
 	return do(ctx, l, owner.Unhold, id, owner.UnholdRequest{Transaction: transaction})
 }
 

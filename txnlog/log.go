@@ -56,8 +56,10 @@ type Log struct {
 	client      wire.Client
 	slots       slots
 	inlineBytes atomic.Int64
-	copiesMu    sync.Mutex
-	copies      map[manifest.TableID]*manifest.Table
+	queues      queues
+	copies      copies
+	waiters     waiters
+	holding     sync.Map // manifest.TableID → the manifest.FileID of the transaction here that was last given its hold
 }
 
 // Open opens the timeline of the lake in dir.
@@ -74,7 +76,9 @@ func Open(dir string, o Options) (*Log, error) {
 			return nil, err
 		}
 	}
-	l := &Log{dir: dir, options: o, session: session.New(o.FS, dir), copies: map[manifest.TableID]*manifest.Table{}}
+	l := &Log{dir: dir, options: o, session: session.New(o.FS, dir)}
+	l.queues.init()
+	l.waiters.byTable, l.waiters.watcher = map[manifest.TableID]*tableWaiters{}, l.Watch()
 	l.client.Dir, l.client.Timeout = session.Dir(dir), o.Timeout
 	l.life, l.end = context.WithCancel(context.Background())
 	if err := l.join(); err != nil {
@@ -87,6 +91,7 @@ func Open(dir string, o Options) (*Log, error) {
 // Close ends the Log's pins and reservations, and hands the timeline on if it owns it. It is safe to repeat.
 func (l *Log) Close() error {
 	l.end()
+	l.waiters.close()
 	l.client.Close()
 	return cmp.Or(l.resign(), l.session.StopMirror())
 }

@@ -25,19 +25,18 @@ func ok(t *testing.T, err error) {
 
 func open(t *testing.T, dir string) *Log {
 	t.Helper()
-	l, err := Open(dir, Options{Create: true})
-	ok(t, err)
-	t.Cleanup(func() { ok(t, l.Close()) })
-	return l
+	return openWith(t, dir, Options{})
 }
 
-func create(t *testing.T, l *Log) manifest.TableID {
+func create(t *testing.T, l *Log) manifest.TableID { return createNamed(t, l, "t") }
+
+func createNamed(t *testing.T, l *Log, name string) manifest.TableID {
 	t.Helper()
 	columns, err := schema.ParseColumns("n int64")
 	ok(t, err)
 	s, err := schema.Define(schema.Definition{Columns: columns})
 	ok(t, err)
-	table, err := l.Create(t.Context(), Spec{Name: "t", Index: manifest.NoIndex, Schema: s, Settings: schema.DefaultSettings()})
+	table, err := l.Create(t.Context(), Spec{Name: name, Index: manifest.NoIndex, Schema: s, Settings: schema.DefaultSettings()})
 	ok(t, err)
 	return table.ID
 }

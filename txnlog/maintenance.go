@@ -45,8 +45,15 @@ func (l *Log) Clean(ctx context.Context, id manifest.TableID, retain *time.Durat
 // Sweep removes the files of a table (with 0, of every table) that were written but never committed, and what
 // is left of dropped tables and ended processes. It lists folders, so it is for now and then.
 func (l *Log) Sweep(ctx context.Context, id manifest.TableID) (files int, bytes int64, err error) {
-	r, err := call(ctx, l, owner.Sweep, id, owner.None{})
+	r, err := call(ctx, l, owner.Sweep, id, owner.SweepRequest{})
 	return r.Files, r.Bytes, err
+}
+
+// SweepDue is Sweep for the tables that may have leftovers: those that were edited or being written since their last
+// sweep, and all after a takeover, after the death of a process, and once an hour. In a lake at rest it lists none.
+func (l *Log) SweepDue(ctx context.Context) error {
+	_, err := call(ctx, l, owner.Sweep, 0, owner.SweepRequest{OnlyDue: true})
+	return err
 }
 
 // Holders lists what keeps a table's history, oldest first.

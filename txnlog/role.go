@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
@@ -24,8 +25,11 @@ func (l *Log) join() error {
 	} else if err != nil {
 		return err
 	}
-	_, err := l.Tables(context.Background()) // so that an owner that cannot be reached is reported now
-	return err
+	// No table has this id. Asking is cheap, and an owner that cannot be reached is reported now.
+	if _, err := l.Head(context.Background(), 0); !errors.Is(err, fault.ErrNotFound) {
+		return err
+	}
+	return nil
 }
 
 func (l *Log) errCannotJoin(cause error) error {
@@ -53,9 +57,10 @@ func (l *Log) tryToOwn() error {
 	l.lock = lock
 	l.owner.Store(o)
 	l.client.Close()
+	l.copies.tables.Clear()
 	_ = l.session.StopMirror() // a file that is left protects nothing
 	if err = l.session.MakeDir(); err == nil {
-		l.server, err = wire.Serve(session.Dir(l.dir), l.dir, o)
+		l.server, err = wire.Serve(session.Dir(l.dir), l.dir, wire.ConnectionLimit(), o)
 	}
 	if err != nil {
 		l.options.Logger.Info("other processes cannot use the lake while this one has it open", "error", err)

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"math"
@@ -34,6 +35,28 @@ func Decode[T any](data []byte) (*T, error) {
 		return nil, fault.Corruptf("a record of the timeline cannot be read: %w", err)
 	}
 	return value, nil
+}
+
+// DecodeName returns the name of an encoded Table, at a small part of the cost of Decode. It too refuses a table with an
+// unknown feature, but checks nothing else.
+func DecodeName(data []byte) (name string, err error) {
+	// Only the id is stored before the name, so the first such key is the table's own.
+	_, value, found := bytes.Cut(data, []byte("\x64Name"))
+	if found && !bytes.Contains(data, []byte("\x68Features")) {
+		if _, err := decoding.UnmarshalFirst(value, &name); err == nil {
+			return name, nil
+		}
+	}
+	stored, err := Decode[struct {
+		Table struct {
+			Name     string    `cbor:"Name"`
+			Features []Feature `cbor:"Features"`
+		} `cbor:"Table"`
+	}](data)
+	if err != nil {
+		return "", err
+	}
+	return stored.Table.Name, checkFeatures(stored.Table.Name, stored.Table.Features)
 }
 
 // storedTable is a Table with its partitions in the open.

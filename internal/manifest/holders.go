@@ -50,6 +50,8 @@ type Cleaning struct {
 	Holders []Holder `cbor:"Holders"`
 	// Next is when, in Unix microseconds, retain lets the next commit expire; 0 if none waits for that.
 	Next int64 `cbor:"Next"`
+	// Unpinned says that no reader kept anything, so that there is no more to clean before Next or the table's next edit.
+	Unpinned bool `cbor:"Unpinned,omitzero"`
 }
 
 // Holder is something that keeps a table's history from being cleaned.

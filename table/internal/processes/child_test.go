@@ -23,11 +23,19 @@ import (
 
 var kills = flag.Int("kills", 12, "how many times each test kills a process")
 
-const lakeVariable = "TARN_TEST_LAKE"
+const (
+	lakeVariable        = "TARN_TEST_LAKE"
+	descriptorsVariable = "TARN_TEST_DESCRIPTORS" // how many a child may have open
+)
 
 // TestMain makes the test binary a child, which takes commands on its input, if it is given a lake.
 func TestMain(m *testing.M) {
 	if dir := os.Getenv(lakeVariable); dir != "" {
+		if n, err := strconv.ParseUint(os.Getenv(descriptorsVariable), 10, 64); err == nil {
+			if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: n, Max: n}); err != nil {
+				panic(err)
+			}
+		}
 		obey(dir)
 		return
 	}
@@ -99,6 +107,9 @@ func carryOut(ctx context.Context, lake *table.Lake, verb string, a, b int64) (i
 		err = cells.Untyped().Compact(ctx, table.CompactOptions{})
 	case "grow":
 		err = cells.Untyped().Grow(ctx)
+	case "descriptors":
+		open, err := os.ReadDir("/dev/fd")
+		return int64(len(open)), err
 	case "follow":
 		for changes, err := range cells.Untyped().Changes(ctx, table.ChangeQuery{From: &a, Follow: true}) {
 			if err != nil || changes.Last {
@@ -189,6 +200,15 @@ func (c *child) ask(verb string, a, b int64) (int64, error) {
 func (c *child) kill() {
 	_ = c.cmd.Process.Kill()
 	<-c.gone
+}
+
+// stop stops the child as Ctrl-Z does, and returns once it has stopped.
+func (c *child) stop(t *testing.T) {
+	t.Helper()
+	ok(t, c.cmd.Process.Signal(syscall.SIGSTOP))
+	var status syscall.WaitStatus
+	_, err := syscall.Wait4(c.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
+	ok(t, err)
 }
 
 // leave lets the child close the lake and exit.

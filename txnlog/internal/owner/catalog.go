@@ -16,7 +16,7 @@ import (
 var (
 	// List returns the id of each table, by name.
 	List = fromMemory(1, 0, func(o *Owner, _ context.Context, _ manifest.TableID, _ None) (Names, error) {
-		return Names{o.names()}, nil
+		return Names{maps.Collect(o.catalog.Load().byName.Scan)}, nil
 	})
 	// Find returns the id of the table with a name.
 	Find = fromMemory(2, 0, (*Owner).find)
@@ -46,20 +46,24 @@ type CreateRequest struct {
 	Spec *manifest.Table `cbor:"Spec,omitzero"`
 }
 
-func (o *Owner) names() map[string]manifest.TableID {
-	names := map[string]manifest.TableID{}
-	for id, t := range o.tables() {
-		names[t.head.Load().Name] = id
-	}
-	return names
-}
+// suggestFrom is how many names on either side of a missing one are searched for a likeness.
+const suggestFrom = 100
 
 func (o *Owner) find(_ context.Context, _ manifest.TableID, q Named) (Found, error) {
-	names := o.names()
-	if id, ok := names[q.Name]; ok {
+	names := o.catalog.Load().byName
+	if id, ok := names.Get(q.Name); ok {
 		return Found{id}, nil
 	}
-	return Found{}, fault.NotFoundf("there is no table %q%s", q.Name, fault.Suggest(q.Name, slices.Sorted(maps.Keys(names))))
+	near := func(walk func(string, func(string, manifest.TableID) bool)) (found []string) {
+		walk(q.Name, func(name string, _ manifest.TableID) bool {
+			found = append(found, name)
+			return len(found) < suggestFrom
+		})
+		return found
+	}
+	candidates := append(near(names.Descend), near(names.Ascend)...)
+	slices.Sort(candidates)
+	return Found{}, fault.NotFoundf("there is no table %q%s", q.Name, fault.Suggest(q.Name, candidates))
 }
 
 func (s *step) create(_ manifest.TableID, q CreateRequest, a *Found) error {
@@ -70,7 +74,7 @@ func (s *step) create(_ manifest.TableID, q CreateRequest, a *Found) error {
 	if err := schema.CheckName("table", spec.Name); err != nil {
 		return err
 	}
-	if _, taken := s.names()[spec.Name]; taken {
+	if _, taken := s.catalog.Load().byName.Get(spec.Name); taken {
 		return fault.Errorf(fault.ErrExists, "table %q already exists", spec.Name)
 	}
 	now := s.Now().UnixMicro()
@@ -93,7 +97,7 @@ func (s *step) create(_ manifest.TableID, q CreateRequest, a *Found) error {
 	set(s, record.NextTable(), &s.nextTable)
 	set(s, record.State(state.ID), state)
 	set(s, record.Commit(state.ID, 0), &manifest.Commit{Time: now, Kind: manifest.CreateCommit})
-	s.made, a.ID = &table{tip: state}, state.ID
+	s.made, a.ID = &table{id: state.ID, name: state.Name, tip: state}, state.ID
 	return nil
 }
 
@@ -135,7 +139,10 @@ func (s *step) drop(t *table, _ None) error {
 	s.dropped = t
 	// Only once the table is out of the catalog can no new pin appear. What is left falls to a later sweep.
 	s.then = func() error {
-		_ = s.decide(context.Background(), func(s *step) error { return s.sweep(state.ID, None{}, new(Cleaned)) })
+		s.setUnswept(t.id, false)
+		if s.decide(context.Background(), func(s *step) error { return s.sweepFolder(t.id, nil, new(Cleaned)) }) != nil {
+			s.setUnswept(t.id, true)
+		}
 		return nil
 	}
 	return nil

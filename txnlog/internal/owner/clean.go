@@ -19,8 +19,6 @@ var (
 	Holders = tableStep(11, 0, (*step).listHolders)
 	// Clean expires old commits, and removes the retired files that nothing needs.
 	Clean = tableStep(81, slow|mayNotWrite, (*step).clean)
-	// Sweep removes the files of a table, or with the id 0 of every table, that were never committed.
-	Sweep = lakeStep(82, slow|mayNotWrite, (*step).sweep)
 )
 
 // CleanRequest may stand in for the table's setting retain.
@@ -80,15 +78,25 @@ func (s *step) listHolders(t *table, _ None, a *Cleaned) error {
 }
 
 func (s *step) clean(t *table, q CleanRequest, a *Cleaned) error {
-	head, pin, err := s.pinned(t)
+	state, retain := t.tip, *cmp.Or(q.Retain, &t.tip.Settings.Retain)
+	retained, err := s.newestBy(state, s.Now().UnixMicro()-retain.Microseconds())
 	if err != nil {
 		return err
 	}
-	state := t.tip
-	a.Cleaning, err = s.expire(state, head, pin, *cmp.Or(q.Retain, &state.Settings.Retain))
-	if err != nil {
+	// Reading the sessions costs more than all the rest, and is needless if nothing could go even without readers.
+	head := t.head.Load()
+	pin := session.Bound{Version: head.Version, Commit: head.Commit}
+	if due, err := s.hasRetired(state.ID, retained); err != nil {
+		return err
+	} else if due || retained > state.Oldest {
+		if head, pin, err = s.pinned(t); err != nil {
+			return err
+		}
+	}
+	if a.Cleaning, err = s.expire(state, head, pin, retained, retain); err != nil {
 		return err
 	}
+	a.Unpinned = pin.Version == head.Version && pin.Commit == head.Commit
 	oldest := a.Oldest
 	cleaner := cleaner{step: s, table: state, released: map[manifest.FileID]manifest.File{}, deleted: map[string]bool{}}
 	if err := cleaner.run(min(oldest, pin.Commit), pin.Version); err != nil {
@@ -110,12 +118,17 @@ func (s *step) clean(t *table, q CleanRequest, a *Cleaned) error {
 	return s.editOnly(t, manifest.Edit{Oldest: oldest, Cleaned: cleaner.forgotten})
 }
 
-// expire finds the oldest commit that a table has to keep, and the reasons.
-func (s *step) expire(t, head *manifest.Table, pin session.Bound, retain time.Duration) (c manifest.Cleaning, err error) {
-	retained, err := s.newestBy(t, s.Now().UnixMicro()-retain.Microseconds())
-	if err != nil {
-		return c, err
-	}
+// hasRetired reports whether a table has retired blocks that serve no commit from the given one on.
+func (s *step) hasRetired(id manifest.TableID, commit int64) (found bool, err error) {
+	err = s.Store.Scan(record.Retired(id, 0, 0), record.Retired(id, commit+1, 0), func(_, _ []byte) (bool, error) {
+		found = true
+		return false, nil
+	})
+	return found, err
+}
+
+// expire finds the oldest commit that a table has to keep, and the reasons. Retained is the oldest that retain keeps.
+func (s *step) expire(t, head *manifest.Table, pin session.Bound, retained int64, retain time.Duration) (c manifest.Cleaning, err error) {
 	oldest := min(retained, pin.Commit)
 	for _, consumer := range t.Consumers {
 		oldest = min(oldest, consumer.Position)
@@ -134,10 +147,10 @@ func (s *step) expire(t, head *manifest.Table, pin session.Bound, retain time.Du
 }
 
 // removeFiles removes files that nothing names any more. One that it misses falls to a sweep.
-func (s *step) removeFiles(id manifest.TableID, files []manifest.File, a *Cleaned) error {
+func (o *Owner) removeFiles(id manifest.TableID, files []manifest.File, a *Cleaned) error {
 	var first error
 	for _, f := range files {
-		switch err := s.FS.Remove(filepath.Join(id.Dir(s.Lake), f.Name())); {
+		switch err := o.FS.Remove(filepath.Join(id.Dir(o.Lake), f.Name())); {
 		case err == nil:
 			a.Files++
 			a.Bytes += f.Size

@@ -14,9 +14,9 @@ import (
 // The operations that commit a write, or prepare it.
 var (
 	// Write takes a write with no features.
-	Write = tableStep(66, needsRoom, (*step).commit)
+	Write = tableStep(66, needsRoom|waits, (*step).commit)
 	// WriteWithFeatures has a number of its own, since an owner of format 1 must refuse it, not drop what it does not know.
-	WriteWithFeatures = tableStep(83, needsRoom, (*step).commit)
+	WriteWithFeatures = tableStep(83, needsRoom|waits, (*step).commit)
 )
 
 // WriteRequest asks for one commit.

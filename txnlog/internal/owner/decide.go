@@ -3,10 +3,25 @@ package owner
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
+
+// enterAndDecide is decide for a caller that has not entered the store. A step that turns out to write is filled again
+// once the store is open for that.
+func (o *Owner) enterAndDecide(ctx context.Context, write bool, fill func(*step) error) error {
+	if err := o.enter(write); err != nil {
+		return err
+	}
+	err := o.decide(ctx, fill)
+	o.opened.RUnlock()
+	if errors.Is(err, errSealed) {
+		return o.enterAndDecide(ctx, true, fill)
+	}
+	return err
+}
 
 // decide has a step filled while the tips stand still, and returns once the step and all that it saw are durable.
 func (o *Owner) decide(ctx context.Context, fill func(*step) error) error {

@@ -2,30 +2,13 @@ package owner
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"sync/atomic"
 
-	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
 // recentEdits is how far behind another process may be and still be sent edits instead of a whole state.
 const recentEdits = 512
-
-// table is what the owner has of one table.
-type table struct {
-	// Under Owner.deciding:
-	tip     *manifest.Table
-	backlog int // the weight of the edits since its state was stored
-	hold    *hold
-
-	head atomic.Pointer[manifest.Table]
-	// Under Owner.headsMu:
-	recent    []*manifest.Edit // consecutive; the last made the tip
-	sequence  uint64           // the owner's, when the head last changed
-	committed signal
-}
 
 // signal wakes those who wait for something. It is guarded by Owner.headsMu, and free while nobody waits.
 type signal struct{ waiting chan struct{} }
@@ -44,17 +27,19 @@ func (s *signal) raise() {
 	}
 }
 
-func (o *Owner) tables() map[manifest.TableID]*table { return *o.catalog.Load() }
-
-func (o *Owner) table(id manifest.TableID) (*table, error) {
-	if t := o.tables()[id]; t != nil {
-		return t, nil
-	}
-	return nil, fault.NotFoundf("the table was dropped")
-}
-
-// Head returns a table's newest durable state.
+// Head returns a table's newest durable state. Once the table is loaded it takes no lock.
 func (o *Owner) Head(id manifest.TableID) (*manifest.Table, error) {
+	t := o.listed(id)
+	if t == nil {
+		return nil, errDropped
+	}
+	if head := t.head.Load(); head != nil {
+		return head, nil
+	}
+	if err := o.enter(false); err != nil {
+		return nil, err
+	}
+	defer o.opened.RUnlock()
 	t, err := o.table(id)
 	if err != nil {
 		return nil, err
@@ -71,32 +56,19 @@ func (o *Owner) show(t *table, state *manifest.Table) {
 	if state.Version <= old.Version {
 		return
 	}
+	o.announce(t.id)
 	t.head.Store(state)
 	o.inlineBytes.Add(state.InlineBytes - old.InlineBytes)
-	o.sequence++
-	t.sequence = o.sequence
-	o.edited.raise()
 	if state.Commit > old.Commit {
 		t.committed.raise()
 	}
 }
 
-// add puts a durable table in the catalog. The caller holds Owner.headsMu.
-func (o *Owner) add(t *table) {
-	o.show(t, t.tip)
-	tables := maps.Clone(o.tables())
-	tables[t.tip.ID] = t
-	o.catalog.Store(&tables)
-}
-
-// remove takes a table out of the catalog. The caller holds Owner.headsMu.
-func (o *Owner) remove(t *table) {
-	tables := maps.Clone(o.tables())
-	delete(tables, t.tip.ID)
-	o.catalog.Store(&tables)
-	o.show(t, t.tip)
-	o.inlineBytes.Add(-t.tip.InlineBytes)
-	t.committed.raise()
+// announce tells those who follow the heads that a table is about to change. The caller holds Owner.headsMu until it has.
+func (o *Owner) announce(id manifest.TableID) {
+	o.edits.add(id)
+	o.unswept[id] = true
+	o.edited.raise()
 }
 
 // The operations that follow the heads.
@@ -106,12 +78,15 @@ var (
 		return o.update(id, q.Version)
 	})
 	// Wait is Head, once the table has a later commit than the given one.
-	Wait = fromMemory(5, slow, (*Owner).wait)
-	// Watch returns the tables that were edited since a cursor, once there are any.
-	Watch = fromMemory(6, slow, (*Owner).watch)
+	Wait = fromMemory(5, slow|waits, (*Owner).wait)
+	// Watch returns the tables that were made, edited or dropped since a cursor, once there are any.
+	Watch = fromMemory(6, slow|waits, (*Owner).watch)
 	// Heads returns all tables at one moment.
 	Heads = lakeStep(4, 0, func(s *step, _ manifest.TableID, _ None, a *States) error {
 		for _, t := range s.tables() {
+			if err := s.loadOnce(t); err != nil {
+				return err
+			}
 			a.Tables = append(a.Tables, new(*t.tip))
 		}
 		return nil
@@ -155,16 +130,20 @@ type WatchRequest struct {
 type Edited struct {
 	Tables []manifest.TableID `cbor:"Tables,omitzero"`
 	Until  Cursor             `cbor:"Cursor,omitzero"`
+	All    bool               `cbor:"All,omitzero"` // the caller's cursor said nothing, so these are all that exist
 }
 
 // update returns what brings the caller's copy of a table up to the head.
 func (o *Owner) update(id manifest.TableID, version int64) (Update, error) {
-	t, err := o.table(id)
-	if err != nil {
+	if _, err := o.Head(id); err != nil {
 		return Update{}, err
 	}
 	o.headsMu.Lock()
 	defer o.headsMu.Unlock()
+	t := o.listed(id)
+	if t == nil {
+		return Update{}, errDropped
+	}
 	head := t.head.Load()
 	switch {
 	case version >= head.Version:
@@ -185,10 +164,13 @@ func (t *table) remember(e *manifest.Edit) {
 }
 
 func (o *Owner) wait(ctx context.Context, id manifest.TableID, q WaitRequest) (Update, error) {
+	if _, err := o.Head(id); err != nil {
+		return Update{}, err
+	}
 	for {
 		o.headsMu.Lock()
-		t, err := o.table(id)
-		if err != nil || t.head.Load().Commit > q.After {
+		t := o.listed(id)
+		if t == nil || t.head.Load().Commit > q.After {
 			o.headsMu.Unlock()
 			return o.update(id, q.Version)
 		}
@@ -203,7 +185,7 @@ func (o *Owner) wait(ctx context.Context, id manifest.TableID, q WaitRequest) (U
 func (o *Owner) watch(ctx context.Context, _ manifest.TableID, q WatchRequest) (Edited, error) {
 	since := q.Since
 	o.headsMu.Lock()
-	if since == (Cursor{Owner: o.id, Seq: o.sequence}) {
+	if since == (Cursor{Owner: o.id, Seq: o.edits.count}) {
 		edited := o.edited.next()
 		o.headsMu.Unlock()
 		if err := o.await(ctx, edited); err != nil {
@@ -212,11 +194,10 @@ func (o *Owner) watch(ctx context.Context, _ manifest.TableID, q WatchRequest) (
 		o.headsMu.Lock()
 	}
 	defer o.headsMu.Unlock()
-	r := Edited{Until: Cursor{Owner: o.id, Seq: o.sequence}}
-	for id, t := range o.tables() {
-		if since.Owner != o.id || t.sequence > since.Seq {
-			r.Tables = append(r.Tables, id)
-		}
+	r := Edited{Until: Cursor{Owner: o.id, Seq: o.edits.count}}
+	var known bool
+	if r.Tables, known = o.edits.since(since.Seq); !known || since.Owner != o.id {
+		r.Tables, r.All = o.catalog.Load().byID.Keys(), true
 	}
 	return r, nil
 }

@@ -94,10 +94,11 @@ func (o *Owner) commitsAfter(t *manifest.Table, after int64, each func(*manifest
 }
 
 func (o *Owner) commits(_ context.Context, id manifest.TableID, q CommitsRequest) (r CommitRecords, err error) {
-	t, err := o.Head(id)
+	table, err := o.table(id)
 	if err != nil {
 		return r, err
 	}
+	t := table.head.Load()
 	first, last := max(q.First, t.Oldest), min(q.Last, t.Commit)
 	r.Newest = t.Commit
 	if first > last {

@@ -3,50 +3,88 @@ package owner
 import (
 	"cmp"
 
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
 )
 
-// load reads every table from the store, while no request uses it.
-func (o *Owner) load() error {
+// readCatalog reads the names of all tables and the next id from the store, while no request uses it.
+func (o *Owner) readCatalog() (*catalog, error) {
 	next, err := get[manifest.TableID](o.Store, record.NextTable())
+	if err != nil {
+		return nil, err
+	}
+	o.nextTable = *cmp.Or(next, new(manifest.TableID(1)))
+	c := newCatalog()
+	return c, o.Store.Scan(record.States(), record.States().End(), func(key, state []byte) (bool, error) {
+		name, err := manifest.DecodeName(state)
+		c.add(&table{id: manifest.TableID(record.Key(key).Number(0)), name: name})
+		return true, err
+	})
+}
+
+// loadOnce loads a table unless it is loaded. Nothing changes a table before that, so its records are all durable.
+func (o *Owner) loadOnce(t *table) error {
+	if t.head.Load() != nil {
+		return nil
+	}
+	o.loading.Lock()
+	defer o.loading.Unlock()
+	if t.head.Load() != nil {
+		return nil
+	}
+	if err := o.readState(t); err != nil {
+		return err
+	}
+	o.inlineBytes.Add(t.tip.InlineBytes)
+	t.head.Store(t.tip)
+	return nil
+}
+
+// reload catches up with a store that was reopened after a failure, while no request uses it. A step that failed may
+// or may not be in it.
+func (o *Owner) reload() error {
+	stored, err := o.readCatalog()
 	if err != nil {
 		return err
 	}
-	o.nextTable = *cmp.Or(next, new(manifest.TableID(1)))
-	loaded := map[manifest.TableID]*table{}
-	err = scan(o.Store, record.States(), record.States().End(), func(_ record.Key, state *manifest.Table) (bool, error) {
-		t, err := o.replay(state)
-		loaded[state.ID] = t
-		return true, err
-	})
-	if err != nil {
-		return err
+	for id, fresh := range stored.byID.Scan {
+		if t := o.listed(id); t == nil || t.head.Load() != nil {
+			if err := o.readState(fresh); err != nil {
+				return err
+			}
+		}
 	}
 	o.headsMu.Lock()
 	defer o.headsMu.Unlock()
 	for id, t := range o.tables() {
-		fresh := loaded[id]
-		if fresh == nil {
-			t.tip = t.head.Load()
+		if _, exists := stored.byID.Get(id); !exists {
 			o.remove(t)
-			continue
 		}
-		t.tip, t.backlog, t.recent, loaded[id] = fresh.tip, fresh.backlog, nil, t
 	}
-	for _, t := range loaded {
-		o.show(t, t.tip)
+	for id, fresh := range stored.byID.Scan {
+		if t := o.listed(id); t == nil {
+			o.add(fresh)
+		} else if fresh.tip != nil {
+			t.tip, t.backlog, t.recent = fresh.tip, fresh.backlog, nil
+			o.show(t, t.tip)
+		}
 	}
-	o.catalog.Store(&loaded)
 	return nil
 }
 
-// replay applies to a stored state the edits that came after it.
-func (o *Owner) replay(state *manifest.Table) (*table, error) {
-	t := &table{tip: state}
-	from, to := record.Edit(state.ID, state.Version+1), record.All(state.ID, record.EditKind).End()
-	return t, scan(o.Store, from, to, func(_ record.Key, e *manifest.Edit) (_ bool, err error) {
+// readState sets a table's tip from its stored state and the edits that came after it.
+func (o *Owner) readState(t *table) error {
+	state, err := get[manifest.Table](o.Store, record.State(t.id))
+	if err != nil {
+		return err
+	} else if state == nil {
+		return fault.Corruptf("the timeline has lost the state of table %q", t.name)
+	}
+	t.tip, t.backlog = state, 0
+	from, to := record.Edit(t.id, state.Version+1), record.All(t.id, record.EditKind).End()
+	return scan(o.Store, from, to, func(_ record.Key, e *manifest.Edit) (_ bool, err error) {
 		t.backlog += weight(e)
 		t.tip, _, err = manifest.Apply(t.tip, e)
 		return true, err

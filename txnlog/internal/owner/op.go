@@ -2,7 +2,6 @@ package owner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/tarnlake/tarn/internal/disk"
@@ -37,6 +36,8 @@ const (
 	// mayNotWrite changes the timeline only if it finds something to do. The store is not unsealed for it beforehand,
 	// so that an idle lake stays sealed, and a full disk can be swept.
 	mayNotWrite
+	// waits may wait for another caller, and does nothing if it is cancelled meanwhile.
+	waits
 )
 
 // Number returns the operation's number on the socket.
@@ -45,16 +46,17 @@ func (op Op[Q, A]) Number() uint8 { return op.number }
 // Changes reports whether the operation may change the timeline.
 func (op Op[Q, A]) Changes() bool { return op.number >= firstChangingOp }
 
+// Slow reports whether the operation may take any time in a healthy owner.
+func (op Op[Q, A]) Slow() bool { return op.traits&slow != 0 }
+
+// Waits reports whether the operation may wait for another caller.
+func (op Op[Q, A]) Waits() bool { return op.traits&waits != 0 }
+
 // Answer carries out a request.
 func (op Op[Q, A]) Answer(ctx context.Context, o *Owner, h wire.Header, q Q) (A, error) {
 	a, err := op.answer(ctx, o, h, q)
 	if disk.IsFull(err) && !op.Changes() { // another's write has failed the store under this read
 		return op.answer(ctx, o, h, q)
-	}
-	for errors.Is(err, errSealed) { // again only if the store fails while the step is filled
-		if err = o.reopen(true); err == nil {
-			a, err = op.answer(ctx, o, h, q)
-		}
 	}
 	return a, err
 }
@@ -78,11 +80,8 @@ func fromStore[Q, A any](number uint8, t traits, answer func(*Owner, context.Con
 // lakeStep declares an operation that is decided while the tips stand still. It fills a step and the answer.
 func lakeStep[Q, A any](number uint8, t traits, fill func(*step, manifest.TableID, Q, *A) error) Op[Q, A] {
 	return Op[Q, A]{number, t, func(ctx context.Context, o *Owner, h wire.Header, q Q) (a A, err error) {
-		if err := o.enter(number >= firstChangingOp && t&mayNotWrite == 0); err != nil {
-			return a, err
-		}
-		defer o.opened.RUnlock()
-		err = o.decide(ctx, func(s *step) error {
+		err = o.enterAndDecide(ctx, number >= firstChangingOp && t&mayNotWrite == 0, func(s *step) error {
+			a = *new(A) // the step may have been filled before
 			return fillOnce(s, h.ID, &a, func() error {
 				if t&needsRoom != 0 {
 					if err := s.Store.CheckRoom(); err != nil {
@@ -115,7 +114,8 @@ func tableEdit[Q any](number uint8, t traits, fill func(*step, *table, Q) error)
 // servedOp is an Op of any types, as the socket sees it.
 type servedOp interface {
 	Number() uint8
-	isSlow() bool
+	Slow() bool
+	Waits() bool
 	serve(ctx context.Context, o *Owner, h wire.Header, request []byte) ([]byte, error)
 }
 
@@ -131,8 +131,6 @@ var ops = func() (byNumber [256]servedOp) {
 	return byNumber
 }()
 
-func (op Op[Q, A]) isSlow() bool { return op.traits&slow != 0 }
-
 func (op Op[Q, A]) serve(ctx context.Context, o *Owner, h wire.Header, request []byte) ([]byte, error) {
 	q, err := wire.Decode[Q](request)
 	if err != nil {
@@ -142,11 +140,22 @@ func (op Op[Q, A]) serve(ctx context.Context, o *Owner, h wire.Header, request [
 	if err != nil {
 		return nil, err
 	}
-	return wire.Encode(wire.Status{InlineBytes: o.InlineBytes()}, a)
+	return wire.Encode(o.Status(h), a)
+}
+
+// Status implements wire.Handler.
+func (o *Owner) Status(h wire.Header) wire.Status {
+	o.headsMu.Lock()
+	defer o.headsMu.Unlock()
+	dropped, _ := o.drops.since(h.Drops)
+	return wire.Status{InlineBytes: o.InlineBytes(), Drops: o.drops.count, Dropped: dropped}
 }
 
 // Slow implements wire.Handler.
-func (o *Owner) Slow(op uint8) bool { return ops[op] != nil && ops[op].isSlow() }
+func (o *Owner) Slow(op uint8) bool { return ops[op] != nil && ops[op].Slow() }
+
+// Waits implements wire.Handler.
+func (o *Owner) Waits(op uint8) bool { return ops[op] != nil && ops[op].Waits() }
 
 // Serve implements wire.Handler.
 func (o *Owner) Serve(ctx context.Context, h wire.Header, request []byte) ([]byte, error) {

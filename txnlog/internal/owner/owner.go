@@ -33,7 +33,8 @@ type Owner struct {
 	id      uint64
 	life    context.Context // ends when Close begins
 	end     context.CancelFunc
-	catalog atomic.Pointer[map[manifest.TableID]*table] // replaced whole, under both mutexes
+	catalog atomic.Pointer[catalog] // replaced under both deciding and headsMu
+	loading sync.Mutex              // held while a table is loaded for its first use
 
 	opened sync.RWMutex // shared by requests, and exclusive while the store is reopened or closed
 	stale  bool         // the store was reopened, and the tables are yet to be loaded again
@@ -43,24 +44,32 @@ type Owner struct {
 	lastFlush *flush
 	swept     map[manifest.FileID]bool
 
-	headsMu     sync.Mutex // guards the heads' changes and what follows
-	sequence    uint64     // counts those changes
+	headsMu     sync.Mutex                // guards the heads' changes and what follows
+	edits       eventLog                  // those changes
+	drops       eventLog                  // its count starts at the owner's id, so that another owner's is not taken for an earlier one
+	unswept     map[manifest.TableID]bool // the tables that may have leftovers which no sweep has seen or could remove
 	edited      signal
 	inlineBytes atomic.Int64
+
+	sweeping    sync.Mutex // guards what follows
+	sweptAll    time.Time  // when all folders were last listed for a sweep
+	sweptDeaths uint64     // the session's Deaths then
 
 	written atomic.Int64 // the bytes since the store was last sealed
 	busy    chan struct{}
 	sealer  sync.WaitGroup
 }
 
-// New loads the tables of a store, which the owner closes in the end.
+// New reads the catalog of a store, which the owner closes in the end.
 func New(o Options) (*Owner, error) {
 	owner := &Owner{Options: o, id: rand.Uint64() | 1, busy: make(chan struct{}, 1), swept: map[manifest.FileID]bool{}}
-	owner.catalog.Store(&map[manifest.TableID]*table{})
-	if err := owner.load(); err != nil {
+	owner.drops.count, owner.unswept = owner.id, map[manifest.TableID]bool{}
+	listed, err := owner.readCatalog()
+	if err != nil {
 		o.Store.Close()
 		return nil, err
 	}
+	owner.catalog.Store(listed)
 	owner.life, owner.end = context.WithCancel(context.Background())
 	owner.sealer.Go(func() { owner.sealWhenIdle(owner.life) })
 	return owner, nil
@@ -77,7 +86,8 @@ func (o *Owner) Close() {
 
 func (o *Owner) closed() bool { return o.life.Err() != nil }
 
-// InlineBytes returns the size of all tables' live inline blocks.
+// InlineBytes returns the size of the live inline blocks of all tables that are loaded. Background maintenance, in any
+// process, loads every table.
 func (o *Owner) InlineBytes() int64 { return o.inlineBytes.Load() }
 
 // enter shares the opened lock, once the store is fit for reading or for writing.
@@ -115,7 +125,7 @@ func (o *Owner) reopen(write bool) error {
 	o.stale, o.lastFlush = o.stale || !o.Store.Sealed(), nil
 	err := o.Store.Reopen()
 	if o.stale && o.Store.Failed() == nil {
-		if err := o.load(); err != nil {
+		if err := o.reload(); err != nil {
 			return err
 		}
 		o.stale = false

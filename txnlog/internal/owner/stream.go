@@ -15,7 +15,7 @@ var (
 	// OpenStream makes a stream if there is none, fences its earlier writer, and adds to its claims.
 	OpenStream = tableStep(70, needsRoom, (*step).openStream)
 	// CommitEpoch commits every prepared epoch up to one.
-	CommitEpoch = tableStep(71, 0, (*step).commitEpoch)
+	CommitEpoch = tableStep(71, waits, (*step).commitEpoch)
 	// AbortEpoch gives up one prepared epoch.
 	AbortEpoch = tableEdit(72, 0, (*step).abortEpoch)
 	// DropStream forgets a stream.

@@ -34,9 +34,12 @@ func (o *Owner) verify(ctx context.Context) error {
 func (o *Owner) verifyTable(id manifest.TableID) error {
 	o.deciding.Lock()
 	defer o.deciding.Unlock()
-	t := o.tables()[id]
+	t := o.listed(id)
 	if t == nil {
 		return nil
+	}
+	if err := o.loadOnce(t); err != nil {
+		return err
 	}
 	state := t.tip
 	if _, err := o.timeOf(state, state.Oldest); err != nil {
@@ -51,14 +54,8 @@ func (o *Owner) verifyTable(id manifest.TableID) error {
 }
 
 func (o *Owner) verifyReplay(t *manifest.Table) error {
-	stored, err := get[manifest.Table](o.Store, record.State(t.ID))
-	if err != nil {
-		return err
-	} else if stored == nil {
-		return fault.Corruptf("the timeline has lost the state of table %q", t.Name)
-	}
-	replayed, err := o.replay(stored)
-	if err != nil {
+	replayed := &table{id: t.ID, name: t.Name}
+	if err := o.readState(replayed); err != nil {
 		return err
 	}
 	if r := replayed.tip; r.Version != t.Version || r.Commit != t.Commit || r.Blocks != t.Blocks || r.LiveBytes != t.LiveBytes {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -59,7 +58,8 @@ func decodeUsage(data []byte) (usage, bool) {
 	return u, true
 }
 
-// StartMirror starts to mirror the session in a file, as one that does not own the timeline must.
+// StartMirror starts to mirror the session in a file, as one that does not own the timeline must. It may change
+// the ID, so it comes before any other call.
 func (s *Session) StartMirror() error {
 	if err := s.openFile(); err != nil {
 		return err
@@ -70,15 +70,15 @@ func (s *Session) StartMirror() error {
 func (s *Session) openFile() error {
 	s.mirroring.Lock()
 	defer s.mirroring.Unlock()
-	name := fmt.Sprintf("%016x%s", s.ID, sessionSuffix)
 	for s.file == nil {
+		name := fmt.Sprintf("%016x%s", s.ID, sessionSuffix)
 		lock, ok, err := s.tryLock(name)
 		if err != nil {
 			return err
 		}
 		if !ok {
-			// The owner found the file before it was locked, and is about to remove it.
-			time.Sleep(time.Millisecond)
+			// The owner found the file before it was locked, and is about to remove it, unless it is stopped first.
+			s.ID = newID()
 			continue
 		}
 		file, err := s.fs.OpenWrite(filepath.Join(s.dir, name))

@@ -58,12 +58,17 @@ func (s *Session) InUse() (InUse, error) {
 		}
 		if ended, err := s.removeIfUnlocked(name); err != nil {
 			return InUse{}, err
-		} else if !ended {
+		} else if ended {
+			s.deaths.Add(1)
+		} else {
 			v.add(s.fs, id, filepath.Join(s.dir, name))
 		}
 	}
 	return v, nil
 }
+
+// Deaths counts the sessions that InUse has found to have ended without closing.
+func (s *Session) Deaths() uint64 { return s.deaths.Load() }
 
 func (v *InUse) add(fsys disk.FS, id uint64, path string) {
 	// A read may meet a write half way, and fail its checksum.

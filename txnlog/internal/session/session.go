@@ -38,16 +38,19 @@ type Session struct {
 	written   []byte // the file's content
 
 	listing sync.Mutex
+	deaths  atomic.Uint64
 }
 
 // New starts a session. Its id is random, so that starting one writes nothing.
 func New(fsys disk.FS, lake string) *Session {
-	s := &Session{ID: rand.Uint64() | 1<<63, fs: fsys, dir: Dir(lake), nextFile: 1, reserved: map[*Reservation]struct{}{}}
+	s := &Session{ID: newID(), fs: fsys, dir: Dir(lake), nextFile: 1, reserved: map[*Reservation]struct{}{}}
 	for i := range s.shards {
 		s.shards[i].pins = map[Bound]int{}
 	}
 	return s
 }
+
+func newID() uint64 { return rand.Uint64() | 1<<63 }
 
 // TryLock takes a named lock on a table.
 func (s *Session) TryLock(table manifest.TableID, name string) (io.Closer, bool, error) {

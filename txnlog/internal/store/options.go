@@ -32,6 +32,8 @@ func options(v *failStopFS, logger *slog.Logger, m mode) *pebble.Options {
 		DisableAutomaticCompactions: m == writingOnly,
 		DisableConsistencyCheck:     m == reading, // checkTableFiles does the same, and names the file
 	}
+	// The default scheduler wakes ten times a second, to see whether more compactions may run at once. Here it is always one.
+	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	return o
 }

@@ -18,6 +18,7 @@ type Header struct {
 	Table    manifest.TableID `cbor:"Table,omitzero"`
 	Patience time.Duration    `cbor:"Patience,omitzero"` // how often the caller wants a sign of life during a slow operation
 	Format   int              `cbor:"Format,omitzero"`   // the newest lake format that the caller reads; 0 is 1
+	Drops    uint64           `cbor:"Drops,omitzero"`    // the last Status.Drops that the caller has
 }
 
 // RequestID names a changing request from another process. A session has one request at a time in each slot,
@@ -32,6 +33,10 @@ type RequestID struct {
 type Status struct {
 	Error       *Error `cbor:"Error,omitzero"`
 	InlineBytes int64  `cbor:"InlineBytes,omitzero"` // the lake's total
+	// Drops changes when a table is dropped, and with the owner. It is 0 from an owner that does not report drops.
+	Drops uint64 `cbor:"Drops,omitzero"`
+	// Dropped are the tables that were dropped since Header.Drops. If the two differ and it is empty, any may have been.
+	Dropped []manifest.TableID `cbor:"Dropped,omitzero"`
 }
 
 // emptyMap is the first byte of a CBOR map. Up to 23 entries are counted in that same byte.
@@ -63,9 +68,10 @@ func Decode[T any](message []byte) (part T, err error) {
 	return *decoded, nil
 }
 
-// Refusal returns the answer that is only an error.
-func Refusal(err error) []byte {
-	message, _ := Encode(Status{Error: NewError(err)}, struct{}{}) // text and a number always encode
+// refusal returns the answer that is only a status with an error.
+func refusal(status Status, err error) []byte {
+	status.Error = NewError(err)
+	message, _ := Encode(status, struct{}{}) // text and numbers always encode
 	return message
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -17,25 +18,48 @@ type Handler interface {
 	Serve(ctx context.Context, h Header, request []byte) ([]byte, error)
 	// Slow reports whether an operation may take any time, so that its caller needs signs of life.
 	Slow(op uint8) bool
+	// Waits reports whether an operation may wait for another caller, and can be cancelled and asked again meanwhile.
+	Waits(op uint8) bool
+	// Status returns what goes with the refusal of a request.
+	Status(h Header) Status
+}
+
+const (
+	// crowdedAfter is how long a new connection waits for room before the others are asked to leave.
+	crowdedAfter = 20 * time.Millisecond
+	// sendWithin is how long a caller that takes no answer, being stopped, keeps its connection.
+	sendWithin = time.Minute
+)
+
+// ConnectionLimit returns how many connections a server can have, and leave its process descriptors for all else.
+func ConnectionLimit() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // a limit of 0 gives the least
+	return int(min(max(limit.Cur/4, 8), 1024))
 }
 
 // Server is the owner's end of the socket.
+//
+// It has a limited number of connections. When there is no room for a new one, it hangs up on all that are idle or wait
+// for another caller, and on the rest after their answers. Callers of every release then connect and ask again, as after a
+// takeover, and queue behind those that had no room.
 type Server struct {
 	dir      string
 	listener net.Listener
 	handler  Handler
+	room     chan struct{} // has an element for each connection
 	ctx      context.Context
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 }
 
 // Serve answers requests on the socket in dir, which only those who may write the lake's folder can reach.
-func Serve(dir, lake string, handler Handler) (*Server, error) {
+func Serve(dir, lake string, connections int, handler Handler) (*Server, error) {
 	listener, err := listen(dir, lake)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{dir: dir, listener: listener, handler: handler}
+	s := &Server{dir: dir, listener: listener, handler: handler, room: make(chan struct{}, connections)}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.workers.Go(s.accept)
 	return s, nil
@@ -50,21 +74,52 @@ func (s *Server) Close() {
 }
 
 func (s *Server) accept() {
-	for {
-		conn, err := s.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(10 * time.Millisecond) // out of descriptors, most likely
-			continue
-		}
-		s.workers.Go(func() { s.converse(conn) })
+	for conn := s.next(); conn != nil; {
+		conn = s.admit(conn)
 	}
 }
 
-func (s *Server) converse(conn net.Conn) {
+// next returns a new connection, or nil once the server is closed.
+func (s *Server) next() *net.UnixConn {
+	for {
+		conn, err := s.listener.Accept()
+		if err == nil {
+			return conn.(*net.UnixConn)
+		} else if errors.Is(err, net.ErrClosed) {
+			return nil
+		}
+		time.Sleep(10 * time.Millisecond) // out of descriptors, most likely
+	}
+}
+
+// admit serves a connection and those after it, until one finds no room. It then ends their welcome, and returns that one.
+func (s *Server) admit(first *net.UnixConn) (waiting *net.UnixConn) {
+	welcome, dismiss := context.WithCancel(s.ctx)
+	defer dismiss()
+	for waiting = first; waiting != nil && s.takeRoom(); waiting = s.next() {
+		conn := waiting
+		s.workers.Go(func() {
+			s.converse(welcome, conn)
+			<-s.room
+		})
+	}
+	return waiting
+}
+
+func (s *Server) takeRoom() bool {
+	select {
+	case s.room <- struct{}{}:
+		return true
+	case <-time.After(crowdedAfter):
+		return false
+	}
+}
+
+// converse answers a connection's requests. Once welcome has ended, it takes only one that was sent before.
+func (s *Server) converse(welcome context.Context, conn *net.UnixConn) {
 	defer conn.Close()
 	defer context.AfterFunc(s.ctx, func() { _ = conn.Close() })()
+	defer context.AfterFunc(welcome, func() { _ = conn.CloseRead() })()
 	for in := bufio.NewReader(conn); ; {
 		request, err := receive(in)
 		var h Header
@@ -73,23 +128,35 @@ func (s *Server) converse(conn net.Conn) {
 		}
 		if err != nil {
 			if errors.Is(err, ErrProtocol) {
-				_, _ = conn.Write(frame(Refusal(err)))
+				_ = send(conn, refusal(Status{}, err))
 			}
 			return
 		}
-		answer := s.answer(conn, h, request)
+		answer := s.answer(welcome, conn, h, request)
 		if answer == nil {
-			return // the caller asks the next owner
+			return // the caller asks again
 		}
-		if _, err := conn.Write(frame(answer)); err != nil {
+		if err := send(conn, answer); err != nil {
 			return
 		}
 	}
 }
 
-// answer returns nil if the server closes first, or if nobody takes the signs of life of a slow operation.
-func (s *Server) answer(conn net.Conn, h Header, request []byte) []byte {
+func send(conn net.Conn, payload []byte) error {
+	err := conn.SetWriteDeadline(time.Now().Add(sendWithin))
+	if err == nil {
+		_, err = conn.Write(frame(payload))
+	}
+	return err
+}
+
+// answer returns nil if the server closes first, if the operation waits beyond its welcome, or if nobody takes the signs
+// of life of a slow one.
+func (s *Server) answer(welcome context.Context, conn net.Conn, h Header, request []byte) []byte {
 	ctx := s.ctx
+	if s.handler.Waits(h.Op) {
+		ctx = welcome
+	}
 	if s.handler.Slow(h.Op) && h.Patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)
@@ -104,16 +171,16 @@ func (s *Server) answer(conn net.Conn, h Header, request []byte) []byte {
 	return Answer(ctx, s.handler, h, request)
 }
 
-// Answer returns a handler's answer or refusal as a message, or nil if ctx has ended.
+// Answer returns a handler's answer or refusal as a message, or nil if the end of ctx kept it from answering.
 func Answer(ctx context.Context, handler Handler, h Header, request []byte) []byte {
 	answer, err := handler.Serve(ctx, h, request)
 	switch {
+	case err == nil:
+		return answer
 	case ctx.Err() != nil:
 		return nil
-	case err != nil:
-		return Refusal(err)
 	}
-	return answer
+	return refusal(handler.Status(h), err)
 }
 
 // giveSignsOfLife sends empty frames until ctx ends or the caller hangs up.
@@ -125,7 +192,7 @@ func giveSignsOfLife(ctx context.Context, conn net.Conn, every time.Duration) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			if _, err := conn.Write(frame(nil)); err != nil {
+			if err := send(conn, nil); err != nil {
 				return
 			}
 		}

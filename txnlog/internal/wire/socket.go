@@ -14,6 +14,8 @@ const (
 	socketName = "socket"
 	// longestAddress is what every supported system takes as a socket's path.
 	longestAddress = 100
+	// backlog is how many connections may wait for the server, if the system allows as many.
+	backlog = 4096
 )
 
 // viaShortPath calls use with a path to the socket in dir that fits an address, however long dir is.
@@ -46,7 +48,7 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func dial(dir string) (conn net.Conn, err error) {
+func dial(dir string) (conn *net.UnixConn, err error) {
 	err = viaShortPath(dir, func(path string) error {
 		conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: path, Net: "unix"})
 		return err
@@ -77,7 +79,7 @@ func listen(dir, lake string) (net.Listener, error) {
 	if err := admitWriters(path, lake); err != nil {
 		return nil, err
 	}
-	if err := syscall.Listen(fd, syscall.SOMAXCONN); err != nil {
+	if err := syscall.Listen(fd, backlog); err != nil {
 		return nil, err
 	}
 	return net.FileListener(socket)

@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package wire
+
+func peerProcess(int) int { return 0 }
