@@ -18,6 +18,7 @@ type cleanJob struct{ *Service }
 
 type cleanSchedule struct {
 	last    time.Time
+	removed int           // how many files were removed since stale resolutions last were
 	version int64         // of the table then
 	pause   time.Duration // until a cleaning that a reader hindered is repeated, since no edit says when it unpins
 }
@@ -35,6 +36,11 @@ func (j cleanJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 	schedule.last, schedule.version = now, t.Version
 	schedule.pause = min(max(2*schedule.pause, cleanEvery), time.Minute)
 	cleaned, err := j.log.Clean(ctx, t.ID, nil)
+	// A resolution goes stale when files are retired. To find it takes a listing, whose cost many removals share.
+	schedule.removed += cleaned.Files
+	if err == nil && schedule.removed > t.Blocks/16 {
+		schedule.removed, err = 0, j.removeStaleResolutions(t, &cleaned)
+	}
 	if err != nil || t.HistoryBytes == 0 && cleaned.Oldest >= t.Commit {
 		return time.Time{}, err
 	}
@@ -77,5 +83,12 @@ func (s *Service) clean(ctx context.Context, id manifest.TableID, retain *time.D
 	}
 	cleaned, err := s.log.Clean(ctx, id, retain)
 	cleaned.Files, cleaned.Bytes = cleaned.Files+files, cleaned.Bytes+bytes
+	if err != nil {
+		return cleaned, err
+	}
+	t, err := s.log.Head(ctx, id)
+	if err == nil {
+		err = s.removeStaleResolutions(t, &cleaned)
+	}
 	return cleaned, err
 }

@@ -106,12 +106,7 @@ func (d *differ) emitRemoved(ctx context.Context, partition string) error {
 		if len(files.Blocks) == 0 {
 			continue
 		}
-		g := &fileGroup{d.before, files}
-		r, err := s.resolve(ctx, g)
-		if err != nil {
-			return err
-		}
-		err = s.splitFileGroup(g, r, func(split *Split) error {
+		err := s.splitFileGroup(ctx, &fileGroup{d.before, files}, func(split *Split) error {
 			rows, err := d.gone(ctx, split.selection(new([]int32)))
 			if err != nil {
 				return err

@@ -79,18 +79,18 @@ func (e sizeEstimator) ofOutcome(g *fileGroup, o *merge.Outcome, from, to int) (
 // ofList estimates a list from its spans, which is coarser than ofOutcome but looks at no row.
 func (e sizeEstimator) ofList(g *fileGroup, l mergedList) (int64, error) {
 	if len(e.variable) == 0 {
-		return e.ofStored(l.Len())
+		return e.ofStored(l.rows)
 	}
 	parts := make([]blockRows, len(l.spans))
 	for i, s := range l.spans {
-		r, err := g.wholeBlock(int(s.block))
+		r, err := g.wholeBlock(g.blockAt(s.From))
 		if err != nil {
 			return 0, err
 		}
-		r.from, r.to = int(s.from)-r.shift(), int(s.to)-r.shift()
+		r.from, r.to = int(s.From)-r.shift(), int(s.To)-r.shift()
 		parts[i] = r
 	}
-	return e.ofStored(l.Len(), parts...)
+	return e.ofStored(l.rows, parts...)
 }
 
 // ofFound estimates the rows that a lookup found.

@@ -99,7 +99,7 @@ func (x *exporter) exportKeyed(ctx context.Context) (done Exported, err error) {
 	}
 	err = x.windows(ctx, first, x.newCommits(), func(w *window) error {
 		if x.After < 0 {
-			if err := x.fold(folder, &w.Changes, &w.live, nil); err != nil {
+			if err := x.foldWindow(ctx, folder, w, nil); err != nil {
 				return err
 			}
 			return x.keepOrCopy(&w.live)

@@ -7,14 +7,68 @@ import (
 	"github.com/tarnlake/tarn/merge"
 )
 
-// mergedList is a split's worth of the live rows that are made of several changes.
+// mergedList is a split's worth of the live rows that are made of several changes. It is immutable.
 type mergedList struct {
-	*merge.Outcome
+	rows  int
 	spans []span // which cover those changes, at most one for each block
+	// It has one of these, unless it is for a scan that only counts.
+	unpacked *merge.Outcome
+	packed   merge.Packed
 }
 
 // span is a range of positions within one block.
-type span struct{ block, from, to int32 }
+type span struct {
+	From int32 `cbor:"1,keyasint"`
+	To   int32 `cbor:"2,keyasint"`
+}
+
+func (l mergedList) outcome() *merge.Outcome {
+	if l.packed != nil {
+		return l.packed.Unpack()
+	}
+	return l.unpacked
+}
+
+// pack returns the list in less memory, if it can be packed.
+func (l mergedList) pack() mergedList {
+	if l.packed == nil {
+		l.packed = l.unpacked.Pack()
+	}
+	if l.packed != nil {
+		l.unpacked = nil
+	}
+	return l
+}
+
+func (l mergedList) size() int {
+	const own = 256
+	if l.packed != nil {
+		return own + 8*cap(l.spans) + cap(l.packed)
+	}
+	return own + 8*cap(l.spans) + l.unpacked.Size()
+}
+
+// without returns the list without the rows whose first change is in a set.
+func (l mergedList) without(positions column.Bitmap) mergedList {
+	o, kept := l.outcome(), make([]int32, 0, l.rows)
+	for i := range o.Len() {
+		if position, _ := o.First(i); !positions.Has(int(position)) {
+			kept = append(kept, int32(i))
+		}
+	}
+	if len(kept) == l.rows {
+		return l
+	}
+	rest := mergedList{rows: len(kept), spans: l.spans, unpacked: o.Select(kept)}
+	if l.packed != nil {
+		return rest.pack()
+	}
+	return rest
+}
+
+// mergedListBytes bounds a list whose rows each have many changes, as those of aggregates may. Reading them takes several
+// times as much.
+const mergedListBytes = 4 << 20
 
 // mergedLists cuts the listed rows of a file group, which come in key order, into lists.
 //
@@ -29,7 +83,7 @@ func (g *fileGroup) mergedLists(pieces []*merge.Outcome) (lists []mergedList) {
 	if aligned := g.byFirstBlock(all); aligned != nil {
 		rows, most = aligned, storedRows
 	}
-	n := (len(rows) + most - 1) / most
+	n := min(max((len(rows)+most-1)/most, all.Size()/mergedListBytes), len(rows))
 	for i := range n {
 		lists = append(lists, g.newMergedList(all.Select(rows[len(rows)*i/n:len(rows)*(i+1)/n])))
 	}
@@ -60,11 +114,11 @@ func (g *fileGroup) byFirstBlock(o *merge.Outcome) []int32 {
 }
 
 func (g *fileGroup) newMergedList(o *merge.Outcome) mergedList {
-	l := mergedList{Outcome: o}
+	l := mergedList{rows: o.Len(), unpacked: o}
 	for positions, _ := g.byBlock(o.AppendPositions(nil, 0, o.Len())); len(positions) > 0; {
 		block := g.blockAt(positions[0])
 		n, _ := slices.BinarySearch(positions, int32(g.Blocks[block].Before+g.Blocks[block].Rows))
-		l.spans, positions = append(l.spans, span{int32(block), positions[0], positions[n-1] + 1}), positions[n:]
+		l.spans, positions = append(l.spans, span{positions[0], positions[n-1] + 1}), positions[n:]
 	}
 	return l
 }

@@ -24,7 +24,7 @@ func (s *scanner) inParallel(parent context.Context, emit func(*column.Batch) er
 	for range s.threads() {
 		workers.Go(func() error {
 			for split := range splits {
-				batch, err := onCore(ctx, cores, func() (*column.Batch, error) { return split.Read(ctx) })
+				batch, err := readOnCore(ctx, cores, split)
 				if err == nil {
 					err = send(ctx, batches, batch)
 				}
@@ -63,24 +63,28 @@ func (s *scanner) cutInParallel(parent context.Context, cores *semaphore.Weighte
 	cutters.SetLimit(s.threads())
 	stopped := s.fileGroups(func(g *fileGroup) error {
 		cutters.Go(func() error {
-			r, err := onCore(ctx, cores, func() (*resolution, error) { return s.resolve(ctx, g) })
-			if err != nil {
+			if err := cores.Acquire(ctx, 1); err != nil {
 				return err
 			}
-			return s.splitFileGroup(g, r, func(split *Split) error { return send(ctx, splits, split) })
+			defer cores.Release(1)
+			return s.splitFileGroup(ctx, g, func(split *Split) error {
+				cores.Release(1)
+				defer func() { _ = cores.Acquire(context.Background(), 1) }() // it cannot fail, and nobody waits while on a core
+				return send(ctx, splits, split)
+			})
 		})
 		return ctx.Err()
 	})
 	return cmp.Or(cutters.Wait(), stopped)
 }
 
-// onCore runs work once one of the cores that the query may use is free.
-func onCore[T any](ctx context.Context, cores *semaphore.Weighted, work func() (*T, error)) (*T, error) {
+// readOnCore reads a split once one of the cores that the query may use is free.
+func readOnCore(ctx context.Context, cores *semaphore.Weighted, split *Split) (*column.Batch, error) {
 	if err := cores.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer cores.Release(1)
-	return work()
+	return split.Read(ctx)
 }
 
 func send[T any](ctx context.Context, to chan<- T, value T) error {

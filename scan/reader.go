@@ -9,6 +9,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/cache"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -19,6 +20,9 @@ import (
 // Options configure a Reader.
 type Options struct {
 	Store *mor.Store
+	// FS, if set, is where resolutions are saved for other processes: in the tables' folders of the lake in Lake.
+	FS   disk.FS
+	Lake string
 	// Memory bounds the reader's caches, and in proportion the batches that it works on.
 	Memory int64
 	// Pool, if set, is memory that the reader shares with the rest of a lake. It bounds the caches in place of Memory.
@@ -28,6 +32,8 @@ type Options struct {
 // Reader reads the snapshots of one lake, which its callers keep pinned. It is safe for concurrent use.
 type Reader struct {
 	store       *mor.Store
+	fs          disk.FS
+	lake        string
 	memory      int64
 	pool        *cache.Pool
 	resolutions *cache.Cache[resolutionKey, *resolution]
@@ -41,6 +47,8 @@ func NewReader(o Options) *Reader {
 	return &Reader{
 		pool:        pool,
 		store:       o.Store,
+		fs:          o.FS,
+		lake:        o.Lake,
 		memory:      o.Memory,
 		resolutions: cache.New[resolutionKey, *resolution](pool, pool.Total()/2),
 		keyIndexes:  cache.New[keyIndexID, *keyIndex](pool, pool.Total()/4),

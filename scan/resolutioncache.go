@@ -16,53 +16,159 @@ type resolutionKey struct {
 	schema int64
 }
 
-func (r *resolution) size() int64 {
-	bytes := 8 * len(r.live)
-	for _, list := range r.lists {
-		bytes += list.Size() + 12*cap(list.spans)
-	}
-	return int64(bytes)
+func (g *fileGroup) resolutionKey() resolutionKey {
+	return resolutionKey{g.snapshot.Table.ID, g.Blocks[0].Chain, g.schema.Since}
 }
 
-// resolve returns the file group's resolution: from the cache, by extending what is there, or afresh.
-func (g *fileGroup) resolve(ctx context.Context) (r *resolution, err error) {
-	if g.hasLaterCommits() {
-		return g.resolveAfresh(ctx)
+// cachedResolution returns what the cache has for the file group, which may be of other blocks or of none.
+func (g *fileGroup) cachedResolution() *resolution {
+	if r, ok := g.resolutions.Get(g.resolutionKey()); ok {
+		return r
 	}
-	key := resolutionKey{g.snapshot.Table.ID, g.Blocks[0].Chain, g.schema.Since}
-	old, ok := g.resolutions.Get(key)
-	if ok && old.blocks <= len(g.Blocks) && old.chain == g.Blocks[old.blocks-1].Chain {
-		if old.blocks == len(g.Blocks) {
-			return old, nil
+	return new(resolution)
+}
+
+// resolve emits the live rows of a keyed file group, or at least those that may pass the filter. It takes them from the
+// cache or from a saved resolution, either of which it may extend, or else works them out as it goes.
+//
+// A scan that stops early, or whose filter rules out most keys, resolves only a part, which is not kept. Once such
+// scans have cost as much as resolving the whole file group does, the next one does that.
+func (s *scanner) resolve(ctx context.Context, g *fileGroup, possibleKeys func() (keyRange, error), emit func(liveRows) error) error {
+	cached := g.cachedResolution()
+	r, err := g.bringUpToDate(ctx, cached)
+	if err != nil {
+		return err
+	}
+	if r != nil {
+		return s.emitResolution(ctx, g, r, possibleKeys, emit)
+	}
+	possible, err := possibleKeys()
+	if err != nil {
+		return err
+	}
+	overdue := cached.spent >= g.Rows() && !g.hasLaterCommits()
+	if overdue || possible.rows() >= g.Rows()/64 { // for fewer rows, even reading a saved resolution costs more
+		if r, err = g.fromSaved(ctx, s.listRoom(g)); err != nil {
+			return err
 		}
-		r, err = g.extend(ctx, old)
 	}
-	if r == nil && err == nil {
-		r, err = g.resolveAfresh(ctx)
+	if r == nil && overdue {
+		if r, err = s.resolveAll(ctx, g, func(liveRows) error { return nil }); err != nil {
+			return err
+		}
 	}
+	switch {
+	case r != nil:
+		return s.emitResolution(ctx, g, r, possibleKeys, emit)
+	case possible.rows() > g.Rows()/2 && !g.hasLaterCommits():
+		_, err = s.resolveAll(ctx, g, emit)
+		return err
+	default:
+		cost, err := s.resolvePart(ctx, g, possible, emit)
+		g.noteSpent(cost + pageRows)
+		return err
+	}
+}
+
+// emitResolution emits the rows of a resolution, and resolves those that it lacks.
+func (s *scanner) emitResolution(ctx context.Context, g *fileGroup, r *resolution, possibleKeys func() (keyRange, error), emit func(liveRows) error) error {
+	if s.countsOnly() {
+		return emit(liveRows{lists: []mergedList{{rows: r.rows}}})
+	}
+	if err := emit(r.liveRows); err != nil || r.rest == nil {
+		return err
+	}
+	possible, err := possibleKeys()
+	if err != nil {
+		return err
+	}
+	rest, err := g.keysFrom(possible, r.rest)
+	if err == nil {
+		_, err = s.resolvePart(ctx, g, rest, emit)
+	}
+	return err
+}
+
+// resolvePart emits the live rows of some keys, keeps nothing, and returns the cost.
+func (s *scanner) resolvePart(ctx context.Context, g *fileGroup, keys keyRange, emit func(liveRows) error) (int, error) {
+	r := resolver{fileGroup: g, emit: emit, filter: s.Filter}
+	last, err := r.run(ctx, keys)
+	if err == nil {
+		err = emit(last)
+	}
+	return r.cost, err
+}
+
+// resolveAll emits all live rows of a file group, and keeps their resolution.
+func (s *scanner) resolveAll(ctx context.Context, g *fileGroup, emit func(liveRows) error) (*resolution, error) {
+	all, err := g.allKeys(0)
 	if err != nil {
 		return nil, err
 	}
-	r.blocks, r.chain, r.commit = len(g.Blocks), g.Chain(), g.snapshot.Commit
-	if !ok || old.commit <= r.commit {
-		g.resolutions.Put(key, r, r.size())
+	r := resolver{fileGroup: g, emit: emit, kept: new(resolution), room: s.listRoom(g)}
+	last, err := r.run(ctx, all)
+	if err != nil {
+		g.noteSpent(r.cost + pageRows)
+		return nil, err
 	}
-	return r, nil
+	r.kept.unsaved = r.cost
+	g.keep(r.kept)
+	return r.kept, emit(last)
 }
 
-// extend brings a resolution up to date by folding again just the keys of the blocks it lacks. It returns
-// nil where starting afresh is better.
-func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, error) {
-	if added := g.Rows() - g.Blocks[old.blocks].Before; added > g.Rows()/32 {
+// listRoom is a file group's share of the cache for lists. If each of a scan's file groups took more, they would evict
+// each other before the next scan came round to them.
+func (s *scanner) listRoom(g *fileGroup) int64 {
+	return int64(float64(s.memory/2) * float64(g.Rows()) / float64(max(s.storedRows(), g.Rows())))
+}
+
+// keep completes a new resolution of the file group, caches it unless the cache has a newer one, and saves it if that pays.
+func (g *fileGroup) keep(r *resolution) {
+	r.blocks, r.chain, r.commit = len(g.Blocks), g.Chain(), g.snapshot.Commit
+	if g.worthSaving(r) {
+		r.unsaved = 0
+		g.save(r)
+	}
+	if g.cachedResolution().commit <= r.commit {
+		g.resolutions.Put(g.resolutionKey(), r, r.size())
+	}
+}
+
+// noteSpent adds to the cost of the resolving that was not kept. Scans side by side may lose some of each other's.
+func (g *fileGroup) noteSpent(cost int) {
+	r := *g.cachedResolution()
+	r.spent += cost
+	g.resolutions.Put(g.resolutionKey(), &r, r.size())
+}
+
+// bringUpToDate returns old if it is the file group's resolution, or else extends it. It returns nil if old is not of the
+// file group's first blocks, or where starting afresh is better.
+func (g *fileGroup) bringUpToDate(ctx context.Context, old *resolution) (*resolution, error) {
+	switch {
+	case old.blocks == 0 || old.blocks > len(g.Blocks) || old.chain != g.Blocks[old.blocks-1].Chain || g.hasLaterCommits():
+		return nil, nil
+	case old.blocks == len(g.Blocks):
+		return old, nil
+	case old.rest != nil || g.Rows()-g.Blocks[old.blocks].Before > g.Rows()/32:
 		return nil, nil
 	}
-	r := &resolution{live: column.NewBitmap(g.Rows()), scattered: old.scattered}
-	copy(r.live, old.live)
+	r, err := g.extend(ctx, old)
+	if r != nil {
+		g.keep(r)
+	}
+	return r, err
+}
+
+// extend folds again just the keys of the blocks that a resolution lacks. It returns nil if that lists too many rows.
+func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, error) {
+	r := &resolution{scattered: old.scattered, unsaved: old.unsaved + searchCost*(g.Rows()-g.Blocks[old.blocks].Before)}
+	r.stored = column.NewBitmap(g.Rows())
+	copy(r.stored, old.stored)
 	stale := column.NewBitmap(g.Rows())
 	err := g.windows(ctx, old.blocks, g.allCommits(), func(w *window) error {
 		keys := w.distinct()
 		err := g.locate(&w.keys, keys, func(m match) (bool, error) {
-			r.live.ClearRange(int(m.from), int(m.to))
+			r.stored.ClearRange(int(m.from), int(m.to))
 			stale.SetRange(int(m.from), int(m.to))
 			return true, nil
 		})
@@ -82,19 +188,14 @@ func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, e
 	if err != nil || r.scattered > 16+g.Rows()/2048 {
 		return nil, err
 	}
-	var kept []int32
 	for _, list := range old.lists {
-		kept = slices.Grow(kept[:0], list.Len())
-		for i := range list.Len() {
-			if position, _ := list.First(i); !stale.Has(int(position)) {
-				kept = append(kept, int32(i))
-			}
+		if slices.ContainsFunc(list.spans, func(s span) bool { return stale.Count(int(s.From), int(s.To)) > 0 }) {
+			list = list.without(stale)
 		}
-		if len(kept) == list.Len() {
+		if list.rows > 0 {
 			r.lists = append(r.lists, list)
-		} else if len(kept) > 0 {
-			r.lists = append(r.lists, mergedList{list.Select(kept), list.spans})
 		}
 	}
+	r.rows = r.count()
 	return r, nil
 }

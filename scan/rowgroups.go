@@ -76,7 +76,7 @@ func (r *Reader) Fold(ctx context.Context, snapshot manifest.Snapshot, s *schema
 		columns, wide := g.rowGroupEstimator()
 		var tombstones merge.Outcome
 		return g.windows(ctx, 0, g.allCommits(), func(w *window) error {
-			if err := g.fold(folder, &w.Changes, &w.live, &tombstones); err != nil {
+			if err := g.foldWindow(ctx, folder, w, &tombstones); err != nil {
 				return err
 			}
 			kept, err := g.unexpired(&tombstones, expiry)
@@ -159,11 +159,7 @@ func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, fil
 		if !g.schema.Keyed() {
 			return g.appended(ctx, commitRange{first, last}, columns, r.rowGroupLimit(), emitStored)
 		}
-		return g.windows(ctx, 0, commitRange{first, last}, func(w *window) error {
-			positions := make([]int32, len(w.Sorted))
-			for i, at := range w.Sorted {
-				positions[i] = w.Positions[at]
-			}
+		emitPositions := func(positions []int32) error {
 			return r.rowGroupLimit().cut(0, len(positions), func(from, to int) (int64, error) {
 				return columns.ofPositions(g, to-from, positions[from:to])
 			}, func(from, to int) error {
@@ -173,7 +169,8 @@ func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, fil
 				}
 				return emitStored(stored)
 			})
-		})
+		}
+		return g.windows(ctx, 0, commitRange{first, last}, func(w *window) error { return g.eachBatch(ctx, w, emitPositions) })
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/filter"
@@ -81,11 +82,13 @@ type scanner struct {
 	estimator   sizeEstimator
 	budget      int64                              // the most bytes of one split
 	blooms      map[schema.ColumnID]*column.Vector // for columns with bloom filters, the only values that the filter passes
+	storedRows  func() int                         // counts the rows, live or not, of the file groups that the query reads
 }
 
 func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
 	s := &scanner{snapshotReader: r.forSnapshot(snapshot, q), Query: q, wholeFilter: q.Filter}
 	s.types, s.budget = s.schema.Types(q.Columns), max(r.memory/int64(2*q.threads()+2), 64<<10)
+	s.storedRows = sync.OnceValue(s.countStoredRows)
 	tested := q.Filter.Columns()
 	// A filter on partition columns alone passes all rows of the partitions that it chooses.
 	if !slices.ContainsFunc(tested, func(id schema.ColumnID) bool { return !slices.Contains(s.schema.Partition, id) }) {
@@ -129,6 +132,17 @@ func (s *scanner) fileGroups(emit func(*fileGroup) error) error {
 	return nil
 }
 
+func (s *scanner) countStoredRows() (rows int) {
+	for partition := range s.snapshot.Partitions() {
+		if s.wholeFilter.PossibleIn(partition) {
+			for _, g := range s.snapshot.Groups(partition) {
+				rows += g.Rows()
+			}
+		}
+	}
+	return rows
+}
+
 func (s *scanner) countBucket() {
 	if s.Stats != nil {
 		s.Stats.Buckets.Add(1)
@@ -140,20 +154,7 @@ func (s *scanner) splits(ctx context.Context, emit func(*Split) error) error {
 	if key, ok := s.fixedKeys(); ok {
 		return s.splitKeys(ctx, key, emit)
 	}
-	return s.fileGroups(func(g *fileGroup) error {
-		r, err := s.resolve(ctx, g)
-		if err != nil {
-			return err
-		}
-		return s.splitFileGroup(g, r, emit)
-	})
-}
-
-func (s *scanner) resolve(ctx context.Context, g *fileGroup) (*resolution, error) {
-	if !s.schema.Keyed() {
-		return &resolution{}, ctx.Err()
-	}
-	return g.resolve(ctx)
+	return s.fileGroups(func(g *fileGroup) error { return s.splitFileGroup(ctx, g, emit) })
 }
 
 // splitKeys answers a query whose filter fixes the keys by looking those up.
@@ -176,35 +177,74 @@ func (s *scanner) splitKeys(ctx context.Context, key []*column.Vector, emit func
 // splitOutcome emits merged rows as splits.
 func (s *scanner) splitOutcome(g *fileGroup, o *merge.Outcome, emit func(*Split) error) error {
 	return batchLimit{mergedRows, min(mergedBytes, s.budget)}.cutOutcome(g, o, s.estimator, func(piece *merge.Outcome) error {
-		return emit(&Split{scan: s, fileGroup: g, rows: piece.Len(), outcome: piece})
+		return emit(&Split{scan: s, fileGroup: g, rows: piece.Len(), list: &mergedList{unpacked: piece}})
 	})
 }
 
-// splitFileGroup emits the splits of a resolved file group: its stored rows, and then its merged ones.
-func (s *scanner) splitFileGroup(g *fileGroup, r *resolution, emit func(*Split) error) error {
-	b := splitBuilder{scanner: s, fileGroup: g, live: r.live, limit: batchLimit{storedRows, min(storedBytes, s.budget)}, emit: emit}
-	for i := range g.Blocks {
-		if err := b.addBlock(&g.Blocks[i]); err != nil {
+// splitFileGroup emits the splits of a file group, which it resolves as it goes.
+func (s *scanner) splitFileGroup(ctx context.Context, g *fileGroup, emit func(*Split) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if !s.schema.Keyed() {
+		return s.splitStored(g, g.Blocks, nil, emit)
+	}
+	if g.isCompacted() {
+		return s.splitStored(g, g.Blocks[len(g.Blocks)-1:], nil, emit)
+	}
+	possibleKeys := sync.OnceValues(func() (keyRange, error) { return s.possibleKeys(g) })
+	return s.resolve(ctx, g, possibleKeys, func(rows liveRows) error {
+		if rows.stored != nil {
+			if err := s.splitStored(g, g.Blocks, rows.stored, emit); err != nil {
+				return err
+			}
+		}
+		for _, list := range rows.lists {
+			if err := s.splitList(g, list, possibleKeys, emit); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// splitStored emits the rows of some blocks whose positions are in live, or all if that is nil.
+func (s *scanner) splitStored(g *fileGroup, blocks []manifest.Block, live column.Bitmap, emit func(*Split) error) error {
+	b := splitBuilder{scanner: s, fileGroup: g, live: live, limit: batchLimit{storedRows, min(storedBytes, s.budget)}, emit: emit}
+	for i := range blocks {
+		if err := b.addBlock(&blocks[i]); err != nil {
 			return err
 		}
 	}
-	if err := b.flush(); err != nil {
-		return err
-	}
-	for _, list := range r.lists {
-		bytes, err := s.estimator.ofList(g, list)
-		switch {
-		case err != nil:
-		case bytes <= min(mergedBytes, s.budget):
-			err = emit(&Split{scan: s, fileGroup: g, rows: list.Len(), outcome: list.Outcome})
-		default:
-			err = s.splitOutcome(g, list.Outcome, emit)
+	return b.flush()
+}
+
+// splitList emits the rows of a list whose keys may pass the filter.
+func (s *scanner) splitList(g *fileGroup, list mergedList, possibleKeys func() (keyRange, error), emit func(*Split) error) error {
+	if s.countsOnly() {
+		if list.rows == 0 {
+			return nil
 		}
+		return emit(&Split{scan: s, fileGroup: g, rows: list.rows})
+	}
+	if s.filtersKeys() {
+		possible, err := possibleKeys()
 		if err != nil {
 			return err
 		}
+		if !possible.covers(list) {
+			return s.splitOutcome(g, possible.rowsOf(list), emit)
+		}
 	}
-	return nil
+	bytes, err := s.estimator.ofList(g, list)
+	switch {
+	case err != nil:
+		return err
+	case bytes <= min(mergedBytes, s.budget):
+		return emit(&Split{scan: s, fileGroup: g, rows: list.rows, list: &list})
+	default:
+		return s.splitOutcome(g, list.outcome(), emit)
+	}
 }
 
 // batches reads every split, and emits the results on the caller's goroutine.

@@ -21,6 +21,7 @@ import (
 // The fixture is one file group of the table (id, n, s), built block by block, with what it should hold.
 type fixture struct {
 	*testing.T
+	lake   string
 	store  *mor.Store
 	reader *scan.Reader
 	table  *manifest.Table
@@ -49,14 +50,19 @@ func newFixture(t *testing.T, memory int64) *fixture {
 		s.Columns = append(s.Columns, schema.Column{ID: c.ID, Name: c.Name, Type: c.Type})
 	}
 	lake := t.TempDir()
-	f := &fixture{T: t, want: map[int64]row{}, group: manifest.FileGroup{Bucket: manifest.Whole}}
+	f := &fixture{T: t, lake: lake, want: map[int64]row{}, group: manifest.FileGroup{Bucket: manifest.Whole}}
 	f.text = func(_, value int64) string { return fmt.Sprint("s", value) }
 	f.table = &manifest.Table{ID: 1, Index: manifest.FixedIndex, Schemas: []*schema.Schema{s}}
 	f.check(os.MkdirAll(f.table.ID.Dir(lake), 0o777))
 	f.store = mor.NewStore(mor.Options{FS: disk.OS{}, Lake: lake, Memory: 16 << 20})
 	t.Cleanup(func() { f.check(f.store.Close()) })
-	f.reader = scan.NewReader(scan.Options{Store: f.store, Memory: memory})
+	f.restart(memory)
 	return f
+}
+
+// restart gives the fixture a reader that has nothing cached, as a new process has.
+func (f *fixture) restart(memory int64) {
+	f.reader = scan.NewReader(scan.Options{Store: f.store, FS: disk.OS{}, Lake: f.lake, Memory: memory})
 }
 
 func (f *fixture) check(err error) {
@@ -73,15 +79,25 @@ func (f *fixture) commit(r *rand.Rand, rows, keys, kinds int) {
 		ids[i] = r.Int64N(int64(keys))
 	}
 	slices.Sort(ids)
+	f.commitKeys(r, ids, kinds)
+}
+
+// commitKeys is commit for given keys, which are sorted.
+func (f *fixture) commitKeys(r *rand.Rand, ids []int64, kinds int) { f.commitShapes(r, ids, 0, kinds) }
+
+// commitShapes is commitKeys with the shapes from first on.
+func (f *fixture) commitShapes(r *rand.Rand, ids []int64, first, kinds int) {
+	rows := len(ids)
 	f.table = f.table.Next()
 	f.table.Commit++
 	block := manifest.Block{Rows: rows, Bucket: manifest.Whole, First: f.table.Commit, Last: f.table.Commit, Until: manifest.Forever}
+	block.Unique = len(slices.Compact(slices.Clone(ids))) == rows
 	vectors := map[schema.ColumnID]*column.Vector{change.ShapeColumn: column.New(schema.Of(schema.Int32))}
 	for _, c := range columns {
 		vectors[c.ID] = column.New(c.Type)
 	}
 	for _, id := range ids {
-		kind, value, now := r.IntN(kinds), r.Int64N(1000), f.want[id]
+		kind, value, now := first+r.IntN(kinds-first), r.Int64N(1000), f.want[id]
 		vectors[change.ShapeColumn].AppendInt(int64(kind))
 		vectors[1].AppendInt(id)
 		vectors[2].AppendInt(value)
@@ -202,7 +218,8 @@ func TestEveryWayOfReadingAgreesAsCommitsArrive(t *testing.T) {
 
 func TestASmallCommitIsResolvedWithoutReadingAllKeysAgain(t *testing.T) {
 	f, r := newFixture(t, 256<<20), rand.New(rand.NewPCG(1, 0))
-	f.commit(r, 200_000, 1<<40, 1)
+	f.commit(r, 100_000, 1<<40, 1)
+	f.commit(r, 100_000, 1<<40, 1)
 	var bytes [3]int64
 	for i := range bytes {
 		if i == 2 {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/merge"
 )
 
 // Split is a part of a scan that can be read on its own, by any goroutine, and any number of times.
@@ -16,10 +15,10 @@ type Split struct {
 	fileGroup *fileGroup
 	rows      int
 
-	// A split has either merged rows, in outcome, or stored rows: those of ranges whose positions are in live.
-	outcome *merge.Outcome
-	ranges  []blockRows
-	live    column.Bitmap // nil in a table without a key
+	// A split has either merged rows, in list, or stored rows: those of ranges whose positions are in live.
+	list   *mergedList
+	ranges []blockRows
+	live   column.Bitmap // nil if all of them are
 }
 
 // Rows counts the split's rows before the filter.
@@ -43,8 +42,8 @@ var rowLists = sync.Pool{New: func() any { return new([]int32) }}
 
 // selection returns the split's rows. It may keep their numbers in memory, which it grows as needed.
 func (s *Split) selection(memory *[]int32) selection {
-	if s.outcome != nil {
-		return s.fileGroup.selectMerged(s.outcome)
+	if s.list != nil {
+		return s.fileGroup.selectMerged(s.list.outcome())
 	}
 	stored := &storedSelection{options: s.fileGroup.options, parts: slices.Clone(s.ranges), rows: s.rows}
 	if s.live == nil || s.scan.countsOnly() {

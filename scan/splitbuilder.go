@@ -55,6 +55,9 @@ func (b *splitBuilder) addBlock(block *manifest.Block) (err error) {
 
 // addPossible adds the parts of a range in which the filter may pass a row.
 func (b *splitBuilder) addPossible(r blockRows) error {
+	if b.Filter != nil && r.countLive(b.live) == 0 {
+		return nil
+	}
 	if ok, err := b.possible(&r); err != nil || !ok {
 		return err
 	}

@@ -28,6 +28,17 @@ func (r *blockRows) len() int {
 // shift is what to add to a row's number in the file to get its position in the file group.
 func (r *blockRows) shift() int { return r.block.Before - r.block.Start }
 
+func (r *blockRows) appendPositions(dst []int32) []int32 {
+	shift := r.shift()
+	if r.rows == nil {
+		return column.AppendCount(dst, r.from+shift, r.len())
+	}
+	for _, row := range r.rows {
+		dst = append(dst, row+int32(shift))
+	}
+	return dst
+}
+
 // countLive counts the rows of a range whose positions are in live. A nil bitmap means that all are.
 func (r *blockRows) countLive(live column.Bitmap) int {
 	if live == nil {

@@ -1,22 +1,26 @@
 package scan
 
 import (
-	"bytes"
 	"context"
+	"iter"
 	"slices"
 	"sync"
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/merge"
-	"github.com/tarnlake/tarn/mor"
 )
 
-// window is all of a file group's changes to one range of keys. Going through a file group window by window takes
-// memory that does not follow the file group's size.
+// window is a file group's changes to one range of keys. Going through a file group window by window takes memory
+// that does not follow the file group's size.
+//
+// A key with too many changes for that is hot, and has a window to itself. Only its first change is loaded, and
+// eachBatch goes through them all.
 type window struct {
-	merge.Changes            // with Positions ascending, Sorted and Runs
-	keys          index.Keys // of Positions
+	keyRange
+	within        commitRange // the commits whose changes it has
+	merge.Changes             // with Positions ascending, Sorted and Runs
+	keys          index.Keys  // of Positions
 	live          merge.Outcome
 
 	loaded []int32 // indexes into Positions, ascending, without the rows of other buckets
@@ -32,119 +36,66 @@ func (w *window) sort() {
 
 var windows = sync.Pool{New: func() any { return new(window) }}
 
+func (w *window) release() {
+	w.keyRange = keyRange{}
+	windows.Put(w)
+}
+
 // windows emits, in key order, the changes that some commits made in the blocks from firstBlock on.
 // A window is valid until emit returns.
 func (g *fileGroup) windows(ctx context.Context, firstBlock int, within commitRange, emit func(*window) error) error {
-	return g.unsortedWindows(ctx, firstBlock, within, func(w *window) error {
-		w.sort()
-		return emit(w)
-	})
-}
-
-// unsortedWindows is windows for a caller that sorts each window itself.
-func (g *fileGroup) unsortedWindows(ctx context.Context, firstBlock int, within commitRange, emit func(*window) error) error {
-	if err := g.checkSize(); err != nil {
-		return err
-	}
-	rest := make([]blockRows, len(g.Blocks)-firstBlock) // of each block, the rows that no window has taken yet
-	for i := range rest {
-		var err error
-		if rest[i], err = g.wholeBlock(firstBlock + i); err != nil {
-			return err
-		}
-	}
-	bounds, err := g.windowBounds(rest)
+	all, err := g.allKeys(firstBlock)
 	if err != nil {
 		return err
 	}
-	w, key := windows.Get().(*window), g.keyBatch()
-	defer windows.Put(w)
+	w := windows.Get().(*window)
+	defer w.release()
+	return (&windowCutter{fileGroup: g, emit: func(r keyRange) error {
+		if err := g.load(ctx, w, r, within); err != nil || len(w.loaded) == 0 {
+			return err
+		}
+		w.sort()
+		return emit(w)
+	}}).cut(ctx, all)
+}
+
+// load makes w the window of the changes that some commits made in a range of keys. It does not sort them.
+func (g *fileGroup) load(ctx context.Context, w *window, r keyRange, within commitRange) error {
+	w.keyRange, w.within = r, within
+	w.keys.Reset()
+	w.Positions, w.loaded = w.Positions[:0], w.loaded[:0]
+	key := g.keyBatch()
 	defer key.Free()
-	for _, bound := range append(bounds, nil) {
-		w.keys.Reset()
-		w.Positions, w.loaded = w.Positions[:0], w.loaded[:0]
-		for i := range rest {
-			if err := ctx.Err(); err != nil {
+	if r.hot {
+		for part, err := range g.batchesOf(ctx, w) {
+			if err != nil {
 				return err
 			}
-			r := rest[i]
-			if bound != nil && r.from < r.to {
-				if r.to, _, err = (&blockSearch{fileGroup: g, rows: r, key: key}).find(bound); err != nil {
-					return err
-				}
-			}
-			rest[i].from = r.to
-			if err := g.load(w, r, within, key); err != nil {
-				return err
-			}
+			part.to, part.rows = part.from+1, nil
+			return g.loadRows(w, part, key)
 		}
-		if len(w.loaded) == 0 {
-			continue
+		return nil
+	}
+	for _, part := range r.parts {
+		ok, err := g.keepCommits(&part, within)
+		if ok {
+			err = g.loadRows(w, part, key)
 		}
-		if err := emit(w); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// windowLimit bounds a window's changes and their keys. It is a little under a row group, since windows are cut
-// at sampled keys and so come out uneven.
-func (r *Reader) windowLimit() batchLimit {
-	return batchLimit{rows: int(min(max(r.memory>>10, 2*mor.FenceRows), 240<<10)), bytes: min(max(r.memory/8, 1<<20), 64<<20)}
-}
-
-// windowBounds returns the keys at which the windows after the first start.
-func (g *fileGroup) windowBounds(parts []blockRows) ([][]byte, error) {
-	rows := 0
-	for i := range parts {
-		rows += parts[i].len()
-	}
-	keyBytes, err := newSizeEstimator(g.schema, g.schema.Key).ofStored(rows, parts...)
-	if err != nil {
-		return nil, err
-	}
-	limit := g.windowLimit()
-	n := max(rows/limit.rows, int(keyBytes/limit.bytes)) + 1
-	if n == 1 {
-		return nil, nil
-	}
-	var samples [][]byte
-	for _, r := range parts {
-		// A file's first key is the least of its block, and so no fair sample.
-		for row := (r.from/mor.FenceRows + 1) * mor.FenceRows; row < r.to; row += mor.FenceRows {
-			key, err := r.file.Fence(row)
-			if err != nil {
-				return nil, err
-			}
-			samples = append(samples, key)
-		}
-	}
-	slices.SortFunc(samples, bytes.Compare)
-	var bounds [][]byte
-	for i := 1; i < n && len(samples) > 0; i++ {
-		bounds = append(bounds, samples[len(samples)*i/n])
-	}
-	return slices.CompactFunc(bounds, bytes.Equal), nil
-}
-
-// load adds to a window those of r's changes that are of the given commits and of the file group's bucket. key is
-// scratch space.
-func (g *fileGroup) load(w *window, r blockRows, within commitRange, key *column.Batch) error {
-	if ok, err := g.keepCommits(&r, within); err != nil || !ok {
-		return err
-	}
+// loadRows adds to a window those of r's changes that are of the file group's bucket. key is scratch space.
+func (g *fileGroup) loadRows(w *window, r blockRows, key *column.Batch) error {
 	if err := g.readKeys(key, &r); err != nil {
 		return err
 	}
-	first, shift := len(w.Positions), r.shift()
+	first := len(w.Positions)
 	w.keys.Append(g.schema, key.Columns)
-	if r.rows == nil {
-		w.Positions = column.AppendCount(w.Positions, r.from+shift, r.len())
-	}
-	for _, row := range r.rows {
-		w.Positions = append(w.Positions, row+int32(shift))
-	}
+	w.Positions = r.appendPositions(w.Positions)
 	if !r.block.Mixed {
 		w.loaded = column.AppendCount(w.loaded, first, r.len())
 		return nil
@@ -154,6 +105,65 @@ func (g *fileGroup) load(w *window, r blockRows, within commitRange, key *column
 			w.loaded = append(w.loaded, int32(i))
 		}
 	}
+	return nil
+}
+
+// batchesOf yields a window's rows block by block, and no more at a time than the limit of a window.
+func (g *fileGroup) batchesOf(ctx context.Context, w *window) iter.Seq2[blockRows, error] {
+	return sequence(func(emit func(blockRows) error) error {
+		most := g.windowLimit().rows
+		for _, part := range w.parts {
+			for from := part.from; from < part.to; from += most {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				r := blockRows{block: part.block, file: part.file, from: from, to: min(from+most, part.to)}
+				ok, err := g.keepCommits(&r, w.within)
+				if ok {
+					err = emit(r)
+				}
+				if err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// eachBatch emits the positions of all of a sorted window's changes: by key, and then in the order they were made.
+// They are valid until emit returns.
+func (g *fileGroup) eachBatch(ctx context.Context, w *window, emit func(positions []int32) error) error {
+	if !w.hot {
+		positions := slices.Clone(w.Sorted)
+		for i, at := range positions {
+			positions[i] = w.Positions[at]
+		}
+		return emit(positions)
+	}
+	var positions []int32
+	for r, err := range g.batchesOf(ctx, w) {
+		if err != nil {
+			return err
+		}
+		positions = r.appendPositions(positions[:0])
+		if err := emit(positions); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// foldWindow folds a sorted window into its field live.
+func (g *fileGroup) foldWindow(ctx context.Context, folder *merge.Folder, w *window, tombstones *merge.Outcome) error {
+	if !w.hot {
+		return g.fold(folder, &w.Changes, &w.live, tombstones)
+	}
+	state := folder.NewKeyState()
+	if err := g.eachBatch(ctx, w, func(positions []int32) error { return g.advance(folder, state, positions) }); err != nil {
+		return err
+	}
+	state.Row(&w.live, tombstones)
 	return nil
 }
 

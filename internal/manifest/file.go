@@ -56,3 +56,13 @@ func ParseName(name string) (File, bool) {
 	}
 	return File{}, false
 }
+
+// ResolutionExtension ends the name of a saved resolution, which is no File: nothing refers to it, and it may be removed at
+// any time.
+const ResolutionExtension = ".resolution"
+
+// ResolutionName returns the name, within its table's folder, under which the resolution of a file group that has blocks is
+// saved. It stays the same as commits add blocks.
+func ResolutionName(g FileGroup) string {
+	return fmt.Sprintf("%016x%s", g.Blocks[0].Chain, ResolutionExtension)
+}

@@ -87,7 +87,7 @@ func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, 
 	e := &Engine{Options: o, Dir: dir, Log: log, Pool: pool, Writers: &Budget{total: o.Memory / writersShare, pool: pool}, idle: make(chan struct{}, 1)}
 	e.life, e.end = context.WithCancel(context.Background())
 	e.Store = mor.NewStore(mor.Options{FS: o.FS, Lake: dir, Pool: pool, Inline: log.Inline})
-	e.Reader = scan.NewReader(scan.Options{Store: e.Store, Memory: o.Memory / batchesShare, Pool: pool})
+	e.Reader = scan.NewReader(scan.Options{Store: e.Store, FS: o.FS, Lake: dir, Memory: o.Memory / batchesShare, Pool: pool})
 	e.Rows = rowcache.New(pool)
 	e.Service = compaction.New(compaction.Options{
 		Log: log, Store: e.Store, Reader: e.Reader, FS: o.FS, Memory: o.Memory, Pool: pool, Logger: o.Logger, Jobs: jobs(e), Now: o.Now,
