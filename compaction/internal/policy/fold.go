@@ -20,6 +20,11 @@ const (
 	minQuietBytes = 16 << 10 // the same for a quiet one
 	minDeletes    = 1024
 	maxLogBlocks  = 512
+
+	// Changes to few keys take few bytes, but a lookup folds all of its key's. So logs are also folded once they have so
+	// many changes for each key, and enough in all to pay for a fold's fixed costs.
+	busyChangesPerKey, minBusyChanges   = 64, 2048
+	quietChangesPerKey, minQuietChanges = 4, 256
 )
 
 // Planner decides the folds and index builds for the file groups of one partition, at one time.
@@ -105,6 +110,8 @@ func (pl Planner) worthFolding(size fileGroupSize) bool {
 	switch {
 	case size.LogBlocks == 0:
 		return false
+	case size.LogRows >= foldRows(size) || pl.Idle >= Quiet && size.LogRows >= max(quietChangesPerKey*size.Keys, minQuietChanges):
+		return true
 	case pl.Idle >= Cold:
 		return size.LogBytes >= size.BaseBytes/32 || size.LogDeletes > size.BaseRows/32 || size.LogBlocks >= maxLogBlocks
 	case pl.Idle >= Quiet && size.BaseBytes+size.LogBytes >= minQuietBytes:

@@ -19,7 +19,7 @@ const (
 )
 
 // smallBytes is the size under which a block is worth merging. Larger ones are few by the time of the next
-// fold, and merging them would only write them once more.
+// fold, and merging them would only write them once more. A row counts as at least a byte, however it compresses.
 func smallBytes(t *manifest.Table, size fileGroupSize) int64 {
 	return max(foldBytes(t, size)/(maxLogBlocks/2), 64<<10)
 }
@@ -78,7 +78,7 @@ func SmallBlockMerges(t *manifest.Table, partition string, g manifest.FileGroup,
 	small := smallBytes(t, sizeOf(t, g))
 	mergeable := func(i int) bool {
 		b := &g.Blocks[i]
-		return b.Bytes < small && b.First > after && b.File.Kind != manifest.Inline && !isBase(t, g, i)
+		return b.Bytes < small && int64(b.Rows) < small && b.First > after && b.File.Kind != manifest.Inline && !isBase(t, g, i)
 	}
 	var plans []Plan
 	for end := len(g.Blocks); end >= fanIn; {

@@ -122,7 +122,8 @@ type fileGroupSize struct {
 	BaseBytes, LogBytes int64
 	BaseRows            int // live ones: tombstones count only as bytes
 	LogBlocks           int
-	LogDeletes          int
+	LogRows, LogDeletes int
+	Keys                int // about the least that it has, live or not: those of its largest block without a repeated key
 }
 
 // sizeOf measures a file group.
@@ -130,11 +131,15 @@ func sizeOf(t *manifest.Table, g manifest.FileGroup) fileGroupSize {
 	var size fileGroupSize
 	for i := range g.Blocks {
 		b := &g.Blocks[i]
+		if b.Unique || b.Folded {
+			size.Keys = max(size.Keys, b.Rows)
+		}
 		if isBase(t, g, i) {
 			size.BaseBytes += b.Bytes
 			size.BaseRows += b.Rows - b.Deletes
 		} else {
 			size.LogBytes += b.Bytes
+			size.LogRows += b.Rows
 			size.LogDeletes += b.Deletes
 			size.LogBlocks++
 		}
@@ -163,12 +168,22 @@ func foldBytes(t *manifest.Table, size fileGroupSize) int64 {
 	return max(size.BaseBytes/2, least)
 }
 
+// foldRows is the number of changes in the logs at which a keyed file group that is being written to is folded, however
+// few bytes they take. A scan folds them all, so beyond a million they may only be a few for each key.
+func foldRows(size fileGroupSize) int {
+	return max(min(busyChangesPerKey*size.Keys, 1<<20), quietChangesPerKey*size.Keys, minBusyChanges)
+}
+
 // Backlog says how far maintenance is behind on a file group. Past 1, writers are slowed down.
 func Backlog(t *manifest.Table, g manifest.FileGroup) float64 {
-	const leastBytes = 16 << 20 // any fold takes long enough for a writer to add a few MiB
+	const leastBytes, leastRows = 16 << 20, 4 << 20 // any fold takes long enough for a writer to add a few MiB
 	size := sizeOf(t, g)
 	tolerated := max(foldBytes(t, size)*3/2, leastBytes)
-	return max(float64(size.LogBytes)/float64(tolerated), float64(size.LogBlocks)/(2*maxLogBlocks))
+	backlog := max(float64(size.LogBytes)/float64(tolerated), float64(size.LogBlocks)/(2*maxLogBlocks))
+	if t.Index == manifest.NoIndex {
+		return backlog
+	}
+	return max(backlog, float64(size.LogRows)/float64(max(foldRows(size)*3/2, leastRows)))
 }
 
 // Delay is the pause before each commit for a backlog. It rises from zero with no step, so that writers

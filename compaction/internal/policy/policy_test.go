@@ -104,3 +104,31 @@ func TestTheDelayRisesWithNoStepAndIsCapped(t *testing.T) {
 		t.Fatalf("it ends at %s", last)
 	}
 }
+
+func TestManyChangesToFewKeysAreFoldedHoweverFewTheirBytes(t *testing.T) {
+	for _, c := range []struct {
+		keys, changes int
+		want          int64
+	}{
+		{10, 3000, 0}, {10, 300, Quiet.Microseconds()}, {10, 100, manifest.Forever}, {0, 12_000_000, 0},
+		{1000, 3000, manifest.Forever}, {1_000_000, 3_000_000, manifest.Forever}, {1_000_000, 4_000_000, 0},
+	} {
+		state, changes := base(int64(c.keys)*100+mib), logBlock(1, 100)
+		state.Rows, changes.Rows = c.keys, c.changes
+		if got := (Planner{Table: tableOf(manifest.ExtensibleIndex)}).Next(fileGroupOf(state, changes)); got != c.want {
+			t.Errorf("%d changes to %d keys are folded at %d, want %d", c.changes, c.keys, got, c.want)
+		}
+	}
+}
+
+func TestBlocksOfManyRowsInFewBytesSlowWritersAndAreNotMerged(t *testing.T) {
+	var blocks []manifest.Block
+	for commit := range int64(2 * fanIn) {
+		blocks = append(blocks, logBlock(commit+1, 100))
+		blocks[commit].Rows = 1 << 20
+	}
+	table, g := tableOf(manifest.ExtensibleIndex), fileGroupOf(blocks...)
+	if plans, backlog := SmallBlockMerges(table, "", g, -1), Backlog(table, g); len(plans) > 0 || backlog <= 1 {
+		t.Errorf("got %d merges and a backlog of %.2f", len(plans), backlog)
+	}
+}
