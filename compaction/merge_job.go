@@ -100,9 +100,7 @@ func (s *Service) mergeDue(ctx context.Context, id manifest.TableID, partitions 
 		return err
 	}
 	defer release()
-	if after, err = state.leftToFold(ctx); err != nil {
-		return err
-	}
+	after = state.leftToFold()
 	for _, step := range steps {
 		if err := s.runMerges(ctx, id, step, mode); err != nil {
 			return err

@@ -17,7 +17,7 @@ import (
 const maxPasses = 6
 
 // Compact folds all that is committed to the partitions that keep accepts (nil is all), whatever the table's
-// settings. It waits for a plan that is running, in any process.
+// settings. It waits for a plan that is running, in any process, and fails if that process is stopped.
 func (s *Service) Compact(ctx context.Context, id manifest.TableID, keep func(partition string) bool) error {
 	pass := foldPass{partitions: where(keep), plan: policy.Planner.Full, mode: foregroundWait}
 	if _, err := s.runFoldPass(ctx, id, pass); err != nil {
@@ -88,6 +88,12 @@ func (s *Service) Once(ctx context.Context) error {
 	return errors.Join(append(failures, err)...)
 }
 
+// A Job that is also hurried has another way to run for Settle and Once, whose callers wait for the result.
+type hurried interface {
+	// RunNow puts nothing off, and waits for any other process that runs the job.
+	RunNow(ctx context.Context, t *manifest.Table) error
+}
+
 func (s *Service) settle(ctx context.Context, id manifest.TableID, mode runMode) error {
 	type step struct {
 		name string
@@ -109,6 +115,9 @@ func (s *Service) settle(ctx context.Context, id manifest.TableID, mode runMode)
 	}
 	for _, job := range s.jobs {
 		steps = append(steps, step{job.Name(), func(t *manifest.Table) error {
+			if j, ok := job.(hurried); ok {
+				return j.RunNow(ctx, t)
+			}
 			_, err := job.Run(ctx, t)
 			return err
 		}})

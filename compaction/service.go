@@ -193,7 +193,7 @@ type Status struct {
 func (s *Service) Status(t *manifest.Table) Status {
 	state := s.stateOf(t.ID)
 	state.pressure.mu.Lock()
-	s.updateDelay(s.ctx, state, t)
+	s.updateDelay(state, t)
 	state.pressure.mu.Unlock()
 	folds := foldPass{partitions: everyPartition, plan: policy.Planner.Due}.plans(t, s.now(), whole)
 	return Status{

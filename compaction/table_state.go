@@ -33,7 +33,7 @@ type tableState struct {
 func (s *Service) stateOf(id manifest.TableID) *tableState {
 	state, ok := s.tables.Load(id)
 	if !ok {
-		fresh := &tableState{foldLock: newTableLock(s.log, id, "fold"), mergeLock: newTableLock(s.log, id, "merge")}
+		fresh := &tableState{foldLock: newTableLock(s.log, id, tablelock.Fold), mergeLock: newTableLock(s.log, id, tablelock.Merge)}
 		fresh.foldingThrough.Store(-1)
 		state, _ = s.tables.LoadOrStore(id, fresh)
 		if s.untilPrune.Add(-1) == 0 {
@@ -92,7 +92,7 @@ func (l tableLock) acquire(ctx context.Context, mode runMode) (release func(), e
 	}
 	var timeout time.Duration
 	if mode == foregroundWait {
-		timeout = tablelock.Forever
+		timeout = tablelock.WhileRunning
 	}
 	file, err := tablelock.Acquire(ctx, l.log, l.table, l.name, timeout)
 	if err != nil {
@@ -105,26 +105,17 @@ func (l tableLock) acquire(ctx context.Context, mode runMode) (release func(), e
 	}, nil
 }
 
-// taken reports whether any process has the lock.
-func (l tableLock) taken(ctx context.Context) (bool, error) {
-	release, err := l.acquire(ctx, background)
-	if err == nil {
-		release()
-	} else if errors.Is(err, tablelock.ErrBusy) {
-		return true, nil
-	}
-	return false, err
-}
+// holder returns the process that has the lock, if any does.
+func (l tableLock) holder() (tablelock.Holder, bool) { return tablelock.HeldBy(l.log, l.table, l.name) }
 
 // leftToFold returns the commit up to which a merge must leave the blocks in files to a running fold. The caller has
 // the merge lock, without which no fold chooses its inputs.
-func (state *tableState) leftToFold(ctx context.Context) (int64, error) {
+func (state *tableState) leftToFold() int64 {
 	if after := state.foldingThrough.Load(); after >= 0 {
-		return after, nil
+		return after
 	}
-	folding, err := state.foldLock.taken(ctx)
-	if folding {
-		return manifest.Forever, nil
+	if h, folding := state.foldLock.holder(); folding && !h.Stopped() { // a stopped fold would let blocks pile up without end
+		return manifest.Forever
 	}
-	return -1, err
+	return -1
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
@@ -37,8 +38,9 @@ type Description struct {
 	Streams    []StreamLag `json:"streams"`
 	Consumers  []Consumer  `json:"consumers"`
 
-	PendingPlans int    `json:"pending_plans"` // the maintenance that is due
-	LastError    string `json:"last_error"`    // of maintenance, until it next succeeds
+	PendingPlans int      `json:"pending_plans"` // the maintenance that is due
+	LastError    string   `json:"last_error"`    // of maintenance, until it next succeeds
+	Workers      []Worker `json:"workers"`       // the maintenance that is under way, in any process
 
 	// The rest is of this process only.
 	Delay            time.Duration `json:"delay_ns"`          // what back-pressure now adds to each commit
@@ -64,6 +66,15 @@ type StreamLag struct {
 	Prepared int       `json:"prepared"`      // how many epochs wait to be committed
 }
 
+// Worker is a process that is maintaining a table.
+type Worker struct {
+	Task    string `json:"task"` // "fold", "merge", "publish" or "refresh"
+	PID     int    `json:"pid"`  // 0 if it is not known
+	Program string `json:"program"`
+	// Idle is for how long the process has not run, as after Ctrl-Z. It is 0 while it runs, however slow its task.
+	Idle time.Duration `json:"idle_ns"`
+}
+
 // Describe returns the table's size and health. It reads no data file.
 func (t *Table) Describe(ctx context.Context) (Description, error) {
 	return engine.Call(ctx, t.eng(), func(ctx context.Context) (Description, error) {
@@ -81,6 +92,7 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 			Index: Index(head.Index.String()), View: head.View != nil, Partitions: head.PartitionCount(),
 			LiveBytes: head.LiveBytes, HistoryBytes: head.HistoryBytes,
 			Holders: holdersOf(holders), Streams: lagsOf(head), Consumers: consumersOf(head),
+			Workers:      workersOf(t.eng().Log, head.ID),
 			PendingPlans: status.PendingPlans, Delay: status.Delay, Throttled: status.Throttled, MaintenanceBytes: status.BytesWritten,
 		}
 		if head.Failure != nil {
@@ -134,4 +146,14 @@ func lagsOf(head *manifest.Table) []StreamLag {
 		lags = append(lags, StreamLag{name, head.Commit - s.Commit, timeOf(s.Time), len(s.Prepared)})
 	}
 	return lags
+}
+
+func workersOf(locks tablelock.Locker, id manifest.TableID) []Worker {
+	workers := []Worker{}
+	for _, task := range []string{tablelock.Fold, tablelock.Merge, tablelock.Publish, tablelock.Refresh} {
+		if h, ok := tablelock.HeldBy(locks, id, task); ok {
+			workers = append(workers, Worker{task, h.PID, h.Program, h.Idle()})
+		}
+	}
+	return workers
 }

@@ -62,6 +62,11 @@ func (m metrics) addTable(d Description, now time.Time) {
 	m.add("worst_file_group_log_blocks", "Log blocks of the file group that has the most.", table, float64(d.Worst.LogBlocks))
 	m.add("pending_plans", "Maintenance plans that are due.", table, float64(d.PendingPlans))
 	m.add("maintenance_failing", "1 if the last maintenance failed.", table, failing)
+	var idle time.Duration
+	for _, w := range d.Workers {
+		idle = max(idle, w.Idle)
+	}
+	m.add("maintenance_stopped_seconds", "For how long a process that is maintaining the table has not run.", table, idle.Seconds())
 	m.add("maintenance_written_bytes_total", "Bytes that this process's maintenance wrote.", table, float64(d.MaintenanceBytes))
 	m.add("throttle_delay_seconds", "What back-pressure now adds to each commit.", table, d.Delay.Seconds())
 	m.add("throttled_seconds_total", "Time that this process's commits were held back.", table, d.Throttled.Seconds())

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
 )
 
@@ -32,6 +33,11 @@ func (l *Log) SetFailure(ctx context.Context, id manifest.TableID, message strin
 // any text. The lock ends when it is closed or its process ends.
 func (l *Log) TryLock(id manifest.TableID, name string) (lock io.Closer, ok bool, err error) {
 	return l.session.TryLock(id, name)
+}
+
+// LockHolder returns the process that has a lock, or that died with it.
+func (l *Log) LockHolder(id manifest.TableID, name string) (tablelock.Holder, bool) {
+	return l.session.LockHolder(id, name)
 }
 
 // Clean expires the commits that were superseded longer ago than retain (nil is the table's setting) and that

@@ -142,11 +142,14 @@ func (d description) health() [][]string {
 		lines = append(lines, []string{"", holderText(h)})
 	}
 	lines = append(lines, []string{"maintenance", count(d.PendingPlans, "plan") + " pending"})
+	for _, w := range d.Workers {
+		lines = append(lines, []string{"", workerText(w)})
+	}
 	if d.LastError != "" {
 		lines = append(lines, []string{"", "last failed: " + d.LastError})
 	}
 	if d.Delay > 0 {
-		lines = append(lines, []string{"", fmt.Sprintf("writers are held back %s a commit", d.Delay)})
+		lines = append(lines, []string{"", fmt.Sprintf("writers are held back %s a commit, because compaction is behind", d.Delay)})
 	}
 	for _, s := range d.Streams {
 		last := "has not committed"
@@ -162,6 +165,18 @@ func (d description) health() [][]string {
 		lines = append(lines, []string{"consumer " + c.Name, fmt.Sprintf("at commit %d, %s behind", c.Position, count(c.Lag, "commit"))})
 	}
 	return lines
+}
+
+func workerText(w table.Worker) string {
+	process := "another process"
+	if w.PID != 0 {
+		process = fmt.Sprintf("process %d (%s)", w.PID, w.Program)
+	}
+	doing := map[string]string{"fold": "compacting", "merge": "merging log blocks", "publish": "publishing", "refresh": "refreshing"}[w.Task]
+	if w.Idle > 0 {
+		return fmt.Sprintf("%s was stopped %s ago while %s; resume it (fg, or kill -CONT) or end it", process, w.Idle.Round(time.Second), doing)
+	}
+	return process + " is " + doing
 }
 
 const (

@@ -19,8 +19,8 @@ type Published struct {
 }
 
 // Publish adds a table's newest commit to its Iceberg table as a snapshot, making that table if there is none.
-// It waits for a publish of the same table that is running in any process. If it fails or is cut off, readers
-// find the previous snapshot or the new one, whole.
+// It waits for a publish of the same table that is running in any process, and fails if that process is stopped. If it
+// fails or is cut off, readers find the previous snapshot or the new one, whole.
 //
 // A column whose name Iceberg reserves, or that differs from another only in case, is [table.ErrInvalid].
 func Publish(ctx context.Context, t *table.Table) (p Published, err error) {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"syscall"
+	"time"
 )
 
 // node is a file or a folder. Copies of a file system share the bytes of files, so those are never changed in
@@ -15,6 +16,7 @@ import (
 type node struct {
 	data, synced []byte
 	writes       []write // since the last sync
+	modified     time.Time
 
 	names, syncedNames map[string]*node // nil for a file
 	namings            []naming         // since the last sync
@@ -58,7 +60,9 @@ func (c naming) applyTo(names map[string]*node) {
 	}
 }
 
-func (n *node) write(w write) { n.data, n.writes = w.applyTo(n.data), append(n.writes, w) }
+func (n *node) write(w write) {
+	n.data, n.writes, n.modified = w.applyTo(n.data), append(n.writes, w), time.Now()
+}
 
 func (n *node) name(c naming) {
 	c.applyTo(n.names)
@@ -89,7 +93,7 @@ func (n *node) info(name string) fs.FileInfo {
 	if n.isFolder() {
 		return (&tar.Header{Name: name, Typeflag: tar.TypeDir, Mode: 0o777}).FileInfo()
 	}
-	return (&tar.Header{Name: name, Size: int64(len(n.data)), Mode: 0o666}).FileInfo()
+	return (&tar.Header{Name: name, Size: int64(len(n.data)), Mode: 0o666, ModTime: n.modified}).FileInfo()
 }
 
 // file is an open file, or a lock.

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/tarnlake/tarn/internal/disk"
 )
@@ -111,7 +112,7 @@ func (d *FS) openFile(kind Kind, path string, prepare func(*file)) (*file, error
 		case n == nil && kind == Open:
 			return syscall.ENOENT
 		case n == nil:
-			n = new(node)
+			n = &node{modified: time.Now()}
 			folder.name(naming{name: n})
 		case n.isFolder():
 			return syscall.EISDIR

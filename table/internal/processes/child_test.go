@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/iceberg"
+	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/typed"
 )
@@ -53,7 +55,12 @@ type event struct {
 
 // obey runs each line "tag verb a b" beside the others, and answers "tag number" or "tag error".
 func obey(dir string) {
-	lake, err := table.Open(dir, table.Options{MustExist: true})
+	o := engine.Options{MustExist: true}
+	if suffix := os.Getenv(stopVariable); suffix != "" {
+		o.FS, o.NoMaintenance = &stoppingFS{suffix: suffix}, true
+	}
+	opened, err := handle.Open(dir, o)
+	lake := (*table.Lake)(opened)
 	var running sync.WaitGroup
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		var tag, verb string
@@ -105,6 +112,8 @@ func carryOut(ctx context.Context, lake *table.Lake, verb string, a, b int64) (i
 		return 0, err
 	case "compact":
 		err = cells.Untyped().Compact(ctx, table.CompactOptions{})
+	case "publish":
+		_, err = iceberg.Publish(ctx, cells.Untyped())
 	case "grow":
 		err = cells.Untyped().Grow(ctx)
 	case "descriptors":
@@ -156,7 +165,7 @@ func startAs(t *testing.T, dir, binary string, user *syscall.Credential) *child 
 	t.Helper()
 	c := &child{cmd: exec.Command(binary), gone: make(chan struct{})}
 	c.cmd.Env = append(os.Environ(), lakeVariable+"="+dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
-	c.cmd.Stderr, c.cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Credential: user}
+	c.cmd.Stderr, c.cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Credential: user, Setpgid: os.Getenv(stopVariable) != ""} // only the test resumes it
 	out, err := c.cmd.StdoutPipe()
 	ok(t, err)
 	c.in, err = c.cmd.StdinPipe()

@@ -2,11 +2,13 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
@@ -38,8 +40,22 @@ func (j *Job) Rest(id manifest.TableID) time.Duration {
 	return 0
 }
 
-// Run implements compaction.Job.
+// Run implements compaction.Job. It does not wait for another publisher, since it has other tables to see to.
 func (j *Job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err error) {
+	if again, err = j.run(ctx, t, 0); errors.Is(err, tablelock.ErrBusy) {
+		again = time.Now().Add(minPause)
+		j.notBefore.Store(t.ID, again)
+	}
+	return again, err
+}
+
+// RunNow is Run for maintenance that was asked for. It waits for another publisher, which may lack the newest commit.
+func (j *Job) RunNow(ctx context.Context, t *manifest.Table) error {
+	_, err := j.run(ctx, t, tablelock.WhileRunning)
+	return err
+}
+
+func (j *Job) run(ctx context.Context, t *manifest.Table, wait time.Duration) (again time.Time, err error) {
 	if t.Publication == nil && !t.Settings.AutoPublish {
 		return again, nil
 	}
@@ -54,7 +70,7 @@ func (j *Job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err 
 	}
 	var pause time.Duration
 	if stale || s.overdue(j.eng.Now(), t.Settings.Retain) || !folderOf(j.eng, t.ID).hintIsCurrent(s) {
-		err = withPublisher(ctx, j.eng, t.ID, func(p *publisher) error {
+		err = withPublisher(ctx, j.eng, t.ID, wait, func(p *publisher) error {
 			defer func() { s = p.state }()
 			if stale {
 				if added, err := p.publish(ctx, max(runtime.GOMAXPROCS(0)/2, 1), false); added || err != nil {

@@ -27,7 +27,7 @@ type Result struct {
 
 // Table publishes a table's newest commit, unless that is published already, file for file.
 func Table(ctx context.Context, eng *engine.Engine, id manifest.TableID) (r Result, err error) {
-	err = withPublisher(ctx, eng, id, func(p *publisher) (err error) {
+	err = withPublisher(ctx, eng, id, tablelock.WhileRunning, func(p *publisher) (err error) {
 		if r.Added, err = p.publish(ctx, runtime.GOMAXPROCS(0), true); err != nil {
 			return fmt.Errorf("cannot publish table %q: %w", p.pin.Table.Name, err)
 		}
@@ -47,7 +47,10 @@ func Expire(ctx context.Context, eng *engine.Engine, id manifest.TableID, retain
 	if retain == nil {
 		retain = &t.Settings.Retain
 	}
-	return withPublisher(ctx, eng, id, func(p *publisher) error { return p.expire(ctx, *retain) })
+	if s, err := decodeState(t); err != nil || !s.overdue(eng.Now(), *retain) && folderOf(eng, id).hintIsCurrent(s) {
+		return err // with nothing to do, it does not wait for a publish that is running
+	}
+	return withPublisher(ctx, eng, id, tablelock.WhileRunning, func(p *publisher) error { return p.expire(ctx, *retain) })
 }
 
 // publisher changes a table's publication while it has the table's publishing lock.
@@ -59,8 +62,8 @@ type publisher struct {
 	manifestsLost bool // the newest snapshot's manifests are damaged or missing
 }
 
-func withPublisher(ctx context.Context, eng *engine.Engine, id manifest.TableID, work func(*publisher) error) error {
-	lock, err := tablelock.Acquire(ctx, eng.Log, id, "publish", tablelock.Forever)
+func withPublisher(ctx context.Context, eng *engine.Engine, id manifest.TableID, wait time.Duration, work func(*publisher) error) error {
+	lock, err := tablelock.Acquire(ctx, eng.Log, id, tablelock.Publish, wait)
 	if err != nil {
 		return err
 	}

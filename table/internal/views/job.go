@@ -52,14 +52,16 @@ func (j job) refreshView(ctx context.Context, name string, through int64) (busy 
 		return false, err
 	}
 	if view.View.Position < through {
-		lock, err := tablelock.Acquire(ctx, j.eng.Log, view.ID, lockName, busyPause)
-		if errors.Is(err, tablelock.ErrBusy) {
+		lock, err := tablelock.Acquire(ctx, j.eng.Log, view.ID, tablelock.Refresh, busyPause)
+		switch {
+		case errors.Is(err, tablelock.ErrBusy):
 			return true, nil
-		} else if err != nil {
-			return false, err
+		case errors.Is(err, tablelock.ErrStopped): // the lock only saves work
+			_, err = refresh(ctx, j.eng, view.ID)
+		case err == nil:
+			_, err = refresh(ctx, j.eng, view.ID)
+			lock.Close()
 		}
-		_, err = refresh(ctx, j.eng, view.ID)
-		lock.Close()
 		if err != nil {
 			return false, err
 		}

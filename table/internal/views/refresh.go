@@ -15,9 +15,6 @@ import (
 	"github.com/tarnlake/tarn/txnlog"
 )
 
-// lockName names the lock of a view that is being refreshed.
-const lockName = "refresh"
-
 // Refreshed is what a refresh did. Package view documents it.
 type Refreshed struct {
 	Commit, Position, Rows int64
@@ -29,10 +26,10 @@ func Refresh(ctx context.Context, eng *engine.Engine, id manifest.TableID) (r Re
 	err = eng.Change(ctx, func(ctx context.Context) error {
 		// The lock only saves work, since the timeline takes just one of two refreshes from the same position.
 		// So if another refresh seems to hang, this one goes ahead without it.
-		lock, err := tablelock.Acquire(ctx, eng.Log, id, lockName, 10*time.Second)
+		lock, err := tablelock.Acquire(ctx, eng.Log, id, tablelock.Refresh, 10*time.Second)
 		if err == nil {
 			defer lock.Close()
-		} else if !errors.Is(err, tablelock.ErrBusy) {
+		} else if !errors.Is(err, tablelock.ErrBusy) && !errors.Is(err, tablelock.ErrStopped) {
 			return err
 		}
 		r, err = refresh(ctx, eng, id)

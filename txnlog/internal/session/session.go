@@ -14,6 +14,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/tablelock"
 )
 
 // Dir returns the folder of a lake's sessions, locks and socket. Nothing in it needs to survive a restart.
@@ -54,7 +55,21 @@ func newID() uint64 { return rand.Uint64() | 1<<63 }
 
 // TryLock takes a named lock on a table.
 func (s *Session) TryLock(table manifest.TableID, name string) (io.Closer, bool, error) {
-	return s.tryLock(fmt.Sprintf("%d-%016x%s", table, xxhash.Sum64String(name), lockSuffix))
+	file := lockFile(table, name)
+	lock, ok, err := s.tryLock(file)
+	if !ok {
+		return nil, false, err
+	}
+	return tablelock.Announce(s.fs, filepath.Join(s.dir, file), lock), true, nil
+}
+
+// LockHolder returns what the file of a named lock says, if there is one.
+func (s *Session) LockHolder(table manifest.TableID, name string) (tablelock.Holder, bool) {
+	return tablelock.ReadHolder(s.fs, filepath.Join(s.dir, lockFile(table, name)))
+}
+
+func lockFile(table manifest.TableID, name string) string {
+	return fmt.Sprintf("%d-%016x%s", table, xxhash.Sum64String(name), lockSuffix)
 }
 
 func (s *Session) tryLock(name string) (io.Closer, bool, error) {
