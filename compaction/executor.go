@@ -123,6 +123,8 @@ func (e *executor) install(rewrites []manifest.Rewrite) error {
 				for _, b := range now[i].Outputs {
 					e.keep(b)
 				}
+			} else if err == nil {
+				e.stateOf(id).overtaken.Add(1)
 			}
 		}
 		if err != nil {

@@ -20,8 +20,16 @@ const maxPasses = 6
 // settings. It waits for a plan that is running, in any process, and fails if that process is stopped.
 func (s *Service) Compact(ctx context.Context, id manifest.TableID, keep func(partition string) bool) error {
 	pass := foldPass{partitions: where(keep), plan: policy.Planner.Full, mode: foregroundWait}
-	if _, err := s.runFoldPass(ctx, id, pass); err != nil {
-		return err
+	// While this process is stopped, others merge the blocks that it is folding, and it must fold them again.
+	overtaken := &s.stateOf(id).overtaken
+	for range maxPasses {
+		before := overtaken.Load()
+		if _, err := s.runFoldPass(ctx, id, pass); err != nil {
+			return err
+		}
+		if overtaken.Load() == before {
+			break
+		}
 	}
 	pass.plan = policy.Planner.Oversized
 	return s.repeatFoldPass(ctx, id, pass)

@@ -21,8 +21,9 @@ type tableState struct {
 	// raised only under the merge lock.
 	foldingThrough atomic.Int64
 
-	pressure backPressure
-	written  atomic.Int64 // bytes
+	pressure  backPressure
+	written   atomic.Int64 // bytes
+	overtaken atomic.Int64 // how many plans were not installed, because their inputs had been replaced
 
 	// Each of these is used only by its job's runner.
 	merges mergeSchedule

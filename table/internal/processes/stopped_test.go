@@ -105,6 +105,15 @@ func openCells(t *testing.T, dir string, o table.Options) (*table.Lake, *typed.T
 	return lake, cells
 }
 
+func putRandom(t *testing.T, cells *typed.Table[cell], n int) {
+	rows := make([]cell, n)
+	for i := range rows {
+		rows[i] = cell{rand.Int64(), rand.Int64()}
+	}
+	_, err := cells.Put(t.Context(), rows...)
+	ok(t, err)
+}
+
 func await(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for tries := 0; !holds(); tries++ {
@@ -160,13 +169,8 @@ func TestAStoppedCompactorIsNamedToWritersAndThenDoesNotSlowThem(t *testing.T) {
 			ctx, dir := t.Context(), newLake(t, t.TempDir())
 			_, cells := openCells(t, dir, table.Options{NoMaintenance: true, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 			compactor := stopDuring(t, dir, "compact", suffix)
-			rows := make([]cell, 100_000)
 			for describe(t, cells.Untyped()).LogBytes < 20<<20 {
-				for i := range rows {
-					rows[i] = cell{rand.Int64(), rand.Int64()}
-				}
-				_, err := cells.Put(ctx, rows...)
-				ok(t, err)
+				putRandom(t, cells, 100_000)
 			}
 			await(t, "a warning", func() bool {
 				compactor.stoppedFor(2 * time.Second)
@@ -189,5 +193,25 @@ func TestAStoppedCompactorIsNamedToWritersAndThenDoesNotSlowThem(t *testing.T) {
 				t.Errorf("%d log blocks are left, and the workers are %+v", d.LogBlocks, d.Workers)
 			}
 		})
+	}
+}
+
+func TestBlocksAreMergedBesideAStoppedFoldWhichStillCompactsWhenResumed(t *testing.T) {
+	ctx, dir := t.Context(), newLake(t, t.TempDir())
+	_, cells := openCells(t, dir, table.Options{NoMaintenance: true})
+	ok(t, cells.Untyped().Grow(ctx))
+	for range 20 {
+		putRandom(t, cells, 6000) // too many to be kept inside the timeline, and a small block in each bucket
+	}
+	compactor := stopDuring(t, dir, "compact", ".parquet")
+	compactor.stoppedFor(time.Minute)
+	before := describe(t, cells.Untyped()).LogBlocks
+	ok(t, cells.Untyped().Maintain(ctx))
+	if after := describe(t, cells.Untyped()).LogBlocks; after >= before {
+		t.Errorf("there were %d log blocks, and are %d", before, after)
+	}
+	compactor.resume()
+	if d := describe(t, cells.Untyped()); d.LogBlocks != 0 {
+		t.Errorf("%d log blocks are left", d.LogBlocks)
 	}
 }
