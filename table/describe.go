@@ -12,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/publish"
 )
 
 // Description is a table's size and health at one moment.
@@ -31,6 +32,8 @@ type Description struct {
 	LiveBytes    int64 `json:"live_bytes"`    // what the newest commit reads
 	LogBytes     int64 `json:"log_bytes"`     // the part of that which is in log blocks
 	HistoryBytes int64 `json:"history_bytes"` // what only earlier commits need
+
+	Publication Publication `json:"publication,omitzero"` // zero if the table is not published
 
 	FileGroups []FileGroup `json:"-"`
 	Worst      FileGroup   `json:"worst_file_group"` // the one with the most log blocks
@@ -66,6 +69,16 @@ type StreamLag struct {
 	Prepared int       `json:"prepared"`      // how many epochs wait to be committed
 }
 
+// Publication is the size of a table's Iceberg table.
+type Publication struct {
+	Commit    int64 `json:"commit"` // of the newest snapshot
+	Snapshots int   `json:"snapshots"`
+	// Files and Bytes count the metadata, and the data files that the table's newest commit does not read. A base file
+	// that was replaced within retain is in HistoryBytes too.
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
 // Worker is a process that is maintaining a table.
 type Worker struct {
 	Task    string `json:"task"` // "fold", "merge", "publish" or "refresh"
@@ -99,7 +112,12 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 			d.LastError = head.Failure.Message
 		}
 		d.addFileGroups(head)
-		return d, nil
+		if head.Publication == nil {
+			return d, nil
+		}
+		size, err := publish.Measure(t.eng(), head)
+		d.Publication = Publication{head.Publication.Commit, size.Snapshots, size.Files, size.Bytes}
+		return d, err
 	})
 }
 

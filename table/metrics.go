@@ -70,6 +70,12 @@ func (m metrics) addTable(d Description, now time.Time) {
 	m.add("maintenance_written_bytes_total", "Bytes that this process's maintenance wrote.", table, float64(d.MaintenanceBytes))
 	m.add("throttle_delay_seconds", "What back-pressure now adds to each commit.", table, d.Delay.Seconds())
 	m.add("throttled_seconds_total", "Time that this process's commits were held back.", table, d.Throttled.Seconds())
+	if p := d.Publication; p != (Publication{}) {
+		m.add("published_lag_commits", "Commits that the newest Iceberg snapshot lacks.", table, float64(d.Commit-p.Commit))
+		m.add("published_snapshots", "Iceberg snapshots.", table, float64(p.Snapshots))
+		m.add("published_files", "Files that the Iceberg table keeps beside the live ones.", table, float64(p.Files))
+		m.add("published_bytes", "Bytes that the Iceberg table keeps beside the live ones.", table, float64(p.Bytes))
+	}
 	seen := map[string]bool{} // readers have no name; the first is the oldest
 	for _, h := range d.Holders {
 		if labels := table + "," + label("kind", h.Kind) + "," + label("name", h.Name); !seen[labels] {

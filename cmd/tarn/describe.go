@@ -141,6 +141,10 @@ func (d description) health() [][]string {
 	for _, h := range d.Holders {
 		lines = append(lines, []string{"", holderText(h)})
 	}
+	if p := d.Publication; p != (table.Publication{}) {
+		lines = append(lines, []string{"published", fmt.Sprintf("%s in %s, for %s up to commit %d",
+			bytesText(p.Bytes), count(p.Files, "more file"), count(p.Snapshots, "snapshot"), p.Commit)})
+	}
 	lines = append(lines, []string{"maintenance", count(d.PendingPlans, "plan") + " pending"})
 	for _, w := range d.Workers {
 		lines = append(lines, []string{"", workerText(w)})

@@ -86,10 +86,24 @@ func (p groupToPublish) rowsAfter(t *manifest.Table, after int64) (rows int) {
 	return rows
 }
 
+// tiny reports whether writing an increment again costs no more than a file of position deletes for it would.
+func (l increment) tiny() bool {
+	const mostRows, mostBytes = 16, 32 << 10
+	var rows int
+	var bytes int64
+	for _, f := range l.Files {
+		rows, bytes = rows+f.Rows, bytes+f.Ref.Size
+	}
+	return rows <= mostRows && bytes <= mostBytes
+}
+
 // incrementsToKeep returns the increments to build the next one on. Each that stays was made from over twice as many
 // rows as what follows it, so a file group has few, and a row is copied only a logarithmic number of times.
 func (p groupToPublish) incrementsToKeep(t *manifest.Table) []increment {
 	increments := p.increments
+	if n := len(increments); n > 0 && t.Index != manifest.NoIndex && increments[n-1].tiny() {
+		increments = increments[:n-1]
+	}
 	for len(p.increments) >= combineFrom && len(increments) > 0 && increments[len(increments)-1].SourceRows <= 2*p.rowsAfter(t, lastCommit(increments)) {
 		increments = increments[:len(increments)-1]
 	}

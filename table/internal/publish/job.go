@@ -12,13 +12,6 @@ import (
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
-// A table that is written all the time is published at most this often. Every metadata file lists every
-// snapshot, so the pause also grows with their number, which keeps that near the square root of retain.
-const (
-	minPause         = time.Second
-	pausePerSnapshot = 5 * time.Millisecond
-)
-
 // Job is the maintenance of published tables: it publishes those that set auto-publish, expires snapshots, and
 // completes a publish that was cut off.
 type Job struct {
@@ -40,10 +33,11 @@ func (j *Job) Rest(id manifest.TableID) time.Duration {
 	return 0
 }
 
-// Run implements compaction.Job. It does not wait for another publisher, since it has other tables to see to.
+// Run implements compaction.Job. It publishes no sooner than is due, and does not wait for another publisher, since it
+// has other tables to see to.
 func (j *Job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err error) {
-	if again, err = j.run(ctx, t, 0); errors.Is(err, tablelock.ErrBusy) {
-		again = time.Now().Add(minPause)
+	if again, err = j.run(ctx, t, false); errors.Is(err, tablelock.ErrBusy) {
+		again = time.Now().Add(minRest)
 		j.notBefore.Store(t.ID, again)
 	}
 	return again, err
@@ -51,11 +45,11 @@ func (j *Job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err 
 
 // RunNow is Run for maintenance that was asked for. It waits for another publisher, which may lack the newest commit.
 func (j *Job) RunNow(ctx context.Context, t *manifest.Table) error {
-	_, err := j.run(ctx, t, tablelock.WhileRunning)
+	_, err := j.run(ctx, t, true)
 	return err
 }
 
-func (j *Job) run(ctx context.Context, t *manifest.Table, wait time.Duration) (again time.Time, err error) {
+func (j *Job) run(ctx context.Context, t *manifest.Table, asked bool) (again time.Time, err error) {
 	if t.Publication == nil && !t.Settings.AutoPublish {
 		return again, nil
 	}
@@ -68,7 +62,13 @@ func (j *Job) run(ctx context.Context, t *manifest.Table, wait time.Duration) (a
 	if err != nil {
 		return again, err
 	}
-	var pause time.Duration
+	var rest, wait time.Duration
+	var next time.Time // by the lake's clock
+	if asked {
+		wait = tablelock.WhileRunning
+	} else if due := s.due(t, j.eng.Now()); stale && j.eng.Now().Before(due) {
+		stale, next, rest = false, due, minRest
+	}
 	if stale || s.overdue(j.eng.Now(), t.Settings.Retain) || !folderOf(j.eng, t.ID).hintIsCurrent(s) {
 		err = withPublisher(ctx, j.eng, t.ID, wait, func(p *publisher) error {
 			defer func() { s = p.state }()
@@ -82,12 +82,15 @@ func (j *Job) run(ctx context.Context, t *manifest.Table, wait time.Duration) (a
 		if err != nil {
 			return again, err
 		}
-		pause = max(minPause, time.Duration(len(s.Snapshots))*pausePerSnapshot)
+		rest = s.leastRest()
 	}
 	now := time.Now()
-	j.notBefore.Store(t.ID, now.Add(max(pause, now.Sub(start))))
-	if expiry := s.expiry(t.Settings.Retain); !expiry.IsZero() {
-		again = now.Add(expiry.Sub(j.eng.Now()))
+	j.notBefore.Store(t.ID, now.Add(max(rest, now.Sub(start))))
+	if expiry := s.expiry(t.Settings.Retain); next.IsZero() || !expiry.IsZero() && expiry.Before(next) {
+		next = expiry
+	}
+	if !next.IsZero() {
+		again = now.Add(next.Sub(j.eng.Now()))
 	}
 	return again, nil
 }
