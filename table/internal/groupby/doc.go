@@ -1,4 +1,5 @@
-// Package groupby evaluates a GROUP BY whose input rows can be taken back as well as added. It does no I/O.
+// Package groupby evaluates a GROUP BY whose input rows can be taken back as well as added.
+// Its only I/O is a temporary file, for the keys that do not fit in memory.
 //
 // Each key of the GROUP BY has one result row. Its state follows from the input rows that it has now, and never from
 // the order in which they came and went. Sums are kept exactly and rounded only when they are shown, so they cannot

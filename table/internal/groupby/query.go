@@ -15,6 +15,7 @@ type Query struct {
 	// Outputs are the names and types of its result: the keys, the aggregates, and a hidden column of state.
 	Outputs []schema.Column
 
+	inputTypes []schema.Type
 	aggregates []aggregate
 }
 
@@ -50,6 +51,7 @@ func Compile(groupBy []string, selectList string, s *schema.Schema) (*Query, err
 			return nil, fault.Invalidf("select: %w", err)
 		}
 	}
+	q.inputTypes = s.Types(q.Inputs)
 	taken := map[string]bool{}
 	for _, c := range q.Outputs {
 		if taken[c.Name] {

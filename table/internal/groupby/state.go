@@ -12,7 +12,6 @@ type state struct {
 	rows         int64         // how many input rows it has
 	accumulators []accumulator // by aggregate
 	stored       []byte        // the state as it was loaded, or nil if the key is new
-	refill       bool          // it takes the rows given to Refill
 }
 
 // accumulator is the state of one aggregate, which uses only the parts it needs.
@@ -22,9 +21,28 @@ type accumulator struct {
 	extremes
 }
 
+func (q *Query) newState() *state {
+	return &state{accumulators: make([]accumulator, len(q.aggregates))}
+}
+
+// exhausted reports whether the state has values, but no longer knows their min or max.
+func (s *state) exhausted(aggregates []aggregate) bool {
+	for i, of := range aggregates {
+		if a := &s.accumulators[i]; of.keepsExtremes() && a.count > 0 && len(a.values) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// emptySize is the memory that a new state takes.
+func emptySize(aggregates int) int {
+	return int(unsafe.Sizeof(state{})) + aggregates*int(unsafe.Sizeof(accumulator{}))
+}
+
 // size estimates the memory that a state takes.
 func (s *state) size() int {
-	size := int(unsafe.Sizeof(*s)) + 2*len(s.stored) + len(s.accumulators)*int(unsafe.Sizeof(accumulator{}))
+	size := emptySize(len(s.accumulators)) + 2*len(s.stored)
 	for i := range s.accumulators {
 		a := &s.accumulators[i]
 		size += 8*cap(a.digits) + cap(a.values)*int(unsafe.Sizeof(extreme{})) + a.size
@@ -72,9 +90,9 @@ func (s *state) load(encoded []byte, aggregates []aggregate) bool {
 		case of.keepsExtremes():
 			a.values = make([]extreme, r.length())
 			for j := range a.values {
-				count, size := r.number(), r.length()
-				a.values[j], r.rest = extreme{r.rest[:size:size], count}, r.rest[size:]
-				a.listed, a.size = a.listed+count, a.size+size
+				count, value := r.number(), r.bytes()
+				a.values[j] = extreme{value, count}
+				a.listed, a.size = a.listed+count, a.size+len(value)
 			}
 		case of.function != count:
 			a.nans, a.plusInfs, a.minusInfs, a.low = r.number(), r.number(), r.number(), int32(r.number())
@@ -107,6 +125,14 @@ func (r *stateReader) length() int {
 		return 0
 	}
 	return int(n)
+}
+
+// bytes reads a length, and that many bytes.
+func (r *stateReader) bytes() []byte {
+	n := r.length()
+	field := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return field
 }
 
 // The most that a min or max keeps. Its first value is kept whatever its size.

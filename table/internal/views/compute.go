@@ -2,49 +2,85 @@ package views
 
 import (
 	"context"
+	"crypto/rand"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tarnlake/tarn/internal/lex"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/filter"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table/internal/groupby"
 )
 
-// compute emits the view's changes, in as many passes over the source as it takes for the groups to fit in memory.
+// leastMemory is what a view's groups may take whatever the budget.
+const leastMemory = 512 << 10
+
+// compute emits the view's changes. Its groups take up to half of the writers' memory, which leaves the rest to the
+// view's own writer. Like a writer it waits for no memory, and spills instead.
 func (r *refresher) compute(ctx context.Context, emit func(context.Context, arrow.RecordBatch) error) error {
-	memory := int(max(r.eng.Memory/4, 2<<20))
-	for subsets := []groupby.Subset{{}}; len(subsets) > 0; {
-		var aggregator *groupby.Aggregator
-		var err error
-		if r.commits == nil {
-			aggregator = groupby.NewAggregator(r.query.Query, subsets[0], nil, memory)
-			err = r.scan(ctx, r.query.filter, func(rows *column.Batch) error { return aggregator.Apply(rows, nil) })
-		} else {
-			aggregator = groupby.NewAggregator(r.query.Query, subsets[0], r.loadStates(ctx), memory)
-			err = r.applyCommits(ctx, aggregator)
+	share, reserved := r.eng.Writers.Share(), 0
+	defer share.Hold(0)
+	o := groupby.Options{Memory: max(int(r.eng.Writers.Total()/2), leastMemory), Spill: r.spillFile()}
+	defer o.Spill.Close()
+	// Nothing is given back until the end, or the view's writer would take it from the groups that were spilled.
+	o.Reserve = func(bytes int) bool {
+		share.Hold(int64(max(bytes, reserved)))
+		if bytes > max(reserved, leastMemory) && share.Over() {
+			share.Hold(int64(reserved))
+			return false
 		}
-		if err == nil {
-			err = aggregator.Results(func(rows arrow.RecordBatch) error { return emit(ctx, rows) })
-		}
-		if err != nil {
-			return err
-		}
-		subsets = append(subsets[1:], aggregator.Deferred...)
+		reserved = max(bytes, reserved)
+		return true
 	}
-	return nil
+	if r.commits != nil {
+		o.Stored = r.loadStates(ctx)
+	}
+	aggregator := groupby.NewAggregator(r.query.Query, o)
+	var err error
+	if r.commits == nil {
+		err = r.applySource(ctx, aggregator, r.query.filter)
+	} else {
+		err = r.applyCommits(ctx, aggregator)
+	}
+	if err != nil {
+		return err
+	}
+	emitRows := func(rows arrow.RecordBatch) error { return emit(ctx, rows) }
+	refill, err := aggregator.Finish(ctx, emitRows)
+	if refill == nil {
+		return err
+	}
+	where := r.query.filter
+	if keys, ok := refill.Keys(); ok {
+		where = r.query.narrowedTo(keys)
+		keys.Free()
+	}
+	if err = r.applySource(ctx, refill, where); err == nil {
+		_, err = refill.Finish(ctx, emitRows)
+	}
+	return err
 }
 
-func (r *refresher) scan(ctx context.Context, where *filter.Filter, use func(*column.Batch) error) error {
+// spillFile is in the lake if that may be written, since the system's folder for temporary files may be in memory.
+func (r *refresher) spillFile() *groupby.SpillFile {
+	dir := r.eng.Dir
+	if r.eng.ReadOnly {
+		dir = os.TempDir()
+	}
+	return &groupby.SpillFile{FS: r.eng.FS, Path: filepath.Join(dir, "tarn-groups-"+rand.Text()+".tmp")}
+}
+
+func (r *refresher) applySource(ctx context.Context, aggregator *groupby.Aggregator, where *filter.Filter) error {
 	for rows, err := range r.eng.Reader.Scan(ctx, r.source, scan.Query{Columns: r.query.Inputs, Filter: where}) {
 		if err == nil {
-			err = use(rows)
+			err = aggregator.Apply(rows, nil)
 			rows.Free()
 		}
 		if err != nil {
@@ -80,15 +116,7 @@ func (r *refresher) applyCommits(ctx context.Context, aggregator *groupby.Aggreg
 			}
 		}
 	}
-	exhausted := aggregator.Exhausted()
-	defer exhausted.Free()
-	if exhausted.Rows == 0 {
-		return nil
-	}
-	return r.scan(ctx, r.query.narrowedTo(exhausted), func(rows *column.Batch) error {
-		aggregator.Refill(rows)
-		return nil
-	})
+	return nil
 }
 
 // keepPassing drops the changes that the filter does not pass.

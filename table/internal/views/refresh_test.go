@@ -7,10 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/views"
 	"github.com/tarnlake/tarn/table/typed"
@@ -202,6 +205,66 @@ func TestMoreGroupsThanFitInMemory(t *testing.T) {
 	v := must(view.Create(ctx, lake, "v", view.Spec{From: "sales", GroupBy: []string{"amount"}, Select: "count(*) n, sum(weight) w, max(id)"}))
 	if n := must(v.Count(ctx, table.Query{Where: "n = 2 and w = 2"})); n != 15_000 {
 		t.Errorf("got %d groups of two", n)
+	}
+}
+
+// sourceReads counts the bytes that are read from the files of a lake's first table.
+type sourceReads struct {
+	disk.OS
+	bytes atomic.Int64
+}
+
+type countedFile struct {
+	disk.File
+	bytes *atomic.Int64
+}
+
+func (fs *sourceReads) Open(path string) (disk.File, error) {
+	f, err := fs.OS.Open(path)
+	if err != nil || !strings.Contains(path, "/data/1/") {
+		return f, err
+	}
+	return countedFile{f, &fs.bytes}, nil
+}
+
+func (f countedFile) ReadAt(data []byte, offset int64) (int, error) {
+	f.bytes.Add(int64(len(data)))
+	return f.File.ReadAt(data, offset)
+}
+
+func TestManyGroupsReadNoMoreOfTheSourceThanOneDoes(t *testing.T) {
+	const count = 100_000
+	read := func(groupBy string) (bytes []int64) {
+		ctx, rows, fs := t.Context(), make([]sale, count), new(sourceReads)
+		for i := range rows {
+			rows[i] = sale{int64(i), north, int32(i), math.Sqrt(float64(i))}
+		}
+		lake := (*table.Lake)(must(handle.Open(t.TempDir(), engine.Options{Memory: 2 << 20, NoMaintenance: true, FS: fs})))
+		defer lake.Close()
+		sales := must(typed.Open[sale](ctx, lake, "sales"))
+		must(sales.Put(ctx, rows...))
+		fs.bytes.Store(0)
+		v := must(view.Create(ctx, lake, "v", view.Spec{From: "sales", GroupBy: []string{groupBy}, Select: "sum(weight), count(shop), count(amount)"}))
+		bytes = append(bytes, fs.bytes.Load())
+
+		changed := rows[:count/20]
+		for i := range changed {
+			changed[i].Amount += count / 2
+		}
+		must(sales.Put(ctx, changed...))
+		fs.bytes.Store(0)
+		if r := must(view.Refresh(ctx, v)); r.Recomputed {
+			t.Errorf("got %+v, want the changes applied", r)
+		}
+		bytes = append(bytes, fs.bytes.Swap(0))
+		must(0, views.Verify(ctx, (*handle.Table)(v).Engine(), (*handle.Table)(v).ID()))
+		return append(bytes, fs.bytes.Load())
+	}
+	one, many := read("shop"), read("amount")
+	for i, step := range []string{"creating", "refreshing", "verifying"} {
+		if many[i] > 2*one[i] || one[i] == 0 {
+			t.Errorf("%s reads %d bytes for many groups, and %d for one", step, many[i], one[i])
+		}
 	}
 }
 
