@@ -22,6 +22,9 @@ func Array(a arrow.Array, to schema.Type, exact bool) (v *column.Vector, err err
 			v, err = nil, malformed(0, cause)
 		}
 	}()
+	if typeTooDeep(a.DataType(), mostSteps) {
+		return nil, &fault.Row{Err: errNested}
+	}
 	if v, err = natural(a, to, exact); err != nil {
 		return nil, err
 	}

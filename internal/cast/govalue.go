@@ -42,7 +42,7 @@ func appendValue(dst *column.Vector, value any, exact bool, depth int) error {
 		return nil
 	}
 	if depth > maxIndirections {
-		return refuse(0, "a %T refers to itself", value)
+		return refuse(0, "a %T refers to itself, or leads through too many pointers", value)
 	}
 	switch x := value.(type) {
 	case time.Time:
@@ -111,6 +111,9 @@ func appendComposite(dst *column.Vector, r reflect.Value, exact bool, depth int)
 	case r.Kind() == reflect.Pointer && (kind != schema.JSON || !hasJSON && !hasText):
 		return appendValue(dst, r.Elem().Interface(), exact, depth+1)
 	case kind == schema.JSON:
+		if err := CheckNesting(r); err != nil {
+			return err
+		}
 		content, err := json.Marshal(value)
 		if err != nil {
 			return err

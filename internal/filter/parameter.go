@@ -102,7 +102,7 @@ func literalOf(value any, t schema.Type, depth int) (literal, error) {
 	case !r.IsValid() || r.Kind() == reflect.Pointer && r.IsNil():
 		return literal{}, nil
 	case depth > mostIndirections:
-		return literal{}, fmt.Errorf("a %T refers to itself", value)
+		return literal{}, fmt.Errorf("a %T refers to itself, or leads through too many pointers", value)
 	case isBytes(r) && t.Kind == schema.Binary:
 		return castLiteral(value, t)
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
 )
 
 // A json column is an Arrow string whose field is marked as Arrow's canonical JSON extension.
@@ -69,7 +70,13 @@ func IsUntyped(f arrow.Field) bool {
 }
 
 // TypeOf returns the narrowest type that holds every value of an Arrow field.
-func TypeOf(f arrow.Field) (Type, error) {
+func TypeOf(f arrow.Field) (Type, error) { return typeWithin(f, 0) }
+
+// typeWithin is TypeOf for the values within so many encodings.
+func typeWithin(f arrow.Field, encodings int) (Type, error) {
+	if encodings > limit.JSONDepth {
+		return Type{}, fault.Invalidf("column %q has an Arrow type that nests more than %d levels deep, or holds itself", f.Name, limit.JSONDepth)
+	}
 	if name, _ := f.Metadata.GetValue(extensionKey); name == jsonExtension {
 		return Of(JSON), nil
 	}
@@ -80,11 +87,11 @@ func TypeOf(f arrow.Field) (Type, error) {
 		if t.ExtensionName() == jsonExtension {
 			return Of(JSON), nil
 		}
-		return TypeOf(arrow.Field{Name: f.Name, Type: t.StorageType()})
+		return typeWithin(arrow.Field{Name: f.Name, Type: t.StorageType()}, encodings+1)
 	case *arrow.DictionaryType:
-		return TypeOf(arrow.Field{Name: f.Name, Type: t.ValueType})
+		return typeWithin(arrow.Field{Name: f.Name, Type: t.ValueType}, encodings+1)
 	case *arrow.RunEndEncodedType:
-		return TypeOf(arrow.Field{Name: f.Name, Type: t.Encoded()})
+		return typeWithin(arrow.Field{Name: f.Name, Type: t.Encoded()}, encodings+1)
 	case *arrow.TimestampType:
 		if t.TimeZone != "" {
 			return Of(TimestampTZ), nil

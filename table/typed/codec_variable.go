@@ -117,7 +117,7 @@ func jsonCodec(t reflect.Type) codec {
 	var has jsonParts
 	has.add(t, map[reflect.Type]bool{})
 	return variableCodec(schema.JSON,
-		func(p unsafe.Pointer) ([]byte, error) { return marshal(reflect.NewAt(t, p), has.skipped || has.anys) },
+		func(p unsafe.Pointer) ([]byte, error) { return marshal(reflect.NewAt(t, p), has) },
 		func(p unsafe.Pointer, value []byte) error {
 			return unmarshal(value, reflect.NewAt(t, p), has.skipped || has.anys && mayRound(value))
 		})
@@ -125,26 +125,30 @@ func jsonCodec(t reflect.Type) codec {
 
 // jsonParts is what a type has, at any depth, that needs more than encoding/json does.
 type jsonParts struct {
-	anys    bool // an interface
-	skipped bool // a field tagged tarn:"-"
+	anys      bool // an interface
+	skipped   bool // a field tagged tarn:"-"
+	recursive bool // a type within itself, so that a value may be of any depth
 }
 
-func (has *jsonParts) add(t reflect.Type, seen map[reflect.Type]bool) {
-	if seen[t] {
+// add looks at a type. Of the types that it has met, within says whether t is a part of them.
+func (has *jsonParts) add(t reflect.Type, within map[reflect.Type]bool) {
+	if inside, met := within[t]; met {
+		has.recursive = has.recursive || inside
 		return
 	}
-	seen[t] = true
+	within[t] = true
+	defer func() { within[t] = false }()
 	switch t.Kind() {
 	case reflect.Interface:
 		has.anys = true
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		has.add(t.Elem(), seen)
+		has.add(t.Elem(), within)
 	case reflect.Struct:
 		for f := range t.Fields() {
 			if f.Tag.Get("tarn") == "-" {
 				has.skipped = true
 			} else if inJSON(f) {
-				has.add(f.Type, seen)
+				has.add(f.Type, within)
 			}
 		}
 	}

@@ -10,14 +10,21 @@ import (
 	"reflect"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/tarnlake/tarn/internal/cast"
 )
 
-// marshal is json.Marshal, but it refuses text that is not UTF-8, and if adapt is set, writes what storable returns.
-func marshal(v reflect.Value, adapt bool) (text []byte, err error) {
+// marshal is json.Marshal, but it refuses text that is not UTF-8 or nests too deep, and if the value's type calls for it,
+// writes what storable returns.
+func marshal(v reflect.Value, has jsonParts) (text []byte, err error) {
+	adapt := has.skipped || has.anys
 	if adapt {
-		if v, _, err = storable(v, 0); err != nil {
-			return nil, err
-		}
+		v, _, err = storable(v, 0)
+	} else if has.recursive {
+		err = cast.CheckNesting(v)
+	}
+	if err != nil {
+		return nil, err
 	}
 	text, err = json.Marshal(v.Interface())
 	if err == nil && !adapt && bytes.Contains(text, []byte(`\ufffd`)) { // what it writes for a byte that is not UTF-8

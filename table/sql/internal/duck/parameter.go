@@ -55,6 +55,9 @@ func scalar(param any) (any, error) {
 			return x, nil
 		}
 	}
+	if err := checkPointers(param); err != nil {
+		return nil, err
+	}
 	value, err := driver.DefaultParameterConverter.ConvertValue(param)
 	if marshaler, ok := param.(encoding.TextMarshaler); ok && err != nil {
 		var text []byte
@@ -77,6 +80,19 @@ func scalar(param any) (any, error) {
 		return time.UnixMicro(x.UnixMicro()).UTC(), nil
 	}
 	return value, err
+}
+
+// checkPointers refuses a chain of pointers that database/sql, which follows it by recursion, may find no end of.
+func checkPointers(param any) error {
+	const mostSteps = 32 // a pointer to an interface takes two
+	r := reflect.ValueOf(param)
+	for steps := 0; r.Kind() == reflect.Pointer || r.Kind() == reflect.Interface; steps++ {
+		if steps == mostSteps {
+			return fmt.Errorf("a %T refers to itself, or leads through too many pointers", param)
+		}
+		r = r.Elem()
+	}
+	return nil
 }
 
 // valueOf returns a normalized parameter as a value that the caller destroys.
