@@ -78,12 +78,32 @@ func describe(names []string, values []*column.Vector) string {
 
 // Get returns the row of a key as a batch of one row, or ErrNotFound. With no columns named it gives all. The
 // batch is the caller's to keep, and needs no Release.
-func (t *Table) Get(ctx context.Context, key Key, columns ...string) (arrow.RecordBatch, error) {
+func (t *Table) Get(ctx context.Context, key Key, columns ...string) (row arrow.RecordBatch, err error) {
+	err = t.atHead(ctx, func(at manifest.Snapshot) error {
+		row, err = t.get(ctx, at, key, columns)
+		return err
+	})
+	return row, err
+}
+
+// atHead runs a lookup at the newest commit, at first without a pin, which in a process that is not the owner would cost as
+// much as the lookup. Files never change, so a read gives the right rows or finds that one was cleaned meanwhile.
+func (t *Table) atHead(ctx context.Context, read func(manifest.Snapshot) error) error {
 	head, err := t.head(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return t.get(ctx, t.pinForRead, manifest.Snapshot{Table: head, Commit: head.Commit}, key, columns)
+	if err := read(manifest.Snapshot{Table: head, Commit: head.Commit}); !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	return t.eng().Do(ctx, func(ctx context.Context) error {
+		pin, err := t.eng().Log.Pin(ctx, t.id())
+		if err != nil {
+			return err
+		}
+		defer pin.Release()
+		return read(pin.Snapshot)
+	})
 }
 
 // Get is [Table.Get] at the snapshot's commit.
@@ -92,11 +112,11 @@ func (s *Snapshot) Get(ctx context.Context, key Key, columns ...string) (arrow.R
 		return nil, err
 	}
 	defer s.handle().EndRead()
-	return s.table().get(ctx, s.pinForRead, s.pin().Snapshot, key, columns)
+	return s.table().get(ctx, s.pin().Snapshot, key, columns)
 }
 
-// get serves a row from the cache if that has it for seen, which needs no pin, and otherwise reads it.
-func (t *Table) get(ctx context.Context, from pinFunc, seen manifest.Snapshot, key Key, columns []string) (arrow.RecordBatch, error) {
+// get serves a row from the cache if that has it, and otherwise reads it.
+func (t *Table) get(ctx context.Context, at manifest.Snapshot, key Key, columns []string) (arrow.RecordBatch, error) {
 	if err := t.eng().Enter(); err != nil {
 		return nil, err
 	}
@@ -104,32 +124,22 @@ func (t *Table) get(ctx context.Context, from pinFunc, seen manifest.Snapshot, k
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	vectors, err := castKeys(seen.Table, seen.Schema(), key)
+	s := at.Schema()
+	vectors, err := castKeys(at.Table, s, key)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { vectors.free() }()
+	defer vectors.free()
 	name := rowcache.Name(t.id(), vectors, columns)
-	if row := t.eng().Rows.Get(name, seen); row != nil {
+	if row := t.eng().Rows.Get(name, at); row != nil {
 		return row, nil
 	}
 
-	pin, done, err := from(ctx, At{})
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	s := pin.Schema()
-	if s != seen.Schema() { // a key column was perhaps widened since
-		if vectors, err = castKeys(pin.Table, s, key); err != nil {
-			return nil, err
-		}
-	}
 	p, err := t.eng().Rows.Projection(s, columns)
 	if err != nil {
 		return nil, err
 	}
-	batch, _, err := t.eng().Reader.Lookup(ctx, pin.Snapshot, vectors, p.IDs)
+	batch, _, err := t.eng().Reader.Lookup(ctx, at, vectors, p.IDs)
 	if err != nil {
 		return nil, err
 	}
@@ -137,41 +147,44 @@ func (t *Table) get(ctx context.Context, from pinFunc, seen manifest.Snapshot, k
 	if batch.Rows == 0 {
 		return nil, fault.NotFoundf("key %s not found in table %q", describe(s.Names(s.Key), vectors), t.Name())
 	}
-	return t.eng().Rows.Put(name, pin.Snapshot, p, batch), nil
+	return t.eng().Rows.Put(name, at, p, batch), nil
 }
 
 // Lookup returns the rows of many keys, all at one commit, in the order asked. Keys that have no row are left
 // out: row i is that of keys[found[i]]. With no columns named it gives all. The caller should Release the rows.
 func (t *Table) Lookup(ctx context.Context, keys []Key, columns ...string) (rows arrow.RecordBatch, found []int, err error) {
-	return lookUpFrom(ctx, t.eng(), t.pinForRead, keys, columns)
+	err = t.atHead(ctx, func(at manifest.Snapshot) error {
+		rows, found, err = lookUp(ctx, t.eng(), at, keys, columns)
+		return err
+	})
+	return rows, found, err
 }
 
 // Lookup is [Table.Lookup] at the snapshot's commit.
 func (s *Snapshot) Lookup(ctx context.Context, keys []Key, columns ...string) (rows arrow.RecordBatch, found []int, err error) {
-	return lookUpFrom(ctx, s.table().eng(), s.pinForRead, keys, columns)
+	if err := s.handle().BeginRead(); err != nil {
+		return nil, nil, err
+	}
+	defer s.handle().EndRead()
+	return lookUp(ctx, s.table().eng(), s.pin().Snapshot, keys, columns)
 }
 
-func lookUpFrom(ctx context.Context, eng *engine.Engine, from pinFunc, keys []Key, columns []string) (rows arrow.RecordBatch, found []int, err error) {
+func lookUp(ctx context.Context, eng *engine.Engine, at manifest.Snapshot, keys []Key, columns []string) (rows arrow.RecordBatch, found []int, err error) {
 	err = eng.Do(ctx, func(ctx context.Context) error {
-		pin, done, err := from(ctx, At{})
+		ids, err := at.Schema().Project(columns)
 		if err != nil {
 			return err
 		}
-		defer done()
-		ids, err := pin.Schema().Project(columns)
-		if err != nil {
-			return err
-		}
-		vectors, err := castKeys(pin.Table, pin.Schema(), keys...)
+		vectors, err := castKeys(at.Table, at.Schema(), keys...)
 		if err != nil {
 			return err
 		}
 		defer vectors.free()
-		batch, indexes, err := eng.Reader.Lookup(ctx, pin.Snapshot, vectors, ids)
+		batch, indexes, err := eng.Reader.Lookup(ctx, at, vectors, ids)
 		if err != nil {
 			return err
 		}
-		rows, found = batch.ToArrow(pin.Schema().Arrow(ids)), make([]int, len(indexes))
+		rows, found = batch.ToArrow(at.Schema().Arrow(ids)), make([]int, len(indexes))
 		for i, index := range indexes {
 			found[i] = int(index)
 		}

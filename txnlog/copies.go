@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
+	"github.com/tarnlake/tarn/txnlog/internal/shm"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
 
@@ -18,13 +19,30 @@ type copies struct {
 // tableCopy is the newest state of a table that this process has seen.
 type tableCopy struct {
 	mu    sync.Mutex // held while it is updated
-	state atomic.Pointer[manifest.Table]
+	state atomic.Pointer[confirmed]
+}
+
+// confirmed is a state that the owner gave as the newest after a mark was read.
+type confirmed struct {
+	table *manifest.Table
+	mark
+}
+
+// mark is how many changes to a table an owner had announced, while it was alive. The zero value says nothing.
+type mark struct {
+	memory  *shm.Reader
+	changes uint64
+}
+
+// covers reports whether the changes announced by another mark were also announced by this one.
+func (m mark) covers(other mark) bool {
+	return other.memory != nil && m.memory == other.memory && m.changes >= other.changes
 }
 
 // known returns the copy of a table, or nil.
 func (c *copies) known(id manifest.TableID) *manifest.Table {
 	if found, ok := c.tables.Load(id); ok {
-		return found.(*tableCopy).state.Load()
+		return found.(*tableCopy).state.Load().table
 	}
 	return nil
 }
@@ -34,7 +52,9 @@ func (c *copies) known(id manifest.TableID) *manifest.Table {
 func (c *copies) of(id manifest.TableID) *tableCopy {
 	found, ok := c.tables.Load(id)
 	if !ok {
-		found, _ = c.tables.LoadOrStore(id, new(tableCopy))
+		fresh := new(tableCopy)
+		fresh.state.Store(new(confirmed))
+		found, _ = c.tables.LoadOrStore(id, fresh)
 	}
 	return found.(*tableCopy)
 }
@@ -50,17 +70,26 @@ func (c *copies) forgetDropped(h wire.Header, status wire.Status) {
 }
 
 func (c *tableCopy) version() int64 {
-	if t := c.state.Load(); t != nil {
+	if t := c.state.Load().table; t != nil {
 		return t.Version
 	}
 	return 0
 }
 
-// apply brings the copy up to date, and returns it.
-func (c *tableCopy) apply(r owner.Update) (_ *manifest.Table, err error) {
+// asOf returns the copy if it has all the changes that a mark counts, or else nil.
+func (c *tableCopy) asOf(m mark) *manifest.Table {
+	if state := c.state.Load(); state.covers(m) {
+		return state.table
+	}
+	return nil
+}
+
+// apply brings the copy up to date with an answer that was asked for after a mark was read, and returns it.
+func (c *tableCopy) apply(r owner.Update, m mark) (_ *manifest.Table, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	t := c.state.Load()
+	old := c.state.Load()
+	t := old.table
 	if r.State != nil && (t == nil || r.State.Version > t.Version) {
 		t = r.State
 	}
@@ -75,6 +104,9 @@ func (c *tableCopy) apply(r owner.Update) (_ *manifest.Table, err error) {
 			}
 		}
 	}
-	c.state.Store(t)
+	if m.memory == nil || old.covers(m) {
+		m = old.mark
+	}
+	c.state.Store(&confirmed{t, m})
 	return t, nil
 }

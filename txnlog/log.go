@@ -14,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
+	"github.com/tarnlake/tarn/txnlog/internal/shm"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
@@ -60,6 +61,10 @@ type Log struct {
 	copies      copies
 	waiters     waiters
 	holding     sync.Map // manifest.TableID → the manifest.FileID of the transaction here that was last given its hold
+
+	shared        atomic.Pointer[shm.Reader] // nil unless the owner's is mapped
+	mapping       sync.Mutex                 // held while it is asked for
+	mappingFailed time.Time
 }
 
 // Open opens the timeline of the lake in dir.

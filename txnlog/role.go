@@ -58,6 +58,7 @@ func (l *Log) tryToOwn() error {
 	l.owner.Store(o)
 	l.client.Close()
 	l.copies.tables.Clear()
+	l.shared.Store(nil)
 	_ = l.session.StopMirror() // a file that is left protects nothing
 	if err = l.session.MakeDir(); err == nil {
 		l.server, err = wire.Serve(session.Dir(l.dir), l.dir, wire.ConnectionLimit(), o)

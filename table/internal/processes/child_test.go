@@ -28,6 +28,7 @@ var kills = flag.Int("kills", 12, "how many times each test kills a process")
 const (
 	lakeVariable        = "TARN_TEST_LAKE"
 	descriptorsVariable = "TARN_TEST_DESCRIPTORS" // how many a child may have open
+	passiveVariable     = "TARN_TEST_PASSIVE"     // set for a child with no maintenance
 )
 
 // TestMain makes the test binary a child, which takes commands on its input, if it is given a lake.
@@ -55,7 +56,7 @@ type event struct {
 
 // obey runs each line "tag verb a b" beside the others, and answers "tag number" or "tag error".
 func obey(dir string) {
-	o := engine.Options{MustExist: true}
+	o := engine.Options{MustExist: true, NoMaintenance: os.Getenv(passiveVariable) != ""}
 	if suffix := os.Getenv(stopVariable); suffix != "" {
 		o.FS, o.NoMaintenance = &stoppingFS{suffix: suffix}, true
 	}
@@ -114,6 +115,12 @@ func carryOut(ctx context.Context, lake *table.Lake, verb string, a, b int64) (i
 		err = cells.Untyped().Compact(ctx, table.CompactOptions{})
 	case "publish":
 		_, err = iceberg.Publish(ctx, cells.Untyped())
+	case "clean":
+		_, err = cells.Untyped().Clean(ctx, table.CleanOptions{})
+	case "restore":
+		_, err = cells.Untyped().Restore(ctx, table.AtCommit(a))
+	case "drop":
+		err = lake.Drop(ctx, "cells")
 	case "grow":
 		err = cells.Untyped().Grow(ctx)
 	case "descriptors":

@@ -2,9 +2,11 @@ package owner
 
 import (
 	"context"
+	"os"
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/shm"
 )
 
 // recentEdits is how far behind another process may be and still be sent edits instead of a whole state.
@@ -66,9 +68,24 @@ func (o *Owner) show(t *table, state *manifest.Table) {
 
 // announce tells those who follow the heads that a table is about to change. The caller holds Owner.headsMu until it has.
 func (o *Owner) announce(id manifest.TableID) {
+	if o.shared != nil {
+		o.shared.Announce(id, o.drops.count)
+	}
 	o.edits.add(id)
 	o.unswept[id] = true
 	o.edited.raise()
+}
+
+// Share implements wire.Handler. The memory is made when it is first asked for, so that a process alone pays nothing.
+func (o *Owner) Share() (_ *os.File, err error) {
+	o.headsMu.Lock()
+	defer o.headsMu.Unlock()
+	if o.shared == nil {
+		if o.shared, err = shm.Create(o.drops.count); err != nil {
+			return nil, err
+		}
+	}
+	return o.shared.File(), nil
 }
 
 // The operations that follow the heads.
@@ -140,7 +157,7 @@ func (o *Owner) update(id manifest.TableID, version int64) (Update, error) {
 	}
 	o.headsMu.Lock()
 	defer o.headsMu.Unlock()
-	t := o.listed(id)
+	t := o.listed(id) // under the lock, so that the answer has every change that was announced
 	if t == nil {
 		return Update{}, errDropped
 	}

@@ -119,7 +119,7 @@ type servedOp interface {
 	serve(ctx context.Context, o *Owner, h wire.Header, request []byte) ([]byte, error)
 }
 
-// ops are the operations that another process may ask for, by number.
+// ops are the operations that another process may ask for, by number. Package wire has taken 14.
 var ops = func() (byNumber [256]servedOp) {
 	for _, op := range []servedOp{
 		List, Find, Head, Heads, Wait, Watch, History, Commits, AtTime, Inline, Holders, Export, Verify,

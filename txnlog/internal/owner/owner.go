@@ -12,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/session"
+	"github.com/tarnlake/tarn/txnlog/internal/shm"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
 )
 
@@ -49,6 +50,7 @@ type Owner struct {
 	drops       eventLog                  // its count starts at the owner's id, so that another owner's is not taken for an earlier one
 	unswept     map[manifest.TableID]bool // the tables that may have leftovers which no sweep has seen or could remove
 	edited      signal
+	shared      *shm.Writer // nil until another process asks for it
 	inlineBytes atomic.Int64
 
 	sweeping    sync.Mutex // guards what follows
@@ -81,6 +83,9 @@ func (o *Owner) Close() {
 	o.sealer.Wait()
 	o.opened.Lock()
 	defer o.opened.Unlock()
+	if o.shared != nil {
+		o.shared.Close()
+	}
 	o.Store.Close()
 }
 

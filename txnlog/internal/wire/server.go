@@ -22,6 +22,8 @@ type Handler interface {
 	Waits(op uint8) bool
 	// Status returns what goes with the refusal of a request.
 	Status(h Header) Status
+	// Share returns the memory that other processes may map. It stays open until the server is closed.
+	Share() (*os.File, error)
 }
 
 const (
@@ -130,6 +132,10 @@ func (s *Server) converse(welcome context.Context, conn *net.UnixConn) {
 			if errors.Is(err, ErrProtocol) {
 				_ = send(conn, refusal(Status{}, err))
 			}
+			return
+		}
+		if h.Op == shareOp {
+			_ = s.share(conn) // the caller does without
 			return
 		}
 		answer := s.answer(welcome, conn, h, request)

@@ -2,6 +2,8 @@ package wire
 
 import (
 	"context"
+	"errors"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,6 +24,8 @@ type poller struct {
 func (p *poller) Slow(op uint8) bool   { return op == pollOp }
 func (p *poller) Waits(op uint8) bool  { return op == pollOp }
 func (p *poller) Status(Header) Status { return Status{} }
+
+func (p *poller) Share() (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func (p *poller) Serve(ctx context.Context, h Header, _ []byte) ([]byte, error) {
 	if h.Op == wakeOp {
