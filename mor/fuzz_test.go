@@ -145,6 +145,11 @@ func readInEveryWay(t *testing.T, f *File, c Column, ok func(error) bool) {
 	}
 	_, err := f.Stats(c.ID, 0, rows)
 	ok(err)
+	for range fetchesToCache + 1 {
+		for _, row := range picked[:min(len(picked), 3)] {
+			ok(f.ReadColumns([]*column.Vector{column.New(c.Type)}, []schema.ColumnID{c.ID}, []int32{row}, Read{Cache: true}))
+		}
+	}
 	for _, o := range []Read{{}, {Cache: true}} {
 		all, some := column.New(c.Type), column.New(c.Type)
 		if ok(f.ReadRange(all, c.ID, 0, rows, o)) && all.Len != rows || ok(f.ReadRows(some, c.ID, picked, o)) && some.Len != len(picked) {

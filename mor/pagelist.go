@@ -2,6 +2,7 @@ package mor
 
 import (
 	"math"
+	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -13,20 +14,22 @@ import (
 type pageList struct {
 	pages        []pageRef
 	dictionaries []pageRef
-	strides      []int32 // for each row that is a multiple of stride, the page that holds it; empty if there is one page
+	strides      []stride // for each run of 1<<shift rows; empty if there is one page
+	shift        uint8    // such that a run is about as long as the usual page, or shorter
 }
 
-const stride = 1024
+// stride is the page that holds the first of a run of rows, and the row at which that page ends.
+type stride struct{ page, end int32 }
 
 // pageRef is one page of a pageList.
 type pageRef struct {
 	page.Header
-	cached        cache.Slot[cachedPage]
-	fetchedBefore atomic.Bool // whether a read that caches pages has fetched it before
-	first         int32       // its first row
-	dictionary    int32       // of an indexed page, an index into pageList.dictionaries
-	offset        int64
-	before        int64 // the sum of Bytes over the pages before it
+	cached     cache.Slot[cachedPage]
+	fetches    atomic.Int32 // by reads that cache pages, since it was last cached
+	first      int32        // its first row
+	dictionary int32        // of an indexed page, an index into pageList.dictionaries
+	offset     int64
+	before     int64 // the sum of Bytes over the pages before it
 }
 
 // cachedPage is the checked body of a page, or a dictionary.
@@ -100,24 +103,36 @@ func parsePageList(data []byte, rows int, size int64) (*pageList, bool) {
 	if !f.done() || row != rows {
 		return nil, false
 	}
-	for i := 0; len(list.pages) > 1 && i < len(list.pages); i++ {
-		for len(list.strides)*stride < list.pages[i].end() {
-			list.strides = append(list.strides, int32(i))
+	if len(list.pages) > 1 {
+		list.shift = uint8(bits.Len(uint(rows/len(list.pages)+rows/len(list.pages)/4)) - 1)
+		list.strides = make([]stride, 0, rows>>list.shift+1)
+		for i := range list.pages {
+			for end := list.pages[i].end(); len(list.strides)<<list.shift < end; {
+				list.strides = append(list.strides, stride{int32(i), int32(end)})
+			}
 		}
 	}
 	return list, true
 }
 
 func (list *pageList) size() int64 {
-	return int64(cap(list.pages)+cap(list.dictionaries))*int64(unsafe.Sizeof(pageRef{})) + 4*int64(cap(list.strides))
+	return int64(cap(list.pages)+cap(list.dictionaries))*int64(unsafe.Sizeof(pageRef{})) + 8*int64(cap(list.strides))
 }
 
 // find returns the page that holds a row.
-func (list *pageList) find(row int) int {
+func (list *pageList) find(row int) int { return list.findFrom(list.near(row), row) }
+
+// near returns the page that holds a row, or seldom one shortly before it. It looks at no page.
+func (list *pageList) near(row int) int {
 	if len(list.strides) == 0 {
 		return 0
 	}
-	i := int(list.strides[row/stride])
+	s := list.strides[row>>list.shift]
+	return int(s.page + (s.end-1-int32(row))>>31&1) // a branch here would be mispredicted
+}
+
+// findFrom is find for a row that is in page i or a later one.
+func (list *pageList) findFrom(i, row int) int {
 	for list.pages[i].end() <= row {
 		i++
 	}

@@ -26,6 +26,8 @@ const (
 	// smallBlockRows is the longest read of a log file that goes through the cache whatever the caller asks. Such
 	// a read is usually of one of many small blocks that share a page, and the others are read next.
 	smallBlockRows = 256
+	// fetchesToCache is which fetch of a page keeps it. Keeping a page costs several times what one read of it does.
+	fetchesToCache = 3
 	// headerGap is the most that lies between two pages that count as adjacent.
 	headerGap = 64
 	// largestReserved is the most that is reserved for strings on the strength of an estimate.
@@ -222,12 +224,12 @@ func (r *columnReader) body(i int, t schema.Type, after wantedRows) (*page.Body,
 		}
 	}
 	stored := r.fetched[ref.offset-r.offset:][:ref.Size]
-	// Keeping a page costs several times what one read of it does, so only the second read keeps it.
 	var err error
-	if !r.options.Cache || !ref.fetchedBefore.Swap(true) {
+	if !r.options.Cache || ref.fetches.Add(1) < fetchesToCache {
 		r.opened, err = r.decoder.Open(&ref.Header, stored)
 		return &r.opened, err
 	}
+	ref.fetches.Store(0)
 	if r.opened, err = r.decoder.OpenForCache(&ref.Header, t, stored); err == nil {
 		r.file.store.pages.Put(&ref.cached, cachedPage{body: r.opened}, int64(r.opened.Size()))
 	}

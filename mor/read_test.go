@@ -173,11 +173,45 @@ func TestALookupFetchesOnePageUntilItIsKept(t *testing.T) {
 		got, id := column.New(v.Type), schema.ColumnID(i+1)
 		l.check(f.ReadRows(got, id, []int32{0}, Read{})) // loads the index and the dictionary
 		l.check(f.ReadRows(got, id, []int32{30_000}, Read{Cache: true, Bytes: &first}))
-		l.check(f.ReadRows(got, id, []int32{30_000}, Read{Cache: true}))
+		for range fetchesToCache - 1 {
+			l.check(f.ReadRows(got, id, []int32{30_000}, Read{Cache: true}))
+		}
 		l.check(f.ReadRows(got, id, []int32{30_001}, Read{Cache: true, Bytes: &second}))
 		if first.Load() == 0 || first.Load() > 17<<10 || second.Load() != 0 {
 			t.Errorf("column %d: fetched %d bytes and then %d", id, first.Load(), second.Load())
 		}
+	}
+}
+
+func TestScatteredRowsOfManyColumnsAreTheSameOnceTheirPagesAreCached(t *testing.T) {
+	for name, kind := range kinds {
+		t.Run(name, func(t *testing.T) {
+			l, vectors, r := newLake(t), bigAssortment(), rand.New(rand.NewPCG(1, 2))
+			f := l.open(l.write(kind, vectors, 9001, 1))
+			absent := column.New(vectors[0].Type)
+			absent.AppendNulls(vectors[0].Len)
+			vectors = append(slices.Clone(vectors), absent)
+			var ids []schema.ColumnID
+			var got, want []*column.Vector
+			for i, v := range vectors {
+				ids, got, want = append(ids, schema.ColumnID(i+1)), append(got, column.New(v.Type)), append(want, column.New(v.Type))
+			}
+			for range 4 * fetchesToCache {
+				var rows []int32
+				for row := r.IntN(farApart); row < absent.Len; row += farApart + r.IntN(farApart) {
+					rows = append(rows, int32(row))
+				}
+				l.check(f.ReadColumns(got, ids, rows, Read{Cache: true}))
+				for i, v := range vectors {
+					want[i].AppendRows(v, rows)
+				}
+			}
+			for i := range got {
+				if d := difference(got[i], want[i]); d != "" {
+					t.Errorf("column %d (%s): %s", ids[i], got[i].Type, d)
+				}
+			}
+		})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/merge"
 )
 
@@ -17,16 +18,40 @@ type foundRows struct {
 	keys      []int32 // for each row, the index of its key
 }
 
-// selection returns the rows as a selection that can be read, but not narrowed.
-func (f *foundRows) selection() (selection, error) {
+// read appends some columns of the rows to a batch.
+func (f *foundRows) read(rows *column.Batch, columns []schema.ColumnID) error {
 	positions := make([]int32, f.outcome.Len())
 	for i := range positions {
 		var intact bool
 		if positions[i], intact = f.outcome.First(i); !intact {
-			return f.fileGroup.selectMerged(&f.outcome), nil
+			return readInto(rows, f.fileGroup.selectMerged(&f.outcome), columns)
 		}
 	}
-	return f.fileGroup.selectStored(positions)
+	stored, err := f.fileGroup.selectStored(positions)
+	if err != nil {
+		return err
+	}
+	if !stored.options.Cache {
+		return readInto(rows, stored, columns)
+	}
+	byBlock := rows
+	if stored.order != nil {
+		byBlock = f.fileGroup.emptyBatch(columns)
+		defer byBlock.Free()
+	}
+	for _, r := range stored.parts {
+		if r.rows == nil {
+			r.rows = column.AppendCount(nil, r.from, r.len())
+		}
+		if err := r.file.ReadColumns(byBlock.Columns, columns, r.rows, stored.options); err != nil {
+			return err
+		}
+	}
+	for i := 0; stored.order != nil && i < len(columns); i++ {
+		rows.Columns[i].AppendRows(byBlock.Columns[i], stored.order)
+	}
+	rows.Rows += len(positions)
+	return nil
 }
 
 // partitionFinder folds keys of one partition.

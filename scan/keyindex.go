@@ -9,6 +9,7 @@ import (
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/prefetch"
 )
 
 // keyIndex is a hash table from keys to their changes, for the small blocks in a range of a file group's blocks.
@@ -58,10 +59,21 @@ func (ix *keyIndex) newest(keys *index.Keys, i int, hash uint64) int32 {
 	return int32(*ix.slot(keys, i, hash)&ix.entryMask) - 1
 }
 
-// slot returns the slot that has key i, or the empty one where it belongs. The low bits of a hash choose the bucket,
-// and so do not tell the keys of one file group apart.
+// home returns the slot at which the search for a hash starts. The low bits of a hash choose the bucket, and so do not
+// tell the keys of one file group apart.
+func (ix *keyIndex) home(hash uint64) int { return int(hash >> 32 * uint64(len(ix.slots)) >> 32) }
+
+// prefetchAhead is for a loop over some hashes, and prefetches the slot of one that comes a little after hash i.
+func (ix *keyIndex) prefetchAhead(hashes []uint64, i int) {
+	const ahead = 12
+	if i+ahead < len(hashes) && len(ix.slots) > 0 {
+		prefetch.Line(&ix.slots[ix.home(hashes[i+ahead])])
+	}
+}
+
+// slot returns the slot that has key i, or the empty one where it belongs.
 func (ix *keyIndex) slot(keys *index.Keys, i int, hash uint64) *uint32 {
-	for at := int(hash >> 32 * uint64(len(ix.slots)) >> 32); ; at++ {
+	for at := ix.home(hash); ; at++ {
 		if at == len(ix.slots) {
 			at = 0
 		}
@@ -160,11 +172,22 @@ func (g *fileGroup) buildKeyIndex(planned *keyIndex) (*keyIndex, error) {
 	if len(ix.entries) < cap(ix.entries)/2 {
 		ix.entries = slices.Clone(ix.entries)
 	}
-	ix.slots, ix.entryMask = make([]uint32, 2*len(ix.entries)), 1<<bits.Len(uint(len(ix.entries)))-1
-	for i := range ix.entries {
-		hash := ix.keys.Hash(i)
-		s := ix.slot(&ix.keys, i, hash)
-		ix.entries[i].older, *s = int32(*s&ix.entryMask)-1, uint32(hash)&^ix.entryMask|uint32(i+1)
-	}
+	ix.fillSlots()
 	return ix, nil
+}
+
+func (ix *keyIndex) fillSlots() {
+	ix.slots, ix.entryMask = make([]uint32, 2*len(ix.entries)), 1<<bits.Len(uint(len(ix.entries)))-1
+	var room [512]uint64
+	for first := 0; first < len(ix.entries); first += len(room) {
+		hashes := room[:min(len(room), len(ix.entries)-first)]
+		for i := range hashes {
+			hashes[i] = ix.keys.Hash(first + i)
+		}
+		for i, hash := range hashes {
+			ix.prefetchAhead(hashes, i)
+			s := ix.slot(&ix.keys, first+i, hash)
+			ix.entries[first+i].older, *s = int32(*s&ix.entryMask)-1, uint32(hash)&^ix.entryMask|uint32(first+i+1)
+		}
+	}
 }

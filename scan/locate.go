@@ -69,6 +69,7 @@ func (g *fileGroup) locate(keys *index.Keys, wanted []int32, emit func(match) (o
 			return err
 		}
 		for i, at := range wanted {
+			ix.prefetchAhead(hashes, i)
 			if next[i] != finished {
 				next[i] = ix.newest(keys, int(at), hashes[i])
 			}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/limit"
@@ -20,6 +22,9 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 	rows *column.Batch, found []int32, err error,
 ) {
 	sr := r.forSnapshot(snapshot, Query{}).cached()
+	if key[0].Len == 1 {
+		return sr.lookUpOne(key, columns)
+	}
 	results, same, err := sr.findAll(ctx, key)
 	if err != nil {
 		return nil, nil, err
@@ -41,7 +46,7 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 		return rows, found, nil
 	}
 	defer rows.Free()
-	ordered := column.GetBatch(sr.schema.Types(columns))
+	ordered := sr.emptyBatch(columns)
 	ordered.Rows = len(order)
 	for i, values := range rows.Columns {
 		if repeatedBytes(values, order) > math.MaxInt32 {
@@ -50,6 +55,82 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 		ordered.Columns[i].AppendRows(values, order)
 	}
 	return ordered, found, nil
+}
+
+// oneLookup is the memory of a lookup of one key.
+type oneLookup struct {
+	fileGroup fileGroup
+	keys      index.Keys
+	histories histories
+	matches   [4]match
+	wanted    [1]int32 // the key's index, which is 0
+	row       [1]int32
+}
+
+var oneLookups = sync.Pool{New: func() any { return new(oneLookup) }}
+
+func (l *oneLookup) release() {
+	l.keys.Reset()
+	l.fileGroup, l.histories = fileGroup{}, histories{}
+	oneLookups.Put(l)
+}
+
+// lookUpOne is Lookup for one key. Where the key's row is one stored change, as most are, it needs no fold.
+func (sr snapshotReader) lookUpOne(key []*column.Vector, columns []schema.ColumnID) (rows *column.Batch, found []int32, err error) {
+	l := oneLookups.Get().(*oneLookup)
+	defer l.release()
+	l.keys.Append(sr.schema, key)
+	rows = sr.emptyBatch(columns)
+	fileGroups := sr.snapshot.Groups(string(index.AppendPartition(nil, schema.PartitionOf(sr.schema, key), 0)))
+	at := fileGroupOf(fileGroups, l.keys.Hash(0))
+	if at < 0 {
+		return rows, nil, nil
+	}
+	g, h := &l.fileGroup, &l.histories
+	*g, *h = fileGroup{sr, fileGroups[at]}, histories{fileGroup: g, matches: l.matches[:0]}
+	if err := g.locate(&l.keys, l.wanted[:], h.add); err != nil || len(h.matches) == 0 {
+		return rows, nil, err
+	}
+	if m := h.matches[0]; len(h.matches) == 1 && m.len() == 1 && h.saved == nil {
+		err = l.readChange(rows, columns, m)
+	} else {
+		f := finder{fileGroup: g, folder: merge.NewFolder(sr.schema), keys: &l.keys, mostChanges: longHistory}
+		if err = f.foldAll(h, l.wanted[:]); err == nil {
+			err = f.result().read(rows, columns)
+		}
+	}
+	return rows, make([]int32, rows.Rows), err
+}
+
+// readChange appends the row that a key's only change gives it, which for a delete is none.
+func (l *oneLookup) readChange(rows *column.Batch, columns []schema.ColumnID, m match) error {
+	r, err := l.fileGroup.wholeBlock(int(m.block))
+	if err != nil {
+		return err
+	}
+	l.row[0] = m.from - int32(r.shift())
+	shape := 0
+	if len(r.file.Shapes()) > 1 {
+		number := column.Get(schema.Of(schema.Int32))
+		defer number.Free()
+		if err := r.file.ReadRows(number, change.ShapeColumn, l.row[:], l.fileGroup.options); err != nil {
+			return err
+		}
+		shape = int(number.Int(0))
+	}
+	if r.file.Shapes()[shape].Delete {
+		return nil
+	}
+	rows.Rows++
+	return r.file.ReadColumns(rows.Columns, columns, l.row[:], l.fileGroup.options)
+}
+
+func (sr snapshotReader) emptyBatch(columns []schema.ColumnID) *column.Batch {
+	b := &column.Batch{Columns: make([]*column.Vector, len(columns))}
+	for i, id := range columns {
+		b.Columns[i] = column.Get(sr.schema.ByID(id).Type)
+	}
+	return b
 }
 
 // findAll folds keys of any partitions. For each key it also returns the index of the first that equals it,
@@ -87,7 +168,7 @@ func (sr snapshotReader) findAll(ctx context.Context, key []*column.Vector) (res
 
 // gather reads the rows found. For each of n keys, it returns the place of its row, or -1.
 func (sr snapshotReader) gather(results []*foundRows, columns []schema.ColumnID, n int) (*column.Batch, []int32, error) {
-	rows, places := column.GetBatch(sr.schema.Types(columns)), make([]int32, n)
+	rows, places := sr.emptyBatch(columns), make([]int32, n)
 	fill(places, -1)
 	for _, f := range results {
 		if len(f.keys) == 0 {
@@ -96,11 +177,7 @@ func (sr snapshotReader) gather(results []*foundRows, columns []schema.ColumnID,
 		for i, key := range f.keys {
 			places[key] = int32(rows.Rows + i)
 		}
-		s, err := f.selection()
-		if err == nil {
-			err = readInto(rows, s, columns)
-		}
-		if err != nil {
+		if err := f.read(rows, columns); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -197,6 +197,16 @@ func TestEveryWayOfReadingAgreesAsCommitsArrive(t *testing.T) {
 			f.add(looked, batch)
 			f.same("a lookup", looked, f.want)
 
+			for _, id := range r.Perm(keys)[:200] {
+				key.Truncate(0)
+				key.AppendInt(int64(id))
+				delete(looked, int64(id))
+				batch, _, err := f.reader.Lookup(t.Context(), snapshot, []*column.Vector{key}, all)
+				f.check(err)
+				f.add(looked, batch)
+			}
+			f.same("lookups of one key", looked, f.want)
+
 			commit := manifest.Commit{Number: snapshot.Commit, Partitions: []string{""}}
 			for changed, err := range f.reader.Changes(t.Context(), snapshot, commit, scan.Retract, scan.Query{Columns: all}) {
 				f.check(err)

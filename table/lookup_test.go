@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/errgroup"
 
@@ -106,4 +107,30 @@ func TestLookupsBesideAWriterNeverGoBackInTime(t *testing.T) {
 		}
 	}
 	w.OK(readers.Wait())
+}
+
+func TestTheRowOfAGetIsABatchLikeAnyOther(t *testing.T) {
+	const names = "id,b,i,f,g,d,s,x,day,at,tz,j"
+	w := tabletest.New(t, "id int64, b bool, i int32, f float32, g float64, d decimal(9,2), s string, x binary, day date, "+
+		"at timestamp, tz timestamptz, j json", tabletest.KeyedBy("id"))
+	w.Put(names + ` 1,true,-2,1.5,2.5,-3.25,text,AAE=,2024-03-01,2024-03-01T10:00:00,2024-03-01T10:00:00Z,[1] 2,,,,,,,,,,, 3,false,,,,,"",,,,,`)
+	for id := 1; id <= 3; id++ {
+		want, _, err := w.Lookup(t.Context(), []table.Key{{id}, {0}})
+		w.OK(err)
+		for range 5 { // from the file, from cached pages, and from the row cache
+			row, err := w.Get(t.Context(), table.Key{id})
+			w.OK(err)
+			slice := row.NewSlice(0, 1)
+			replaced, err := row.SetColumn(0, want.Column(0))
+			w.OK(err)
+			for _, got := range []arrow.RecordBatch{row, slice, replaced} {
+				text, err := got.MarshalJSON()
+				w.OK(err)
+				if !array.RecordEqual(got, want) || got.ColumnName(1) != "b" || len(got.Columns()) != 12 {
+					t.Fatalf("got %s, want %v", text, want)
+				}
+				got.Release()
+			}
+		}
+	}
 }

@@ -6,6 +6,8 @@ package cache
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/tarnlake/tarn/internal/prefetch"
 )
 
 // Cache maps keys to values.
@@ -77,6 +79,14 @@ func (s *Slot[V]) Get(use bool) *V {
 		e.markUsed()
 	}
 	return &e.value
+}
+
+// Prefetch starts to bring what Get will read into the processor's cache.
+func (s *Slot[V]) Prefetch() {
+	if e := s.entry.Load(); e != nil {
+		prefetch.Line(e)
+		prefetch.Line(&e.used)
+	}
 }
 
 // Slots fills slots, and empties them again to stay within a pool.

@@ -12,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/rowcache"
 )
 
 // chunkRows is how many structs are converted together, a column at a time. It is small enough for them to stay in
@@ -131,6 +132,34 @@ func (d *decoder) decode(rows structs, from int) error {
 		}
 		c.path.allocate(d.values)
 		if err := c.codec.decode(d.values, v, from); err != nil {
+			return c.cannotHold(err)
+		}
+	}
+	return nil
+}
+
+// decodeRow fills one struct, which is zero, from a row of all the mapping's columns. Unlike a decoder, it needs no Arrow
+// array for a value that has its field's type.
+func (m *mapping) decodeRow(to structs, row *rowcache.Row) error {
+	scratch := new(struct {
+		vector  column.Vector
+		address [1]unsafe.Pointer
+	})
+	for i, c := range m.columns {
+		v := &scratch.vector
+		row.Borrow(v, i)
+		if v.Type != c.codec.typ {
+			var err error
+			if v, err = vectorOf(row.Column(i), c.codec.typ); err != nil {
+				return c.cannotHold(err)
+			}
+		}
+		scratch.address[0] = to.first
+		if v.IsNull(0) {
+			scratch.address[0] = nil
+		}
+		c.path.allocate(scratch.address[:])
+		if err := c.codec.decode(scratch.address[:], v, 0); err != nil {
 			return c.cannotHold(err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/rowcache"
 )
 
 // tableOrSnapshot is what a Reader needs of a [table.Table] or a [table.Snapshot].
@@ -29,8 +30,8 @@ func (r Reader[T]) Get(ctx context.Context, key ...any) (T, error) {
 	if err != nil {
 		return none, err
 	}
-	rows, err := r.Rows(batch)
-	if err != nil {
+	rows := make([]T, 1)
+	if err := r.mapping.decodeRow(structsOf(rows), batch.(*rowcache.Row)); err != nil {
 		return none, err
 	}
 	return rows[0], nil

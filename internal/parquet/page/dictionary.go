@@ -15,6 +15,7 @@ import (
 // Dictionary is the values that the indexed pages of a chunk refer to. It is immutable.
 type Dictionary struct {
 	entries int
+	width   int     // of a value, if that is fixed
 	data    []byte  // has Padding
 	offsets []int32 // if the values are of variable width
 	// padded has each value in 16 bytes, the last of which is its length, if all are strings that short.
@@ -26,9 +27,9 @@ func ReadDictionary(t schema.Type, h *Header, stored []byte) (*Dictionary, error
 	if crc32.ChecksumIEEE(stored) != h.Sum {
 		return nil, ErrChecksum
 	}
-	d := &Dictionary{entries: int(h.Rows), data: make([]byte, 0, len(stored)+Padding)}
-	if width := Stored(t).Width(); width > 0 {
-		if len(stored) != d.entries*width {
+	d := &Dictionary{entries: int(h.Rows), width: Stored(t).Width(), data: make([]byte, 0, len(stored)+Padding)}
+	if d.width > 0 {
+		if len(stored) != d.entries*d.width {
 			return nil, ErrMalformed
 		}
 		d.data = append(d.data, stored...)

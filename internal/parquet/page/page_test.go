@@ -96,6 +96,19 @@ func checkPages(t *testing.T, r *rand.Rand, c *Chunk, v *column.Vector) {
 			want.AppendRange(v, first+from, first+to)
 			want.AppendRows(v, rows)
 		}
+		if words := p.Nulls < p.Rows && Stored(v.Type).Width() <= 8; cached.HasWords() != words {
+			t.Errorf("a cached page in encoding %d with %d NULLs: HasWords is %v", p.Encoding, p.Nulls, !words)
+		}
+		for row := 0; cached.HasWords() && row < int(p.Rows); row++ {
+			cached.PrefetchWord(p.Header, row)
+			if word, valid := cached.Word(p.Header, row); valid {
+				cached.PrefetchValue(word, p.Dictionary)
+				check(cached.AppendWord(got, word, p.Dictionary))
+			} else {
+				got.AppendNulls(1)
+			}
+			want.AppendRange(v, first+row, first+row+1)
+		}
 		first += int(p.Rows)
 	}
 	if first != v.Len || got.Len != want.Len {

@@ -121,29 +121,38 @@ func (d *Decoder) appendIndexed(dst *column.Vector, src []byte, count int, dicti
 	return nil
 }
 
-// readIndexes returns the selected indexes of a page of count. They may lie outside the dictionary.
-func (d *Decoder) readIndexes(src []byte, count int, s *Selection) ([]int32, bool) {
+// openIndexes returns the indexes of a page of count, each of width bits. If repeated, one stands for all.
+func openIndexes(src []byte, count int) (packed []byte, width int, repeated, ok bool) {
 	if len(src) < 2 || src[0] == 0 || uint(src[0]) > indexWidth(maxEntries) {
-		return nil, false
+		return nil, 0, false, false
 	}
-	width := int(src[0])
 	run, n := binary.Uvarint(src[1:])
 	if n <= 0 {
+		return nil, 0, false, false
+	}
+	packed, width = src[1+n:], int(src[0])
+	if run&1 == 0 {
+		return packed, width, true, len(packed) == (width+7)/8
+	}
+	return packed, width, false, len(packed) == (count+7)/8*width
+}
+
+// readIndexes returns the selected indexes of a page of count. They may lie outside the dictionary.
+func (d *Decoder) readIndexes(src []byte, count int, s *Selection) ([]int32, bool) {
+	src, width, repeated, ok := openIndexes(src, count)
+	if !ok {
 		return nil, false
 	}
-	src = src[1+n:]
-	size, mask := len(src), uint32(1)<<width-1
-	src = src[:size+Padding]
+	mask := uint32(1)<<width - 1
+	src = src[:len(src)+Padding]
 	d.picked = resize(d.picked, s.count())
 	switch {
-	case run&1 == 0:
+	case repeated:
 		index := int32(binary.LittleEndian.Uint32(src) & mask)
 		for i := range d.picked {
 			d.picked[i] = index
 		}
-		return d.picked, size == (width+7)/8
-	case size != (count+7)/8*width:
-		return nil, false
+		return d.picked, true
 	case s.Rows != nil && len(s.Rows) <= (s.To-s.From)/4+1:
 		for i, row := range s.Rows {
 			bit := int(row-s.Base) * width

@@ -19,7 +19,7 @@ import (
 // Cache is the row cache of one lake.
 type Cache struct {
 	rows        *cache.Cache[string, cachedRow]
-	projections *cache.Cache[projectionName, Projection]
+	projections *cache.Cache[projectionName, *Projection]
 	// asked has the hashes of recent requests. A row is kept only when it is asked for again, so that lookups
 	// which never repeat neither evict the hot rows nor give the collector more to trace.
 	asked [1 << 16]atomic.Uint32
@@ -27,13 +27,15 @@ type Cache struct {
 
 type cachedRow struct {
 	version, commit int64
-	row             *row
+	row             *Row
 }
 
 // Projection is a list of column names, resolved once: building an Arrow schema costs as much as a lookup.
 type Projection struct {
-	IDs    []schema.ColumnID
-	fields *arrow.Schema
+	IDs        []schema.ColumnID
+	fields     *arrow.Schema
+	types      []schema.Type
+	arrowTypes []arrow.DataType
 }
 
 type projectionName struct {
@@ -44,12 +46,12 @@ type projectionName struct {
 // New returns a cache within a pool. It takes little of that, since a row is many times larger here than in its pages.
 func New(pool *cache.Pool) *Cache {
 	most := pool.Total() / 8
-	return &Cache{rows: cache.New[string, cachedRow](pool, most), projections: cache.New[projectionName, Projection](pool, most/16)}
+	return &Cache{rows: cache.New[string, cachedRow](pool, most), projections: cache.New[projectionName, *Projection](pool, most/16)}
 }
 
 // Name identifies a request for some columns of one key within a lake.
 func Name(table manifest.TableID, key []*column.Vector, columns []string) string {
-	name := binary.AppendUvarint(make([]byte, 0, 128), uint64(table))
+	name := binary.AppendUvarint(make([]byte, 0, 256), uint64(table))
 	return string(appendNames(index.AppendKey(name, true, key, 0), columns))
 }
 
@@ -69,27 +71,30 @@ func (c *Cache) Get(name string, snap manifest.Snapshot) arrow.RecordBatch {
 }
 
 // Put copies the one row that a request found at a snapshot, keeps it if it was asked for before, and returns it.
-func (c *Cache) Put(name string, snap manifest.Snapshot, p Projection, found *column.Batch) arrow.RecordBatch {
-	r, hash := newRow(p.fields, found), xxhash.Sum64String(name)
+func (c *Cache) Put(name string, snap manifest.Snapshot, p *Projection, found *column.Batch) arrow.RecordBatch {
+	r, hash := newRow(p, found), xxhash.Sum64String(name)
 	// Two slots for each name, so that a pair of hot names that share one do not keep each other out for ever.
 	mark, first, second := uint32(hash>>32), &c.asked[uint16(hash)], &c.asked[uint16(hash>>16)]
 	if inFirst, inSecond := first.Swap(mark) == mark, second.Swap(mark) == mark; inFirst || inSecond {
-		c.rows.Put(name, cachedRow{snap.Table.Version, snap.Commit, r}, r.size+int64(len(name)))
+		c.rows.Put(name, cachedRow{snap.Table.Version, snap.Commit, r}, r.size()+int64(len(name)))
 	}
 	return r
 }
 
 // Projection resolves the named columns, or with none named, all.
-func (c *Cache) Projection(s *schema.Schema, columns []string) (Projection, error) {
-	name := projectionName{s, string(appendNames(nil, columns))}
+func (c *Cache) Projection(s *schema.Schema, columns []string) (*Projection, error) {
+	name := projectionName{s, string(appendNames(make([]byte, 0, 256), columns))}
 	if p, ok := c.projections.Get(name); ok {
 		return p, nil
 	}
 	ids, err := s.Project(columns)
 	if err != nil {
-		return Projection{}, err
+		return nil, err
 	}
-	p := Projection{ids, s.Arrow(ids)}
+	p := &Projection{IDs: ids, fields: s.Arrow(ids), types: s.Types(ids)}
+	for _, f := range p.fields.Fields() {
+		p.arrowTypes = append(p.arrowTypes, f.Type)
+	}
 	c.projections.Put(name, p, int64(arrayBytes*len(ids)))
 	return p, nil
 }
