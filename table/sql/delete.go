@@ -78,7 +78,7 @@ func (r *run) partitions(q selection, spec table.Spec, all columns) (where strin
 	if _, err := r.describeQuery(nil, q.String()); err != nil { // what is no condition to a SELECT is none here
 		return "", nil, err
 	}
-	if f := r.analysis.Filter(q.table, all); f.Exact {
+	if f := r.analysis.Filter(q.table); f.Exact {
 		return f.Where, f.Params, nil
 	}
 	r.analyse("")

@@ -108,7 +108,9 @@ func (g generator) constant(c sample) string {
 		return fmt.Sprintf("$%d", len(*g.params))
 	case n < 7:
 		return fmt.Sprintf("%s(%s as %s)", pick(g, "cast", "try_cast", "try_cast"), g.constant(c), pick(g, append(slices.Clone(c.casts()), c.sqlType)...))
-	case n < 12:
+	case n < 9:
+		return fmt.Sprintf(pick(g, "coalesce(%s)", "coalesce(null, %s)", "greatest(%s)", "(%s + 1)", "(%s * 1.0)", "(%s || '')", "if(true, %s, null)"), g.constant(c))
+	case n < 13:
 		return "(" + pick(g, c.near...) + ")"
 	}
 	return "(" + pick(g, c.values...) + ")"

@@ -106,15 +106,11 @@ func (r *run) query(text string, names ...string) (*duck.Rows, error) {
 	return r.conn.Query(text, names...)
 }
 
-// analyse finds the filters of the query that is about to run. If DuckDB gives no tree there are none, and if the
-// query is at fault, running it will say so.
+// analyse finds the filters of the query that is about to run.
 func (r *run) analyse(text string) {
 	var analysis *pushdown.Analysis
-	if r.statement.Text.Has("where", "on", ".") {
-		tree, err := r.conn.Strings("SELECT json_serialize_sql("+lex.QuoteString(text)+", skip_null := true, skip_empty := true)", 1)
-		if err == nil && len(tree) == 1 {
-			analysis = pushdown.Analyse(tree[0][0], r.conn.Params)
-		}
+	if text != "" && r.statement.Text.Has("where", "on", ".") {
+		analysis = pushdown.Analyse(r.conn, text, r.conn.Params)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

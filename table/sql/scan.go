@@ -25,6 +25,7 @@ func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error)
 	if qualifier := analysis.Qualifier(name); qualifier != "" {
 		return nil, fault.NotFoundf("there is no table %s.%s: a lake has no schemas", qualifier, name)
 	}
+	analysis.Bind(name, p.columns)
 	source := sourceOf(p.columns)
 	if d, err := t.Describe(r.ctx); err == nil { // it is only for a guess
 		const bytesPerValue = 4
@@ -35,7 +36,7 @@ func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error)
 		for i, at := range places {
 			names[i] = p.columns[at].Name
 		}
-		return r.batches(ctx, (*handle.Snapshot)(p.Snapshot), names, analysis.Filter(name, p.columns))
+		return r.batches(ctx, (*handle.Snapshot)(p.Snapshot), names, analysis.Filter(name))
 	}
 	return source, nil
 }

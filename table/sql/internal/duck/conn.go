@@ -24,6 +24,8 @@ type Conn struct {
 	id     api.IdxT
 	bind   func(Call) (*Source, error)
 
+	inTransaction bool
+
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	closing chan struct{}
@@ -59,6 +61,27 @@ func (c *Conn) Close() {
 	api.Disconnect(&c.handle)
 	c.readers.Wait()
 	c.db.forget(c)
+}
+
+// Evaluate is Strings for one column. It begins a transaction, so that now() is the same in the queries after it.
+func (c *Conn) Evaluate(text string) ([][]string, error) {
+	if err := errors.Join(c.endTransaction(), c.Exec("BEGIN")); err != nil {
+		return nil, err
+	}
+	c.inTransaction = true
+	rows, err := c.Strings(text, 1)
+	if err != nil { // which has spoilt the transaction
+		return nil, errors.Join(err, c.endTransaction())
+	}
+	return rows, nil
+}
+
+func (c *Conn) endTransaction() error {
+	if !c.inTransaction {
+		return nil
+	}
+	c.inTransaction = false
+	return c.Exec("ROLLBACK")
 }
 
 // Exec runs a statement and drops its rows.

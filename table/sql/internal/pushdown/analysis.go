@@ -1,56 +1,63 @@
 package pushdown
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
+	"sync"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
 // TableAt is the table function that reads the table which its first argument names.
 const TableAt = "table_at"
 
-// tablelessFunctions are the other table functions that are known to read no table's rows. One such as query() could.
-var tablelessFunctions = []string{
-	"range", "generate_series", "unnest", "repeat", "glob", "json_each", "json_tree", "table_changes", "table_log",
-	"read_csv", "read_csv_auto", "read_json", "read_json_auto", "read_ndjson", "read_parquet", "read_text", "read_blob",
+// Connection is the one that is about to run the query.
+type Connection interface {
+	// Strings runs a query and returns its first columns, which are text, row by row.
+	Strings(query string, columns int) ([][]string, error)
+	// Evaluate is Strings for one column, at the same now() as the queries after it.
+	Evaluate(query string) ([][]string, error)
 }
 
-// Analysis has the conditions that a query puts on the rows of each table. A nil one has none.
+// Analysis has the conditions that a query puts on the rows of each table. A nil one has none. It is safe for
+// concurrent use.
 type Analysis struct {
-	params      map[string]any
-	references  map[string][]reference // by the table's folded name
-	schemas     map[string]string      // likewise
-	hiddenReads bool                   // tables may be read in ways that the tree does not show
+	query   node
+	params  map[string]any
+	schemas map[string]string // by the table's folded name
+
+	mu      sync.Mutex
+	columns map[string][]Column // likewise; nil for a table that is read with two sets of columns
+	traced  *tracer             // nil until a filter is asked for
 }
 
-// reference is one mention of a table. It may in truth name a CTE, which only makes the table's filter looser.
-type reference struct {
-	alias      string
-	conditions []condition
-}
-
-// condition is an expression that a row of the query must make TRUE to matter.
-type condition struct {
-	node
-	// outerJoined says that an outer join lies between it and the table. A row that the scan drops may then come back as
-	// NULLs, so only what rejects NULLs may be used.
-	outerJoined bool
-	// merged are the columns whose bare name may mean another table's, because of USING; natural is that for all.
-	merged  []string
-	natural bool
-}
-
-// Analyse reads the output of json_serialize_sql, with skip_null and skip_empty. It returns nil if it cannot.
-func Analyse(tree string, params map[string]any) *Analysis {
-	var root node
-	if err := json.Unmarshal([]byte(tree), &root); err != nil || len(root.children("statements")) != 1 {
+// Analyse parses a query and works out its constants. It returns nil if DuckDB gives no tree; if the query is at
+// fault, running it will say so.
+func Analyse(conn Connection, query string, params map[string]any) *Analysis {
+	tree, err := conn.Strings("SELECT json_serialize_sql("+lex.QuoteString(query)+", skip_null := true, skip_empty := true)", 1)
+	if err != nil || len(tree) != 1 {
 		return nil
 	}
-	p := &Analysis{params: params, references: map[string][]reference{}, schemas: map[string]string{}}
-	p.walk(root["statements"])
+	var root node
+	decoder := json.NewDecoder(strings.NewReader(tree[0][0]))
+	decoder.UseNumber() // parts of the tree go back to DuckDB
+	if err := decoder.Decode(&root); err != nil || len(root.children("statements")) != 1 {
+		return nil
+	}
+	p := &Analysis{query: root.children("statements")[0], params: params, schemas: map[string]string{}, columns: map[string][]Column{}}
+	for n := range within(p.query) {
+		if n.text("type") == "BASE_TABLE" && !inMain(n) {
+			p.schemas[n.name("table_name")] = n.text("schema_name")
+		}
+	}
+	p.fold(conn)
 	return p
+}
+
+func inMain(table node) bool {
+	return table.text("schema_name") == "" || table.name("schema_name") == "main"
 }
 
 // Qualifier returns the schema, other than main, in which the query looks for a table, if there is one. DuckDB hands a
@@ -62,155 +69,39 @@ func (p *Analysis) Qualifier(table string) string {
 	return p.schemas[syntax.Fold(table)]
 }
 
-// walk looks at every object below a value, so that no reference is missed wherever it lies.
-func (p *Analysis) walk(value any) {
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			p.walk(item)
-		}
-	case map[string]any:
-		switch n := node(value); n.text("type") {
-		case "SELECT_NODE":
-			var conditions []condition
-			if where := n.child("where_clause"); where != nil && n["sample"] == nil {
-				conditions = []condition{{node: where}}
-			}
-			p.from(n.child("from_table"), conditions)
-			p.walkExcept(n, "from_table")
-		case "BASE_TABLE", "TABLE_FUNCTION":
-			p.from(n, nil)
-		default:
-			p.walkExcept(n)
-		}
-	}
-}
-
-func (p *Analysis) walkExcept(n node, skipped ...string) {
-	for key, value := range n {
-		if !slices.Contains(skipped, key) {
-			p.walk(value)
-		}
-	}
-}
-
-// from hands conditions down to the tables of a FROM clause.
-func (p *Analysis) from(n node, conditions []condition) {
-	// These choose, rename or number rows and columns before any condition sees them.
-	if n["sample"] != nil || n["column_name_alias"] != nil || n.text("with_ordinality") == "WITH_ORDINALITY" {
-		conditions = nil
-	}
-	switch n.text("type") {
-	case "JOIN":
-		p.join(n, conditions)
-		p.walkExcept(n, "left", "right")
-		return
-	case "BASE_TABLE":
-		if qualifier := n.text("schema_name"); qualifier != "" && syntax.Fold(qualifier) != "main" {
-			p.schemas[syntax.Fold(n.text("table_name"))] = qualifier
-		}
-		p.add(n.text("table_name"), cmp.Or(n.text("alias"), n.text("table_name")), conditions)
-	case "TABLE_FUNCTION":
-		p.function(n.child("function"), n.text("alias"), conditions)
-	}
-	p.walkExcept(n)
-}
-
-func (p *Analysis) function(f node, alias string, conditions []condition) {
-	name := syntax.Fold(f.text("function_name"))
-	if slices.Contains(tablelessFunctions, name) {
+// Bind notes the columns that DuckDB was given for a table.
+func (p *Analysis) Bind(table string, columns []Column) {
+	if p == nil {
 		return
 	}
-	if arguments := f.arguments(); name == TableAt && len(arguments) > 0 {
-		if table, ok := p.constant(arguments[0]).(string); ok {
-			p.add(table, alias, conditions)
-			return
-		}
-	}
-	p.hiddenReads = true
-}
-
-func (p *Analysis) add(table, alias string, conditions []condition) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	table = syntax.Fold(table)
-	p.references[table] = append(p.references[table], reference{syntax.Fold(alias), conditions})
+	if earlier, ok := p.columns[table]; ok && !slices.Equal(earlier, columns) {
+		columns = nil
+	}
+	p.columns[table], p.traced = columns, nil
 }
 
-func (p *Analysis) join(n node, above []condition) {
-	var on []condition
-	if c := n.child("condition"); c != nil {
-		on = []condition{{node: c}}
+// Filter returns what every scan of a table may leave out. It knows only of the tables that were bound before.
+func (p *Analysis) Filter(table string) Filter {
+	if p == nil {
+		return Filter{}
 	}
-	// across returns the conditions from above as they stand for one side. A merged column is that of the leading side.
-	across := func(outerJoined, leading bool) []condition {
-		conditions := slices.Clone(above)
-		for i := range conditions {
-			c := &conditions[i]
-			c.outerJoined = c.outerJoined || outerJoined
-			if !leading {
-				c.merged = slices.Concat(c.merged, n.texts("using_columns"))
-				c.natural = c.natural || n.text("ref_type") == "NATURAL"
-			}
-		}
-		return conditions
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.traced == nil {
+		p.traced = &tracer{Analysis: p, reads: map[string][]*read{}}
+		p.traced.walk(nil, p.query)
 	}
-	var left, right []condition
-	if slices.Contains([]string{"REGULAR", "CROSS", "NATURAL"}, n.text("ref_type")) && n["alias"] == nil {
-		switch n.text("join_type") {
-		case "INNER":
-			left, right = append(across(false, true), on...), append(across(false, false), on...)
-		case "LEFT":
-			left, right = across(false, true), append(across(true, false), on...)
-		case "RIGHT":
-			left, right = append(across(true, false), on...), across(false, true)
-		case "FULL", "OUTER":
-			left, right = across(true, false), across(true, false)
-		case "SEMI", "ANTI":
-			left, right = across(false, true), on
-		}
+	if p.traced.hiddenReads {
+		return Filter{}
 	}
-	p.from(n.child("left"), left)
-	p.from(n.child("right"), right)
-}
-
-// node is an object of the JSON that json_serialize_sql gives. What is absent reads as empty.
-type node map[string]any
-
-func (n node) text(key string) string {
-	s, _ := n[key].(string)
-	return s
-}
-
-func (n node) child(key string) node {
-	c, _ := n[key].(map[string]any)
-	return c
-}
-
-func (n node) children(key string) []node {
-	items, _ := n[key].([]any)
-	nodes := make([]node, len(items))
-	for i, item := range items {
-		nodes[i], _ = item.(map[string]any)
+	var each []Filter
+	for _, r := range p.traced.reads[syntax.Fold(table)] {
+		each = append(each, and(r.filters...))
 	}
-	return nodes
-}
-
-func (n node) texts(key string) []string {
-	items, _ := n[key].([]any)
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i], _ = item.(string)
-	}
-	return texts
-}
-
-// arguments returns those of a function, or nil if any is given by name.
-func (n node) arguments() []node {
-	arguments := n.children("arguments")
-	for i, a := range arguments {
-		if a.text("name") != "" {
-			return nil
-		}
-		arguments[i] = a.child("expression")
-	}
-	return arguments
+	f := or(each...)
+	f.Exact = f.Exact && len(each) == 1
+	return f
 }

@@ -7,15 +7,17 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
 // decimal is the text of a number that DuckDB takes for a DECIMAL.
 type decimal string
 
-// constant returns the value of an expression: a bool, an int64, a decimal, a float64, a string, a []byte, a
-// time.Time, or whatever a parameter is. It returns nil for NULL, and for what it does not understand.
+// constant returns the value of an expression: a bool, an int64, a decimal, a float64, a string, a varchar, a
+// []byte, a time.Time, or whatever a parameter is. It returns nil for NULL, and for what it does not understand.
 func (p *Analysis) constant(n node) any {
+	if f, ok := n[foldedKey].(folded); ok && !(f.usesNames && p.traced.clockShadowed) {
+		return f.value
+	}
 	switch n.text("class") {
 	case "CONSTANT":
 		return literal(n.child("literal"))
@@ -23,7 +25,7 @@ func (p *Analysis) constant(n node) any {
 		return p.params[n.text("identifier")]
 	case "CAST":
 		if to := n.child("type_expr"); to["children"] == nil {
-			return cast(p.constant(n.child("child")), syntax.Fold(to.text("type_name")))
+			return cast(p.constant(n.child("child")), to.name("type_name"))
 		}
 	case "FUNCTION":
 		if n.text("function_name") == "list_value" {
@@ -71,17 +73,14 @@ func fitsInteger(constant any) bool {
 // cast returns what both CAST and TRY_CAST make of a constant, if that is certain.
 func cast(value any, to string) any {
 	text, isText := value.(string)
+	kind, isTime := timeKinds[to]
 	switch {
 	case to == "bigint", to == "integer" && fitsInteger(value):
 		return ifType[int64](value)
 	case !isText:
 		return nil
-	case to == "date":
-		return parseTime(text, schema.Date)
-	case to == "timestamp":
-		return parseTime(text, schema.Timestamp)
-	case to == "timestamptz" || to == "timestamp with time zone":
-		return parseTime(text, schema.TimestampTZ)
+	case isTime:
+		return parseTime(text, kind)
 	case to == "blob":
 		return parseBlob(text)
 	}
@@ -139,6 +138,9 @@ func exactParameter(t schema.Type, constant any) any {
 		}
 		return decimal(text).within(int(t.Precision-t.Scale), int(t.Scale))
 	case schema.String:
+		if typed, ok := constant.(varchar); ok {
+			return string(typed)
+		}
 		return ifType[string](constant)
 	case schema.Binary:
 		if isText {

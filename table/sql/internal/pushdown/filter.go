@@ -8,7 +8,6 @@ import (
 
 	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
 // Column is a column of the table that is scanned.
@@ -29,27 +28,8 @@ type Filter struct {
 // maxDepth keeps a filter well within the nesting that tarn reads.
 const maxDepth = 50
 
-// Filter returns what a scan of a table may leave out for all references to it, given the table's columns.
-func (p *Analysis) Filter(table string, columns []Column) Filter {
-	if p == nil || p.hiddenReads {
-		return Filter{}
-	}
-	byLabel := make(map[string]Column, len(columns))
-	for _, c := range columns {
-		byLabel[syntax.Fold(c.Label)] = c
-	}
-	var each []Filter
-	for _, r := range p.references[syntax.Fold(table)] {
-		var all []Filter
-		for _, c := range r.conditions {
-			all = append(all, translator{p, c, r.alias, byLabel}.translate(c.node, false, 0))
-		}
-		each = append(each, and(all...))
-	}
-	f := or(each...)
-	f.Exact = f.Exact && len(each) == 1
-	return f
-}
+// never keeps no row.
+const never = "FALSE"
 
 func and(filters ...Filter) Filter {
 	known := slices.DeleteFunc(slices.Clone(filters), func(f Filter) bool { return f.Where == "" })
@@ -61,6 +41,9 @@ func and(filters ...Filter) Filter {
 func or(filters ...Filter) Filter {
 	if slices.ContainsFunc(filters, func(f Filter) bool { return f.Where == "" }) {
 		return Filter{}
+	}
+	if others := slices.DeleteFunc(slices.Clone(filters), func(f Filter) bool { return f.Where == never }); len(others) > 0 {
+		filters = others
 	}
 	return combine(" OR ", filters)
 }
@@ -80,20 +63,28 @@ func combine(operator string, filters []Filter) Filter {
 	return all
 }
 
-// translator turns one condition into a filter for one reference.
+// translator turns conditions on a scope into filters for one read.
 type translator struct {
-	*Analysis
-	condition
-	alias   string
-	columns map[string]Column
+	*tracer
+	scope *scope
+	read  *read
+}
+
+// operand is an expression that has the value of one of the read's columns.
+type operand struct {
+	origin
+	t schema.Type // of the expression
 }
 
 // translate returns a filter that keeps every row for which n is TRUE, or if negated, FALSE. NOT is moved down to the
 // comparisons, so that leaving one out can only make the filter looser.
 func (t translator) translate(n node, negated bool, depth int) Filter {
 	children := n.children("children")
+	truth, isConstant := t.constant(n).(bool)
 	switch kind := n.text("type"); {
 	case depth > maxDepth:
+	case isConstant && truth == negated:
+		return Filter{Where: never, Exact: true}
 	case kind == "CONJUNCTION_AND", kind == "CONJUNCTION_OR":
 		filters := make([]Filter, len(children))
 		for i, c := range children {
@@ -114,7 +105,7 @@ func (t translator) translate(n node, negated bool, depth int) Filter {
 	case kind == "FUNCTION":
 		return t.function(n, negated)
 	case kind == "COLUMN_REF":
-		if c, ok := t.column(n); ok && c.Type.Kind == schema.Bool {
+		if c, ok := t.column(n); ok && c.t.Kind == schema.Bool {
 			return compare(c, equal, !negated)
 		}
 	case n.text("class") == "COMPARISON":
@@ -123,27 +114,24 @@ func (t translator) translate(n node, negated bool, depth int) Filter {
 	return Filter{}
 }
 
-// column reports whether n is certainly a column of the reference. If it is another table's too, DuckDB refuses the
-// query.
-func (t translator) column(n node) (Column, bool) {
-	path := n.texts("column_names")
-	if n.text("type") != "COLUMN_REF" || len(path) == 0 {
-		return Column{}, false
+// column reports whether n certainly has the value of a column of the read.
+func (t translator) column(n node) (operand, bool) {
+	if f := t.value(t.scope, n); f != nil {
+		for _, o := range f.origins {
+			if o.read == t.read {
+				return operand{o, f.t}, true
+			}
+		}
 	}
-	name := syntax.Fold(path[len(path)-1])
-	c, ok := t.columns[name]
-	if len(path) == 1 {
-		return c, ok && !t.natural && !slices.ContainsFunc(t.merged, func(m string) bool { return syntax.Fold(m) == name })
-	}
-	return c, ok && len(path) == 2 && syntax.Fold(path[0]) == t.alias
+	return operand{}, false
 }
 
 func (t translator) null(n node, isNull bool) Filter {
 	switch c, ok := t.column(n); {
 	case ok && !isNull:
-		return predicate(c, "IS NOT NULL")
-	case ok && !t.outerJoined:
-		return predicate(c, "IS NULL")
+		return c.predicate("IS NOT NULL")
+	case ok && !c.nullable:
+		return c.predicate("IS NULL")
 	}
 	return Filter{}
 }
@@ -186,42 +174,51 @@ func (t translator) in(n node, constants []any, negated bool) Filter {
 	}
 	values := make([]any, len(constants))
 	for i, constant := range constants {
-		if values[i] = exactParameter(c.Type, constant); values[i] == nil {
+		if values[i] = exactParameter(c.t, constant); values[i] == nil {
 			return Filter{}
 		}
 	}
-	if negated {
-		return predicate(c, "NOT IN ?", values)
+	switch {
+	case c.floors == nil && negated:
+		return c.predicate("NOT IN ?", values)
+	case c.floors == nil:
+		return c.predicate("IN ?", values)
+	case negated:
+		return Filter{}
 	}
-	return predicate(c, "IN ?", values)
+	ranges := make([]Filter, len(values))
+	for i, value := range values {
+		ranges[i] = compareRounded(c.origin, equal, value)
+	}
+	return or(ranges...)
 }
 
 func (t translator) function(n node, negated bool) Filter {
-	name, arguments := syntax.Fold(n.text("function_name")), n.arguments()
+	name, arguments := n.name("function_name"), n.arguments()
 	if len(arguments) != 2 {
 		return Filter{}
 	}
 	if list, ok := t.constant(arguments[0]).([]any); ok && name == "contains" && !negated { // as DuckDB reads x IN ?
 		// A string in a list is cast to the type of the other items, and not to the column's.
-		if c, _ := t.column(arguments[1]); c.Type.Kind != schema.String && slices.ContainsFunc(list, func(item any) bool { return ifType[string](item) != nil }) {
+		if c, _ := t.column(arguments[1]); c.t.Kind != schema.String && slices.ContainsFunc(list, func(item any) bool { return ifType[string](item) != nil }) {
 			return Filter{}
 		}
 		return t.in(arguments[1], list, false)
 	}
 	c, ok := t.column(arguments[0])
-	pattern, isText := t.constant(arguments[1]).(string)
+	pattern, isText := exactParameter(c.t, t.constant(arguments[1])).(string)
 	switch {
-	case !ok || !isText || c.Type.Kind != schema.String || name != "~~" && name != "!~~":
+	case !ok || !isText || c.t.Kind != schema.String || name != "~~" && name != "!~~":
 		return Filter{}
 	case (name == "!~~") != negated:
-		return predicate(c, "NOT LIKE ?", pattern)
+		return c.predicate("NOT LIKE ?", pattern)
 	}
-	return predicate(c, "LIKE ?", pattern)
+	return c.predicate("LIKE ?", pattern)
 }
 
-// predicate returns the exact filter that is a column followed by a test, such as "> ?".
-func predicate(c Column, test string, params ...any) Filter {
-	return Filter{lex.QuoteName(c.Name) + " " + test, params, true}
+// predicate returns the filter that is the column followed by a test, such as "> ?".
+func (o origin) predicate(test string, params ...any) Filter {
+	return Filter{lex.QuoteName(o.column.Name) + " " + test, params, !o.nullable}
 }
 
 // operator is the set of outcomes that a comparison accepts. Both engines order all values, NaN above the rest.
@@ -244,18 +241,21 @@ func (op operator) negated() operator { return op ^ (less | equal | greater) }
 
 func (op operator) mirrored() operator { return op&equal | op&less<<2 | op&greater>>2 }
 
-func compare(c Column, op operator, constant any) Filter {
-	if c.Type.IsFloat() {
-		return compareFloat(c, op, constant)
+func compare(c operand, op operator, constant any) Filter {
+	switch value := exactParameter(c.t, constant); {
+	case c.t.IsFloat():
+		return compareFloat(c.origin, op, constant)
+	case value == nil:
+		return Filter{}
+	case c.floors != nil:
+		return compareRounded(c.origin, op, value)
+	default:
+		return c.predicate(symbols[op]+" ?", value)
 	}
-	if value := exactParameter(c.Type, constant); value != nil {
-		return predicate(c, symbols[op]+" ?", value)
-	}
-	return Filter{}
 }
 
 // compareFloat leaves a margin, because DuckDB rounds a number to one of the two float types, and tarn does not.
-func compareFloat(c Column, op operator, constant any) (f Filter) {
+func compareFloat(c origin, op operator, constant any) (f Filter) {
 	x := math.NaN()
 	switch constant := constant.(type) {
 	case int64:
@@ -269,11 +269,11 @@ func compareFloat(c Column, op operator, constant any) (f Filter) {
 	switch {
 	case !(math.Abs(x) < 1e30), op == less|greater: // NaN, too large for a margin, or <>: no filter is safe
 	case op == equal:
-		f = predicate(c, "BETWEEN ? AND ?", x-margin, x+margin)
+		f = c.predicate("BETWEEN ? AND ?", x-margin, x+margin)
 	case op&less != 0:
-		f = predicate(c, "<= ?", x+margin)
+		f = c.predicate("<= ?", x+margin)
 	default:
-		f = predicate(c, ">= ?", x-margin)
+		f = c.predicate(">= ?", x-margin)
 	}
 	f.Exact = false
 	return f
