@@ -43,7 +43,9 @@ func TestACodedScanGivesTheSameRows(t *testing.T) {
 				maps.DeleteFunc(want, func(_ int64, r row) bool { return !passes(r) })
 				condition, err := filter.Parse(where, nil, f.table.Schema())
 				f.check(err)
-				for batch, err := range f.reader.Scan(t.Context(), f.snapshot(), scan.Query{Columns: all, Filter: condition, Coded: true}) {
+				for split, err := range f.reader.CodedSplits(t.Context(), f.snapshot(), scan.Query{Columns: all, Filter: condition}) {
+					f.check(err)
+					batch, err := split.Read(t.Context())
 					f.check(err)
 					if batch.Rows > 1000 && batch.Columns[2].Dictionary == nil {
 						plain++

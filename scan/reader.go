@@ -72,8 +72,6 @@ type Query struct {
 	Limit   int64          // 0 for none
 	Threads int            // 0 for one per core
 	Stats   *Stats         // if not nil, it is added to
-	// Coded lets a column of few distinct strings come as a coded vector: a dictionary, and a number for each row.
-	Coded bool
 }
 
 func (q Query) threads() int {

@@ -79,6 +79,7 @@ type scanner struct {
 	Query                      // its Filter is nil if choosing the partitions is all that it does
 	wholeFilter *filter.Filter // the query's own filter, which chooses partitions and keys
 	types       []schema.Type  // of Columns
+	coded       bool           // strings may come as coded vectors
 	estimator   sizeEstimator
 	budget      int64                              // the most bytes of one split
 	blooms      map[schema.ColumnID]*column.Vector // for columns with bloom filters, the only values that the filter passes

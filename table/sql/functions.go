@@ -100,12 +100,12 @@ func changesOf(t *table.Table, from, to *pinned, mode table.ChangeMode) *duck.So
 	source := sourceOf(slices.Concat(changeColumns, to.columns))
 	source.Ordered = true
 	// Every column is read, whichever the query needs: they all decide whether a row has changed.
-	source.Read = func(ctx context.Context, places []int) iter.Seq2[*column.Batch, error] {
-		return func(yield func(*column.Batch, error) bool) {
+	source.Read = func(ctx context.Context, places []int) iter.Seq2[duck.Part, error] {
+		return func(yield func(duck.Part, error) bool) {
 			for changed, err := range t.Changes(ctx, q) {
 				if err != nil {
 					yield(nil, err)
-				} else if !yield(copyColumns(changed.Rows, source.Columns, places), nil) {
+				} else if !yield(partOf(changed.Rows, source.Columns, places), nil) {
 					return
 				}
 			}
@@ -114,15 +114,15 @@ func changesOf(t *table.Table, from, to *pinned, mode table.ChangeMode) *duck.So
 	return source
 }
 
-// copyColumns returns a copy of some of a batch's columns.
-func copyColumns(batch arrow.RecordBatch, all []duck.Column, places []int) *column.Batch {
+// partOf returns a part that has a copy of some of a batch's columns.
+func partOf(batch arrow.RecordBatch, all []duck.Column, places []int) duck.Part {
 	copied := &column.Batch{Rows: int(batch.NumRows())}
 	for _, at := range places {
 		v := column.Get(all[at].Type)
 		v.AppendRange(column.Borrow(batch.Column(at), v.Type), 0, copied.Rows)
 		copied.Columns = append(copied.Columns, v)
 	}
-	return copied
+	return func(context.Context) (*column.Batch, error) { return copied, nil }
 }
 
 var logColumns = columns{
@@ -139,12 +139,12 @@ func (r *run) log(t *table.Table) (*duck.Source, error) {
 	}
 	source := sourceOf(logColumns)
 	source.Ordered = true
-	source.Read = func(ctx context.Context, places []int) iter.Seq2[*column.Batch, error] {
-		return func(yield func(*column.Batch, error) bool) {
+	source.Read = func(ctx context.Context, places []int) iter.Seq2[duck.Part, error] {
+		return func(yield func(duck.Part, error) bool) {
 			if batch, err := readLog(ctx, t, newest.Commit()); err != nil {
 				yield(nil, err)
 			} else {
-				yield(copyColumns(batch, source.Columns, places), nil)
+				yield(partOf(batch, source.Columns, places), nil)
 			}
 		}
 	}

@@ -215,3 +215,14 @@ func TestAQueryWithNoRowsYieldsOneEmptyBatch(t *testing.T) {
 		t.Errorf("got %d batches", batches)
 	}
 }
+
+// The dictionaries that DuckDB is given also have the strings of the rows that were replaced.
+func TestAStringThatNoRowHasAnyMoreIsNeverEvaluated(t *testing.T) {
+	f := newFixture(t, `create table t (id int primary key, s varchar);
+		insert into t select i, if(i % 10 = 0, 'x', (i % 2)::varchar) from range(80000) r(i);
+		insert into t select i * 10, if(i < 4000, '0', null) from range(8000) r(i)`)
+	f.gives("select s::int + 1, count(*) from t group by 1", ",4000 1,36000 2,40000")
+	f.gives("select count(*) from t where s::int = 1", "40000")
+	f.gives("select count(*) from t where case when s = 'x' or s = '' then error(s) else true end", "80000")
+	f.gives("select count(*), count(distinct s) from (from t where id % 2 = 1)", "40000,1")
+}

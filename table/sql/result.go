@@ -55,14 +55,13 @@ func (r *Result) Rows() iter.Seq2[arrow.RecordBatch, error] {
 	}
 }
 
-// Stats counts what the statement has read of the lake's tables, in the scans that have ended.
+// Stats counts what the statement has read of the lake's tables so far.
 func (r *Result) Stats() table.ScanStats {
 	if r.run == nil {
 		return table.ScanStats{}
 	}
-	r.run.mu.Lock()
-	defer r.run.mu.Unlock()
-	return r.run.stats
+	s := &r.run.stats
+	return table.ScanStats{Rows: s.Rows.Load(), Splits: s.Splits.Load(), BucketsRead: s.Buckets.Load(), BytesRead: s.Bytes.Load()}
 }
 
 func (r *Result) close() {

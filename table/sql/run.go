@@ -14,6 +14,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/lex"
+	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
@@ -26,12 +27,12 @@ type run struct {
 	lake      *table.Lake
 	statement syntax.Statement
 	conn      *duck.Conn
+	stats     scan.Stats
 
 	mu       sync.Mutex // DuckDB calls back on its own threads
 	analysis *pushdown.Analysis
 	tables   map[string]*table.Table // by every name that they were asked for by
 	pins     map[pinKey]*pinned
-	stats    table.ScanStats
 }
 
 func (db *DB) newRun(ctx context.Context, s syntax.Statement, params map[string]any) (_ *run, err error) {

@@ -31,35 +31,34 @@ func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error)
 		const bytesPerValue = 4
 		source.Rows = 1 + d.LiveBytes/int64(bytesPerValue*len(p.columns))
 	}
-	source.Read = func(ctx context.Context, places []int) iter.Seq2[*column.Batch, error] {
+	source.Read = func(ctx context.Context, places []int) iter.Seq2[duck.Part, error] {
 		names := make([]string, len(places))
 		for i, at := range places {
 			names[i] = p.columns[at].Name
 		}
-		return r.batches(ctx, (*handle.Snapshot)(p.Snapshot), names, analysis.Filter(name))
+		return r.parts(ctx, (*handle.Snapshot)(p.Snapshot), names, analysis.Filter(name))
 	}
 	return source, nil
 }
 
-// batches is Snapshot.Scan without the conversion to Arrow, so that strings stay coded.
-func (r *run) batches(ctx context.Context, pinned *handle.Snapshot, names []string, where pushdown.Filter) iter.Seq2[*column.Batch, error] {
+// parts is Snapshot.Splits without the conversion to Arrow, so that strings stay coded.
+func (r *run) parts(ctx context.Context, pinned *handle.Snapshot, names []string, where pushdown.Filter) iter.Seq2[duck.Part, error] {
 	eng, snapshot := pinned.Table().Engine(), pinned.Pin().Snapshot
-	return engine.Seq(ctx, eng, func(ctx context.Context, emit func(*column.Batch) error) (err error) {
+	return engine.Seq(ctx, eng, func(ctx context.Context, emit func(duck.Part) error) (err error) {
 		if err := pinned.BeginRead(); err != nil {
 			return err
 		}
 		defer pinned.EndRead()
-		q := scan.Query{Coded: true, Stats: new(scan.Stats)}
+		q := scan.Query{Stats: &r.stats}
 		if q.Columns, err = snapshot.Schema().Project(names); err != nil {
 			return err
 		}
 		if q.Filter, err = filter.Parse(where.Where, where.Params, snapshot.Schema()); err != nil {
 			return err
 		}
-		defer r.addStats(q.Stats)
-		for batch, err := range eng.Reader.Scan(ctx, snapshot, q) {
+		for split, err := range eng.Reader.CodedSplits(ctx, snapshot, q) {
 			if err == nil {
-				err = emit(batch)
+				err = emit(func(ctx context.Context) (*column.Batch, error) { return r.readSplit(ctx, pinned, split) })
 			}
 			if err != nil {
 				return err
@@ -69,11 +68,16 @@ func (r *run) batches(ctx context.Context, pinned *handle.Snapshot, names []stri
 	})
 }
 
-func (r *run) addStats(more *scan.Stats) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.stats.Rows += more.Rows.Load()
-	r.stats.Splits += more.Splits.Load()
-	r.stats.BucketsRead += more.Buckets.Load()
-	r.stats.BytesRead += more.Bytes.Load()
+func (r *run) readSplit(ctx context.Context, pinned *handle.Snapshot, split *scan.Split) (*column.Batch, error) {
+	return engine.Call(ctx, pinned.Table().Engine(), func(ctx context.Context) (*column.Batch, error) {
+		if err := pinned.BeginRead(); err != nil {
+			return nil, err
+		}
+		defer pinned.EndRead()
+		batch, err := split.Read(ctx)
+		if err == nil {
+			r.stats.Rows.Add(int64(batch.Rows))
+		}
+		return batch, err
+	})
 }

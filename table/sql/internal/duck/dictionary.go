@@ -29,6 +29,9 @@ func dictionaryOf(v *column.Vector) dictionary {
 	defer api.DestroyLogicalType(&t)
 	chunk := api.CreateDataChunk([]api.LogicalType{t})
 	d := dictionary{v.Codes(), chunk, api.DataChunkGetVector(chunk, 0)}
+	if v.Nulls() == 0 { // DuckDB hashes and compares faster if no entry is NULL
+		entries = &column.Vector{Type: entries.Type, Len: entries.Len, Data: entries.Data, Offsets: entries.Offsets}
+	}
 	fillVector(d.entries, entries, 0, entries.Len)
 	api.DataChunkSetSize(chunk, api.IdxT(entries.Len))
 	return d

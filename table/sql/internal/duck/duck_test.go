@@ -83,8 +83,8 @@ func (f fixture) query(query string) (columns []duck.Column, batches []arrow.Rec
 func (f fixture) store(name, query string) {
 	columns, batches, err := f.query(query)
 	f.must(err)
-	f.tables[name] = &duck.Source{Columns: columns, Read: func(_ context.Context, wanted []int) iter.Seq2[*column.Batch, error] {
-		return func(yield func(*column.Batch, error) bool) {
+	f.tables[name] = &duck.Source{Columns: columns, Read: func(_ context.Context, wanted []int) iter.Seq2[duck.Part, error] {
+		return func(yield func(duck.Part, error) bool) {
 			for _, batch := range batches {
 				copied := &column.Batch{Rows: int(batch.NumRows())}
 				for _, i := range wanted {
@@ -97,7 +97,7 @@ func (f fixture) store(name, query string) {
 					}
 					copied.Columns = append(copied.Columns, v)
 				}
-				if !yield(copied, nil) {
+				if !yield(func(context.Context) (*column.Batch, error) { return copied, nil }, nil) {
 					return
 				}
 			}

@@ -8,8 +8,10 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	api "github.com/duckdb/duckdb-go-bindings"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -33,10 +35,14 @@ type Source struct {
 	Columns []Column // their names differ by more than case
 	Rows    int64    // a guess, for the order of joins; 0 if there is none
 	Ordered bool     // the order of the batches counts, so one thread takes them
-	// Read yields the given columns, of which there is at least one, in batches that become the caller's. Strings may
-	// be coded. It may be called many times, and at once.
-	Read func(ctx context.Context, columns []int) iter.Seq2[*column.Batch, error]
+	// Read yields the rows in parts, with the given columns, of which there is at least one. It may be called many times,
+	// and at once.
+	Read func(ctx context.Context, columns []int) iter.Seq2[Part, error]
 }
+
+// Part reads some rows of a source, which may be none and become the caller's. Strings may be coded. It is called at
+// most once, from any goroutine.
+type Part func(context.Context) (*column.Batch, error)
 
 func (c *Conn) bindCall(info api.BindInfo, function string) (*Source, error) {
 	call := Call{Function: function}
@@ -62,26 +68,31 @@ func (c *Conn) bindCall(info api.BindInfo, function string) (*Source, error) {
 	return source, nil
 }
 
-// scan is one pass over a source. A goroutine reads batches ahead, and each of DuckDB's threads takes whole ones.
+// scan is one pass over a source. Each of DuckDB's threads takes a part and reads it, so that the rows are still in
+// its core's cache when it works on them. DuckDB runs some queries on one thread, such as those that only pass rows on;
+// goroutines then read ahead on the other cores.
 type scan struct {
 	boundCall
-	columns []int // those to read
-	vectors []int // for each of DuckDB's vectors, its place in columns, or -1 if only its length counts
+	columns []int        // those to read
+	vectors []int        // for each of DuckDB's vectors, its place in columns, or -1 if only its length counts
+	cores   int          // to read on
+	threads atomic.Int32 // of DuckDB's that have joined
 
 	start   sync.Once
 	ctx     context.Context
 	stop    context.CancelFunc
-	batches chan *column.Batch
-	err     error // set before batches is closed
+	parts   chan Part
+	batches chan *column.Batch // that were read ahead
+	err     error              // set before batches is closed
 }
 
 func newScan(info api.InitInfo, b boundCall) *scan {
-	threads := runtime.GOMAXPROCS(0)
+	cores := runtime.GOMAXPROCS(0)
 	if b.Ordered {
-		threads = 1
+		cores = 1
 	}
-	api.InitSetMaxThreads(info, api.IdxT(threads))
-	s := &scan{boundCall: b, batches: make(chan *column.Batch, threads)}
+	api.InitSetMaxThreads(info, api.IdxT(cores))
+	s := &scan{boundCall: b, cores: cores, parts: make(chan Part, cores), batches: make(chan *column.Batch, cores-1)}
 	s.ctx, s.stop = context.WithCancel(b.conn.ctx)
 	for i := range api.InitGetColumnCount(info) {
 		place := -1
@@ -98,21 +109,66 @@ func newScan(info api.InitInfo, b boundCall) *scan {
 	return s
 }
 
-func (s *scan) read() {
+// run lists the source's parts, and reads some of them ahead.
+func (s *scan) run() {
 	defer close(s.batches)
-	for batch, err := range s.Read(s.ctx, s.columns) {
-		s.err = err
+	work, ctx := errgroup.WithContext(s.ctx)
+	work.Go(func() error {
+		defer close(s.parts)
+		for part, err := range s.Read(ctx, s.columns) {
+			if err != nil {
+				return err
+			}
+			select {
+			case s.parts <- part:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	for i := range s.cores - 1 {
+		work.Go(func() error { return s.readAhead(ctx, i) })
+	}
+	s.err = work.Wait()
+}
+
+// readAhead reads parts for as long as DuckDB's threads and so many others like it leave a core free.
+func (s *scan) readAhead(ctx context.Context, others int) error {
+	for int(s.threads.Load())+others < s.cores {
+		part, ok := <-s.parts
+		if !ok {
+			break
+		}
+		batch, err := part(ctx)
 		if err != nil {
-			return
+			return err
 		}
 		select {
 		case s.batches <- batch:
-		case <-s.ctx.Done():
-			batch.Free()
-			s.err = s.ctx.Err()
-			return
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
+	return nil
+}
+
+// next returns a batch for one of DuckDB's threads, or nil at the end.
+func (s *scan) next() (*column.Batch, error) {
+	select {
+	case batch := <-s.batches:
+		if batch != nil {
+			return batch, nil
+		}
+	default:
+	}
+	if part, ok := <-s.parts; ok {
+		return part(s.ctx)
+	}
+	if batch := <-s.batches; batch != nil {
+		return batch, nil
+	}
+	return nil, s.err
 }
 
 func (s *scan) release() {
@@ -125,6 +181,7 @@ func (s *scan) release() {
 
 // cursor is how far one of DuckDB's threads is in its batch.
 type cursor struct {
+	joined       bool // the scan has counted the thread
 	batch        *column.Batch
 	row          int
 	dictionaries []dictionary // for each of the batch's columns; empty for one that is not coded
@@ -141,13 +198,19 @@ func (c *cursor) release() {
 
 // fill puts a thread's next rows in a chunk, which stays empty at the end.
 func (s *scan) fill(c *cursor, chunk api.DataChunk) error {
+	if !c.joined {
+		c.joined = true
+		s.threads.Add(1)
+	}
 	// Reading starts only now, since DuckDB sets up all of a query's scans long before it comes to some.
-	s.start.Do(func() { s.conn.readers.Go(s.read) })
+	s.start.Do(func() { s.conn.readers.Go(s.run) })
 	for c.batch == nil || c.row == c.batch.Rows {
 		c.release()
-		if c.batch = <-s.batches; c.batch == nil {
-			return s.err
+		batch, err := s.next()
+		if err != nil || batch == nil {
+			return err
 		}
+		c.batch = batch
 		for _, v := range c.batch.Columns {
 			c.dictionaries = append(c.dictionaries, dictionaryOf(v))
 		}
