@@ -26,7 +26,7 @@ type Dictionary struct {
 func (v *Vector) StartCoding() {
 	d := &Dictionary{Entries: New(v.Type)}
 	d.Entries.AppendNulls(1)
-	v.Reset(schema.Of(schema.Int32))
+	v.replace(Get(schema.Of(schema.Int32))) // so that its memory goes back to the pool of its width
 	v.Dictionary = d
 }
 
