@@ -262,3 +262,8 @@ func TestRandomNestedQueriesGiveWhatTheyGiveWithoutFilters(t *testing.T) {
 		t.Error("too few of the queries test anything")
 	}
 }
+
+func TestAListRoundsAWideDecimalForTheScanToo(t *testing.T) {
+	f := newFixture(t, "create table t as select '1.500000000000000000000000000001'::decimal(38,30) as d")
+	f.gives("select count(*) from t where d in [1.5, 2]", "1")
+}

@@ -199,8 +199,7 @@ func (t translator) function(n node, negated bool) Filter {
 		return Filter{}
 	}
 	if list, ok := t.constant(arguments[0]).([]any); ok && name == "contains" && !negated { // as DuckDB reads x IN ?
-		// A string in a list is cast to the type of the other items, and not to the column's.
-		if c, _ := t.column(arguments[1]); c.t.Kind != schema.String && slices.ContainsFunc(list, func(item any) bool { return ifType[string](item) != nil }) {
+		if c, _ := t.column(arguments[1]); !listKeepsValues(c.t, list) {
 			return Filter{}
 		}
 		return t.in(arguments[1], list, false)
@@ -214,6 +213,15 @@ func (t translator) function(n node, negated bool) Filter {
 		return c.predicate("NOT LIKE ?", pattern)
 	}
 	return c.predicate("LIKE ?", pattern)
+}
+
+// listKeepsValues reports whether a list and a column get one type in which no value changes. A string in a list is cast
+// to the type of the other items, and not to the column's. Decimals that need over 38 digits together are rounded.
+func listKeepsValues(t schema.Type, list []any) bool {
+	const bigintDigits = 19
+	return t.Scale+bigintDigits <= schema.MaxPrecision && !slices.ContainsFunc(list, func(item any) bool {
+		return ifType[decimal](item) != nil || t.Kind != schema.String && ifType[string](item) != nil
+	})
 }
 
 // predicate returns the filter that is the column followed by a test, such as "> ?".
