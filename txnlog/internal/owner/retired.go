@@ -2,6 +2,8 @@ package owner
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
@@ -102,17 +104,26 @@ func (o *Owner) dropNamed(t *manifest.Table, files map[manifest.FileID]manifest.
 	for f := range t.Files() {
 		delete(files, f.ID)
 	}
-	for id := range files {
-		references := record.References(t.ID, id)
-		err := o.Store.Scan(references, references.End(), func(key, _ []byte) (bool, error) {
+	// The files of small commits are numbered in a row, and one scan for all of them costs little more than one for a single file.
+	const widestGap = 4
+	ids := slices.SortedFunc(maps.Keys(files), func(a, b manifest.FileID) int {
+		return cmp.Or(cmp.Compare(a.Session, b.Session), cmp.Compare(a.N, b.N))
+	})
+	for len(ids) > 0 {
+		n := 1
+		for n < len(ids) && ids[n].Session == ids[0].Session && ids[n].N-ids[n-1].N <= widestGap {
+			n++
+		}
+		err := o.Store.Scan(record.References(t.ID, ids[0]), record.References(t.ID, ids[n-1]).End(), func(key, _ []byte) (bool, error) {
 			if !deleted[string(key)] {
-				delete(files, id)
+				delete(files, record.Key(key).Referenced())
 			}
-			return deleted[string(key)], nil
+			return true, nil
 		})
 		if err != nil {
 			return err
 		}
+		ids = ids[n:]
 	}
 	return nil
 }

@@ -119,6 +119,11 @@ func Reference(t manifest.TableID, f manifest.FileID, until, version int64) Key 
 	return References(t, f).with(uint64(until), uint64(version))
 }
 
+// Referenced returns the file in a key that Reference made.
+func (k Key) Referenced() manifest.FileID {
+	return manifest.FileID{Session: uint64(k.Number(3)), N: uint64(k.Number(2))}
+}
+
 // Pair is one key of the timeline with its value.
 type Pair struct {
 	Key   []byte `cbor:"Key"`
