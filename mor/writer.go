@@ -4,6 +4,7 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -53,6 +54,9 @@ type writerColumn struct {
 	sampled *column.Vector // if it is part of the key
 }
 
+// inlineBuffers has the memory in which inline files are put together, before their size is known.
+var inlineBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // Create starts a file.
 func (s *Store) Create(o WriterOptions) (*Writer, error) {
 	w := &Writer{store: s, options: o, ref: manifest.File{ID: o.ID, Kind: o.Kind}}
@@ -60,8 +64,7 @@ func (s *Store) Create(o WriterOptions) (*Writer, error) {
 		return nil, err
 	}
 	if o.Kind == manifest.Inline {
-		const usualSize = 16 << 10
-		w.out.buffer = make([]byte, 0, usualSize)
+		w.out.buffer = *inlineBuffers.Get().(*[]byte)
 		return w, nil
 	}
 	var err error
@@ -248,10 +251,9 @@ func (w *Writer) Finish() (ref manifest.File, inline []byte, err error) {
 	w.out.write(ending)
 	w.ref.Size, w.ref.Sum = w.out.size, xxhash.Sum64(encoded)
 	if w.ref.Kind == manifest.Inline {
-		inline = slices.Clip(w.out.buffer)
-		if len(inline) < cap(w.out.buffer)/2 {
-			inline = slices.Clip(slices.Clone(inline))
-		}
+		inline = slices.Clip(slices.Clone(w.out.buffer))
+		inlineBuffers.Put(new(w.out.buffer[:0]))
+		w.out.buffer = nil
 		f := &File{store: w.store, table: w.options.Table, ref: w.ref, inMemory: inline, contents: r, contentsStart: contentsStart, contentsEnd: w.ref.Size}
 		f.prepare(int64(len(encoded)))
 		f.cacheWith(0)
