@@ -18,9 +18,14 @@ type mergeSchedule struct {
 	editTracker
 	inline      map[string]bool // the partitions that have inline blocks
 	due         map[string]bool // those that have a merge due
+	last        time.Time       // of the last pass that was not full
 	lastFull    time.Time       // of the last full pass
 	editedSince bool            // the table was edited after lastFull
 }
+
+// mergePause is how long a merge that is due by the number of blocks waits after the last. Each costs a file and four
+// syncs, which commits queue behind. And a fast writer's blocks then come out large enough not to be merged again.
+const mergePause = 100 * time.Millisecond
 
 func (mergeJob) Name() string { return "merge" }
 
@@ -40,7 +45,8 @@ func (j mergeJob) Run(ctx context.Context, t *manifest.Table) (time.Time, error)
 		if err = j.mergeDue(ctx, t.ID, everyPartition, true, background); err == nil {
 			schedule.lastFull, schedule.editedSince = time.Now(), false
 		}
-	} else if len(schedule.due) > 0 || t.InlineBytes >= policy.MaxInlineBytes {
+	} else if len(schedule.due) > 0 && time.Since(schedule.last) >= mergePause || t.InlineBytes >= policy.MaxInlineBytes {
+		schedule.last = time.Now()
 		partitions := maps.Clone(schedule.inline)
 		maps.Copy(partitions, schedule.due)
 		err = j.mergeDue(ctx, t.ID, named(maps.Keys(partitions)), false, background)

@@ -32,7 +32,9 @@ func (e *executor) merge(plans []policy.Plan) ([]manifest.Block, error) {
 		weights[i] = rowWeight(p.Inputs.Blocks) * float64(blocks[i].Rows)
 		total += weights[i]
 	}
-	for i := range blocks {
+	for i, p := range plans {
+		first, last := &p.Inputs.Blocks[0], &p.Inputs.Blocks[len(p.Inputs.Blocks)-1]
+		blocks[i].Span = last.Time + last.Span - first.Time
 		blocks[i].File, blocks[i].Bytes = whole.File, max(int64(float64(whole.Bytes)*weights[i]/total), 1)
 	}
 	return blocks, err
@@ -44,14 +46,18 @@ func (e *executor) interleave(out *output, plans []policy.Plan) ([]manifest.Bloc
 		e.backgroundCPU.Lock()
 		defer e.backgroundCPU.Unlock()
 	}
+	if in, err := e.openInline(plans); err != nil {
+		return nil, err
+	} else if in != nil {
+		return in.interleave(out, plans)
+	}
 	buffered := newBuffer(out.options.Columns)
 	defer buffered.free()
 	blocks := make([]manifest.Block, len(plans))
 	for i, p := range plans {
 		b, inputs := &blocks[i], p.Inputs.Blocks
-		last := &inputs[len(inputs)-1]
-		b.Start, b.Span = out.rows+buffered.rows, last.Time+last.Span-inputs[0].Time
-		for rows, err := range e.reader.Interleave(e.ctx, e.snap, p.Inputs, inputs[0].First, last.Last) {
+		b.Start = out.rows + buffered.rows
+		for rows, err := range e.reader.Interleave(e.ctx, e.snap, p.Inputs, inputs[0].First, inputs[len(inputs)-1].Last) {
 			if err != nil {
 				return nil, err
 			}
@@ -79,6 +85,7 @@ func rowWeight(blocks []manifest.Block) float64 {
 func (e *executor) mergedColumns(plans []policy.Plan) ([]mor.Column, error) {
 	columns := map[schema.ColumnID]mor.Column{change.CommitColumn: commitColumn}
 	seen := map[manifest.FileID]bool{}
+	var previous []mor.Column
 	for _, p := range plans {
 		for i := range p.Inputs.Blocks {
 			b := &p.Inputs.Blocks[i]
@@ -93,7 +100,11 @@ func (e *executor) mergedColumns(plans []policy.Plan) ([]mor.Column, error) {
 			if err != nil {
 				return nil, err
 			}
-			for _, c := range file.Columns() {
+			if slices.Equal(file.Columns(), previous) {
+				continue
+			}
+			previous = file.Columns()
+			for _, c := range previous {
 				if known, ok := columns[c.ID]; !change.Hidden(c.ID) && (!ok || known.Type.WidensTo(c.Type)) {
 					columns[c.ID] = c
 				}
