@@ -63,6 +63,7 @@ func (ag *Aggregator) Finish(ctx context.Context, emit func(arrow.RecordBatch) e
 	if err != nil || len(refill.byKey) == 0 && refill.spilled == nil {
 		return nil, err
 	}
+	refill.Memory = ag.Memory // which it need share no longer
 	return refill, nil
 }
 
