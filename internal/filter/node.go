@@ -31,6 +31,7 @@ type predicate interface {
 type junction struct {
 	and   bool
 	terms []node
+	tests []node // what narrow goes through in their place; compile fills it
 }
 
 func constant(value bool) node { return &junction{and: value} }
@@ -72,20 +73,20 @@ func join(and bool, terms ...node) node {
 	if joined = append(joined, others...); len(joined) == 1 {
 		return joined[0]
 	}
-	return &junction{and, joined}
+	return &junction{and: and, terms: joined}
 }
 
 func (j *junction) narrow(rows column.Bitmap, vector vectorOf) {
 	if j.and {
-		for i := 0; i < len(j.terms) && !isEmpty(rows); i++ {
-			j.terms[i].narrow(rows, vector)
+		for i := 0; i < len(j.tests) && !isEmpty(rows); i++ {
+			j.tests[i].narrow(rows, vector)
 		}
 		return
 	}
 	undecided, found := slices.Clone(rows), make(column.Bitmap, len(rows))
-	for i := 0; i < len(j.terms) && !isEmpty(undecided); i++ {
+	for i := 0; i < len(j.tests) && !isEmpty(undecided); i++ {
 		copy(found, undecided)
-		j.terms[i].narrow(found, vector)
+		j.tests[i].narrow(found, vector)
 		subtract(undecided, found)
 	}
 	subtract(rows, undecided)
@@ -112,6 +113,7 @@ func compile(n node) {
 		for _, term := range n.terms {
 			compile(term)
 		}
+		n.tests = gatherTuples(n)
 	case *set:
 		n.compile()
 	}
