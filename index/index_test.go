@@ -117,3 +117,37 @@ func TestPartitionNamesTellNullFromEmpty(t *testing.T) {
 		previous = name
 	}
 }
+
+func TestAListEncodesEachKeyAsAppendKeyDoes(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	for range 200 {
+		var keys index.Keys
+		var want [][]byte
+		kinds := make([]schema.Kind, 1+r.IntN(3))
+		for i := range kinds {
+			kinds[i] = []schema.Kind{schema.Int32, schema.Int64, schema.String}[r.IntN(3)]
+		}
+		for range 3 {
+			rows, key := r.IntN(5), make([]*column.Vector, len(kinds))
+			for i, kind := range kinds {
+				key[i] = column.New(schema.Of(kind))
+				for range rows {
+					if kind == schema.String {
+						key[i].AppendBytes([]byte("abcdefghijk\x00"[:r.IntN(13)]))
+					} else {
+						key[i].AppendInt(int64(int32(r.Uint32())))
+					}
+				}
+			}
+			keys.Append(&schema.Schema{}, key)
+			for row := range rows {
+				want = append(want, index.AppendKey(nil, false, key, row))
+			}
+		}
+		for i, encoded := range want {
+			if got := keys.AppendTo(nil, i); !bytes.Equal(got, encoded) {
+				t.Fatalf("key %d of kinds %v is %x, want %x", i, kinds, got, encoded)
+			}
+		}
+	}
+}

@@ -64,19 +64,82 @@ func (k *Keys) Append(s *schema.Schema, key []*column.Vector) {
 	first := key[0]
 	switch {
 	case len(key) > 1 || s.NullableKey || !first.Type.IsInteger():
-		size := 0
-		for _, v := range key {
-			size += v.Size() + 4*v.Len
-		}
-		k.data, k.ends = slices.Grow(k.data, size), slices.Grow(k.ends, first.Len)
-		for row := range first.Len {
-			k.data = AppendKey(k.data, s.NullableKey, key, row)
-			k.ends = append(k.ends, len(k.data))
-		}
+		k.appendEncoded(s.NullableKey, key)
 	case first.Type.Width() == 4:
 		k.words = appendWords(k.words, column.Values[int32](first))
 	default:
 		k.words = appendWords(k.words, column.Values[int64](first))
+	}
+}
+
+// appendEncoded is Append for keys that are bytes.
+func (k *Keys) appendEncoded(nullable bool, key []*column.Vector) {
+	rows, size := key[0].Len, 0
+	for _, v := range key {
+		size += v.Size() + 4*v.Len
+	}
+	k.data, k.ends = slices.Grow(k.data, size), slices.Grow(k.ends, rows)
+	if !nullable && !slices.ContainsFunc(key, isUncommon) {
+		k.appendByColumn(key)
+		return
+	}
+	for row := range rows {
+		k.data = AppendKey(k.data, nullable, key, row)
+		k.ends = append(k.ends, len(k.data))
+	}
+}
+
+// isUncommon reports whether a key column is anything but integers, or strings with no zero byte to escape.
+func isUncommon(v *column.Vector) bool {
+	return !v.Type.IsInteger() && (v.Type.Width() > 0 || bytes.IndexByte(v.Data, 0) >= 0)
+}
+
+// appendByColumn is appendEncoded for all other columns, and twice as fast. It works out where each key
+// starts, and then fills in one column after the other. There is room for the keys.
+func (k *Keys) appendByColumn(key []*column.Vector) {
+	first := len(k.ends)
+	k.ends = k.ends[:first+key[0].Len]
+	next, fixed := k.ends[first:], 0 // next has each key's size, and then where its next column goes
+	clear(next)
+	for _, v := range key {
+		if v.Type.IsInteger() {
+			fixed += 8
+			continue
+		}
+		fixed += 2
+		for row := range next {
+			next[row] += int(v.Offsets[row+1] - v.Offsets[row])
+		}
+	}
+	end := len(k.data)
+	for row, size := range next {
+		next[row], end = end, end+size+fixed
+	}
+	k.data = k.data[:end]
+	for _, v := range key {
+		switch v.Type.Width() {
+		case 4:
+			putIntegers(k.data, next, column.Values[int32](v))
+		case 8:
+			putIntegers(k.data, next, column.Values[int64](v))
+		default:
+			putStrings(k.data, next, v)
+		}
+	}
+}
+
+func putIntegers[T int32 | int64](data []byte, next []int, values []T) {
+	for row, at := range next {
+		binary.BigEndian.PutUint64(data[at:], column.OrderedInt(int64(values[row])))
+		next[row] = at + 8
+	}
+}
+
+func putStrings(data []byte, next []int, v *column.Vector) {
+	for row, at := range next {
+		at += copy(data[at:], v.Data[v.Offsets[row]:v.Offsets[row+1]])
+		data[at], data[at+1] = 0, 1
+		next[row] = at + 2
 	}
 }
 

@@ -74,11 +74,26 @@ func (o *Outcome) Select(rows []int32) *Outcome {
 		parts += len(o.row(int(i)))
 	}
 	selected := &Outcome{effects: o.effects, parts: make([]part, 0, parts), starts: make([]int32, 1, len(rows)+1)}
-	for _, i := range rows {
-		selected.parts = append(selected.parts, o.row(int(i))...)
-		selected.starts = append(selected.starts, int32(len(selected.parts)))
+	for len(rows) > 0 {
+		n := 1
+		for n < len(rows) && rows[n] == rows[n-1]+1 {
+			n++
+		}
+		selected.appendRange(o, int(rows[0]), int(rows[0])+n)
+		rows = rows[n:]
 	}
 	return selected
+}
+
+// appendRange appends rows [from, to) of another outcome.
+func (o *Outcome) appendRange(other *Outcome, from, to int) {
+	shift := int32(len(o.parts)) - other.starts[from]
+	o.parts = append(o.parts, other.parts[other.starts[from]:other.starts[to]]...)
+	starts := o.starts
+	for _, end := range other.starts[from+1 : to+1] {
+		starts = append(starts, end+shift)
+	}
+	o.starts = starts
 }
 
 // Concat returns the rows of some outcomes, which one Folder made in that order.
@@ -90,9 +105,8 @@ func Concat(outcomes []*Outcome) *Outcome {
 	all := &Outcome{parts: make([]part, 0, parts), starts: make([]int32, 1, rows+1)}
 	for _, o := range outcomes {
 		all.effects = o.effects
-		for i := range o.Len() {
-			all.parts = append(all.parts, o.row(i)...)
-			all.starts = append(all.starts, int32(len(all.parts)))
+		if o.Len() > 0 {
+			all.appendRange(o, 0, o.Len())
 		}
 	}
 	return all

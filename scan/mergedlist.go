@@ -93,7 +93,11 @@ func (g *fileGroup) mergedLists(pieces []*merge.Outcome) (lists []mergedList) {
 // byFirstBlock returns an outcome's rows by the position of their first change, unless the positions of some
 // block would then not ascend.
 func (g *fileGroup) byFirstBlock(o *merge.Outcome) []int32 {
-	_, places := g.byBlock(o.KeySource().Positions)
+	first := o.KeySource().Positions
+	if slices.IsSorted(first) {
+		return column.AppendCount(first[:0], 0, len(first))
+	}
+	_, places := g.byBlock(first)
 	rows := make([]int32, len(places))
 	for row, place := range places {
 		rows[place] = int32(row)
@@ -114,11 +118,23 @@ func (g *fileGroup) byFirstBlock(o *merge.Outcome) []int32 {
 }
 
 func (g *fileGroup) newMergedList(o *merge.Outcome) mergedList {
-	l := mergedList{rows: o.Len(), unpacked: o}
-	for positions, _ := g.byBlock(o.AppendPositions(nil, 0, o.Len())); len(positions) > 0; {
-		block := g.blockAt(positions[0])
-		n, _ := slices.BinarySearch(positions, int32(g.Blocks[block].Before+g.Blocks[block].Rows))
-		l.spans, positions = append(l.spans, span{positions[0], positions[n-1] + 1}), positions[n:]
+	spans := make([]span, len(g.Blocks))
+	var recent [2]int // the blocks that were met last
+	holds := func(block int, position int32) bool {
+		return uint(int(position)-g.Blocks[block].Before) < uint(g.Blocks[block].Rows)
 	}
-	return l
+	for _, position := range o.AppendPositions(make([]int32, 0, 2*o.Len()), 0, o.Len()) {
+		if !holds(recent[0], position) {
+			recent[0], recent[1] = recent[1], recent[0]
+			if !holds(recent[0], position) {
+				recent[0] = g.blockAt(position)
+			}
+		}
+		s := &spans[recent[0]]
+		if s.To == 0 { // the positions of a block ascend
+			s.From = position
+		}
+		s.To = position + 1
+	}
+	return mergedList{rows: o.Len(), unpacked: o, spans: slices.Clone(slices.DeleteFunc(spans, func(s span) bool { return s.To == 0 }))}
 }

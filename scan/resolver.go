@@ -137,6 +137,9 @@ func (r *resolver) add(ctx context.Context, keys keyRange) (err error) {
 		if read, err = r.nearChanges(ctx, keys, base); err != nil {
 			return err
 		}
+	} else if r.lastChangeWins(keys) {
+		r.cost += keys.rows()
+		return r.markLastChanges(keys)
 	} else if r.listsAll || keys.hot {
 		base = nil
 	}

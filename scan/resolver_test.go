@@ -3,6 +3,7 @@ package scan_test
 import (
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -139,5 +140,29 @@ func TestAHotKeyIsFoldedAndInterleavedOnce(t *testing.T) {
 	}
 	if len(ids) != f.group.Rows() || !slices.IsSorted(ids) || changes > 1100 {
 		t.Errorf("interleaving gave %d of %d changes, up to %d at once", len(ids), f.group.Rows(), changes)
+	}
+}
+
+// Reader.Fold always takes the fold of package merge, which a scan of such changes does not.
+func TestWhereTheLastChangeWinsAScanAgreesWithTheFold(t *testing.T) {
+	for seed, memory := range []int64{64 << 20, 64 << 20, 1 << 20} {
+		f, r := newFixture(t, memory), rand.New(rand.NewPCG(uint64(seed), 3))
+		if seed > 0 {
+			f.commitKeys(r, evenKeys(-6000, 9000), 1)
+		}
+		for range 5 {
+			ids := []int64{0, 0, math.MinInt64, math.MaxInt64}[:r.IntN(5)]
+			for range 1 + r.IntN(6000) {
+				ids = append(ids, r.Int64N(20_000)-8000)
+			}
+			slices.Sort(ids)
+			f.commitKeys(r, ids, 1+r.IntN(2))
+			folded := map[int64]row{}
+			for some, err := range f.reader.Fold(t.Context(), f.snapshot(), f.table.Schema(), f.group, 0) {
+				f.check(err)
+				f.add(folded, f.read(some.Live))
+			}
+			f.same("a scan", f.scan(f.snapshot(), "", scan.Query{}), folded)
+		}
 	}
 }
