@@ -7,10 +7,11 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/merge"
 )
 
 // Most tables take only changes that replace or delete a whole row. A key's row is then its last change, which a hash set
-// finds in a third of the time that sorting and folding take. This file does that for keys of one integer.
+// finds in less than half the time that sorting and folding take. This file does that for keys of one integer.
 
 // lastChangeWins reports whether a window is such a case.
 func (r *resolver) lastChangeWins(keys keyRange) bool {
@@ -22,11 +23,16 @@ func (r *resolver) lastChangeWins(keys keyRange) bool {
 		case b.Mixed || b.Last > r.snapshot.Commit:
 			return false
 		case i == 0 && r.isPlain(b): // nothing comes before it, so it need not replace anything
-		case slices.ContainsFunc(part.file.Shapes(), func(s change.Shape) bool { return !r.folder.HidesEarlier(s) }):
+		case !part.hidesEarlier(r.folder):
 			return false
 		}
 	}
 	return true
+}
+
+// hidesEarlier reports whether every change in the rows' file replaces or deletes a whole row.
+func (r *blockRows) hidesEarlier(folder *merge.Folder) bool {
+	return !slices.ContainsFunc(r.file.Shapes(), func(s change.Shape) bool { return !folder.HidesEarlier(s) })
 }
 
 // markLastChanges marks the last change to each key of a window, unless that is a delete.

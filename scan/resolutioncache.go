@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/merge"
 )
 
 // resolutionKey names a file group in the cache, which keeps its newest resolution. chain is the Chain of its first
@@ -35,19 +36,23 @@ func (g *fileGroup) cachedResolution() *resolution {
 // scans have cost as much as resolving the whole file group does, the next one does that.
 func (s *scanner) resolve(ctx context.Context, g *fileGroup, possibleKeys func() (keyRange, error), emit func(liveRows) error) error {
 	cached := g.cachedResolution()
-	r, err := g.bringUpToDate(ctx, cached)
+	r, err := g.bringUpToDate(ctx, cached, refoldCost)
 	if err != nil {
 		return err
 	}
 	if r != nil {
 		return s.emitResolution(ctx, g, r, possibleKeys, emit)
 	}
-	possible, err := possibleKeys()
-	if err != nil {
-		return err
+	wanted := g.Rows()
+	if s.filtersKeys() {
+		possible, err := possibleKeys()
+		if err != nil {
+			return err
+		}
+		wanted = possible.rows()
 	}
 	overdue := cached.spent >= g.Rows() && !g.hasLaterCommits()
-	if overdue || possible.rows() >= g.Rows()/64 { // for fewer rows, even reading a saved resolution costs more
+	if overdue || wanted >= g.Rows()/64 { // for fewer rows, even reading a saved resolution costs more
 		if r, err = g.fromSaved(ctx, s.listRoom(g)); err != nil {
 			return err
 		}
@@ -57,17 +62,20 @@ func (s *scanner) resolve(ctx context.Context, g *fileGroup, possibleKeys func()
 			return err
 		}
 	}
-	switch {
-	case r != nil:
+	if r != nil {
 		return s.emitResolution(ctx, g, r, possibleKeys, emit)
-	case possible.rows() > g.Rows()/2 && !g.hasLaterCommits():
+	}
+	if wanted > g.Rows()/2 && !g.hasLaterCommits() {
 		_, err = s.resolveAll(ctx, g, emit)
 		return err
-	default:
-		cost, err := s.resolvePart(ctx, g, possible, emit)
-		g.noteSpent(cost + pageRows)
+	}
+	possible, err := possibleKeys()
+	if err != nil {
 		return err
 	}
+	cost, err := s.resolvePart(ctx, g, possible, emit)
+	g.noteSpent(cost + pageRows)
+	return err
 }
 
 // emitResolution emits the rows of a resolution, and resolves those that it lacks.
@@ -91,7 +99,7 @@ func (s *scanner) emitResolution(ctx context.Context, g *fileGroup, r *resolutio
 
 // resolvePart emits the live rows of some keys, keeps nothing, and returns the cost.
 func (s *scanner) resolvePart(ctx context.Context, g *fileGroup, keys keyRange, emit func(liveRows) error) (int, error) {
-	r := resolver{fileGroup: g, emit: emit, filter: s.Filter}
+	r := resolver{fileGroup: g, emit: emit, limited: s.Limit > 0, filter: s.Filter}
 	last, err := r.run(ctx, keys)
 	if err == nil {
 		err = emit(last)
@@ -105,7 +113,7 @@ func (s *scanner) resolveAll(ctx context.Context, g *fileGroup, emit func(liveRo
 	if err != nil {
 		return nil, err
 	}
-	r := resolver{fileGroup: g, emit: emit, kept: new(resolution), room: s.listRoom(g)}
+	r := resolver{fileGroup: g, emit: emit, limited: s.Limit > 0, kept: new(resolution), room: s.listRoom(g)}
 	last, err := r.run(ctx, all)
 	if err != nil {
 		g.noteSpent(r.cost + pageRows)
@@ -141,19 +149,26 @@ func (g *fileGroup) noteSpent(cost int) {
 	g.resolutions.Put(g.resolutionKey(), &r, r.size())
 }
 
-// bringUpToDate returns old if it is the file group's resolution, or else extends it. It returns nil if old is not of the
-// file group's first blocks, or where starting afresh is better.
-func (g *fileGroup) bringUpToDate(ctx context.Context, old *resolution) (*resolution, error) {
+// refoldCost is how many rows can be resolved in the time that it takes to find and fold one key again, once small blocks are
+// indexed. Until they are, it takes that long for each block.
+const refoldCost = 128
+
+// bringUpToDate returns old if it is the file group's resolution, or else extends it, at a cost for each new change. It returns
+// nil if old is not of the file group's first blocks, or where starting afresh is better.
+func (g *fileGroup) bringUpToDate(ctx context.Context, old *resolution, cost int) (*resolution, error) {
 	switch {
 	case old.blocks == 0 || old.blocks > len(g.Blocks) || old.chain != g.Blocks[old.blocks-1].Chain || g.hasLaterCommits():
 		return nil, nil
 	case old.blocks == len(g.Blocks):
 		return old, nil
-	case old.rest != nil || g.Rows()-g.Blocks[old.blocks].Before > g.Rows()/32:
+	}
+	cost *= g.Rows() - g.Blocks[old.blocks].Before
+	if old.rest != nil || cost > g.Rows() {
 		return nil, nil
 	}
 	r, err := g.extend(ctx, old)
 	if r != nil {
+		r.unsaved = old.unsaved + cost
 		g.keep(r)
 	}
 	return r, err
@@ -161,10 +176,10 @@ func (g *fileGroup) bringUpToDate(ctx context.Context, old *resolution) (*resolu
 
 // extend folds again just the keys of the blocks that a resolution lacks. It returns nil if that lists too many rows.
 func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, error) {
-	r := &resolution{scattered: old.scattered, unsaved: old.unsaved + searchCost*(g.Rows()-g.Blocks[old.blocks].Before)}
+	r := &resolution{scattered: old.scattered}
 	r.stored = column.NewBitmap(g.Rows())
 	copy(r.stored, old.stored)
-	stale := column.NewBitmap(g.Rows())
+	stale, folder := column.NewBitmap(g.Rows()), merge.NewFolder(g.schema)
 	err := g.windows(ctx, old.blocks, g.allCommits(), func(w *window) error {
 		keys := w.distinct()
 		err := g.locate(&w.keys, keys, func(m match) (bool, error) {
@@ -175,12 +190,12 @@ func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, e
 		if err != nil {
 			return err
 		}
-		f, err := g.find(&w.keys, keys)
+		rows, err := g.refold(ctx, folder, w, keys)
 		if err != nil {
 			return err
 		}
-		if listed := r.markIntact(&f.outcome); len(listed) > 0 {
-			r.lists = append(r.lists, g.newMergedList(f.outcome.Select(listed)))
+		if listed := r.markIntact(rows); len(listed) > 0 {
+			r.lists = append(r.lists, g.newMergedList(rows.Select(listed)))
 			r.scattered += len(listed)
 		}
 		return nil
@@ -198,4 +213,16 @@ func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, e
 	}
 	r.rows = r.count()
 	return r, nil
+}
+
+// refold returns the rows of a window's keys, from all of the file group's changes to them.
+func (g *fileGroup) refold(ctx context.Context, folder *merge.Folder, w *window, keys []int32) (*merge.Outcome, error) {
+	if !slices.ContainsFunc(w.parts, func(part blockRows) bool { return !part.hidesEarlier(folder) }) {
+		return &w.live, g.foldWindow(ctx, folder, w, nil)
+	}
+	f, err := g.find(&w.keys, keys)
+	if err != nil {
+		return nil, err
+	}
+	return &f.outcome, nil
 }

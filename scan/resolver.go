@@ -18,15 +18,18 @@ const (
 	listAllRatio = 64
 	// pageRows is how many rows a page usually has. With fewer changes than a base has pages, it pays to seek their keys.
 	pageRows = 4096
+	// fewBlocks is how many blocks may have a page decoded twice, so that the first rows come sooner.
+	fewBlocks = 4
 )
 
 // resolver works out the live rows of a range of keys, one window after another, and emits them as it goes.
 //
-// It emits the first window at once, for a scan that wants few rows. After that it emits listed rows whenever they fill
-// their share of memory, and stored rows only at the end, because the pages of small blocks span many windows.
+// The pages of small blocks span many windows, so listed rows wait until they fill their share of memory, and stored rows until
+// the end. Only the first window is emitted at once, if the scan has a limit or the blocks are few.
 type resolver struct {
 	*fileGroup
-	emit func(liveRows) error
+	emit    func(liveRows) error
+	limited bool // the scan has a limit
 	// filter, if set, says that the rows which fail it may be wrong, since the scan drops them.
 	filter *filter.Filter
 	// kept, if set, gathers what is emitted, until its lists take more than room bytes.
@@ -37,7 +40,6 @@ type resolver struct {
 
 	folder   *merge.Folder
 	window   *window
-	started  bool             // the first window has been emitted
 	listsAll bool             // the last window was listed whole, so the next probably will be too
 	marked   liveRows         // the stored rows that are yet to be emitted
 	listed   []*merge.Outcome // and the listed ones
@@ -48,15 +50,17 @@ type resolver struct {
 func (r *resolver) run(ctx context.Context, keys keyRange) (liveRows, error) {
 	r.folder, r.window, r.marked.stored = merge.NewFolder(r.schema), windows.Get().(*window), column.NewBitmap(r.Rows())
 	defer r.window.release()
-	left := keys.rows()
+	left, first := keys.rows(), true
 	err := (&windowCutter{fileGroup: r.fileGroup, cheap: r.hasFewChanges, emit: func(some keyRange) error {
 		left -= some.rows()
-		if err := r.add(ctx, some); err != nil || left == 0 || r.started && r.size < r.windowLimit().bytes {
+		early := first && (r.limited || len(some.parts) <= fewBlocks)
+		first = false
+		if err := r.add(ctx, some); err != nil || left == 0 || !early && r.size < r.windowLimit().bytes {
 			return err
 		}
-		rows := r.take(!r.started, some.end)
-		if !r.started {
-			r.started, r.marked.stored = true, column.NewBitmap(r.Rows())
+		rows := r.take(early, some.end)
+		if early {
+			r.marked.stored = column.NewBitmap(r.Rows())
 		}
 		return r.emit(rows)
 	}}).cut(ctx, keys)

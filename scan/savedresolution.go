@@ -109,8 +109,8 @@ func (g *fileGroup) fromSaved(ctx context.Context, room int64) (*resolution, err
 		g.keep(saved)
 		return saved, nil
 	}
-	saved.unsaved = g.Rows() // a new process has no index of the blocks, so any extension costs it more than saving does
-	return g.bringUpToDate(ctx, saved)
+	saved.unsaved = g.Rows() // in a new process, any extension costs more than saving does
+	return g.bringUpToDate(ctx, saved, refoldCost*saved.blocks)
 }
 
 // readSaved returns the saved resolution of the file group's first blocks, or nil if there is none of at most so many bytes.
