@@ -16,7 +16,8 @@ import (
 // completes a publish that was cut off.
 type Job struct {
 	eng       *engine.Engine
-	notBefore sync.Map // manifest.TableID → the time.Time before which not to run again, for each table that it has run for
+	notBefore sync.Map // manifest.TableID → the time.Time before which not to run again
+	checked   sync.Map // has the ids of the tables whose metadata it has found in place, or has put there
 }
 
 // NewJob returns the job for a lake.
@@ -62,12 +63,13 @@ func (j *Job) run(ctx context.Context, t *manifest.Table, asked bool) (again tim
 	if err != nil {
 		return again, err
 	}
+	var putOff bool
 	var rest, wait time.Duration
 	var next time.Time // by the lake's clock
 	if asked {
 		wait = tablelock.WhileRunning
 	} else if due := s.due(t, j.eng.Now()); stale && j.eng.Now().Before(due) {
-		stale, next, rest = false, due, minRest
+		stale, putOff, next, rest = false, true, due, minRest
 	}
 	if stale || s.overdue(j.eng.Now(), t.Settings.Retain) || !folderOf(j.eng, t.ID).hintIsCurrent(s) {
 		err = withPublisher(ctx, j.eng, t.ID, wait, func(p *publisher) error {
@@ -83,6 +85,9 @@ func (j *Job) run(ctx context.Context, t *manifest.Table, asked bool) (again tim
 			return again, err
 		}
 		rest = s.leastRest()
+	}
+	if !putOff {
+		j.checked.Store(t.ID, nil)
 	}
 	now := time.Now()
 	j.notBefore.Store(t.ID, now.Add(max(rest, now.Sub(start))))
@@ -106,9 +111,9 @@ func (j *Job) stale(t *manifest.Table, s *state) (bool, error) {
 	if _, current := compareWithPublished(t, s.FileGroups); !current {
 		return true, nil
 	}
-	// Only the first run checks whether the lake has moved. Otherwise two processes that see one lake at two paths
+	// Whether the lake has moved is checked only once. Otherwise two processes that see one lake at two paths
 	// would each republish after the other, for ever.
-	if _, ranBefore := j.notBefore.Load(t.ID); ranBefore {
+	if _, checked := j.checked.Load(t.ID); checked {
 		return false, nil
 	}
 	f := folderOf(j.eng, t.ID)

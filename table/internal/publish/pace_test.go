@@ -3,6 +3,7 @@ package publish_test
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -63,6 +64,38 @@ func TestAutoPublishKeepsItsFilesWithinAnAllowanceAndCatchesUpWhenQuiet(t *testi
 	runJob()
 	if got := s.published().Commit; got != int64(commits+1) {
 		t.Errorf("a quiet table stays published at commit %d", got)
+	}
+}
+
+func TestLostManifestsThatAreFoundDuringARestAreWrittenAfterIt(t *testing.T) {
+	t.Parallel()
+	var clock atomic.Int64
+	now := func() time.Time { return time.Unix(1_800_000_000, clock.Load()) }
+	lake := openLake(t, t.TempDir(), engine.Options{NoMaintenance: true, Now: now})
+	s := create(t, lake, "t", "id int64", byID)
+	s.alter(table.Set("auto-publish", "true"))
+	s.write("id", "1")
+	s.publish()
+	s.write("id", "2")
+	s.publish()
+	h := (*handle.Table)(s.Table)
+	pattern := filepath.Join(h.ID().Dir(h.Engine().Dir), "metadata", "snap-*.avro")
+	lists, err := filepath.Glob(pattern)
+	ok(t, err)
+	for _, list := range lists {
+		ok(t, os.Remove(list))
+	}
+
+	job := publish.NewJob(h.Engine())
+	for want := range 2 { // during the rest, and after it
+		head, err := h.Engine().Log.Head(t.Context(), h.ID())
+		ok(t, err)
+		_, err = job.Run(t.Context(), head)
+		ok(t, err)
+		if lists, _ := filepath.Glob(pattern); len(lists) != want {
+			t.Errorf("run %d leaves the manifest lists %v", want, lists)
+		}
+		clock.Add(int64(time.Minute))
 	}
 }
 
