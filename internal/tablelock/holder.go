@@ -21,7 +21,7 @@ const (
 
 // Holder is the process that has a lock.
 type Holder struct {
-	PID     int // 0 if it could not write its name, as on a full disk
+	PID     int // 0 if it has not written its name: the disk is full, or it runs the first release
 	Program string
 	Seen    time.Time // when it last wrote to the lock's file
 }
@@ -33,9 +33,10 @@ func (h Holder) String() string {
 	return fmt.Sprintf("process %d (%s)", h.PID, h.Program)
 }
 
-// Idle returns for how long the process has not run, or 0 if that is too short to tell.
+// Idle returns for how long the process has not run, or 0 if that is too short to tell. It is 0 too for a process
+// without a name, which may be at work without ever writing to the file.
 func (h Holder) Idle() time.Duration {
-	if idle := time.Since(h.Seen); idle >= idleAfter {
+	if idle := time.Since(h.Seen); idle >= idleAfter && h.PID != 0 {
 		return idle
 	}
 	return 0
@@ -43,6 +44,19 @@ func (h Holder) Idle() time.Duration {
 
 // Stopped reports whether the process has not run for so long that nobody should wait for it.
 func (h Holder) Stopped() bool { return h.Idle() >= stoppedAfter }
+
+// whyNotWait returns ErrStopped, with the way out, if a waiter with the given timeout should give up on the holder of a lock.
+func (h Holder) whyNotWait(lock string, timeout time.Duration) error {
+	const wayOut = "resume it (fg, or kill -CONT) or end it"
+	seen := h.Seen.UTC().Format(time.RFC3339)
+	switch {
+	case h.Stopped():
+		return fmt.Errorf("%s has the table's %s lock and %w, since it last ran at %s; %s", h, lock, ErrStopped, seen, wayOut)
+	case timeout == WhileRunning && time.Since(h.Seen) >= stoppedAfter:
+		return fmt.Errorf("%s has had the table's %s lock since %s and %w, unless it runs an older tarn; let it finish, %s", h, lock, seen, ErrStopped, wayOut)
+	}
+	return nil
+}
 
 // ReadHolder returns what a lock's file says, if there is one. The process may have died since.
 func ReadHolder(fsys disk.FS, path string) (h Holder, ok bool) {

@@ -9,7 +9,6 @@ package tablelock
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"time"
@@ -50,17 +49,21 @@ const (
 
 // Acquire takes a lock, which lasts until it is closed. It tries at least once, and returns ErrBusy if the lock
 // is still taken after the timeout. Whatever the timeout, it returns ErrStopped if the holder is stopped.
+// A holder without a name cannot show that it runs, so WhileRunning gives up on it as if it were stopped.
 func Acquire(ctx context.Context, l Locker, id manifest.TableID, name string, timeout time.Duration) (io.Closer, error) {
 	for start, doubts := time.Now(), 0; ; {
 		if lock, ok, err := l.TryLock(id, name); ok || err != nil {
 			return lock, err
 		}
 		pause := time.Millisecond
-		switch h, ok := l.LockHolder(id, name); {
-		case ok && h.Stopped() && doubts == doubtPauses:
-			return nil, fmt.Errorf("%s has the table's %s lock and %w, since it last ran at %s; resume it (fg, or kill -CONT) or end it",
-				h, name, ErrStopped, h.Seen.UTC().Format(time.RFC3339))
-		case ok && h.Stopped():
+		var stopped error
+		if h, ok := l.LockHolder(id, name); ok {
+			stopped = h.whyNotWait(name, timeout)
+		}
+		switch {
+		case stopped != nil && doubts == doubtPauses:
+			return nil, stopped
+		case stopped != nil:
 			doubts, pause = doubts+1, doubtPause
 		case time.Since(start) >= timeout:
 			return nil, ErrBusy

@@ -18,6 +18,7 @@ import (
 // between stops and resumes.
 type takenUntil struct {
 	time, stops, resumes time.Time
+	pid                  int
 	err                  error
 }
 
@@ -31,9 +32,9 @@ func (l takenUntil) TryLock(manifest.TableID, string) (io.Closer, bool, error) {
 func (l takenUntil) LockHolder(manifest.TableID, string) (tablelock.Holder, bool) {
 	now := time.Now()
 	if now.After(l.stops) && now.Before(l.resumes) {
-		return tablelock.Holder{Seen: l.stops}, true
+		return tablelock.Holder{PID: l.pid, Seen: l.stops}, true
 	}
-	return tablelock.Holder{Seen: now}, true
+	return tablelock.Holder{PID: l.pid, Seen: now}, true
 }
 
 func TestAWaitEndsWithTheLockTheTimeoutTheContextAFailureOrAStoppedHolder(t *testing.T) {
@@ -57,13 +58,29 @@ func TestAWaitEndsWithTheLockTheTimeoutTheContextAFailureOrAStoppedHolder(t *tes
 			ctx, cancel := context.WithTimeout(t.Context(), 30*s)
 			defer cancel()
 			start := time.Now()
-			lock := takenUntil{start.Add(c.takenFor), start.Add(c.stops), start.Add(c.resumes), c.failure}
+			lock := takenUntil{start.Add(c.takenFor), start.Add(c.stops), start.Add(c.resumes), 7, c.failure}
 			_, err := tablelock.Acquire(ctx, lock, 1, tablelock.Fold, c.timeout)
 			if waited := time.Since(start); !errors.Is(err, c.want) || waited != c.waits {
 				t.Errorf("%s: got %v after %s, want %v after %s", name, err, waited, c.want, c.waits)
 			}
 		})
 	}
+}
+
+// The first release writes nothing into a lock's file, however hard it works.
+func TestAHolderWithoutANameIsNotTakenForStoppedNorWaitedForWithoutEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		now := time.Now()
+		lock := takenUntil{time: now.Add(time.Hour), stops: now.Add(-time.Minute), resumes: now.Add(time.Hour)}
+		if h, held := tablelock.HeldBy(lock, 1, tablelock.Fold); !held || h.Idle() != 0 || h.Stopped() {
+			t.Errorf("the holder %+v has been idle for %s", h, h.Idle())
+		}
+		for timeout, want := range map[time.Duration]error{0: tablelock.ErrBusy, tablelock.WhileRunning: tablelock.ErrStopped} {
+			if _, err := tablelock.Acquire(t.Context(), lock, 1, tablelock.Fold, timeout); !errors.Is(err, want) {
+				t.Errorf("with a timeout of %s: got %v, want %v", timeout, err, want)
+			}
+		}
+	})
 }
 
 func TestAHolderIsNamedAndSeenToRunForAsLongAsItHasTheLock(t *testing.T) {
