@@ -1,10 +1,7 @@
 package write
 
 import (
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
@@ -33,7 +30,7 @@ type segment struct {
 	keys, longest int
 }
 
-func (s segment) unique() bool { return s.keys == len(s.rows) }
+func (s *segment) unique() bool { return s.keys == len(s.rows) }
 
 // targetPartition is a partition that the commit writes to.
 type targetPartition struct {
@@ -71,17 +68,22 @@ func (o *output) arrange(r *run) []segment {
 			}
 		}
 	}
-	var starts []int32
-	for i := 0; r.keys != nil && i < len(segments); i++ {
-		s := &segments[i]
-		r.keys.Sort(s.rows)
-		starts = r.keys.Runs(starts[:0], s.rows)
-		s.keys, s.longest = len(starts)-1, 1
-		for key := 0; key < s.keys && !s.unique(); key++ {
-			s.longest = max(s.longest, int(starts[key+1]-starts[key]))
-		}
+	if r.keys != nil {
+		_ = inParallel(len(segments), threadsFor(keyOverhead*r.rows), func(i int) error { // none fails
+			segments[i].sort(r.keys)
+			return nil
+		})
 	}
 	return segments
+}
+
+func (s *segment) sort(keys *index.Keys) {
+	keys.Sort(s.rows)
+	starts := keys.Runs(nil, s.rows)
+	s.keys, s.longest = len(starts)-1, 1
+	for key := 0; key < s.keys && !s.unique(); key++ {
+		s.longest = max(s.longest, int(starts[key+1]-starts[key]))
+	}
 }
 
 // reorderRows is the length from which a run's columns do not fit in the processor's cache.
@@ -107,7 +109,7 @@ func (r *run) reorder(segments []segment) {
 
 // rearrange leaves the run the given rows, in that order and in memory of its own. gather appends them to each column.
 func (r *run) rearrange(rows []int32, gather func(dst, src *column.Vector, id schema.ColumnID)) {
-	move := func(i int) {
+	_ = inParallel(len(r.vectors), threadsFor(r.size()), func(i int) error { // none fails
 		v := r.vectors[i]
 		before := v
 		if r.borrowed {
@@ -120,21 +122,8 @@ func (r *run) rearrange(rows []int32, gather func(dst, src *column.Vector, id sc
 		}
 		gather(v, before, r.ids[i])
 		r.vectors[i] = v
-	}
-	var movers errgroup.Group
-	movers.SetLimit(runtime.GOMAXPROCS(0))
-	parallel := r.size() >= parallelBytes
-	for i := range r.vectors {
-		if !parallel {
-			move(i)
-			continue
-		}
-		movers.Go(func() error {
-			move(i)
-			return nil
-		})
-	}
-	_ = movers.Wait() // none fails
+		return nil
+	})
 	if len(r.shapeOf) > 0 {
 		shapeOf := slices.Clone(r.shapeOf)
 		r.shapeOf = r.shapeOf[:len(rows)]

@@ -118,42 +118,56 @@ func (o *output) worthFolding(t *targetPartition, buckets int) bool {
 		slices.ContainsFunc(t.blocks, func(b manifest.Block) bool { return b.File.Kind == manifest.Log })
 }
 
+// foldsAtOnce is how many buckets are folded side by side, so that one computes while another sorts on a single core
+// or waits for the disk. They have the memory that the runs had.
+const foldsAtOnce = 2
+
 // foldBuckets returns the base files that some log blocks fold to. The runs of a large write have left the system's
-// cache, so while one bucket is folded the disk reads the next, and frees the files of those before.
-func (o *output) foldBuckets(ctx context.Context, s *schema.Schema, logs []manifest.Block, buckets []manifest.Bucket) (bases []manifest.Block, err error) {
+// cache, so while some buckets are folded the disk reads the next, and frees the files of those before.
+func (o *output) foldBuckets(ctx context.Context, s *schema.Schema, logs []manifest.Block, buckets []manifest.Bucket) ([]manifest.Block, error) {
+	var mu sync.Mutex
+	fetched := map[manifest.File]bool{}
 	readers := map[manifest.File]int{} // at least how many more folds, in any partition, will read each file
 	for b := range o.blocks {
 		readers[b.File] += max(len(buckets)/int(b.Bucket.Mod), 1)
 	}
-	fetched := map[manifest.File]bool{}
-	var done manifest.FileGroup
-	next := fileGroupOf(logs, buckets[0])
-	for i := 0; i < len(buckets) && err == nil; i++ {
-		g := next
-		next = manifest.FileGroup{}
-		if i+1 < len(buckets) {
-			next = fileGroupOf(logs, buckets[i+1])
-		}
-		var fileWork sync.WaitGroup
-		fileWork.Go(func() {
-			for _, b := range next.Blocks {
-				if !fetched[b.File] {
-					fetched[b.File] = true
-					o.eng.Store.Prefetch(o.table.ID, b.File)
-				}
+	var fileWork sync.WaitGroup
+	defer fileWork.Wait()
+	// eachFile does some work, in the background, on those of a bucket's files that are due for it.
+	eachFile := func(bucket manifest.Bucket, due func(manifest.File) bool, work func(manifest.File)) {
+		mu.Lock()
+		defer mu.Unlock()
+		var files []manifest.File
+		for _, b := range fileGroupOf(logs, bucket).Blocks {
+			if due(b.File) {
+				files = append(files, b.File)
 			}
-			for _, b := range done.Blocks {
-				readers[b.File]--
-				if readers[b.File] == 0 && b.File.Kind == manifest.Log {
-					o.remove(b.File)
-				}
+		}
+		fileWork.Go(func() {
+			for _, f := range files {
+				work(f)
 			}
 		})
-		bases, err = o.foldBucket(ctx, bases, s, g)
-		fileWork.Wait()
-		done = g
 	}
-	return bases, err
+	bases := make([][]manifest.Block, len(buckets))
+	err := inParallel(len(buckets), foldsAtOnce, func(i int) (err error) {
+		if i+foldsAtOnce < len(buckets) {
+			eachFile(buckets[i+foldsAtOnce], func(f manifest.File) bool {
+				first := !fetched[f]
+				fetched[f] = true
+				return first
+			}, func(f manifest.File) { o.eng.Store.Prefetch(o.table.ID, f) })
+		}
+		if bases[i], err = o.foldBucket(ctx, s, fileGroupOf(logs, buckets[i])); err != nil {
+			return err
+		}
+		eachFile(buckets[i], func(f manifest.File) bool {
+			readers[f]--
+			return readers[f] == 0 && f.Kind == manifest.Log
+		}, o.remove)
+		return nil
+	})
+	return slices.Concat(bases...), err
 }
 
 // fileGroupOf returns the file group that some blocks would make in a bucket.
@@ -168,10 +182,10 @@ func fileGroupOf(blocks []manifest.Block, bucket manifest.Bucket) manifest.FileG
 	return g
 }
 
-// foldBucket writes a file group's base file and appends its block to blocks, unless it has no rows.
-func (o *output) foldBucket(ctx context.Context, blocks []manifest.Block, s *schema.Schema, g manifest.FileGroup) ([]manifest.Block, error) {
+// foldBucket writes a file group's base file and returns its block, unless it has no rows.
+func (o *output) foldBucket(ctx context.Context, s *schema.Schema, g manifest.FileGroup) ([]manifest.Block, error) {
 	if len(g.Blocks) == 1 && g.Blocks[0].File.Kind == manifest.Parquet && !g.Blocks[0].Mixed {
-		return append(blocks, g.Blocks[0]), nil
+		return g.Blocks, nil
 	}
 	f, err := o.create(manifest.Parquet, s, mor.ColumnsOf(s, s.All()), o.sizes.large)
 	if err != nil {
@@ -187,8 +201,8 @@ func (o *output) foldBucket(ctx context.Context, blocks []manifest.Block, s *sch
 		}
 	}
 	if f.Rows() == 0 {
-		return blocks, nil
+		return nil, nil
 	}
 	file, err := o.complete(f)
-	return append(blocks, manifest.Block{File: file, Rows: f.Rows(), Bytes: file.Size, Bucket: g.Bucket, Unique: true}), err
+	return []manifest.Block{{File: file, Rows: f.Rows(), Bytes: file.Size, Bucket: g.Bucket, Unique: true}}, err
 }

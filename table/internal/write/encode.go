@@ -2,7 +2,6 @@ package write
 
 import (
 	"context"
-	"runtime"
 
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
@@ -14,19 +13,13 @@ import (
 const (
 	rowGroupRows  = 128 << 10
 	rowGroupBytes = 32 << 20
-	// parallelBytes is the size from which encoding a file on several cores pays for starting the goroutines.
-	parallelBytes = 256 << 10
 )
 
 // create starts a file that will take at least the given bytes of decoded rows.
 func (o *output) create(kind manifest.FileKind, s *schema.Schema, columns []mor.Column, bytes int) (*mor.Writer, error) {
-	threads := 1
-	if bytes >= parallelBytes {
-		threads = runtime.GOMAXPROCS(0)
-	}
 	return o.eng.Store.Create(mor.WriterOptions{
 		Table: o.table.ID, ID: o.reservation.NewFile(), Kind: kind,
-		Columns: columns, Key: s.Key, NullableKey: s.NullableKey, Sorted: kind == manifest.Parquet, Threads: threads,
+		Columns: columns, Key: s.Key, NullableKey: s.NullableKey, Sorted: kind == manifest.Parquet, Threads: threadsFor(bytes),
 	})
 }
 
@@ -38,6 +31,8 @@ func (o *output) complete(f *mor.Writer) (manifest.File, error) {
 	case file.Kind == manifest.Inline:
 		o.inline = inline
 	default:
+		o.filesMu.Lock()
+		defer o.filesMu.Unlock()
 		o.files = append(o.files, file)
 	}
 	return file, err

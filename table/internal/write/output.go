@@ -2,7 +2,9 @@ package write
 
 import (
 	"context"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/change"
@@ -28,6 +30,7 @@ type output struct {
 	partial          bool // some row is not an upsert of the whole row
 
 	targets  []*targetPartition // by partition number; nil for one that has no row yet
+	filesMu  sync.Mutex         // guards files while several are being written
 	files    []manifest.File    // on disk, and the writer's to remove
 	unsynced []manifest.File    // those of files that are likely to be folded before the commit
 	open     *keylessFile       // a keyless file that the next run may continue
@@ -55,7 +58,7 @@ func (o *output) write(ctx context.Context, r *run) error {
 		case r.keys == nil && (large || o.open != nil && o.open.target == s.target):
 			err = o.appendKeyless(ctx, r, s)
 		case large && s.unique() && r.wholeRows() && !o.foldsLater(r, s.target):
-			err = o.writeFile(ctx, r, manifest.Parquet, []segment{s})
+			err = o.writeFiles(ctx, r, manifest.Parquet, []segment{s})
 		default:
 			logged = append(logged, s)
 		}
@@ -69,14 +72,12 @@ func (o *output) write(ctx context.Context, r *run) error {
 	if o.fitsInline(r) {
 		return o.writeInline(ctx, r, logged)
 	}
+	var files [][]segment
 	for len(logged) > 0 {
 		n := o.segmentsInNextFile(r, logged)
-		if err := o.writeFile(ctx, r, manifest.Log, logged[:n]); err != nil {
-			return err
-		}
-		logged = logged[n:]
+		files, logged = append(files, logged[:n]), logged[n:]
 	}
-	return nil
+	return o.writeFiles(ctx, r, manifest.Log, files...)
 }
 
 // observe notes what the commit needs to know of a run.
@@ -124,18 +125,44 @@ func (o *output) writeInline(ctx context.Context, r *run, segments []segment) er
 			start += len(s.rows)
 		}
 	}
-	return o.writeFile(ctx, r, manifest.Inline, segments)
+	return o.writeFiles(ctx, r, manifest.Inline, segments)
 }
 
-// writeFile writes segments to a new file, and adds a block for each.
-func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, segments []segment) error {
+// writeFiles writes each list of segments to a new file, and adds a block for each segment.
+func (o *output) writeFiles(ctx context.Context, r *run, kind manifest.FileKind, lists ...[]segment) error {
+	files := make([]manifest.File, len(lists))
+	err := inParallel(len(lists), runtime.GOMAXPROCS(0), func(i int) (err error) {
+		files[i], err = o.writeFile(ctx, r, kind, lists[i])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i, segments := range lists {
+		file, start, rows := files[i], 0, countRows(segments)
+		if o.isScratch(r, kind, segments) {
+			o.unsynced = append(o.unsynced, file)
+		}
+		for _, s := range segments {
+			s.target.blocks = append(s.target.blocks, manifest.Block{
+				File: file, Start: start, Rows: len(s.rows), Bytes: max(file.Size*int64(len(s.rows))/int64(rows), 1),
+				Bucket: s.bucket, Unique: s.unique(), Deletes: r.countDeletes(s.rows),
+			})
+			start += len(s.rows)
+		}
+	}
+	return nil
+}
+
+// isScratch reports whether a file is likely to be folded, and removed, before the commit.
+func (o *output) isScratch(r *run, kind manifest.FileKind, segments []segment) bool {
+	return kind == manifest.Log && o.foldsLater(r, segments[0].target)
+}
+
+func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, segments []segment) (manifest.File, error) {
 	rows := segments[0].rows
 	if len(segments) > 1 {
-		count := 0
-		for _, s := range segments {
-			count += len(s.rows)
-		}
-		rows = make([]int32, 0, count)
+		rows = make([]int32, 0, countRows(segments))
 		for _, s := range segments {
 			rows = append(rows, s.rows...)
 		}
@@ -143,32 +170,23 @@ func (o *output) writeFile(ctx context.Context, r *run, kind manifest.FileKind, 
 	ids, shapes := r.fileColumns()
 	f, err := o.create(kind, r.schema, mor.ColumnsOf(r.schema, ids), int(r.rowBytes)*len(rows))
 	if err != nil {
-		return err
+		return manifest.File{}, err
 	}
 	defer f.Abort()
-	scratch := kind == manifest.Log && o.foldsLater(r, segments[0].target)
-	if scratch {
+	if o.isScratch(r, kind, segments) {
 		f.PutOffSync()
 	}
 	if err := r.encode(ctx, f, shapes, rows); err != nil {
-		return err
+		return manifest.File{}, err
 	}
-	file, err := o.complete(f)
-	if err != nil {
-		return err
-	}
-	if scratch {
-		o.unsynced = append(o.unsynced, file)
-	}
-	start := 0
+	return o.complete(f)
+}
+
+func countRows(segments []segment) (rows int) {
 	for _, s := range segments {
-		s.target.blocks = append(s.target.blocks, manifest.Block{
-			File: file, Start: start, Rows: len(s.rows), Bytes: max(file.Size*int64(len(s.rows))/int64(len(rows)), 1),
-			Bucket: s.bucket, Unique: s.unique(), Deletes: r.countDeletes(s.rows),
-		})
-		start += len(s.rows)
+		rows += len(s.rows)
 	}
-	return nil
+	return rows
 }
 
 // fileColumns returns the columns that a file of the run's rows needs, and its shapes.
