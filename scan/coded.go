@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
 
@@ -44,10 +45,11 @@ func (r *Reader) CodedSplits(ctx context.Context, snapshot manifest.Snapshot, q 
 }
 
 // startCoding makes coded vectors of those in an empty batch that are for stored strings, if the rows are so many
-// that a dictionary can pay.
+// that a dictionary can pay. Any scan may code a column that only its filter reads.
 func (s *scanner) startCoding(batch *column.Batch, ids []schema.ColumnID, rows int) {
 	for i, v := range batch.Columns {
-		if rows > column.MaxEntries && v.Type.Kind == schema.String && s.schema.ByID(ids[i]).Aggregate == schema.Overwrite {
+		if rows > column.MaxEntries && v.Type.Kind == schema.String && s.schema.ByID(ids[i]).Aggregate == schema.Overwrite &&
+			(s.coded || !slices.Contains(s.Columns, ids[i])) {
 			v.StartCoding()
 		}
 	}

@@ -66,9 +66,7 @@ func (s *Split) selection(memory *[]int32) selection {
 func (s *scanner) read(rows selection) (*column.Batch, error) {
 	batch := column.GetBatch(s.types)
 	if s.Filter == nil {
-		if s.coded {
-			s.startCoding(batch, s.Columns, rows.len())
-		}
+		s.startCoding(batch, s.Columns, rows.len())
 		return batch, readInto(batch, rows, s.Columns)
 	}
 	ids := s.Filter.Columns()
@@ -87,17 +85,12 @@ func (s *scanner) read(rows selection) (*column.Batch, error) {
 	if len(kept) < tested.Rows {
 		rows = rows.keep(kept)
 	}
-	if s.coded {
-		s.startCoding(batch, s.Columns, len(kept))
-	}
+	s.startCoding(batch, s.Columns, len(kept))
 	for i, id := range s.Columns {
 		if at := slices.Index(ids, id); at >= 0 && tested.Columns[at] != nil {
 			batch.Columns[i].Free()
 			batch.Columns[i], tested.Columns[at] = tested.Columns[at], nil
 			batch.Columns[i].Keep(kept)
-			if !s.coded && batch.Columns[i].Dictionary != nil {
-				batch.Columns[i].StopCoding()
-			}
 		} else if err := rows.read(batch.Columns[i], id); err != nil {
 			return nil, err
 		}
