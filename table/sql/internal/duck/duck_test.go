@@ -172,3 +172,40 @@ func TestAnErrorOfATableFunctionKeepsItsClass(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// DuckDB runs the first query on one thread, so that parts are read ahead, and the second on all.
+func TestEachPartIsReadOnceAndItsErrorEndsTheQuery(t *testing.T) {
+	const parts = 40
+	f, damaged := connect(t), errors.New("the part is damaged")
+	for _, failing := range []int64{0, 1, 2, parts / 2, parts - 1, parts} {
+		columns := []duck.Column{{Name: "n", Type: schema.Of(schema.Int64)}}
+		f.tables["t"] = &duck.Source{Columns: columns, Read: func(context.Context, []int) iter.Seq2[duck.Part, error] {
+			return func(yield func(duck.Part, error) bool) {
+				for n := range int64(parts) {
+					if !yield(partWith(n, n == failing, damaged), nil) {
+						return
+					}
+				}
+			}
+		}}
+		for _, query := range []string{"from t", "select n from t group by n"} {
+			_, batches, err := f.query(query)
+			if failing < parts && !errors.Is(err, damaged) || failing == parts && (err != nil || batches[0].NumRows() != parts) {
+				t.Errorf("%s gives %v (%v) if part %d fails", query, batches, err, failing)
+			}
+		}
+	}
+	f.gives("select count(*), count(distinct n) from t", "40,40")
+}
+
+// partWith returns a part that has one number, or that fails.
+func partWith(n int64, fails bool, err error) duck.Part {
+	return func(context.Context) (*column.Batch, error) {
+		if fails {
+			return nil, err
+		}
+		v := column.New(schema.Of(schema.Int64))
+		v.AppendInt(n)
+		return &column.Batch{Rows: 1, Columns: []*column.Vector{v}}, nil
+	}
+}

@@ -15,7 +15,7 @@ type decimal string
 // constant returns the value of an expression: a bool, an int64, a decimal, a float64, a string, a varchar, a
 // []byte, a time.Time, or whatever a parameter is. It returns nil for NULL, and for what it does not understand.
 func (p *Analysis) constant(n node) any {
-	if f, ok := n[foldedKey].(folded); ok && !(f.usesNames && p.traced.clockShadowed) {
+	if f, ok := n[foldedKey].(folded); ok && (!f.usesNames || !p.traced.clockShadowed) {
 		return f.value
 	}
 	switch n.text("class") {
