@@ -33,7 +33,7 @@ func (g *fileGroup) cachedResolution() *resolution {
 // cache or from a saved resolution, either of which it may extend, or else works them out as it goes.
 //
 // A scan that stops early, or whose filter rules out most keys, resolves only a part, which is not kept. Once such
-// scans have cost as much as resolving the whole file group does, the next one does that.
+// scans have cost as much as resolving the whole file group does, the next one does that, if the result can be kept.
 func (s *scanner) resolve(ctx context.Context, g *fileGroup, possibleKeys func() (keyRange, error), emit func(liveRows) error) error {
 	cached := g.cachedResolution()
 	r, err := g.bringUpToDate(ctx, cached, refoldCost)
@@ -51,7 +51,7 @@ func (s *scanner) resolve(ctx context.Context, g *fileGroup, possibleKeys func()
 		}
 		wanted = possible.rows()
 	}
-	overdue := cached.spent >= g.Rows() && !g.hasLaterCommits()
+	overdue := cached.spent >= g.Rows() && cached.commit <= g.snapshot.Commit && !g.hasLaterCommits()
 	if overdue || wanted >= g.Rows()/64 { // for fewer rows, even reading a saved resolution costs more
 		if r, err = g.fromSaved(ctx, s.listRoom(g)); err != nil {
 			return err

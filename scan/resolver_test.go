@@ -166,3 +166,17 @@ func TestWhereTheLastChangeWinsAScanAgreesWithTheFold(t *testing.T) {
 		}
 	}
 }
+
+func TestScansOfARangeAtAnEarlierCommitNeverResolveTheWholeFileGroup(t *testing.T) {
+	f := withFilledColumn(t, 64<<20, 100_000)
+	earlier := f.snapshot()
+	f.commitKeys(rand.New(rand.NewPCG(1, 0)), []int64{1}, 1)
+	_, whole := f.count("", 0) // which leaves the cache no place for an earlier resolution
+	for range 40 {
+		var stats scan.Stats
+		f.scan(earlier, "id < 1e12", scan.Query{Stats: &stats})
+		if bytes := stats.Bytes.Load(); bytes > whole/2 {
+			t.Fatalf("a few keys took %d bytes, and all took %d", bytes, whole)
+		}
+	}
+}
