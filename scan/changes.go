@@ -43,15 +43,22 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 			folder:    merge.NewFolder(sr.schema),
 			estimator: newSizeEstimator(sr.schema, q.Columns), limit: batchLimit{mergedRows, min(mergedBytes, max(r.memory/8, 64<<10))},
 		}
+		if sr.schema.Aggregates() {
+			d.limit.rows = r.counterKeys()
+		}
 		defer r.takeForBatches(4 * d.limit.bytes)() // the rows before and after, and two batches of changes
 		if mode == Append && (sr.schema.Keyed() || commit.Overwrite != nil && len(commit.Partitions) > 0) {
 			return fault.Invalidf("commit %d of table %q may replace rows, which the append mode cannot show; use retract or upsert",
 				commit.Number, snapshot.Table.Name)
 		}
 		cleared := map[string]bool{}
+		var old *scanner // one for all partitions, since it counts the rows of them all
+		if len(commit.Cleared) > 0 {
+			old = r.scanner(d.before.snapshot, Query{Schema: sr.schema, Columns: slices.Concat(q.Columns, sr.schema.Key)})
+		}
 		for i := 0; mode != Append && i < len(commit.Cleared); i++ {
 			cleared[commit.Cleared[i]] = true
-			if err := d.emitRemoved(ctx, commit.Cleared[i]); err != nil {
+			if err := d.emitRemoved(ctx, old, commit.Cleared[i]); err != nil {
 				return err
 			}
 		}
@@ -71,8 +78,10 @@ type differ struct {
 	columns       []schema.ColumnID
 	estimator     sizeEstimator
 	limit         batchLimit
-	folder        *merge.Folder
 	emit          func(Changed) error
+
+	folder *merge.Folder
+	folded int // how many keys it has been given
 
 	pending Changed // differences that are not yet emitted, so that many small buckets do not make as many batches
 }
@@ -99,9 +108,9 @@ func (d *differ) emitAll(op change.Op, rows selection) error {
 	return d.emit(Changed{slices.Repeat([]change.Op{op}, batch.Rows), batch})
 }
 
-// emitRemoved emits, as deletes, the rows of an overwritten partition whose keys have no row afterwards.
-func (d *differ) emitRemoved(ctx context.Context, partition string) error {
-	s := d.before.scanner(d.before.snapshot, Query{Schema: d.before.schema, Columns: slices.Concat(d.columns, d.before.schema.Key)})
+// emitRemoved emits, as deletes, the rows of an overwritten partition whose keys have no row afterwards. s scans the
+// commit before.
+func (d *differ) emitRemoved(ctx context.Context, s *scanner, partition string) error {
 	for _, files := range s.snapshot.Groups(partition) {
 		if len(files.Blocks) == 0 {
 			continue
@@ -175,8 +184,12 @@ const fewKeys = 4096
 func (d *differ) compare(ctx context.Context, finders [2]*partitionFinder, keys *index.Keys, wanted []int32, cleared bool) error {
 	var results [2][]*foundRows
 	return d.limit.cut(0, len(wanted), func(from, to int) (total int64, err error) {
+		if d.folded > d.after.windowLimit().rows { // a folder keeps the totals of every long history
+			d.folder, d.folded = merge.NewFolder(d.after.schema), 0
+		}
+		d.folded += to - from
 		for i, p := range finders {
-			p.options.Cache = len(wanted) <= fewKeys
+			p.folder, p.options.Cache = d.folder, len(wanted) <= fewKeys
 			if results[i], err = p.find(keys, wanted[from:to]); err != nil {
 				return 0, err
 			}

@@ -120,8 +120,8 @@ func (g *fileGroup) find(keys *index.Keys, wanted []int32) (*foundRows, error) {
 // findWith is find with a folder that the caller uses for other keys too.
 func (g *fileGroup) findWith(folder *merge.Folder, keys *index.Keys, wanted []int32) (*foundRows, error) {
 	f := finder{fileGroup: g, folder: folder, keys: keys, mostChanges: longHistory}
-	if len(wanted) > 0 { // an outcome may have a part for each change
-		f.mostChanges = min(max(4*g.windowLimit().rows/len(wanted), shortHistory), longHistory)
+	if len(wanted) > g.counterKeys() && g.schema.Aggregates() {
+		f.mostChanges = max(longHistory*g.counterKeys()/len(wanted), shortHistory)
 	}
 	if err := f.add(wanted); err != nil {
 		return nil, err
@@ -132,6 +132,10 @@ func (g *fileGroup) findWith(folder *merge.Folder, keys *index.Keys, wanted []in
 // A key's changes are folded at once with those of other keys if they are no more than shortHistory, and never if they
 // are more than longHistory.
 const shortHistory, longHistory = 16, 128
+
+// counterKeys is how many keys of a table with aggregates can be found at once, however many changes short of longHistory
+// they have. Their rows have a part for each of those, so beyond it more keys are folded one by one, which is far slower.
+func (r *Reader) counterKeys() int { return r.windowLimit().rows / 8 }
 
 // finder folds keys of one file group, in memory that does not follow how many changes they have.
 type finder struct {
@@ -151,12 +155,17 @@ var errTooManyMatches = errors.New("too many matches to keep in memory")
 // add folds the next keys.
 func (f *finder) add(wanted []int32) error {
 	h := histories{fileGroup: f.fileGroup, matches: make([]match, 0, len(wanted))}
-	most := 4 * max(f.windowLimit().rows, len(wanted))
+	changes, most := 0, 4*max(f.windowLimit().rows, len(wanted))
 	err := f.locate(f.keys, wanted, func(m match) (bool, error) {
-		if len(h.matches) > most && len(wanted) > 1 {
+		if changes > most && len(wanted) > 1 {
 			return false, errTooManyMatches
 		}
-		return h.add(m)
+		before := len(h.matches)
+		older, err := h.add(m)
+		for _, added := range h.matches[before:] {
+			changes += min(added.len(), f.mostChanges)
+		}
+		return older, err
 	})
 	if errors.Is(err, errTooManyMatches) {
 		if err := f.add(wanted[:len(wanted)/2]); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/tabletest"
 )
 
@@ -114,5 +115,58 @@ func TestTheChangesOfManyBucketsCostLittleMoreThanThoseOfOne(t *testing.T) {
 	}
 	if cost[1] > 4*cost[0] {
 		t.Errorf("the changes took %d bytes with one bucket, and %d with 256", cost[0], cost[1])
+	}
+}
+
+func TestTheChangesOfAnOverwriteCostTheSameForEachPartition(t *testing.T) {
+	var cost [2]int
+	for i, partitions := range []int{40, 400} {
+		w := tabletest.New(t, counterColumns, table.Spec{Key: []string{"id"}, PartitionBy: []string{"id"}})
+		for range 2 {
+			w.OK(tabletest.ErrorOf(w.Write(t.Context(), increments(partitions, partitions))))
+		}
+		w.OK(w.Try(table.WriterOptions{Overwrite: true}))
+		all, _ := allocatedBy(func() { w.Equal(len(upserts(w, 2)), partitions) })
+		cost[i] = all / partitions
+	}
+	if cost[1] > 2*cost[0] {
+		t.Errorf("the changes of a partition took %d bytes among 40, and %d among 400", cost[0], cost[1])
+	}
+}
+
+func TestTheChangesOfManyKeysWithDozensOfChangesEachAreFoldedTogether(t *testing.T) {
+	const keys, commits = 4000, 20
+	for _, spec := range []table.Spec{floatSums, {Key: []string{"id"}, OrderBy: "seq"}} {
+		w := tabletest.NewWithMemory(t, 16<<20, "id int64, total float64, seq int64", spec)
+		var cost []int
+		for commit := range commits {
+			w.OK(tabletest.ErrorOf(w.Write(t.Context(), generated(w, "id int64, total float64, seq int64", keys, func(i int) []any {
+				return []any{i, 1.0, commit}
+			}))))
+			if commit == commits/2 || commit == commits-1 {
+				all, _ := allocatedBy(func() { w.Equal(len(upserts(w, int64(commit))), keys) })
+				cost = append(cost, all)
+			}
+		}
+		if cost[1] > 3*cost[0] {
+			t.Errorf("the changes of a commit took %d bytes after %d others, and %d after %d", cost[0], commits/2, cost[1], commits-1)
+		}
+	}
+}
+
+func TestTheChangesOfManyHotKeysTakeMemoryThatDoesNotFollowTheirNumber(t *testing.T) {
+	const keys, changes, budget = 10_000, 130, 4 << 20
+	w := tabletest.New(t, counterColumns, floatSums)
+	for _, rows := range []int{keys * changes, keys} {
+		w.OK(tabletest.ErrorOf(w.Write(t.Context(), increments(rows, keys))))
+	}
+	reopen(w, engine.Options{Memory: budget})
+	before, most, rows := liveHeap(), int64(0), int64(0)
+	for batch, err := range w.Changes(t.Context(), table.ChangeQuery{From: new(int64(1)), Mode: table.ModeUpsert}) {
+		w.OK(err)
+		most, rows = max(most, liveHeap()), rows+batch.Rows.NumRows()
+	}
+	if rows != keys || most-before > budget*3/2 {
+		t.Errorf("the heap went from %d to %d bytes for %d changes", before, most, rows)
 	}
 }
