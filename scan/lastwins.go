@@ -15,7 +15,9 @@ import (
 
 // lastChangeWins reports whether a window is such a case.
 func (r *resolver) lastChangeWins(keys keyRange) bool {
-	if s := r.schema; keys.hot || len(s.Key) > 1 || s.NullableKey || !s.ByID(s.Key[0]).Type.IsInteger() {
+	key := r.schema.ByID(r.schema.Key[0]).Type
+	readsAsInt64 := key.IsInteger() && key.Kind != schema.Date
+	if keys.hot || len(r.schema.Key) > 1 || r.schema.NullableKey || !readsAsInt64 {
 		return false
 	}
 	for i, part := range keys.parts {

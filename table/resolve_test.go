@@ -244,3 +244,17 @@ func TestCleaningRemovesOnlyTheSavedResolutionsOfRetiredFileGroups(t *testing.T)
 	w.ForgetHistory()
 	w.Equal(w.DataFiles("resolution"), 0)
 }
+
+func TestKeysOfEveryFixedWidthAreResolved(t *testing.T) {
+	for keyType, keys := range map[string][3]string{
+		"int32":        {"-1", "0", "1"},
+		"date":         {"1969-12-31", "1970-01-01", "2024-03-01"},
+		"decimal(5,1)": {"-0.5", "0.5", "1.5"},
+	} {
+		w := tabletest.New(t, "id "+keyType+", n int64", tabletest.KeyedBy("id"))
+		for n := range 3 {
+			w.Put(fmt.Sprintf("id,n %s,%d %s,%d", keys[n], n, keys[(n+1)%3], n))
+		}
+		w.HasRows(fmt.Sprintf("%s,2 %s,1 %s,2", keys[0], keys[1], keys[2]))
+	}
+}
