@@ -211,14 +211,6 @@ func Decides(s *schema.Schema, shape change.Shape) bool {
 	return shape.Delete || replaced == len(s.Columns)-len(s.Key)
 }
 
-// HidesEarlier reports whether a change of some shape leaves nothing of its key's earlier changes, whatever they were: it
-// replaces or deletes the whole row.
-func (f *Folder) HidesEarlier(s change.Shape) bool {
-	n := f.Number(s)
-	r := &f.rules[n]
-	return r.final || r.delete && r.groups == f.schema.AllGroups() && f.schema.OrderedGroups() == 0
-}
-
 // effectOf returns the number of a shape's effect on some of its groups.
 func (f *Folder) effectOf(shape int32, groups schema.GroupSet) int32 {
 	if r := &f.rules[shape]; groups == r.groups {

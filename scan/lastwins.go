@@ -25,7 +25,7 @@ func (r *resolver) lastChangeWins(keys keyRange) bool {
 		case b.Mixed || b.Last > r.snapshot.Commit:
 			return false
 		case i == 0 && r.isPlain(b): // nothing comes before it, so it need not replace anything
-		case !part.hidesEarlier(r.folder):
+		case !part.hidesEarlier(r.schema):
 			return false
 		}
 	}
@@ -33,8 +33,8 @@ func (r *resolver) lastChangeWins(keys keyRange) bool {
 }
 
 // hidesEarlier reports whether every change in the rows' file replaces or deletes a whole row.
-func (r *blockRows) hidesEarlier(folder *merge.Folder) bool {
-	return !slices.ContainsFunc(r.file.Shapes(), func(s change.Shape) bool { return !folder.HidesEarlier(s) })
+func (r *blockRows) hidesEarlier(s *schema.Schema) bool {
+	return !slices.ContainsFunc(r.file.Shapes(), func(shape change.Shape) bool { return !merge.Decides(s, shape) })
 }
 
 // markLastChanges marks the last change to each key of a window, unless that is a delete.

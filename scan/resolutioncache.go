@@ -217,7 +217,7 @@ func (g *fileGroup) extend(ctx context.Context, old *resolution) (*resolution, e
 
 // refold returns the rows of a window's keys, from all of the file group's changes to them.
 func (g *fileGroup) refold(ctx context.Context, folder *merge.Folder, w *window, keys []int32) (*merge.Outcome, error) {
-	if !slices.ContainsFunc(w.parts, func(part blockRows) bool { return !part.hidesEarlier(folder) }) {
+	if !slices.ContainsFunc(w.parts, func(part blockRows) bool { return !part.hidesEarlier(g.schema) }) {
 		return &w.live, g.foldWindow(ctx, folder, w, nil)
 	}
 	f, err := g.find(&w.keys, keys)
