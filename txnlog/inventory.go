@@ -8,22 +8,22 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
-	"github.com/tarnlake/tarn/txnlog/internal/session"
 )
 
 // Inventory is every table of a lake at one moment. Nothing of theirs is cleaned until it is released.
 type Inventory struct {
-	Tables []*manifest.Table // by name
-	log    *Log
-	pins   map[manifest.TableID]session.Pin
+	Tables   []*manifest.Table // by name
+	log      *Log
+	pinned   map[manifest.TableID]bool
+	releases []func()
 }
 
 // Inventory takes one. Writers go on meanwhile.
 func (l *Log) Inventory(ctx context.Context) (*Inventory, error) {
-	v := &Inventory{log: l, pins: map[manifest.TableID]session.Pin{}}
+	v := &Inventory{log: l, pinned: map[manifest.TableID]bool{}}
 	// A state counts only if its table was pinned before it was read.
-	for pinned := -1; pinned < len(v.pins); {
-		pinned = len(v.pins)
+	for pinned := -1; pinned < len(v.pinned); {
+		pinned = len(v.pinned)
 		if err := v.pinMore(ctx); err != nil {
 			v.Release()
 			return nil, err
@@ -39,24 +39,25 @@ func (v *Inventory) pinMore(ctx context.Context) error {
 		return err
 	}
 	v.Tables = r.Tables
+	var more []manifest.TableID
 	for _, t := range v.Tables {
-		if _, pinned := v.pins[t.ID]; !pinned {
-			pin, err := v.log.session.Pin(session.Bound{Table: t.ID})
-			if err != nil {
-				return err
-			}
-			v.pins[t.ID] = pin
+		if !v.pinned[t.ID] {
+			v.pinned[t.ID], more = true, append(more, t.ID)
 		}
 	}
-	return nil
+	release, err := v.log.session.PinTables(more)
+	if err == nil {
+		v.releases = append(v.releases, release)
+	}
+	return err
 }
 
 // Release lets cleaning go on. It is safe to repeat.
 func (v *Inventory) Release() {
-	for _, pin := range v.pins {
-		pin.Release()
+	for _, release := range v.releases {
+		release()
 	}
-	clear(v.pins)
+	v.releases = nil
 }
 
 // Retired returns the blocks that have left one of the tables and are not yet cleaned. Of those that serve no

@@ -146,6 +146,7 @@ func (a *applier) stream(e *StreamEdit, c *Commit) {
 		s.Fence = a.Version
 	}
 	s.Claims |= e.Claim
+	a.claimed |= e.Claim
 	if e.Progress != nil {
 		s = s.advanced(*e.Progress)
 	}
@@ -171,6 +172,7 @@ func (a *applier) stream(e *StreamEdit, c *Commit) {
 	next := &s
 	if e.Drop {
 		next = nil
+		a.claimed &^= s.Claims
 	}
 	a.Streams = edited(a.Streams, map[string]*Stream{e.Name: next})
 }
@@ -230,8 +232,10 @@ func edited[V any](m map[string]V, edits map[string]*V) map[string]V {
 	if len(edits) == 0 {
 		return m
 	}
-	next := make(map[string]V, len(m)+len(edits))
-	maps.Copy(next, m)
+	next := maps.Clone(m)
+	if next == nil {
+		next = map[string]V{}
+	}
 	for name, value := range edits {
 		if value == nil {
 			delete(next, name)

@@ -89,6 +89,9 @@ func (t *Table) UnmarshalCBOR(data []byte) error {
 	if err = cmp.Or(checkFeatures(t.Name, t.Features), err); err != nil {
 		return err
 	}
+	for _, s := range t.Streams {
+		t.claimed |= s.Claims
+	}
 	for _, p := range stored.Partitions {
 		for i, g := range p.Groups {
 			p.Groups[i] = FileGroup{g.Bucket, g.Blocks[:0]}.With(g.Blocks...)

@@ -45,6 +45,8 @@ type Table struct {
 	// LastRetired is the highest Until of any retired block, so a read from that commit on needs none.
 	LastRetired int64 `cbor:"LastRetired"`
 
+	claimed schema.GroupSet // by any of the Streams
+
 	// partitions maps a partition to its file groups, whose buckets cover all keys and ascend by Mod and then Rem.
 	// A partition is named by its columns' values, each as column.AppendOrderedOrNull gives it; "" in an
 	// unpartitioned table.
@@ -62,6 +64,9 @@ func (t *Table) SchemaAt(commit int64) *schema.Schema {
 	}
 	return t.Schemas[at]
 }
+
+// Claimed returns the groups that some stream claims.
+func (t *Table) Claimed() schema.GroupSet { return t.claimed }
 
 // CheckInHistory refuses a commit that has expired or is yet to come.
 func (t *Table) CheckInHistory(commit int64) error {

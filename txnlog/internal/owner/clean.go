@@ -98,13 +98,21 @@ func (s *step) clean(t *table, q CleanRequest, a *Cleaned) error {
 	}
 	a.Unpinned = pin.Version == head.Version && pin.Commit == head.Commit
 	oldest := a.Oldest
-	cleaner := cleaner{step: s, table: state, released: map[manifest.FileID]manifest.File{}, deleted: map[string]bool{}}
-	if err := cleaner.run(min(oldest, pin.Commit), pin.Version); err != nil {
+	cleaner, through := newCleaner(s, t), min(oldest, pin.Commit)
+	if err := cleaner.run(through, pin.Version); err != nil {
 		return err
 	}
 	files, err := cleaner.forget()
-	if err != nil || oldest == state.Oldest && s.batch == nil {
+	if err != nil {
 		return err
+	}
+	kept := &keptForTags{through, pin.Version, cleaner.tags}
+	s.then = func() error {
+		t.tagged.Store(kept)
+		return s.removeFiles(state.ID, files, a)
+	}
+	if oldest == state.Oldest && s.batch == nil {
+		return nil
 	}
 	if oldest/forgetEvery > state.Oldest/forgetEvery {
 		s.deleteRange(record.Commit(state.ID, 0), record.Commit(state.ID, oldest))
@@ -114,7 +122,6 @@ func (s *step) clean(t *table, q CleanRequest, a *Cleaned) error {
 			return err
 		}
 	}
-	s.then = func() error { return s.removeFiles(state.ID, files, a) }
 	return s.editOnly(t, manifest.Edit{Oldest: oldest, Cleaned: cleaner.forgotten})
 }
 

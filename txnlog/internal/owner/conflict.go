@@ -15,18 +15,14 @@ import (
 
 // checkClaims refuses groups that a stream other than the given one claims.
 func checkClaims(t *manifest.Table, stream string, groups schema.GroupSet) error {
+	if t.Claimed()&groups&^t.Streams[stream].Claims == 0 { // no two streams claim the same group
+		return nil
+	}
 	claimed := func(name string) schema.GroupSet {
 		if name == stream {
 			return 0
 		}
 		return t.Streams[name].Claims & groups
-	}
-	var all schema.GroupSet
-	for name := range t.Streams {
-		all |= claimed(name)
-	}
-	if all == 0 {
-		return nil
 	}
 	names := slices.Sorted(maps.Keys(t.Streams))
 	name := names[slices.IndexFunc(names, func(name string) bool { return claimed(name) != 0 })]

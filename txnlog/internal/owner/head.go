@@ -7,10 +7,8 @@ import (
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/shm"
+	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
-
-// recentEdits is how far behind another process may be and still be sent edits instead of a whole state.
-const recentEdits = 512
 
 // signal wakes those who wait for something. It is guarded by Owner.headsMu, and free while nobody waits.
 type signal struct{ waiting chan struct{} }
@@ -99,15 +97,7 @@ var (
 	// Watch returns the tables that were made, edited or dropped since a cursor, once there are any.
 	Watch = fromMemory(6, slow|waits, (*Owner).watch)
 	// Heads returns all tables at one moment.
-	Heads = lakeStep(4, 0, func(s *step, _ manifest.TableID, _ None, a *States) error {
-		for _, t := range s.tables() {
-			if err := s.loadOnce(t); err != nil {
-				return err
-			}
-			a.Tables = append(a.Tables, new(*t.tip))
-		}
-		return nil
-	})
+	Heads = Op[None, States]{4, slow, heads}
 )
 
 // HeadRequest says which version of a table the caller has; 0 is none.
@@ -150,6 +140,22 @@ type Edited struct {
 	All    bool               `cbor:"All,omitzero"` // the caller's cursor said nothing, so these are all that exist
 }
 
+func heads(ctx context.Context, o *Owner, _ wire.Header, _ None) (a States, _ error) {
+	for id := range o.tables() {
+		_, _ = o.Head(id) // loads the table while commits go on; the step reports a failure
+	}
+	err := o.enterAndDecide(ctx, false, func(s *step) error {
+		for _, t := range s.tables() {
+			if err := s.loadOnce(t); err != nil {
+				return err
+			}
+			a.Tables = append(a.Tables, new(*t.tip))
+		}
+		return nil
+	})
+	return a, err
+}
+
 // update returns what brings the caller's copy of a table up to the head.
 func (o *Owner) update(id manifest.TableID, version int64) (Update, error) {
 	if _, err := o.Head(id); err != nil {
@@ -172,12 +178,19 @@ func (o *Owner) update(id manifest.TableID, version int64) (Update, error) {
 	return Update{Edits: t.recent[version+1-first : head.Version+1-first]}, nil
 }
 
-// remember keeps an edit for update. Earlier answers may still refer to the old slice.
+// remember keeps the edit that made the tip for update, and forgets the oldest once the state would be cheaper to send.
+// Earlier answers may still refer to the old slice.
 func (t *table) remember(e *manifest.Edit) {
-	if len(t.recent) >= 2*recentEdits {
-		t.recent = slices.Clone(t.recent[recentEdits:])
+	t.recent, t.recentWeight = append(t.recent, e), t.recentWeight+weight(e)
+	enough := 16 + t.backlog.stateWeight(t.tip)
+	if t.recentWeight <= 2*enough {
+		return
 	}
-	t.recent = append(t.recent, e)
+	first := 0
+	for ; t.recentWeight > enough && first < len(t.recent)-1; first++ {
+		t.recentWeight -= weight(t.recent[first])
+	}
+	t.recent = slices.Clone(t.recent[first:])
 }
 
 func (o *Owner) wait(ctx context.Context, id manifest.TableID, q WaitRequest) (Update, error) {

@@ -67,7 +67,7 @@ func (o *Owner) reload() error {
 		if t := o.listed(id); t == nil {
 			o.add(fresh)
 		} else if fresh.tip != nil {
-			t.tip, t.backlog, t.recent = fresh.tip, fresh.backlog, nil
+			t.tip, t.backlog, t.recent, t.recentWeight = fresh.tip, fresh.backlog, nil, 0
 			o.show(t, t.tip)
 		}
 	}
@@ -82,25 +82,13 @@ func (o *Owner) readState(t *table) error {
 	} else if state == nil {
 		return fault.Corruptf("the timeline has lost the state of table %q", t.name)
 	}
-	t.tip, t.backlog = state, 0
+	t.tip, t.backlog = state, newBacklog(state)
 	from, to := record.Edit(t.id, state.Version+1), record.All(t.id, record.EditKind).End()
 	return scan(o.Store, from, to, func(_ record.Key, e *manifest.Edit) (_ bool, err error) {
-		t.backlog += weight(e)
+		t.backlog.edits += replayWeight(t.tip, e)
 		t.tip, _, err = manifest.Apply(t.tip, e)
 		return true, err
 	})
-}
-
-// weight is about how many blocks could be loaded in the time that it takes to replay an edit.
-func weight(e *manifest.Edit) int {
-	n := 2
-	for _, part := range e.Parts {
-		n += len(part.Blocks)
-	}
-	for _, r := range e.Rewrites {
-		n += len(r.Inputs) + len(r.Outputs)
-	}
-	return n
 }
 
 // get returns the value of a key, or nil if it has none.

@@ -14,9 +14,34 @@ import (
 type cleaner struct {
 	*step
 	table     *manifest.Table
+	tags      []int64 // the commits of its tags, sorted
+	seen      keptForTags
 	forgotten int64                             // the bytes of those blocks
 	released  map[manifest.FileID]manifest.File // their files, which other blocks may name too
 	deleted   map[string]bool                   // the keys that the step deletes
+}
+
+// keptForTags spares each cleaning the records that tags keep, which may be most of a table's. Those with an Until up to
+// commit that were made by version have only blocks that the tags then needed.
+type keptForTags struct {
+	commit, version int64
+	tags            []int64
+}
+
+func newCleaner(s *step, t *table) *cleaner {
+	c := &cleaner{step: s, table: t.tip, released: map[manifest.FileID]manifest.File{}, deleted: map[string]bool{}}
+	for _, tag := range t.tip.Tags {
+		c.tags = append(c.tags, tag.Commit)
+	}
+	slices.Sort(c.tags)
+	dropped := func(commit int64) bool {
+		_, found := slices.BinarySearch(c.tags, commit)
+		return !found
+	}
+	if seen := t.tagged.Load(); seen != nil && !slices.ContainsFunc(seen.tags, dropped) {
+		c.seen = *seen
+	}
+	return c
 }
 
 // run forgets the blocks that were retired by the given version, and serve neither a tag nor any commit from
@@ -25,7 +50,7 @@ func (c *cleaner) run(commit, version int64) error {
 	id := c.table.ID
 	each := func(key, data []byte) (bool, error) {
 		until, retiredAt := record.Key(key).Number(1), record.Key(key).Number(0)
-		if retiredAt > version {
+		if retiredAt > version || until <= c.seen.commit && retiredAt <= c.seen.version {
 			return true, nil
 		}
 		blocks, err := manifest.Decode[record.Retirement](data)
@@ -67,12 +92,8 @@ func (c *cleaner) release(blocks record.Retirement, until, version int64) {
 }
 
 func (c *cleaner) tagged(b *manifest.Block) bool {
-	for _, tag := range c.table.Tags {
-		if b.Serves(tag.Commit) {
-			return true
-		}
-	}
-	return false
+	at, _ := slices.BinarySearch(c.tags, b.First)
+	return at < len(c.tags) && b.Serves(c.tags[at])
 }
 
 // forget deletes the records, with the released inline files that nothing else names, and returns the other such files.

@@ -34,7 +34,7 @@ type edit struct {
 	*manifest.Edit
 	table   *table
 	state   *manifest.Table
-	backlog int
+	backlog backlog
 }
 
 // flush is a batch on its way to the disk.
@@ -95,11 +95,12 @@ func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 			return nil, err
 		}
 	}
-	id, backlog := state.ID, last.backlog+weight(e)
+	id, backlog := state.ID, last.backlog
+	backlog.edits += replayWeight(state, e)
 	// Storing the state anew once the edits outweigh it bounds the cost of both committing and opening. A new feature is
 	// stored in the state too, so that a tarn that lacks it refuses the table before it meets an edit that it cannot read.
-	if len(e.Features) > 0 || backlog > 256+state.Blocks && !s.Store.LowOnSpace() {
-		backlog = 0
+	if len(e.Features) > 0 || backlog.edits > 256+backlog.stateWeight(state) && !s.Store.LowOnSpace() {
+		backlog = newBacklog(state)
 		set(s, record.State(id), state)
 		s.deleteRange(record.All(id, record.EditKind), record.Edit(id, e.Version))
 	} else {

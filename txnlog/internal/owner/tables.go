@@ -18,13 +18,16 @@ type table struct {
 
 	// Under Owner.deciding:
 	tip     *manifest.Table
-	backlog int // the weight of the edits since its state was stored
+	backlog backlog
 	hold    *hold
 
-	head atomic.Pointer[manifest.Table] // nil until the table is loaded
+	head   atomic.Pointer[manifest.Table] // nil until the table is loaded
+	tagged atomic.Pointer[keptForTags]    // by a cleaning that is durable
+
 	// Under Owner.headsMu:
-	recent    []*manifest.Edit // consecutive; the last made the tip
-	committed signal
+	recent       []*manifest.Edit // consecutive; the last made the tip
+	recentWeight int
+	committed    signal
 }
 
 // catalog is the tables that exist. It is immutable once it is published, and a copy shares all that it does not change.

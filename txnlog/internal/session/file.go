@@ -105,23 +105,31 @@ func (s *Session) StopMirror() error {
 }
 
 // save brings the session's file, if it has one, up to date.
-func (s *Session) save() error {
+func (s *Session) save() error { return s.saveUnless(0, nil) }
+
+// saveUnless is save after a change to one table's pins, unless that is needless given the table's pin in the file. Saving
+// takes time for each pin that the session has.
+func (s *Session) saveUnless(table manifest.TableID, needless func(saved Bound) bool) error {
 	if !s.mirrored.Load() {
 		return nil
 	}
 	s.mirroring.Lock()
 	defer s.mirroring.Unlock()
-	data := s.usage().encode()
+	if saved, ok := s.saved[table]; ok && needless != nil && needless(saved) {
+		return nil
+	}
+	u := s.usage()
+	data := u.encode()
 	if s.file == nil || bytes.Equal(data, s.written) {
 		return nil
 	}
 	switch _, err := s.file.WriteAt(data, 0); {
 	case err == nil:
-		s.written = data
+		s.written, s.saved = data, u.pins
 	case s.written == nil && disk.IsFull(err):
 		// The file is still empty, and so protects everything: reads can go on.
 	default:
-		s.written = []byte{}
+		s.written, s.saved = []byte{}, nil
 		return err
 	}
 	return nil

@@ -28,15 +28,39 @@ type Pin struct {
 
 // Pin adds a pin. Every call of InUse that starts after it returns sees the pin.
 func (s *Session) Pin(b Bound) (Pin, error) {
-	p := Pin{s, &s.shards[rand.N(len(s.shards))], b}
-	p.shard.mu.Lock()
-	p.shard.pins[b]++
-	p.shard.mu.Unlock()
-	if err := s.save(); err != nil {
+	p := s.add(b)
+	if err := s.saveUnless(b.Table, func(saved Bound) bool { return saved.Version <= b.Version && saved.Commit <= b.Commit }); err != nil {
 		p.Release()
 		return Pin{}, err
 	}
 	return p, nil
+}
+
+// PinTables pins all that some tables have, at the cost of one Pin. The function that it returns releases them.
+func (s *Session) PinTables(tables []manifest.TableID) (release func(), _ error) {
+	pins := make([]Pin, len(tables))
+	for i, table := range tables {
+		pins[i] = s.add(Bound{Table: table})
+	}
+	release = func() {
+		for _, p := range pins {
+			p.remove()
+		}
+		_ = s.save() // a file that lags protects too much, which is safe
+	}
+	if err := s.save(); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+func (s *Session) add(b Bound) Pin {
+	p := Pin{s, &s.shards[rand.N(len(s.shards))], b}
+	p.shard.mu.Lock()
+	defer p.shard.mu.Unlock()
+	p.shard.pins[b]++
+	return p
 }
 
 // Raise moves the pin to a bound that keeps no more.
@@ -53,6 +77,14 @@ func (p Pin) Raise(b Bound) Pin {
 
 // Release removes the pin.
 func (p Pin) Release() {
+	p.remove()
+	// The file stays as it is if other pins are lower. One that lags protects too much, which is safe.
+	_ = p.session.saveUnless(p.bound.Table, func(saved Bound) bool {
+		return saved.Version < p.bound.Version && (saved.Commit < p.bound.Commit || saved.Version == 0)
+	})
+}
+
+func (p Pin) remove() {
 	p.shard.mu.Lock()
 	if n := p.shard.pins[p.bound]; n > 1 {
 		p.shard.pins[p.bound] = n - 1
@@ -60,7 +92,6 @@ func (p Pin) Release() {
 		delete(p.shard.pins, p.bound)
 	}
 	p.shard.mu.Unlock()
-	_ = p.session.save() // a file that lags protects too much, which is safe
 }
 
 // Reservation protects the file ids that its session gives out from its start until its release.

@@ -36,7 +36,8 @@ type Session struct {
 	mirroring sync.Mutex
 	lock      io.Closer
 	file      disk.File
-	written   []byte // the file's content
+	written   []byte                     // the file's content
+	saved     map[manifest.TableID]Bound // the pins in that
 
 	listing sync.Mutex
 	deaths  atomic.Uint64
