@@ -124,6 +124,9 @@ func (r *jobRunner) run(ctx context.Context, id manifest.TableID) {
 	case dropped:
 		delete(r.tables, id)
 		r.service.tables.Delete(id)
+		if job, ok := r.job.(forgetful); ok {
+			job.Forget(id)
+		}
 		return
 	case errors.Is(err, tablelock.ErrBusy):
 		next.noLaterThan(again)

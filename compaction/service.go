@@ -47,6 +47,9 @@ type rateLimited interface {
 	Rest(manifest.TableID) time.Duration
 }
 
+// A Job that is also forgetful is told of the tables that were dropped.
+type forgetful interface{ Forget(manifest.TableID) }
+
 // Service maintains a lake: on request, and once started also in the background. It is safe for concurrent use.
 type Service struct {
 	log    *txnlog.Log

@@ -45,7 +45,13 @@ type Entry struct {
 
 // Tables lists the lake's tables by name.
 func (l *Log) Tables(ctx context.Context) ([]Entry, error) {
-	r, err := call(ctx, l, owner.List, 0, owner.None{})
+	return l.TablesLike(ctx, "")
+}
+
+// TablesLike is Tables, but may leave out those whose names differ from the given one in more than the case of ASCII
+// letters. It then costs the same however many tables there are.
+func (l *Log) TablesLike(ctx context.Context, name string) ([]Entry, error) {
+	r, err := call(ctx, l, owner.List, 0, owner.ListRequest{Like: name})
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(r.IDs)) {
 		entries = append(entries, Entry{name, r.IDs[name]})

@@ -113,6 +113,19 @@ func TestTheLifeOfATableCostsTheSameAmongMany(t *testing.T) {
 	}
 }
 
+func TestANameIsFoundInAnyCaseWithoutTheOthers(t *testing.T) {
+	dir := t.TempDir()
+	first, other := open(t, dir), open(t, dir)
+	for _, name := range []string{"Aé_1", "AÉ_1", "Aé_", "Aé_12", "aé_1", "aé?1", "b", "B"} {
+		createNamed(t, first, name)
+	}
+	for like, want := range map[string]string{"Aé_1": "[{Aé_1 1} {aé_1 5}]", "b": "[{B 8} {b 7}]", "a": "[]", "c": "[]"} {
+		if got, err := other.TablesLike(t.Context(), like); err != nil || fmt.Sprint(got) != want {
+			t.Errorf("like %q are %v, with the error %v; want %s", like, got, err, want)
+		}
+	}
+}
+
 func TestARegularSweepListsOnlyTheFoldersThatMayHaveLeftovers(t *testing.T) {
 	dir, ctx, fsys := t.TempDir(), t.Context(), &listingFS{FS: disk.OS{}}
 	var ahead atomic.Int64

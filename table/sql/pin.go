@@ -3,9 +3,11 @@
 package sql
 
 import (
+	"context"
 	"errors"
 
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 type pinKey struct {
@@ -70,7 +72,7 @@ func (r *run) table(name string) (*table.Table, error) {
 	}
 	t, err := r.lake.Table(r.ctx, name)
 	if errors.Is(err, table.ErrNotFound) {
-		names, _ := r.lake.Tables(r.ctx) // without them the first error stands
+		names := r.tablesLike(name)
 		if i := matchName(name, names); i >= 0 {
 			t, err = r.lake.Table(r.ctx, names[i])
 		}
@@ -83,6 +85,19 @@ func (r *run) table(name string) (*table.Table, error) {
 	}
 	r.tables[name], r.tables[t.Name()] = t, t
 	return t, nil
+}
+
+// tablesLike returns some names of tables, among them all that are the given one in another case. If it fails there are none.
+func (r *run) tablesLike(name string) (names []string) {
+	eng := (*handle.Lake)(r.lake).Engine()
+	_ = eng.Do(r.ctx, func(ctx context.Context) error {
+		entries, err := eng.Log.TablesLike(ctx, name)
+		for _, entry := range entries {
+			names = append(names, entry.Name)
+		}
+		return err
+	})
+	return names
 }
 
 // transact runs change until it commits, each time at the newest commit of a table.

@@ -34,6 +34,9 @@ func (j *Job) Rest(id manifest.TableID) time.Duration {
 	return 0
 }
 
+// Forget frees what the job knows of a table that was dropped.
+func (j *Job) Forget(id manifest.TableID) { j.notBefore.Delete(id) }
+
 // Run implements compaction.Job. It publishes no sooner than is due, and does not wait for another publisher, since it
 // has other tables to see to.
 func (j *Job) Run(ctx context.Context, t *manifest.Table) (again time.Time, err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -15,9 +16,7 @@ import (
 // The operations on the catalog.
 var (
 	// List returns the id of each table, by name.
-	List = fromMemory(1, 0, func(o *Owner, _ context.Context, _ manifest.TableID, _ None) (Names, error) {
-		return Names{maps.Collect(o.catalog.Load().byName.Scan)}, nil
-	})
+	List = fromMemory(1, 0, (*Owner).listTables)
 	// Find returns the id of the table with a name.
 	Find = fromMemory(2, 0, (*Owner).find)
 	// Create makes a table.
@@ -29,6 +28,11 @@ var (
 // Names are the ids of all tables.
 type Names struct {
 	IDs map[string]manifest.TableID `cbor:"Names,omitzero"`
+}
+
+// ListRequest may narrow a list.
+type ListRequest struct {
+	Like string `cbor:"Like,omitzero"` // a name that the others may differ from only in the case of ASCII letters
 }
 
 // Named is a request that names one table, stream, tag or consumer.
@@ -44,6 +48,33 @@ type Found struct {
 // CreateRequest has a new table's name, index, buckets, schema, settings and view.
 type CreateRequest struct {
 	Spec *manifest.Table `cbor:"Spec,omitzero"`
+}
+
+func (o *Owner) listTables(_ context.Context, _ manifest.TableID, q ListRequest) (Names, error) {
+	names := o.catalog.Load().byName
+	if q.Like == "" {
+		return Names{maps.Collect(names.Scan)}, nil
+	}
+	found := Names{map[string]manifest.TableID{}}
+	// This tries each letter in both cases, as long as some name starts that way.
+	var extend func(prefix string)
+	extend = func(prefix string) {
+		names.Ascend(prefix, func(name string, id manifest.TableID) bool {
+			switch at := len(prefix); {
+			case !strings.HasPrefix(name, prefix):
+			case at < len(q.Like):
+				extend(prefix + q.Like[at:at+1])
+				if other := q.Like[at] ^ ('a' - 'A'); 'a' <= other && other <= 'z' || 'A' <= other && other <= 'Z' {
+					extend(prefix + string(rune(other)))
+				}
+			case name == prefix:
+				found.IDs[name] = id
+			}
+			return false
+		})
+	}
+	extend("")
+	return found, nil
 }
 
 // suggestFrom is how many names on either side of a missing one are searched for a likeness.
