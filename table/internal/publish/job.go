@@ -35,7 +35,10 @@ func (j *Job) Rest(id manifest.TableID) time.Duration {
 }
 
 // Forget frees what the job knows of a table that was dropped.
-func (j *Job) Forget(id manifest.TableID) { j.notBefore.Delete(id) }
+func (j *Job) Forget(id manifest.TableID) {
+	j.notBefore.Delete(id)
+	j.checked.Delete(id)
+}
 
 // Run implements compaction.Job. It publishes no sooner than is due, and does not wait for another publisher, since it
 // has other tables to see to.
