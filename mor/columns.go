@@ -36,11 +36,12 @@ func (f *File) ReadColumns(dst []*column.Vector, ids []schema.ColumnID, rows []i
 	cells := room[:0]
 	for row := range rows {
 		for i, id := range ids {
-			c := cell{column: int32(i), row: int32(row)}
+			cells = cells[:len(cells)+1]
+			c := &cells[len(cells)-1]
+			*c = cell{column: int32(i), row: int32(row)}
 			if at := f.columnIndex(id); at >= 0 && f.columns[at].Type.Width() == dst[i].Type.Width() {
 				c.list = f.loaded[at].pageList.Load()
 			}
-			cells = append(cells, c)
 			if len(cells) < cellsAtOnce && (row < len(rows)-1 || i < len(ids)-1) {
 				continue
 			}
@@ -56,13 +57,13 @@ func (f *File) ReadColumns(dst []*column.Vector, ids []schema.ColumnID, rows []i
 
 // cell is one value on its way from a cached page.
 type cell struct {
-	column, row int32 // indexes into those that are read
-	page        int32
-	valid       bool
-	list        *pageList  // nil if it is not loaded, or its values need converting
+	column, row int32     // indexes into those that are read
+	list        *pageList // nil if it is not loaded, or its values need converting
+	slot        *pageSlot
 	body        *page.Body // nil if the value must be read the usual way
 	dictionary  *page.Dictionary
 	word        uint64
+	valid       bool
 }
 
 // findCached finds the words of the cells whose pages are cached. Each step from a list to a value is likely to miss the
@@ -70,45 +71,41 @@ type cell struct {
 func findCached(cells []cell, rows []int32, o Read) {
 	for i := range cells {
 		if c := &cells[i]; c.list != nil {
-			c.page = int32(c.list.near(int(rows[c.row])))
-			prefetch.Line(&c.list.pages[c.page])
-			prefetch.Line(&c.list.pages[c.page].dictionary)
+			prefetch.Line(&c.list.slots[c.list.near(int(rows[c.row]))])
 		}
 	}
 	for i := range cells {
 		if c := &cells[i]; c.list != nil {
-			c.page = int32(c.list.findFrom(int(c.page), int(rows[c.row])))
-			c.list.pages[c.page].cached.Prefetch()
+			c.slot = &c.list.slots[c.list.find(int(rows[c.row]))]
+			c.slot.cached.Prefetch()
 		}
 	}
 	for i := range cells {
 		if c := &cells[i]; c.list != nil {
-			ref := &c.list.pages[c.page]
-			if c.body, c.dictionary = c.list.cachedWords(ref, o); c.body != nil {
-				c.body.PrefetchWord(&ref.Header, int(rows[c.row]-ref.first))
+			if c.body, c.dictionary = c.list.cachedWords(c.slot, o); c.body != nil {
+				c.body.PrefetchWord(int(rows[c.row] - c.slot.first))
 			}
 		}
 	}
 	for i := range cells {
 		if c := &cells[i]; c.body != nil {
-			ref := &c.list.pages[c.page]
-			c.word, c.valid = c.body.Word(&ref.Header, int(rows[c.row]-ref.first))
+			c.word, c.valid = c.body.Word(int(rows[c.row] - c.slot.first))
 			c.body.PrefetchValue(c.word, c.dictionary)
 		}
 	}
 }
 
 // cachedWords returns a page's body, if that is cached and has words, and if any dictionary that it needs is cached too.
-func (list *pageList) cachedWords(ref *pageRef, o Read) (*page.Body, *page.Dictionary) {
-	cached := ref.cached.Get(o.Cache)
-	if cached == nil || !cached.body.HasWords() {
+func (list *pageList) cachedWords(slot *pageSlot, o Read) (*page.Body, *page.Dictionary) {
+	body := slot.cached.Get(o.Cache)
+	if body == nil || !body.HasWords() {
 		return nil, nil
 	}
-	if ref.Encoding != page.Indexed {
-		return &cached.body, nil
+	if !body.Indexed() {
+		return body, nil
 	}
-	if d := list.dictionaries[ref.dictionary].cached.Get(true); d != nil {
-		return &cached.body, d.dictionary
+	if dictionary := list.dictionaries[slot.dictionary].cached.Get(true); dictionary != nil {
+		return body, dictionary
 	}
 	return nil, nil
 }

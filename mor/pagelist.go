@@ -2,7 +2,6 @@ package mor
 
 import (
 	"math"
-	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -13,29 +12,32 @@ import (
 // pageList lists the pages of one column. Nothing of it changes but which pages are cached.
 type pageList struct {
 	pages        []pageRef
-	dictionaries []pageRef
-	strides      []stride // for each run of 1<<shift rows; empty if there is one page
-	shift        uint8    // such that a run is about as long as the usual page, or shorter
+	dictionaries []dictionaryRef
+	slots        []pageSlot // one for each page, and a last one whose first is the number of rows
+	pagesPerRow  uint64     // in units of 2^-32
 }
 
-// stride is the page that holds the first of a run of rows, and the row at which that page ends.
-type stride struct{ page, end int32 }
+// pageSlot is all that a lookup needs of a page that is cached. It is apart from pageRef so that more of them fit in the
+// processor's cache.
+type pageSlot struct {
+	cached            cache.Slot[page.Body]
+	first, dictionary int32 // as in pageRef
+}
+
+type dictionaryRef struct {
+	page.Header
+	offset int64
+	cached cache.Slot[page.Dictionary]
+}
 
 // pageRef is one page of a pageList.
 type pageRef struct {
 	page.Header
-	cached     cache.Slot[cachedPage]
 	fetches    atomic.Int32 // by reads that cache pages, since it was last cached
 	first      int32        // its first row
 	dictionary int32        // of an indexed page, an index into pageList.dictionaries
 	offset     int64
 	before     int64 // the sum of Bytes over the pages before it
-}
-
-// cachedPage is the checked body of a page, or a dictionary.
-type cachedPage struct {
-	body       page.Body
-	dictionary *page.Dictionary
 }
 
 func (p *pageRef) end() int { return int(p.first + p.Rows) }
@@ -90,7 +92,7 @@ func parsePageList(data []byte, rows int, size int64) (*pageList, bool) {
 		case end > size:
 			return nil, false
 		case h.Encoding == dictionaryMark && h.ValidDictionary():
-			list.dictionaries = append(list.dictionaries, pageRef{Header: h, offset: offset})
+			list.dictionaries = append(list.dictionaries, dictionaryRef{Header: h, offset: offset})
 		case h.Encoding == dictionaryMark || !h.Valid() || h.Encoding == page.Indexed && len(list.dictionaries) == 0:
 			return nil, false
 		default:
@@ -103,40 +105,40 @@ func parsePageList(data []byte, rows int, size int64) (*pageList, bool) {
 	if !f.done() || row != rows {
 		return nil, false
 	}
-	if len(list.pages) > 1 {
-		list.shift = uint8(bits.Len(uint(rows/len(list.pages)+rows/len(list.pages)/4)) - 1)
-		list.strides = make([]stride, 0, rows>>list.shift+1)
-		for i := range list.pages {
-			for end := list.pages[i].end(); len(list.strides)<<list.shift < end; {
-				list.strides = append(list.strides, stride{int32(i), int32(end)})
-			}
-		}
+	list.slots, list.pagesPerRow = make([]pageSlot, len(list.pages)+1), uint64(len(list.pages))<<32/uint64(max(rows, 1))
+	for i := range list.pages {
+		list.slots[i].first, list.slots[i].dictionary = list.pages[i].first, list.pages[i].dictionary
 	}
+	list.slots[len(list.pages)].first = int32(rows)
 	return list, true
 }
 
 func (list *pageList) size() int64 {
-	return int64(cap(list.pages)+cap(list.dictionaries))*int64(unsafe.Sizeof(pageRef{})) + 8*int64(cap(list.strides))
+	return int64(cap(list.pages))*int64(unsafe.Sizeof(pageRef{})+unsafe.Sizeof(pageSlot{})) +
+		int64(cap(list.dictionaries))*int64(unsafe.Sizeof(dictionaryRef{}))
 }
+
+// near returns the page that would hold a row if all pages were equally long, as they nearly are in most columns.
+func (list *pageList) near(row int) int { return int(uint64(row) * list.pagesPerRow >> 32) }
 
 // find returns the page that holds a row.
-func (list *pageList) find(row int) int { return list.findFrom(list.near(row), row) }
-
-// near returns the page that holds a row, or seldom one shortly before it. It looks at no page.
-func (list *pageList) near(row int) int {
-	if len(list.strides) == 0 {
-		return 0
+func (list *pageList) find(row int) int {
+	slots, low := list.slots, list.near(row)
+	high := low + 1
+	for step := 1; int(slots[low].first) > row; step *= 2 {
+		low, high = max(low-step, 0), low
 	}
-	s := list.strides[row>>list.shift]
-	return int(s.page + (s.end-1-int32(row))>>31&1) // a branch here would be mispredicted
-}
-
-// findFrom is find for a row that is in page i or a later one.
-func (list *pageList) findFrom(i, row int) int {
-	for list.pages[i].end() <= row {
-		i++
+	for step := 1; int(slots[high].first) <= row; step *= 2 {
+		low, high = high, min(high+step, len(list.pages))
 	}
-	return i
+	for high-low > 1 {
+		if middle := (low + high) / 2; int(slots[middle].first) <= row {
+			low = middle
+		} else {
+			high = middle
+		}
+	}
+	return low
 }
 
 // bytes estimates the total length of the strings in rows [from, to), which are at least one.

@@ -196,9 +196,9 @@ func (r *columnReader) read(dst *column.Vector, t schema.Type, w wantedRows) (er
 }
 
 // dictionary returns a dictionary, and always keeps it: the next split of a scan needs it too.
-func (r *columnReader) dictionary(ref *pageRef, t schema.Type) (*page.Dictionary, error) {
+func (r *columnReader) dictionary(ref *dictionaryRef, t schema.Type) (*page.Dictionary, error) {
 	if cached := ref.cached.Get(true); cached != nil {
-		return cached.dictionary, nil
+		return cached, nil
 	}
 	r.fetched = nil
 	stored, err := r.file.read(&r.buffer, ref.offset, int64(ref.Size), r.options.Bytes)
@@ -207,16 +207,16 @@ func (r *columnReader) dictionary(ref *pageRef, t schema.Type) (*page.Dictionary
 	}
 	dictionary, err := page.ReadDictionary(t, &ref.Header, stored)
 	if err == nil {
-		r.file.store.pages.Put(&ref.cached, cachedPage{dictionary: dictionary}, int64(dictionary.Size()))
+		r.file.store.dictionaries.Put(&ref.cached, *dictionary, int64(dictionary.Size()))
 	}
 	return dictionary, err
 }
 
 // body returns the body of page i. The rows that are wanted after it say how far to read ahead.
 func (r *columnReader) body(i int, t schema.Type, after wantedRows) (*page.Body, error) {
-	ref := &r.pageList.pages[i]
-	if cached := ref.cached.Get(r.options.Cache); cached != nil {
-		return &cached.body, nil
+	ref, slot := &r.pageList.pages[i], &r.pageList.slots[i].cached
+	if cached := slot.Get(r.options.Cache); cached != nil {
+		return cached, nil
 	}
 	if r.fetched == nil || ref.offset+int64(ref.Size) > r.offset+int64(len(r.fetched)) {
 		if err := r.fetch(i, after); err != nil {
@@ -231,20 +231,21 @@ func (r *columnReader) body(i int, t schema.Type, after wantedRows) (*page.Body,
 	}
 	ref.fetches.Store(0)
 	if r.opened, err = r.decoder.OpenForCache(&ref.Header, t, stored); err == nil {
-		r.file.store.pages.Put(&ref.cached, cachedPage{body: r.opened}, int64(r.opened.Size()))
+		r.file.store.pages.Put(slot, r.opened, int64(r.opened.Size()))
 	}
 	return &r.opened, err
 }
 
 // fetch reads page i and the wanted pages that directly follow it, in one call.
 func (r *columnReader) fetch(i int, after wantedRows) (err error) {
-	pages := r.pageList.pages[i:]
-	r.offset = pages[0].offset
-	end := r.offset + int64(pages[0].Size)
-	for pages = pages[1:]; after.from < after.to; pages = pages[1:] {
-		next := &pages[0]
+	pages := r.pageList.pages
+	r.offset = pages[i].offset
+	end := r.offset + int64(pages[i].Size)
+	for i++; after.from < after.to; i++ {
+		next := &pages[i]
 		nextEnd := next.offset + int64(next.Size)
-		if after.from >= next.end() || next.offset > end+headerGap || nextEnd > r.offset+fetchBytes || next.cached.Get(false) != nil {
+		if after.from >= next.end() || next.offset > end+headerGap || nextEnd > r.offset+fetchBytes ||
+			r.pageList.slots[i].cached.Get(false) != nil {
 			break
 		}
 		after.take(next)

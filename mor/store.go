@@ -10,6 +10,7 @@ import (
 	"github.com/tarnlake/tarn/internal/cache"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/parquet/page"
 )
 
 // Options configure a Store.
@@ -25,11 +26,12 @@ type Options struct {
 
 // Store gives access to the data files of one lake. It is safe for concurrent use.
 type Store struct {
-	options     Options
-	files       *cache.Cache[fileKey, *File]
-	pages       *cache.Slots[cachedPage]
-	descriptors descriptors
-	durable     sync.Map // has the TableID of each folder whose own name is known to be synced
+	options      Options
+	files        *cache.Cache[fileKey, *File]
+	pages        *cache.Slots[page.Body]
+	dictionaries *cache.Slots[page.Dictionary]
+	descriptors  descriptors
+	durable      sync.Map // has the TableID of each folder whose own name is known to be synced
 }
 
 type fileKey struct {
@@ -42,10 +44,11 @@ func NewStore(o Options) *Store {
 	o.FS = cmp.Or[disk.FS](o.FS, disk.OS{})
 	o.Pool = cmp.Or(o.Pool, cache.NewPool(cmp.Or(o.Memory, 64<<20)))
 	return &Store{
-		options:     o,
-		files:       cache.New[fileKey, *File](o.Pool, o.Pool.Total()/4),
-		pages:       cache.NewSlots[cachedPage](o.Pool),
-		descriptors: descriptors{fs: o.FS, byPath: map[string]*descriptor{}},
+		options:      o,
+		files:        cache.New[fileKey, *File](o.Pool, o.Pool.Total()/4),
+		pages:        cache.NewSlots[page.Body](o.Pool),
+		dictionaries: cache.NewSlots[page.Dictionary](o.Pool),
+		descriptors:  descriptors{fs: o.FS, byPath: map[string]*descriptor{}},
 	}
 }
 
@@ -88,10 +91,10 @@ func (s *Store) dropPages(f *File) {
 	for i := range f.loaded {
 		if list := f.loaded[i].pageList.Load(); list != nil {
 			for j := range list.pages {
-				s.pages.Delete(&list.pages[j].cached)
+				s.pages.Delete(&list.slots[j].cached)
 			}
 			for j := range list.dictionaries {
-				s.pages.Delete(&list.dictionaries[j].cached)
+				s.dictionaries.Delete(&list.dictionaries[j].cached)
 			}
 		}
 	}

@@ -36,7 +36,7 @@ func (f *foundRows) read(rows *column.Batch, columns []schema.ColumnID) error {
 	}
 	byBlock := rows
 	if stored.order != nil {
-		byBlock = f.fileGroup.emptyBatch(columns)
+		byBlock = emptyBatch(f.fileGroup.schema, columns)
 		defer byBlock.Free()
 	}
 	for _, r := range stored.parts {

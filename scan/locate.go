@@ -2,10 +2,13 @@ package scan
 
 import (
 	"bytes"
+	"encoding/binary"
+	"slices"
 	"sort"
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/mor"
 )
 
@@ -146,6 +149,13 @@ func (s *blockSearch) findIn(key []byte, low, high int) (from, to int, err error
 		if err := s.fileGroup.readKeys(s.key, &blockRows{block: s.rows.block, file: s.rows.file, from: low, to: high}); err != nil {
 			return 0, 0, err
 		}
+	}
+	if first := s.key.Columns[0]; len(s.key.Columns) == 1 && !s.fileGroup.schema.NullableKey && first.Type.Kind == schema.Int64 {
+		wanted, ids := int64(binary.BigEndian.Uint64(key)^column.OrderedInt(0)), column.Values[int64](first)[low-s.from:high-s.from]
+		from, _ = slices.BinarySearch(ids, wanted)
+		for to = from; to < len(ids) && ids[to] == wanted; to++ {
+		}
+		return low + from, low + to, nil
 	}
 	var buffer [128]byte
 	encoded := buffer[:0]

@@ -46,7 +46,7 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 		return rows, found, nil
 	}
 	defer rows.Free()
-	ordered := sr.emptyBatch(columns)
+	ordered := emptyBatch(sr.schema, columns)
 	ordered.Rows = len(order)
 	for i, values := range rows.Columns {
 		if repeatedBytes(values, order) > math.MaxInt32 {
@@ -80,7 +80,7 @@ func (sr snapshotReader) lookUpOne(key []*column.Vector, columns []schema.Column
 	l := oneLookups.Get().(*oneLookup)
 	defer l.release()
 	l.keys.Append(sr.schema, key)
-	rows = sr.emptyBatch(columns)
+	rows = emptyBatch(sr.schema, columns)
 	fileGroups := sr.snapshot.Groups(string(index.AppendPartition(nil, schema.PartitionOf(sr.schema, key), 0)))
 	at := fileGroupOf(fileGroups, l.keys.Hash(0))
 	if at < 0 {
@@ -125,14 +125,6 @@ func (l *oneLookup) readChange(rows *column.Batch, columns []schema.ColumnID, m 
 	return r.file.ReadColumns(rows.Columns, columns, l.row[:], l.fileGroup.options)
 }
 
-func (sr snapshotReader) emptyBatch(columns []schema.ColumnID) *column.Batch {
-	b := &column.Batch{Columns: make([]*column.Vector, len(columns))}
-	for i, id := range columns {
-		b.Columns[i] = column.Get(sr.schema.ByID(id).Type)
-	}
-	return b
-}
-
 // findAll folds keys of any partitions. For each key it also returns the index of the first that equals it,
 // which is the one that the results name.
 func (sr snapshotReader) findAll(ctx context.Context, key []*column.Vector) (results []*foundRows, same []int32, err error) {
@@ -168,7 +160,7 @@ func (sr snapshotReader) findAll(ctx context.Context, key []*column.Vector) (res
 
 // gather reads the rows found. For each of n keys, it returns the place of its row, or -1.
 func (sr snapshotReader) gather(results []*foundRows, columns []schema.ColumnID, n int) (*column.Batch, []int32, error) {
-	rows, places := sr.emptyBatch(columns), make([]int32, n)
+	rows, places := emptyBatch(sr.schema, columns), make([]int32, n)
 	fill(places, -1)
 	for _, f := range results {
 		if len(f.keys) == 0 {

@@ -136,7 +136,15 @@ func (sr snapshotReader) cached() snapshotReader {
 // keyBatch returns empty vectors for key columns. They have the newest types, since a block may also hold
 // the keys of commits after the snapshot's.
 func (sr snapshotReader) keyBatch() *column.Batch {
-	return column.GetBatch(sr.snapshot.Table.Schema().Types(sr.schema.Key))
+	return emptyBatch(sr.snapshot.Table.Schema(), sr.schema.Key)
+}
+
+func emptyBatch(s *schema.Schema, columns []schema.ColumnID) *column.Batch {
+	b := &column.Batch{Columns: make([]*column.Vector, len(columns))}
+	for i, id := range columns {
+		b.Columns[i] = column.Get(s.ByID(id).Type)
+	}
+	return b
 }
 
 // commitRange is the commits from first to last, both included.

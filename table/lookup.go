@@ -130,12 +130,12 @@ func (t *Table) get(ctx context.Context, at manifest.Snapshot, key Key, columns 
 		return nil, err
 	}
 	defer vectors.free()
-	name := rowcache.Name(t.id(), vectors, columns)
-	if row := t.eng().Rows.Get(name, at); row != nil {
+	request := rowcache.NewRequest(t.id(), vectors, columns)
+	if row := t.eng().Rows.Get(request, at); row != nil {
 		return row, nil
 	}
 
-	p, err := t.eng().Rows.Projection(s, columns)
+	p, err := t.eng().Rows.Projection(s, request, columns)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (t *Table) get(ctx context.Context, at manifest.Snapshot, key Key, columns 
 	if batch.Rows == 0 {
 		return nil, fault.NotFoundf("key %s not found in table %q", describe(s.Names(s.Key), vectors), t.Name())
 	}
-	return t.eng().Rows.Put(name, at, p, batch), nil
+	return t.eng().Rows.Put(request, at, p, batch), nil
 }
 
 // Lookup returns the rows of many keys, all at one commit, in the order asked. Keys that have no row are left

@@ -110,13 +110,13 @@ func (d *Decoder) locateWords(b *Body, h *Header, t schema.Type) {
 	if count == 0 || h.Nulls > 0 && !d.readLevels(&Page{Header: h, Body: b}) {
 		return
 	}
+	b.rows, b.nulls, b.bitmap = uint16(h.Rows), uint16(h.Nulls), h.Levels-(h.Rows+7)/8
 	b.start, b.narrow = h.Levels, width == 4
 	switch b.encoding {
 	case bitPacked:
 		b.stride, b.hasWords = b.width, true
 	case withOffsets: // a word is the offsets on both sides of a string
 		b.stride, b.width, b.hasWords = 32, 64, width == 0
-		b.text = h.Levels + 4*int32(count+1)
 	case Indexed:
 		packed, indexBits, repeated, ok := openIndexes(values, count)
 		b.start, b.width, b.hasWords = int32(len(b.data)-len(packed)), uint8(indexBits), ok && width != 1 && width <= 8
@@ -136,11 +136,17 @@ func (d *Decoder) locateWords(b *Body, h *Header, t schema.Type) {
 // that a reader can wait for the memory of many pages at once.
 func (b *Body) HasWords() bool { return b.hasWords }
 
+// Indexed reports whether b's words are indexes into a dictionary.
+func (b *Body) Indexed() bool { return b.encoding == Indexed }
+
+// text returns the strings of a body withOffsets.
+func (b *Body) text() []byte { return b.data[int(b.start)+4*(int(b.rows-b.nulls)+1):] }
+
 // PrefetchWord starts to bring what Word will read into the processor's cache. Among NULLs it guesses.
-func (b *Body) PrefetchWord(h *Header, row int) {
-	if h.Nulls > 0 {
-		prefetch.Bytes(b.data[:int(h.Levels)-int(h.Rows-1)/8+row/8])
-		row = row * int(h.Rows-h.Nulls) / int(h.Rows)
+func (b *Body) PrefetchWord(row int) {
+	if b.nulls > 0 {
+		prefetch.Bytes(b.data[b.bitmap:][:row/8+1])
+		row = row * int(b.rows-b.nulls) / int(b.rows)
 	}
 	prefetchAt(b.data, int(b.start)+row*int(b.stride)>>3)
 }
@@ -149,8 +155,8 @@ func (b *Body) PrefetchWord(h *Header, row int) {
 func (b *Body) PrefetchValue(word uint64, dictionary *Dictionary) {
 	switch {
 	case b.encoding == withOffsets:
-		prefetchAt(b.data, int(b.text)+int(uint32(word)))
-		prefetchAt(b.data, int(b.text)+int(word>>32)-1)
+		prefetchAt(b.text(), int(uint32(word)))
+		prefetchAt(b.text(), int(word>>32)-1)
 	case dictionary != nil && dictionary.width > 0:
 		prefetchAt(dictionary.data, int(word)*dictionary.width)
 	case dictionary != nil:
@@ -165,10 +171,10 @@ func prefetchAt(data []byte, at int) {
 }
 
 // Word returns what a row's value is, or what leads to it. It reports false for NULL.
-func (b *Body) Word(h *Header, row int) (word uint64, valid bool) {
+func (b *Body) Word(row int) (word uint64, valid bool) {
 	data := b.data[:cap(b.data)]
-	if h.Nulls > 0 {
-		levels, before := data[int(h.Levels)-int(h.Rows+7)/8:], 0
+	if b.nulls > 0 {
+		levels, before := data[b.bitmap:], 0
 		for range row / 64 {
 			before, levels = before+bits.OnesCount64(binary.LittleEndian.Uint64(levels)), levels[8:]
 		}
@@ -194,7 +200,7 @@ func (b *Body) AppendWord(dst *column.Vector, word uint64, dictionary *Dictionar
 		if b.encoding == Indexed {
 			text = dictionary.data[dictionary.offsets[word]:dictionary.offsets[word+1]]
 		} else {
-			text = b.data[b.text:][uint32(word) : word>>32]
+			text = b.text()[uint32(word) : word>>32]
 		}
 		if len(dst.Data)+len(text) > math.MaxInt32 {
 			return ErrTooLarge

@@ -27,7 +27,9 @@ type Body struct {
 	hasWords      bool
 	narrow        bool // its values are stored in 32 bits
 	width, stride uint8
-	start, text   int32 // text is where the strings of withOffsets begin
+	rows, nulls   uint16
+	bitmap        int32 // where the bits begin that say which rows are NULL
+	start         int32
 	least         int64
 }
 

@@ -100,8 +100,8 @@ func checkPages(t *testing.T, r *rand.Rand, c *Chunk, v *column.Vector) {
 			t.Errorf("a cached page in encoding %d with %d NULLs: HasWords is %v", p.Encoding, p.Nulls, !words)
 		}
 		for row := 0; cached.HasWords() && row < int(p.Rows); row++ {
-			cached.PrefetchWord(p.Header, row)
-			if word, valid := cached.Word(p.Header, row); valid {
+			cached.PrefetchWord(row)
+			if word, valid := cached.Word(row); valid {
 				cached.PrefetchValue(word, p.Dictionary)
 				check(cached.AppendWord(got, word, p.Dictionary))
 			} else {

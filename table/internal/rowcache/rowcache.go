@@ -49,10 +49,17 @@ func New(pool *cache.Pool) *Cache {
 	return &Cache{rows: cache.New[string, cachedRow](pool, most), projections: cache.New[projectionName, *Projection](pool, most/16)}
 }
 
-// Name identifies a request for some columns of one key within a lake.
-func Name(table manifest.TableID, key []*column.Vector, columns []string) string {
-	name := binary.AppendUvarint(make([]byte, 0, 256), uint64(table))
-	return string(appendNames(index.AppendKey(name, true, key, 0), columns))
+// Request is a request for some columns of one key within a lake.
+type Request struct {
+	name    string // the table, the key and the columns
+	columns string // the end of name
+}
+
+// NewRequest returns the request for the named columns, or with none named, for all.
+func NewRequest(table manifest.TableID, key []*column.Vector, columns []string) Request {
+	start := index.AppendKey(binary.AppendUvarint(make([]byte, 0, 256), uint64(table)), true, key, 0)
+	name := string(appendNames(start, columns))
+	return Request{name, name[len(start):]}
 }
 
 func appendNames(dst []byte, names []string) []byte {
@@ -63,27 +70,28 @@ func appendNames(dst []byte, names []string) []byte {
 }
 
 // Get returns the answer to a request at a snapshot, or nil if it is not cached.
-func (c *Cache) Get(name string, snap manifest.Snapshot) arrow.RecordBatch {
-	if cached, ok := c.rows.Get(name); ok && cached.version == snap.Table.Version && cached.commit == snap.Commit {
+func (c *Cache) Get(q Request, snap manifest.Snapshot) arrow.RecordBatch {
+	if cached, ok := c.rows.Get(q.name); ok && cached.version == snap.Table.Version && cached.commit == snap.Commit {
 		return cached.row
 	}
 	return nil
 }
 
 // Put copies the one row that a request found at a snapshot, keeps it if it was asked for before, and returns it.
-func (c *Cache) Put(name string, snap manifest.Snapshot, p *Projection, found *column.Batch) arrow.RecordBatch {
-	r, hash := newRow(p, found), xxhash.Sum64String(name)
-	// Two slots for each name, so that a pair of hot names that share one do not keep each other out for ever.
-	mark, first, second := uint32(hash>>32), &c.asked[uint16(hash)], &c.asked[uint16(hash>>16)]
+func (c *Cache) Put(q Request, snap manifest.Snapshot, p *Projection, found *column.Batch) arrow.RecordBatch {
+	r, hash := newRow(p, found), xxhash.Sum64String(q.name)
+	// Two slots for each name, so that a pair of hot names that share one do not keep each other out for ever. They are in
+	// one line of the processor's cache.
+	mark, first, second := uint32(hash>>32), &c.asked[uint16(hash)], &c.asked[uint16(hash)^uint16(1+hash>>16%15)]
 	if inFirst, inSecond := first.Swap(mark) == mark, second.Swap(mark) == mark; inFirst || inSecond {
-		c.rows.Put(name, cachedRow{snap.Table.Version, snap.Commit, r}, r.size()+int64(len(name)))
+		c.rows.Put(q.name, cachedRow{snap.Table.Version, snap.Commit, r}, r.size()+int64(len(q.name)))
 	}
 	return r
 }
 
-// Projection resolves the named columns, or with none named, all.
-func (c *Cache) Projection(s *schema.Schema, columns []string) (*Projection, error) {
-	name := projectionName{s, string(appendNames(make([]byte, 0, 256), columns))}
+// Projection resolves the columns that a request was made with.
+func (c *Cache) Projection(s *schema.Schema, q Request, columns []string) (*Projection, error) {
+	name := projectionName{s, q.columns}
 	if p, ok := c.projections.Get(name); ok {
 		return p, nil
 	}
@@ -95,6 +103,6 @@ func (c *Cache) Projection(s *schema.Schema, columns []string) (*Projection, err
 	for _, f := range p.fields.Fields() {
 		p.arrowTypes = append(p.arrowTypes, f.Type)
 	}
-	c.projections.Put(name, p, int64(arrayBytes*len(ids)))
+	c.projections.Put(name, p, int64(arrayBytes*len(ids)+len(q.name)))
 	return p, nil
 }
