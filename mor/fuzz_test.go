@@ -78,10 +78,11 @@ func resign(data []byte, kind manifest.FileKind) uint64 {
 	}
 	for _, s := range r.sections {
 		if d, ok := parsePageList(bytesOf(s.pages), r.rows, int64(start)); ok {
-			for _, pages := range [][]pageRef{d.pages, d.dictionaries} {
-				for i := range pages {
-					correct(bytesOf(s.pages), section{pages[i].offset, int64(pages[i].Size), pages[i].Sum})
-				}
+			for i := range d.pages {
+				correct(bytesOf(s.pages), section{d.pages[i].offset, int64(d.pages[i].Size), d.pages[i].Sum})
+			}
+			for i := range d.dictionaries {
+				correct(bytesOf(s.pages), section{d.dictionaries[i].offset, int64(d.dictionaries[i].Size), d.dictionaries[i].Sum})
 			}
 		}
 		correct(data[start:end], s.pages)

@@ -3,6 +3,7 @@ package table_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,8 +75,12 @@ func TestAGetFoldsOnlyTheChangesSinceTheLast(t *testing.T) {
 			w.OK(tabletest.ErrorOf(w.Write(t.Context(), increments(2000, 2))))
 		}
 		w.Gets(table.Key{0}, fmt.Sprint(10_000+100_000*i), "total")
-		w.Put("id,total 0,0")
-		cost[i], _ = allocatedBy(func() { w.Gets(table.Key{0}, fmt.Sprint(10_000+100_000*i), "total") })
+		var tries [5]int // any one may have to refill the pools that the collector empties
+		for try := range tries {
+			w.Put("id,total 0,0")
+			tries[try], _ = allocatedBy(func() { w.Gets(table.Key{0}, fmt.Sprint(10_000+100_000*i), "total") })
+		}
+		cost[i] = slices.Min(tries[:])
 	}
 	if cost[1] > 3*cost[0] {
 		t.Errorf("a Get took %d bytes after 10 commits, and %d after 110", cost[0], cost[1])
