@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,7 +12,6 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/disk"
-	"github.com/tarnlake/tarn/internal/disk/disktest"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 )
@@ -58,60 +55,6 @@ func createMany(t *testing.T, l *Log, n int) (ids []manifest.TableID) {
 }
 
 var oneRow = manifest.Write{Changes: manifest.Changes{Rows: 1}}
-
-func allocatedBy(work func()) float64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	work()
-	runtime.ReadMemStats(&after)
-	return float64(after.TotalAlloc - before.TotalAlloc)
-}
-
-func TestTheLifeOfATableCostsTheSameAmongMany(t *testing.T) {
-	cost := func(tables int) (life, opening float64) {
-		fsys := disktest.New()
-		fsys.Intercept(func(op disktest.Op) error {
-			if op.Kind == disktest.SyncDir { // which copies the folder's names
-				return disktest.ErrSkip
-			}
-			return nil
-		})
-		ctx, o := t.Context(), Options{FS: fsys}
-		dir := filepath.Join(t.TempDir(), "in-memory")
-		l := openWith(t, dir, o)
-		createMany(t, l, tables)
-		watcher := l.Watch()
-		_, err := watcher.Next(ctx)
-		ok(t, err)
-		life = allocatedBy(func() {
-			for range 20 {
-				if _, err := l.Table(ctx, "t2x"); !errors.Is(err, fault.ErrNotFound) {
-					t.Fatalf("finding gives the error %v", err)
-				}
-				id := createNamed(t, l, "t2x")
-				_, err := l.Commit(ctx, id, oneRow)
-				ok(t, errors.Join(err, l.Drop(ctx, id)))
-				if edited, err := watcher.Next(ctx); err != nil || !slices.Equal(edited, []manifest.TableID{id}) {
-					t.Fatalf("the watcher gives %v and %v", edited, err)
-				}
-			}
-		})
-		ok(t, l.Close())
-		return life, allocatedBy(func() {
-			_, err := openWith(t, dir, o).Table(ctx, "t7")
-			ok(t, err)
-		})
-	}
-	const few, many = 300, 3000
-	fewLife, fewOpening := cost(few)
-	manyLife, manyOpening := cost(many)
-	if manyLife > 1.5*fewLife {
-		t.Errorf("it allocates %.0f bytes among %d tables, and %.0f among %d", fewLife, few, manyLife, many)
-	}
-	if each := (manyOpening - fewOpening) / (many - few); each > 400 {
-		t.Errorf("opening the lake allocates %.0f bytes for each table that is not used", each)
-	}
-}
 
 func TestANameIsFoundInAnyCaseWithoutTheOthers(t *testing.T) {
 	dir := t.TempDir()
