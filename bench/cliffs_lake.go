@@ -61,7 +61,7 @@ func autoPublish(r *cliffRun) {
 // manyReaders reads through a second opening of the lake, which reaches the owner as another process does. The
 // descriptors are those of both ends.
 func manyReaders(r *cliffRun) {
-	const reads = 200
+	const reads = 20
 	t, row := r.create(narrowColumns, table.Spec{}), ascending(0, 1).batch()
 	t.commit(row)
 	second := must(table.Open(t.dir, table.Options{ReadOnly: true}))

@@ -3,9 +3,12 @@ package mor
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"sync"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/tarnlake/tarn/internal/cache"
 	"github.com/tarnlake/tarn/internal/disk"
@@ -31,6 +34,7 @@ type Store struct {
 	pages        *cache.Slots[page.Body]
 	dictionaries *cache.Slots[page.Dictionary]
 	descriptors  descriptors
+	opening      singleflight.Group
 	durable      sync.Map // has the TableID of each folder whose own name is known to be synced
 }
 
@@ -60,12 +64,15 @@ func (s *Store) Open(t manifest.TableID, ref manifest.File) (*File, error) {
 	if f, ok := s.files.Get(fileKey{t, ref.ID}); ok && f.ref == ref {
 		return f, nil
 	}
-	f, err := s.load(t, ref)
-	if err != nil {
-		return nil, err
-	}
-	f.cacheWith(0)
-	return f, nil
+	// Many readers want a new file at once, and an inline one may cost each a call to the owner.
+	opened, err, _ := s.opening.Do(fmt.Sprint(t, ref.ID, ref.Size, ref.Sum), func() (any, error) {
+		f, err := s.load(t, ref)
+		if err == nil {
+			f.cacheWith(0)
+		}
+		return f, err
+	})
+	return opened.(*File), err
 }
 
 // Prefetch says that all of a file on disk is about to be read, in many small pieces.

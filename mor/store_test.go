@@ -6,7 +6,9 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
@@ -110,4 +112,33 @@ func TestABloomFilterPassesEveryValueAndFewOthers(t *testing.T) {
 	if wrong > rows/100 {
 		t.Errorf("%d values of later rows pass the filter of the first range", wrong)
 	}
+}
+
+func TestReadersThatWantAFileAtOnceFetchItOnce(t *testing.T) {
+	l := newLake(t)
+	ref := l.write(manifest.Inline, []*column.Vector{integers(int64Type, 10, func(i int) int64 { return int64(i) })}, 10)
+	data, _ := l.inline.Load(ref.ID)
+	synctest.Test(t, func(t *testing.T) {
+		var fetches atomic.Int32
+		answer := make(chan struct{})
+		store := NewStore(Options{Inline: func(manifest.TableID, manifest.FileID) ([]byte, error) {
+			fetches.Add(1)
+			<-answer
+			return data.([]byte), nil
+		}})
+		var readers sync.WaitGroup
+		for range 50 {
+			readers.Go(func() {
+				if f, err := store.Open(table, ref); err != nil || f.ref != ref {
+					t.Errorf("opening gives %v", err)
+				}
+			})
+		}
+		synctest.Wait()
+		close(answer)
+		readers.Wait()
+		if n := fetches.Load(); n != 1 {
+			t.Errorf("the file was fetched %d times", n)
+		}
+	})
 }
