@@ -40,7 +40,7 @@ var cliffs = []cliff{
 	{"groups of a view", 2_000_000, 1000, largeView, []limit{withinBudget, {"computing it", "", 14}}},
 	{"tables", 7500, 20, manyTables, []limit{{"creating one", "", 1.5}}},
 	{"published commits to 1,000 partitions", 3000, 20, autoPublish, []limit{{"files", "", 2}}},
-	{"readers that are not the owner", 400, 20, manyReaders, []limit{{"descriptors", "", 2}}},
+	{"readers that are not the owner", 400, 20, manyReaders, []limit{{"sockets", "", 2}}},
 }
 
 // cliffRun is one cliff at one size.

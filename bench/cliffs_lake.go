@@ -59,7 +59,7 @@ func autoPublish(r *cliffRun) {
 }
 
 // manyReaders reads through a second opening of the lake, which reaches the owner as another process does. The
-// descriptors are those of both ends.
+// sockets are those of both ends.
 func manyReaders(r *cliffRun) {
 	const reads = 20
 	t, row := r.create(narrowColumns, table.Spec{}), ascending(0, 1).batch()
@@ -84,10 +84,19 @@ func manyReaders(r *cliffRun) {
 		go func() { done <- readers.Wait() }()
 		for len(done) == 0 {
 			t.commit(row)
-			most = max(most, len(must(os.ReadDir("/dev/fd"))))
+			most = max(most, openSockets())
 		}
 		check(<-done)
 	})
 	r.record("reads", rate(r.Size*reads, spent))
-	r.record("descriptors", number(most))
+	r.record("sockets", number(most))
+}
+
+func openSockets() (sockets int) {
+	for _, descriptor := range must(os.ReadDir("/dev/fd")) {
+		if info, err := os.Stat("/dev/fd/" + descriptor.Name()); err == nil && info.Mode()&os.ModeSocket != 0 { // else it was closed since
+			sockets++
+		}
+	}
+	return sockets
 }
