@@ -25,6 +25,9 @@ func Array(a arrow.Array, to schema.Type, exact bool) (v *column.Vector, err err
 	if typeTooDeep(a.DataType(), mostSteps) {
 		return nil, &fault.Row{Err: errNested}
 	}
+	if to.IsNested() {
+		return nestedArray(a, to, exact)
+	}
 	if v, err = natural(a, to, exact); err != nil {
 		return nil, err
 	}
@@ -96,8 +99,13 @@ func natural(a arrow.Array, to schema.Type, exact bool) (*column.Vector, error) 
 	if err != nil {
 		return nil, err
 	}
-	// Values are interpreted only now, so that an entry of a dictionary that no row uses cannot be refused.
-	for t := a.DataType(); ; {
+	return interpretLoaded(v, a.DataType(), to, exact)
+}
+
+// interpretLoaded is the rest of natural, for what load returned for an array of type t. It comes last so that an entry
+// of a dictionary that no row uses cannot be refused.
+func interpretLoaded(v *column.Vector, t arrow.DataType, to schema.Type, exact bool) (*column.Vector, error) {
+	for {
 		switch inner := t.(type) {
 		case *arrow.DictionaryType:
 			t = inner.ValueType

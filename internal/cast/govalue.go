@@ -20,7 +20,7 @@ import (
 )
 
 // Value appends a Go value to dst, or leaves dst as it was. Nil is NULL, and a pointer is followed. A string
-// is read as text, so for a binary column it is base64. Maps, slices and structs go into json columns.
+// is read as text, so for a binary column it is base64. Maps, slices and structs go into json and nested columns.
 func Value(dst *column.Vector, value any, exact bool) error {
 	err := appendValue(dst, value, exact, 0)
 	if err == nil {
@@ -95,6 +95,9 @@ func appendValue(dst *column.Vector, value any, exact bool, depth int) error {
 
 func appendComposite(dst *column.Vector, r reflect.Value, exact bool, depth int) error {
 	value, kind := r.Interface(), dst.Type.Kind
+	if dst.Type.IsNested() {
+		kind = schema.JSON // which is its text
+	}
 	marshaler, hasText := value.(encoding.TextMarshaler)
 	_, hasJSON := value.(json.Marshaler)
 	switch {

@@ -1,9 +1,7 @@
 package cast
 
 import (
-	"bytes"
 	"errors"
-	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -15,33 +13,6 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 )
-
-// AppendJSON appends one value, or NULL, as JSON. What JSON has no type for (a time, bytes, NaN) is a
-// string that holds the value's text.
-func AppendJSON(dst []byte, v *column.Vector, row int) []byte {
-	if v.IsNull(row) {
-		return append(dst, "null"...)
-	}
-	switch v.Type.Kind {
-	case schema.String:
-		return jsonscan.AppendQuoted(dst, v.Bytes(row))
-	case schema.Bool, schema.Int32, schema.Int64, schema.Decimal, schema.JSON:
-		return text.Append(dst, v, row)
-	case schema.Float32, schema.Float64:
-		if math.Abs(v.Float(row)) <= math.MaxFloat64 {
-			return text.Append(dst, v, row)
-		}
-	}
-	return append(text.Append(append(dst, '"'), v, row), '"')
-}
-
-// QuoteKey makes the JSON value at json[at:] a string, as the key of an object must be.
-func QuoteKey(json []byte, at int) []byte {
-	if at < len(json) && json[at] == '"' {
-		return json
-	}
-	return jsonscan.AppendQuoted(json[:at], bytes.Clone(json[at:]))
-}
 
 // member returns the values of a child array, for AppendJSON.
 func member(a arrow.Array, f arrow.Field) (*column.Vector, error) {
@@ -77,7 +48,7 @@ func listJSON(a array.ListLike) (*column.Vector, error) {
 	if err != nil {
 		return nil, err
 	}
-	return joinElements(a, "[]", func(dst []byte, i int64) []byte { return AppendJSON(dst, values, int(i-first)) })
+	return joinElements(a, "[]", func(dst []byte, i int64) []byte { return text.AppendJSON(dst, values, int(i-first)) })
 }
 
 // joinElements writes each row of a list as its elements, separated by commas, between a pair of brackets.
@@ -107,8 +78,8 @@ func mapJSON(a *array.Map) (*column.Vector, error) {
 	}
 	return joinElements(a, "{}", func(dst []byte, i int64) []byte {
 		at := len(dst)
-		dst = append(QuoteKey(AppendJSON(dst, keys, int(i-first)), at), ':')
-		return AppendJSON(dst, items, int(i-first))
+		dst = append(text.QuoteKey(text.AppendJSON(dst, keys, int(i-first)), at), ':')
+		return text.AppendJSON(dst, items, int(i-first))
 	})
 }
 
@@ -128,7 +99,7 @@ func structJSON(a *array.Struct) (*column.Vector, error) {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = AppendJSON(append(dst, names[i]...), v, row)
+			dst = text.AppendJSON(append(dst, names[i]...), v, row)
 		}
 		return append(dst, '}')
 	})
@@ -163,7 +134,7 @@ func unionJSON(a array.Union) (*column.Vector, error) {
 	}
 	return build(u, schema.JSON, func(dst []byte, row int) []byte {
 		v, i := u.find(row)
-		return AppendJSON(dst, v, i)
+		return text.AppendJSON(dst, v, i)
 	})
 }
 

@@ -72,7 +72,7 @@ func floats[F float32 | float64](v *column.Vector) func(row int) (F, bool) {
 		}
 		var digits, back []byte
 		return func(i int) (F, bool) {
-			digits = AppendJSON(digits[:0], v, i)
+			digits = text.AppendJSON(digits[:0], v, i)
 			x, err := strconv.ParseFloat(string(digits), size)
 			if v.Type.Scale == 0 {
 				back = strconv.AppendFloat(back[:0], x, 'f', 0, 64)

@@ -18,6 +18,10 @@ func Vector(v *column.Vector, to schema.Type, exact bool) (*column.Vector, error
 	var out *column.Vector
 	bad := -1
 	switch {
+	case from.IsNested() && from == to:
+		return v, nil
+	case from.IsNested():
+		return Array(v.View(from.Arrow()), to, exact)
 	case from.Width() == 0 && (to.Kind == schema.String || to.Kind == schema.Binary):
 		return retyped(v, to), checkBytes(v, to.Kind == schema.String)
 	case from.Width() == 0:
@@ -25,7 +29,7 @@ func Vector(v *column.Vector, to schema.Type, exact bool) (*column.Vector, error
 	case to.Kind == schema.String:
 		return build(vectorRows{v}, to.Kind, func(dst []byte, i int) []byte { return text.Append(dst, v, i) })
 	case to.Kind == schema.JSON:
-		return build(vectorRows{v}, to.Kind, func(dst []byte, i int) []byte { return AppendJSON(dst, v, i) })
+		return build(vectorRows{v}, to.Kind, func(dst []byte, i int) []byte { return text.AppendJSON(dst, v, i) })
 	case from == to && to.Kind != schema.Decimal:
 		return v, nil
 	case isNumber(from) && isNumber(to):

@@ -41,6 +41,13 @@ func (v *Vector) AppendNulls(n int) {
 	end := len(v.Data)
 	at := v.Extend(n, 0)
 	clear(v.Data[end:])
+	if v.Type.Kind == schema.Struct {
+		for _, child := range v.Children {
+			child.AppendNulls(n)
+		}
+	} else if v.Children != nil {
+		end = v.Children[0].Len
+	}
 	for i := at + 1; i < len(v.Offsets); i++ {
 		v.Offsets[i] = int32(end)
 	}
@@ -48,12 +55,18 @@ func (v *Vector) AppendNulls(n int) {
 	v.Valid.ClearRange(at, v.Len)
 }
 
-// AppendRange adds rows [from, to) of src, which has the same width.
+// AppendRange adds rows [from, to) of src, which has the same width, or if it is nested the same fields.
 func (v *Vector) AppendRange(src *Vector, from, to int) {
 	var at int
 	if w := v.Type.Width(); w > 0 {
 		at = v.Extend(to-from, 0)
 		copy(v.Data[at*w:], src.Data[from*w:to*w])
+	} else if v.Children != nil {
+		at = v.extendLike(src, from, to)
+		first, end := src.Span(from, to)
+		for i, child := range v.Children {
+			child.AppendRange(src.Children[i], first, end)
+		}
 	} else {
 		data := src.Data[src.Offsets[from]:src.Offsets[to]]
 		at = v.Extend(to-from, len(data))
@@ -70,14 +83,20 @@ func (v *Vector) AppendRange(src *Vector, from, to int) {
 }
 
 // AppendConverted adds all of src, whose type is v's or one that widens to or from it. When narrowing,
-// the values must fit.
+// the values must fit. Nested types may be any two versions of one column's.
 func (v *Vector) AppendConverted(src *Vector) {
-	if v.Type.Width() == src.Type.Width() {
+	if v.Type.Width() == src.Type.Width() && v.Children == nil {
 		v.AppendRange(src, 0, src.Len)
 		return
 	}
-	at := v.Extend(src.Len, 0)
+	at := v.Len
+	if v.Children == nil {
+		v.Extend(src.Len, 0)
+	}
 	switch v.Type.Kind {
+	case schema.List, schema.Struct, schema.Map:
+		v.extendLike(src, 0, src.Len)
+		v.convertChildren(src)
 	case schema.Int64:
 		convert(Values[int64](v)[at:], Values[int32](src))
 	case schema.Int32:

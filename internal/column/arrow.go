@@ -13,7 +13,7 @@ import (
 )
 
 // Borrow returns a vector that shares the memory of an array in the layout of t.Arrow(). The vector is valid
-// while the array is, and must not be changed or freed.
+// while the array is, and must not be changed or freed. For a nested type, use package cast.
 func Borrow(a arrow.Array, t schema.Type) *Vector {
 	data := a.Data()
 	n, offset, buffers := data.Len(), data.Offset(), data.Buffers()
@@ -59,6 +59,7 @@ func (o *arrowOwner) Free([]byte) {
 		return
 	}
 	if o.vector.Type.Width() == 0 {
+		o.vector.Children = nil // each has its own owner
 		// Arrow hands out Go strings that point into these bytes, and a Go string must never change.
 		o.vector.Data = nil
 	}
@@ -68,8 +69,7 @@ func (o *arrowOwner) Free([]byte) {
 // ToArrow turns v, which must own its memory, into an array of type t. Releasing the array frees v.
 func (v *Vector) ToArrow(t arrow.DataType) arrow.Array {
 	v.scrub()
-	owner := &arrowOwner{vector: v}
-	return v.array(t, owner.buffer)
+	return v.array(t, true)
 }
 
 // View returns an array of type t that need not be released. It leaves v as it is, and shares its memory unless that
@@ -81,17 +81,36 @@ func (v *Vector) View(t arrow.DataType) arrow.Array {
 		own.scrub()
 		v = own
 	}
-	return v.array(t, memory.NewBufferBytes)
+	return v.array(t, false)
 }
 
-func (v *Vector) array(t arrow.DataType, wrap func([]byte) *memory.Buffer) arrow.Array {
+func (v *Vector) array(t arrow.DataType, owned bool) arrow.Array {
+	data := v.arrayData(t, owned)
+	defer data.Release()
+	return array.MakeFromData(data)
+}
+
+// arrayData returns v in Arrow's form. If owned, releasing that frees v.
+func (v *Vector) arrayData(t arrow.DataType, owned bool) arrow.ArrayData {
+	wrap := memory.NewBufferBytes
+	if owned {
+		wrap = (&arrowOwner{vector: v}).buffer
+	}
+	var children []arrow.ArrayData
 	buffers, nulls := make([]*memory.Buffer, 1, 3), v.Nulls()
 	if nulls > 0 {
 		buffers[0] = wrap(arrow.GetBytes(v.Valid))
 	}
 	switch v.Type.Width() {
 	case 0:
-		buffers = append(buffers, wrap(arrow.Int32Traits.CastToBytes(v.Offsets)), wrap(v.Data))
+		if v.Type.Kind != schema.Struct {
+			buffers = append(buffers, wrap(arrow.Int32Traits.CastToBytes(v.Offsets)))
+		}
+		if v.Children == nil {
+			buffers = append(buffers, wrap(v.Data))
+		} else {
+			children = v.childData(t.(arrow.NestedType), owned)
+		}
 	case 1:
 		packed := make([]byte, (v.Len+7)/8)
 		for i, b := range v.Data {
@@ -101,14 +120,33 @@ func (v *Vector) array(t arrow.DataType, wrap func([]byte) *memory.Buffer) arrow
 	default:
 		buffers = append(buffers, wrap(v.Data))
 	}
-	data := array.NewData(t, v.Len, buffers, nil, nulls, 0)
-	defer data.Release()
+	return newData(t, v.Len, nulls, buffers, children)
+}
+
+func (v *Vector) childData(t arrow.NestedType, owned bool) []arrow.ArrayData {
+	fields, children := t.Fields(), make([]arrow.ArrayData, len(v.Children))
+	if v.Type.Kind == schema.Map { // Arrow has a struct between a map and its keys and values
+		entries := Vector{Type: schema.Of(schema.Struct), Len: v.Children[0].Len, Children: v.Children}
+		return []arrow.ArrayData{entries.arrayData(fields[0].Type, owned)}
+	}
+	for i, child := range v.Children {
+		children[i] = child.arrayData(fields[i].Type, owned)
+	}
+	return children
+}
+
+// newData returns array data that takes over the given buffers and children.
+func newData(t arrow.DataType, rows, nulls int, buffers []*memory.Buffer, children []arrow.ArrayData) arrow.ArrayData {
+	data := array.NewData(t, rows, buffers, children, nulls, 0)
+	for _, child := range children {
+		child.Release()
+	}
 	for _, b := range buffers {
 		if b != nil {
 			b.Release()
 		}
 	}
-	return array.MakeFromData(data)
+	return data
 }
 
 // ToArrow turns b into a record batch of the given schema. Releasing that frees b's vectors.

@@ -8,7 +8,7 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// Compare orders two values that are not NULL, of one type or of a type and its widening. Strings compare
+// Compare orders two values that are neither NULL nor nested, of one type or of a type and its widening. Strings compare
 // by bytes. NaN equals itself and is above every other number, and the two zeros are equal.
 func Compare(a *Vector, i int, b *Vector, j int) int {
 	switch t := a.Type; {
@@ -30,6 +30,9 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 func Same(a *Vector, i int, b *Vector, j int) bool {
 	if an, bn := a.IsNull(i), b.IsNull(j); an || bn {
 		return an == bn
+	}
+	if a.Children != nil {
+		return sameNested(a, i, b, j)
 	}
 	if a.Type.IsFloat() && a.Float(i) == 0 && math.Signbit(a.Float(i)) != math.Signbit(b.Float(j)) {
 		return false

@@ -12,7 +12,11 @@ func (v *Vector) AppendRows(src *Vector, rows []int32) {
 	var absent bool
 	switch v.Type.Width() {
 	case 0:
-		at, absent = gatherBytes(v, src, rows)
+		if v.Children != nil {
+			at, absent = gatherNested(v, src, rows)
+		} else {
+			at, absent = gatherBytes(v, src, rows)
+		}
 	case 1:
 		at, absent = gather[uint8](v, src, rows)
 	case 4:
@@ -101,6 +105,10 @@ func copyShort(to, from *byte) {
 // Keep drops all but the given rows, which ascend. v must own its memory.
 func (v *Vector) Keep(rows []int32) {
 	if len(rows) == v.Len {
+		return
+	}
+	if v.Children != nil {
+		v.Reorder(rows)
 		return
 	}
 	switch v.Type.Width() {

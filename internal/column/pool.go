@@ -28,7 +28,14 @@ func Get(t schema.Type) *Vector {
 // Free offers v's memory for reuse. It is optional, and only for a vector that owns its memory. A nil v is
 // ignored.
 func (v *Vector) Free() {
-	if v != nil && cap(v.Data) <= largestPooled {
+	if v == nil {
+		return
+	}
+	for _, child := range v.Children {
+		child.Free()
+	}
+	v.Children = nil
+	if cap(v.Data) <= largestPooled {
 		pools[bits.Len(uint(v.Type.Width()))].Put(v)
 	}
 }

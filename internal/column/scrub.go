@@ -7,6 +7,11 @@ import (
 
 // isScrubbed reports whether scrub would change nothing.
 func (v *Vector) isScrubbed() bool {
+	for _, child := range v.Children {
+		if !child.isScrubbed() {
+			return false
+		}
+	}
 	if !v.HasNulls() {
 		return true
 	}
@@ -15,7 +20,7 @@ func (v *Vector) isScrubbed() bool {
 	}
 	switch v.Type.Width() {
 	case 0:
-		return nullsAreEmpty(v)
+		return v.Children != nil || nullsAreEmpty(v)
 	case 1:
 		return nullsAreZero(Values[uint8](v), v.Valid)
 	case 4:
@@ -30,6 +35,9 @@ func (v *Vector) isScrubbed() bool {
 // scrub removes what belongs to none of v's values, and so may be left from other rows: the content of each NULL's
 // slot, and the bits of Valid past the last row. v must own its memory.
 func (v *Vector) scrub() {
+	for _, child := range v.Children {
+		child.scrub()
+	}
 	if v.Nulls() == 0 {
 		return
 	}
@@ -88,7 +96,7 @@ func nullsAreEmpty(v *Vector) bool {
 }
 
 func emptyNulls(v *Vector) {
-	if nullsAreEmpty(v) { // as they nearly always are
+	if v.Children != nil || nullsAreEmpty(v) { // as they nearly always are
 		return
 	}
 	start, size := v.Offsets[0], int32(0)

@@ -15,6 +15,8 @@ type Vector struct {
 	Data    []byte  // Len values of Type.Width() bytes each (a bool is 0 or 1), or the bytes that Offsets cuts
 	Offsets []int32 // for a variable-width type, Len+1 positions in Data; the last is len(Data)
 
+	Children []*Vector // of a nested type; see nested.go
+
 	Dictionary *Dictionary // if set, the vector is coded. Only a scan that is asked to gives such a one
 }
 
@@ -40,8 +42,13 @@ func New(t schema.Type) *Vector {
 func (v *Vector) Reset(t schema.Type) {
 	v.Type, v.Len, v.Valid, v.Data, v.Offsets = t, 0, v.Valid[:0], v.Data[:0], v.Offsets[:0]
 	v.Dictionary = nil
-	if t.Width() == 0 {
+	if t.Width() == 0 && t.Kind != schema.Struct {
 		v.Offsets = append(v.Offsets, 0)
+	}
+	if t.IsNested() {
+		v.resetChildren(t.Fields())
+	} else {
+		v.Children = nil
 	}
 }
 
@@ -65,7 +72,7 @@ func (v *Vector) Nulls() int {
 	return v.Len - v.Valid.Count(0, v.Len)
 }
 
-// SetNull makes row i NULL.
+// SetNull makes row i NULL. The caller sees to the children of a nested vector.
 func (v *Vector) SetNull(i int) {
 	if !v.HasNulls() {
 		v.Valid = extend(v.Valid, Words(v.Len))
@@ -99,6 +106,9 @@ func (v *Vector) Size() int {
 	if len(v.Offsets) > 0 {
 		size -= int(v.Offsets[0])
 	}
+	for _, child := range v.Children {
+		size += child.Size()
+	}
 	return size
 }
 
@@ -106,7 +116,7 @@ func (v *Vector) Size() int {
 func (v *Vector) Reserve(rows, bytes int) {
 	if w := v.Type.Width(); w > 0 {
 		bytes = rows * w
-	} else {
+	} else if v.Type.Kind != schema.Struct {
 		v.Offsets = slices.Grow(v.Offsets, rows)
 	}
 	if need := len(v.Data) + bytes; need > cap(v.Data) {
@@ -120,7 +130,7 @@ func (v *Vector) Extend(rows, bytes int) int {
 	v.Reserve(rows, bytes)
 	if w := v.Type.Width(); w > 0 {
 		bytes = rows * w
-	} else {
+	} else if v.Type.Kind != schema.Struct {
 		v.Offsets = v.Offsets[:len(v.Offsets)+rows]
 	}
 	first := v.Len
@@ -136,6 +146,12 @@ func (v *Vector) Extend(rows, bytes int) int {
 func (v *Vector) Truncate(n int) {
 	if w := v.Type.Width(); w > 0 {
 		v.Data = v.Data[:n*w]
+	} else if v.Children != nil {
+		_, end := v.Span(0, n)
+		for _, child := range v.Children {
+			child.Truncate(end)
+		}
+		v.Offsets = v.Offsets[:min(len(v.Offsets), n+1)]
 	} else {
 		v.Data, v.Offsets = v.Data[:v.Offsets[n]], v.Offsets[:n+1]
 	}

@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -54,10 +55,40 @@ func (e *Row) Error() string {
 	if e.Column == "" {
 		return fmt.Sprintf("row %d: %v", e.Row, e.Err)
 	}
-	return fmt.Sprintf("row %d, column %q: %v", e.Row, e.Column, e.Err)
+	place, cause := Place(e.Column, e.Err)
+	return fmt.Sprintf("row %d, column %s: %v", e.Row, place, cause)
 }
 
 func (e *Row) Unwrap() []error { return []error{ErrInvalid, e.Err} }
+
+// Inside is a fault in one part of a nested value.
+type Inside struct {
+	Path string // from the value to the part, such as "[2].qty"
+	Err  error
+}
+
+func (e *Inside) Error() string {
+	return fmt.Sprintf("at %s: %v", strings.TrimPrefix(e.Path, "."), e.Err)
+}
+
+func (e *Inside) Unwrap() error { return e.Err }
+
+// Within returns a fault in the part of a value that one step leads to. If err is an *Inside, the step starts its path.
+func Within(step string, err error) error {
+	if inner, ok := err.(*Inside); ok { //nolint:errorlint // a wrapped one has its path in the message already
+		return &Inside{step + inner.Path, inner.Err}
+	}
+	return &Inside{step, err}
+}
+
+// Place splits a fault in a column's value into where it is, in quotes, such as "items[2].qty", and what it is.
+func Place(column string, err error) (place string, cause error) {
+	place = strconv.Quote(column)
+	if inner, ok := err.(*Inside); ok { //nolint:errorlint // as in Within
+		return place[:len(place)-1] + inner.Path + `"`, inner.Err
+	}
+	return place, err
+}
 
 // Suggest returns `; did you mean "x"?` for the known name nearest to a mistyped one, or "" if none is near.
 func Suggest(name string, known []string) string {

@@ -3,7 +3,7 @@ package limit
 
 // The limits.
 const (
-	ValueBytes          = 64 << 20  // one string, binary or json value
+	ValueBytes          = 64 << 20  // one string, binary, json or nested value
 	LineBytes           = 256 << 20 // one record of a text file
 	KeyBytes            = 64 << 10  // all of a key's columns, or all partition columns, encoded
 	NameBytes           = 255       // the name of a table, column, group, stream, consumer or tag
@@ -13,6 +13,7 @@ const (
 	TableBuckets        = 1 << 22 // a table's partitions times the buckets that each starts with; even empty ones take memory
 	PartitionsPerCommit = 100_000
 	StateBytes          = 64 << 10 // a stream's state
+	TypeDepth           = 30       // of lists, structs and maps; Arrow's readers stop at 64, and count a map as two
 	FilterDepth         = 200
 	JSONDepth           = 1000
 	SQLDepth            = 1000 // of brackets

@@ -27,6 +27,7 @@ func (s *Schema) Add(name string, t Type, group string) (*Schema, error) {
 	if err := next.appendColumn(c); err != nil {
 		return nil, err
 	}
+	next.Columns[len(next.Columns)-1].Type = next.number(t)
 	return next, nil
 }
 

@@ -13,6 +13,9 @@ const (
 	jsonExtension = "arrow.json"
 )
 
+// exactKey marks a field that stands for its exact type, whether or not exact types are asked for.
+const exactKey = "tarn:exact"
+
 var (
 	arrowTimestamp   = &arrow.TimestampType{Unit: arrow.Microsecond}
 	arrowTimestampTZ = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
@@ -41,6 +44,8 @@ func (t Type) Arrow() arrow.DataType {
 		return arrowTimestamp
 	case TimestampTZ:
 		return arrowTimestampTZ
+	case List, Struct, Map:
+		return t.Nested.arrow
 	default:
 		return arrow.BinaryTypes.String
 	}
@@ -51,6 +56,9 @@ func (t Type) Field(name string) arrow.Field {
 	f := arrow.Field{Name: name, Type: t.Arrow(), Nullable: true}
 	if t.Kind == JSON {
 		f.Metadata = arrow.NewMetadata([]string{extensionKey}, []string{jsonExtension})
+	}
+	if t.IsNested() {
+		f.Metadata = arrow.NewMetadata([]string{exactKey}, []string{""})
 	}
 	return f
 }
@@ -69,11 +77,17 @@ func IsUntyped(f arrow.Field) bool {
 	return f.Metadata.FindKey(untypedKey) >= 0 || f.Type != nil && f.Type.ID() == arrow.NULL
 }
 
-// TypeOf returns the narrowest type that holds every value of an Arrow field.
-func TypeOf(f arrow.Field) (Type, error) { return typeWithin(f, 0) }
+// TypeOf returns the narrowest type that holds every value of an Arrow field. Only a field that Type.Field made gets
+// an exact type: otherwise a time of day is a string, a UUID binary, and a nested value json.
+func TypeOf(f arrow.Field) (Type, error) { return TypeFor(f, false) }
 
-// typeWithin is TypeOf for the values within so many encodings.
-func typeWithin(f arrow.Field, encodings int) (Type, error) {
+// TypeFor is TypeOf, but with exactTypes gives every field its exact type.
+func TypeFor(f arrow.Field, exactTypes bool) (Type, error) {
+	return typeWithin(f, exactTypes || f.Metadata.FindKey(exactKey) >= 0, 0)
+}
+
+// typeWithin is TypeFor for the values within so many encodings.
+func typeWithin(f arrow.Field, exact bool, encodings int) (Type, error) {
 	if encodings > limit.JSONDepth {
 		return Type{}, fault.Invalidf("column %q has an Arrow type that nests more than %d levels deep, or holds itself", f.Name, limit.JSONDepth)
 	}
@@ -87,11 +101,11 @@ func typeWithin(f arrow.Field, encodings int) (Type, error) {
 		if t.ExtensionName() == jsonExtension {
 			return Of(JSON), nil
 		}
-		return typeWithin(arrow.Field{Name: f.Name, Type: t.StorageType()}, encodings+1)
+		return typeWithin(arrow.Field{Name: f.Name, Type: t.StorageType()}, exact, encodings+1)
 	case *arrow.DictionaryType:
-		return typeWithin(arrow.Field{Name: f.Name, Type: t.ValueType}, encodings+1)
+		return typeWithin(arrow.Field{Name: f.Name, Type: t.ValueType}, exact, encodings+1)
 	case *arrow.RunEndEncodedType:
-		return typeWithin(arrow.Field{Name: f.Name, Type: t.Encoded()}, encodings+1)
+		return typeWithin(arrow.Field{Name: f.Name, Type: t.Encoded()}, exact, encodings+1)
 	case *arrow.TimestampType:
 		if t.TimeZone != "" {
 			return Of(TimestampTZ), nil
@@ -104,6 +118,9 @@ func typeWithin(f arrow.Field, encodings int) (Type, error) {
 		}
 		return decimal, nil
 	case arrow.NestedType:
+		if nested, ok := nestedTypeOf(t, encodings); ok && exact {
+			return nested, nil
+		}
 		return Of(JSON), nil
 	}
 	switch f.Type.ID() {

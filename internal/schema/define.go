@@ -52,6 +52,9 @@ func Define(d Definition) (*Schema, error) {
 			return nil, err
 		}
 	}
+	for i := range s.Columns {
+		s.Columns[i].Type = s.number(s.Columns[i].Type)
+	}
 	for _, step := range []func(Definition) error{s.defineKey, s.definePartition, s.defineGroups, s.defineAggregates} {
 		if err := step(d); err != nil {
 			return nil, err
@@ -75,6 +78,14 @@ func (s *Schema) appendColumn(c Column) error {
 	return nil
 }
 
+// number gives the fields of a type new ids.
+func (s *Schema) number(t Type) Type {
+	return t.Renumber(func(ColumnID) ColumnID {
+		s.NextID++
+		return s.NextID - 1
+	})
+}
+
 func (s *Schema) defineKey(d Definition) (err error) {
 	if len(d.Key) == 0 {
 		if d.OrderBy != "" || len(d.Groups) > 0 || len(d.Aggregates) > 0 {
@@ -86,7 +97,9 @@ func (s *Schema) defineKey(d Definition) (err error) {
 		return fault.Invalidf("key: %w", err)
 	}
 	for _, id := range s.Key {
-		if c := s.ByID(id); c.Type.IsFloat() || c.Type.Kind == JSON {
+		if c := s.ByID(id); c.Type.IsNested() {
+			return fault.Invalidf("key column %q is a %s, and a key cannot be nested; make columns of the fields that identify a row", c.Name, c.Type)
+		} else if c.Type.IsFloat() || c.Type.Kind == JSON {
 			return fault.Invalidf("key column %q is a %s, whose equal values can differ; use an integer, a decimal or a string", c.Name, c.Type)
 		}
 	}
@@ -101,6 +114,9 @@ func (s *Schema) definePartition(d Definition) (err error) {
 		return fault.Invalidf("partition: %w", err)
 	}
 	for i, id := range s.Partition {
+		if err := s.ByID(id).checkFlat("partition a table"); err != nil {
+			return err
+		}
 		if s.Keyed() && !s.IsKey(id) {
 			return fault.Invalidf("partition column %q must be part of the key, so that a key never moves between partitions", d.Partition[i])
 		}
@@ -197,8 +213,8 @@ func (s *Schema) defineAggregates(d Definition) error {
 			return fault.Invalidf("aggregate column %q is in group %q, which is ordered; put it in a group with no ordering column", name, group.Name)
 		case c.Aggregate == Sum && c.Type.Kind != Int64 && c.Type.Kind != Float64:
 			return fault.Invalidf("column %q is a %s, but sum takes int64 or float64", name, c.Type)
-		case (c.Aggregate == Min || c.Aggregate == Max) && c.Type.Kind == JSON:
-			return fault.Invalidf("column %q is json, which has no order for %s", name, c.Aggregate)
+		case (c.Aggregate == Min || c.Aggregate == Max) && (c.Type.Kind == JSON || c.Type.IsNested()):
+			return fault.Invalidf("column %q is %s, which has no order for %s", name, c.Type, c.Aggregate)
 		}
 	}
 	return nil

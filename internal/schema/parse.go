@@ -17,7 +17,7 @@ func ParseColumns(text string) ([]Column, error) {
 		if len(columns) == limit.Columns {
 			return nil, fault.Invalidf("a table can have at most %d columns", limit.Columns)
 		}
-		name, after, err := cutName(rest, unicode.IsSpace)
+		name, after, err := cutName("column", rest, unicode.IsSpace)
 		if err != nil {
 			return nil, err
 		}
@@ -41,7 +41,7 @@ func ParseColumns(text string) ([]Column, error) {
 func ParseNames(text string) ([]string, error) {
 	var names []string
 	for rest := text; strings.TrimSpace(rest) != ""; {
-		name, after, err := cutName(rest, func(rune) bool { return false })
+		name, after, err := cutName("column", rest, func(rune) bool { return false })
 		if err != nil {
 			return nil, err
 		}
@@ -55,7 +55,7 @@ func ParseNames(text string) ([]string, error) {
 }
 
 // cutName takes one name from the start of text. Unless it is quoted, it ends at a comma or where ends says.
-func cutName(text string, ends func(rune) bool) (name, rest string, err error) {
+func cutName(what, text string, ends func(rune) bool) (name, rest string, err error) {
 	text = strings.TrimSpace(text)
 	if strings.HasPrefix(text, `"`) {
 		kind, size := lex.Quoted(lex.Name, text, false)
@@ -63,21 +63,25 @@ func cutName(text string, ends func(rune) bool) (name, rest string, err error) {
 			return "", "", fault.Invalidf("the name that starts %.40q has no closing quote", text)
 		}
 		name = lex.Unquote(text[:size])
-		return name, text[size:], CheckName("column", name)
+		return name, text[size:], CheckName(what, name)
 	}
 	end := lex.Prefix(text, func(r rune) bool { return r != ',' && !ends(r) })
 	name = strings.TrimSpace(text[:end])
-	return name, text[end:], CheckName("column", name)
+	return name, text[end:], CheckName(what, name)
 }
 
-// cutType cuts text at the first comma outside parentheses.
+// cutType cuts text at the first comma outside brackets and quotes.
 func cutType(text string) (typeName, rest string) {
-	inside := false
+	depth, quoted := 0, false
 	for i, r := range text {
 		switch {
-		case r == '(' || r == ')':
-			inside = r == '('
-		case r == ',' && !inside:
+		case r == '"' || quoted:
+			quoted = quoted != (r == '"')
+		case r == '(' || r == '<':
+			depth++
+		case r == ')' || r == '>':
+			depth--
+		case r == ',' && depth <= 0:
 			return strings.TrimSpace(text[:i]), text[i+1:]
 		}
 	}

@@ -20,6 +20,14 @@ type Column struct {
 	Hidden    bool      `cbor:"Hidden"` // a view's working state, which no query can name
 }
 
+// checkFlat refuses a nested column for a use that needs its values to be ordered or hashed.
+func (c *Column) checkFlat(use string) error {
+	if c.Type.IsNested() {
+		return fault.Invalidf("column %q is a %s, and a nested column cannot %s", c.Name, c.Type, use)
+	}
+	return nil
+}
+
 // Schema is a table's columns at one commit.
 type Schema struct {
 	Since       int64      `cbor:"Since"`   // the commit that made this version

@@ -112,7 +112,11 @@ func (s *Schema) parseIDs(text string) ([]ColumnID, error) {
 	if len(names) == 0 {
 		return nil, err
 	}
-	return s.IDs(names)
+	ids, err := s.IDs(names)
+	for i := 0; err == nil && i < len(ids); i++ {
+		err = s.ByID(ids[i]).checkFlat("be sorted or hashed")
+	}
+	return ids, err
 }
 
 func (s *Schema) formatIDs(ids []ColumnID) string {

@@ -42,9 +42,10 @@ var kindAliases = map[string]Kind{
 
 // Type is a column's type.
 type Type struct {
-	Kind      Kind  `cbor:"Kind"`
-	Precision uint8 `cbor:"Precision"` // of a decimal
-	Scale     uint8 `cbor:"Scale"`     // of a decimal
+	Kind      Kind   `cbor:"Kind"`
+	Precision uint8  `cbor:"Precision"`       // of a decimal
+	Scale     uint8  `cbor:"Scale"`           // of a decimal
+	Nested    Nested `cbor:"Nested,omitzero"` // of a list, a struct or a map
 }
 
 // Of returns the type of a kind that has no parameters.
@@ -56,11 +57,13 @@ func DecimalOf(precision, scale int) (Type, error) {
 		return Type{}, fault.Invalidf("decimal(%d,%d) is out of range: the precision must be 1 to %d, and the scale 0 to the precision",
 			precision, scale, MaxPrecision)
 	}
-	return Type{Decimal, uint8(precision), uint8(scale)}, nil
+	return Type{Kind: Decimal, Precision: uint8(precision), Scale: uint8(scale)}, nil
 }
 
-// ParseType reads a type's name, such as "int64" or "decimal(9,2)".
-func ParseType(text string) (Type, error) {
+// ParseType reads a type's name, such as "int64", "decimal(9,2)" or "list<string>".
+func ParseType(text string) (Type, error) { return parseWithin(text, 0) }
+
+func parseFlat(text string) (Type, error) {
 	name := strings.ToLower(strings.TrimSpace(text))
 	if rest, ok := strings.CutPrefix(name, "decimal"); ok {
 		rest, opened := strings.CutPrefix(strings.TrimSpace(rest), "(")
@@ -87,11 +90,14 @@ func ParseType(text string) (Type, error) {
 	if name == "int" || name == "float" {
 		return Type{}, fault.Invalidf("the type %q needs its width: %[2]s32 or %[2]s64", text, name)
 	}
-	return Type{}, fault.Invalidf("unknown type %q (the types are %s)%s", text, strings.Join(kindNames[1:], ", "), fault.Suggest(name, kindNames[1:]))
+	return Type{}, fault.Invalidf("unknown type %q (the types are %s, list, struct, map)%s", text, strings.Join(kindNames[1:], ", "), fault.Suggest(name, kindNames[1:]))
 }
 
 // Valid reports whether t is a type at all, which one read from a file may not be.
 func (t Type) Valid() bool {
+	if n := t.Nested; n.nesting != nil {
+		return t == Type{Kind: n.kind, Nested: n}
+	}
 	if t.Kind == Decimal {
 		_, err := DecimalOf(int(t.Precision), int(t.Scale))
 		return err == nil
@@ -103,13 +109,15 @@ func (t Type) String() string {
 	switch {
 	case !t.Valid():
 		return fmt.Sprintf("type %d", t.Kind)
+	case t.IsNested():
+		return t.Nested.text()
 	case t.Kind == Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	}
 	return kindNames[t.Kind]
 }
 
-// Width is the size of one value in memory, or 0 where it varies.
+// Width is the size of one value in memory, or 0 where it varies, as it does for a nested type.
 func (t Type) Width() int {
 	switch t.Kind {
 	case Bool:

@@ -20,6 +20,8 @@ func Append(dst []byte, v *column.Vector, row int) []byte {
 		return AppendFloat(dst, v.Float(row), 8*t.Width())
 	case schema.Decimal:
 		return AppendDecimal(dst, column.Values[column.Int128](v)[row], int(t.Scale))
+	case schema.List, schema.Struct, schema.Map:
+		return appendNested(dst, v, row)
 	case schema.Binary:
 		return base64.StdEncoding.AppendEncode(dst, v.Bytes(row))
 	case schema.Date:

@@ -56,6 +56,8 @@ func (p *Parser) Parse(dst *column.Vector, text []byte) error {
 		return appendBytes(dst, text)
 	case schema.JSON:
 		return p.parseJSON(dst, text)
+	case schema.List, schema.Struct, schema.Map:
+		return p.parseNested(dst, text)
 	}
 	text = bytes.TrimSpace(text)
 	switch dst.Type.Kind {

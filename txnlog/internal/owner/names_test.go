@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
@@ -28,7 +29,7 @@ func (n names) add(t *testing.T, place string, typ reflect.Type) {
 	if name, shared := sharedTypes[typ]; shared && name != place {
 		n[place+" is a "+name] = true
 		return
-	} else if typ.Kind() != reflect.Struct {
+	} else if typ.Kind() != reflect.Struct || typ == reflect.TypeFor[schema.Nested]() {
 		n[place] = true
 		return
 	}

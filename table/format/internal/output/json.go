@@ -3,10 +3,10 @@ package output
 import (
 	"io"
 
-	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 // NewJSONLines returns a writer of one object a line. A NULL is written, since a missing field would leave
@@ -58,7 +58,7 @@ func appendObject(dst []byte, names [][]byte, b *column.Batch, row int) []byte {
 	dst = append(dst, '{')
 	for i, v := range b.Columns {
 		at := len(dst) + len(names[i])
-		dst = cast.AppendJSON(append(dst, names[i]...), v, row)
+		dst = text.AppendJSON(append(dst, names[i]...), v, row)
 		if v.Type.Kind == schema.JSON {
 			joinLines(dst[at:])
 		}

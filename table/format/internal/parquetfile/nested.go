@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/limit"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 var (
@@ -118,7 +118,7 @@ func (c *nestedReader) appendValue(n *node) error {
 	case definition < n.defined:
 		return c.appendAbsent(n, "null")
 	case n.kind == leafNode:
-		c.json = cast.AppendJSON(c.json, first.decoded, first.value)
+		c.json = text.AppendJSON(c.json, first.decoded, first.value)
 		first.entry, first.value = first.entry+1, first.value+1
 		return nil
 	case n.kind == structNode:
@@ -166,7 +166,7 @@ func (c *nestedReader) appendEntry(entry *node) error {
 	if err := c.appendValue(entry.children[0]); err != nil {
 		return err
 	}
-	c.json = append(cast.QuoteKey(c.json, at), ':')
+	c.json = append(text.QuoteKey(c.json, at), ':')
 	return c.appendValue(entry.children[1])
 }
 
