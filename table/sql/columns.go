@@ -61,6 +61,14 @@ func (all columns) names() []string {
 	return names
 }
 
+func (all columns) labels() []string {
+	labels := make([]string, len(all))
+	for i, c := range all {
+		labels[i] = c.Label
+	}
+	return labels
+}
+
 // find returns the column that a statement means by a name.
 func (all columns) find(name string) (pushdown.Column, error) {
 	i := matchName(name, all.names())

@@ -30,13 +30,14 @@ func (s *selection) add(name, expression string) {
 }
 
 // addColumns adds some of the table's columns as they are.
-func (s *selection) addColumns(all columns, names ...string) error {
-	picked, err := all.pick(names)
-	for _, c := range picked {
-		s.add(c.Name, s.alias()+"."+lex.QuoteName(c.Label))
+func (s *selection) addColumns(some columns) {
+	for _, c := range some {
+		s.add(c.Name, qualified(s.alias(), c))
 	}
-	return err
 }
+
+// qualified returns SQL for a column of the FROM item that has an alias.
+func qualified(alias string, c pushdown.Column) string { return alias + "." + lex.QuoteName(c.Label) }
 
 func (s *selection) condition() string {
 	if s.Where == nil {
@@ -63,12 +64,16 @@ func (s *selection) String() string {
 // bound for a key or an ordering column goes to tarn as text, to be kept whole or refused.
 func castFor(spec table.Spec, c pushdown.Column, expression, from string) string {
 	to := duck.TypeName(c.Type)
-	exact := slices.Contains(spec.Key, c.Name) || groupOf(spec, c.Name).OrderBy == c.Name
 	widens := from == to || from == "INTEGER" && to == "BIGINT"
-	if exact && !widens && (c.Type.IsInteger() || c.Type.Kind == schema.Decimal) {
+	if isExact(spec, c.Name) && !widens && (c.Type.IsInteger() || c.Type.Kind == schema.Decimal) {
 		to = "VARCHAR"
 	}
 	return "CAST(" + expression + " AS " + to + ")"
+}
+
+// isExact reports whether a column's values are never rounded.
+func isExact(spec table.Spec, name string) bool {
+	return slices.Contains(spec.Key, name) || groupOf(spec, name).OrderBy == name
 }
 
 // valueText returns a value of INSERT or SET as an expression that can stand anywhere.

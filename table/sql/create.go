@@ -91,8 +91,12 @@ func (r *run) specAndRows(s *syntax.Create) (spec table.Spec, rows *duck.Rows, e
 		return spec, nil, err
 	}
 	all, err := columnsOf(spec.Schema)
+	if err != nil {
+		return spec, nil, err
+	}
+	query, given, err := r.insertQuery(&syntax.Insert{Query: s.Query}, spec, all)
 	if err == nil {
-		rows, err = r.insertRows(&syntax.Insert{Query: s.Query}, spec, all)
+		rows, err = r.query(query, given.names()...)
 	}
 	return spec, rows, err
 }

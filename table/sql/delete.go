@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,11 +14,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/tarnlake/tarn/internal/change"
-	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
-	"github.com/tarnlake/tarn/internal/lex"
-	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
@@ -35,31 +34,27 @@ func (r *run) delete(s *syntax.Delete, result *Result) error {
 		return fault.Invalidf("table %q has no key, so DELETE takes only whole partitions, by a condition on its partition columns; "+
 			"or replace its rows with INSERT OVERWRITE", t.Name())
 	case errors.Is(err, errNotPartitions):
-		result.Commit, err = r.deleteRows(t, s)
+		err = r.transact(s.Table, result, func(t *target) error { return r.deleteRows(t, s) })
 	case err == nil && where == "":
-		result.Commit, err = r.transact(t, func(table.Spec, columns, *table.Writer) error { return nil })
+		err = r.transact(s.Table, result, func(*target) error { return nil })
 	case err == nil:
 		result.Commit, err = t.Delete(r.ctx, where, params...)
 	}
 	return err
 }
 
-func (r *run) deleteRows(t *table.Table, s *syntax.Delete) (table.Commit, error) {
-	return r.transact(t, func(spec table.Spec, all columns, w *table.Writer) error {
-		q := selection{Target: s.Target, table: t.Name()}
-		if err := q.addColumns(all, spec.Key...); err != nil {
-			return err
-		}
-		q.add(change.OpField, "'-D'")
-		if s.From != nil { // a row may join many
-			q.items[0] = "DISTINCT " + q.items[0]
-		}
-		rows, err := r.query(q.String(), q.names...)
-		if err != nil {
-			return err
-		}
-		return forEachBatch(rows, func(batch arrow.RecordBatch) error { return w.Write(r.ctx, batch) })
-	})
+func (r *run) deleteRows(t *target, s *syntax.Delete) error {
+	q := selection{Target: s.Target, table: t.Name()}
+	q.addColumns(t.key)
+	q.add(change.OpField, "'-D'")
+	if s.From != nil { // a row may join many
+		q.items[0] = "DISTINCT " + q.items[0]
+	}
+	rows, err := r.query(q.String(), q.names...)
+	if err != nil {
+		return err
+	}
+	return forEachBatch(rows, func(batch arrow.RecordBatch) error { return t.writer.Write(r.ctx, batch) })
 }
 
 // partitions returns a filter for the partitions that a DELETE chooses, which is empty if there is none, or
@@ -71,36 +66,39 @@ func (r *run) partitions(q selection, spec table.Spec, all columns) (where strin
 	if q.From != nil || !namesOnly(q, spec.PartitionBy, all) {
 		return "", nil, errNotPartitions
 	}
-	if err := q.addColumns(all, spec.PartitionBy...); err != nil {
+	partition, err := all.pick(spec.PartitionBy)
+	if err != nil {
 		return "", nil, err
 	}
-	r.analyse(q.String())
-	if _, err := r.describeQuery(nil, q.String()); err != nil { // what is no condition to a SELECT is none here
-		return "", nil, err
-	}
-	if f := r.analysis.Filter(q.table); f.Exact {
-		return f.Where, f.Params, nil
+	q.addColumns(partition)
+	if f, err := r.conditionAsFilter(q); err != nil || f.Exact {
+		return f.Where, f.Params, err
 	}
 	r.analyse("")
 	// CASE works out the condition as WHERE does: once for each row, and a part of it only for the rows that the others let by.
 	rows, err := r.conn.Query(fmt.Sprintf("%sSELECT * EXCLUDE (chosen), bool_and(chosen) "+
 		"FROM (SELECT CASE WHEN %s THEN true ELSE false END, %s FROM %s) c(chosen) GROUP BY ALL HAVING bool_or(chosen)",
-		withClause(q.With), q.condition(), strings.Join(q.items, ", "), q.from()))
+		withClause(q.With), q.condition(), strings.Join(q.items, ", "), q.from()), append(q.names, "")...)
 	if err != nil {
 		return "", nil, err
 	}
-	var chosen []string
-	partition, _ := all.pick(spec.PartitionBy) // addColumns has checked the names
+	var chosen rowFilter
 	err = forEachBatch(rows, func(batch arrow.RecordBatch) error {
 		for row := range int(batch.NumRows()) {
 			if !batch.Column(len(partition)).(*array.Boolean).Value(row) {
 				return errNotPartitions
 			}
-			chosen = append(chosen, partitionFilter(partition, batch, row))
 		}
-		return nil
+		return chosen.add(batch, partition, math.MaxInt)
 	})
-	return strings.Join(chosen, " OR "), nil, err
+	return strings.Join(chosen.terms, " OR "), nil, err
+}
+
+// conditionAsFilter returns what tarn can apply of a selection's condition, without reading a row.
+func (r *run) conditionAsFilter(q selection) (pushdown.Filter, error) {
+	r.analyse(q.String())
+	_, err := r.describeQuery(nil, q.String()) // what is no condition to a SELECT is none here
+	return r.analysis.Filter(q.table), err
 }
 
 // namesOnly reports whether a condition names some of the given columns, and no other of the table.
@@ -114,15 +112,4 @@ func namesOnly(q selection, allowed []string, all columns) bool {
 		some = some || err == nil
 	}
 	return some && !q.Where.Has("select", "columns", "#")
-}
-
-func partitionFilter(partition columns, batch arrow.RecordBatch, row int) string {
-	tests := make([]string, len(partition))
-	for i, c := range partition {
-		tests[i] = lex.QuoteName(c.Name) + " IS NULL"
-		if values := column.Borrow(batch.Column(i), c.Type); !values.IsNull(row) {
-			tests[i] = lex.QuoteName(c.Name) + " = " + lex.QuoteString(string(text.Append(nil, values, row)))
-		}
-	}
-	return strings.Join(tests, " AND ")
 }

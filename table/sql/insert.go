@@ -13,27 +13,42 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
+	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
 func (r *run) insert(s *syntax.Insert, result *Result) error {
+	switch {
+	case s.OnConflict != nil:
+		return r.insertOnConflict(s, result)
+	case s.Overwrite:
+		return r.overwrite(s, result)
+	}
 	t, spec, all, err := r.definition(s.Table)
 	if err != nil {
 		return err
 	}
-	// The writer begins before anything is read, so that an overwrite conflicts with whatever it has not seen.
-	w, err := t.NewWriter(r.ctx, table.WriterOptions{Overwrite: s.Overwrite})
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	rows, err := r.insertRows(s, spec, all)
+	query, given, err := r.insertQuery(s, spec, all)
 	if err != nil {
 		return err
 	}
 	result.Table = t.Name()
-	result.Commit, err = r.commit(w, rows)
+	result.Commit, err = r.write(t, table.WriterOptions{}, query, given)
 	return err
+}
+
+// write commits the rows of a query, which has values for the given columns.
+func (r *run) write(t *table.Table, o table.WriterOptions, query string, given columns) (table.Commit, error) {
+	w, err := t.NewWriter(r.ctx, o)
+	if err != nil {
+		return table.Commit{}, err
+	}
+	defer w.Close()
+	rows, err := r.query(query, given.names()...)
+	if err != nil {
+		return table.Commit{}, err
+	}
+	return r.commit(w, rows)
 }
 
 // commit writes all the rows of a query, and closes it.
@@ -44,38 +59,52 @@ func (r *run) commit(w *table.Writer, rows *duck.Rows) (table.Commit, error) {
 	return w.Commit(r.ctx)
 }
 
-// insertRows starts the query for the rows of an INSERT, under the names of their columns.
-func (r *run) insertRows(s *syntax.Insert, spec table.Spec, targets columns) (_ *duck.Rows, err error) {
+// insertQuery returns the query for the rows of an INSERT, and the columns that they have values for.
+func (r *run) insertQuery(s *syntax.Insert, spec table.Spec, all columns) (query string, targets columns, err error) {
+	partition, err := all.pick(s.Partition.Columns)
+	if err != nil {
+		return "", nil, err
+	}
+	var fixed columns // by PARTITION
+	for i, c := range partition {
+		if s.Partition.Values[i] != nil {
+			fixed = append(fixed, c)
+		}
+	}
 	names := s.Columns
 	var given [][]string
 	if s.Query != nil {
 		if given, err = r.describeQuery(s.With, s.Query.String()); err != nil {
-			return nil, err
+			return "", nil, err
 		}
 	}
 	for i := 0; s.ByName && i < len(given); i++ {
 		names = append(names, given[i][0])
 	}
-	if names != nil {
-		if targets, err = slices.Concat(targets, changeColumns).pick(names); err != nil {
-			return nil, err
-		}
+	if names == nil {
+		targets = slices.DeleteFunc(slices.Clone(all), func(c pushdown.Column) bool { return slices.Contains(fixed.names(), c.Name) })
+		targets = append(targets, fixed...)
+	} else if targets, err = slices.Concat(all, changeColumns).pick(slices.Concat(names, fixed.names())); err != nil {
+		return "", nil, err
 	}
 	for _, key := range spec.Key {
 		if !slices.Contains(targets.names(), key) {
-			return nil, fault.Invalidf("the INSERT lacks the key column %q", key)
+			return "", nil, errLacksKey(key)
 		}
 	}
-	var text string
-	if s.Query != nil {
-		text, err = selectFor(spec, targets, s.With, s.Query.String(), given)
+	if fromRows := targets[:len(targets)-len(fixed)]; s.Query != nil {
+		query, err = selectFor(spec, fromRows, s.With, s.Query.String(), given)
 	} else {
-		text, err = valuesFor(spec, targets, s)
+		query, err = valuesFor(spec, fromRows, s)
 	}
-	if err != nil {
-		return nil, err
+	if fixed != nil {
+		query = fmt.Sprintf("SELECT *, %s FROM (%s)", strings.Join(fixedValues(spec, partition, s.Partition.Values), ", "), query)
 	}
-	return r.query(text, targets.names()...)
+	return query, targets, err
+}
+
+func errLacksKey(name string) error {
+	return fault.Invalidf("the INSERT lacks the key column %q", name)
 }
 
 // valuesFor casts each value on its own. Left alone, DuckDB would first give those of a column one type, and could

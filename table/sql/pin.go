@@ -101,8 +101,13 @@ func (r *run) tablesLike(name string) (names []string) {
 }
 
 // transact runs change until it commits, each time at the newest commit of a table.
-func (r *run) transact(t *table.Table, change func(table.Spec, columns, *table.Writer) error) (table.Commit, error) {
-	return t.Transact(r.ctx, func(snapshot *table.Snapshot, w *table.Writer) error {
+func (r *run) transact(name string, result *Result, change func(*target) error) error {
+	t, err := r.table(name)
+	if err != nil {
+		return err
+	}
+	result.Table = t.Name()
+	result.Commit, err = t.Transact(r.ctx, func(snapshot *table.Snapshot, w *table.Writer) error {
 		p, err := r.repin(t, snapshot)
 		if err != nil {
 			return err
@@ -111,6 +116,18 @@ func (r *run) transact(t *table.Table, change func(table.Spec, columns, *table.W
 		if err != nil {
 			return err
 		}
-		return change(spec, p.columns, w)
+		key, err := p.columns.pick(spec.Key)
+		if err != nil {
+			return err
+		}
+		return change(&target{t, spec, p.columns, key, snapshot, w, r.statement.Verb})
 	})
+	return err
+}
+
+// narrow makes the name mergeTarget stand for those rows of a table that pass a filter, if there is one.
+func (r *run) narrow(t *table.Table, where string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tables[mergeTarget], r.targetFilter = t, where
 }

@@ -33,6 +33,8 @@ type run struct {
 	analysis *pushdown.Analysis
 	tables   map[string]*table.Table // by every name that they were asked for by
 	pins     map[pinKey]*pinned
+
+	targetFilter string // for the rows of mergeTarget
 }
 
 func (db *DB) newRun(ctx context.Context, s syntax.Statement, params map[string]any) (_ *run, err error) {
@@ -66,6 +68,8 @@ func (r *run) execute(result *Result) (err error) {
 		err = r.update(s, result)
 	case *syntax.Delete:
 		err = r.delete(s, result)
+	case *syntax.Merge:
+		err = r.merge(s, result)
 	case *syntax.Create:
 		err = r.create(s, result)
 	case *syntax.CreateView:

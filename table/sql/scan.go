@@ -20,7 +20,7 @@ import (
 // scan gives the rows of a table, which the query calls by a name.
 func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error) {
 	r.mu.Lock()
-	analysis := r.analysis
+	analysis, targetFilter := r.analysis, r.targetFilter
 	r.mu.Unlock()
 	if qualifier := analysis.Qualifier(name); qualifier != "" {
 		return nil, fault.NotFoundf("there is no table %s.%s: a lake has no schemas", qualifier, name)
@@ -36,7 +36,11 @@ func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error)
 		for i, at := range places {
 			names[i] = p.columns[at].Name
 		}
-		return r.parts(ctx, (*handle.Snapshot)(p.Snapshot), names, analysis.Filter(name))
+		where := analysis.Filter(name)
+		if name == mergeTarget {
+			where = pushdown.And(where, pushdown.Filter{Where: targetFilter})
+		}
+		return r.parts(ctx, (*handle.Snapshot)(p.Snapshot), names, where)
 	}
 	return source, nil
 }

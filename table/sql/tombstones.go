@@ -13,6 +13,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/mor"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/handle"
@@ -21,13 +22,18 @@ import (
 // pendingBytes is about how much memory a tombstoneCheck fills with values before it checks them.
 const pendingBytes = 32 << 20
 
-// tombstoneCheck refuses an UPDATE that the table would ignore because of a tombstone. It collects the values that
-// the UPDATE gives an ordering column where that reads NULL: the column's group is not live in such a row, but may
+// rowsNearKey is about how many rows of a block could be folded in the time that it takes to fold those near one key.
+const rowsNearKey = 2048
+
+// tombstoneCheck refuses a statement that the table would ignore because of a tombstone. It collects the values that
+// the statement gives an ordering column where that reads NULL: the column's group is not live in such a row, but may
 // have a tombstone with a higher value, which no query shows.
 //
-// A delete after the snapshot conflicts with the UPDATE, so only the snapshot's tombstones matter.
+// A delete after the snapshot conflicts with the statement, so only the snapshot's tombstones matter.
 type tombstoneCheck struct {
+	verb     string
 	reader   *scan.Reader
+	store    *mor.Store
 	snapshot manifest.Snapshot
 	order    *schema.Column
 
@@ -37,14 +43,14 @@ type tombstoneCheck struct {
 	bytes       int
 }
 
-func newTombstoneCheck(at *table.Snapshot, name string) (*tombstoneCheck, error) {
+func newTombstoneCheck(at *table.Snapshot, name, verb string) (*tombstoneCheck, error) {
 	h := (*handle.Snapshot)(at)
 	eng, snapshot := h.Table().Engine(), h.Pin().Snapshot
 	order, err := snapshot.Schema().ByName(name)
 	if err != nil {
 		return nil, err
 	}
-	return &tombstoneCheck{reader: eng.Reader, snapshot: snapshot, order: order, values: column.New(order.Type),
+	return &tombstoneCheck{verb: verb, reader: eng.Reader, store: eng.Store, snapshot: snapshot, order: order, values: column.New(order.Type),
 		withDeletes: map[string][]manifest.FileGroup{}, pending: map[*manifest.FileGroup]map[string]int{}}, nil
 }
 
@@ -106,19 +112,54 @@ func (c *tombstoneCheck) keepLowest(g *manifest.FileGroup, key string, values *c
 // check refuses a pending value that is lower than its key's tombstone, and otherwise forgets them all.
 func (c *tombstoneCheck) check(ctx context.Context) error {
 	for g, pending := range c.pending {
-		// A tombstone past its time counts until a compaction drops it, so none is left out.
-		for folded, err := range c.reader.Fold(ctx, c.snapshot, c.snapshot.Schema(), *g, math.MinInt64) {
-			if err == nil {
-				err = c.compare(pending, folded.Tombstones)
-			}
-			if err != nil {
-				return err
-			}
+		if err := c.checkFileGroup(ctx, *g, pending); err != nil {
+			return err
 		}
 	}
 	clear(c.pending)
 	c.values.Truncate(0)
 	c.bytes = 0
+	return nil
+}
+
+// checkFileGroup folds the whole file group, or for few keys, only the rows near each.
+func (c *tombstoneCheck) checkFileGroup(ctx context.Context, g manifest.FileGroup, pending map[string]int) error {
+	if len(pending)*len(g.Blocks)*rowsNearKey >= g.Rows() {
+		return c.fold(ctx, g, pending)
+	}
+	for key, at := range pending {
+		near := manifest.FileGroup{Bucket: g.Bucket}
+		for _, b := range g.Blocks {
+			file, err := c.store.Open(c.snapshot.Table.ID, b.File)
+			if err != nil {
+				return err
+			}
+			from, to, err := file.Seek([]byte(key), b.Start, b.Start+b.Rows)
+			if err != nil {
+				return err
+			}
+			if b.Start, b.Rows = from, to-from; b.Rows > 0 {
+				near = near.With(b)
+			}
+		}
+		// Other keys have only some of their changes there.
+		if err := c.fold(ctx, near, map[string]int{key: at}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *tombstoneCheck) fold(ctx context.Context, g manifest.FileGroup, pending map[string]int) error {
+	// A tombstone past its time counts until a compaction drops it, so none is left out.
+	for folded, err := range c.reader.Fold(ctx, c.snapshot, c.snapshot.Schema(), g, math.MinInt64) {
+		if err == nil {
+			err = c.compare(pending, folded.Tombstones)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -137,9 +178,9 @@ func (c *tombstoneCheck) compare(pending map[string]int, tombstones *scan.Rows) 
 	deletedAt := batch.Columns[len(s.Key)]
 	for row := range tombstones.Len {
 		if at, ok := pending[string(keys.AppendTo(nil, row))]; ok && !deletedAt.IsNull(row) && column.Compare(c.values, at, deletedAt, row) < 0 {
-			return fault.Invalidf("UPDATE would set the ordering column %q to %.60s in a row whose group %q was deleted at %.60s; "+
+			return fault.Invalidf("%s would set the ordering column %q to %.60s in a row whose group %q was deleted at %.60s; "+
 				"it can only stay or rise from there, and nothing was written",
-				c.order.Name, text.Append(nil, c.values, at), s.Groups[c.order.Group].Name, text.Append(nil, deletedAt, row))
+				c.verb, c.order.Name, text.Append(nil, c.values, at), s.Groups[c.order.Group].Name, text.Append(nil, deletedAt, row))
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@
 package duck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -81,7 +82,12 @@ func (c *Conn) endTransaction() error {
 		return nil
 	}
 	c.inTransaction = false
-	return c.Exec("ROLLBACK")
+	return c.Exec("COMMIT") // which rolls back one that an error has spoilt
+}
+
+// Store runs a query into a temporary table, which lasts as long as the connection.
+func (c *Conn) Store(table, query string) error {
+	return cmp.Or(c.Exec("CREATE OR REPLACE TEMP TABLE "+table+" AS "+query), c.endTransaction())
 }
 
 // Exec runs a statement and drops its rows.

@@ -36,6 +36,21 @@ type Analysis struct {
 // Analyse parses a query and works out its constants. It returns nil if DuckDB gives no tree; if the query is at
 // fault, running it will say so.
 func Analyse(conn Connection, query string, params map[string]any) *Analysis {
+	p := &Analysis{query: parse(conn, query), params: params, schemas: map[string]string{}, columns: map[string][]Column{}}
+	if p.query == nil {
+		return nil
+	}
+	for n := range within(p.query) {
+		if n.text("type") == "BASE_TABLE" && !inMain(n) {
+			p.schemas[n.name("table_name")] = n.text("schema_name")
+		}
+	}
+	p.fold(conn)
+	return p
+}
+
+// parse returns DuckDB's tree of a query, or nil if it gives none.
+func parse(conn Connection, query string) node {
 	tree, err := conn.Strings("SELECT json_serialize_sql("+lex.QuoteString(query)+", skip_null := true, skip_empty := true)", 1)
 	if err != nil || len(tree) != 1 {
 		return nil
@@ -46,14 +61,21 @@ func Analyse(conn Connection, query string, params map[string]any) *Analysis {
 	if err := decoder.Decode(&root); err != nil || len(root.children("statements")) != 1 {
 		return nil
 	}
-	p := &Analysis{query: root.children("statements")[0], params: params, schemas: map[string]string{}, columns: map[string][]Column{}}
-	for n := range within(p.query) {
-		if n.text("type") == "BASE_TABLE" && !inMain(n) {
-			p.schemas[n.name("table_name")] = n.text("schema_name")
-		}
+	return root.children("statements")[0]
+}
+
+// selectOf returns the text of a SELECT of some expressions, or "" if DuckDB gives none.
+func selectOf(conn Connection, list []node) string {
+	query := node{"type": "SELECT_NODE", "cte_map": node{}, "select_list": list, "from_table": node{"type": "EMPTY"}, "aggregate_handling": "STANDARD_HANDLING"}
+	tree, err := json.Marshal(node{"statements": []node{{"node": query}}})
+	if err != nil {
+		return ""
 	}
-	p.fold(conn)
-	return p
+	sql, err := conn.Strings("SELECT json_deserialize_sql("+lex.QuoteString(string(tree))+")", 1)
+	if err != nil || len(sql) != 1 {
+		return ""
+	}
+	return sql[0][0]
 }
 
 func inMain(table node) bool {
@@ -99,7 +121,7 @@ func (p *Analysis) Filter(table string) Filter {
 	}
 	var each []Filter
 	for _, r := range p.traced.reads[syntax.Fold(table)] {
-		each = append(each, and(r.filters...))
+		each = append(each, And(r.filters...))
 	}
 	f := or(each...)
 	f.Exact = f.Exact && len(each) == 1

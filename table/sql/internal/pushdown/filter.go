@@ -31,7 +31,8 @@ const maxDepth = 50
 // never keeps no row.
 const never = "FALSE"
 
-func and(filters ...Filter) Filter {
+// And returns a filter that keeps the rows which all of some filters keep.
+func And(filters ...Filter) Filter {
 	known := slices.DeleteFunc(slices.Clone(filters), func(f Filter) bool { return f.Where == "" })
 	f := combine(" AND ", known)
 	f.Exact = f.Exact && len(known) == len(filters)
@@ -91,7 +92,7 @@ func (t translator) translate(n node, negated bool, depth int) Filter {
 			filters[i] = t.translate(c, negated, depth+1)
 		}
 		if (kind == "CONJUNCTION_AND") != negated {
-			return and(filters...)
+			return And(filters...)
 		}
 		return or(filters...)
 	case kind == "OPERATOR_NOT" && len(children) == 1:
@@ -155,7 +156,7 @@ func (t translator) between(n node, negated bool) Filter {
 	if !ok {
 		return Filter{}
 	}
-	low, high, join := greater|equal, less|equal, and
+	low, high, join := greater|equal, less|equal, And
 	if negated {
 		low, high, join = less, greater, or
 	}

@@ -1,14 +1,11 @@
 package pushdown
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/tarnlake/tarn/internal/lex"
 )
 
 // clockNames are the words that mean the time of the query, unless a column has their name.
@@ -51,16 +48,11 @@ func (p *Analysis) fold(conn Connection) {
 		list[i] = maps.Clone(n)
 		list[i]["alias"] = fmt.Sprint("c", i)
 	}
-	query := node{"type": "SELECT_NODE", "cte_map": node{}, "select_list": list, "from_table": node{"type": "EMPTY"}, "aggregate_handling": "STANDARD_HANDLING"}
-	tree, err := json.Marshal(node{"statements": []node{{"node": query}}})
-	if err != nil {
+	query := selectOf(conn, list)
+	if query == "" {
 		return
 	}
-	sql, err := conn.Strings("SELECT json_deserialize_sql("+lex.QuoteString(string(tree))+")", 1)
-	if err != nil || len(sql) != 1 {
-		return
-	}
-	values, err := conn.Evaluate("SELECT unnest([*COLUMNS(*)]) FROM (SELECT typeof(COLUMNS(*)) || ':' || COLUMNS(*)::VARCHAR FROM (" + sql[0][0] + "))")
+	values, err := conn.Evaluate("SELECT unnest([*COLUMNS(*)]) FROM (SELECT typeof(COLUMNS(*)) || ':' || COLUMNS(*)::VARCHAR FROM (" + query + "))")
 	if err != nil || len(values) != len(constants) {
 		return
 	}
@@ -73,7 +65,7 @@ func (p *Analysis) fold(conn Connection) {
 func (p *Analysis) appendUnknown(constants []node, n node, depth int) []node {
 	switch name := n.name("function_name"); {
 	case depth > maxDepth, n.text("class") == "CONSTANT", n.text("class") == "PARAMETER", n.text("class") == "SUBQUERY":
-	case n["class"] != nil && isStable(n):
+	case n["class"] != nil && isStable(n, isClock):
 		if p.constant(n) == nil {
 			constants = append(constants, n)
 		}
@@ -85,12 +77,17 @@ func (p *Analysis) appendUnknown(constants []node, n node, depth int) []node {
 	return constants
 }
 
-// isStable reports whether an expression has one value throughout a transaction.
-func isStable(n node) bool {
-	switch path := n.names("column_names"); n.text("class") {
+func isClock(name node) bool {
+	path := name.names("column_names")
+	return len(path) == 1 && slices.Contains(clockNames, path[0])
+}
+
+// isStable reports whether an expression has one value throughout a transaction, if the names that fixed accepts have.
+func isStable(n node, fixed func(name node) bool) bool {
+	switch n.text("class") {
 	case "", "CONSTANT", "PARAMETER", "CAST", "TYPE", "OPERATOR", "COMPARISON", "BETWEEN", "CONJUNCTION", "CASE":
 	case "COLUMN_REF":
-		return len(path) == 1 && slices.Contains(clockNames, path[0])
+		return fixed(n)
 	case "FUNCTION":
 		// With a qualifier, x.lower() is a function of the column x.
 		if !slices.Contains(stableFunctions, n.name("function_name")) || len(n.child("qualified_name").names("path")) != 1 {
@@ -99,7 +96,7 @@ func isStable(n node) bool {
 	default:
 		return false
 	}
-	return !slices.ContainsFunc(n.below(), func(below node) bool { return !isStable(below) })
+	return !slices.ContainsFunc(n.below(), func(below node) bool { return !isStable(below, fixed) })
 }
 
 // parseTyped reads a type's name, a colon and a value's text as a constant, or returns nil.

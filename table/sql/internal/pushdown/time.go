@@ -125,7 +125,7 @@ func compareRounded(o origin, op operator, value any) Filter {
 	if op&greater == 0 {
 		bounds = append(bounds, bound("< ?", op != less))
 	}
-	f := and(bounds...)
+	f := And(bounds...)
 	if o.year { // to DuckDB the year of a timestamptz in 44 BC is 44
 		f = or(f, o.predicate("< ?", time.Time{}))
 	}

@@ -68,6 +68,14 @@ func (p *parser) columnNames() (names []string) {
 	return names
 }
 
+// alias takes the alias of a table, if one comes next and is none of the given keywords.
+func (p *parser) alias(keywords ...string) string {
+	if next := p.Peek(0); p.Accept("as") || next.IsName() && !next.Is(keywords...) {
+		return p.name("an alias")
+	}
+	return ""
+}
+
 // find returns how far off the first token is that lies outside brackets and that stop accepts, or else the
 // end of the statement or of the brackets that the parser is in.
 func (p *parser) find(stop func(ahead int) bool) int {
@@ -81,10 +89,18 @@ func (p *parser) find(stop func(ahead int) bool) int {
 	return len(p.Rest)
 }
 
-// until takes an expression or a clause, which ends before any of the given keywords and symbols.
+// until takes an expression or a clause, which ends before any of the given keywords and symbols, outside a CASE.
 func (p *parser) until(what string, stops ...string) Span {
+	cases := 0
 	n := p.find(func(i int) bool {
-		return p.Peek(i).Is(stops...) && (!p.Peek(i).Is("from") || !Span(p.Rest).token(i-1).Is("distinct"))
+		t, before := p.Peek(i), Span(p.Rest).token(i-1)
+		switch {
+		case t.Is("case") && !before.Is("as"):
+			cases++
+		case t.Is("end") && cases > 0:
+			cases--
+		}
+		return cases == 0 && t.Is(stops...) && (!t.Is("from") || !before.Is("distinct"))
 	})
 	if n == 0 {
 		p.Expected(what)

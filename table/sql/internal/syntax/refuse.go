@@ -15,7 +15,6 @@ const (
 	noSettings   = "there are no session settings; a table's own are changed with ALTER TABLE ... SET"
 	noExtensions = "DuckDB runs with JSON, Parquet and ICU, and loads nothing else"
 	oneLake      = "SQL sees one lake, and files through read_csv, read_json and read_parquet"
-	upsert       = "INSERT is an upsert by the table's key; to add only new keys, insert a query with an ANTI JOIN"
 	noChecks     = "the only constraint is the PRIMARY KEY, which is given when the table is created"
 	noDefaults   = "a column that was never written is NULL; give the value in the INSERT"
 	noIndexes    = "a table is indexed by its key; for other columns there is ALTER TABLE ... SET (bloom = 'a,b')"
@@ -31,8 +30,6 @@ var refusedStatements = []refusal{
 	{"attach", oneLake}, {"detach", oneLake}, {"use", oneLake}, {"connect", oneLake},
 	{"create schema", oneLake}, {"create database", oneLake}, {"create secret", oneLake}, {"import", oneLake},
 	{"export", "copy the lake with tarn backup, or a table with COPY ... TO"},
-	{"merge", "INSERT is an upsert, and there are UPDATE ... FROM and DELETE ... USING"},
-	{"insert or ignore", upsert},
 	{"vacuum", maintenance}, {"analyze", maintenance}, {"checkpoint", maintenance}, {"force checkpoint", maintenance},
 	{"prepare", useParams}, {"execute", useParams}, {"deallocate", useParams},
 	{"call", "read a table function with SELECT * FROM"},
@@ -45,7 +42,7 @@ var refusedStatements = []refusal{
 
 var refusedClauses = []refusal{
 	{"returning", "read the rows with a query, or the commit's with table_changes"},
-	{"on conflict", upsert}, {"on duplicate key", upsert}, {"default values", noDefaults},
+	{"on duplicate key", "use ON CONFLICT DO UPDATE"}, {"default values", noDefaults},
 	{"cascade", "drop the views that depend on it first"},
 	{"limit", "choose the rows with WHERE key IN (SELECT ... LIMIT n)"},
 	{"order by", "rows have no order; an ordering column is given with WITH (order_by = 'column')"},

@@ -24,7 +24,7 @@ type Statement struct {
 	Body Body
 }
 
-// Body is *Query, *Insert, *Update, *Delete, *Create, *CreateView, *Alter, *Drop, *Describe or *ShowTables.
+// Body is the outline of a statement, such as *Query or *Insert.
 type Body interface{ body() }
 
 // Positional returns the name that a span's text has for the nth parameter, counted from 1. With names, a part of a

@@ -45,6 +45,8 @@ func (p *parser) statement() (verb string, body Body) {
 	case p.Accept("delete"):
 		p.Expect("from")
 		body = p.delete(with)
+	case p.Accept("merge"):
+		body = p.merge(with)
 	case with != nil || first.Is(queryStarts...):
 		verb, body = "SELECT", p.query()
 	case p.Accept("truncate"):
@@ -72,7 +74,7 @@ func (p *parser) statement() (verb string, body Body) {
 		if first.Is("create", "alter", "drop", "show") {
 			verb = strings.TrimSpace(verb + " " + strings.ToUpper(p.Peek(1).Source))
 		}
-		p.failAt(first, "%.40s is not a statement that tarn supports; there are SELECT, INSERT, UPDATE, DELETE, "+
+		p.failAt(first, "%.40s is not a statement that tarn supports; there are SELECT, INSERT, UPDATE, DELETE, MERGE, "+
 			"CREATE TABLE, ALTER TABLE, DROP TABLE, SHOW TABLES and DESCRIBE", verb)
 	}
 	p.finish()

@@ -22,7 +22,7 @@ var refused = map[string]string{
 	"install httpfs":                                     "INSTALL is not",
 	"from dbgen(sf = 0)":                                 "dbgen is not",
 	"attach 'x.db'":                                      "ATTACH is not",
-	"with c as (select 1) merge into t using c on true":  "MERGE is not",
+	"with c as (select 1) merge into t using c on true":  "expected WHEN, not the end",
 	"with c as (delete from t returning *) from c":       "DELETE inside WITH is not",
 	"explain analyze create table t (a int)":             "EXPLAIN CREATE is not",
 	"explain with c as (select 1) delete from t":         "EXPLAIN DELETE is not",
@@ -31,8 +31,8 @@ var refused = map[string]string{
 	"select 1 into t":                                    "SELECT INTO is not",
 	"from t at (version => 1)":                           "AT is not",
 	"from information_schema.tables":                     "INFORMATION_SCHEMA is not",
-	"insert into t values (1) on conflict do nothing":    "ON CONFLICT is not",
-	"insert or ignore into t values (1)":                 "INSERT OR IGNORE is not",
+	"insert into t values (1) on conflict do replace":    "expected NOTHING or UPDATE SET",
+	"insert into t partition (a = 1) values (1)":         "only INSERT OVERWRITE",
 	"insert into t select 1 returning *":                 "RETURNING is not",
 	"insert into t default values":                       "DEFAULT VALUES is not",
 	"insert into t values (1, 2), (3)":                   "column 30: this row has 1 values",
@@ -68,6 +68,16 @@ var refused = map[string]string{
 	"create materialized view v as select a, count(*) from t group by b":                     "just the columns",
 	"create materialized view v as select a, count(*) from t group by a having count(*) > 1": "having in a view",
 	"create materialized view v as select a + 1, count(*) from t group by 1":                 "this item of a view",
+
+	"insert or ignore into t values (1) on conflict do nothing":                        "goes with a plain INSERT",
+	"insert into t values (1) on conflict on constraint c do nothing":                  "a constraint's name",
+	"merge into t using s when matched then delete":                                    "expected ON or USING",
+	"merge into t using s on a when matched then insert":                               "expected UPDATE, DELETE, DO NOTHING or ERROR",
+	"merge into t using s on a when not matched then delete":                           "expected INSERT, DO NOTHING or ERROR",
+	"merge into t using s on a when not matched by source then update set *":           "no source row",
+	"merge into t using s on a when not matched then insert (a, b) values (1)":         "differ in number",
+	"merge into t using s on a when matched then delete when matched and b then error": "can never apply",
+	"merge into t using s using (a) when matched then delete returning *":              "RETURNING is not",
 }
 
 func TestBracketsNestUpToTheLimit(t *testing.T) {

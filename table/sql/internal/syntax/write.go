@@ -2,12 +2,30 @@ package syntax
 
 // Insert is INSERT. It has either Values or Query.
 type Insert struct {
-	Table             string
+	Table, Alias      string
 	With              Span
 	Columns           []string
 	ByName, Overwrite bool
 	Values            [][]Span // a cell that is nil was DEFAULT
 	Query             Span
+	OnConflict        *OnConflict
+
+	// An overwrite is of the whole table, unless one of these chooses partitions.
+	Partition Assignments // a column whose value is nil takes it from the rows
+	Where     Span
+}
+
+// OnConflict says what an INSERT does with a row whose key the table has.
+type OnConflict struct {
+	Key         []string // nil if it is not named
+	Assignments          // none for DO NOTHING
+	Where       Span
+}
+
+// Assignments are what SET gives some columns.
+type Assignments struct {
+	Columns []string
+	Values  []Span // one for each column; nil was DEFAULT
 }
 
 // Target is the rows that an UPDATE or a DELETE is for.
@@ -21,8 +39,7 @@ type Target struct {
 // Update is UPDATE.
 type Update struct {
 	Target
-	Columns []string
-	Values  []Span // one for each column; nil was DEFAULT
+	Assignments
 }
 
 // Delete is DELETE or TRUNCATE.
@@ -34,19 +51,27 @@ func (*Delete) body() {}
 
 func (p *parser) insert(with Span) *Insert {
 	s := &Insert{With: with, Overwrite: p.Accept("overwrite")}
+	or := p.Peek(0)
 	if !s.Overwrite {
-		p.Accept("or", "replace")
+		if !p.Accept("or", "replace") && p.Accept("or", "ignore") {
+			s.OnConflict = new(OnConflict)
+		}
 		p.Expect("into")
 	} else if !p.Accept("into") {
 		p.Accept("table")
 	}
 	s.Table = p.tableName()
+	if p.At("as") {
+		s.Alias = p.alias()
+	}
+	p.partitions(s)
 	if s.ByName = p.Accept("by", "name"); !s.ByName {
 		p.Accept("by", "position")
 		if p.At("(") && (!p.Peek(1).Is(queryStarts...) || p.Peek(2).Is(",", ")")) {
 			s.Columns = p.columnNames()
 		}
 	}
+	p.partitions(s)
 	p.refuseAny(refusedClauses)
 	n := p.find(func(i int) bool {
 		return p.Peek(i).Is("returning") || p.Peek(i).Is("on") && p.Peek(i+1).Is("conflict", "duplicate") && !p.Peek(i+2).Is(".", "=")
@@ -58,7 +83,56 @@ func (p *parser) insert(with Span) *Insert {
 	if s.Values = p.values(source); s.Values == nil || s.ByName {
 		s.Values, s.Query = nil, source
 	}
+	if on := p.Peek(0); p.Accept("on", "conflict") {
+		if s.Overwrite || or.Is("or") {
+			p.failAt(on, "ON CONFLICT goes with a plain INSERT INTO, and not with OVERWRITE, OR IGNORE or OR REPLACE")
+		}
+		s.OnConflict = p.onConflict()
+	}
 	return s
+}
+
+// partitions takes the clause that chooses the partitions of an overwrite, if that comes next.
+func (p *parser) partitions(s *Insert) {
+	switch first := p.Peek(0); {
+	case s.Where != nil || s.Partition.Columns != nil || !first.Is("partition", "where"):
+	case !s.Overwrite:
+		p.failAt(first, "only INSERT OVERWRITE chooses partitions; other rows go where their values say")
+	case p.Accept("where"):
+		s.Where = p.until("a condition", "by", "select", "from", "values", "table", "with")
+	default:
+		p.Expect("partition")
+		p.list(func() {
+			var value Span
+			s.Partition.Columns = append(s.Partition.Columns, p.name("a partition column"))
+			if p.Accept("=") {
+				value = p.until("a value", ",")
+			}
+			s.Partition.Values = append(s.Partition.Values, value)
+		})
+	}
+}
+
+func (p *parser) onConflict() *OnConflict {
+	c := new(OnConflict)
+	if p.At("(") {
+		c.Key = p.columnNames()
+	}
+	if p.At("on", "where") {
+		p.refuse(p.Peek(0), "ON CONFLICT with a constraint's name or a partial index", "rows conflict by the table's key; name its columns, or none")
+	}
+	p.Expect("do")
+	if p.Accept("nothing") {
+		return c
+	}
+	if !p.Accept("update", "set") {
+		p.Expected("NOTHING or UPDATE SET")
+	}
+	c.Assignments = p.assignments()
+	if p.Accept("where") {
+		c.Where = p.until("a condition", "returning")
+	}
+	return c
 }
 
 // values returns the rows of a source that is VALUES and nothing more, or else nil.
@@ -92,6 +166,13 @@ func (p *parser) value(stops ...string) Span {
 func (p *parser) update(with Span) *Update {
 	s := &Update{Target: p.target(with)}
 	p.Expect("set")
+	s.Assignments = p.assignments()
+	p.selection(&s.Target, "from")
+	return s
+}
+
+// assignments takes what follows SET.
+func (p *parser) assignments() (s Assignments) {
 	for more := true; more; more = p.Accept(",") {
 		first := p.Peek(0)
 		s.Columns = append(s.Columns, p.columnNames()...)
@@ -100,9 +181,10 @@ func (p *parser) update(with Span) *Update {
 		}
 		p.Expect("=")
 		if !first.Is("(") {
-			s.Values = append(s.Values, p.value(",", "from", "where", "returning", "limit", "order"))
+			s.Values = append(s.Values, p.value(",", "from", "where", "when", "returning", "limit", "order"))
 			continue
 		}
+		p.Accept("row")
 		if p.Peek(1).Is("select", "from", "with") {
 			p.refuse(p.Peek(1), "SET of a list of columns to a query", "use UPDATE ... FROM")
 		}
@@ -111,7 +193,6 @@ func (p *parser) update(with Span) *Update {
 			p.failAt(first, "these columns and their values differ in number")
 		}
 	}
-	p.selection(&s.Target, "from")
 	return s
 }
 
@@ -122,11 +203,7 @@ func (p *parser) delete(with Span) *Delete {
 }
 
 func (p *parser) target(with Span) Target {
-	t := Target{With: with, Table: p.tableName()}
-	if next := p.Peek(0); p.Accept("as") || next.IsName() && !next.Is("set", "using", "where", "returning", "limit", "order") {
-		t.Alias = p.name("an alias")
-	}
-	return t
+	return Target{With: with, Table: p.tableName(), Alias: p.alias("set", "using", "where", "returning", "limit", "order")}
 }
 
 func (p *parser) selection(t *Target, join string) {

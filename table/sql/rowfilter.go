@@ -1,0 +1,48 @@
+//go:build cgo
+
+package sql
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/lex"
+	"github.com/tarnlake/tarn/internal/text"
+)
+
+// rowFilter builds a filter that passes the rows which have, in some columns, the values of one of the rows that were added.
+type rowFilter struct {
+	terms []string
+	rows  int
+}
+
+// add adds a batch, unless that makes more than the most rows. It counts them either way.
+func (f *rowFilter) add(batch arrow.RecordBatch, tested columns, most int) error {
+	if f.rows += int(batch.NumRows()); f.rows > most {
+		return nil
+	}
+	values, err := exactly(batch, tested)
+	for row := 0; err == nil && row < int(batch.NumRows()); row++ {
+		f.terms = append(f.terms, filterFor(tested, values, row))
+	}
+	return err
+}
+
+func (f *rowFilter) String() string {
+	return "(" + cmp.Or(strings.Join(f.terms, " OR "), "false") + ")"
+}
+
+// filterFor returns a filter for one row's values.
+func filterFor(tested columns, values []*column.Vector, row int) string {
+	tests := make([]string, len(tested))
+	for i, c := range tested {
+		tests[i] = lex.QuoteName(c.Name) + " IS NULL"
+		if !values[i].IsNull(row) {
+			tests[i] = lex.QuoteName(c.Name) + " = " + lex.QuoteString(string(text.Append(nil, values[i], row)))
+		}
+	}
+	return strings.Join(tests, " AND ")
+}
