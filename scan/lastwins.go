@@ -16,7 +16,7 @@ import (
 // lastChangeWins reports whether a window is such a case.
 func (r *resolver) lastChangeWins(keys keyRange) bool {
 	key := r.schema.ByID(r.schema.Key[0]).Type
-	readsAsInt64 := key.IsInteger() && key.Kind != schema.Date
+	readsAsInt64 := key.IsInteger() && key.Kind != schema.Date && key.Kind != schema.Time
 	if keys.hot || len(r.schema.Key) > 1 || r.schema.NullableKey || !readsAsInt64 {
 		return false
 	}

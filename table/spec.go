@@ -16,9 +16,12 @@ import (
 
 // Spec describes a table. Only Schema is required.
 type Spec struct {
-	// Schema gives the columns. Each takes the narrowest of tarn's types that holds its Arrow type; a nested
-	// one becomes json. Every column outside the key is nullable. See [ParseSchema].
+	// Schema gives the columns. Each takes the narrowest of tarn's types that holds its Arrow type. Every column outside
+	// the key is nullable. See [ParseSchema].
 	Schema *arrow.Schema
+	// ExactTypes keeps Arrow's nested types, times of day and UUIDs, which otherwise become json, string and binary.
+	// A field that comes from [ParseSchema] or from a table keeps its type either way.
+	ExactTypes bool
 	// Key names the columns that identify a row, none of them a float or json. A table without a key keeps
 	// every row and takes only inserts.
 	Key []string
@@ -78,7 +81,7 @@ func (spec Spec) schema() (*schema.Schema, error) {
 	if spec.Schema == nil {
 		return nil, fault.Invalidf("a table needs a schema")
 	}
-	columns, err := schema.ColumnsOf(spec.Schema)
+	columns, err := schema.ColumnsOf(spec.Schema, spec.ExactTypes)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +139,7 @@ func specOf(head *manifest.Table) Spec {
 }
 
 // ParseSchema reads names and types, such as `id int64, "unit price" decimal(9,2)`. The types are bool, int32,
-// int64, float32, float64, decimal(p,s), string, binary, date, timestamp, timestamptz and json.
+// int64, float32, float64, decimal(p,s), string, binary, date, timestamp, timestamptz, time, uuid and json.
 func ParseSchema(text string) (*arrow.Schema, error) {
 	columns, err := schema.ParseColumns(text)
 	if err != nil {

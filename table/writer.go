@@ -85,6 +85,8 @@ type WriterOptions struct {
 	// Evolve adds the columns that the table lacks, and widens those for which a batch has a wider type, in the
 	// same commit as the rows. New columns join the default group, or the first that the writer is bound to.
 	Evolve bool
+	// ExactTypes is [Spec.ExactTypes] for the columns that Evolve adds.
+	ExactTypes bool
 
 	// SizeHint is how many rows the writer is expected to take. It makes a large load faster, and may be wrong.
 	SizeHint int64
@@ -93,7 +95,7 @@ type WriterOptions struct {
 func (o WriterOptions) internal() write.Options {
 	return write.Options{
 		Groups: o.Groups, Overwrite: o.Overwrite, Where: o.Where, Params: o.Params, ReadAt: o.ReadAt, Evolve: o.Evolve,
-		ExpectedRows: o.SizeHint,
+		ExactTypes: o.ExactTypes, ExpectedRows: o.SizeHint,
 	}
 }
 

@@ -23,7 +23,11 @@ type Spec struct {
 
 // Create makes a table, whose folder is then durable. A name that is taken is fault.ErrExists.
 func (l *Log) Create(ctx context.Context, s Spec) (*manifest.Table, error) {
-	r, err := call(ctx, l, owner.Create, 0, owner.CreateRequest{Spec: &manifest.Table{
+	op := owner.Create
+	if len(manifest.FeaturesOf(s.Schema)) > 0 {
+		op = owner.CreateWithFeatures
+	}
+	r, err := call(ctx, l, op, 0, owner.CreateRequest{Spec: &manifest.Table{
 		Name: s.Name, Index: s.Index, Buckets: max(s.Buckets, 1), Schemas: []*schema.Schema{s.Schema}, Settings: s.Settings, View: s.View,
 	}})
 	if err != nil {

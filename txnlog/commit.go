@@ -2,6 +2,7 @@ package txnlog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -34,6 +35,7 @@ func (l *Log) InlineRoom() int {
 // heeded only until the outcome is out of the caller's hands.
 func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write) (manifest.Outcome, error) {
 	op := owner.Write
+	w.Features = slices.Concat(w.Features, manifest.FeaturesOf(w.Schema))
 	if len(w.Features) > 0 {
 		op = owner.WriteWithFeatures
 	}

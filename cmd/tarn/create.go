@@ -21,7 +21,7 @@ func (a *app) createCommand() *cobra.Command {
 the earlier one. Without one, the table keeps every row and takes only inserts.
 
 Types: bool, int32, int64, float32, float64, decimal(p,s), string, binary, date,
-timestamp, timestamptz, json.
+timestamp, timestamptz, time, uuid, json.
 
 ` + settingsHelp,
 		Example: `  tarn create videos --schema 'id int64, title string, views int64' --key id

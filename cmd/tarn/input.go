@@ -31,7 +31,8 @@ func (a *app) inputFlags(cmd *cobra.Command, o *format.Options) []string {
 	choiceFlag(cmd, &o.Quote, "quote", "with --escape, the `QUOTE` that encloses cells: %s (default by content)", "double", "none")
 	flags.Var(nonBlank(&o.OpColumn), "op-column", "the `COLUMN` that holds each row's op, such as I, U or D, or a boolean that says deleted")
 	flags.StringVar(&o.SourceTable, "source-table", "", "take only the change-capture messages of the table with this `NAME`")
-	return []string{"format", "delimiter", "encoding", "date-order", "decimal", "time-zone", "null", "escape", "quote", "op-column", "source-table"}
+	flags.BoolVar(&o.ExactTypes, "exact-types", false, "infer lists, structs and maps, and keep a file's own uuid and time, for new columns")
+	return []string{"exact-types", "format", "delimiter", "encoding", "date-order", "decimal", "time-zone", "null", "escape", "quote", "op-column", "source-table"}
 }
 
 func parseTimeUnit(text string) (time.Duration, error) {

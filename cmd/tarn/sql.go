@@ -7,9 +7,10 @@ import (
 )
 
 type sqlFlags struct {
-	output    *output
-	stats     bool
-	fromStdin bool // no QUERY is given
+	output     *output
+	stats      bool
+	exactTypes bool
+	fromStdin  bool // no QUERY is given
 }
 
 func (a *app) sqlCommand() *cobra.Command {
@@ -31,6 +32,7 @@ table_at('t', commit), table_changes('t', from, to) and table_log('t').`,
 	}
 	f.output = a.outputFlags(cmd)
 	cmd.Flags().BoolVar(&f.stats, "stats", false, "say on stderr, in JSON, how much each statement read")
+	cmd.Flags().BoolVar(&f.exactTypes, "exact-types", false, "keep TIME, UUID and nested types in results and in CREATE TABLE ... AS")
 	return cmd
 }
 

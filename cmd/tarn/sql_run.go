@@ -84,7 +84,7 @@ func awaitInput(ctx context.Context, read func() (string, error)) (string, error
 
 func (a *app) withSQL(how access, f sqlFlags, work func(*sqlSession) error) error {
 	return a.withLake(how, func(lake *table.Lake) error {
-		db, err := sql.Open(lake, sql.Options{Memory: (a.memory + 1) / 2, NoStdin: f.fromStdin})
+		db, err := sql.Open(lake, sql.Options{Memory: (a.memory + 1) / 2, NoStdin: f.fromStdin, ExactTypes: f.exactTypes})
 		if err != nil {
 			return err
 		}

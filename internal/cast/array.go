@@ -1,7 +1,6 @@
 package cast
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 // Array returns a's values as type to. The vector may share a's memory: it is valid while a is, and must
@@ -37,41 +37,36 @@ func Array(a arrow.Array, to schema.Type, exact bool) (v *column.Vector, err err
 // Natural returns the column type that is nearest to an Arrow field's. Unlike schema.TypeOf, it has one for every field.
 func Natural(f arrow.Field) schema.Type {
 	t, err := schema.TypeOf(f)
-	if err != nil || IsUUID(f) {
+	if err != nil || schema.IsUUID(f) && t.Kind != schema.UUID {
 		return schema.Of(schema.String)
 	}
 	return t
 }
 
-const uuidExtension = "arrow.uuid"
-
-// IsUUID reports whether a field holds UUIDs. An extension that the program has not registered shows only in
-// the field's metadata.
-func IsUUID(f arrow.Field) bool {
-	name, _ := f.Metadata.GetValue("ARROW:extension:name")
-	e, registered := f.Type.(arrow.ExtensionType)
-	return name == uuidExtension || registered && e.ExtensionName() == uuidExtension
-}
-
-// UUIDs returns the usual text of 16-byte values.
+// UUIDs returns 16-byte values as UUIDs. Any other value is read as text.
 func UUIDs(v *column.Vector) (*column.Vector, error) {
-	return build(vectorRows{v}, schema.String, func(dst []byte, row int) []byte {
-		for i, b := range v.Bytes(row) {
-			if i == 4 || i == 6 || i == 8 || i == 10 {
-				dst = append(dst, '-')
-			}
-			dst = hex.AppendEncode(dst, []byte{b})
+	to := schema.Of(schema.UUID)
+	if v.Type.Width() > 0 {
+		return Vector(v, to, false)
+	}
+	out, bad := mapRows(v, to, func(i int) (column.Int128, bool) {
+		if value := v.Bytes(i); len(value) == 16 {
+			return column.UUIDOf(value), true
 		}
-		return dst
+		return text.UUID(v.Bytes(i))
 	})
+	if bad >= 0 {
+		return nil, refuse(bad, "%s is not a uuid: it has %d bytes, not 16", text.Quote(text.Append(nil, v, bad)), len(v.Bytes(bad)))
+	}
+	return out, nil
 }
 
 // Field is Array for a column of a batch. It heeds what the field's metadata says of the values, and names the
 // column in an error.
 func Field(f arrow.Field, a arrow.Array, to schema.Type, exact bool) (v *column.Vector, err error) {
-	if IsUUID(f) && to.Kind == schema.String {
-		if v, err = Array(a, schema.Of(schema.Binary), exact); err == nil {
-			v, err = UUIDs(v)
+	if schema.IsUUID(f) && to.Kind != schema.Binary {
+		if v, err = Array(a, schema.Of(schema.UUID), exact); err == nil {
+			v, err = Vector(v, to, exact)
 		}
 	} else {
 		v, err = Array(a, to, exact)
@@ -112,7 +107,7 @@ func interpretLoaded(v *column.Vector, t arrow.DataType, to schema.Type, exact b
 		case *arrow.RunEndEncodedType:
 			t = inner.Encoded()
 		case arrow.ExtensionType:
-			if inner.ExtensionName() == uuidExtension && to.Kind != schema.Binary {
+			if schema.IsUUID(arrow.Field{Type: inner}) && to.Kind != schema.Binary {
 				return UUIDs(v)
 			}
 			t = inner.StorageType()
@@ -120,20 +115,20 @@ func interpretLoaded(v *column.Vector, t arrow.DataType, to schema.Type, exact b
 			if d, ok := t.(*arrow.DurationType); ok && to.Kind == schema.String {
 				return Durations(v, d.Unit)
 			}
-			return interpret(v, t, exact)
+			return interpret(v, t, to, exact)
 		}
 	}
 }
 
 // interpret converts the counts that load returned for a time of Arrow type t to microseconds, days or text.
-func interpret(v *column.Vector, t arrow.DataType, exact bool) (*column.Vector, error) {
+func interpret(v *column.Vector, t arrow.DataType, to schema.Type, exact bool) (*column.Vector, error) {
 	switch t := t.(type) {
 	case *arrow.TimestampType:
 		return Timestamps(v, t.Unit, exact)
 	case *arrow.Time32Type:
-		return Clocks(v, t.Unit)
+		return Clocks(v, t.Unit, to, exact)
 	case *arrow.Time64Type:
-		return Clocks(v, t.Unit)
+		return Clocks(v, t.Unit, to, exact)
 	case *arrow.Date64Type:
 		v, err := Timestamps(v, arrow.Millisecond, exact)
 		if err != nil {

@@ -20,7 +20,8 @@ import (
 )
 
 // Value appends a Go value to dst, or leaves dst as it was. Nil is NULL, and a pointer is followed. A string
-// is read as text, so for a binary column it is base64. Maps, slices and structs go into json and nested columns.
+// is read as text, so for a binary column it is base64. Maps, slices and structs go into json and nested columns, and a
+// time.Duration since midnight into a time column.
 func Value(dst *column.Vector, value any, exact bool) error {
 	err := appendValue(dst, value, exact, 0)
 	if err == nil {
@@ -53,6 +54,14 @@ func appendValue(dst *column.Vector, value any, exact bool, depth int) error {
 		return appendFixed(dst, schema.Of(schema.Date), int32(x))
 	case arrow.Timestamp:
 		return appendFixed(dst, schema.Of(schema.Timestamp), int64(x))
+	case time.Duration:
+		if dst.Type.Kind == schema.Time {
+			return appendClock(dst, int64(x), arrow.Nanosecond, exact)
+		}
+	case arrow.Time64:
+		if dst.Type.Kind == schema.Time {
+			return appendClock(dst, int64(x), arrow.Microsecond, exact)
+		}
 	case decimal128.Num: // has no scale of its own, so it takes the column's
 		t := schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision, Scale: dst.Type.Scale}
 		return appendFixed(dst, t, column.Int128{Lo: x.LowBits(), Hi: x.HighBits()})
@@ -143,6 +152,9 @@ func appendTime(dst *column.Vector, t time.Time, exact bool) error {
 	if exact && t.Nanosecond()%1000 != 0 {
 		return tooFine(0, t)
 	}
+	if dst.Type.Kind == schema.Time {
+		return appendTimeOfDay(dst, t, exact)
+	}
 	// Midnight in the time's own zone names a date too.
 	if _, offset := t.Zone(); dst.Type.Kind == schema.Date && (t.Unix()+int64(offset))%secondsPerDay == 0 {
 		t = t.Add(time.Duration(offset) * time.Second)
@@ -151,6 +163,26 @@ func appendTime(dst *column.Vector, t time.Time, exact bool) error {
 		return refuse(0, "the year %d is out of range for a timestamp", t.Year())
 	}
 	return appendFixed(dst, schema.Of(schema.TimestampTZ), t.UnixMicro())
+}
+
+// appendTimeOfDay takes a time that has no date: the drivers of database/sql put those on 1 January of the year 0, 1 or 1970.
+func appendTimeOfDay(dst *column.Vector, t time.Time, exact bool) error {
+	if year := t.Year(); t.YearDay() != 1 || year != 0 && year != 1 && year != 1970 {
+		return refuse(0, "%s has a date, which a time would lose", t.Format(time.RFC3339Nano))
+	}
+	hour, minute, second := t.Clock()
+	return appendClock(dst, int64((hour*60+minute)*60+second)*1e9+int64(t.Nanosecond()), arrow.Nanosecond, exact)
+}
+
+func appendClock(dst *column.Vector, count int64, unit arrow.TimeUnit, exact bool) error {
+	one := column.Get(schema.Of(schema.Int64))
+	defer one.Free()
+	one.AppendInt(count)
+	clock, err := Clocks(one, unit, dst.Type, exact)
+	if err != nil {
+		return err
+	}
+	return appendConverted(dst, clock, exact)
 }
 
 func appendFixed[T column.Fixed](dst *column.Vector, t schema.Type, x T) error {

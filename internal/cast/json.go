@@ -17,6 +17,9 @@ import (
 // member returns the values of a child array, for AppendJSON.
 func member(a arrow.Array, f arrow.Field) (*column.Vector, error) {
 	v, err := natural(a, schema.Of(schema.String), false)
+	if err == nil && Natural(f).Kind == schema.UUID {
+		return UUIDs(v)
+	}
 	if err == nil && v.Type.Kind == schema.String && Natural(f).Kind == schema.JSON {
 		v.Type.Kind = schema.JSON
 	}

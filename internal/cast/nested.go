@@ -81,7 +81,7 @@ func (p part) as(to schema.Type, exact bool) (*column.Vector, error) {
 	if err == nil {
 		v, err = interpretLoaded(v, p.array.DataType(), to, exact)
 	}
-	if err == nil && IsUUID(p.field) && v.Type.Kind == schema.Binary && to.Kind == schema.String {
+	if err == nil && schema.IsUUID(p.field) && v.Type.Kind == schema.Binary && to.Kind != schema.Binary {
 		v, err = UUIDs(v)
 	}
 	if err != nil {

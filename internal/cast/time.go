@@ -56,9 +56,20 @@ func multiply(x, factor int64) (int64, bool) {
 	return x * factor, x >= math.MinInt64/factor && x <= math.MaxInt64/factor
 }
 
-// Clocks returns, as strings, the times of day that v counts in unit from midnight.
-func Clocks(v *column.Vector, unit arrow.TimeUnit) (*column.Vector, error) {
-	return build(vectorRows{v}, schema.String, func(dst []byte, i int) []byte { return AppendClock(dst, v.Int(i), unit) })
+// Clocks returns the times of day that v counts in unit from midnight: as times if they are bound for that type, and
+// otherwise as strings, which hold any count.
+func Clocks(v *column.Vector, unit arrow.TimeUnit, to schema.Type, exact bool) (*column.Vector, error) {
+	if to.Kind != schema.Time {
+		return build(vectorRows{v}, schema.String, func(dst []byte, i int) []byte { return AppendClock(dst, v.Int(i), unit) })
+	}
+	out, bad := mapRows(v, to, func(i int) (int64, bool) {
+		nanos, ok := multiply(v.Int(i), int64(unit.Multiplier()))
+		return nanos / 1000, ok && nanos >= 0 && text.IsTimeOfDay(nanos/1000) && (!exact || nanos%1000 == 0)
+	})
+	if bad >= 0 {
+		return nil, refuse(bad, "%s does not fit a time, which holds whole microseconds from 00:00 to 24:00", AppendClock(nil, v.Int(bad), unit))
+	}
+	return out, nil
 }
 
 // AppendClock appends a count of units from midnight as 10:00:00.5. As in MySQL, the time may be negative

@@ -24,6 +24,10 @@ func Vector(v *column.Vector, to schema.Type, exact bool) (*column.Vector, error
 		return Array(v.View(from.Arrow()), to, exact)
 	case from.Width() == 0 && (to.Kind == schema.String || to.Kind == schema.Binary):
 		return retyped(v, to), checkBytes(v, to.Kind == schema.String)
+	case from.Kind == schema.Binary && to.Kind == schema.UUID:
+		return UUIDs(v)
+	case from.Kind == schema.UUID && to.Kind == schema.Binary:
+		return build(vectorRows{v}, to.Kind, func(dst []byte, i int) []byte { return column.AppendOrdered(dst, v, i) })
 	case from.Width() == 0:
 		return parse(v, to, exact)
 	case to.Kind == schema.String:

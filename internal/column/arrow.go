@@ -34,6 +34,9 @@ func Borrow(a arrow.Array, t schema.Type) *Vector {
 		}
 	default:
 		v.Data = buffers[1].Bytes()[offset*w : (offset+n)*w : (offset+n)*w]
+		if t.Kind == schema.UUID {
+			v.Data = uuidsOf(v.Data)
+		}
 	}
 	if a.NullN() > 0 {
 		v.Valid = NewBitmap(n)
@@ -118,7 +121,11 @@ func (v *Vector) arrayData(t arrow.DataType, owned bool) arrow.ArrayData {
 		}
 		buffers = append(buffers, wrap(packed))
 	default:
-		buffers = append(buffers, wrap(v.Data))
+		data := v.Data
+		if v.Type.Kind == schema.UUID {
+			data = v.uuidBytes()
+		}
+		buffers = append(buffers, wrap(data))
 	}
 	return newData(t, v.Len, nulls, buffers, children)
 }

@@ -16,7 +16,7 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 		return cmp.Compare(a.Int(i), b.Int(j))
 	case t.IsFloat():
 		return cmp.Compare(orderedFloat(a.Float(i)), orderedFloat(b.Float(j)))
-	case t.Kind == schema.Decimal:
+	case t.IsInt128():
 		return Values[Int128](a)[i].Compare(Values[Int128](b)[j])
 	case t.Kind == schema.Bool:
 		return cmp.Compare(a.Data[i], b.Data[j])
@@ -40,7 +40,7 @@ func Same(a *Vector, i int, b *Vector, j int) bool {
 	return Compare(a, i, b, j) == 0
 }
 
-// Compare orders two decimals of one scale.
+// Compare orders two decimals of one scale, or two UUIDs.
 func (x Int128) Compare(y Int128) int {
 	return cmp.Or(cmp.Compare(x.Hi, y.Hi), cmp.Compare(x.Lo, y.Lo))
 }

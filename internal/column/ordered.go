@@ -35,9 +35,8 @@ func AppendOrdered(dst []byte, v *Vector, i int) []byte {
 		return binary.BigEndian.AppendUint64(dst, OrderedInt(v.Int(i)))
 	case t.IsFloat():
 		return binary.BigEndian.AppendUint64(dst, orderedFloat(v.Float(i)))
-	case t.Kind == schema.Decimal:
-		x := Values[Int128](v)[i]
-		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, OrderedInt(x.Hi)), x.Lo)
+	case t.IsInt128():
+		return AppendUUID(dst, Values[Int128](v)[i])
 	case t.Kind == schema.Bool:
 		return append(dst, v.Data[i])
 	default:
@@ -79,8 +78,8 @@ func (v *Vector) DecodeOrdered(src []byte) (rest []byte, ok bool) {
 		return nil, false
 	case t.Kind == schema.Bool:
 		Append(v, src[0] != 0)
-	case t.Kind == schema.Decimal:
-		Append(v, Int128{Hi: int64(binary.BigEndian.Uint64(src) ^ signBit), Lo: binary.BigEndian.Uint64(src[8:])})
+	case t.IsInt128():
+		Append(v, UUIDOf(src))
 	case t.IsInteger():
 		v.AppendInt(int64(binary.BigEndian.Uint64(src) ^ signBit))
 	case src[0] >= 0x80:

@@ -20,7 +20,7 @@ type Vector struct {
 	Dictionary *Dictionary // if set, the vector is coded. Only a scan that is asked to gives such a one
 }
 
-// Int128 is a decimal's unscaled value, in two's complement.
+// Int128 is a decimal's unscaled value, in two's complement, or a UUID.
 type Int128 struct {
 	Lo uint64
 	Hi int64

@@ -43,6 +43,8 @@ const (
 	numbers
 	texts
 	times
+	timesOfDay
+	uuids
 )
 
 func categoryOf(t schema.Type) category {
@@ -53,6 +55,10 @@ func categoryOf(t schema.Type) category {
 		return texts
 	case schema.Date, schema.Timestamp, schema.TimestampTZ:
 		return times
+	case schema.Time:
+		return timesOfDay
+	case schema.UUID:
+		return uuids
 	default:
 		return numbers
 	}

@@ -28,8 +28,8 @@ func newKernel(t schema.Type, r ranges) kernel {
 	if r[len(r)-1] == top {
 		r = r[:len(r)-1]
 	}
-	if t.Kind == schema.Decimal {
-		return decimalKernel(r)
+	if t.IsInt128() {
+		return int128Kernel(r)
 	}
 	return wordKernel(r)
 }
@@ -150,7 +150,7 @@ func (r wordRanges) search(keys *[64]uint64, rows uint64) (in uint64) {
 	return in
 }
 
-func decimalKernel(r ranges) kernel {
+func int128Kernel(r ranges) kernel {
 	edges := make([]column.Int128, len(r))
 	for i, key := range r {
 		edges[i].Hi = math.MinInt64

@@ -21,6 +21,8 @@ const (
 	numberLiteral
 	stringLiteral // read as the type that it is compared with
 	bytesLiteral
+	timeOfDayLiteral
+	uuidLiteral
 	dateLiteral
 	timestampLiteral
 	instantLiteral
@@ -44,7 +46,7 @@ func (l literal) String() string {
 	case bytesLiteral:
 		return "X'" + hex.EncodeToString([]byte(l.text)) + "'"
 	}
-	prefix := [...]string{dateLiteral: "DATE ", timestampLiteral: "TIMESTAMP ", instantLiteral: "TIMESTAMPTZ "}[l.kind]
+	prefix := [...]string{timeOfDayLiteral: "TIME ", uuidLiteral: "UUID ", dateLiteral: "DATE ", timestampLiteral: "TIMESTAMP ", instantLiteral: "TIMESTAMPTZ "}[l.kind]
 	return prefix + lex.QuoteString(l.text)
 }
 
@@ -69,6 +71,20 @@ func (l literal) span(t schema.Type) (span, error) {
 			return span{}, errors.New("compare it with a date or time in single quotes, such as '2024-03-01'")
 		}
 		return l.timeSpan(t)
+	case timesOfDay:
+		if !isString && l.kind != timeOfDayLiteral {
+			return span{}, errors.New("compare it with a time of day in single quotes, such as '14:05'")
+		}
+		floor, exact, err := l.micros(schema.Time)
+		return integerSpan(floor, exact), err
+	case uuids:
+		if l.kind == bytesLiteral && len(l.text) == t.Width() {
+			return spanOf(t, l.text), nil
+		}
+		if value, ok := text.UUID([]byte(strings.TrimSpace(l.text))); ok && (isString || l.kind == uuidLiteral) {
+			return spanOf(t, string(column.AppendUUID(nil, value))), nil
+		}
+		return span{}, errors.New("compare it with a UUID in single quotes")
 	}
 	switch {
 	case !isString && l.kind != bytesLiteral:
@@ -137,19 +153,32 @@ func (l literal) micros(k schema.Kind) (floor int64, exact bool, err error) {
 	return floor, false, err
 }
 
+// namedType returns a type that holds a literal whose type was named, as in DATE '2024-03-01', or else the zero Type.
+func (l literal) namedType() schema.Type {
+	switch {
+	case l.isTime():
+		return schema.Of(schema.TimestampTZ)
+	case l.kind == timeOfDayLiteral:
+		return schema.Of(schema.Time)
+	case l.kind == uuidLiteral:
+		return schema.Of(schema.UUID)
+	}
+	return schema.Type{}
+}
+
 // compare orders two literals that are not NULL.
 func (l literal) compare(m literal) (int, error) {
-	switch isTime := l.isTime() || m.isTime(); {
-	case l.kind == m.kind && !isTime && l.kind != numberLiteral:
+	switch t := cmp.Or(l.namedType(), m.namedType()); {
+	case l.kind == m.kind && !t.Valid() && l.kind != numberLiteral:
 		return strings.Compare(l.text, m.text), nil
 	case l.kind == numberLiteral || m.kind == numberLiteral:
 		a, aok := parseNumber(l.text)
 		if b, bok := parseNumber(m.text); aok && bok {
 			return a.compare(b), nil
 		}
-	case isTime:
-		a, aerr := l.span(schema.Of(schema.TimestampTZ))
-		if b, berr := m.span(schema.Of(schema.TimestampTZ)); aerr == nil && berr == nil {
+	case t.Valid():
+		a, aerr := l.span(t)
+		if b, berr := m.span(t); aerr == nil && berr == nil {
 			return cmp.Or(strings.Compare(a.from, b.from), strings.Compare(a.to, b.to)), nil
 		}
 	}

@@ -144,7 +144,7 @@ func (p *parser) word() operand {
 	return operand{}
 }
 
-// timeKind returns the kind of literal that a type's first word stands for, or nullLiteral if it is no date or time.
+// timeKind returns the kind of literal that a type's first word stands for, or nullLiteral if it is no date, time or UUID.
 func timeKind(t lex.Token) literalKind {
 	switch {
 	case t.Is("DATE"):
@@ -153,6 +153,10 @@ func timeKind(t lex.Token) literalKind {
 		return timestampLiteral
 	case t.Is("TIMESTAMPTZ"):
 		return instantLiteral
+	case t.Is("TIME"):
+		return timeOfDayLiteral
+	case t.Is("UUID"):
+		return uuidLiteral
 	}
 	return nullLiteral
 }
@@ -191,11 +195,11 @@ func (p *parser) castCall(first lex.Token) operand {
 	return p.timeOperand(first, literal{kind, value.Value()})
 }
 
-const castsOnly = "a filter casts only a string in quotes, to DATE, TIMESTAMP or TIMESTAMPTZ; leave the cast out, or use SQL"
+const castsOnly = "a filter casts only a string in quotes, to DATE, TIMESTAMP, TIMESTAMPTZ, TIME or UUID; leave the cast out, or use SQL"
 
-// timeOperand checks a date or time that has just been read, from its first token on.
+// timeOperand checks a date, time or UUID that has just been read, from its first token on.
 func (p *parser) timeOperand(first lex.Token, l literal) operand {
-	if _, _, err := l.micros(schema.TimestampTZ); err != nil {
+	if _, err := l.span(l.namedType()); err != nil {
 		p.failAt(p.since(first), "%w", err)
 	}
 	return operand{token: p.since(first), literal: l}

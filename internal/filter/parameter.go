@@ -103,8 +103,16 @@ func literalOf(value any, t schema.Type, depth int) (literal, error) {
 		return literal{}, nil
 	case depth > mostIndirections:
 		return literal{}, fmt.Errorf("a %T refers to itself, or leads through too many pointers", value)
-	case isBytes(r) && t.Kind == schema.Binary:
+	case isBytes(r) && (t.Kind == schema.Binary || t.Kind == schema.UUID):
 		return castLiteral(value, t)
+	}
+	if t.Kind == schema.Time {
+		switch x := value.(type) {
+		case time.Duration:
+			return literal{timeOfDayLiteral, string(cast.AppendClock(nil, int64(x), arrow.Nanosecond))}, nil
+		case time.Time, *time.Time, arrow.Time64:
+			return castLiteral(x, t)
+		}
 	}
 	switch x := value.(type) {
 	case time.Time:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
 )
 
 // Feature names something that a table stores and format 1 lacks. A tarn that ignored it would give wrong answers, or
@@ -14,11 +15,34 @@ import (
 // The lake becomes format 2 with the first such write.
 type Feature string
 
-// CaptureState is Table.Captures.
-const CaptureState Feature = "capture-state"
+// The features.
+const (
+	CaptureState Feature = "capture-state" // Table.Captures
+	TimeType     Feature = "time-type"     // a column of type time
+	UUIDType     Feature = "uuid-type"     // a column of type uuid
+)
 
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{CaptureState}
+var knownFeatures = []Feature{CaptureState, TimeType, UUIDType}
+
+// FeaturesOf returns the features that storing a schema needs. The timeline adds them to whatever stores one.
+func FeaturesOf(s *schema.Schema) []Feature {
+	if s == nil {
+		return nil
+	}
+	var features []Feature
+	need := func(f Feature, used bool) {
+		if used && !slices.Contains(features, f) {
+			features = append(features, f)
+		}
+	}
+	for i := range s.Columns {
+		c := &s.Columns[i]
+		need(TimeType, c.Type.Kind == schema.Time)
+		need(UUIDType, c.Type.Kind == schema.UUID)
+	}
+	return features
+}
 
 // checkFeatures refuses a feature of the named table that this tarn does not know.
 func checkFeatures(table string, features []Feature) error {

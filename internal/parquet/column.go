@@ -34,7 +34,7 @@ func physical(t schema.Type) format.Type {
 		return format.Float
 	case t.Kind == schema.Float64:
 		return format.Double
-	case t.Kind == schema.Decimal:
+	case t.IsInt128():
 		return format.FixedLenByteArray
 	case t.Width() == 4:
 		return format.Int32
@@ -65,6 +65,10 @@ func (c Column) element() format.SchemaElement {
 	case schema.TimestampTZ:
 		e.LogicalType.Value = &format.TimestampType{IsAdjustedToUTC: true, Unit: micros}
 		e.ConvertedType = thrift.New(deprecated.TimestampMicros)
+	case schema.Time:
+		e.LogicalType.Value = &format.TimeType{Unit: micros}
+	case schema.UUID:
+		e.LogicalType.Value, e.TypeLength = &format.UUIDType{}, thrift.New(int32(t.Width()))
 	case schema.Decimal:
 		e.Precision, e.Scale = thrift.New(int32(t.Precision)), thrift.New(int32(t.Scale))
 		e.LogicalType.Value = &format.DecimalType{Precision: e.Precision.V, Scale: e.Scale.V}

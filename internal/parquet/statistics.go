@@ -63,6 +63,8 @@ func appendBound(dst []byte, v *column.Vector, i int, lower bool) []byte {
 	switch width, stored := v.Type.Width(), page.Stored(v.Type); {
 	case width == 0:
 		return append(dst, v.Bytes(i)...)
+	case stored.Kind == schema.UUID:
+		return column.AppendUUID(dst, column.Values[column.Int128](v)[i])
 	case stored.Kind == schema.Decimal:
 		return page.AppendDecimal(dst, column.Values[column.Int128](v)[i], page.DecimalBytes(stored.Precision))
 	case stored.IsFloat() && v.Float(i) == 0:

@@ -7,10 +7,11 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 )
 
-// A json column is an Arrow string whose field is marked as Arrow's canonical JSON extension.
+// A json column is an Arrow string, and a uuid column 16 fixed bytes, whose field is marked as Arrow's canonical extension.
 const (
 	extensionKey  = "ARROW:extension:name"
 	jsonExtension = "arrow.json"
+	uuidExtension = "arrow.uuid"
 )
 
 // exactKey marks a field that stands for its exact type, whether or not exact types are asked for.
@@ -19,6 +20,7 @@ const exactKey = "tarn:exact"
 var (
 	arrowTimestamp   = &arrow.TimestampType{Unit: arrow.Microsecond}
 	arrowTimestampTZ = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+	arrowUUID        = &arrow.FixedSizeBinaryType{ByteWidth: 16}
 )
 
 // Arrow returns the Arrow type in which tarn hands out values of type t.
@@ -46,6 +48,10 @@ func (t Type) Arrow() arrow.DataType {
 		return arrowTimestampTZ
 	case List, Struct, Map:
 		return t.Nested.arrow
+	case Time:
+		return arrow.FixedWidthTypes.Time64us
+	case UUID:
+		return arrowUUID
 	default:
 		return arrow.BinaryTypes.String
 	}
@@ -54,13 +60,23 @@ func (t Type) Arrow() arrow.DataType {
 // Field returns a nullable Arrow field of type t.
 func (t Type) Field(name string) arrow.Field {
 	f := arrow.Field{Name: name, Type: t.Arrow(), Nullable: true}
-	if t.Kind == JSON {
+	switch t.Kind {
+	case JSON:
 		f.Metadata = arrow.NewMetadata([]string{extensionKey}, []string{jsonExtension})
-	}
-	if t.IsNested() {
+	case UUID:
+		f.Metadata = arrow.NewMetadata([]string{extensionKey, exactKey}, []string{uuidExtension, ""})
+	case Time, List, Struct, Map:
 		f.Metadata = arrow.NewMetadata([]string{exactKey}, []string{""})
 	}
 	return f
+}
+
+// IsUUID reports whether a field holds UUIDs. An extension that the program has not registered shows only in
+// the field's metadata.
+func IsUUID(f arrow.Field) bool {
+	name, _ := f.Metadata.GetValue(extensionKey)
+	e, registered := f.Type.(arrow.ExtensionType)
+	return name == uuidExtension || registered && e.ExtensionName() == uuidExtension
 }
 
 const untypedKey = "tarn:untyped"
@@ -93,6 +109,9 @@ func typeWithin(f arrow.Field, exact bool, encodings int) (Type, error) {
 	}
 	if name, _ := f.Metadata.GetValue(extensionKey); name == jsonExtension {
 		return Of(JSON), nil
+	}
+	if exact && IsUUID(f) {
+		return Of(UUID), nil
 	}
 	switch t := f.Type.(type) {
 	case nil:
@@ -136,7 +155,12 @@ func typeWithin(f arrow.Field, exact bool, encodings int) (Type, error) {
 		return Of(Float32), nil
 	case arrow.FLOAT64:
 		return Of(Float64), nil
-	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW, arrow.NULL, arrow.TIME32, arrow.TIME64:
+	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW, arrow.NULL:
+		return Of(String), nil
+	case arrow.TIME32, arrow.TIME64:
+		if exact {
+			return Of(Time), nil
+		}
 		return Of(String), nil
 	case arrow.BINARY, arrow.LARGE_BINARY, arrow.BINARY_VIEW, arrow.FIXED_SIZE_BINARY:
 		return Of(Binary), nil

@@ -29,10 +29,10 @@ type GroupDefinition struct {
 }
 
 // ColumnsOf returns the columns that would hold the fields of an Arrow schema.
-func ColumnsOf(fields *arrow.Schema) ([]Column, error) {
+func ColumnsOf(fields *arrow.Schema, exactTypes bool) ([]Column, error) {
 	columns := make([]Column, fields.NumFields())
 	for i, f := range fields.Fields() {
-		t, err := TypeOf(f)
+		t, err := TypeFor(f, exactTypes)
 		if err != nil {
 			return nil, err
 		}
@@ -187,8 +187,8 @@ func (s *Schema) defineGroup(g GroupDefinition, placed map[ColumnID]bool) error 
 }
 
 func (g *Group) orderBy(c *Column) error {
-	if !c.Type.IsInteger() && c.Type.Kind != Decimal && c.Type.Kind != String {
-		return fault.Invalidf("ordering column %q is a %s; use an integer, a decimal, a date, a timestamp or a string", c.Name, c.Type)
+	if !c.Type.IsInteger() && !c.Type.IsInt128() && c.Type.Kind != String {
+		return fault.Invalidf("ordering column %q is a %s; use an integer, a decimal, a date, a timestamp, a time, a uuid or a string", c.Name, c.Type)
 	}
 	if g.Order != 0 && g.Order != c.ID {
 		return fault.Invalidf("group %q has an ordering column already", g.Name)

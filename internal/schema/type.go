@@ -25,6 +25,8 @@ const (
 	Timestamp   // microseconds since 1970, with no zone
 	TimestampTZ // microseconds since 1970 in UTC
 	JSON
+	Time // microseconds since midnight, up to and including 24:00
+	UUID // a 128-bit integer that sorts as the 16 bytes do: see column.UUIDOf
 )
 
 // MaxPrecision is the most digits that a decimal holds.
@@ -33,6 +35,7 @@ const MaxPrecision = 38
 var kindNames = [...]string{
 	Bool: "bool", Int32: "int32", Int64: "int64", Float32: "float32", Float64: "float64", Decimal: "decimal",
 	String: "string", Binary: "binary", Date: "date", Timestamp: "timestamp", TimestampTZ: "timestamptz", JSON: "json",
+	Time: "time", UUID: "uuid",
 }
 
 var kindAliases = map[string]Kind{
@@ -79,7 +82,7 @@ func parseFlat(text string) (Type, error) {
 		}
 		return DecimalOf(precision, scale)
 	}
-	for k := Bool; k <= JSON; k++ {
+	for k := Bool; k <= UUID; k++ {
 		if kindNames[k] == name {
 			return Of(k), nil
 		}
@@ -102,7 +105,7 @@ func (t Type) Valid() bool {
 		_, err := DecimalOf(int(t.Precision), int(t.Scale))
 		return err == nil
 	}
-	return t.Kind >= Bool && t.Kind <= JSON && t == Of(t.Kind)
+	return t.Kind >= Bool && t.Kind <= UUID && t == Of(t.Kind)
 }
 
 func (t Type) String() string {
@@ -124,9 +127,9 @@ func (t Type) Width() int {
 		return 1
 	case Int32, Float32, Date:
 		return 4
-	case Int64, Float64, Timestamp, TimestampTZ:
+	case Int64, Float64, Timestamp, TimestampTZ, Time:
 		return 8
-	case Decimal:
+	case Decimal, UUID:
 		return 16
 	default:
 		return 0
@@ -135,15 +138,18 @@ func (t Type) Width() int {
 
 // IsInteger reports whether values are held as 32- or 64-bit integers, as dates and times are too.
 func (t Type) IsInteger() bool {
-	return t.Kind == Int32 || t.Kind == Int64 || t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ
+	return t.Kind == Int32 || t.Kind == Int64 || t.IsTime() || t.Kind == Time
 }
+
+// IsInt128 reports whether values are held as 128-bit integers.
+func (t Type) IsInt128() bool { return t.Kind == Decimal || t.Kind == UUID }
 
 // IsNumber reports whether t is an integer, a float or a decimal.
 func (t Type) IsNumber() bool {
 	return t.Kind == Int32 || t.Kind == Int64 || t.IsFloat() || t.Kind == Decimal
 }
 
-// IsTime reports whether t is a date or a timestamp of either kind.
+// IsTime reports whether t is a date or a timestamp of either kind. A time of day is neither.
 func (t Type) IsTime() bool { return t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ }
 
 // IsFloat reports whether t is float32 or float64.

@@ -26,6 +26,10 @@ func Append(dst []byte, v *column.Vector, row int) []byte {
 		return base64.StdEncoding.AppendEncode(dst, v.Bytes(row))
 	case schema.Date:
 		return AppendDate(dst, v.Int(row))
+	case schema.Time:
+		return AppendTime(dst, v.Int(row))
+	case schema.UUID:
+		return AppendUUID(dst, column.Values[column.Int128](v)[row])
 	case schema.Timestamp:
 		return AppendTimestamp(dst, v.Int(row))
 	case schema.TimestampTZ:
@@ -80,8 +84,13 @@ func AppendTimestamp(dst []byte, micros int64) []byte {
 	if rest < 0 {
 		days, rest = days-1, rest+microsPerDay
 	}
-	seconds, fraction := int(rest/1e6), int(rest%1e6)
-	dst = appendTwoDigits(append(AppendDate(dst, days), 'T'), seconds/3600)
+	return AppendTime(append(AppendDate(dst, days), 'T'), rest)
+}
+
+// AppendTime appends a time of day, given in microseconds since midnight.
+func AppendTime(dst []byte, micros int64) []byte {
+	seconds, fraction := int(micros/1e6), int(micros%1e6)
+	dst = appendTwoDigits(dst, seconds/3600)
 	dst = appendTwoDigits(append(appendTwoDigits(append(dst, ':'), seconds/60%60), ':'), seconds%60)
 	if fraction == 0 {
 		return dst

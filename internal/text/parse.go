@@ -76,6 +76,15 @@ func (p *Parser) Parse(dst *column.Vector, text []byte) error {
 		return p.parseDecimal(dst, text)
 	case schema.Binary:
 		return p.parseBinary(dst, text)
+	case schema.UUID:
+		value, ok := UUID(text)
+		if !ok {
+			return isNot(text, dst.Type)
+		}
+		column.Append(dst, value)
+		return nil
+	case schema.Time:
+		return p.parseTimeOfDay(dst, text)
 	default:
 		return p.parseTime(dst, text)
 	}

@@ -46,7 +46,7 @@ func (p *Parser) parseTime(dst *column.Vector, text []byte) error {
 		dst.AppendInt(m.days)
 		return nil
 	case m.Finer && p.Exact:
-		return fault.Invalidf("%s has digits finer than a microsecond, which a key or ordering column cannot lose", Quote(text))
+		return tooFine(text)
 	}
 	seconds, err := p.inZone(m, text, t)
 	if err != nil {
@@ -59,6 +59,47 @@ func (p *Parser) parseTime(dst *column.Vector, text []byte) error {
 	dst.AppendInt(seconds*1e6 + int64(m.micros))
 	return nil
 }
+
+func tooFine(text []byte) error {
+	return fault.Invalidf("%s has digits finer than a microsecond, which a key or ordering column cannot lose", Quote(text))
+}
+
+func (p *Parser) parseTimeOfDay(dst *column.Vector, text []byte) error {
+	micros, finer, err := p.TimeOfDay(text)
+	switch {
+	case err != nil:
+		return err
+	case finer && p.Exact:
+		return tooFine(text)
+	}
+	dst.AppendInt(micros)
+	return nil
+}
+
+// TimeOfDay reads a time of day, or a count of p.Unit, as microseconds since midnight. It reports whether that cut digits off.
+func (p *Parser) TimeOfDay(text []byte) (micros int64, finer bool, err error) {
+	t := schema.Of(schema.Time)
+	if p.Unit != 0 {
+		if number, err := p.Number(text, schema.Of(schema.Float64)); err == nil {
+			micros, finer, ok := microsOf(DigitsOf(number), p.Unit)
+			if !ok || !IsTimeOfDay(micros) {
+				return 0, false, outOfRange(text, t)
+			}
+			return micros, finer, nil
+		}
+	}
+	var c Clock
+	switch before, after, ok := c.cut(asString(text)); {
+	case !ok || !c.Timed || before != "" || after != "":
+		return 0, false, fault.Invalidf("%s is not a time of day, from 00:00 to 24:00", Quote(text))
+	case c.offset != 0:
+		return 0, false, fault.Invalidf("%s has a time zone, which a time would lose", Quote(text))
+	}
+	return int64(c.seconds)*1e6 + int64(c.micros), c.Finer, nil
+}
+
+// IsTimeOfDay reports whether a time column holds a count of microseconds. As in PostgreSQL and DuckDB, it holds 24:00.
+func IsTimeOfDay(micros int64) bool { return micros >= 0 && micros <= microsPerDay }
 
 // inZone returns m in seconds since 1970: in UTC for a timestamptz, and on the clock of p.Zone for a timestamp.
 func (p *Parser) inZone(m Moment, text []byte, t schema.Type) (int64, error) {

@@ -48,7 +48,7 @@ func targetOf(spec table.Spec, r target.Rules) (*target.Target, error) {
 	}
 	columns := make([]target.Column, spec.Schema.NumFields())
 	for i, f := range spec.Schema.Fields() {
-		t, err := schema.TypeOf(f)
+		t, err := schema.TypeFor(f, spec.ExactTypes)
 		if err != nil {
 			return nil, err
 		}

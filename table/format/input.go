@@ -111,7 +111,7 @@ func (in *Input) Schema(ctx context.Context) (*arrow.Schema, error) {
 	if err := in.copyPipes(ctx); err != nil {
 		return nil, err
 	}
-	t, err := in.describe(ctx, target.New(nil, target.Rules{OpColumn: in.settings.OpColumn, Warnings: in.settings.rules.Warnings}))
+	t, err := in.describe(ctx, target.New(nil, target.Rules{ExactTypes: in.settings.ExactTypes, OpColumn: in.settings.OpColumn, Warnings: in.settings.rules.Warnings}))
 	if err != nil {
 		return nil, err
 	} else if len(t.Columns) == 0 {

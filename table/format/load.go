@@ -15,8 +15,8 @@ import (
 // readAhead is how many batches may wait for the table, so that reading goes on beside writing.
 const readAhead = 2
 
-// Load writes the whole input to a table through a [table.Loader]; o.OnCommit reports each commit. Evolve in either
-// set of options holds for both. A bad row's error names its file, line and column.
+// Load writes the whole input to a table through a [table.Loader]; o.OnCommit reports each commit. Evolve or ExactTypes in
+// either set of options holds for both. A bad row's error names its file, line and column.
 //
 // When ctx is done the load ends as [table.Loader.Stop] ends it, and Load returns the context's cause: a load that
 // commits every so often commits the rows that are waiting, and any other commits nothing.
@@ -27,7 +27,7 @@ func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions
 	}
 	o.Evolve = o.Evolve || in.settings.Evolve
 	rules := in.settings.rules
-	rules.Evolve = o.Evolve
+	rules.Evolve, rules.ExactTypes = o.Evolve, o.ExactTypes || rules.ExactTypes
 	into, err := targetOf(spec, rules)
 	if err != nil {
 		return err

@@ -51,6 +51,9 @@ type Options struct {
 	// Evolve (--evolve) takes columns that the table lacks, and values that need a wider type. The batches then need
 	// a writer with Evolve.
 	Evolve bool
+	// ExactTypes (--exact-types) infers nested types, and keeps a file's own uuid and time, for Input.Schema and for the
+	// columns that Evolve adds. Without it they are json and string.
+	ExactTypes bool
 
 	// SourceTable (--source-table) picks the change-capture messages of one table: "orders", "shop.orders", or a
 	// pattern such as "shop_*.orders" for shards. Without it, messages from two tables are refused.
@@ -103,7 +106,7 @@ func (o Options) check() (s settings, err error) {
 	mark, markOK := marks[strings.ToLower(o.Decimal)]
 	delimiter := cmp.Or(delimiters[strings.ToLower(o.Delimiter)], o.Delimiter)
 	s.Options, s.source.Binary = o, o.Format == Parquet || o.Format == Arrow
-	s.rules = target.Rules{Evolve: o.Evolve, IgnoreUnknown: o.IgnoreUnknown, OpColumn: o.OpColumn, Warnings: target.NewWarnings(o.OnWarning)}
+	s.rules = target.Rules{Evolve: o.Evolve, ExactTypes: o.ExactTypes, IgnoreUnknown: o.IgnoreUnknown, OpColumn: o.OpColumn, Warnings: target.NewWarnings(o.OnWarning)}
 	s.source.OnGuess = func(file, encoding string) {
 		s.rules.Warnings.Once(encoding, fmt.Sprintf("%s is not UTF-8, and is taken for %s; name its encoding with --encoding", file, encoding))
 	}

@@ -35,6 +35,8 @@ type Options struct {
 	NoFiles bool
 	// NoStdin keeps them from reading /dev/stdin, for a program that reads the SQL itself from there.
 	NoStdin bool
+	// ExactTypes keeps TIME, UUID and nested types in results and in CREATE TABLE ... AS. Without it they are strings and json.
+	ExactTypes bool
 }
 
 // DB runs statements on one lake.

@@ -42,7 +42,7 @@ func (db *DB) newRun(ctx context.Context, s syntax.Statement, params map[string]
 	if r.conn, err = db.duck.Connect(ctx, r.bind); err != nil {
 		return nil, err
 	}
-	r.conn.Params = maps.Clone(params)
+	r.conn.Params, r.conn.ExactTypes = maps.Clone(params), db.options.ExactTypes
 	return r, nil
 }
 

@@ -100,7 +100,7 @@ func (m *mapping) decoder(batch arrow.RecordBatch) (*decoder, error) {
 		if c == nil {
 			continue
 		}
-		v, err := vectorOf(a, c.codec.typ)
+		v, err := vectorOf(batch.Schema().Field(i), a, c.codec.typ)
 		if err != nil {
 			return nil, c.cannotHold(err)
 		}
@@ -109,11 +109,11 @@ func (m *mapping) decoder(batch arrow.RecordBatch) (*decoder, error) {
 	return d, nil
 }
 
-func vectorOf(a arrow.Array, t schema.Type) (*column.Vector, error) {
+func vectorOf(f arrow.Field, a arrow.Array, t schema.Type) (*column.Vector, error) {
 	if arrow.TypeEqual(a.DataType(), t.Arrow()) {
 		return column.Borrow(a, t), nil
 	}
-	v, err := cast.Array(a, t, false)
+	v, err := cast.Field(f, a, t, false)
 	if bad, ok := errors.AsType[*fault.Row](err); ok {
 		return nil, bad.Err
 	}
@@ -150,7 +150,7 @@ func (m *mapping) decodeRow(to structs, row *rowcache.Row) error {
 		row.Borrow(v, i)
 		if v.Type != c.codec.typ {
 			var err error
-			if v, err = vectorOf(row.Column(i), c.codec.typ); err != nil {
+			if v, err = vectorOf(v.Type.Field(c.name), row.Column(i), c.codec.typ); err != nil {
 				return c.cannotHold(err)
 			}
 		}

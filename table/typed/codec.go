@@ -45,7 +45,13 @@ func codecOf(t reflect.Type, to schema.Type, exact bool) (codec, error) {
 // nativeCodec returns the codec of a type that is not stored as JSON, and the kinds of column that it fits.
 func nativeCodec(t reflect.Type, to schema.Type, exact bool) (codec, []schema.Kind) {
 	isBytes := (t.Kind() == reflect.Slice || t.Kind() == reflect.Array) && t.Elem().Kind() == reflect.Uint8
-	textual := []schema.Kind{schema.String, schema.Decimal, schema.Date}
+	textual := []schema.Kind{schema.String, schema.Decimal, schema.Date, schema.Time, schema.UUID}
+	switch {
+	case t == reflect.TypeFor[time.Duration]() && to.Kind == schema.Time:
+		return durationCodec(exact), []schema.Kind{schema.Time}
+	case isUUID(t) && to.Kind == schema.UUID:
+		return uuidCodec(), []schema.Kind{schema.UUID}
+	}
 	if c := integerCodec(t.Kind()); c.encode != nil {
 		if to.Scale > 0 {
 			return c, nil
@@ -83,6 +89,11 @@ func nativeCodec(t reflect.Type, to schema.Type, exact bool) (codec, []schema.Ki
 
 func isTime(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]())
+}
+
+// isUUID reports whether t is an array of 16 bytes, as the UUID of every package is.
+func isUUID(t reflect.Type) bool {
+	return t.Kind() == reflect.Array && t.Len() == 16 && t.Elem().Kind() == reflect.Uint8
 }
 
 func hasText(t reflect.Type) bool {

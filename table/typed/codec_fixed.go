@@ -140,3 +140,27 @@ func timeCodec(date, exact bool) codec {
 		},
 		func(micros int64) (time.Time, error) { return time.UnixMicro(micros).UTC(), nil })
 }
+
+// durationCodec is for a time of day, as the time since midnight.
+func durationCodec(exact bool) codec {
+	return convertingCodec(schema.Of(schema.Time),
+		func(d time.Duration) (int64, error) {
+			switch {
+			case d < 0 || !text.IsTimeOfDay(d.Microseconds()):
+				return 0, fmt.Errorf("%s is not a time of day, from 0 to 24h", d)
+			case exact && d%time.Microsecond != 0:
+				return 0, fmt.Errorf("%s has digits finer than a microsecond, which a key or ordering column cannot lose; use Truncate(time.Microsecond)", d)
+			}
+			return d.Microseconds(), nil
+		},
+		func(micros int64) (time.Duration, error) { return time.Duration(micros) * time.Microsecond, nil })
+}
+
+func uuidCodec() codec {
+	return convertingCodec(schema.Of(schema.UUID),
+		func(bytes [16]byte) (column.Int128, error) { return column.UUIDOf(bytes[:]), nil },
+		func(x column.Int128) (bytes [16]byte, _ error) {
+			column.AppendUUID(bytes[:0], x)
+			return bytes, nil
+		})
+}

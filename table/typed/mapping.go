@@ -27,7 +27,7 @@ type mappedField struct {
 }
 
 func newMapping(fields []field, spec table.Spec) (*mapping, error) {
-	columns, err := schema.ColumnsOf(spec.Schema)
+	columns, err := schema.ColumnsOf(spec.Schema, spec.ExactTypes)
 	if err != nil {
 		return nil, err
 	}

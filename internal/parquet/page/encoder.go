@@ -216,6 +216,10 @@ func appendPlain(dst []byte, v *column.Vector, from, to int) []byte {
 		for i, b := range v.Data[from:to] {
 			dst[at+i>>3] |= b & 1 << (i & 7)
 		}
+	case v.Type.Kind == schema.UUID:
+		for _, x := range column.Values[column.Int128](v)[from:to] {
+			dst = column.AppendUUID(dst, x)
+		}
 	case v.Type.Kind == schema.Decimal:
 		size := DecimalBytes(v.Type.Precision)
 		for _, x := range column.Values[column.Int128](v)[from:to] {

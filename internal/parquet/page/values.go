@@ -68,12 +68,16 @@ func appendFixed(dst *column.Vector, t schema.Type, src []byte, count int, s *Se
 	case 8:
 		return len(src) == 8*count && pick(column.Values[int64](dst)[at:], arrow.GetData[int64](src), s)
 	default:
-		size, decimals := DecimalBytes(t.Precision), column.Values[column.Int128](dst)[at:]
+		size, flipped := DecimalBytes(t.Precision), int64(0)
+		if t.Kind == schema.UUID { // read as column.UUIDOf does
+			size, flipped = t.Width(), math.MinInt64
+		}
 		if len(src) != size*count {
 			return false
 		}
-		for i := range decimals {
-			decimals[i] = readDecimal(src[s.at(i)*size:][:size])
+		for i, values := 0, column.Values[column.Int128](dst)[at:]; i < len(values); i++ {
+			values[i] = readDecimal(src[s.at(i)*size:][:size])
+			values[i].Hi ^= flipped
 		}
 		return true
 	}

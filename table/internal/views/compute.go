@@ -15,6 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table/internal/groupby"
 )
@@ -165,6 +166,8 @@ func parameters(v *column.Vector) ([]any, bool) {
 			values[i] = v.Int(i)
 		case kind == schema.String:
 			values[i] = string(v.Bytes(i))
+		case kind == schema.UUID || kind == schema.Time:
+			values[i] = string(text.Append(nil, v, i))
 		case kind == schema.Date:
 			values[i] = time.Unix(v.Int(i)*24*60*60, 0).UTC()
 		default:

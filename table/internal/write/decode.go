@@ -73,7 +73,7 @@ func decode(batch arrow.RecordBatch, b *binding, s *schema.Schema, bound schema.
 
 func castField(batch arrow.RecordBatch, at int, to schema.Type, exact bool) (*column.Vector, error) {
 	name := batch.ColumnName(at)
-	v, err := cast.Array(batch.Column(at), to, exact)
+	v, err := cast.Field(batch.Schema().Field(at), batch.Column(at), to, exact)
 	if row, ok := errors.AsType[*fault.Row](err); ok {
 		return nil, &fault.Row{Row: row.Row, Column: name, Err: row.Err}
 	} else if err != nil {

@@ -18,7 +18,7 @@ import (
 
 // evolve returns s with the columns of a batch that it lacks, and wide enough for those that it has. New columns
 // join the first group that the writer is bound to, or the default one. One that has no type yet is not added.
-func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet) (*schema.Schema, error) {
+func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, exactTypes bool) (*schema.Schema, error) {
 	group := ""
 	if bound != 0 {
 		group = s.Groups[bits.TrailingZeros64(uint64(bound))].Name
@@ -29,7 +29,7 @@ func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet) (*sche
 		if schema.Reserved(f.Name) || schema.IsUntyped(f) {
 			continue
 		}
-		t, err := schema.TypeOf(f)
+		t, err := schema.TypeFor(f, exactTypes)
 		switch c := names.find(f.Name); {
 		case c == nil && err == nil:
 			s, err = s.Add(f.Name, t, group)

@@ -19,6 +19,7 @@ type Options struct {
 	Params       []any
 	ReadAt       *int64
 	Evolve       bool
+	ExactTypes   bool
 	ExpectedRows int64
 
 	Stream *Stream

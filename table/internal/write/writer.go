@@ -193,7 +193,7 @@ func (w *Writer) bind(batch arrow.RecordBatch) (_ *binding, err error) {
 		return nil, err
 	}
 	if w.options.Evolve {
-		if w.schema, err = evolve(w.schema, batch.Schema(), w.bound); err != nil {
+		if w.schema, err = evolve(w.schema, batch.Schema(), w.bound, w.options.ExactTypes); err != nil {
 			return nil, err
 		}
 	}

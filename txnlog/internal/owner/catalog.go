@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
+	"github.com/tarnlake/tarn/txnlog/internal/store"
 )
 
 // The operations on the catalog.
@@ -21,6 +22,8 @@ var (
 	Find = fromMemory(2, 0, (*Owner).find)
 	// Create makes a table.
 	Create = lakeStep(64, needsRoom, (*step).create)
+	// CreateWithFeatures is Create for a schema that an owner of format 1 must refuse.
+	CreateWithFeatures = lakeStep(100, needsRoom, (*step).create)
 	// Drop removes a table.
 	Drop = tableEdit(65, slow, (*step).drop)
 )
@@ -115,6 +118,11 @@ func (s *step) create(_ manifest.TableID, q CreateRequest, a *Found) error {
 	}
 	if err := state.Check(); err != nil {
 		return fault.Invalidf("%v", err)
+	}
+	if state.Features = manifest.FeaturesOf(state.Schema()); len(state.Features) > 0 {
+		if err := s.Store.Declare(store.NewestFormat); err != nil {
+			return err
+		}
 	}
 	if state.View != nil {
 		if err := s.attachView(state); err != nil {

@@ -124,7 +124,7 @@ var ops = func() (byNumber [256]servedOp) {
 	for _, op := range []servedOp{
 		List, Find, Head, Heads, Wait, Watch, History, Commits, AtTime, Inline, Holders, Export, Verify,
 		Create, Drop, Write, Unhold, Install, SetBuckets, OpenStream, CommitEpoch, AbortEpoch, DropStream,
-		AddTag, DropTag, AddConsumer, Ack, DropConsumer, Publish, SetFailure, Clean, Sweep, WriteWithFeatures,
+		AddTag, DropTag, AddConsumer, Ack, DropConsumer, Publish, SetFailure, Clean, Sweep, WriteWithFeatures, CreateWithFeatures,
 	} {
 		byNumber[op.Number()] = op
 	}

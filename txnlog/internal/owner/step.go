@@ -3,6 +3,7 @@ package owner
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
@@ -84,6 +85,7 @@ func (s *step) latest(t *table) edit {
 func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 	last := s.latest(t)
 	e.Version = last.state.Version + 1
+	e.Features = last.state.Lacks(slices.Concat(e.Features, manifest.FeaturesOf(e.Schema)))
 	state, retired, err := manifest.Apply(last.state, e)
 	if err != nil {
 		return nil, err

@@ -83,8 +83,11 @@ func (m *mysqlTypes) of(field string) mysqlType {
 	return m.fields[field]
 }
 
-func (c *canal) declared(field string) (schema.Type, bool) {
+func (c *canal) declared(field string, exactTypes bool) (schema.Type, bool) {
 	t := c.types.of(field)
+	if exact, err := schema.ParseType(t.base); exactTypes && err == nil && (t.base == "time" || t.base == "uuid") {
+		return exact, true
+	}
 	return t.Type, t.Kind != 0
 }
 

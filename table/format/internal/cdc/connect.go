@@ -31,6 +31,7 @@ const (
 type connectType struct {
 	encoding encoding
 	kind     schema.Kind
+	exact    schema.Kind // the kind if exact types are asked for, where that is another
 	unit     arrow.TimeUnit
 	scale    int
 	digits   int    // of a decimal; 0 if unknown
@@ -41,7 +42,7 @@ type connectType struct {
 }
 
 // connectTypes is keyed by a field's logical name, or failing that its type. Logical types that are not here, such as
-// UUIDs, enums, durations, geometry and vectors, are what their plain type says.
+// enums, durations, geometry and vectors, are what their plain type says.
 var connectTypes = map[string]connectType{
 	"boolean": {kind: schema.Bool}, "string": {kind: schema.String}, "bytes": {encoding: asBytes, kind: schema.Binary},
 	"int8": {kind: schema.Int32}, "int16": {kind: schema.Int32}, "int32": {kind: schema.Int32}, "int64": {kind: schema.Int64},
@@ -50,25 +51,26 @@ var connectTypes = map[string]connectType{
 
 	"org.apache.kafka.connect.data.Decimal":   {encoding: asDecimal, kind: schema.Decimal},
 	"org.apache.kafka.connect.data.Date":      {encoding: asDate, kind: schema.Date},
-	"org.apache.kafka.connect.data.Time":      {encoding: asClock, kind: schema.String, unit: arrow.Millisecond},
+	"org.apache.kafka.connect.data.Time":      {encoding: asClock, kind: schema.String, exact: schema.Time, unit: arrow.Millisecond},
 	"org.apache.kafka.connect.data.Timestamp": {encoding: asTimestamp, kind: schema.Timestamp, unit: arrow.Millisecond},
 	"io.debezium.data.VariableScaleDecimal":   {encoding: asDecimal, kind: schema.String},
 	"io.debezium.data.Bits":                   {encoding: asBits, kind: schema.Binary},
 	"io.debezium.data.Json":                   {kind: schema.JSON},
+	"io.debezium.data.Uuid":                   {kind: schema.String, exact: schema.UUID},
 	"io.debezium.time.Date":                   {encoding: asDate, kind: schema.Date},
-	"io.debezium.time.Time":                   {encoding: asClock, kind: schema.String, unit: arrow.Millisecond},
-	"io.debezium.time.MicroTime":              {encoding: asClock, kind: schema.String, unit: arrow.Microsecond},
-	"io.debezium.time.NanoTime":               {encoding: asClock, kind: schema.String, unit: arrow.Nanosecond},
+	"io.debezium.time.Time":                   {encoding: asClock, kind: schema.String, exact: schema.Time, unit: arrow.Millisecond},
+	"io.debezium.time.MicroTime":              {encoding: asClock, kind: schema.String, exact: schema.Time, unit: arrow.Microsecond},
+	"io.debezium.time.NanoTime":               {encoding: asClock, kind: schema.String, exact: schema.Time, unit: arrow.Nanosecond},
 	"io.debezium.time.Timestamp":              {encoding: asTimestamp, kind: schema.Timestamp, unit: arrow.Millisecond},
 	"io.debezium.time.MicroTimestamp":         {encoding: asTimestamp, kind: schema.Timestamp, unit: arrow.Microsecond},
 	"io.debezium.time.NanoTimestamp":          {encoding: asTimestamp, kind: schema.Timestamp, unit: arrow.Nanosecond},
 	"io.debezium.time.IsoDate":                {encoding: asLocalText, kind: schema.Date},
-	"io.debezium.time.IsoTime":                {encoding: asLocalText, kind: schema.String},
+	"io.debezium.time.IsoTime":                {encoding: asLocalText, kind: schema.String, exact: schema.Time},
 	"io.debezium.time.IsoTimestamp":           {encoding: asLocalText, kind: schema.Timestamp},
 	"io.debezium.time.ZonedTimestamp":         {kind: schema.TimestampTZ},
 
 	"io.debezium.time.StructuredDate":           {encoding: asStructured, kind: schema.Date},
-	"io.debezium.time.StructuredTime":           {encoding: asStructured, kind: schema.String},
+	"io.debezium.time.StructuredTime":           {encoding: asStructured, kind: schema.String, exact: schema.Time},
 	"io.debezium.time.StructuredZonedTime":      {encoding: asStructured, kind: schema.String},
 	"io.debezium.time.StructuredTimestamp":      {encoding: asStructured, kind: schema.Timestamp},
 	"io.debezium.time.StructuredZonedTimestamp": {encoding: asStructured, kind: schema.TimestampTZ},
@@ -131,10 +133,13 @@ func (s *connectSchema) update(described jsonscan.Value, flattened bool) {
 	}
 }
 
-func (d *debezium) declared(field string) (schema.Type, bool) {
+func (d *debezium) declared(field string, exactTypes bool) (schema.Type, bool) {
 	t := d.schema.row.fields[field]
 	if t == nil {
 		return schema.Type{}, false
+	}
+	if exactTypes && t.exact != 0 {
+		return schema.Of(t.exact), true
 	}
 	if t.kind != schema.Decimal {
 		return schema.Of(t.kind), true

@@ -77,5 +77,5 @@ type dialect interface {
 	// appendValue appends a value that is not null.
 	appendValue(dst *column.Vector, f *field, v jsonscan.Value) error
 	// declared returns the type that the message gives a field, if it gives one.
-	declared(name string) (schema.Type, bool)
+	declared(name string, exactTypes bool) (schema.Type, bool)
 }

@@ -40,7 +40,7 @@ func (s *inference) add(p *parser, e *event) {
 		}
 		for key, value := range image.Members() {
 			if name := content(key); !e.flattened || !oneOf(name, deletedField, opField) {
-				s.column(name).add(p.dialect, value)
+				s.column(name).add(p.dialect, value, s.known.ExactTypes)
 			}
 		}
 		if len(s.fields) > had && e.action != remove && p.options.Maker != Maxwell { // whose rows may lack their NULLs
@@ -50,11 +50,11 @@ func (s *inference) add(p *parser, e *event) {
 }
 
 // add records a value. A nil c takes nothing.
-func (c *fieldTypes) add(d dialect, v jsonscan.Value) {
+func (c *fieldTypes) add(d dialect, v jsonscan.Value, exactTypes bool) {
 	if c == nil {
 		return
 	}
-	switch t, ok := d.declared(c.values.Name); {
+	switch t, ok := d.declared(c.values.Name, exactTypes); {
 	case ok && !slices.Contains(c.declared, t):
 		c.declared = append(c.declared, t)
 	case ok || d.isPlaceholder(v):

@@ -86,9 +86,9 @@ func (m *maxwell) origin() (o origin, err error) {
 	return o, err
 }
 
-func (*maxwell) isPlaceholder(jsonscan.Value) bool     { return false }
-func (*maxwell) isDefault(string, jsonscan.Value) bool { return false }
-func (*maxwell) declared(string) (schema.Type, bool)   { return schema.Type{}, false }
+func (*maxwell) isPlaceholder(jsonscan.Value) bool         { return false }
+func (*maxwell) isDefault(string, jsonscan.Value) bool     { return false }
+func (*maxwell) declared(string, bool) (schema.Type, bool) { return schema.Type{}, false }
 
 func (*maxwell) appendValue(dst *column.Vector, f *field, v jsonscan.Value) error {
 	if dst.Type.Kind != schema.String || v.Kind != jsonscan.Array {

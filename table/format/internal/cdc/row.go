@@ -101,7 +101,7 @@ var (
 )
 
 func (d *Decoder) isDeclared(f *field) bool {
-	_, declared := d.dialect.declared(f.name)
+	_, declared := d.dialect.declared(f.name, false)
 	return declared
 }
 

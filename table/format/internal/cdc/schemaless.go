@@ -24,7 +24,8 @@ func (f *field) guess(to schema.Type, v jsonscan.Value, decimals string) (t conn
 	switch {
 	case v.Kind == jsonscan.Object && to.Kind != schema.JSON && !absent(member(v, "scale")):
 		t.encoding = asDecimal
-	case v.Kind == jsonscan.Object && to.IsTime() && member(v, "year").Kind != jsonscan.Missing:
+	case v.Kind == jsonscan.Object && to.IsTime() && member(v, "year").Kind != jsonscan.Missing,
+		v.Kind == jsonscan.Object && to.Kind == schema.Time && member(v, "hour").Kind != jsonscan.Missing:
 		t.encoding = asStructured
 	case v.Kind == jsonscan.String && to.Kind == schema.Decimal:
 		t.scale = int(to.Scale)
@@ -34,6 +35,10 @@ func (f *field) guess(to schema.Type, v jsonscan.Value, decimals string) (t conn
 	case v.Kind == jsonscan.String && to.Kind == schema.Date,
 		v.Kind == jsonscan.String && to.IsTime() && v.Raw[1] < '0' && infiniteText(content(v)) != "":
 		t.encoding = asLocalText
+	case v.Kind == jsonscan.Number && to.Kind == schema.Time && f.parser.Unit == 0 && string(v.Raw) != "0":
+		err = fmt.Errorf("%.40s could count ms, us or ns since midnight; say which with --time-unit, or %s", v.Raw, includeSchema)
+	case v.Kind == jsonscan.Number && to.Kind == schema.Time && f.parser.Unit == 0:
+		t.encoding = asClock
 	case v.Kind == jsonscan.Number && to.Kind == schema.Date:
 		t.encoding = asDate
 	case v.Kind == jsonscan.Number && to.IsTime() && f.parser.Unit != 0:

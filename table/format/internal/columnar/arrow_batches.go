@@ -37,12 +37,23 @@ func (r *arrowReader) Close() {}
 func (r *arrowReader) Fields() []arrow.Field {
 	fields := r.schema.Fields()
 	for i, f := range fields {
-		fields[i] = cast.Natural(f).Field(f.Name)
-		if valueType(f.Type).ID() == arrow.NULL {
+		switch {
+		case valueType(f.Type).ID() == arrow.NULL:
 			fields[i] = schema.UntypedField(f.Name)
+		case r.ExactType(i).Kind != 0:
+			fields[i] = schema.Of(schema.String).Field(f.Name)
+		default:
+			fields[i] = cast.Natural(f).Field(f.Name)
 		}
 	}
 	return fields
+}
+
+func (r *arrowReader) ExactType(column int) schema.Type {
+	if t, _ := schema.TypeFor(r.schema.Field(column), true); t.Kind == schema.UUID || t.Kind == schema.Time {
+		return t
+	}
+	return schema.Type{}
 }
 
 func (r *arrowReader) IsText(column int) bool {
@@ -78,7 +89,7 @@ func (r *arrowReader) Next(targets []target.Column) (_ arrow.RecordBatch, err er
 			continue
 		}
 		t := cast.Natural(fields[i])
-		if c.Type.Kind == schema.Binary && t.Kind == schema.String { // a UUID stays 16 bytes
+		if c.Type == r.ExactType(i) || c.Type.Kind == schema.Binary && t.Kind == schema.String { // a UUID stays 16 bytes
 			t, fields[i] = c.Type, c.Type.Field(fields[i].Name)
 		}
 		// Nothing here is released, so what the vector borrows stays valid for as long as it is referred to.

@@ -58,10 +58,10 @@ func (r Reader) convertColumn(a arrow.Array, f arrow.Field, c target.Column, isT
 	switch {
 	case isDuration:
 		v, err = r.convertDurations(v, unit, c.Type)
-	case isText && c.Type.Width() > 0:
+	case isText && c.Type.Width() > 0 && (from.Kind != schema.Binary || c.Type.Kind != schema.UUID):
 		v, err = r.parse(v, c)
 	case r.Text.Zone != nil && (c.Type.Kind == schema.Timestamp || c.Type.Kind == schema.TimestampTZ),
-		r.Text.Unit != 0 && c.Type.IsTime() && from.IsNumber():
+		r.Text.Unit != 0 && (c.Type.IsTime() || c.Type.Kind == schema.Time) && from.IsNumber():
 		v, err = r.throughText(v, c)
 	default:
 		v, err = cast.Vector(v, c.Type, c.Exact)

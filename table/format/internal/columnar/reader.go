@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,9 @@ type Reader struct {
 type file interface {
 	// Fields returns the file's columns, each in the column type that holds its values best.
 	Fields() []arrow.Field
+	// ExactType returns the type that a column has if exact types are asked for, or the zero Type if that is its field's.
+	// Next gives values of that type to a target that has it.
+	ExactType(column int) schema.Type
 	// IsText tells a column that is stored as text or bytes from one that only becomes text, as a long decimal does.
 	IsText(column int) bool
 	// Rows returns how many rows the file says it has, or 0.
@@ -83,8 +87,11 @@ func declare(f file, columns *infer.Columns) {
 	var names []string
 	var types []schema.Type
 	durations := durationsOf(f)
-	for _, field := range f.Fields() {
+	for i, field := range f.Fields() {
 		t := cast.Natural(field)
+		if columns.Known.ExactTypes {
+			t = cmp.Or(f.ExactType(i), t)
+		}
 		if _, ok := durations[field.Name]; ok {
 			t = schema.Of(schema.String)
 		} else if schema.IsUntyped(field) {

@@ -166,6 +166,8 @@ func common(a, b schema.Type) schema.Type {
 	switch {
 	case a == b, a.Kind == 0, a.WidensTo(b), b.Kind == schema.JSON, a.Kind == schema.Date && b.Kind == schema.Timestamp:
 		return b
+	case a.Kind == schema.JSON:
+		return a
 	case (a.Kind == schema.Int32 || a.Kind == schema.Int64) && b.IsFloat():
 		return schema.Of(schema.Float64)
 	case (a.Kind == schema.Int32 || a.Kind == schema.Int64 || a.Kind == schema.Decimal) && b.Kind == schema.Decimal:

@@ -31,11 +31,7 @@ func newColumnReader(f *File, n *node, to target.Column) *columnReader {
 		json := schema.Of(schema.JSON)
 		return &columnReader{values: newNestedReader(f, n), stored: json, conversion: conversion{typ: json}}
 	}
-	c := &columnReader{values: newLeafReader(f, n.leaf), stored: n.leaf.stored, conversion: n.leaf.conversion, exact: to.Exact}
-	if c.conversion.uuid && to.Type.Kind == schema.Binary {
-		c.conversion = conversion{typ: c.stored}
-	}
-	return c
+	return &columnReader{values: newLeafReader(f, n.leaf), stored: n.leaf.stored, conversion: n.leaf.conversion.to(to.Type), exact: to.Exact}
 }
 
 func (c *columnReader) run(work func(*columnReader) error) {

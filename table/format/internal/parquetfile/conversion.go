@@ -22,8 +22,20 @@ type conversion struct {
 	typ schema.Type
 	// convert turns stored values into typ, and may reuse their memory. It is nil if the layouts are the same.
 	convert func(v *column.Vector, exact bool) (*column.Vector, error)
-	uuid    bool // a binary column takes the stored bytes instead
-	untyped bool // it holds only NULLs, and says nothing of their type
+	exact   *conversion // to uuid or time, where typ is the string that they are otherwise read as
+	untyped bool        // it holds only NULLs, and says nothing of their type
+}
+
+// to returns the conversion for values that are bound for a column of type t.
+func (c conversion) to(t schema.Type) conversion {
+	switch {
+	case c.exact == nil:
+	case c.exact.typ == t:
+		return *c.exact
+	case c.exact.typ.Kind == schema.UUID && t.Kind == schema.Binary:
+		return conversion{typ: t}
+	}
+	return c
 }
 
 func (c conversion) apply(v *column.Vector, exact bool) (_ *column.Vector, err error) {
@@ -75,12 +87,18 @@ func conversionOf(e *format.SchemaElement, l *leaf) conversion {
 	case *format.TimeType:
 		if isInteger && t.Unit.Value != nil {
 			unit := units[t.Unit.Value.Duration()]
-			return asText(func(dst []byte, v *column.Vector, i int) []byte { return cast.AppendClock(dst, v.Int(i), unit) })
+			return orExact(schema.Time, func(v *column.Vector, to schema.Type, exact bool) (*column.Vector, error) {
+				return cast.Clocks(v, unit, to, exact)
+			})
 		}
 	case *format.UUIDType:
 		if l.width == 16 {
-			text := func(v *column.Vector, _ bool) (*column.Vector, error) { return cast.UUIDs(v) }
-			return conversion{typ: schema.Of(schema.String), convert: text, uuid: true}
+			return orExact(schema.UUID, func(v *column.Vector, to schema.Type, _ bool) (_ *column.Vector, err error) {
+				if v, err = cast.UUIDs(v); err != nil {
+					return nil, err
+				}
+				return cast.Vector(v, to, false)
+			})
 		}
 	case *format.Float16Type:
 		if l.width == 2 {
@@ -155,6 +173,16 @@ func asText(value func(dst []byte, v *column.Vector, row int) []byte) conversion
 		}
 		return out, nil
 	}}
+}
+
+// orExact returns a conversion to strings that can give values of kind k instead.
+func orExact(k schema.Kind, convert func(v *column.Vector, to schema.Type, exact bool) (*column.Vector, error)) conversion {
+	as := func(t schema.Type) conversion {
+		return conversion{typ: t, convert: func(v *column.Vector, exact bool) (*column.Vector, error) { return convert(v, t, exact) }}
+	}
+	c := as(schema.Of(schema.String))
+	c.exact = new(as(schema.Of(k)))
+	return c
 }
 
 func unsigned(kind schema.Kind) conversion {

@@ -95,6 +95,14 @@ func (f *File) Fields() []arrow.Field {
 	return fields
 }
 
+// ExactType returns the type that a column has if exact types are asked for, or the zero Type if that is its field's.
+func (f *File) ExactType(column int) schema.Type {
+	if l := f.nodes[column].leaf; l != nil && l.conversion.exact != nil {
+		return l.conversion.exact.typ
+	}
+	return schema.Type{}
+}
+
 // IsText reports whether a column is stored as strings or bytes that stand for nothing else.
 func (f *File) IsText(column int) bool {
 	l := f.nodes[column].leaf

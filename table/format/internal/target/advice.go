@@ -45,6 +45,8 @@ func WithValueAdvice(err error, value []byte, t schema.Type) error {
 		return fmt.Errorf("%w; if it means NULL, give --null '%s'", err, value)
 	case isNumber && t.IsTime() && !errors.As(err, new(*text.Ambiguity)):
 		return WithUnitAdvice(err)
+	case isNumber && t.Kind == schema.Time:
+		return fmt.Errorf("%w; give the unit of a count since midnight with --time-unit s, ms, us or ns", err)
 	}
 	return err
 }

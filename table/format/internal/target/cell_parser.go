@@ -123,6 +123,8 @@ func (p *CellParser) AppendColumn(dst *column.Vector, src []byte, cells []Cell) 
 	case schema.Timestamp, schema.TimestampTZ:
 		zoned := t.Kind == schema.TimestampTZ
 		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (int64, bool) { return text.PlainTimestamp(b, zoned) })
+	case schema.UUID:
+		return appendFixed(p, dst, src, cells, func(b []byte, _ byte) (column.Int128, bool) { return text.UUID(b) })
 	case schema.String:
 		return p.appendStrings(dst, src, cells)
 	}

@@ -34,6 +34,7 @@ func (c Column) Field(allNull bool) arrow.Field {
 // Rules say what becomes of names that are not the table's columns.
 type Rules struct {
 	Evolve        bool   // a file may bring more columns, and wider types
+	ExactTypes    bool   // new columns may be nested, uuid and time
 	IgnoreUnknown bool   // a file's other columns are left out
 	OpColumn      string // holds the ops, in place of change.OpField; it may be one of the table's columns too
 	Warnings      *Warnings

@@ -110,7 +110,7 @@ func (s *conventionSearch) add(c *chunk, only int) {
 				continue
 			}
 			t, p := s.assumptions.target.Columns[found].Type, s.parser(&s.assumptions, found)
-			if t.Width() == 0 || t.Kind == schema.Bool {
+			if !t.IsNumber() && !t.IsTime() {
 				continue
 			}
 			for _, cell := range b.cells(i) {
@@ -127,7 +127,7 @@ func (s *conventionSearch) add(c *chunk, only int) {
 
 // isPlain quickly recognises most values that rule out no convention.
 func isPlain(value []byte, p *target.CellParser, t schema.Type) bool {
-	if t.Kind >= schema.Date {
+	if t.IsTime() {
 		_, ok := text.PlainDate(value[:min(len(value), len("2024-03-01"))])
 		return ok
 	}

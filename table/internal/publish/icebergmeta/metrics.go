@@ -21,6 +21,8 @@ func singleValue(v *column.Vector) []byte {
 			b = b[1:]
 		}
 		return b
+	case v.Type.Kind == schema.UUID:
+		return column.AppendOrdered(nil, v, 0)
 	case v.Type.Kind == schema.Float32:
 		return binary.LittleEndian.AppendUint32(nil, math.Float32bits(float32(v.Float(0))))
 	case v.Type.Kind == schema.Float64:

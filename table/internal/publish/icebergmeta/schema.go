@@ -41,7 +41,7 @@ func Check(s *schema.Schema) error {
 var typeNames = map[schema.Kind]string{
 	schema.Bool: "boolean", schema.Int32: "int", schema.Int64: "long", schema.Float32: "float", schema.Float64: "double",
 	schema.String: "string", schema.JSON: "string", schema.Binary: "binary",
-	schema.Date: "date", schema.Timestamp: "timestamp", schema.TimestampTZ: "timestamptz",
+	schema.Date: "date", schema.Timestamp: "timestamp", schema.TimestampTZ: "timestamptz", schema.Time: "time", schema.UUID: "uuid",
 }
 
 func typeName(t schema.Type) string {

@@ -17,6 +17,9 @@ import (
 
 // Conn runs one query at a time. It is for one goroutine.
 type Conn struct {
+	// ExactTypes has results keep the types that are otherwise given as string or json.
+	ExactTypes bool
+
 	// Params are the values of $name, as Normalize gives them.
 	Params map[string]any
 

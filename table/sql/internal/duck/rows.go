@@ -30,13 +30,15 @@ type Rows struct {
 	statement api.PreparedStatement
 	result    api.Result
 	columns   []resultColumn
+	exact     bool // columns have their exact types
 	ended     bool
 	ahead     arrow.RecordBatch
 }
 
-// Query starts a query. Its columns take the given names, or with none, their own. The caller closes the rows.
+// Query starts a query. Its columns take the given names, or with none, their own. Named columns are bound for a table, and
+// have their exact types whatever c.ExactTypes says. The caller closes the rows.
 func (c *Conn) Query(text string, names ...string) (*Rows, error) {
-	r := &Rows{conn: c}
+	r := &Rows{conn: c, exact: c.ExactTypes || names != nil}
 	if err := r.start(text, names, true); err != nil {
 		r.Close()
 		return nil, err
@@ -85,7 +87,7 @@ func (r *Rows) describeStatement() (names []string, known bool) {
 			return nil, false
 		}
 		names = append(names, api.PreparedStatementColumnName(r.statement, i))
-		r.columns = append(r.columns, resultColumnOf(api.PreparedStatementColumnLogicalType(r.statement, i)))
+		r.columns = append(r.columns, resultColumnOf(api.PreparedStatementColumnLogicalType(r.statement, i), r.exact))
 	}
 	return names, true
 }
@@ -94,7 +96,7 @@ func (r *Rows) describeResult() (names []string) {
 	r.columns = nil
 	for i := range api.ColumnCount(&r.result) {
 		names = append(names, api.ColumnName(&r.result, i))
-		r.columns = append(r.columns, resultColumnOf(api.ColumnLogicalType(&r.result, i)))
+		r.columns = append(r.columns, resultColumnOf(api.ColumnLogicalType(&r.result, i), r.exact))
 	}
 	return names
 }

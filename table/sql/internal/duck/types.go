@@ -20,6 +20,7 @@ var duckTypes = [...]struct {
 	schema.String: {api.TypeVarchar, "VARCHAR"}, schema.Binary: {api.TypeBlob, "BLOB"}, schema.JSON: {api.TypeVarchar, "JSON"},
 	schema.Date: {api.TypeDate, "DATE"}, schema.Timestamp: {api.TypeTimestamp, "TIMESTAMP"},
 	schema.TimestampTZ: {api.TypeTimestampTZ, "TIMESTAMP WITH TIME ZONE"},
+	schema.Time:        {api.TypeTime, "TIME"}, schema.UUID: {api.TypeUUID, "UUID"},
 }
 
 // TypeName returns a type's name in SQL.
@@ -49,8 +50,9 @@ type resultColumn struct {
 	read reader
 }
 
-// resultColumnOf returns how to read a column of a logical type, which it destroys.
-func resultColumnOf(t api.LogicalType) resultColumn {
+// resultColumnOf returns how to read a column of a logical type, which it destroys. Without exactTypes, a time of
+// day and a UUID are strings.
+func resultColumnOf(t api.LogicalType, exactTypes bool) resultColumn {
 	defer api.DestroyLogicalType(&t)
 	of := func(k schema.Kind, read reader) resultColumn { return resultColumn{schema.Of(k), read} }
 	switch id := api.GetTypeId(t); id {
@@ -88,8 +90,8 @@ func resultColumnOf(t api.LogicalType) resultColumn {
 	case api.TypeList, api.TypeArray, api.TypeStruct, api.TypeMap, api.TypeUnion, api.TypeVariant:
 		return of(schema.JSON, nil)
 	default:
-		for k := schema.Bool; k <= schema.JSON; k++ {
-			if duckTypes[k].id == id {
+		for k := schema.Bool; k <= schema.UUID; k++ {
+			if duckTypes[k].id == id && (k <= schema.JSON || exactTypes) {
 				return of(k, readFixed)
 			}
 		}

@@ -2,6 +2,7 @@ package pushdown
 
 import (
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,7 +13,27 @@ import (
 // decimal is the text of a number that DuckDB takes for a DECIMAL.
 type decimal string
 
-// constant returns the value of an expression: a bool, an int64, a decimal, a float64, a string, a varchar, a
+// spelled is a UUID or a time of day, as text in a usual form.
+type spelled struct {
+	kind schema.Kind
+	text string
+}
+
+// plainSpellings are those that DuckDB and tarn read alike, with nothing cut.
+var plainSpellings = map[schema.Kind]*regexp.Regexp{
+	schema.UUID: regexp.MustCompile(`^[[:xdigit:]]{8}(-?[[:xdigit:]]{4}){3}-?[[:xdigit:]]{12}$`),
+	schema.Time: regexp.MustCompile(`^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?$`),
+}
+
+// parseSpelled reads a string as DuckDB casts it to a UUID or a TIME, if it is in a usual form. Otherwise it returns nil.
+func parseSpelled(text string, kind schema.Kind) any {
+	if !plainSpellings[kind].MatchString(text) {
+		return nil
+	}
+	return spelled{kind, text}
+}
+
+// constant returns the value of an expression: a bool, an int64, a decimal, a float64, a string, a varchar, a spelled, a
 // []byte, a time.Time, or whatever a parameter is. It returns nil for NULL, and for what it does not understand.
 func (p *Analysis) constant(n node) any {
 	if f, ok := n[foldedKey].(folded); ok && (!f.usesNames || !p.traced.clockShadowed) {
@@ -83,6 +104,10 @@ func cast(value any, to string) any {
 		return parseTime(text, kind)
 	case to == "blob":
 		return parseBlob(text)
+	case to == "uuid":
+		return parseSpelled(text, schema.UUID)
+	case to == "time":
+		return parseSpelled(text, schema.Time)
 	}
 	return nil
 }
@@ -147,6 +172,13 @@ func exactParameter(t schema.Type, constant any) any {
 			return parseBlob(text)
 		}
 		return ifType[[]byte](constant)
+	case schema.UUID, schema.Time:
+		if isText {
+			constant = parseSpelled(text, t.Kind)
+		}
+		if s, ok := constant.(spelled); ok && s.kind == t.Kind {
+			return s.text
+		}
 	case schema.Date, schema.Timestamp, schema.TimestampTZ:
 		if isText {
 			constant = parseTime(text, t.Kind)

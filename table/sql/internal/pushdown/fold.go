@@ -113,6 +113,8 @@ func parseTyped(typed string) any {
 		return value == "true"
 	case "DECIMAL":
 		return decimal(value)
+	case "UUID", "TIME":
+		return cast(value, strings.ToLower(name))
 	case "VARCHAR":
 		return varchar(value)
 	case "TINYINT", "SMALLINT", "INTEGER", "BIGINT":

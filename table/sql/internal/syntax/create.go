@@ -137,7 +137,7 @@ func (p *parser) columnType() (t schema.Type) {
 	case t.Kind == schema.Decimal && len(sizes) <= 2:
 		t, err = schema.DecimalOf(sizes[0], append(sizes, 0)[1])
 	case len(sizes) == 0, len(sizes) == 1 && t.Kind == schema.String:
-	case t.Kind != schema.Timestamp && t.Kind != schema.TimestampTZ || !slices.Equal(sizes, []int{6}):
+	case t.Kind != schema.Timestamp && t.Kind != schema.TimestampTZ && t.Kind != schema.Time || !slices.Equal(sizes, []int{6}):
 		p.failAt(first, "the type %s takes no such size", name)
 	}
 	if err != nil {
@@ -145,6 +145,9 @@ func (p *parser) columnType() (t schema.Type) {
 	}
 	if t.Kind == schema.Timestamp && !p.Accept("without", "time", "zone") && p.Accept("with", "time", "zone") {
 		t.Kind = schema.TimestampTZ
+	}
+	if t.Kind == schema.Time && !p.Accept("without", "time", "zone") && p.Accept("with", "time", "zone") {
+		p.refuse(first, "TIME WITH TIME ZONE", "use TIME, TIMESTAMPTZ or VARCHAR")
 	}
 	if p.At("[", "array") {
 		p.refuse(first, "a list column", "nested values go in a json column")

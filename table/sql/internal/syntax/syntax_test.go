@@ -55,7 +55,7 @@ var refused = map[string]string{
 	"create table t (a int unique)":                      "UNIQUE is not",
 	"create table t (a int, check (a > 0))":              "CHECK is not",
 	"create table t (a int, foreign key (a) references)": "FOREIGN KEY is not",
-	"create table t (a uuid)":                            `unknown type "uuid"`,
+	"create table t (a interval)":                        `unknown type "interval"`,
 	"create table t (a int[])":                           "a list column is not",
 	"create table t (a decimal(39,0))":                   "out of range",
 	"create table t (a timestamp(9))":                    "no such size",
