@@ -87,12 +87,12 @@ func (b backup) copyLake(ctx context.Context) (err error) {
 		return err
 	}
 	defer b.store.Close()
-	next, format := manifest.TableID(1), store.FirstFormat
+	next, format, clock := manifest.TableID(1), store.FirstFormat, int64(0)
 	for _, t := range b.inventory.Tables {
 		if err := b.copyTable(ctx, t); err != nil {
 			return err
 		}
-		next = max(next, t.ID+1)
+		next, clock = max(next, t.ID+1), max(clock, t.Time)
 		if len(t.Features) > 0 {
 			format = store.NewestFormat
 		}
@@ -101,7 +101,11 @@ func (b backup) copyLake(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := b.put(record.Pair{Key: record.NextTable(), Value: data}); err != nil {
+	for _, name := range b.inventory.pastNames {
+		clock = max(clock, record.Key(name.Key).Number(0))
+	}
+	b.store.SetClock(clock)
+	if err := b.put(append(b.inventory.pastNames, record.Pair{Key: record.NextTable(), Value: data})...); err != nil {
 		return err
 	}
 	return b.store.Declare(format)

@@ -8,6 +8,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
+	"github.com/tarnlake/tarn/txnlog/internal/session"
 )
 
 // Spec describes a new table.
@@ -21,15 +22,33 @@ type Spec struct {
 	View *manifest.View
 }
 
+func (s Spec) table() *manifest.Table {
+	return &manifest.Table{
+		Name: s.Name, Index: s.Index, Buckets: max(s.Buckets, 1), Schemas: []*schema.Schema{s.Schema}, Settings: s.Settings, View: s.View,
+	}
+}
+
+// ReserveTable returns an empty table that does not exist, for Submit to create. The files in its folder stay while it is pinned.
+func (l *Log) ReserveTable(ctx context.Context, s Spec) (*Pin, error) {
+	r, err := call(ctx, l, owner.ReserveTable, 0, owner.None{})
+	if err != nil {
+		return nil, err
+	}
+	p := &Pin{Snapshot: manifest.Snapshot{Table: s.table()}}
+	p.Table.ID = r.ID
+	if p.pin, err = l.session.Pin(session.Bound{Table: r.ID}); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
 // Create makes a table, whose folder is then durable. A name that is taken is fault.ErrExists.
 func (l *Log) Create(ctx context.Context, s Spec) (*manifest.Table, error) {
 	op := owner.Create
 	if len(manifest.FeaturesOf(s.Schema)) > 0 {
 		op = owner.CreateWithFeatures
 	}
-	r, err := call(ctx, l, op, 0, owner.CreateRequest{Spec: &manifest.Table{
-		Name: s.Name, Index: s.Index, Buckets: max(s.Buckets, 1), Schemas: []*schema.Schema{s.Schema}, Settings: s.Settings, View: s.View,
-	}})
+	r, err := call(ctx, l, op, 0, owner.CreateRequest{Spec: s.table()})
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +74,10 @@ func (l *Log) Tables(ctx context.Context) ([]Entry, error) {
 // TablesLike is Tables, but may leave out those whose names differ from the given one in more than the case of ASCII
 // letters. It then costs the same however many tables there are.
 func (l *Log) TablesLike(ctx context.Context, name string) ([]Entry, error) {
-	r, err := call(ctx, l, owner.List, 0, owner.ListRequest{Like: name})
+	return sortedEntries(call(ctx, l, owner.List, 0, owner.ListRequest{Like: name}))
+}
+
+func sortedEntries(r owner.Names, err error) ([]Entry, error) {
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(r.IDs)) {
 		entries = append(entries, Entry{name, r.IDs[name]})

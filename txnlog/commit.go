@@ -53,6 +53,29 @@ func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write)
 	return r.Outcome, nil
 }
 
+// Submit is Commit for any number of tables, and returns an outcome for each of w.Writes. If one is Skipped or Unfinished,
+// nothing was done.
+func (l *Log) Submit(ctx context.Context, w manifest.LakeWrite) ([]manifest.Outcome, error) {
+	queue := queueFor(l, owner.Submit)
+	for i := range w.Writes {
+		if t := w.Writes[i].Write.Transaction; t != nil && l.holding.CompareAndDelete(w.Writes[i].ID, t.ID) {
+			queue = l.queues.quick
+		}
+	}
+	r, err := callThrough(ctx, l, queue, owner.Submit, 0, owner.SubmitRequest{Write: w})
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(r.Outcomes, func(o manifest.Outcome) bool { return o.Unfinished() }) {
+		for i := range w.Writes {
+			if t := w.Writes[i].Write.Transaction; t != nil && t.Hold > 0 {
+				l.holding.Store(w.Writes[i].ID, t.ID)
+			}
+		}
+	}
+	return r.Outcomes, nil
+}
+
 // Unhold lets the commits go on that waited for a transaction (see manifest.Transaction.Hold) which gives up. It does
 // nothing if none were made to wait.
 func (l *Log) Unhold(ctx context.Context, id manifest.TableID, transaction manifest.FileID) error {

@@ -12,10 +12,11 @@ import (
 
 // Inventory is every table of a lake at one moment. Nothing of theirs is cleaned until it is released.
 type Inventory struct {
-	Tables   []*manifest.Table // by name
-	log      *Log
-	pinned   map[manifest.TableID]bool
-	releases []func()
+	Tables    []*manifest.Table // by name
+	pastNames []record.Pair
+	log       *Log
+	pinned    map[manifest.TableID]bool
+	releases  []func()
 }
 
 // Inventory takes one. Writers go on meanwhile.
@@ -38,7 +39,7 @@ func (v *Inventory) pinMore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	v.Tables = r.Tables
+	v.Tables, v.pastNames = r.Tables, r.PastNames
 	var more []manifest.TableID
 	for _, t := range v.Tables {
 		if !v.pinned[t.ID] {

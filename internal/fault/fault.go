@@ -22,6 +22,9 @@ var (
 	ErrClosed    = errors.New("closed")
 )
 
+// ErrRaced marks those conflicts that may be gone at a transaction's next attempt, unlike one with a stream's claim.
+var ErrRaced = errors.New("another commit came first")
+
 type classed struct{ class, cause error }
 
 func (e classed) Error() string   { return e.cause.Error() }
@@ -40,6 +43,9 @@ func NotFoundf(format string, args ...any) error { return Errorf(ErrNotFound, fo
 
 // Conflictf formats an error of class ErrConflict.
 func Conflictf(format string, args ...any) error { return Errorf(ErrConflict, format, args...) }
+
+// Racedf formats an error of class ErrConflict that is ErrRaced too.
+func Racedf(format string, args ...any) error { return classed{ErrRaced, Conflictf(format, args...)} }
 
 // Corruptf formats an error of class ErrCorrupt.
 func Corruptf(format string, args ...any) error { return Errorf(ErrCorrupt, format, args...) }

@@ -30,12 +30,12 @@ func (a *applier) commit(e *Edit) error {
 		if len(part.Blocks) == 0 {
 			continue
 		}
-		fileGroups := a.layout(part)
+		fileGroups := a.layout(a.Groups(part.Partition), part)
 		for _, b := range part.Blocks {
 			b.First, b.Last, b.Seq, b.Until, b.Time, b.Born = c.Number, c.Number, seq, Forever, c.Time, a.Version
 			b.Folded = false
 			seq++
-			a.join(fileGroups, b)
+			join(fileGroups, b, func(member *Block) { a.countBlock(member, 1) })
 		}
 		a.SetGroups(part.Partition, fileGroups)
 	}
@@ -78,10 +78,10 @@ func (a *applier) clear(partition string, refilled bool) {
 	a.SetGroups(partition, emptied)
 }
 
-// layout returns a copy of the file groups that a part's blocks join.
-func (a *applier) layout(part Part) []FileGroup {
-	fileGroups, n := a.Groups(part.Partition), a.Buckets
-	chosen := a.Index == ExtensibleIndex && part.Buckets >= n && part.Buckets <= limit.Buckets &&
+// layout returns a copy of the file groups that a part's blocks join, given those that its partition has.
+func (t *Table) layout(fileGroups []FileGroup, part Part) []FileGroup {
+	n := t.Buckets
+	chosen := t.Index == ExtensibleIndex && part.Buckets >= n && part.Buckets <= limit.Buckets &&
 		oddPart(uint32(part.Buckets)) == oddPart(uint32(n))
 	if chosen {
 		n = part.Buckets
@@ -96,16 +96,15 @@ func (a *applier) layout(part Part) []FileGroup {
 	return fileGroups
 }
 
-// join adds a block to every file group that it overlaps.
-func (a *applier) join(fileGroups []FileGroup, b Block) {
+// join adds a block to every file group that it overlaps, and calls joined with it as a member of each.
+func join(fileGroups []FileGroup, b Block, joined func(*Block)) {
 	if at, ok := findFileGroup(fileGroups, b.Bucket); ok {
 		fileGroups = fileGroups[at : at+1]
 	}
 	for i, g := range fileGroups {
 		if g.Bucket.Overlaps(b.Bucket) {
-			member := b.in(g.Bucket)
-			fileGroups[i] = g.With(member)
-			a.countBlock(&member, 1)
+			fileGroups[i] = g.With(b.in(g.Bucket))
+			joined(&fileGroups[i].Blocks[len(g.Blocks)])
 		}
 	}
 }

@@ -49,6 +49,8 @@ type Block struct {
 	Chain uint64 `cbor:"-"`
 	// Before counts the rows of the blocks before it in its file group. FileGroup.With sets it.
 	Before int `cbor:"-"`
+	// Staged marks a block that is not committed: see Snapshot.Stage.
+	Staged bool `cbor:"-"`
 }
 
 // Serves reports whether a read at the given commit needs the block.
@@ -95,6 +97,9 @@ func (g FileGroup) With(blocks ...Block) FileGroup {
 			binary.LittleEndian.PutUint64(text[8*i:], n)
 		}
 		b.Chain, b.Before = xxhash.Sum64(text[:]), g.Rows()
+		if b.Staged {
+			b.Chain = ^b.Chain
+		}
 		g.Blocks = append(g.Blocks, b)
 	}
 	return g

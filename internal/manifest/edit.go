@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -12,6 +13,8 @@ import (
 // Edit is the step from one version of a table to the next. Its fields apply in the order they stand.
 type Edit struct {
 	Version int64 `cbor:"Version"` // the one that it makes
+
+	Name string `cbor:"Name,omitzero"` // a new one. Such an edit is never stored: the state that it makes is
 
 	Features []Feature        `cbor:"Features,omitzero"` // those that are new to the table
 	Settings *schema.Settings `cbor:"Settings,omitzero"`
@@ -72,6 +75,7 @@ func Apply(t *Table, e *Edit) (*Table, []Retired, error) {
 	if err := checkFeatures(t.Name, e.Features); err != nil {
 		return nil, nil, err
 	}
+	a.Name = cmp.Or(e.Name, a.Name)
 	a.Features = append(slices.Clip(a.Features), e.Features...)
 	if e.Settings != nil {
 		a.Settings = *e.Settings

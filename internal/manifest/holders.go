@@ -1,6 +1,12 @@
 package manifest
 
-import "github.com/tarnlake/tarn/internal/schema"
+import (
+	"maps"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
+)
 
 // Tag names a commit, and keeps that one commit readable.
 type Tag struct {
@@ -19,6 +25,16 @@ type Consumer struct {
 
 // ViewConsumer returns the name of the consumer that a view has on its source.
 func ViewConsumer(view string) string { return "view:" + view }
+
+// CheckNoViews refuses to drop a table that a view is made from, unless that is gone too.
+func (t *Table) CheckNoViews(gone func(view string) bool) error {
+	for _, name := range slices.Sorted(maps.Keys(t.Consumers)) {
+		if view := t.Consumers[name].View; view != "" && !gone(view) {
+			return fault.Invalidf("view %q is made from table %q; drop the view first", view, t.Name)
+		}
+	}
+	return nil
+}
 
 // View makes a table the result of a query over another.
 type View struct {

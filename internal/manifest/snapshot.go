@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/tidwall/btree"
+
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -18,6 +20,8 @@ type Snapshot struct {
 	// commit that the snapshot was taken for. Blocks that a merged log block replaced are not among them.
 	// SetRetired puts them in order.
 	Retired map[string][]Block
+
+	staged *btree.Map[string, []FileGroup] // the partitions that a transaction has changed, in place of the table's
 }
 
 // SetRetired sets s.Retired. A fold or an overwrite retires all of a keyed file group up to a commit, so the blocks of
@@ -67,24 +71,22 @@ func (s Snapshot) Schema() *schema.Schema { return s.Table.SchemaAt(s.Commit) }
 
 // Partitions yields, in order, every partition that may have rows.
 func (s Snapshot) Partitions() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		retired := slices.Sorted(maps.Keys(s.Retired))
-		for partition := range s.Table.Partitions() {
-			for ; len(retired) > 0 && retired[0] <= partition; retired = retired[1:] {
-				if retired[0] < partition && !yield(retired[0]) {
-					return
-				}
-			}
-			if !yield(partition) {
-				return
-			}
-		}
-		slices.Values(retired)(yield)
+	others := slices.Sorted(maps.Keys(s.Retired))
+	if s.staged != nil {
+		others = slices.Collect(union(slices.Values(s.staged.Keys()), others))
 	}
+	return union(func(yield func(string) bool) {
+		s.Table.Partitions()(func(partition string, _ []FileGroup) bool { return yield(partition) })
+	}, others)
 }
 
 // Groups returns a partition's file groups. A key that none of their buckets holds has no row.
 func (s Snapshot) Groups(partition string) []FileGroup {
+	if s.staged != nil {
+		if fileGroups, ok := s.staged.Get(partition); ok {
+			return fileGroups
+		}
+	}
 	current := s.Table.Groups(partition)
 	if s.Commit == s.Table.Commit {
 		return current

@@ -1,10 +1,13 @@
 package owner
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/btree"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -54,9 +57,12 @@ type CreateRequest struct {
 }
 
 func (o *Owner) listTables(_ context.Context, _ manifest.TableID, q ListRequest) (Names, error) {
-	names := o.catalog.Load().byName
-	if q.Like == "" {
-		return Names{maps.Collect(names.Scan)}, nil
+	return namesLike(o.catalog.Load().byName, q.Like), nil
+}
+
+func namesLike(names *btree.Map[string, manifest.TableID], like string) Names {
+	if like == "" {
+		return Names{maps.Collect(names.Scan)}
 	}
 	found := Names{map[string]manifest.TableID{}}
 	// This tries each letter in both cases, as long as some name starts that way.
@@ -65,9 +71,9 @@ func (o *Owner) listTables(_ context.Context, _ manifest.TableID, q ListRequest)
 		names.Ascend(prefix, func(name string, id manifest.TableID) bool {
 			switch at := len(prefix); {
 			case !strings.HasPrefix(name, prefix):
-			case at < len(q.Like):
-				extend(prefix + q.Like[at:at+1])
-				if other := q.Like[at] ^ ('a' - 'A'); 'a' <= other && other <= 'z' || 'A' <= other && other <= 'Z' {
+			case at < len(like):
+				extend(prefix + like[at:at+1])
+				if other := like[at] ^ ('a' - 'A'); 'a' <= other && other <= 'z' || 'A' <= other && other <= 'Z' {
 					extend(prefix + string(rune(other)))
 				}
 			case name == prefix:
@@ -77,19 +83,22 @@ func (o *Owner) listTables(_ context.Context, _ manifest.TableID, q ListRequest)
 		})
 	}
 	extend("")
-	return found, nil
+	return found
 }
 
 // suggestFrom is how many names on either side of a missing one are searched for a likeness.
 const suggestFrom = 100
 
 func (o *Owner) find(_ context.Context, _ manifest.TableID, q Named) (Found, error) {
-	names := o.catalog.Load().byName
-	if id, ok := names.Get(q.Name); ok {
+	return findName(o.catalog.Load().byName, q.Name)
+}
+
+func findName(names *btree.Map[string, manifest.TableID], wanted string) (Found, error) {
+	if id, ok := names.Get(wanted); ok {
 		return Found{id}, nil
 	}
 	near := func(walk func(string, func(string, manifest.TableID) bool)) (found []string) {
-		walk(q.Name, func(name string, _ manifest.TableID) bool {
+		walk(wanted, func(name string, _ manifest.TableID) bool {
 			found = append(found, name)
 			return len(found) < suggestFrom
 		})
@@ -97,47 +106,74 @@ func (o *Owner) find(_ context.Context, _ manifest.TableID, q Named) (Found, err
 	}
 	candidates := append(near(names.Descend), near(names.Ascend)...)
 	slices.Sort(candidates)
-	return Found{}, fault.NotFoundf("there is no table %q%s", q.Name, fault.Suggest(q.Name, candidates))
+	return Found{}, fault.NotFoundf("there is no table %q%s", wanted, fault.Suggest(wanted, candidates))
 }
 
-func (s *step) create(_ manifest.TableID, q CreateRequest, a *Found) error {
-	spec := q.Spec
-	if spec == nil {
+func (s *step) create(_ manifest.TableID, q CreateRequest, a *Found) (err error) {
+	if q.Spec == nil {
 		return fault.Invalidf("a new table needs a definition")
 	}
-	if err := schema.CheckName("table", spec.Name); err != nil {
-		return err
+	a.ID, err = s.makeTable(q.Spec, s.newTableID)
+	return err
+}
+
+func (s *step) newTableID() manifest.TableID {
+	s.nextTable++
+	set(s, record.NextTable(), &s.nextTable)
+	return s.nextTable - 1
+}
+
+// makeTable creates a table. It asks for the id only once it has found nothing to refuse.
+func (s *step) makeTable(spec *manifest.Table, id func() manifest.TableID) (manifest.TableID, error) {
+	if err := cmp.Or(schema.CheckName("table", spec.Name), s.takeName(spec.Name)); err != nil {
+		return 0, err
 	}
-	if _, taken := s.catalog.Load().byName.Get(spec.Name); taken {
-		return fault.Errorf(fault.ErrExists, "table %q already exists", spec.Name)
-	}
-	now := s.Now().UnixMicro()
+	now := s.time()
 	state := &manifest.Table{
-		ID: s.nextTable, Name: spec.Name, Version: 1, Created: now, Time: now,
+		Name: spec.Name, Version: 1, Created: now, Time: now,
 		Index: spec.Index, Buckets: spec.Buckets, Schemas: spec.Schemas, Settings: spec.Settings, View: spec.View,
 	}
 	if err := state.Check(); err != nil {
-		return fault.Invalidf("%v", err)
+		return 0, fault.Invalidf("%v", err)
 	}
 	if state.Features = manifest.FeaturesOf(state.Schema()); len(state.Features) > 0 {
 		if err := s.Store.Declare(store.NewestFormat); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	if state.View != nil {
 		if err := s.attachView(state); err != nil {
-			return err
+			return 0, err
 		}
 	}
+	state.ID = id()
 	if err := disk.MkdirAll(s.FS, state.ID.Dir(s.Lake)); err != nil {
-		return err
+		return 0, err
 	}
-	s.nextTable++
-	set(s, record.NextTable(), &s.nextTable)
 	set(s, record.State(state.ID), state)
 	set(s, record.Commit(state.ID, 0), &manifest.Commit{Time: now, Kind: manifest.CreateCommit})
-	s.made, a.ID = &table{id: state.ID, name: state.Name, tip: state}, state.ID
+	s.made = append(s.made, &table{id: state.ID, name: state.Name, tip: state})
+	return state.ID, nil
+}
+
+// takeName refuses a name that some table has, as the step has left them so far.
+func (s *step) takeName(name string) error {
+	taken, changed := s.names[name]
+	if !changed {
+		_, taken = s.catalog.Load().byName.Get(name)
+	}
+	if taken {
+		return fault.Errorf(fault.ErrExists, "table %q already exists", name)
+	}
+	s.setName(name, true)
 	return nil
+}
+
+func (s *step) setName(name string, taken bool) {
+	if s.names == nil {
+		s.names = map[string]bool{}
+	}
+	s.names[name] = taken
 }
 
 // attachView gives a new view its consumer.
@@ -146,41 +182,41 @@ func (s *step) attachView(view *manifest.Table) error {
 	if err != nil {
 		return err
 	}
-	name := manifest.ViewConsumer(view.Name)
-	if _, taken := source.tip.Consumers[name]; taken {
-		return fault.Errorf(fault.ErrExists, "table %q already has a consumer %q; drop that first", source.tip.Name, name)
-	}
 	if slices.ContainsFunc(view.View.Columns, func(id schema.ColumnID) bool { return source.tip.Schema().ByID(id) == nil }) {
 		return fault.Conflictf("a column that view %q needs was dropped from table %q meanwhile", view.Name, source.tip.Name)
 	}
-	return s.editOnly(source, manifest.Edit{Consumers: map[string]*manifest.Consumer{
-		name: {Position: source.tip.Commit, Time: view.Created, View: view.Name, Columns: view.View.Columns},
-	}})
+	return s.addViewConsumer(source, view.Name, manifest.Consumer{Position: source.tip.Commit, Time: view.Created, Columns: view.View.Columns})
+}
+
+func (s *step) addViewConsumer(source *table, view string, c manifest.Consumer) error {
+	name := manifest.ViewConsumer(view)
+	if _, taken := s.latest(source).state.Consumers[name]; taken {
+		return fault.Errorf(fault.ErrExists, "table %q already has a consumer %q; drop that first", source.tip.Name, name)
+	}
+	c.View = view
+	return s.editOnly(source, manifest.Edit{Consumers: map[string]*manifest.Consumer{name: &c}})
 }
 
 func (s *step) drop(t *table, _ None) error {
-	state := t.tip
-	for _, name := range slices.Sorted(maps.Keys(state.Consumers)) {
-		if view := state.Consumers[name].View; view != "" {
-			return fault.Invalidf("view %q is made from table %q; drop the view first", view, state.Name)
-		}
+	state := s.latest(t).state
+	if err := state.CheckNoViews(func(string) bool { return false }); err != nil {
+		return err
 	}
-	if state.View != nil {
-		source, err := s.table(state.View.Source)
-		if err == nil {
-			err = s.editOnly(source, manifest.Edit{Consumers: map[string]*manifest.Consumer{manifest.ViewConsumer(state.Name): nil}})
-		}
-		if err != nil {
-			return err
-		}
+	if err := s.giveUpName(t); err != nil {
+		return err
 	}
-	s.delete(record.State(state.ID))
-	s.dropped = t
-	// Only once the table is out of the catalog can no new pin appear. What is left falls to a later sweep.
+	s.delete(record.State(t.id))
+	if !s.Store.LowOnSpace() { // without it, only this owner can still serve the table's earlier moments
+		set(s, record.Dropped(t.id), state)
+	}
+	s.dropped = append(s.dropped, t)
+	// Only once a table is out of the catalog can no new pin appear. What is left falls to a later sweep.
 	s.then = func() error {
-		s.setUnswept(t.id, false)
-		if s.decide(context.Background(), func(s *step) error { return s.sweepFolder(t.id, nil, new(Cleaned)) }) != nil {
-			s.setUnswept(t.id, true)
+		for _, t := range s.dropped {
+			s.setUnswept(t.id, false)
+			if s.decide(context.Background(), func(s *step) error { return s.sweepFolder(t.id, nil, new(Cleaned)) }) != nil {
+				s.setUnswept(t.id, true)
+			}
 		}
 		return nil
 	}

@@ -68,6 +68,11 @@ func (s *step) pinned(t *table) (*manifest.Table, session.Bound, error) {
 	if lowest, ok := inUse.Pinned(head.ID); ok {
 		pin.Version, pin.Commit = min(pin.Version, lowest.Version), min(pin.Commit, lowest.Commit)
 	}
+	if moment, ok := inUse.Moment(); ok && err == nil && moment < head.Time {
+		var commit int64
+		commit, err = s.newestBy(t.tip, moment)
+		pin.Commit = min(pin.Commit, commit)
+	}
 	return head, pin, err
 }
 
@@ -79,7 +84,7 @@ func (s *step) listHolders(t *table, _ None, a *Cleaned) error {
 
 func (s *step) clean(t *table, q CleanRequest, a *Cleaned) error {
 	state, retain := t.tip, *cmp.Or(q.Retain, &t.tip.Settings.Retain)
-	retained, err := s.newestBy(state, s.Now().UnixMicro()-retain.Microseconds())
+	retained, err := s.newestBy(state, max(s.Now().UnixMicro(), s.clock)-retain.Microseconds())
 	if err != nil {
 		return err
 	}
@@ -121,6 +126,13 @@ func (s *step) clean(t *table, q CleanRequest, a *Cleaned) error {
 		if err := s.forgetEpochs(state, oldest, keptEpochs); err != nil {
 			return err
 		}
+	}
+	if _, renamed := s.catalog.Load().past.Get(state.ID); renamed {
+		since, err := s.timeOf(state, oldest)
+		if err != nil {
+			return err
+		}
+		s.forgetNames(state.ID, since)
 	}
 	return s.editOnly(t, manifest.Edit{Oldest: oldest, Cleaned: cleaner.forgotten})
 }

@@ -30,7 +30,7 @@ type Written struct {
 }
 
 func (s *step) commit(t *table, q WriteRequest, a *Written) error {
-	w, state, outcome := q.Write, t.tip, &a.Outcome
+	w, state, outcome := q.Write, s.latest(t).state, &a.Outcome
 	if w == nil {
 		return fault.Invalidf("a commit needs its changes")
 	}
@@ -127,7 +127,7 @@ func kindOf(w *manifest.Write) manifest.CommitKind {
 // newCommit returns the record of the commit that follows a state.
 func (s *step) newCommit(t *manifest.Table, kind manifest.CommitKind, changes *manifest.Changes) *manifest.Commit {
 	c := &manifest.Commit{
-		Number: t.Commit + 1, Time: max(s.Now().UnixMicro(), t.Time), Kind: kind,
+		Number: t.Commit + 1, Time: s.time(), Kind: kind,
 		Rows: changes.Rows, Groups: changes.Upserts | changes.Deletes,
 	}
 	for _, part := range changes.Parts {

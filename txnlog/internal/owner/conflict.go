@@ -41,7 +41,9 @@ func quoted(names []string) string {
 // checkOthers compares a write with the commits since its writer began, and completes its record.
 func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit, outcome *manifest.Outcome) error {
 	if w.Overwrite != nil {
-		return s.checkOverwrite(t.tip, w.Overwrite, c)
+		if err := s.checkOverwrite(t.tip, w.Overwrite, c); err != nil {
+			return err
+		}
 	}
 	if w.Transaction == nil {
 		return nil
@@ -78,7 +80,7 @@ func (s *step) checkOverwrite(t *manifest.Table, o *manifest.Overwrite, c *manif
 		if o.Filter != "" {
 			what = fmt.Sprintf("the partitions of %s where %s", what, o.Filter)
 		}
-		return fault.Conflictf("commit %d%s wrote to %s after the overwrite began at commit %d; run it again",
+		return fault.Racedf("commit %d%s wrote to %s after the overwrite began at commit %d; run it again",
 			other.Number, byStream(other), what, o.Began)
 	})
 	if err != nil {

@@ -49,7 +49,7 @@ func (o *Owner) decide(ctx context.Context, fill func(*step) error) error {
 		f := s.apply()
 		o.lastFlush = f
 		// The catalog has no tip, so nothing else is decided while it changes.
-		if s.made != nil || s.dropped != nil {
+		if s.changesCatalog() {
 			err = s.finish(f, before)
 			o.deciding.Unlock()
 		} else {

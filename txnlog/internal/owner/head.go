@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/shm"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
@@ -27,8 +28,10 @@ func (s *signal) raise() {
 	}
 }
 
-// Head returns a table's newest durable state. Once the table is loaded it takes no lock.
+// Head returns a table's newest durable state. Once the table is loaded it takes no lock, unless a step that changes
+// several tables is being shown.
 func (o *Owner) Head(id manifest.TableID) (*manifest.Table, error) {
+	defer o.awaitShown()
 	t := o.listed(id)
 	if t == nil {
 		return nil, errDropped
@@ -45,6 +48,15 @@ func (o *Owner) Head(id manifest.TableID) (*manifest.Table, error) {
 		return nil, err
 	}
 	return t.head.Load(), nil
+}
+
+// awaitShown follows a read of a head or the catalog that took no lock. If that saw a part of a step, any later read sees
+// the rest.
+func (o *Owner) awaitShown() {
+	if o.showing.Load() {
+		o.headsMu.Lock()
+		defer o.headsMu.Unlock()
+	}
 }
 
 // show makes a durable state a table's head, unless a later one is. The caller holds Owner.headsMu.
@@ -119,7 +131,8 @@ type Update struct {
 
 // States are the states of all tables.
 type States struct {
-	Tables []*manifest.Table `cbor:"States,omitzero"`
+	Tables    []*manifest.Table `cbor:"States,omitzero"`
+	PastNames []record.Pair     `cbor:"Records,omitzero"` // the records of the names that those had before
 }
 
 // Cursor is a place in one owner's sequence of edits.
@@ -150,6 +163,10 @@ func heads(ctx context.Context, o *Owner, _ wire.Header, _ None) (a States, _ er
 				return err
 			}
 			a.Tables = append(a.Tables, new(*t.tip))
+			past, _ := s.catalog.Load().past.Get(t.id)
+			for _, n := range past.names {
+				a.PastNames = append(a.PastNames, record.Pair{Key: record.PastName(t.id, n.until), Value: []byte(n.name)})
+			}
 		}
 		return nil
 	})

@@ -99,6 +99,7 @@ func (o *Owner) commits(_ context.Context, id manifest.TableID, q CommitsRequest
 		return r, err
 	}
 	t := table.head.Load()
+	o.awaitShown()
 	first, last := max(q.First, t.Oldest), min(q.Last, t.Commit)
 	r.Newest = t.Commit
 	if first > last {
@@ -146,25 +147,32 @@ func (o *Owner) newestBy(t *manifest.Table, micros int64) (int64, error) {
 }
 
 func (s *step) atTime(t *table, q AtTimeRequest, a *CommitNumber) (err error) {
-	state, micros := t.tip, q.Time
-	show := func(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.RFC3339Nano) }
-	if micros < state.Created {
-		return fault.NotFoundf("table %q did not exist at %s; it was made at %s", state.Name, show(micros), show(state.Created))
-	}
-	oldest, err := s.timeOf(state, state.Oldest)
-	if err != nil {
-		return err
-	}
-	if micros < oldest {
-		return fault.Errorf(fault.ErrExpired, "table %q as of %s has expired; the oldest there is commit %d, of %s",
-			state.Name, show(micros), state.Oldest, show(oldest))
-	}
-	a.Commit, err = s.newestBy(state, micros)
+	a.Commit, err = s.commitAt(t.tip, q.Time)
 	return err
 }
 
+// commitAt is newestBy, but refuses a time that is outside the table's history.
+func (s *step) commitAt(state *manifest.Table, micros int64) (int64, error) {
+	show := func(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.RFC3339Nano) }
+	if micros < state.Created {
+		return 0, fault.NotFoundf("table %q did not exist at %s; it was made at %s", state.Name, show(micros), show(state.Created))
+	}
+	oldest, err := s.timeOf(state, state.Oldest)
+	if err != nil {
+		return 0, err
+	}
+	if micros < oldest {
+		return 0, fault.Errorf(fault.ErrExpired, "table %q as of %s has expired; the oldest there is commit %d, of %s",
+			state.Name, show(micros), state.Oldest, show(oldest))
+	}
+	return s.newestBy(state, micros)
+}
+
 func (s *step) history(t *table, q HistoryRequest, a *RetiredBlocks) error {
-	state := t.tip
+	return s.retiredFor(t.tip, q, a)
+}
+
+func (s *step) retiredFor(state *manifest.Table, q HistoryRequest, a *RetiredBlocks) error {
 	if _, tagged := tagOn(state, q.First); !tagged || q.First != q.Last {
 		if err := state.CheckInHistory(q.First); err != nil {
 			return err

@@ -17,10 +17,19 @@ func (o *Owner) readCatalog() (*catalog, error) {
 	}
 	o.nextTable = *cmp.Or(next, new(manifest.TableID(1)))
 	c := newCatalog()
-	return c, o.Store.Scan(record.States(), record.States().End(), func(key, state []byte) (bool, error) {
+	err = o.Store.Scan(record.States(), record.States().End(), func(key, state []byte) (bool, error) {
 		name, err := manifest.DecodeName(state)
 		c.add(&table{id: manifest.TableID(record.Key(key).Number(0)), name: name})
 		return true, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, o.Store.Scan(record.PastNames(), record.PastNames().End(), func(key, name []byte) (bool, error) {
+		id := manifest.TableID(record.Key(key).Number(1))
+		t, _ := c.byID.Get(id)
+		c.addPastName(cmp.Or(t, &table{id: id}), pastName{string(name), record.Key(key).Number(0)})
+		return true, nil
 	})
 }
 
@@ -58,19 +67,32 @@ func (o *Owner) reload() error {
 	}
 	o.headsMu.Lock()
 	defer o.headsMu.Unlock()
+	o.showing.Store(true)
+	defer o.showing.Store(false)
 	for id, t := range o.tables() {
-		if _, exists := stored.byID.Get(id); !exists {
-			o.remove(t)
+		fresh, exists := stored.byID.Get(id)
+		if !exists {
+			o.showDrop(t)
+			continue
+		}
+		if t.name != fresh.name {
+			t.name = fresh.name
+		}
+		if fresh.tip != nil {
+			t.tip, t.backlog, t.recent, t.recentWeight = fresh.tip, fresh.backlog, nil, 0
+		}
+		stored.add(t)
+		if past, renamed := stored.past.Get(id); renamed {
+			stored.past.Set(id, pastNames{t, past.names})
 		}
 	}
-	for id, fresh := range stored.byID.Scan {
-		if t := o.listed(id); t == nil {
-			o.add(fresh)
-		} else if fresh.tip != nil {
-			t.tip, t.backlog, t.recent, t.recentWeight = fresh.tip, fresh.backlog, nil, 0
+	for _, t := range stored.byID.Scan {
+		if t.tip != nil {
 			o.show(t, t.tip)
 		}
 	}
+	o.catalog.Store(stored)
+	o.setClock(o.Store.Clock())
 	return nil
 }
 

@@ -42,6 +42,7 @@ type Owner struct {
 
 	deciding  sync.Mutex // guards the tips and what follows
 	nextTable manifest.TableID
+	clock     int64 // the time of the last step that had one
 	lastFlush *flush
 	swept     map[manifest.FileID]bool
 
@@ -50,8 +51,13 @@ type Owner struct {
 	drops       eventLog                  // its count starts at the owner's id, so that another owner's is not taken for an earlier one
 	unswept     map[manifest.TableID]bool // the tables that may have leftovers which no sweep has seen or could remove
 	edited      signal
+	shownTime   int64       // of the last step that is shown
+	showing     atomic.Bool // set while the heads of a step are stored one after another
 	shared      *shm.Writer // nil until another process asks for it
 	inlineBytes atomic.Int64
+
+	clockKnown atomic.Bool
+	loadedAt   atomic.Int64 // the clock when the catalog was read
 
 	sweeping    sync.Mutex // guards what follows
 	sweptAll    time.Time  // when all folders were last listed for a sweep
@@ -72,6 +78,7 @@ func New(o Options) (*Owner, error) {
 		return nil, err
 	}
 	owner.catalog.Store(listed)
+	owner.setClock(o.Store.Clock())
 	owner.life, owner.end = context.WithCancel(context.Background())
 	owner.sealer.Go(func() { owner.sealWhenIdle(owner.life) })
 	return owner, nil

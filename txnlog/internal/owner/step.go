@@ -19,13 +19,15 @@ var errSealed = errors.New("the store is not open for writing")
 type step struct {
 	*Owner
 
-	batch   *store.Batch
-	bytes   int   // that it sets
-	err     error // the first failure to add to the batch
-	edits   []edit
-	made    *table
-	dropped *table
-	then    func() error // runs once the step is durable
+	batch *store.Batch
+	bytes int   // that it sets
+	err   error // the first failure to add to the batch
+	edits []edit
+	at    int64        // its time, once it has needed one
+	then  func() error // runs once the step is durable
+
+	made, renamed, dropped []*table
+	names                  map[string]bool // those that it takes, and as false those that it only gives up
 
 	heldUntil <-chan struct{} // set if a transaction's hold keeps the step waiting
 }
@@ -101,7 +103,8 @@ func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 	backlog.edits += replayWeight(state, e)
 	// Storing the state anew once the edits outweigh it bounds the cost of both committing and opening. A new feature is
 	// stored in the state too, so that a tarn that lacks it refuses the table before it meets an edit that it cannot read.
-	if len(e.Features) > 0 || backlog.edits > 256+backlog.stateWeight(state) && !s.Store.LowOnSpace() {
+	// So is a new name, since the catalog is read from the states alone.
+	if len(e.Features) > 0 || e.Name != "" || backlog.edits > 256+backlog.stateWeight(state) && !s.Store.LowOnSpace() {
 		backlog = newBacklog(state)
 		set(s, record.State(id), state)
 		s.deleteRange(record.All(id, record.EditKind), record.Edit(id, e.Version))
@@ -129,6 +132,9 @@ func (s *step) editOnly(t *table, e manifest.Edit) error {
 
 // apply hands the batch to the store and moves the tips. The caller holds Owner.deciding.
 func (s *step) apply() *flush {
+	if s.clock = max(s.clock, s.at); s.clockKnown.Load() {
+		s.Store.SetClock(s.clock)
+	}
 	s.batch.Apply()
 	s.wrote(s.bytes)
 	s.headsMu.Lock()
@@ -155,14 +161,16 @@ func (s *step) finish(f, before *flush) error {
 	}
 	s.headsMu.Lock()
 	defer s.headsMu.Unlock()
+	s.showing.Store(len(s.edits) > 1 || s.changesCatalog())
+	defer s.showing.Store(false)
 	for _, e := range s.edits {
 		s.show(e.table, e.state)
 	}
-	if s.made != nil {
-		s.add(s.made)
+	if s.changesCatalog() {
+		s.showCatalog()
 	}
-	if s.dropped != nil {
-		s.remove(s.dropped)
-	}
+	s.shownTime = max(s.shownTime, s.at)
 	return nil
 }
+
+func (s *step) changesCatalog() bool { return s.names != nil }

@@ -161,12 +161,36 @@ func (s *step) sweepFolder(id manifest.TableID, files map[manifest.FileID]manife
 		s.then = func() error { return s.removeLeftovers(id, files, a) }
 		return s.keepLeftovers(t, files, inUse)
 	}
-	if _, pinned := inUse.Pinned(id); pinned {
+	if s.stillNeeded(id, inUse) {
 		s.setUnswept(id, true)
 		return nil
 	}
 	s.then = func() error { return cmp.Or(s.removeLeftovers(id, files, a), disk.RemoveAll(s.FS, id.Dir(s.Lake))) }
+	s.noteSwept(folderID(id))
+	s.forgetNames(id, manifest.Forever)
 	return s.deletePrefix(record.Table(id))
+}
+
+// stillNeeded reports whether a table that does not exist is pinned, by itself or at a moment before it was dropped.
+func (s *step) stillNeeded(id manifest.TableID, inUse session.InUse) bool {
+	if _, pinned := inUse.Pinned(id); pinned {
+		return true
+	}
+	moment, pinned := inUse.Moment()
+	past, dropped := s.catalog.Load().past.Get(id)
+	return pinned && dropped && moment < past.names[len(past.names)-1].until
+}
+
+// folderID stands in Owner.swept for all files of a table that does not exist. No session has the id 0.
+func folderID(id manifest.TableID) manifest.FileID { return manifest.FileID{N: uint64(id)} }
+
+func (s *step) noteSwept(ids ...manifest.FileID) {
+	if len(s.swept) > rememberedSwept {
+		clear(s.swept)
+	}
+	for _, id := range ids {
+		s.swept[id] = true
+	}
 }
 
 // keepLeftovers leaves in files only those that nothing names or will name.
@@ -185,12 +209,7 @@ func (s *step) keepLeftovers(t *table, files map[manifest.FileID]manifest.File, 
 	if err := s.dropNamed(t.tip, files, nil); err != nil {
 		return err
 	}
-	if len(s.swept) > rememberedSwept {
-		clear(s.swept)
-	}
-	for id := range files {
-		s.swept[id] = true
-	}
+	s.noteSwept(slices.Collect(maps.Keys(files))...)
 	return nil
 }
 

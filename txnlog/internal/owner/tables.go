@@ -14,7 +14,7 @@ import (
 // table is what the owner has of one table. Until it is first used that is only its id and name.
 type table struct {
 	id   manifest.TableID
-	name string
+	name string // changed under both Owner.deciding and Owner.headsMu
 
 	// Under Owner.deciding:
 	tip     *manifest.Table
@@ -34,13 +34,28 @@ type table struct {
 type catalog struct {
 	byID   *btree.Map[manifest.TableID, *table]
 	byName *btree.Map[string, manifest.TableID]
+	// past has the tables that were renamed, and those that were dropped and are not yet swept.
+	past    *btree.Map[manifest.TableID, pastNames]
+	renamed int64 // no name was given up after this time
 }
 
 func newCatalog() *catalog {
-	return &catalog{new(btree.Map[manifest.TableID, *table]), new(btree.Map[string, manifest.TableID])}
+	return &catalog{
+		byID: new(btree.Map[manifest.TableID, *table]), byName: new(btree.Map[string, manifest.TableID]),
+		past: new(btree.Map[manifest.TableID, pastNames]),
+	}
 }
 
-func (c *catalog) copy() *catalog { return &catalog{c.byID.Copy(), c.byName.Copy()} }
+func (c *catalog) copy() *catalog {
+	return &catalog{c.byID.Copy(), c.byName.Copy(), c.past.Copy(), c.renamed}
+}
+
+// addPastName notes that a table gave up a name.
+func (c *catalog) addPastName(t *table, name pastName) {
+	past, _ := c.past.Get(t.id)
+	c.past.Set(t.id, pastNames{t, append(past.names, name)})
+	c.renamed = max(c.renamed, name.until)
+}
 
 func (c *catalog) add(t *table) {
 	c.byID.Set(t.id, t)
@@ -67,22 +82,29 @@ func (o *Owner) table(id manifest.TableID) (*table, error) {
 	return t, o.loadOnce(t)
 }
 
-// add puts a durable table in the catalog. The caller holds Owner.headsMu.
-func (o *Owner) add(t *table) {
-	o.show(t, t.tip)
-	next := o.catalog.Load().copy()
-	next.add(t)
-	o.catalog.Store(next)
+// showCatalog shows what a durable step did to the catalog. The caller holds Owner.headsMu.
+func (s *step) showCatalog() {
+	next := s.catalog.Load().copy()
+	for _, t := range slices.Concat(s.dropped, s.renamed) {
+		next.byName.Delete(t.name)
+		next.addPastName(t, pastName{t.name, s.at})
+	}
+	for _, t := range s.dropped {
+		next.byID.Delete(t.id)
+		s.showDrop(t)
+	}
+	for _, t := range slices.Concat(s.made, s.renamed) {
+		t.name = t.tip.Name
+		next.add(t)
+		s.show(t, t.tip)
+	}
+	s.catalog.Store(next)
 }
 
-// remove takes a table out of the catalog. The caller holds Owner.headsMu.
-func (o *Owner) remove(t *table) {
+// showDrop tells those who follow a table that it is about to leave the catalog. The caller holds Owner.headsMu until it has.
+func (o *Owner) showDrop(t *table) {
 	o.drops.add(t.id)
 	o.announce(t.id)
-	next := o.catalog.Load().copy()
-	next.byID.Delete(t.id)
-	next.byName.Delete(t.name)
-	o.catalog.Store(next)
 	if head := t.head.Load(); head != nil {
 		o.inlineBytes.Add(-head.InlineBytes)
 	}

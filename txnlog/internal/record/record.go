@@ -18,6 +18,7 @@ type Kind byte
 // The kinds of a table's records.
 const (
 	CommitKind    Kind = 'c'
+	DroppedKind   Kind = 'd'
 	EditKind      Kind = 'e'
 	ReferenceKind Kind = 'f'
 	InlineKind    Kind = 'i'
@@ -70,6 +71,15 @@ func States() Key { return Key{'s'} }
 
 // State is the key of a table's state at some version. A table exists while it has one.
 func State(t manifest.TableID) Key { return States().with(uint64(t)) }
+
+// PastNames starts the keys of PastName.
+func PastNames() Key { return Key{'a'} }
+
+// PastName is the key of the name that a table had until some time, when it was renamed or dropped.
+func PastName(t manifest.TableID, until int64) Key { return PastNames().with(uint64(t), uint64(until)) }
+
+// Dropped is the key of the last state of a table that was dropped, for the readers of earlier moments.
+func Dropped(t manifest.TableID) Key { return All(t, DroppedKind) }
 
 // Answers starts the keys of AnswerTo.
 func Answers() Key { return Key{'q'} }

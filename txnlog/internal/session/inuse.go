@@ -27,6 +27,12 @@ func (v InUse) Pinned(table manifest.TableID) (Bound, bool) {
 	return p, ok
 }
 
+// Moment returns the earliest time that a MomentBound keeps, if there is one.
+func (v InUse) Moment() (time int64, pinned bool) {
+	b, pinned := v.Pinned(0)
+	return b.Commit, pinned
+}
+
 // Reserves reports whether a file's writer may yet commit it.
 func (v InUse) Reserves(f manifest.FileID) bool {
 	floor, alive := v.floors[f.Session]

@@ -13,6 +13,10 @@ type Bound struct {
 	Version, Commit int64
 }
 
+// MomentBound returns the bound that keeps each table's commit at a time of the lake's clock, and all after it. No table
+// has its id.
+func MomentBound(time int64) Bound { return Bound{Commit: time} }
+
 type shard struct {
 	mu   sync.Mutex
 	pins map[Bound]int

@@ -58,6 +58,7 @@ func Create(fsys disk.FS, lake string, logger *slog.Logger) (*Store, error) {
 	}
 	// Pebble starts its first log in an old format, in which checkUnsealed can tell nothing. The flush starts another,
 	// and leaves a key of the tally that outlasts the loss of any later batch.
+	s.SetClock(0)
 	first := s.NewBatch()
 	first.Apply()
 	_ = first.Wait() // its failure shows in Failed

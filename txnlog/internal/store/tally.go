@@ -24,6 +24,7 @@ const tallyName = "tally"
 // end. It is never synced: whichever of its contents outlives a power cut is true, if not the latest.
 type tally struct {
 	applied uint64
+	clock   []byte // the value of that key: see Store.Clock
 
 	mu    sync.Mutex
 	file  disk.File // nil until the first note
@@ -39,7 +40,21 @@ func (t *tally) number(b *Batch) {
 	}
 	t.applied++
 	b.number = t.applied
-	b.Set(tallyKey(b.number), nil)
+	b.Set(tallyKey(b.number), t.clock)
+}
+
+// Clock returns the time that SetClock last gave, in any process. There is none once a batch was written by a tarn that keeps
+// no clock. Like SetClock, it must not run beside Batch.Apply.
+func (s *Store) Clock() (micros int64, known bool) {
+	if len(s.tally.clock) != 8 {
+		return 0, false
+	}
+	return int64(binary.BigEndian.Uint64(s.tally.clock)), true
+}
+
+// SetClock has the batches from the next one on store a time.
+func (s *Store) SetClock(micros int64) {
+	s.tally.clock = binary.BigEndian.AppendUint64(s.tally.clock[:0], uint64(micros))
 }
 
 // note says that a batch is durable. A failure leaves a lower number, or none.
@@ -66,8 +81,9 @@ func (t *tally) close() {
 // checkTally takes up the count of a store that has just been opened, and refuses it if batches are missing.
 func (s *Store) checkTally() error {
 	keys := 0
-	s.tally.applied = 0
-	err := s.Scan(tallyKey(0), []byte{'w' + 1}, func(key, _ []byte) (bool, error) {
+	s.tally.applied, s.tally.clock = 0, nil
+	err := s.Scan(tallyKey(0), []byte{'w' + 1}, func(key, clock []byte) (bool, error) {
+		s.tally.clock = slices.Clone(clock)
 		keys, s.tally.applied = keys+1, binary.BigEndian.Uint64(key[len(key)-8:])
 		return true, nil
 	})

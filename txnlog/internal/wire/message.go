@@ -78,7 +78,7 @@ func refusal(status Status, err error) []byte {
 // classes are the errors that stay recognisable across the socket, by their place in this list.
 var classes = [...]error{
 	fault.ErrInvalid, fault.ErrNotFound, fault.ErrExists, fault.ErrConflict, fault.ErrFenced, fault.ErrExpired, fault.ErrCorrupt,
-	fault.ErrUncertain, fault.ErrClosed, syscall.ENOSPC, fs.ErrPermission,
+	fault.ErrUncertain, fault.ErrClosed, syscall.ENOSPC, fs.ErrPermission, fault.ErrRaced,
 }
 
 // Error is an error on its way across the socket.
