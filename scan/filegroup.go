@@ -39,10 +39,17 @@ func (g *fileGroup) checkSize() error {
 }
 
 // hasLaterCommits reports whether the file group also has rows of commits after the snapshot's. Only its newest
-// block can.
+// committed block can.
 func (g *fileGroup) hasLaterCommits() bool {
-	return len(g.Blocks) > 0 && g.Blocks[len(g.Blocks)-1].Last > g.snapshot.Commit
+	n := len(g.Blocks)
+	for n > 0 && g.Blocks[n-1].Staged {
+		n--
+	}
+	return n > 0 && g.Blocks[n-1].Last > g.snapshot.Commit
 }
+
+// staged reports whether the file group is read with blocks or a schema that are not committed.
+func (g *fileGroup) staged() bool { return g.Blocks[len(g.Blocks)-1].Staged || g.schema.Since < 0 }
 
 // fold reads the shapes and ordering values of changes, whose Positions, Sorted and Runs are set, and folds them.
 func (g *fileGroup) fold(folder *merge.Folder, changes *merge.Changes, live, tombstones *merge.Outcome) error {

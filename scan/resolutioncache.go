@@ -15,18 +15,31 @@ type resolutionKey struct {
 	table  manifest.TableID
 	chain  uint64
 	schema int64
+	staged bool // transactions have an entry of their own, so that they never evict that of the committed blocks
 }
 
 func (g *fileGroup) resolutionKey() resolutionKey {
-	return resolutionKey{g.snapshot.Table.ID, g.Blocks[0].Chain, g.schema.Since}
+	return resolutionKey{g.snapshot.Table.ID, g.Blocks[0].Chain, g.schema.Since, g.staged()}
 }
 
 // cachedResolution returns what the cache has for the file group, which may be of other blocks or of none.
 func (g *fileGroup) cachedResolution() *resolution {
-	if r, ok := g.resolutions.Get(g.resolutionKey()); ok {
-		return r
+	key := g.resolutionKey()
+	r, ok := g.resolutions.Get(key)
+	if key.staged && (!ok || r.blocks > 0 && !g.startsWith(r)) {
+		key.staged = false
+		r, ok = g.resolutions.Get(key)
+		ok = ok && g.startsWith(r)
 	}
-	return new(resolution)
+	if !ok {
+		return new(resolution)
+	}
+	return r
+}
+
+// startsWith reports whether a resolution is of the file group's first blocks.
+func (g *fileGroup) startsWith(r *resolution) bool {
+	return r.blocks > 0 && r.blocks <= len(g.Blocks) && r.chain == g.Blocks[r.blocks-1].Chain
 }
 
 // resolve emits the live rows of a keyed file group, or at least those that may pass the filter. It takes them from the
@@ -157,7 +170,7 @@ const refoldCost = 128
 // nil if old is not of the file group's first blocks, or where starting afresh is better.
 func (g *fileGroup) bringUpToDate(ctx context.Context, old *resolution, cost int) (*resolution, error) {
 	switch {
-	case old.blocks == 0 || old.blocks > len(g.Blocks) || old.chain != g.Blocks[old.blocks-1].Chain || g.hasLaterCommits():
+	case !g.startsWith(old) || g.hasLaterCommits():
 		return nil, nil
 	case old.blocks == len(g.Blocks):
 		return old, nil

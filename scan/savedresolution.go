@@ -47,7 +47,7 @@ func (r *Reader) leastSaved() int { return min(r.windowLimit().rows, 16<<10) }
 
 // worthSaving reports whether a resolution is the table's newest, and spares a new process more than it costs to write.
 func (g *fileGroup) worthSaving(r *resolution) bool {
-	return g.fs != nil && r.rest == nil && g.snapshot.Commit == g.snapshot.Table.Commit &&
+	return g.fs != nil && r.rest == nil && !g.staged() && g.snapshot.Commit == g.snapshot.Table.Commit &&
 		g.Rows() >= g.leastSaved() && r.unsaved >= max(g.leastSaved(), g.Rows()/8)
 }
 

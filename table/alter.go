@@ -61,10 +61,13 @@ func Set(name, value string) Alteration { return Alteration{setting: name, value
 // Alter applies alterations in order, all or none, and returns the table's commit after them. Changing columns
 // is one commit and rewrites no data; changing only settings takes no commit.
 func (t *Table) Alter(ctx context.Context, alterations ...Alteration) (commit int64, err error) {
-	err = t.eng().Change(ctx, func(ctx context.Context) error {
-		outcome, err := t.eng().Log.Alter(ctx, t.id(), func(head *manifest.Table) (*schema.Schema, *schema.Settings, error) {
-			return alter(head, alterations)
-		})
+	change := func(head *manifest.Table) (*schema.Schema, *schema.Settings, error) { return alter(head, alterations) }
+	err = t.eng().Change(ctx, func(ctx context.Context) (err error) {
+		if stage := t.stage(); stage != nil {
+			commit, err = stage.Alter(ctx, change)
+			return err
+		}
+		outcome, err := t.eng().Log.Alter(ctx, t.id(), change)
 		commit = outcome.Commit.Number
 		return err
 	})

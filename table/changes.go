@@ -61,6 +61,9 @@ type ChangeBatch struct {
 // to tell the columns. Rows are in the schema of the last commit that is ready, so with Follow it can change.
 func (t *Table) Changes(ctx context.Context, q ChangeQuery) iter.Seq2[ChangeBatch, error] {
 	return engine.Seq(ctx, t.eng(), func(ctx context.Context, emit func(ChangeBatch) error) error {
+		if err := t.handle().Unbound("reading changes"); err != nil {
+			return err
+		}
 		head, err := t.eng().Log.Head(ctx, t.id())
 		if err != nil {
 			return err

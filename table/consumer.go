@@ -37,7 +37,7 @@ func consumersOf(head *manifest.Table) []Consumer {
 
 // Ack durably moves a consumer to a commit whose changes it has dealt with, making the consumer if there is none.
 func (t *Table) Ack(ctx context.Context, consumer string, commit int64) error {
-	return t.eng().Change(ctx, func(ctx context.Context) error {
+	return t.unstaged(ctx, "a change to a consumer", func(ctx context.Context) error {
 		head, err := t.eng().Log.Head(ctx, t.id())
 		if err != nil {
 			return err
@@ -51,5 +51,5 @@ func (t *Table) Ack(ctx context.Context, consumer string, commit int64) error {
 
 // DropConsumer forgets a consumer, and lets the history that it kept expire.
 func (t *Table) DropConsumer(ctx context.Context, name string) error {
-	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Log.DropConsumer(ctx, t.id(), name) })
+	return t.unstaged(ctx, "a change to a consumer", func(ctx context.Context) error { return t.eng().Log.DropConsumer(ctx, t.id(), name) })
 }

@@ -67,11 +67,11 @@ func (t *Table) AbortEpoch(ctx context.Context, stream string, epoch int64) erro
 // DropStream forgets a stream with its epochs, state, claims and prepared rows, and fences its writer. The rows
 // that it committed stay.
 func (t *Table) DropStream(ctx context.Context, stream string) error {
-	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Log.DropStream(ctx, t.id(), stream) })
+	return t.unstaged(ctx, "a change to a stream", func(ctx context.Context) error { return t.eng().Log.DropStream(ctx, t.id(), stream) })
 }
 
 func (t *Table) commitEpoch(ctx context.Context, s write.Stream, epoch int64) (commits []Commit, err error) {
-	err = t.eng().Change(ctx, func(ctx context.Context) error {
+	err = t.unstaged(ctx, "a change to a stream", func(ctx context.Context) error {
 		records, err := t.eng().Log.CommitEpoch(ctx, t.id(), s.Name, s.Fence, epoch)
 		for _, c := range records {
 			commits = append(commits, Commit{Number: c.Number, Rows: c.Rows, Epoch: new(*c.Epoch)})
@@ -82,5 +82,5 @@ func (t *Table) commitEpoch(ctx context.Context, s write.Stream, epoch int64) (c
 }
 
 func (t *Table) abortEpoch(ctx context.Context, s write.Stream, epoch int64) error {
-	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Log.AbortEpoch(ctx, t.id(), s.Name, s.Fence, epoch) })
+	return t.unstaged(ctx, "a change to a stream", func(ctx context.Context) error { return t.eng().Log.AbortEpoch(ctx, t.id(), s.Name, s.Fence, epoch) })
 }

@@ -90,6 +90,9 @@ type Worker struct {
 
 // Describe returns the table's size and health. It reads no data file.
 func (t *Table) Describe(ctx context.Context) (Description, error) {
+	if err := t.handle().Unbound("a description"); err != nil {
+		return Description{}, err
+	}
 	return engine.Call(ctx, t.eng(), func(ctx context.Context) (Description, error) {
 		holders, err := t.eng().Log.Holders(ctx, t.id())
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
+	"github.com/tarnlake/tarn/txnlog"
 )
 
 // Options say how to open a lake.
@@ -46,17 +47,22 @@ func (l *Lake) Close() error { return l.eng().Close() }
 
 // Create makes a table, as its commit 0. A name that is taken is ErrExists.
 func (l *Lake) Create(ctx context.Context, name string, spec Spec) (*Table, error) {
-	checked, err := spec.check()
-	if err = cmp.Or(schema.CheckName("table", name), err); err != nil {
+	checked, err := spec.checkAs(name)
+	if err != nil {
 		return nil, err
 	}
-	checked.Name = name
 	var t *Table
 	err = l.eng().Change(ctx, func(ctx context.Context) (err error) {
 		t, err = l.tableOf(l.eng().Log.Create(ctx, checked))
 		return err
 	})
 	return t, err
+}
+
+func (s Spec) checkAs(name string) (txnlog.Spec, error) {
+	checked, err := s.check()
+	checked.Name = name
+	return checked, cmp.Or(schema.CheckName("table", name), err)
 }
 
 // Table returns the table of that name, or ErrNotFound.
@@ -92,4 +98,11 @@ func (l *Lake) Drop(ctx context.Context, name string) error {
 		}
 		return l.eng().Log.Drop(ctx, head.ID)
 	})
+}
+
+// Rename gives a table or a view another name. It keeps its history, tombstones, streams, consumers, tags and views, and takes
+// no commit. Handles and writers follow it. A name that is taken is ErrExists.
+func (l *Lake) Rename(ctx context.Context, from, to string) error {
+	_, err := l.Transact(ctx, func(tx *Tx) error { return tx.Rename(ctx, from, to) })
+	return err
 }

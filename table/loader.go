@@ -41,13 +41,14 @@ type Loader struct{ loader *write.Loader }
 // NewLoader starts a load. The caller must close the loader.
 func (t *Table) NewLoader(ctx context.Context, o LoaderOptions) (*Loader, error) {
 	options := write.LoaderOptions{
-		Options: o.internal(), Checkpoint: o.Checkpoint.internal(o.Prepare), EveryRows: o.EveryRows, Every: o.Every, Resume: o.Resume,
+		Options: o.internal(t), Checkpoint: o.Checkpoint.internal(o.Prepare), EveryRows: o.EveryRows, Every: o.Every, Resume: o.Resume,
 	}
 	if s := o.Stream; s != nil {
 		if s.table.eng() != t.eng() || s.table.id() != t.id() {
-			return nil, fault.Invalidf("stream %q was opened on another table or lake", s.opening.Name)
+			return nil, t.stage().Spoil(fault.Invalidf("stream %q was opened on another table or lake", s.opening.Name))
 		}
 		options.Options = s.writerOptions(o.WriterOptions)
+		options.Stage = t.stage()
 	}
 	if o.OnCommit != nil {
 		options.OnCommit = func(r write.Result) { o.OnCommit(Commit(r)) }

@@ -23,6 +23,9 @@ type LogEntry struct {
 // Log yields the commits that have not expired, oldest first.
 func (t *Table) Log(ctx context.Context) iter.Seq2[LogEntry, error] {
 	return engine.Seq(ctx, t.eng(), func(ctx context.Context, emit func(LogEntry) error) error {
+		if err := t.handle().Unbound("reading the log"); err != nil {
+			return err
+		}
 		for c, err := range t.eng().Log.Commits(ctx, t.id(), 0, txnlog.Newest) {
 			if err != nil {
 				return err

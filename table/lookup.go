@@ -89,19 +89,21 @@ func (t *Table) Get(ctx context.Context, key Key, columns ...string) (row arrow.
 // atHead runs a lookup at the newest commit, at first without a pin, which in a process that is not the owner would cost as
 // much as the lookup. Files never change, so a read gives the right rows or finds that one was cleaned meanwhile.
 func (t *Table) atHead(ctx context.Context, read func(manifest.Snapshot) error) error {
-	head, err := t.head(ctx)
-	if err != nil {
-		return err
-	}
-	if err := read(manifest.Snapshot{Table: head, Commit: head.Commit}); !errors.Is(err, ErrCorrupt) {
-		return err
-	}
-	return t.eng().Do(ctx, func(ctx context.Context) error {
-		pin, err := t.eng().Log.Pin(ctx, t.id())
+	if t.stage() == nil {
+		head, err := t.head(ctx)
 		if err != nil {
 			return err
 		}
-		defer pin.Release()
+		if err := read(manifest.Snapshot{Table: head, Commit: head.Commit}); !errors.Is(err, ErrCorrupt) {
+			return err
+		}
+	}
+	return t.eng().Do(ctx, func(ctx context.Context) error {
+		pin, done, err := t.pinForRead(ctx, At{})
+		if err != nil {
+			return err
+		}
+		defer done()
 		return read(pin.Snapshot)
 	})
 }

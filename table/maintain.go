@@ -18,7 +18,7 @@ func (l *Lake) Maintain(ctx context.Context) error { return l.eng().Change(ctx, 
 // Maintain does now whatever background maintenance has due for the table. A program that writes and soon
 // exits calls it to leave the table healthy.
 func (t *Table) Maintain(ctx context.Context) error {
-	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Service.Settle(ctx, t.id()) })
+	return t.unstaged(ctx, "maintenance", func(ctx context.Context) error { return t.eng().Service.Settle(ctx, t.id()) })
 }
 
 // CompactOptions say what to compact. The zero value is the whole table.
@@ -31,7 +31,7 @@ type CompactOptions struct {
 // Compact folds all that is committed into base files, whether or not maintenance would. Writers and readers
 // go on meanwhile, and no answer changes.
 func (t *Table) Compact(ctx context.Context, o CompactOptions) error {
-	return t.eng().Change(ctx, func(ctx context.Context) error {
+	return t.unstaged(ctx, "maintenance", func(ctx context.Context) error {
 		partitions, err := t.partitions(ctx, o)
 		if err != nil {
 			return err
@@ -61,7 +61,7 @@ func (t *Table) partitions(ctx context.Context, o CompactOptions) (func(string) 
 
 // Grow doubles the buckets of an extensible table now, without waiting for them to outgrow bucket-size.
 func (t *Table) Grow(ctx context.Context) error {
-	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Service.Grow(ctx, t.id()) })
+	return t.unstaged(ctx, "maintenance", func(ctx context.Context) error { return t.eng().Service.Grow(ctx, t.id()) })
 }
 
 // CleanOptions say how much history to keep.
@@ -91,7 +91,7 @@ func (t *Table) Clean(ctx context.Context, o CleanOptions) (c Cleaned, err error
 	if o.Retain != nil && *o.Retain < 0 {
 		return c, fault.Invalidf("retain cannot be negative (%s)", o.Retain)
 	}
-	err = t.eng().Change(ctx, func(ctx context.Context) error {
+	err = t.unstaged(ctx, "maintenance", func(ctx context.Context) error {
 		// Expiring published snapshots writes a file, so on a full disk it must not stand in the way.
 		unpublished := publish.Expire(ctx, t.eng(), t.id(), o.Retain)
 		done, err := t.eng().Service.Clean(ctx, t.id(), o.Retain)

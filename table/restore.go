@@ -19,7 +19,7 @@ type Restored struct {
 // Restore brings back the rows and tombstones of an earlier commit, as a new commit under the current schema.
 // It counts as an overwrite: it is ErrConflict if something is written meanwhile.
 func (t *Table) Restore(ctx context.Context, to At) (r Restored, err error) {
-	err = t.eng().Change(ctx, func(ctx context.Context) error {
+	err = t.unstaged(ctx, "a restore", func(ctx context.Context) error {
 		old, err := t.pin(ctx, to)
 		if err != nil {
 			return err

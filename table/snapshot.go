@@ -21,15 +21,15 @@ func (s *Snapshot) pin() *txnlog.Pin         { return s.handle().Pin() }
 // Snapshot pins a commit. One that was cleaned is ErrExpired. The caller must Close the snapshot.
 func (t *Table) Snapshot(ctx context.Context, at At) (*Snapshot, error) {
 	return engine.Call(ctx, t.eng(), func(ctx context.Context) (*Snapshot, error) {
-		pin, err := t.pin(ctx, at)
+		pin, done, err := t.pinForRead(ctx, at)
 		if err != nil {
 			return nil, err
 		}
-		return (*Snapshot)(t.handle().Snapshot(pin)), nil
+		return (*Snapshot)(t.handle().Snapshot(pin, done)), nil
 	})
 }
 
-// Commit returns the number of the snapshot's commit.
+// Commit returns the number of the snapshot's commit. Within a transaction, that is the one which its own writes follow.
 func (s *Snapshot) Commit() int64 { return s.pin().Commit }
 
 // Schema returns the schema in which the snapshot gives the named columns, or with none named, all of them.
@@ -51,6 +51,10 @@ func (s *Snapshot) Close() error {
 type pinFunc func(context.Context, At) (pin *txnlog.Pin, done func(), err error)
 
 func (t *Table) pinForRead(ctx context.Context, at At) (*txnlog.Pin, func(), error) {
+	if stage := t.stage(); stage != nil && at.kind == atNewest {
+		staged, done, err := stage.Snapshot(ctx)
+		return &txnlog.Pin{Snapshot: staged}, done, err
+	}
 	pin, err := t.pin(ctx, at)
 	if err != nil {
 		return nil, nil, err

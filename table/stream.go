@@ -43,6 +43,9 @@ type Stream struct {
 
 // OpenStream makes the named stream if there is none, and fences whoever wrote it before.
 func (t *Table) OpenStream(ctx context.Context, name string, o StreamOptions) (*Stream, error) {
+	if err := t.handle().Unbound("opening a stream"); err != nil {
+		return nil, err
+	}
 	if err := schema.CheckName("stream", name); err != nil {
 		return nil, err
 	}
@@ -68,7 +71,7 @@ func (s *Stream) Status(ctx context.Context) (StreamStatus, error) {
 }
 
 func (s *Stream) writerOptions(o WriterOptions) write.Options {
-	options := o.internal()
+	options := o.internal(s.table)
 	options.Stream = &s.opening
 	if len(options.Groups) == 0 {
 		options.Groups = s.groups

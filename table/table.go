@@ -8,17 +8,19 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
+	"github.com/tarnlake/tarn/table/internal/write"
 )
 
-// Table is a handle on one table. It pins nothing and needs no closing. Once the table is dropped its methods
-// give ErrNotFound, even if another table has taken the name.
+// Table is a handle on one table. It pins nothing and needs no closing. It follows a rename. Once the table is dropped its
+// methods give ErrNotFound, even if another table has taken the name.
 type Table handle.Table
 
 func (t *Table) handle() *handle.Table { return (*handle.Table)(t) }
 func (t *Table) eng() *engine.Engine   { return t.handle().Engine() }
+func (t *Table) stage() *write.Stage   { return t.handle().Stage() }
 func (t *Table) id() manifest.TableID  { return t.handle().ID() }
 
-// Name returns the table's name.
+// Name returns the name that the table had when the handle was made.
 func (t *Table) Name() string { return t.handle().Name() }
 
 // Schema returns the table's columns as they are now.
@@ -40,11 +42,12 @@ func (t *Table) Spec(ctx context.Context) (Spec, error) {
 	return specOf(head), nil
 }
 
-// head returns the table's newest state, with no pin on its files.
-func (t *Table) head(ctx context.Context) (*manifest.Table, error) {
-	if err := t.eng().Enter(); err != nil {
-		return nil, err
+func (t *Table) head(ctx context.Context) (*manifest.Table, error) { return t.handle().Head(ctx) }
+
+// unstaged runs a change to the table that cannot be part of a transaction.
+func (t *Table) unstaged(ctx context.Context, what string, work func(context.Context) error) error {
+	if err := t.handle().Unbound(what); err != nil {
+		return err
 	}
-	defer t.eng().Leave()
-	return t.eng().Log.Head(ctx, t.id())
+	return t.eng().Change(ctx, work)
 }

@@ -25,7 +25,7 @@ func (t *Table) AddTag(ctx context.Context, name string, at At) (commit int64, e
 	if parsed, _ := ParseAt(name); parsed.kind != atTag {
 		return 0, fault.Invalidf("the tag name %q would be taken for a commit or a time; start it with a letter", name)
 	}
-	err = t.eng().Change(ctx, func(ctx context.Context) error {
+	err = t.unstaged(ctx, "a change to a tag", func(ctx context.Context) error {
 		pin, err := t.pin(ctx, at)
 		if err != nil {
 			return err
@@ -52,5 +52,5 @@ func (t *Table) Tags(ctx context.Context) ([]Tag, error) {
 
 // DropTag removes a tag, and lets its commit expire.
 func (t *Table) DropTag(ctx context.Context, name string) error {
-	return t.eng().Change(ctx, func(ctx context.Context) error { return t.eng().Log.DropTag(ctx, t.id(), name) })
+	return t.unstaged(ctx, "a change to a tag", func(ctx context.Context) error { return t.eng().Log.DropTag(ctx, t.id(), name) })
 }

@@ -25,7 +25,7 @@ func (t *Table) Transact(ctx context.Context, change func(*Snapshot, *Writer) er
 		}
 		defer w.Close()
 		if err := change(snapshot, w); err != nil {
-			return write.Result{}, err
+			return write.Result{}, t.stage().Spoil(err)
 		}
 		return w.writer.Commit(ctx, write.Checkpoint{})
 	}))
@@ -37,5 +37,5 @@ func (t *Table) Transact(ctx context.Context, change func(*Snapshot, *Writer) er
 // A filter that names only partition columns drops those partitions without reading them. That also works on a
 // table without a key, and its commit counts no rows.
 func (t *Table) Delete(ctx context.Context, where string, params ...any) (Commit, error) {
-	return committed(write.Delete(ctx, t.eng(), t.id(), where, params))
+	return committed(write.Delete(ctx, t.eng(), t.id(), t.stage(), where, params))
 }

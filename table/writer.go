@@ -13,7 +13,7 @@ import (
 // Commit is what became of a write.
 type Commit struct {
 	// Number is the new commit's. If Skipped, it is the commit that the epoch made earlier or else the table's
-	// newest; if Prepared, it is 0.
+	// newest; if Prepared, or staged in a [Tx], it is 0.
 	Number int64
 	// Rows counts the changes that were written.
 	Rows int64
@@ -60,9 +60,9 @@ func committed(r write.Result, err error) (Commit, error) { return Commit(r), ro
 // A bad row is a [*RowError], and nothing is written.
 func (t *Table) Write(ctx context.Context, batch arrow.RecordBatch) (Commit, error) {
 	if batch == nil {
-		return Commit{}, fault.Invalidf("the batch is nil")
+		return Commit{}, t.stage().Spoil(fault.Invalidf("the batch is nil"))
 	}
-	return committed(write.Once(ctx, t.eng(), t.id(), write.Options{}, batch, write.Checkpoint{}))
+	return committed(write.Once(ctx, t.eng(), t.id(), write.Options{Stage: t.stage()}, batch, write.Checkpoint{}))
 }
 
 // WriterOptions say what kind of commit a writer makes. The zero value is a plain write.
@@ -92,10 +92,10 @@ type WriterOptions struct {
 	SizeHint int64
 }
 
-func (o WriterOptions) internal() write.Options {
+func (o WriterOptions) internal(t *Table) write.Options {
 	return write.Options{
 		Groups: o.Groups, Overwrite: o.Overwrite, Where: o.Where, Params: o.Params, ReadAt: o.ReadAt, Evolve: o.Evolve,
-		ExactTypes: o.ExactTypes, ExpectedRows: o.SizeHint,
+		ExactTypes: o.ExactTypes, ExpectedRows: o.SizeHint, Stage: t.stage(),
 	}
 }
 
@@ -105,7 +105,7 @@ type Writer struct{ writer *write.Writer }
 
 // NewWriter starts a commit. The caller must close the writer.
 func (t *Table) NewWriter(ctx context.Context, o WriterOptions) (*Writer, error) {
-	w, err := write.New(ctx, t.eng(), t.id(), o.internal())
+	w, err := write.New(ctx, t.eng(), t.id(), o.internal(t))
 	if err != nil {
 		return nil, err
 	}

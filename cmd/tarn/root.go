@@ -43,6 +43,7 @@ func (a *app) sections() []section {
 			a.tablesCommand(),
 			a.describeCommand(),
 			a.alterCommand(),
+			a.renameCommand(),
 			a.dropCommand(),
 			a.viewCommand(),
 		}},

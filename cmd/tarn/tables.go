@@ -57,6 +57,24 @@ func describeAll(ctx context.Context, lake *table.Lake, names []string) (all []t
 	return all, nil
 }
 
+func (a *app) renameCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:        "rename OLD NEW",
+		SuggestFor: []string{"mv", "move"},
+		Short:      "Give a table or view another name",
+		Long: "Give a table or view another name. It keeps its history, tombstones, streams, consumers, tags and views, and\n" +
+			"running writers follow it. To rename a column, see tarn alter.",
+		Example: "  tarn rename videos clips",
+		RunE: a.onLake(writing, func(ctx context.Context, lake *table.Lake, args []string) error {
+			if err := lake.Rename(ctx, args[0], args[1]); err != nil {
+				return err
+			}
+			a.say("renamed %s to %s", args[0], args[1])
+			return nil
+		}),
+	}
+}
+
 func (a *app) dropCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:        "drop TABLE",

@@ -19,7 +19,6 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/cdc"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 	"github.com/tarnlake/tarn/table/internal/capture"
-	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
@@ -42,8 +41,7 @@ func (o Options) capture() (cdc.Options, error) {
 
 // capturedBy returns what a decoder needs to know of a table. The position column may be empty, or yet to be added.
 func capturedBy(ctx context.Context, t *table.Table, positionColumn string) (*cdc.Table, error) {
-	h := (*handle.Table)(t)
-	head, err := engine.Call(ctx, h.Engine(), func(ctx context.Context) (*manifest.Table, error) { return h.Engine().Log.Head(ctx, h.ID()) })
+	head, err := (*handle.Table)(t).Head(ctx)
 	if err != nil {
 		return nil, err
 	}

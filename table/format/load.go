@@ -10,6 +10,7 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/columnar"
 	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 // readAhead is how many batches may wait for the table, so that reading goes on beside writing.
@@ -21,6 +22,10 @@ const readAhead = 2
 // When ctx is done the load ends as [table.Loader.Stop] ends it, and Load returns the context's cause: a load that
 // commits every so often commits the rows that are waiting, and any other commits nothing.
 func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions) error {
+	return (*handle.Table)(t).Stage().Spoil(in.load(ctx, t, o))
+}
+
+func (in *Input) load(ctx context.Context, t *table.Table, o table.LoaderOptions) error {
 	spec, err := t.Spec(ctx)
 	if err != nil {
 		return err

@@ -25,6 +25,9 @@ type Published struct {
 // A column whose name Iceberg reserves, or that differs from another only in case, is [table.ErrInvalid].
 func Publish(ctx context.Context, t *table.Table) (p Published, err error) {
 	h := (*handle.Table)(t)
+	if err := h.Unbound("publishing"); err != nil {
+		return p, err
+	}
 	eng, id := h.Engine(), h.ID()
 	err = eng.Change(ctx, func(ctx context.Context) error {
 		r, err := publish.Table(ctx, eng, id)

@@ -17,6 +17,21 @@ type Table[T any] struct {
 
 // Open opens a table of T, and creates it from T's fields and tags if the lake has none of that name.
 func Open[T any](ctx context.Context, lake *table.Lake, name string) (*Table[T], error) {
+	return open[T](ctx, lake, name)
+}
+
+// OpenIn is [Open] within a transaction. The table is bound to that, as [table.Tx.Table] describes.
+func OpenIn[T any](ctx context.Context, tx *table.Tx, name string) (*Table[T], error) {
+	return open[T](ctx, tx, name)
+}
+
+// lakeOrTx is what opening a table needs of a [table.Lake] or a [table.Tx].
+type lakeOrTx interface {
+	Table(context.Context, string) (*table.Table, error)
+	Create(context.Context, string, table.Spec) (*table.Table, error)
+}
+
+func open[T any](ctx context.Context, lake lakeOrTx, name string) (*Table[T], error) {
 	spec, err := SpecOf[T]()
 	if err != nil {
 		return nil, err
@@ -55,5 +70,5 @@ func For[T any](ctx context.Context, t *table.Table) (*Table[T], error) {
 // Untyped returns the table itself, for all that is not about rows: compaction, streams, tags and so on.
 func (t *Table[T]) Untyped() *table.Table { return t.table }
 
-// At returns a reader of a snapshot of the table, valid until that is closed.
+// At returns a reader of a snapshot of the table, valid until that is closed. It may come from [table.LakeSnapshot.Table].
 func (t *Table[T]) At(s *table.Snapshot) Reader[T] { return Reader[T]{s, t.mapping} }

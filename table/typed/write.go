@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/handle"
 )
 
 // Put upserts rows in one atomic, durable commit. Columns for which T has no field stay as they are.
@@ -22,10 +23,10 @@ func (t *Table[T]) Put(ctx context.Context, rows ...T) (table.Commit, error) {
 func (t *Table[T]) Update(ctx context.Context, columns []string, rows ...T) (table.Commit, error) {
 	named, err := t.mapping.named(columns)
 	if err != nil {
-		return table.Commit{}, err
+		return t.failed(err)
 	}
 	if len(named) == 0 {
-		return table.Commit{}, fault.Invalidf("Update needs the names of the columns to change; Put writes them all")
+		return t.failed(fault.Invalidf("Update needs the names of the columns to change; Put writes them all"))
 	}
 	return t.write(ctx, rows, t.mapping.filter(func(c *mappedField) bool {
 		return c.isKey || slices.ContainsFunc(named, func(n *mappedField) bool {
@@ -38,10 +39,10 @@ func (t *Table[T]) Update(ctx context.Context, columns []string, rows ...T) (tab
 func (t *Table[T]) Delete(ctx context.Context, key ...any) (table.Commit, error) {
 	fields := t.mapping.key
 	if len(fields) == 0 {
-		return table.Commit{}, errNoKey(t.table)
+		return t.failed(errNoKey(t.table))
 	}
 	if len(key) != len(fields) {
-		return table.Commit{}, fault.Invalidf("the key of table %q has %d columns, but %d values were given", t.table.Name(), len(fields), len(key))
+		return t.failed(fault.Invalidf("the key of table %q has %d columns, but %d values were given", t.table.Name(), len(fields), len(key)))
 	}
 	var b builder
 	for i, c := range fields {
@@ -50,7 +51,7 @@ func (t *Table[T]) Delete(ctx context.Context, key ...any) (table.Commit, error)
 			if bad, ok := errors.AsType[*fault.Row](err); ok {
 				err = &table.RowError{Row: bad.Row, Column: c.Name, Err: bad.Err}
 			}
-			return table.Commit{}, err
+			return t.failed(err)
 		}
 		b.add(c.Name, v)
 	}
@@ -63,9 +64,14 @@ func (t *Table[T]) Delete(ctx context.Context, key ...any) (table.Commit, error)
 // ordering values: it is ignored if the table holds later ones, and it keeps out earlier ones that come late.
 func (t *Table[T]) DeleteRows(ctx context.Context, rows ...T) (table.Commit, error) {
 	if len(t.mapping.key) == 0 {
-		return table.Commit{}, errNoKey(t.table)
+		return t.failed(errNoKey(t.table))
 	}
 	return t.write(ctx, rows, t.mapping.filter(func(c *mappedField) bool { return c.isKey || c.orders }), true)
+}
+
+// failed ends a write with an error, which spoils the transaction if the table is bound to one.
+func (t *Table[T]) failed(err error) (table.Commit, error) {
+	return table.Commit{}, (*handle.Table)(t.table).Stage().Spoil(err)
 }
 
 func errNoKey(t *table.Table) error {
@@ -83,7 +89,7 @@ const batchRows = 32 << 10
 func (t *Table[T]) write(ctx context.Context, rows []T, columns []*mappedField, deletes bool) (table.Commit, error) {
 	w, err := t.table.NewWriter(ctx, table.WriterOptions{SizeHint: int64(len(rows))})
 	if err != nil {
-		return table.Commit{}, err
+		return t.failed(err)
 	}
 	defer w.Close()
 	for at := 0; at < len(rows); at += batchRows {
@@ -96,7 +102,7 @@ func (t *Table[T]) write(ctx context.Context, rows []T, columns []*mappedField, 
 			err = &table.RowError{Row: at + bad.Row, Column: bad.Column, Err: bad.Err}
 		}
 		if err != nil {
-			return table.Commit{}, err
+			return t.failed(err)
 		}
 	}
 	return w.Commit(ctx)

@@ -45,8 +45,10 @@ type Refreshed struct {
 // Refresh brings a view up to date with all that its source had committed before the call.
 func Refresh(ctx context.Context, view *table.Table) (Refreshed, error) {
 	h := (*handle.Table)(view)
-	eng, id := h.Engine(), h.ID()
-	r, err := views.Refresh(ctx, eng, id)
+	if err := h.Unbound("refreshing a view"); err != nil {
+		return Refreshed{}, err
+	}
+	r, err := views.Refresh(ctx, h.Engine(), h.ID())
 	return Refreshed(r), err
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/tarnlake/tarn/internal/cache"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/mor"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table/internal/rowcache"
@@ -52,6 +53,8 @@ type Engine struct {
 	Service *compaction.Service
 	Pool    *cache.Pool // the memory of all caches, and of the work that they give way to
 	Writers *Budget     // the memory that all writers buffer in
+	// Staged has the bytes, by manifest.FileID, of the inline files through which transactions read their own writes.
+	Staged sync.Map
 
 	life      context.Context // ends when Close begins
 	end       context.CancelFunc
@@ -86,7 +89,7 @@ func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, 
 	pool := cache.NewPool(o.Memory - o.Memory/unpooledShare)
 	e := &Engine{Options: o, Dir: dir, Log: log, Pool: pool, Writers: &Budget{total: o.Memory / writersShare, pool: pool}, idle: make(chan struct{}, 1)}
 	e.life, e.end = context.WithCancel(context.Background())
-	e.Store = mor.NewStore(mor.Options{FS: o.FS, Lake: dir, Pool: pool, Inline: log.Inline})
+	e.Store = mor.NewStore(mor.Options{FS: o.FS, Lake: dir, Pool: pool, Inline: e.inline})
 	e.Reader = scan.NewReader(scan.Options{Store: e.Store, FS: o.FS, Lake: dir, Memory: o.Memory / batchesShare, Pool: pool})
 	e.Rows = rowcache.New(pool)
 	e.Service = compaction.New(compaction.Options{
@@ -96,6 +99,13 @@ func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, 
 		e.Service.Start()
 	}
 	return e, nil
+}
+
+func (e *Engine) inline(table manifest.TableID, file manifest.FileID) ([]byte, error) {
+	if data, staged := e.Staged.Load(file); staged {
+		return data.([]byte), nil
+	}
+	return e.Log.Inline(table, file)
 }
 
 func (o *Options) fillDefaults() error {

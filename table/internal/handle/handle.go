@@ -6,6 +6,7 @@
 package handle
 
 import (
+	"context"
 	"sync"
 
 	"github.com/tarnlake/tarn/compaction"
@@ -14,6 +15,7 @@ import (
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/publish"
 	"github.com/tarnlake/tarn/table/internal/views"
+	"github.com/tarnlake/tarn/table/internal/write"
 	"github.com/tarnlake/tarn/txnlog"
 )
 
@@ -35,13 +37,21 @@ func Open(dir string, o engine.Options) (*Lake, error) {
 func (l *Lake) Engine() *engine.Engine { return l.eng }
 
 // Table returns a handle on one of the lake's tables.
-func (l *Lake) Table(head *manifest.Table) *Table { return &Table{l.eng, head.ID, head.Name} }
+func (l *Lake) Table(head *manifest.Table) *Table {
+	return &Table{eng: l.eng, id: head.ID, name: head.Name}
+}
+
+// Staged returns a handle on a table that is bound to a transaction.
+func Staged(stage *write.Stage, name string) *Table {
+	return &Table{stage.Tx().Engine(), stage.ID(), name, stage}
+}
 
 // Table is one table of an open lake.
 type Table struct {
-	eng  *engine.Engine
-	id   manifest.TableID
-	name string
+	eng   *engine.Engine
+	id    manifest.TableID
+	name  string
+	stage *write.Stage
 }
 
 // Engine returns the parts of the table's lake.
@@ -53,13 +63,39 @@ func (t *Table) ID() manifest.TableID { return t.id }
 // Name returns the name that the table had when the handle was made.
 func (t *Table) Name() string { return t.name }
 
-// Snapshot returns a snapshot of the table that takes over a pin.
-func (t *Table) Snapshot(pin *txnlog.Pin) *Snapshot { return &Snapshot{table: t, pin: pin} }
+// Stage returns the table's part of the transaction that the handle is bound to, or nil.
+func (t *Table) Stage() *write.Stage { return t.stage }
+
+// Unbound refuses, for a handle that is bound to a transaction, something that cannot be part of one.
+func (t *Table) Unbound(what string) error {
+	if t.stage != nil {
+		return fault.Invalidf("%s cannot be part of a transaction; take table %q from the lake for that", what, t.name)
+	}
+	return nil
+}
+
+// Head returns the table's newest state, or its definition within the transaction, with no pin on its files.
+func (t *Table) Head(ctx context.Context) (*manifest.Table, error) {
+	if err := t.eng.Enter(); err != nil {
+		return nil, err
+	}
+	defer t.eng.Leave()
+	if t.stage != nil {
+		return t.stage.Head()
+	}
+	return t.eng.Log.Head(ctx, t.id)
+}
+
+// Snapshot returns a snapshot of the table, which in the end calls release in place of the pin's own.
+func (t *Table) Snapshot(pin *txnlog.Pin, release func()) *Snapshot {
+	return &Snapshot{table: t, pin: pin, release: release}
+}
 
 // Snapshot is a pinned commit. The pin is released once the snapshot is closed and its last read has ended.
 type Snapshot struct {
-	table *Table
-	pin   *txnlog.Pin
+	table   *Table
+	pin     *txnlog.Pin
+	release func()
 
 	mu     sync.Mutex
 	reads  int // in progress
@@ -89,7 +125,7 @@ func (s *Snapshot) EndRead() {
 	defer s.mu.Unlock()
 	s.reads--
 	if s.closed && s.reads == 0 {
-		s.pin.Release()
+		s.release()
 	}
 }
 
@@ -97,8 +133,8 @@ func (s *Snapshot) EndRead() {
 func (s *Snapshot) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = true
-	if s.reads == 0 {
-		s.pin.Release()
+	if !s.closed && s.reads == 0 {
+		s.release()
 	}
+	s.closed = true
 }

@@ -306,3 +306,44 @@ func (w *Fixture) ForgetHistory() table.Cleaned {
 	w.OK(err)
 	return cleaned
 }
+
+// With returns the fixture of another handle in the same lake.
+func (w *Fixture) With(t *table.Table, err error) *Fixture {
+	w.T.Helper()
+	w.OK(err)
+	return &Fixture{Table: t, T: w.T, Dir: w.Dir, Lake: w.Lake}
+}
+
+// Sibling creates an empty table like this one.
+func (w *Fixture) Sibling(name string) *Fixture {
+	w.T.Helper()
+	spec, err := w.Spec(w.T.Context())
+	w.OK(err)
+	return w.With(w.Lake.Create(w.T.Context(), name, spec))
+}
+
+// Joined returns the table through a second opening of the lake, which does not own the timeline.
+func (w *Fixture) Joined() *Fixture {
+	w.T.Helper()
+	lake, err := table.Open(w.Dir, table.Options{NoMaintenance: true})
+	w.OK(err)
+	w.T.Cleanup(func() { w.OK(lake.Close()) })
+	joined := w.With(lake.Table(w.T.Context(), w.Name()))
+	joined.Lake = lake
+	return joined
+}
+
+// Begin returns a transaction that is closed when the test ends.
+func (w *Fixture) Begin(o table.TxOptions) *table.Tx {
+	w.T.Helper()
+	tx, err := w.Lake.Begin(w.T.Context(), o)
+	w.OK(err)
+	w.T.Cleanup(func() { tx.Close() })
+	return tx
+}
+
+// In returns the table of some name within a transaction.
+func (w *Fixture) In(tx *table.Tx, name string) *Fixture {
+	w.T.Helper()
+	return w.With(tx.Table(w.T.Context(), name))
+}

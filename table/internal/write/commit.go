@@ -32,6 +32,12 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	if err := w.flushPending(ctx, nil); err != nil {
 		return Result{}, err
 	}
+	if stage := w.options.Stage; stage != nil {
+		if err := stage.take(ctx, w); err != nil {
+			return Result{}, err
+		}
+		return Result{Rows: w.rows, Skipped: !w.hasWork() && !w.options.Overwrite && w.schema == w.base}, nil
+	}
 	if err := w.runs.finish(ctx, w.schema, w.partitions.names); err != nil {
 		return Result{}, err
 	}
@@ -100,33 +106,52 @@ func (w *Writer) request(c Checkpoint) manifest.Write {
 // submit sends the commit to the timeline. If that reports a schema change or commits to check for conflicts, it
 // deals with them and sends the commit again.
 func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome manifest.Outcome, err error) {
-	defer func() {
-		if t := request.Transaction; t != nil && err != nil && t.Hold > 0 {
-			_ = w.eng.Log.Unhold(context.WithoutCancel(ctx), w.table.ID, t.ID) // if this fails, the others go on after blockOthersFor
-		}
-	}()
 	for {
-		request.Changes, request.Schema = w.runs.out.changes(w.rows), nil
-		request.Captures = w.captures
-		if w.schema != w.base {
-			request.Schema, request.BaseSchema = w.schema, w.base.Since
-		}
-		switch outcome, err = w.send(ctx, request); {
-		case err != nil:
-		case outcome.Stale:
-			err = w.rebase(ctx)
-		case len(outcome.Unchecked) > 0:
-			t := *request.Transaction
-			if err = w.check(ctx, t.CheckedThrough, outcome); err == nil {
-				t.CheckedThrough, t.Hold = outcome.Commit.Number, blockOthersFor
-				request.Transaction = &t
-			}
-		default:
+		w.complete(&request)
+		if outcome, err = w.send(ctx, request); err == nil && !outcome.Unfinished() {
 			return outcome, nil
+		} else if err == nil {
+			err = w.catchUp(ctx, &request, outcome)
 		}
 		if err != nil {
+			w.unhold(ctx, &request)
 			return outcome, err
 		}
+	}
+}
+
+// complete sets the part of a request that may differ between attempts.
+func (w *Writer) complete(request *manifest.Write) {
+	request.Changes, request.Schema = w.runs.out.changes(w.rows), nil
+	request.Captures = w.captures
+	if w.schema != w.base {
+		request.Schema, request.BaseSchema = w.schema, w.base.Since
+	}
+}
+
+// catchUp readies a request for its next attempt.
+func (w *Writer) catchUp(ctx context.Context, request *manifest.Write, outcome manifest.Outcome) error {
+	if outcome.Stale {
+		return w.rebaseOnHead(ctx)
+	}
+	if request.Transaction == nil {
+		return nil
+	}
+	t := *request.Transaction
+	if len(outcome.Unchecked) > 0 {
+		if err := w.check(ctx, t.CheckedThrough, outcome); err != nil {
+			return err
+		}
+		t.CheckedThrough = outcome.Commit.Number
+	}
+	t.Hold, request.Transaction = blockOthersFor, &t
+	return nil
+}
+
+// unhold lets the commits go on that may be waiting for a request which has failed.
+func (w *Writer) unhold(ctx context.Context, request *manifest.Write) {
+	if t := request.Transaction; t != nil && t.Hold > 0 {
+		_ = w.eng.Log.Unhold(context.WithoutCancel(ctx), w.table.ID, t.ID) // if this fails, the others go on after blockOthersFor
 	}
 }
 
@@ -148,7 +173,7 @@ func (w *Writer) check(ctx context.Context, checked int64, outcome manifest.Outc
 		return err
 	}
 	defer pin.Release()
-	c := conflictChecker{output: &w.runs.out, schema: pin.Table.Schema(), readAt: *w.options.ReadAt, first: checked + 1, last: outcome.Commit.Number}
+	c := conflictChecker{output: &w.runs.out, name: pin.Table.Name, schema: pin.Table.Schema(), readAt: *w.options.ReadAt, first: checked + 1, last: outcome.Commit.Number}
 	return c.check(ctx, pin.Snapshot, outcome.Unchecked)
 }
 
@@ -162,7 +187,7 @@ func (w *Writer) commitSchema(ctx context.Context) error {
 		}
 		if !outcome.Stale {
 			w.base = w.schema
-		} else if err := w.rebase(ctx); err != nil {
+		} else if err := w.rebaseOnHead(ctx); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,7 @@ import (
 // key, and only a chunk of each is in memory.
 type conflictChecker struct {
 	*output
+	name        string // the table's
 	schema      *schema.Schema
 	readAt      int64
 	first, last int64 // the commits to compare with
@@ -63,8 +64,8 @@ func (c *conflictChecker) check(ctx context.Context, snap manifest.Snapshot, com
 	for _, commit := range commits {
 		for _, name := range commit.Cleared {
 			if mine[name] != nil {
-				return retryablef("commit %d overwrote rows that this transaction writes, after it read at commit %d; read again and retry",
-					commit.Number, c.readAt)
+				return fault.Racedf("commit %d overwrote rows that this transaction writes in table %q, after it read at commit %d; read again and retry",
+					commit.Number, c.name, c.readAt)
 			}
 		}
 		for _, name := range commit.Partitions {
@@ -195,8 +196,8 @@ func (c *conflictChecker) conflict(commit int64, mine change.Shape, theirs *keyC
 		}
 		key[i] = c.schema.ByID(c.schema.Key[i]).Name + " = " + value
 	}
-	return retryablef("commit %d %s %s of the key %s, after this transaction read at commit %d; read again and retry",
-		commit, verb, what, strings.Join(key, ", "), c.readAt)
+	return fault.Racedf("commit %d %s %s of the key %s in table %q, after this transaction read at commit %d; read again and retry",
+		commit, verb, what, strings.Join(key, ", "), c.name, c.readAt)
 }
 
 func quoted(names []string) []string {
@@ -261,16 +262,6 @@ func (c *conflictChecker) readChunk(file *mor.File, from, to int) (*keyChunk, er
 	return chunk, nil
 }
 
-// retryableConflict is the conflict of a transaction with another commit. Unlike one with a stream's claim on a
-// group, it may be gone at the next attempt.
-type retryableConflict struct{ error }
-
-func (e retryableConflict) Unwrap() error { return e.error }
-
-func retryablef(format string, args ...any) error {
-	return retryableConflict{fault.Conflictf(format, args...)}
-}
-
 const (
 	maxAttempts  = 100
 	firstPause   = 200 * time.Microsecond
@@ -279,18 +270,18 @@ const (
 
 // Retry calls attempt until its transaction does not conflict with another commit. The pauses are random, so that two
 // transactions do not keep retrying together.
-func Retry(ctx context.Context, attempt func() (Result, error)) (Result, error) {
+func Retry[T any](ctx context.Context, attempt func() (T, error)) (none T, _ error) {
 	for n, pause := 1, firstPause; ; n, pause = n+1, min(2*pause, longestPause) {
 		result, err := attempt()
-		if _, again := errors.AsType[retryableConflict](err); !again {
+		if !errors.Is(err, fault.ErrRaced) {
 			return result, err
 		}
 		if n == maxAttempts {
-			return Result{}, fault.Conflictf("gave up after %d attempts: %v", n, err)
+			return none, fault.Conflictf("gave up after %d attempts: %v", n, err)
 		}
 		select {
 		case <-ctx.Done():
-			return Result{}, ctx.Err()
+			return none, ctx.Err()
 		case <-time.After(rand.N(pause)):
 		}
 	}

@@ -2,7 +2,6 @@ package write
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/change"
@@ -15,20 +14,31 @@ import (
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
-// Delete removes the rows that match a filter, in one commit.
-func Delete(ctx context.Context, eng *engine.Engine, id manifest.TableID, where string, params []any) (Result, error) {
-	return engine.Call(ctx, eng, func(ctx context.Context) (Result, error) {
-		return Retry(ctx, func() (Result, error) { return deleteOnce(ctx, eng, id, where, params) })
+// Delete removes the rows that match a filter, in one commit, or in the stage if that is not nil.
+func Delete(ctx context.Context, eng *engine.Engine, id manifest.TableID, stage *Stage, where string, params []any) (Result, error) {
+	r, err := engine.Call(ctx, eng, func(ctx context.Context) (Result, error) {
+		if stage != nil {
+			at, release, err := stage.snapshot(ctx, false)
+			if err != nil {
+				return Result{}, err
+			}
+			defer release()
+			return deleteAt(ctx, eng, at, stage, where, params)
+		}
+		return Retry(ctx, func() (Result, error) {
+			pin, err := eng.Log.Pin(ctx, id)
+			if err != nil {
+				return Result{}, err
+			}
+			defer pin.Release()
+			return deleteAt(ctx, eng, pin.Snapshot, nil, where, params)
+		})
 	})
+	return r, stage.Spoil(err)
 }
 
-func deleteOnce(ctx context.Context, eng *engine.Engine, id manifest.TableID, where string, params []any) (Result, error) {
-	pin, err := eng.Log.Pin(ctx, id)
-	if err != nil {
-		return Result{}, err
-	}
-	defer pin.Release()
-	s := pin.Schema()
+func deleteAt(ctx context.Context, eng *engine.Engine, at manifest.Snapshot, stage *Stage, where string, params []any) (Result, error) {
+	id, s := at.Table.ID, at.Schema()
 	f, err := filter.Parse(where, params, s)
 	if err != nil {
 		return Result{}, err
@@ -38,22 +48,18 @@ func deleteOnce(ctx context.Context, eng *engine.Engine, id manifest.TableID, wh
 	}
 	other := outsidePartitioning(f, s)
 	if other == nil {
-		result, err := Once(ctx, eng, id, Options{Overwrite: true, Where: where, Params: params}, nil, Checkpoint{})
-		if errors.Is(err, fault.ErrConflict) {
-			err = retryableConflict{err}
-		}
-		return result, err
+		return Once(ctx, eng, id, Options{Overwrite: true, Where: where, Params: params, Stage: stage}, nil, Checkpoint{})
 	}
 	if !s.Keyed() {
 		return Result{}, fault.Invalidf("table %q has no key, so only whole partitions can be deleted, and %q is not a partition column",
-			pin.Table.Name, other.Name)
+			at.Table.Name, other.Name)
 	}
-	w, err := begin(ctx, eng, id, Options{ReadAt: &pin.Commit})
+	w, err := begin(ctx, eng, id, Options{ReadAt: &at.Commit, Stage: stage})
 	if err != nil {
 		return Result{}, err
 	}
 	defer w.end(nil)
-	for keys, err := range eng.Reader.Scan(ctx, pin.Snapshot, scan.Query{Columns: slices.Sorted(slices.Values(s.Key)), Filter: f}) {
+	for keys, err := range eng.Reader.Scan(ctx, at, scan.Query{Columns: slices.Sorted(slices.Values(s.Key)), Filter: f}) {
 		if err != nil {
 			return Result{}, err
 		}

@@ -113,7 +113,7 @@ func hashValues(dst []uint64, v *column.Vector, narrow bool) {
 func addInAnyOrder(digests *[2]manifest.Digest, hashes []rowHash, rows []int32) {
 	add := func(hash rowHash) {
 		for kind, d := range digests {
-			digests[kind] = manifest.Digest{d[0] + mix(hash[kind]), d[1] + 1}
+			digests[kind] = addDigests(d, manifest.Digest{mix(hash[kind]), 1})
 		}
 	}
 	for row := 0; rows == nil && row < len(hashes); row++ {
@@ -122,6 +122,10 @@ func addInAnyOrder(digests *[2]manifest.Digest, hashes []rowHash, rows []int32) 
 	for _, row := range rows {
 		add(hashes[row])
 	}
+}
+
+func addDigests(a, b manifest.Digest) manifest.Digest {
+	return manifest.Digest{a[0] + b[0], a[1] + b[1]}
 }
 
 // mix is the finaliser of SplitMix64: a bijection in which every bit depends on every other.

@@ -46,12 +46,17 @@ func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, exactT
 	return s, nil
 }
 
-// rebase makes the writer's evolution anew on top of a schema change that came first.
-func (w *Writer) rebase(ctx context.Context) error {
+// rebaseOnHead is rebase on the table's newest state.
+func (w *Writer) rebaseOnHead(ctx context.Context) error {
 	head, err := w.eng.Log.Head(ctx, w.table.ID)
 	if err != nil {
 		return err
 	}
+	return w.rebase(ctx, head)
+}
+
+// rebase makes the writer's evolution anew on top of a schema change that came first.
+func (w *Writer) rebase(ctx context.Context, head *manifest.Table) (err error) {
 	next, moved := head.Schema(), map[schema.ColumnID]schema.ColumnID{}
 	for _, mine := range w.schema.Columns {
 		theirs := next.ByID(mine.ID)
@@ -64,8 +69,8 @@ func (w *Writer) rebase(ctx context.Context) error {
 			}
 			fits := mine.Type == theirs.Type || mine.Type.WidensTo(theirs.Type) || theirs.Type.WidensTo(mine.Type)
 			if !fits || theirs.ID < w.base.NextID || theirs.Group != mine.Group {
-				return fault.Conflictf("this write adds the column %q as %s, but by commit %d the table has another of that name (%s, in group %q)",
-					mine.Name, mine.Type, head.Schema().Since, theirs.Type, next.Groups[theirs.Group].Name)
+				return fault.Conflictf("this write adds the column %q as %s, but by commit %d table %q has another of that name (%s, in group %q)",
+					mine.Name, mine.Type, max(head.Schema().Since, 0), head.Name, theirs.Type, next.Groups[theirs.Group].Name)
 			}
 			if theirs.ID != mine.ID {
 				moved[mine.ID] = theirs.ID

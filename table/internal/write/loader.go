@@ -41,7 +41,10 @@ type Loader struct {
 // NewLoader starts a load.
 func NewLoader(ctx context.Context, eng *engine.Engine, id manifest.TableID, o LoaderOptions) (*Loader, error) {
 	if err := o.check(); err != nil {
-		return nil, err
+		return nil, o.Stage.Spoil(err)
+	}
+	if o.Stage != nil {
+		o.EveryRows, o.Every = 0, 0 // the transaction is one commit
 	}
 	if o.automatic() {
 		o.ExpectedRows = min(o.ExpectedRows, o.EveryRows)
@@ -240,7 +243,7 @@ func (l *Loader) call(ctx context.Context, do func(context.Context) error) error
 	if l.ended != nil {
 		return l.ended
 	}
-	err := l.eng.Do(ctx, do)
+	err := l.options.Stage.Spoil(l.eng.Do(ctx, do))
 	if err != nil {
 		l.end(err)
 		close(l.failed)

@@ -23,6 +23,8 @@ type Options struct {
 	ExpectedRows int64
 
 	Stream *Stream
+	// Stage, if set, takes the writer's changes in place of the timeline.
+	Stage *Stage
 	// Refresh is set by tarn's own writers of a view, and lets them write its hidden columns.
 	Refresh *manifest.Refresh
 }
@@ -52,6 +54,8 @@ func (o LoaderOptions) check() error {
 		return fault.Invalidf("the rows or the time between commits cannot be negative")
 	case o.automatic() && (o.Overwrite || o.ReadAt != nil || o.Epoch != nil):
 		return fault.Invalidf("an overwrite, a transaction or an epoch is one commit, so it cannot commit every so often")
+	case o.Stage != nil && (o.Epoch != nil || o.State != nil || o.Prepare):
+		return fault.Invalidf("a load within a transaction takes no checkpoint; give that to the transaction's commit")
 	case o.Resume && o.Stream == nil:
 		return fault.Invalidf("resuming needs a stream, which remembers how far the load came")
 	case o.Resume && (o.Overwrite || o.Epoch != nil):

@@ -23,6 +23,7 @@ type output struct {
 	sizes                  sizes
 	overwrite, transaction bool
 	expectedRows           int64
+	inlineRoom             int // the size of the largest inline file that it may write
 
 	rows             int64
 	upserts, deletes schema.GroupSet
@@ -109,7 +110,7 @@ func (r *run) wholeRows() bool {
 func (o *output) fitsInline(r *run) bool {
 	const perColumn = 64 // a file's own bytes
 	return r.first && r.last && len(o.files) == 0 && o.open == nil &&
-		slices.Contains(o.table.Schemas, r.schema) && r.size()+perColumn*len(r.ids) <= o.eng.Log.InlineRoom()
+		slices.Contains(o.table.Schemas, r.schema) && r.size()+perColumn*len(r.ids) <= o.inlineRoom
 }
 
 func (o *output) writeInline(ctx context.Context, r *run, segments []segment) error {
@@ -267,18 +268,30 @@ func (o *output) keep() { o.files = nil }
 
 // discard removes the files that are still the writer's.
 func (o *output) discard() {
+	o.removeAll()
+	o.reservation.Release()
+}
+
+// removeAll is discard for an output whose reservation is another's.
+func (o *output) removeAll() {
 	if o.open != nil {
 		o.open.file.Abort()
 	}
 	o.open, o.targets = nil, nil
 	o.removeUnused()
-	o.reservation.Release()
 }
 
 // removeUnused removes the files that no block names.
 func (o *output) removeUnused() {
+	for _, f := range o.takeUnused() {
+		o.remove(f)
+	}
+}
+
+// takeUnused returns the files that no block names, which become the caller's.
+func (o *output) takeUnused() (unused []manifest.File) {
 	if len(o.files) == 0 {
-		return
+		return nil
 	}
 	used := map[manifest.FileID]bool{}
 	for b := range o.blocks {
@@ -286,10 +299,11 @@ func (o *output) removeUnused() {
 	}
 	o.files = slices.DeleteFunc(o.files, func(f manifest.File) bool {
 		if !used[f.ID] {
-			o.remove(f)
+			unused = append(unused, f)
 		}
 		return !used[f.ID]
 	})
+	return unused
 }
 
 // remove may be repeated. A file that will not go is left to the cleaner.

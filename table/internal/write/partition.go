@@ -50,6 +50,14 @@ func (p *partitions) assign(c *changes, s *schema.Schema) error {
 	return nil
 }
 
+// number returns the number of a partition, which it adds if need be.
+func (p *partitions) number(name string) (int32, error) {
+	if number, known := p.numbers[name]; known || name == "" && len(p.names) > 0 {
+		return number, nil
+	}
+	return p.add(name)
+}
+
 func (p *partitions) add(name string) (int32, error) {
 	switch {
 	case len(name) > limit.KeyBytes:

@@ -28,6 +28,9 @@ func (r *spiller) start(eng *engine.Engine, t *manifest.Table, o Options) {
 		eng: eng, table: t, reservation: eng.Log.Reserve(), sizes: sizesFor(eng.Writers.Total(), t.Schema()),
 		overwrite: o.Overwrite, transaction: o.ReadAt != nil && !o.Overwrite, expectedRows: o.ExpectedRows,
 	}
+	if o.Stage == nil {
+		r.out.inlineRoom = eng.Log.InlineRoom()
+	}
 }
 
 // borrow makes c the only run.

@@ -20,7 +20,9 @@ type Writer struct {
 	eng     *engine.Engine
 	options Options
 	table   *manifest.Table // as it was when the writer began
-	pin     *txnlog.Pin     // keeps the commits that an overwrite or a transaction is compared with
+	// release, unless it is nil, ends what keeps the commits that an overwrite or a transaction is compared with.
+	release func()
+	hashed  bool // its rows count towards a stream's digest
 	bound   schema.GroupSet
 
 	mu    sync.Mutex
@@ -40,28 +42,34 @@ type Writer struct {
 
 // New starts a commit.
 func New(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Options) (*Writer, error) {
-	return engine.Call(ctx, eng, func(ctx context.Context) (*Writer, error) { return begin(ctx, eng, id, o) })
+	w, err := engine.Call(ctx, eng, func(ctx context.Context) (*Writer, error) { return begin(ctx, eng, id, o) })
+	return w, o.Stage.Spoil(err)
 }
 
 func begin(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Options) (_ *Writer, err error) {
 	if err := eng.Writable(); err != nil {
 		return nil, err
 	}
-	w := &Writer{eng: eng, options: o}
-	switch {
-	case o.ReadAt != nil:
+	w := &Writer{eng: eng, options: o, hashed: o.Stream != nil}
+	if o.ReadAt != nil {
 		w.options.ReadAt = new(*o.ReadAt)
-		w.pin, err = eng.Log.PinRange(ctx, id, *o.ReadAt, txnlog.Newest)
+	}
+	var pin *txnlog.Pin
+	switch {
+	case o.Stage != nil:
+		err = o.Stage.enter(w)
+	case o.ReadAt != nil:
+		pin, err = eng.Log.PinRange(ctx, id, *o.ReadAt, txnlog.Newest)
 	case o.Overwrite:
-		w.pin, err = eng.Log.Pin(ctx, id)
+		pin, err = eng.Log.Pin(ctx, id)
 	default:
 		w.table, err = eng.Log.Head(ctx, id)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if w.pin != nil {
-		w.table = w.pin.Table
+	if pin != nil {
+		w.table, w.release = pin.Table, pin.Release
 	}
 	if err := w.configure(); err != nil {
 		w.unpin()
@@ -89,7 +97,7 @@ func (w *Writer) configure() (err error) {
 
 // Once commits one batch, or none if it is nil. It reads the batch in place where a Writer would copy it.
 func Once(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Options, batch arrow.RecordBatch, c Checkpoint) (Result, error) {
-	return engine.Call(ctx, eng, func(ctx context.Context) (Result, error) {
+	r, err := engine.Call(ctx, eng, func(ctx context.Context) (Result, error) {
 		w, err := begin(ctx, eng, id, o)
 		if err != nil {
 			return Result{}, err
@@ -102,6 +110,7 @@ func Once(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Option
 		}
 		return w.commit(ctx, c)
 	})
+	return r, o.Stage.Spoil(err)
 }
 
 // Write adds a batch to the commit. The caller still owns it.
@@ -135,7 +144,7 @@ func (w *Writer) call(ctx context.Context, do func(context.Context) error) error
 	if w.ended != nil {
 		return w.ended
 	}
-	err := w.eng.Do(ctx, do)
+	err := w.options.Stage.Spoil(w.eng.Do(ctx, do))
 	if err != nil {
 		w.end(err)
 	}
@@ -149,8 +158,9 @@ func (w *Writer) end(why error) {
 }
 
 func (w *Writer) unpin() {
-	if w.pin != nil {
-		w.pin.Release()
+	if w.release != nil {
+		w.release()
+		w.release = nil
 	}
 }
 
@@ -181,7 +191,7 @@ func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) 
 			return err
 		}
 		var hashes []rowHash
-		if w.options.Stream != nil {
+		if w.hashed {
 			hashes = w.hash(piece, in.changes)
 		}
 		return w.accept(ctx, in, hashes, only)

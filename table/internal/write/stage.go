@@ -1,0 +1,369 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/filter"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/txnlog"
+)
+
+// Stage is what a transaction has of one table: the commit that it reads, and the one that it is making.
+//
+// Its changes are, in order, the blocks in files and then the rows in the buffer. A small write only adds to the buffer, so
+// any number of them become one run. A large one writes files of its own, which the stage adopts.
+type Stage struct {
+	tx  *Tx
+	pin *txnlog.Pin
+
+	firstName, name  string
+	created, dropped bool
+	read             bool
+
+	// all stands for the whole commit. It has the schema, the partitions, the count of rows and the blocks, and writes nothing itself.
+	all      Writer
+	written  bool               // a writer or an alteration has been staged
+	settings *schema.Settings   // nil unless the table was altered
+	features []manifest.Feature // of every schema that it has had, since files keep dropped columns
+	obsolete []manifest.File    // files of overwritten rows, which a snapshot may still read
+
+	overwrite *manifest.Overwrite
+	cleared   map[string]bool // the filters that make up that of overwrite
+
+	buffer changes
+	held   int // the memory of the buffer and its pieces
+
+	filed  manifest.Snapshot // with all changes but those in the buffer
+	pieces []*piece
+	head   *manifest.Table // nil if it has changed since it was last asked for
+}
+
+func newStage(tx *Tx, name string, pin *txnlog.Pin) *Stage {
+	s := &Stage{tx: tx, pin: pin, firstName: name, name: name, filed: pin.Snapshot}
+	all := &s.all
+	all.eng, all.table, all.base, all.schema, all.partitions.table = tx.eng, pin.Table, pin.Schema(), pin.Schema(), pin.Table
+	all.runs.out = s.newOutput()
+	return s
+}
+
+// ID returns the table's id.
+func (s *Stage) ID() manifest.TableID { return s.pin.Table.ID }
+
+// Tx returns the stage's transaction.
+func (s *Stage) Tx() *Tx { return s.tx }
+
+func (s *Stage) newOutput() output {
+	return output{
+		eng: s.tx.eng, table: s.pin.Table, reservation: s.tx.reservation, sizes: sizesFor(s.tx.eng.Writers.Total(), s.all.schema),
+		overwrite: s.clearsAll(),
+	}
+}
+
+func (s *Stage) clearsAll() bool { return s.overwrite != nil && s.overwrite.Filter == "" }
+
+// locked runs work that needs the table to exist in an open transaction.
+func (s *Stage) locked(work func() error) error {
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	if err := s.tx.check(); err != nil {
+		return err
+	}
+	if s.dropped {
+		return fault.NotFoundf("table %q was dropped by this transaction", s.name)
+	}
+	return work()
+}
+
+// Spoil makes sure that the transaction commits nothing, if err is not nil, and returns err. A nil stage has no transaction.
+func (s *Stage) Spoil(err error) error {
+	if s != nil && err != nil {
+		s.tx.mu.Lock()
+		defer s.tx.mu.Unlock()
+		s.tx.spoiled = cmp.Or(s.tx.spoiled, err)
+	}
+	return err
+}
+
+// Alter changes the table's schema, its settings or both, as txnlog.Log.Alter does.
+func (s *Stage) Alter(ctx context.Context, change func(*manifest.Table) (*schema.Schema, *schema.Settings, error)) (commit int64, _ error) {
+	return s.pin.Commit, s.Spoil(s.locked(func() error {
+		next, settings, err := change(s.currentHead())
+		if err != nil {
+			return err
+		}
+		if next != nil {
+			if err := s.flush(ctx, 0); err != nil { // the buffer's rows fit only the schema so far
+				return err
+			}
+			s.setSchema(next)
+		}
+		s.settings, s.written, s.head = settings, true, nil
+		return nil
+	}))
+}
+
+// setSchema gives a schema a Since that no other has, since caches know a schema by that.
+func (s *Stage) setSchema(next *schema.Schema) {
+	s.all.schema = new(*next)
+	s.all.schema.Since = s.unique()
+	s.features = append(s.features, manifest.FeaturesOf(next)...)
+}
+
+// unique returns a number that no commit or version has, and that this lake's caches have not seen.
+func (s *Stage) unique() int64 { return -int64(s.tx.reservation.NewFile().N) }
+
+// enter readies a new writer of the stage, which keeps the transaction's files and pins until it ends.
+func (s *Stage) enter(w *Writer) error {
+	return s.locked(func() error {
+		o, stream := &w.options, s.tx.options
+		ofStream := stream.Stream != nil && stream.StreamTable.ID == s.ID()
+		switch {
+		case o.Stream != nil && (!ofStream || *o.Stream != *stream.Stream):
+			return fault.Invalidf("stream %q is not this transaction's; name it when the transaction begins", o.Stream.Name)
+		case o.ReadAt != nil && (*o.ReadAt < 0 || *o.ReadAt > s.pin.Commit):
+			return fault.NotFoundf("table %q has no commit %d in this transaction, which reads commit %d", s.name, *o.ReadAt, s.pin.Commit)
+		case ofStream && len(o.Groups) == 0:
+			o.Groups = stream.StreamGroups
+		}
+		s.tx.users++
+		w.table, w.hashed = s.currentHead(), stream.Stream != nil
+		w.release = func() {
+			s.tx.mu.Lock()
+			defer s.tx.mu.Unlock()
+			s.tx.leave()
+		}
+		return nil
+	})
+}
+
+// take stages all that a writer was given.
+func (s *Stage) take(ctx context.Context, w *Writer) error {
+	rows, buffered := w.runs.filling, false
+	err := s.locked(func() error {
+		spilled := w.runs.spilled != nil || w.runs.out.rows > 0
+		if buffered = !spilled && w.base == s.all.schema && rows.footprint(w.schema) <= w.runs.out.sizes.large; !buffered {
+			return nil
+		}
+		if err := s.note(w); err != nil {
+			return err
+		}
+		if err := s.addToBuffer(rows, w.partitions.names); err != nil {
+			return err
+		}
+		return s.tx.keepWithinBudget(ctx)
+	})
+	if buffered || err != nil {
+		return err
+	}
+	if err := w.runs.finish(ctx, w.schema, w.partitions.names); err != nil {
+		return err
+	}
+	return s.locked(func() error {
+		if w.schema != w.base && w.base != s.all.schema {
+			if err := w.rebase(ctx, s.currentHead()); err != nil {
+				return err
+			}
+		}
+		if err := s.note(w); err != nil {
+			return err
+		}
+		if err := s.flush(ctx, 0); err != nil {
+			return err
+		}
+		return s.adopt(&w.runs.out)
+	})
+}
+
+// note stages what a writer does beside adding rows.
+func (s *Stage) note(w *Writer) error {
+	all, o := &s.all, w.options
+	if o.ReadAt != nil {
+		s.tx.read = true
+		if all.options.ReadAt == nil || *o.ReadAt < *all.options.ReadAt {
+			all.options.ReadAt = o.ReadAt
+		}
+	}
+	if o.Overwrite || w.truncated {
+		if err := s.clear(w.partitions.within); err != nil {
+			return err
+		}
+		if o.Overwrite && !s.tx.options.Plain {
+			s.overwrite.Began = s.pin.Commit
+		}
+	}
+	if w.schema != w.base {
+		s.setSchema(w.schema)
+	}
+	if w.captures != nil && all.captures == nil {
+		all.captures = map[string][]byte{}
+	}
+	maps.Copy(all.captures, w.captures)
+	for kind, d := range w.digests {
+		all.digests[kind] = addDigests(all.digests[kind], d)
+	}
+	all.rows += w.rows
+	s.tx.position, s.tx.evolves = cmp.Or(w.position, s.tx.position), s.tx.evolves || o.Evolve
+	s.written, s.head = true, nil
+	return nil
+}
+
+// clear drops the changes so far in the partitions that a filter names, and has the commit clear those.
+func (s *Stage) clear(named *filter.Filter) error {
+	for _, id := range named.Columns() {
+		if before, now := s.all.base.ByID(id).Name, s.all.schema.ByID(id).Name; before != now && !s.created {
+			return fault.Invalidf("this transaction has renamed the partition column %q to %q; overwrite partitions before that, or commit first",
+				before, now)
+		}
+	}
+	switch text := named.String(); {
+	case s.overwrite == nil:
+		s.overwrite, s.cleared = &manifest.Overwrite{Filter: text, SchemaAt: s.pin.Commit, Began: manifest.InCommitOrder}, map[string]bool{text: true}
+	case text == "":
+		s.overwrite.Filter = ""
+	case !s.clearsAll() && !s.cleared[text]:
+		s.overwrite.Filter, s.cleared[text] = s.overwrite.Filter+" OR "+text, true // OR binds the weakest
+	}
+	if named == nil {
+		s.all.captures = nil
+	}
+	gone, out := make([]bool, len(s.all.partitions.names)), &s.all.runs.out
+	for number, name := range s.all.partitions.names {
+		if gone[number] = named.PossibleIn(name); gone[number] && number < len(out.targets) {
+			out.targets[number] = nil
+		}
+	}
+	s.obsolete = append(s.obsolete, out.takeUnused()...)
+	s.filed = s.filed.Clear(named.PossibleIn)
+	s.dropPieces(0)
+	if slices.Contains(gone, true) {
+		var kept []int32
+		for row, number := range s.buffer.partitionOf {
+			if !gone[number] {
+				kept = append(kept, int32(row))
+			}
+		}
+		all := s.buffer
+		defer all.free()
+		s.buffer = changes{}
+		if kept != nil {
+			s.buffer.add(&all, kept)
+		}
+	}
+	s.account()
+	return nil
+}
+
+// addToBuffer copies rows whose partitions are numbered by some other list of names.
+func (s *Stage) addToBuffer(rows *changes, partitions []string) (err error) {
+	if rows.rows == 0 {
+		return nil
+	}
+	numbers := make([]int32, len(partitions))
+	for i, name := range partitions {
+		if numbers[i], err = s.all.partitions.number(name); err != nil {
+			return err
+		}
+	}
+	for row, number := range rows.partitionOf {
+		rows.partitionOf[row] = numbers[number]
+	}
+	s.buffer.add(rows, nil)
+	s.account()
+	return nil
+}
+
+// flush writes the buffer to files, or to an inline file if it fits in the given room.
+func (s *Stage) flush(ctx context.Context, inlineRoom int) error {
+	if s.buffer.rows == 0 {
+		return nil
+	}
+	defer s.emptyBuffer()
+	out, err := s.writeBuffer(ctx, inlineRoom)
+	defer out.removeAll()
+	if err != nil {
+		return err
+	}
+	return s.adopt(out)
+}
+
+// writeBuffer leaves the buffer fit only to be emptied. It may run beside that of another stage.
+func (s *Stage) writeBuffer(ctx context.Context, inlineRoom int) (*output, error) {
+	out := new(s.newOutput())
+	out.inlineRoom, out.transaction = inlineRoom, s.all.options.ReadAt != nil
+	if s.created || s.settings != nil { // the schema is then never rebased
+		out.table = s.currentHead()
+	}
+	if err := out.write(ctx, &run{changes: &s.buffer, schema: s.all.schema, partitions: s.all.partitions.names, last: true}); err != nil {
+		return out, err
+	}
+	return out, out.finish(ctx, s.all.schema)
+}
+
+// adopt takes over some finished files, whose blocks follow the stage's.
+func (s *Stage) adopt(from *output) error {
+	all := &s.all.runs.out
+	for _, t := range from.targets {
+		if t == nil {
+			continue
+		}
+		number, err := s.all.partitions.number(t.name)
+		if err != nil {
+			return err
+		}
+		mine := all.target(s.all.partitions.names, int(number))
+		mine.blocks, mine.bytes, mine.keys = append(mine.blocks, t.blocks...), max(mine.bytes, t.bytes), max(mine.keys, t.keys)
+	}
+	all.files, all.upserts, all.deletes = append(all.files, from.files...), all.upserts|from.upserts, all.deletes|from.deletes
+	all.inline, all.inlined = from.inline, from.inlined
+	if from.inline == nil { // else the transaction is committing, and is read no more
+		s.filed, s.head = s.filed.Stage(from.changes(0).Parts), nil
+	}
+	from.keep()
+	return nil
+}
+
+func (s *Stage) emptyBuffer() {
+	s.dropPieces(0)
+	s.buffer.free()
+	s.account()
+}
+
+// account brings the transaction's share of memory up to date with the stage.
+func (s *Stage) account() {
+	held := s.buffer.footprint(s.all.schema)
+	for _, p := range s.pieces {
+		held += int(p.file.Size)
+	}
+	s.tx.held, s.held = s.tx.held+held-s.held, held
+	s.tx.share.Hold(int64(s.tx.held))
+}
+
+// mostBuffered bounds the time that reading a buffer takes, and the size of a piece.
+const mostBuffered = 32 << 20
+
+// keepWithinBudget flushes the largest buffers if all together take too much.
+func (tx *Tx) keepWithinBudget(ctx context.Context) error {
+	if tx.held <= int(min(tx.eng.Writers.Total()/4, mostBuffered)) && !tx.share.Over() {
+		return nil
+	}
+	enough := tx.held / 2
+	for _, s := range slices.SortedFunc(slices.Values(tx.stages), func(a, b *Stage) int { return cmp.Compare(b.held, a.held) }) {
+		if err := s.flush(ctx, 0); err != nil || tx.held <= enough {
+			return err
+		}
+	}
+	return nil
+}
+
+// release removes the files that were not committed, and unpins the table.
+func (s *Stage) release() {
+	out := &s.all.runs.out
+	out.files = append(out.files, s.obsolete...)
+	out.removeAll()
+	s.pin.Release()
+}
