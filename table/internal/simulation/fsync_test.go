@@ -30,7 +30,7 @@ func moduleRoot() string {
 
 // syncLines finds every sync in the engine's source, so that a new one is tested without being listed.
 func syncLines(t *testing.T) (lines []string) {
-	root := os.DirFS(moduleRoot())
+	root := os.DirFS("../../..")
 	check(t, fs.WalkDir(root, ".", func(path string, _ fs.DirEntry, err error) error {
 		outside := slices.ContainsFunc([]string{"bench/", "cmd/", "internal/disk/os.go"}, func(dir string) bool { return strings.HasPrefix(path, dir) })
 		if err != nil || outside || !strings.HasSuffix(path, ".go") || strings.Contains(path, "test") {
