@@ -105,7 +105,10 @@ func (e *executor) mergedColumns(plans []policy.Plan) ([]mor.Column, error) {
 			}
 			previous = file.Columns()
 			for _, c := range previous {
-				if known, ok := columns[c.ID]; !change.Hidden(c.ID) && (!ok || known.Type.WidensTo(c.Type)) {
+				if known, ok := columns[c.ID]; ok {
+					c.Type = c.Type.Union(known.Type)
+				}
+				if !change.Hidden(c.ID) {
 					columns[c.ID] = c
 				}
 			}

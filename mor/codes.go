@@ -11,7 +11,7 @@ import (
 // readCoded is readColumn for a coded vector. Where it can, it translates the pages' indexes into codes and never
 // spells a row's string out. If the strings are too many for a dictionary, dst stops being coded.
 func (f *File) readCoded(dst *column.Vector, id schema.ColumnID, w wantedRows, o Read) error {
-	if at := f.columnIndex(id); at >= 0 && f.columns[at].Type == dst.Dictionary.Entries.Type {
+	if at := f.pagesOf(id); at >= 0 && f.typeAt(at) == dst.Dictionary.Entries.Type {
 		list, err := f.pageList(at, o.Bytes)
 		if err != nil {
 			return err

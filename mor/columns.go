@@ -39,7 +39,7 @@ func (f *File) ReadColumns(dst []*column.Vector, ids []schema.ColumnID, rows []i
 			cells = cells[:len(cells)+1]
 			c := &cells[len(cells)-1]
 			*c = cell{column: int32(i), row: int32(row)}
-			if at := f.columnIndex(id); at >= 0 && f.columns[at].Type.Width() == dst[i].Type.Width() {
+			if at := f.columnIndex(id); at >= 0 && f.columns[at].Type.Width() == dst[i].Type.Width() && dst[i].Children == nil {
 				c.list = f.loaded[at].pageList.Load()
 			}
 			if len(cells) < cellsAtOnce && (row < len(rows)-1 || i < len(ids)-1) {

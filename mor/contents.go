@@ -41,13 +41,15 @@ type contents struct {
 	rows       int
 	shapes     []change.Shape
 	columns    []Column
-	sections   []columnSections // for each column
+	sections   []columnSections // for each column, and then for each leaf of the nested ones
 	keySamples section
 	// The checksums of all bytes before the contents and after the trailer. They alone cover Parquet's metadata.
 	sumBefore, sumAfter uint32
 }
 
 type columnSections struct{ pages, bounds section }
+
+func (c columnSections) append(dst []byte) []byte { return c.bounds.append(c.pages.append(dst)) }
 
 // append appends the table of contents and the trailer.
 func (c *contents) append(dst []byte) []byte {
@@ -64,9 +66,17 @@ func (c *contents) append(dst []byte) []byte {
 		}
 	}
 	dst = appendNumbers(dst, uint64(len(c.columns)))
+	leaves := c.sections[len(c.columns):]
 	for i, col := range c.columns {
 		dst = appendNumbers(dst, uint64(col.ID), uint64(col.Type.Kind), uint64(col.Type.Precision), uint64(col.Type.Scale))
-		dst = c.sections[i].bounds.append(c.sections[i].pages.append(appendBytes(dst, col.Name)))
+		dst = c.sections[i].append(appendBytes(dst, col.Name))
+		if col.Type.IsNested() {
+			fields, _ := col.Type.Nested.MarshalBinary() // which cannot fail
+			dst = appendBytes(dst, fields)
+			for range col.Type.Leaves() {
+				dst, leaves = leaves[0].append(dst), leaves[1:]
+			}
+		}
 	}
 	dst = appendSum(appendSum(c.keySamples.append(dst), c.sumBefore), c.sumAfter)
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-start))
@@ -96,8 +106,11 @@ func (c *contents) parse(data []byte, offset int64) bool {
 		size := len(f.bytes())
 		col.Name = text[len(data)-len(f.rest)-size:][:size]
 		c.sections[i] = columnSections{f.section(offset), f.section(offset)}
-		if !col.Type.Valid() {
+		if col.Type.IsNested() && col.Type.Nested.UnmarshalBinary(f.bytes()) != nil || !col.Type.Valid() {
 			return false
+		}
+		for leaf := 0; col.Type.IsNested() && !f.bad && leaf < col.Type.Leaves(); leaf++ {
+			c.sections = append(c.sections, columnSections{f.section(offset), f.section(offset)})
 		}
 	}
 	c.keySamples, c.sumBefore, c.sumAfter = f.section(offset), f.sum(), f.sum()

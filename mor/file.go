@@ -29,8 +29,10 @@ type File struct {
 	contents
 	contentsStart, contentsEnd int64 // with the trailer
 
-	columnIndexes map[schema.ColumnID]int  // if there are many columns, the index of each whose id is not its index plus one
-	loaded        []loadedColumn           // for each column
+	columnIndexes map[schema.ColumnID]int         // if there are many columns, the index of each whose id is not its index plus one
+	fields        map[schema.ColumnID]storedField // the nested columns, and the fields within them
+	leaves        []storedField
+	loaded        []loadedColumn           // for each of sections
 	samples       atomic.Pointer[byteList] // the sampled keys, once they have been needed
 	memory        atomic.Int64             // what the file is charged in the store's cache
 }
@@ -46,7 +48,10 @@ const fewColumns = 32
 
 // prepare makes a file ready once it has its table of contents, which took the given bytes.
 func (f *File) prepare(contentsSize int64) {
-	f.loaded = make([]loadedColumn, len(f.columns))
+	f.loaded = make([]loadedColumn, len(f.sections))
+	if len(f.sections) > len(f.columns) {
+		f.indexFields()
+	}
 	if len(f.columns) > fewColumns {
 		f.columnIndexes = map[schema.ColumnID]int{}
 		for i, c := range f.columns {
@@ -56,9 +61,9 @@ func (f *File) prepare(contentsSize int64) {
 		}
 	}
 	const perFile, perColumn, perPageList = 512, 128, 256
-	f.memory.Store(perFile + 4*contentsSize + perColumn*int64(len(f.columns)))
+	f.memory.Store(perFile + 4*contentsSize + perColumn*int64(len(f.sections)+2*len(f.fields)))
 	if f.inMemory != nil {
-		f.memory.Add(int64(len(f.inMemory) + perPageList*len(f.columns)))
+		f.memory.Add(int64(len(f.inMemory) + perPageList*len(f.sections)))
 	}
 }
 
@@ -79,8 +84,8 @@ func (f *File) Shapes() []change.Shape { return f.shapes }
 // Columns returns the file's columns, hidden ones too.
 func (f *File) Columns() []Column { return f.columns }
 
-// Has reports whether the file has a column.
-func (f *File) Has(id schema.ColumnID) bool { return f.columnIndex(id) >= 0 }
+// Has reports whether the file has a column, or a field of one.
+func (f *File) Has(id schema.ColumnID) bool { return f.pagesOf(id) >= 0 }
 
 // columnIndex returns a column's index in f.columns, or -1.
 func (f *File) columnIndex(id schema.ColumnID) int {

@@ -14,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 const table = manifest.TableID(7)
@@ -237,12 +238,12 @@ func difference(got, want *column.Vector) string {
 	if got.Len != want.Len {
 		return fmt.Sprintf("got %d rows, want %d", got.Len, want.Len)
 	}
-	if got.Type.Width() == 0 && int(got.Offsets[got.Len]) != len(got.Data) {
+	if got.Type.Width() == 0 && !got.Type.IsNested() && int(got.Offsets[got.Len]) != len(got.Data) {
 		return "the last offset is not the end of the data"
 	}
 	for i := range got.Len {
 		if !column.Same(got, i, want, i) {
-			return fmt.Sprintf("row %d: got %.40x, want %.40x", i, column.AppendOrderedOrNull(nil, got, i), column.AppendOrderedOrNull(nil, want, i))
+			return fmt.Sprintf("row %d: got %.200s, want %.200s", i, text.AppendJSON(nil, got, i), text.AppendJSON(nil, want, i))
 		}
 	}
 	return ""

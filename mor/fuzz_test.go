@@ -13,6 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/column/columntest"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/disk/disktest"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -35,10 +36,15 @@ func sampleFiles(t testing.TB, kind manifest.FileKind) (files [][]byte) {
 	}
 	for _, v := range []*column.Vector{
 		sparse,
+		columntest.Vector(seeded(), numbered("list<struct<a int32, b map<string,list<bool>>>>"), 40),
+		columntest.Vector(seeded(), numbered("struct<a string, b struct<c float64>>"), 210),
 		texts(300, func(i int) string { return []string{"", "a", "long"}[i%3] }),
 		texts(60, func(i int) string { return fmt.Sprint(strings.Repeat("again and ", 4), i) }),
 		texts(80, func(i int) string { return fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprint(i))) }),
 	} {
+		if kind == manifest.Bloom && v.Type.IsNested() {
+			continue
+		}
 		vectors := []*column.Vector{integers(int64Type, v.Len, func(i int) int64 { return int64(i * 3) }), v}
 		ref := l.write(min(kind, manifest.Log), vectors, 200, 1)
 		if kind == manifest.Bloom {
@@ -76,8 +82,8 @@ func resign(data []byte, kind manifest.FileKind) uint64 {
 			binary.LittleEndian.PutUint32(within[at:], crc32.ChecksumIEEE(bytesOf(s)))
 		}
 	}
-	for _, s := range r.sections {
-		if d, ok := parsePageList(bytesOf(s.pages), r.rows, int64(start)); ok {
+	for at, s := range r.sections {
+		if d, ok := parsePageList(bytesOf(s.pages), r.rows, int64(start), at >= len(r.columns)); ok {
 			for i := range d.pages {
 				correct(bytesOf(s.pages), section{d.pages[i].offset, int64(d.pages[i].Size), d.pages[i].Sum})
 			}
@@ -157,7 +163,9 @@ func readInEveryWay(t *testing.T, f *File, c Column, ok func(error) bool) {
 			t.Fatalf("got %d and %d values, want %d and %d", all.Len, some.Len, rows, len(picked))
 		}
 		for _, v := range []*column.Vector{all, some} {
-			if c.Type.Width() == 0 && (!slices.IsSorted(v.Offsets) || int(v.Offsets[v.Len]) != len(v.Data)) {
+			if c.Type.IsNested() {
+				column.New(c.Type).AppendRows(v, column.AppendCount(nil, 0, v.Len)) // which panics if its parts do not fit
+			} else if c.Type.Width() == 0 && (!slices.IsSorted(v.Offsets) || int(v.Offsets[v.Len]) != len(v.Data)) {
 				t.Fatalf("the offsets %v do not cut %d bytes", v.Offsets, len(v.Data))
 			}
 		}

@@ -72,11 +72,14 @@ func (w *pageListWriter) addPage(p *page.Placed, encoding page.Encoding, offset 
 	offset += int64(p.Start)
 	w.pages = appendSum(appendNumbers(w.pages, uint64(encoding), uint64(p.Codec), uint64(offset-w.end), uint64(p.Size),
 		uint64(p.Raw-p.Size), uint64(p.Rows), uint64(p.Nulls), uint64(p.Levels), uint64(p.Bytes)), p.Sum)
+	if p.Entries > 0 {
+		w.pages = appendNumbers(w.pages, uint64(p.Entries), uint64(p.Repeats))
+	}
 	w.end = offset + int64(p.Size)
 }
 
-// parsePageList reads the list of a column's pages, which must hold all rows of a file of the given size.
-func parsePageList(data []byte, rows int, size int64) (*pageList, bool) {
+// parsePageList reads the list of a column's or a leaf's pages, which must hold all rows of a file of the given size.
+func parsePageList(data []byte, rows int, size int64, leaf bool) (*pageList, bool) {
 	const usualEntry = 15
 	list, f := &pageList{pages: make([]pageRef, 0, len(data)/usualEntry+1)}, fieldReader{rest: data}
 	var row int
@@ -88,8 +91,12 @@ func parsePageList(data []byte, rows int, size int64) (*pageList, bool) {
 		h.Size = f.int31()
 		h.Raw, h.Rows, h.Nulls, h.Levels, h.Bytes, h.Sum = h.Size+f.int31(), f.int31(), f.int31(), f.int31(), f.int31(), f.sum()
 		end = offset + int64(h.Size)
+		hasEntries := leaf && h.Encoding != dictionaryMark
+		if hasEntries {
+			h.Entries, h.Repeats = f.int31(), f.int31()
+		}
 		switch {
-		case end > size:
+		case end > size || hasEntries && h.Entries == 0:
 			return nil, false
 		case h.Encoding == dictionaryMark && h.ValidDictionary():
 			list.dictionaries = append(list.dictionaries, dictionaryRef{Header: h, offset: offset})
@@ -161,7 +168,7 @@ func (list *pageList) batchEnd(row int) int {
 	return list.pages[i].end()
 }
 
-// pageList returns the pages of the column at an index of f.columns.
+// pageList returns the pages of the column or the leaf at an index of f.sections.
 func (f *File) pageList(at int, count *atomic.Int64) (*pageList, error) {
 	loaded := &f.loaded[at].pageList
 	if list := loaded.Load(); list != nil {
@@ -171,9 +178,9 @@ func (f *File) pageList(at int, count *atomic.Int64) (*pageList, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, ok := parsePageList(data, f.rows, f.contentsStart)
+	list, ok := parsePageList(data, f.rows, f.contentsStart, at >= len(f.columns))
 	if !ok {
-		return nil, f.corrupt("the list of pages of column %q is malformed", f.columns[at].Name)
+		return nil, f.corrupt("the list of pages of column %q is malformed", f.columnAt(at).Name)
 	}
 	if loaded.CompareAndSwap(nil, list) {
 		f.cacheWith(list.size())

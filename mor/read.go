@@ -37,7 +37,8 @@ const (
 )
 
 // ReadRange appends rows [from, to) of a column to dst, whose type may be wider or narrower than the column's.
-// A column that the file does not have gives NULLs. After an error, dst is as it was.
+// The id may also be that of a field that only structs lead to, and a nested dst may have other fields than the file.
+// A column or a field that the file does not have gives NULLs. After an error, dst is as it was.
 func (f *File) ReadRange(dst *column.Vector, id schema.ColumnID, from, to int, o Read) error {
 	return f.readColumn(dst, id, wantedRows{from: from, to: to}, o)
 }
@@ -88,14 +89,16 @@ func (f *File) readColumn(dst *column.Vector, id schema.ColumnID, w wantedRows, 
 }
 
 func (f *File) readValues(dst *column.Vector, id schema.ColumnID, w wantedRows, o Read) error {
-	at := f.columnIndex(id)
-	if at < 0 {
+	at := f.pagesOf(id)
+	if at >= len(f.columns) {
+		return f.readField(dst, f.fields[id], w, o)
+	} else if at < 0 {
 		dst.AppendNulls(w.count())
 		return nil
 	}
 	c := &f.columns[at]
-	if dst.Dictionary == nil && c.Type.Width() != dst.Type.Width() && !c.Type.WidensTo(dst.Type) && !dst.Type.WidensTo(c.Type) {
-		return fault.Invalidf("column %q of %s is %s, and cannot be read as %s", c.Name, f.name(), c.Type, dst.Type)
+	if !readableAs(c.Type, dst) {
+		return f.unreadable(c, dst.Type)
 	}
 	list, err := f.pageList(at, o.Bytes)
 	if err != nil {
@@ -104,11 +107,7 @@ func (f *File) readValues(dst *column.Vector, id schema.ColumnID, w wantedRows, 
 	if w.count() > 1 {
 		reserve(dst, list, &w)
 	}
-	if span := w.to - w.from; f.ref.Kind != manifest.Parquet && span <= smallBlockRows && 4*span <= f.rows {
-		o.Cache = true
-	}
-	r, had := columnReaders.Get().(*columnReader), dst.Len
-	r.file, r.pageList, r.options = f, list, o
+	r, had := f.columnReader(list, w, o), dst.Len
 	err = r.read(dst, c.Type, w)
 	r.release()
 	if err == nil {
@@ -116,6 +115,18 @@ func (f *File) readValues(dst *column.Vector, id schema.ColumnID, w wantedRows, 
 	}
 	dst.Truncate(had)
 	return f.explain(c, err)
+}
+
+// readableAs reports whether dst can take values that are stored as type t. It does not look at their fields.
+func readableAs(t schema.Type, dst *column.Vector) bool {
+	if t.IsNested() || dst.Children != nil {
+		return t.Kind == dst.Type.Kind
+	}
+	return dst.Dictionary != nil || t.Width() == dst.Type.Width() || t.WidensTo(dst.Type) || dst.Type.WidensTo(t)
+}
+
+func (f *File) unreadable(c *Column, as schema.Type) error {
+	return fault.Invalidf("column %q of %s is %s, and cannot be read as %s", c.Name, f.name(), c.Type, as)
 }
 
 // explain adds the place to an error of package page.
@@ -150,6 +161,8 @@ type columnReader struct {
 	file     *File
 	pageList *pageList
 	options  Read
+	leaf     *page.Node    // if the pages are a leaf's
+	targets  []page.Target // and then the vectors that they go to
 
 	fetched []byte // the bytes last read from the file
 	offset  int64  // where those lie in it
@@ -159,7 +172,18 @@ type columnReader struct {
 	decoder page.Decoder
 }
 
+// columnReader returns a reader of some pages, which the caller releases.
+func (f *File) columnReader(list *pageList, w wantedRows, o Read) *columnReader {
+	if span := w.to - w.from; f.ref.Kind != manifest.Parquet && span <= smallBlockRows && 4*span <= f.rows {
+		o.Cache = true
+	}
+	r := columnReaders.Get().(*columnReader)
+	r.file, r.pageList, r.options = f, list, o
+	return r
+}
+
 func (r *columnReader) release() {
+	r.leaf, r.targets = nil, nil
 	r.file, r.pageList, r.options, r.fetched, r.opened = nil, nil, Read{}, nil, page.Body{}
 	if cap(r.buffer)+r.decoder.Size() <= largestPooled {
 		columnReaders.Put(r)
@@ -183,12 +207,17 @@ func (r *columnReader) read(dst *column.Vector, t schema.Type, w wantedRows) (er
 		}
 		selection := w.take(ref)
 		p.Header = &ref.Header
-		if ref.Nulls < ref.Rows {
+		if ref.Nulls < ref.Rows || r.leaf != nil {
 			if p.Body, err = r.body(i, t, w); err != nil {
 				return err
 			}
 		}
-		if err := r.decoder.Append(dst, &p, selection); err != nil {
+		if r.leaf != nil {
+			err = r.decoder.AppendLeaf(r.targets, r.leaf, &p, selection)
+		} else {
+			err = r.decoder.Append(dst, &p, selection)
+		}
+		if err != nil {
 			return err
 		}
 	}

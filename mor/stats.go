@@ -8,9 +8,12 @@ import (
 )
 
 // Stats bounds a column over the pages that hold rows [from, to), so it may cover more rows than those. An
-// inline file gives only counts.
+// inline file gives only counts. For what is nested it describes the first leaf, and in a list it counts entries as rows.
 func (f *File) Stats(id schema.ColumnID, from, to int) (column.Stats, error) {
-	at := f.columnIndex(id)
+	return f.statsAt(f.pagesOf(id), from, to)
+}
+
+func (f *File) statsAt(at, from, to int) (column.Stats, error) {
 	if err := f.checkRows(from, to); err != nil || at < 0 || from == to {
 		return column.Stats{Rows: to - from, Nulls: to - from}, err
 	}
@@ -27,7 +30,7 @@ func (f *File) Stats(id schema.ColumnID, from, to int) (column.Stats, error) {
 	var stats column.Stats
 	for i, last := list.find(from), list.find(to-1); i <= last; i++ {
 		p := &list.pages[i]
-		if bounds != nil && p.Nulls < p.Rows {
+		if bounds != nil && p.Values() > 0 {
 			least, most, first := bounds.at(2*i), bounds.at(2*i+1), stats.Nulls == stats.Rows
 			if first || bytes.Compare(least, stats.Min) < 0 {
 				stats.Min = least
@@ -36,7 +39,7 @@ func (f *File) Stats(id schema.ColumnID, from, to int) (column.Stats, error) {
 				stats.Max = most
 			}
 		}
-		stats.Rows, stats.Nulls = stats.Rows+int(p.Rows), stats.Nulls+int(p.Nulls)
+		stats.Rows, stats.Nulls = stats.Rows+int(p.Count()), stats.Nulls+int(p.Nulls)
 	}
 	return stats, nil
 }
@@ -44,9 +47,12 @@ func (f *File) Stats(id schema.ColumnID, from, to int) (column.Stats, error) {
 // DecodedBytes estimates the memory that rows [from, to) of a column take once read. It is exact for whole
 // pages, and 0 for a column that the file does not have.
 func (f *File) DecodedBytes(id schema.ColumnID, from, to int) (int64, error) {
-	at := f.columnIndex(id)
+	at := f.pagesOf(id)
 	if err := f.checkRows(from, to); err != nil || at < 0 || from == to {
 		return 0, err
+	}
+	if at >= len(f.columns) {
+		return f.fieldBytes(f.fields[id], from, to)
 	}
 	if width := f.columns[at].Type.Width(); width > 0 {
 		return int64(width * (to - from)), nil

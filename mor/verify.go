@@ -27,7 +27,7 @@ func (s *Store) Verify(t manifest.TableID, ref manifest.File) error {
 			return f.corrupt("it has %d bytes and should have %d", info.Size(), ref.Size)
 		}
 	}
-	for at := range f.columns {
+	for at := range f.sections {
 		if err := f.verifyColumn(at); err != nil {
 			return err
 		}
@@ -64,9 +64,12 @@ func (f *File) verifyBytes(from, to int64, want uint32) error {
 	return nil
 }
 
-// verifyColumn decodes the column at an index of f.columns, and checks that its statistics are true of it.
+// verifyColumn decodes the column or the leaf at an index of f.sections, and checks that its statistics are true of it.
 func (f *File) verifyColumn(at int) error {
-	c := f.columns[at]
+	c := f.columnAt(at)
+	if c.Type.IsNested() {
+		return f.verifyNesting(f.fields[c.ID])
+	}
 	list, err := f.pageList(at, nil)
 	if err != nil {
 		return err
@@ -77,11 +80,14 @@ func (f *File) verifyColumn(at int) error {
 	for i := range list.pages {
 		p := &list.pages[i]
 		values.Reset(c.Type)
-		stats, err := f.Stats(c.ID, int(p.first), p.end())
-		if err == nil && p.Nulls == p.Rows {
+		stats, err := f.statsAt(at, int(p.first), p.end())
+		if err == nil && p.Values() == 0 {
 			continue
 		}
-		if err == nil {
+		if err == nil && at >= len(f.columns) {
+			r := fieldRead{file: f, rows: wantedRows{from: int(p.first), to: p.end()}}
+			err = r.read(values, f.leaves[at-len(f.columns)])
+		} else if err == nil {
 			err = f.ReadRange(values, c.ID, int(p.first), p.end(), Read{})
 		}
 		if err != nil {
@@ -98,6 +104,27 @@ func (f *File) verifyColumn(at int) error {
 		}
 		if c.ID == change.ShapeColumn && (c.Type.Width() != 4 || values.Int(least) < 0 || values.Int(most) >= int64(len(f.shapes))) {
 			return f.corrupt("a row from %d on has a shape that the file does not list", p.first)
+		}
+	}
+	return nil
+}
+
+// verifyNesting puts all values of a nested column together, which fails unless its leaves fit each other.
+func (f *File) verifyNesting(s storedField) error {
+	const batchRows, batchBytes = 32 << 10, 8 << 20
+	values := column.Get(s.Type)
+	defer values.Free()
+	for from, to := 0, 0; from < f.rows; from = to {
+		for to = min(f.rows, from+batchRows); ; to = (from + to) / 2 {
+			if bytes, err := f.fieldBytes(s, from, to); err != nil {
+				return err
+			} else if bytes <= batchBytes || to == from+1 {
+				break
+			}
+		}
+		values.Reset(s.Type)
+		if err := f.readField(values, s, wantedRows{from: from, to: to}, Read{}); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -48,10 +48,54 @@ type Writer struct {
 	rows       int
 }
 
+// writerColumn is a column, or one leaf of a nested one.
 type writerColumn struct {
 	parquet.Column
 	pageListWriter
 	sampled *column.Vector // if it is part of the key
+	leaf    *page.Node
+	shared  *sharedVector // by the leaves of its column
+}
+
+// sharedVector is a nested column's part of a row group, which is read once and then encoded leaf by leaf.
+type sharedVector struct {
+	mu          sync.Mutex
+	dst, values *column.Vector
+	err         error
+	encoded     int // leaves
+}
+
+// readFunc is the argument of Append that gives the values.
+type readFunc = func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error)
+
+// read returns the column's part of a row group.
+func (c *writerColumn) read(dst *column.Vector, rows int, read readFunc) (*column.Vector, error) {
+	v, err := read(dst, c.ID)
+	if err != nil {
+		return nil, err
+	}
+	return v, c.Check(v, rows)
+}
+
+func (c *writerColumn) encodeLeaf(e *page.Encoder, chunk *page.Chunk, rows int, read readFunc, o page.Options) error {
+	s := c.shared
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dst == nil {
+		s.dst = column.Get(c.Type)
+		s.values, s.err = c.read(s.dst, rows, read)
+	}
+	if s.err != nil {
+		return s.err
+	}
+	s.mu.Unlock()
+	err := e.EncodeLeaf(chunk, s.values, c.leaf, o)
+	s.mu.Lock()
+	if s.encoded++; s.encoded == c.Type.Leaves() {
+		s.dst.Free()
+		s.dst, s.values, s.encoded = nil, nil, 0
+	}
+	return err
 }
 
 // inlineBuffers has the memory in which inline files are put together, before their size is known.
@@ -85,7 +129,15 @@ func (w *Writer) setColumns() error {
 		if c.ID == 0 || c.ID > change.ShapeColumn || !c.Type.Valid() {
 			return fault.Invalidf("column %q has the id %d and the type %s, which no file can hold", c.Name, c.ID, c.Type)
 		}
-		if c.ID != change.ShapeColumn {
+		if c.Type.IsNested() {
+			nested := writerColumn{Column: parquet.Column{ID: c.ID, Name: c.Name, Type: c.Type}, shared: new(sharedVector)}
+			for _, nested.leaf = range nested.Layout().Leaves {
+				if nested.leaf.ID == 0 {
+					return fault.Invalidf("the fields of column %q have no ids", c.Name)
+				}
+				w.columns = append(w.columns, nested)
+			}
+		} else if c.ID != change.ShapeColumn {
 			w.columns = append(w.columns, writerColumn{
 				Column:         parquet.Column{ID: c.ID, Name: c.Name, Type: c.Type},
 				pageListWriter: pageListWriter{pages: room[i*entry : i*entry : (i+1)*entry]},
@@ -110,10 +162,8 @@ func (w *Writer) startParquet() {
 	var visible []parquet.Column
 	for i := range w.columns {
 		c := w.columns[i].Column
-		if c.Type.Kind == schema.JSON {
-			c.Type.Kind = schema.String // as it is published: Iceberg's Java reader cannot filter a string that is annotated JSON
-		}
-		if !change.Hidden(c.ID) {
+		if leaf := w.columns[i].leaf; !change.Hidden(c.ID) && (leaf == nil || leaf.First == 0) {
+			c.Type = published(c.Type)
 			visible = append(visible, c)
 		}
 	}
@@ -125,6 +175,17 @@ func (w *Writer) startParquet() {
 	}
 	w.footer = parquet.NewFooter(visible, sortedBy)
 	w.out.write([]byte(parquet.Magic))
+}
+
+// published returns a type with strings for json: Iceberg's Java reader cannot filter a string that is annotated JSON.
+func published(t schema.Type) schema.Type {
+	if t.Kind == schema.JSON {
+		return schema.Of(schema.String)
+	}
+	return t.MapFields(func(f schema.Field) schema.Field {
+		f.Type = published(f.Type)
+		return f
+	})
 }
 
 // PutOffSync is for a file that will most likely be removed before any commit names it, and so need never reach
@@ -176,12 +237,12 @@ func (w *Writer) appendRowGroup(rows int, read func(*column.Vector, schema.Colum
 	}
 	err := page.EncodeRowGroup(len(w.storedColumns()), w.options.Threads, func(i int, e *page.Encoder, chunk *page.Chunk) error {
 		c := &w.columns[i]
+		if c.leaf != nil {
+			return c.encodeLeaf(e, chunk, rows, read, w.encoding(c))
+		}
 		dst := column.Get(c.Type)
 		defer dst.Free()
-		v, err := read(dst, c.ID)
-		if err == nil {
-			err = c.Check(v, rows)
-		}
+		v, err := c.read(dst, rows, read)
 		if err != nil {
 			return err
 		}
@@ -267,12 +328,19 @@ func (w *Writer) Finish() (ref manifest.File, inline []byte, err error) {
 // writeSections writes the sections of the index, and returns the table of contents that names them.
 func (w *Writer) writeSections() contents {
 	stored := w.storedColumns()
-	r := contents{rows: w.rows, shapes: w.shapes.List, columns: make([]Column, len(stored)), sections: make([]columnSections, len(stored))}
+	r := contents{rows: w.rows, shapes: w.shapes.List, columns: make([]Column, 0, len(stored)), sections: make([]columnSections, 0, len(stored))}
+	var leaves []columnSections
 	for i := range stored {
 		c := &stored[i]
-		r.columns[i] = Column{c.ID, c.Name, c.Type}
-		r.sections[i] = columnSections{w.out.section(c.pages), w.out.section(c.bounds)}
+		sections := columnSections{w.out.section(c.pages), w.out.section(c.bounds)}
+		if c.leaf != nil {
+			leaves, sections = append(leaves, sections), columnSections{}
+		}
+		if c.leaf == nil || c.leaf.First == 0 {
+			r.columns, r.sections = append(r.columns, Column{c.ID, c.Name, c.Type}), append(r.sections, sections)
+		}
 	}
+	r.sections = append(r.sections, leaves...)
 	r.keySamples = w.out.section(w.keySamples)
 	return r
 }

@@ -11,7 +11,7 @@ import (
 // rows hold. It errs on the high side.
 type sizeEstimator struct {
 	fixed    int64             // the bytes that every row takes
-	variable []schema.ColumnID // the string and binary columns, whose values come on top
+	variable []schema.ColumnID // the string, binary and nested columns, whose values come on top
 }
 
 func newSizeEstimator(s *schema.Schema, columns ...[]schema.ColumnID) sizeEstimator {
@@ -26,7 +26,7 @@ func (e *sizeEstimator) add(c *schema.Column) {
 	if c.Type.Width() == 0 {
 		e.variable = append(e.variable, c.ID)
 	}
-	e.fixed += int64(max(c.Type.Width(), 4))
+	e.fixed += int64(max(c.Type.Width(), 4) * c.Type.Leaves())
 }
 
 // ofStored estimates a number of rows whose values come from the given stored rows.

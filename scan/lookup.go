@@ -197,10 +197,10 @@ func (sr snapshotReader) checkBatchSize(results []*foundRows, columns []schema.C
 	return nil
 }
 
-// repeatedBytes is the total length of the given rows of a string or binary column. They may repeat.
+// repeatedBytes is the total size of the given rows of a column of variable width. They may repeat.
 func repeatedBytes(values *column.Vector, rows []int32) (total int) {
 	for i := 0; values.Type.Width() == 0 && i < len(rows); i++ {
-		total += len(values.Bytes(int(rows[i])))
+		total += values.RangeSize(int(rows[i]), int(rows[i])+1)
 	}
 	return total
 }

@@ -66,7 +66,7 @@ func (r *Reader) takeForBatches(bytes int64) (giveBack func()) {
 
 // Query says what to read.
 type Query struct {
-	Schema  *schema.Schema // nil for the snapshot's own; else a later one to read under
+	Schema  *schema.Schema // nil for the snapshot's own; else a later one to read under, or for a scan a pruned one
 	Columns []schema.ColumnID
 	Filter  *filter.Filter // nil keeps every row
 	Limit   int64          // 0 for none
@@ -114,7 +114,7 @@ type snapshotReader struct {
 }
 
 func (r *Reader) forSnapshot(snapshot manifest.Snapshot, q Query) snapshotReader {
-	sr := snapshotReader{Reader: r, snapshot: snapshot, schema: cmp.Or(q.Schema, snapshot.Schema())}
+	sr := snapshotReader{Reader: r, snapshot: snapshot, schema: cmp.Or(q.Schema, snapshot.Schema()).Whole()}
 	if q.Stats != nil {
 		sr.options.Bytes = &q.Stats.Bytes
 	}

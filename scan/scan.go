@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -88,7 +89,7 @@ type scanner struct {
 
 func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
 	s := &scanner{snapshotReader: r.forSnapshot(snapshot, q), Query: q, wholeFilter: q.Filter}
-	s.types, s.budget = s.schema.Types(q.Columns), max(r.memory/int64(2*q.threads()+2), 64<<10)
+	s.types, s.budget = cmp.Or(q.Schema, s.schema).Types(q.Columns), max(r.memory/int64(2*q.threads()+2), 64<<10)
 	s.storedRows = sync.OnceValue(s.countStoredRows)
 	tested := q.Filter.Columns()
 	// A filter on partition columns alone passes all rows of the partitions that it chooses.

@@ -57,7 +57,7 @@ func (m *mergedSelection) keep(rows []int32) selection {
 func (m *mergedSelection) read(dst *column.Vector, id schema.ColumnID) error {
 	var c *schema.Column // nil if any of a row's changes will do
 	if !change.Hidden(id) && !m.fileGroup.schema.IsKey(id) {
-		c = m.fileGroup.schema.ByID(id)
+		c = m.fileGroup.schema.Holder(id)
 	}
 	s, err := m.source(c)
 	if err != nil {
@@ -66,12 +66,29 @@ func (m *mergedSelection) read(dst *column.Vector, id schema.ColumnID) error {
 	if c == nil || c.Aggregate == schema.Overwrite {
 		return s.stored.read(dst, id)
 	}
+	if c.Type.IsNested() && (c.ID != id || c.Type != dst.Type) {
+		return m.readPart(dst, c, id)
+	}
 	values := column.Get(dst.Type)
 	defer values.Free()
 	if err := s.stored.read(values, id); err != nil {
 		return err
 	}
 	s.Aggregate(dst, values, c.Aggregate)
+	return nil
+}
+
+// readPart is read for some fields of a nested aggregate, whose value is chosen as a whole.
+func (m *mergedSelection) readPart(dst *column.Vector, c *schema.Column, id schema.ColumnID) error {
+	part := column.Get(c.Type)
+	defer part.Free()
+	if err := m.read(part, c.ID); err != nil {
+		return err
+	}
+	for _, at := range c.Type.PathTo(id) {
+		part = part.Children[at]
+	}
+	dst.AppendConverted(part)
 	return nil
 }
 

@@ -70,7 +70,13 @@ func (s *scanner) read(rows selection) (*column.Batch, error) {
 		return batch, readInto(batch, rows, s.Columns)
 	}
 	ids := s.Filter.Columns()
-	tested := column.GetBatch(s.schema.Types(ids))
+	types := s.schema.Types(ids)
+	for i, t := range types {
+		if t.IsNested() {
+			types[i] = t.Prune(nil) // a filter only asks whether it is NULL
+		}
+	}
+	tested := column.GetBatch(types)
 	defer tested.Free()
 	s.startCoding(tested, ids, rows.len())
 	if err := readInto(tested, rows, ids); err != nil {
@@ -87,7 +93,7 @@ func (s *scanner) read(rows selection) (*column.Batch, error) {
 	}
 	s.startCoding(batch, s.Columns, len(kept))
 	for i, id := range s.Columns {
-		if at := slices.Index(ids, id); at >= 0 && tested.Columns[at] != nil {
+		if at := slices.Index(ids, id); at >= 0 && tested.Columns[at] != nil && types[at] == s.types[i] {
 			batch.Columns[i].Free()
 			batch.Columns[i], tested.Columns[at] = tested.Columns[at], nil
 			batch.Columns[i].Keep(kept)

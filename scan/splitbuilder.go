@@ -88,6 +88,9 @@ func (b *splitBuilder) possible(r *blockRows) (ok bool, err error) {
 		if err == nil {
 			stats, err = r.file.Stats(id, r.from, r.to)
 		}
+		if b.schema.ByID(id).Type.IsNested() { // it is not NULL where its first leaf is not, and no more is known
+			return column.Stats{Rows: stats.Rows}, err == nil && stats.Nulls == 0
+		}
 		return stats, err == nil
 	})
 	for id, values := range b.blooms {

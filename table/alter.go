@@ -11,6 +11,9 @@ import (
 )
 
 // Alteration is one change to a table's columns or settings, for [Table.Alter].
+//
+// Where it takes a column's name, it also takes the path of a field within a nested column: "who.geo.lat", or
+// "items.qty" in a list or a map of structs. A list's own element is "tags.element", and a map's value "counts.value".
 type Alteration struct {
 	columns        func(*schema.Schema) (*schema.Schema, error) // nil for a setting
 	setting, value string
@@ -18,7 +21,14 @@ type Alteration struct {
 
 // AddColumn adds a column, which is NULL in the rows that exist, to the named group or, for "", the default one.
 func AddColumn(f arrow.Field, group string) Alteration {
-	return withType(f, func(s *schema.Schema, t schema.Type) (*schema.Schema, error) { return s.Add(f.Name, t, group) })
+	return withType(f, func(s *schema.Schema, t schema.Type) (*schema.Schema, error) {
+		if !s.IsPath(f.Name) {
+			return s.Add(f.Name, t, group)
+		} else if group != "" {
+			return nil, fault.Invalidf("the field %q is in the group of its column; name no group", f.Name)
+		}
+		return s.AddField(f.Name, t)
+	})
 }
 
 // WidenColumn gives the column of f's name f's type: int64 for int32, float64 for float32, or a decimal of

@@ -30,6 +30,38 @@ func inRow(row int, err error) error {
 	return &fault.Row{Row: row, Err: err}
 }
 
+// Size estimates the memory that an array takes once it is cast to a nested type.
+func Size(a arrow.Array) int {
+	defer func() { _ = recover() }() // Array reports what is malformed
+	return rangeSize(a, 0, a.Len(), limit.TypeDepth)
+}
+
+func rangeSize(a arrow.Array, from, to, depth int) (size int) {
+	const unknownWidth = 16
+	if from >= to || depth < 0 {
+		return 0
+	}
+	switch a := a.(type) {
+	case array.ExtensionArray:
+		return rangeSize(a.Storage(), from, to, depth)
+	case array.BinaryLike:
+		return 4*(to-from) + int(a.ValueOffset64(to-1)-a.ValueOffset64(from)) + a.ValueLen(to-1)
+	case *array.Struct:
+		for i := range a.NumField() {
+			size += rangeSize(a.Field(i), from, to, depth-1)
+		}
+		return size
+	case array.ListLike:
+		first, _ := a.ValueOffsets(from)
+		_, end := a.ValueOffsets(to - 1)
+		return 4*(to-from) + rangeSize(a.ListValues(), int(first), int(end), depth-1)
+	}
+	if t, ok := a.DataType().(arrow.FixedWidthDataType); ok && t.ID() != arrow.DICTIONARY {
+		return max(t.BitWidth()/8, 4) * (to - from)
+	}
+	return unknownWidth * (to - from)
+}
+
 // part is the rows of an array that its parent uses. Arrow allows anything in the others, so they are never checked.
 type part struct {
 	array arrow.Array

@@ -19,7 +19,7 @@ const largestPooled = 16 << 20
 func Get(t schema.Type) *Vector {
 	v, ok := pools[bits.Len(uint(t.Width()))].Get().(*Vector)
 	if !ok {
-		return New(t)
+		v = new(Vector)
 	}
 	v.Reset(t)
 	return v

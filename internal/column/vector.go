@@ -34,6 +34,9 @@ type Fixed interface {
 // New returns an empty vector.
 func New(t schema.Type) *Vector {
 	v := new(Vector)
+	for _, f := range t.Fields() { // not from the pool, whose vectors may be large
+		v.Children = append(v.Children, New(f.Type))
+	}
 	v.Reset(t)
 	return v
 }

@@ -127,7 +127,13 @@ func (p *parser) word() operand {
 	if t.Is("CAST") && p.Accept("(") {
 		return p.castCall(t)
 	}
-	switch c, found := schema.Find(p.schema, t); {
+	switch c, found, err := schema.FindPath(p.schema, t, &p.Cursor); {
+	case err != nil:
+		p.failAt(p.since(t), "%w", err)
+		return operand{}
+	case found && c.Type.IsNested() && !p.atNullTest():
+		p.failAt(p.since(t), "%q is a %s, which a filter can only test with IS NULL; name a struct's field, or use SQL", c.Name, c.Type)
+		return operand{}
 	case found:
 		p.named[c.ID] = true
 		return operand{token: t, column: c}
@@ -142,6 +148,16 @@ func (p *parser) word() operand {
 	}
 	p.failAt(t, "unknown column %.255q%s", t.Value(), hint)
 	return operand{}
+}
+
+// atNullTest reports whether IS NULL or the like comes next, after any closing parentheses.
+func (p *parser) atNullTest() bool {
+	for t := range dialect.Tokens(p.text[p.Peek(0).At:]) {
+		if !t.Is(")", "IS", "NOT") {
+			return t.Is("NULL", "ISNULL", "NOTNULL")
+		}
+	}
+	return false
 }
 
 // timeKind returns the kind of literal that a type's first word stands for, or nullLiteral if it is no date, time or UUID.

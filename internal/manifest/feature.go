@@ -20,10 +20,11 @@ const (
 	CaptureState Feature = "capture-state" // Table.Captures
 	TimeType     Feature = "time-type"     // a column of type time
 	UUIDType     Feature = "uuid-type"     // a column of type uuid
+	NestedTypes  Feature = "nested-types"  // a column that is a list, a struct or a map
 )
 
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{CaptureState, TimeType, UUIDType}
+var knownFeatures = []Feature{CaptureState, TimeType, UUIDType, NestedTypes}
 
 // FeaturesOf returns the features that storing a schema needs. The timeline adds them to whatever stores one.
 func FeaturesOf(s *schema.Schema) []Feature {
@@ -38,8 +39,9 @@ func FeaturesOf(s *schema.Schema) []Feature {
 	}
 	for i := range s.Columns {
 		c := &s.Columns[i]
-		need(TimeType, c.Type.Kind == schema.Time)
-		need(UUIDType, c.Type.Kind == schema.UUID)
+		need(TimeType, c.Type.Holds(schema.Time))
+		need(UUIDType, c.Type.Holds(schema.UUID))
+		need(NestedTypes, c.Type.IsNested())
 	}
 	return features
 }

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -83,12 +84,19 @@ func (c Column) element() format.SchemaElement {
 // Check returns an error unless v can be written as that many rows of the column.
 func (c Column) Check(v *column.Vector, rows int) error {
 	switch {
-	case v.Type.Width() != c.Type.Width() || v.Len != rows:
+	case !sameLayout(v.Type, c.Type) || v.Len != rows:
 		return fault.Invalidf("column %q needs %d values of type %s, and was given %d of type %s", c.Name, rows, c.Type, v.Len, v.Type)
 	case c.Required && v.Nulls() > 0:
 		return fault.Invalidf("column %q cannot hold NULL", c.Name)
 	}
 	return nil
+}
+
+func sameLayout(a, b schema.Type) bool {
+	if !a.IsNested() && !b.IsNested() {
+		return a.Width() == b.Width()
+	}
+	return a == b || a.Kind == b.Kind && slices.EqualFunc(a.Fields(), b.Fields(), func(f, g schema.Field) bool { return sameLayout(f.Type, g.Type) })
 }
 
 // Types of Thrift's compact protocol. A field starts with its type and, above that, how far its number is from
@@ -122,6 +130,6 @@ func appendPageHeader(dst []byte, h page.Header, dictionary bool) []byte {
 		compressed = thriftFalse
 	}
 	dst = appendFields(dst, int32(format.DataPageV2), h.Raw, h.Size, int32(h.Sum))
-	dst = appendFields(append(dst, 4<<4|thriftStruct), h.Rows, h.Nulls, h.Rows, int32(h.Encoding), h.Levels, 0)
+	dst = appendFields(append(dst, 4<<4|thriftStruct), h.Count(), h.Nulls, h.Rows, int32(h.Encoding), h.Levels-h.Repeats, h.Repeats)
 	return append(dst, 1<<4|compressed, thriftStop, thriftStop)
 }

@@ -16,7 +16,8 @@ import (
 
 // Footer collects what the end of a file says about its chunks. The file may hold other bytes between them.
 type Footer struct {
-	columns   []Column
+	schema    []format.SchemaElement
+	leaves    []leaf
 	sorted    []format.SortingColumn
 	rowGroups []format.RowGroup
 	// The page index so far. Until Finish, the chunks' offsets into it count from the start of each part.
@@ -26,25 +27,30 @@ type Footer struct {
 
 // NewFooter starts the footer of a file whose rows ascend by the columns at the given positions, if any.
 func NewFooter(columns []Column, sortedBy []int) *Footer {
-	f := &Footer{columns: columns}
+	f := &Footer{schema: []format.SchemaElement{{Name: "table", NumChildren: thrift.New(int32(len(columns)))}}}
+	firstLeaves := make([]int32, len(columns))
+	for i, c := range columns {
+		firstLeaves[i] = int32(len(f.leaves))
+		f.declare(c, nil)
+	}
 	for _, i := range sortedBy {
-		f.sorted = append(f.sorted, format.SortingColumn{ColumnIdx: int32(i), NullsFirst: true})
+		f.sorted = append(f.sorted, format.SortingColumn{ColumnIdx: firstLeaves[i], NullsFirst: true})
 	}
 	return f
 }
 
 // Add records a chunk that was encoded with its column's Options and written at the given offset. Chunks come
-// in the order of the columns, one row group after another.
+// in the order of the columns and their leaves, one row group after another.
 func (f *Footer) Add(c *page.Chunk, offset int64) {
-	if n := len(f.rowGroups); n == 0 || len(f.rowGroups[n-1].Columns) == len(f.columns) {
+	if n := len(f.rowGroups); n == 0 || len(f.rowGroups[n-1].Columns) == len(f.leaves) {
 		f.rowGroups = append(f.rowGroups, format.RowGroup{FileOffset: offset, SortingColumns: f.sorted, Ordinal: int16(n)})
 	}
 	rowGroup := &f.rowGroups[len(f.rowGroups)-1]
-	column := f.columns[len(rowGroup.Columns)]
+	column := f.leaves[len(rowGroup.Columns)]
 	m := format.ColumnMetaData{
-		Type:                  physical(column.Type),
+		Type:                  physical(column.typ),
 		Encoding:              []format.Encoding{format.RLE, format.Encoding(c.Encoding)},
-		PathInSchema:          []string{column.Name},
+		PathInSchema:          column.path,
 		Codec:                 format.CompressionCodec(c.Codec),
 		TotalCompressedSize:   int64(len(c.Data)),
 		TotalUncompressedSize: int64(len(c.Data)),
@@ -57,11 +63,12 @@ func (f *Footer) Add(c *page.Chunk, offset int64) {
 	m.EncodingStats = append(m.EncodingStats,
 		format.PageEncodingStats{PageType: format.DataPageV2, Encoding: format.Encoding(c.Encoding), Count: int32(len(c.Pages))})
 	locations := make([]format.PageLocation, len(c.Pages))
+	var rows int64
 	for i, p := range c.Pages {
 		locations[i] = format.PageLocation{
-			Offset: offset + int64(p.HeaderStart), CompressedPageSize: int32(p.Start-p.HeaderStart) + p.Size, FirstRowIndex: m.NumValues,
+			Offset: offset + int64(p.HeaderStart), CompressedPageSize: int32(p.Start-p.HeaderStart) + p.Size, FirstRowIndex: rows,
 		}
-		m.NumValues += int64(p.Rows)
+		rows, m.NumValues = rows+int64(p.Rows), m.NumValues+int64(p.Count())
 		m.TotalUncompressedSize += int64(p.Raw - p.Size)
 	}
 	statistics, index := statisticsOf(c)
@@ -71,7 +78,7 @@ func (f *Footer) Add(c *page.Chunk, offset int64) {
 	if index != nil {
 		chunk.ColumnIndexOffset, chunk.ColumnIndexLength = f.marshal(&f.columnIndexes, index)
 	}
-	rowGroup.Columns, rowGroup.NumRows = append(rowGroup.Columns, chunk), m.NumValues
+	rowGroup.Columns, rowGroup.NumRows = append(rowGroup.Columns, chunk), rows
 	rowGroup.TotalByteSize += m.TotalUncompressedSize
 	rowGroup.TotalCompressedSize += m.TotalCompressedSize
 }
@@ -87,14 +94,12 @@ func (f *Footer) marshal(dst *[]byte, value any) (offset int64, size int32) {
 // Finish returns the page index, which must be written at the given offset, and the bytes that end the file.
 func (f *Footer) Finish(offset int64) (index, end []byte, err error) {
 	m := format.FileMetaData{
-		Version: 2, CreatedBy: "tarn version 1.0.0 (build 1)", RowGroups: f.rowGroups,
-		Schema: []format.SchemaElement{{Name: "table", NumChildren: thrift.New(int32(len(f.columns)))}},
+		Version: 2, CreatedBy: "tarn version 1.0.0 (build 1)", RowGroups: f.rowGroups, Schema: f.schema,
 	}
 	if m.RowGroups == nil {
 		m.RowGroups = []format.RowGroup{}
 	}
-	for _, c := range f.columns {
-		m.Schema = append(m.Schema, c.element())
+	for range f.leaves {
 		m.ColumnOrders = append(m.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
 	for _, rowGroup := range f.rowGroups {

@@ -22,8 +22,8 @@ func statisticsOf(c *page.Chunk) (format.Statistics, *format.ColumnIndex) {
 	bounded, ascending, least, most, previous := c.Min.Type.Kind != schema.JSON, true, -1, -1, -1
 	for i, p := range c.Pages {
 		s.NullCount += int64(p.Nulls)
-		index.NullCounts[i], index.NullPages[i] = int64(p.Nulls), p.Nulls == p.Rows
-		if p.Nulls == p.Rows {
+		index.NullCounts[i], index.NullPages[i] = int64(p.Nulls), p.Values() == 0
+		if p.Values() == 0 {
 			continue
 		}
 		bounded = bounded && !c.Max.IsNull(i) && (!c.Max.Type.IsFloat() || !math.IsNaN(c.Max.Float(i)))

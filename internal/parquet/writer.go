@@ -20,16 +20,26 @@ type Writer struct {
 	out     *bufio.Writer
 	size    int64
 	columns []Column
+	parts   []part
 	threads int
 	footer  *Footer
 	pending column.Batch
 	err     error
 }
 
+// part is what one chunk of a row group holds: a column, or one leaf of a nested one.
+type part struct {
+	column int
+	leaf   *page.Node
+}
+
 // NewWriter starts a file. Columns are encoded on up to threads goroutines.
 func NewWriter(out io.Writer, columns []Column, threads int) *Writer {
 	w := &Writer{out: bufio.NewWriterSize(out, 64<<10), columns: columns, threads: threads, footer: NewFooter(columns, nil)}
-	for _, c := range columns {
+	for i, c := range columns {
+		for _, leaf := range c.Layout().Leaves {
+			w.parts = append(w.parts, part{i, leaf})
+		}
 		w.pending.Columns = append(w.pending.Columns, column.New(c.Type))
 	}
 	w.err = w.write([]byte(Magic))
@@ -72,8 +82,13 @@ func (w *Writer) flush() error {
 		return nil
 	}
 	defer w.pending.Truncate(0)
-	return page.EncodeRowGroup(len(w.columns), w.threads, func(i int, e *page.Encoder, c *page.Chunk) error {
-		e.Encode(c, w.pending.Columns[i], w.columns[i].Options())
+	return page.EncodeRowGroup(len(w.parts), w.threads, func(i int, e *page.Encoder, c *page.Chunk) error {
+		p := w.parts[i]
+		v, options := w.pending.Columns[p.column], w.columns[p.column].Options()
+		if v.Type.IsNested() {
+			return e.EncodeLeaf(c, v, p.leaf, options)
+		}
+		e.Encode(c, v, options)
 		return nil
 	}, func(_ int, c *page.Chunk) error {
 		w.footer.Add(c, w.size)

@@ -31,8 +31,11 @@ func (s *Schema) Add(name string, t Type, group string) (*Schema, error) {
 	return next, nil
 }
 
-// Rename returns s with another name for a column.
+// Rename returns s with another name for a column or a field.
 func (s *Schema) Rename(from, to string) (*Schema, error) {
+	if s.IsPath(from) {
+		return s.renameField(from, to)
+	}
 	next := s.clone()
 	c, err := next.ByName(from)
 	if err != nil {
@@ -45,8 +48,11 @@ func (s *Schema) Rename(from, to string) (*Schema, error) {
 	return next, nil
 }
 
-// Drop returns s without a column.
+// Drop returns s without a column or a field.
 func (s *Schema) Drop(name string) (*Schema, error) {
+	if s.IsPath(name) {
+		return s.dropField(name)
+	}
 	c, err := s.ByName(name)
 	switch {
 	case err != nil:
@@ -65,19 +71,20 @@ func (s *Schema) Drop(name string) (*Schema, error) {
 	return next, nil
 }
 
-// Widen returns s with a wider type for a column.
+// Widen returns s with a wider type for a column or a field.
 func (s *Schema) Widen(name string, to Type) (*Schema, error) {
+	if s.IsPath(name) {
+		return s.widenField(name, to)
+	}
 	next := s.clone()
 	c, err := next.ByName(name)
+	if err == nil {
+		to, err = widened(name, c.Type, to)
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case c.Type == to:
-		return nil, fault.Invalidf("column %q is already %s", name, to)
-	case !c.Type.WidensTo(to):
-		return nil, fault.Invalidf("column %q cannot change from %s to %s: only int32 widens to int64, float32 to float64, and a decimal to a higher precision",
-			name, c.Type, to)
-	case c.Aggregate != Overwrite:
+	case c.Aggregate != Overwrite && !to.IsNested():
 		return nil, fault.Invalidf("column %q is an aggregate (%s), and cannot be widened", name, c.Aggregate)
 	}
 	c.Type = to

@@ -45,6 +45,7 @@ type nesting struct {
 	kind          Kind
 	fields        []Field
 	byName        map[string]int
+	byID          map[ColumnID]int // the field that has an id, or holds the one that has
 	encoded       string
 	depth, leaves int
 	arrow         arrow.DataType
@@ -124,7 +125,14 @@ func (n *nesting) intern() *nesting {
 			}
 			nestings.CompareAndDelete(n.encoded, found)
 		}
-		n.arrow = n.arrowType()
+		n.arrow, n.byID = n.arrowType(), map[ColumnID]int{}
+		for i, f := range n.fields {
+			if n.byID[f.ID] = i; f.Type.IsNested() {
+				for id := range f.Type.Nested.byID {
+					n.byID[id] = i
+				}
+			}
+		}
 		pointer := weak.Make(n)
 		if _, taken := nestings.LoadOrStore(n.encoded, pointer); !taken {
 			runtime.AddCleanup(n, func(key string) { nestings.CompareAndDelete(key, pointer) }, n.encoded)
@@ -192,6 +200,11 @@ func (t Type) Fields() []Field {
 	return t.Nested.fields
 }
 
+// Holds reports whether t, or a field of it at any depth, is of a kind.
+func (t Type) Holds(k Kind) bool {
+	return t.Kind == k || slices.ContainsFunc(t.Fields(), func(f Field) bool { return f.Type.Holds(k) })
+}
+
 // FieldIndex returns the place in Fields of the field with a name, or -1. t must be nested.
 func (t Type) FieldIndex(name string) int {
 	if at, ok := t.Nested.byName[name]; ok {
@@ -225,20 +238,24 @@ func (t Type) depth() int {
 	return t.Nested.depth
 }
 
-// Renumber returns t with another id for each field, at any depth. It asks for those of siblings one after another.
-func (t Type) Renumber(id func(ColumnID) ColumnID) Type {
+// MapFields returns t with each of Fields changed, in a way that leaves the type valid.
+func (t Type) MapFields(change func(Field) Field) Type {
 	if !t.IsNested() {
 		return t
 	}
 	fields := slices.Clone(t.Fields())
 	for i := range fields {
-		fields[i].ID = id(fields[i].ID)
+		fields[i] = change(fields[i])
 	}
-	for i := range fields {
-		fields[i].Type = fields[i].Type.Renumber(id)
+	if !slices.Equal(fields, t.Fields()) {
+		t, _ = NestedOf(t.Kind, fields)
 	}
-	t, _ = NestedOf(t.Kind, fields) // ids make no type invalid
 	return t
+}
+
+// Renumber returns t with another id for each field, at any depth.
+func (t Type) Renumber(id func(ColumnID) ColumnID) Type {
+	return t.MapFields(func(f Field) Field { return Field{id(f.ID), f.Name, f.Type.Renumber(id)} })
 }
 
 // Bare returns t without the ids of its fields. Two types that are spelled alike are then equal.

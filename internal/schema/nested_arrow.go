@@ -25,31 +25,46 @@ func (n *nesting) arrowType() arrow.DataType {
 	}
 }
 
+// partsOf returns the kind of an Arrow list, struct or map, and its fields under tarn's names. Any other type gives 0.
+func partsOf(t arrow.DataType) (Kind, []arrow.Field) {
+	if extension, ok := t.(arrow.ExtensionType); ok {
+		t = extension.StorageType()
+	}
+	switch t := t.(type) {
+	case *arrow.MapType:
+		key, value := t.KeyField(), t.ItemField()
+		key.Name, value.Name = KeyName, ValueName
+		return Map, []arrow.Field{key, value}
+	case arrow.ListLikeType:
+		element := t.ElemField()
+		element.Name = ElementName
+		return List, []arrow.Field{element}
+	case *arrow.StructType:
+		return Struct, t.Fields()
+	}
+	return 0, nil
+}
+
 // nestedTypeOf returns the list, struct or map for an Arrow type that is inside so many others. There is none for a
 // union, for a struct without usable names, or for what is too deep.
 func nestedTypeOf(t arrow.NestedType, depth int) (Type, bool) {
-	var kind Kind
-	parts := t.Fields()
-	switch t := t.(type) {
-	case *arrow.MapType:
-		kind, parts = Map, []arrow.Field{t.KeyField(), t.ItemField()}
-		parts[0].Name, parts[1].Name = KeyName, ValueName
-	case arrow.ListLikeType:
-		kind, parts[0].Name = List, ElementName
-	case *arrow.StructType:
-		kind = Struct
-	}
+	kind, parts := partsOf(t)
 	if kind == 0 || depth >= limit.TypeDepth {
 		return Type{}, false
 	}
 	fields := make([]Field, len(parts))
 	for i, part := range parts {
-		inner, err := typeWithin(part, true, depth+1)
-		if err != nil {
-			inner = Of(String) // as in JSON, what no type holds has its text
-		}
-		fields[i] = Field{Name: part.Name, Type: inner}
+		fields[i] = Field{Name: part.Name, Type: fieldTypeOf(part, depth+1)}
 	}
 	nested, err := NestedOf(kind, fields)
 	return nested, err == nil
+}
+
+// fieldTypeOf returns the exact type of a part of a nested type. As in JSON, what no type holds has its text.
+func fieldTypeOf(part arrow.Field, depth int) Type {
+	t, err := typeWithin(part, true, depth)
+	if err != nil {
+		return Of(String)
+	}
+	return t
 }

@@ -54,9 +54,13 @@ func ParseNames(text string) ([]string, error) {
 	return names, nil
 }
 
-// cutName takes one name from the start of text. Unless it is quoted, it ends at a comma or where ends says.
+// cutName takes one name from the start of text. Unless it is quoted, it ends at a comma or where ends says. A path
+// that has quotes around some of its names is kept as it is written.
 func cutName(what, text string, ends func(rune) bool) (name, rest string, err error) {
 	text = strings.TrimSpace(text)
+	if end := quotedPathSize(text, ends); end > 0 && what == "column" {
+		return text[:end], text[end:], nil
+	}
 	if strings.HasPrefix(text, `"`) {
 		kind, size := lex.Quoted(lex.Name, text, false)
 		if kind == lex.Bad {
@@ -68,6 +72,27 @@ func cutName(what, text string, ends func(rune) bool) (name, rest string, err er
 	end := lex.Prefix(text, func(r rune) bool { return r != ',' && !ends(r) })
 	name = strings.TrimSpace(text[:end])
 	return name, text[end:], CheckName(what, name)
+}
+
+// quotedPathSize returns the size of a path such as who."first name" that starts a text, or 0 if none does.
+func quotedPathSize(text string, ends func(rune) bool) (end int) {
+	for steps, quoted := 1, false; ; steps, end = steps+1, end+1 {
+		size := lex.Prefix(text[end:], func(r rune) bool { return r != ',' && r != '.' && !ends(r) })
+		if strings.HasPrefix(text[end:], `"`) {
+			var kind lex.Kind
+			if kind, size = lex.Quoted(lex.Name, text[end:], false); kind == lex.Bad {
+				return 0
+			}
+			quoted = true
+		}
+		if end += size; strings.HasPrefix(text[end:], ".") {
+			continue
+		}
+		if quoted && steps > 1 {
+			return end
+		}
+		return 0
+	}
 }
 
 // cutType cuts text at the first comma outside brackets and quotes.

@@ -37,10 +37,19 @@ type Schema struct {
 	Groups      []Group    `cbor:"Groups"` // the first is the default group; groups are never added or removed
 	NextID      ColumnID   `cbor:"NextID"`
 	NullableKey bool       `cbor:"NullableKey"` // true for a view
+
+	whole *Schema // see Pruned
 }
 
-// ByID returns a column, or nil if the schema has none with that id.
+// ByID returns a column, or a field that can be read as one. It returns nil if the schema has neither with that id.
 func (s *Schema) ByID(id ColumnID) *Column {
+	if c := s.column(id); c != nil {
+		return c
+	}
+	return s.asColumn(id)
+}
+
+func (s *Schema) column(id ColumnID) *Column {
 	if at := int(id) - 1; at >= 0 && at < len(s.Columns) && s.Columns[at].ID == id {
 		return &s.Columns[at]
 	}
@@ -58,22 +67,27 @@ func (s *Schema) ByName(name string) (*Column, error) {
 			return c, nil
 		}
 	}
+	if holder, _ := s.cutColumn(name); holder != nil {
+		return nil, fault.Invalidf("%q is inside the column %q, and only a whole column can be used here", name, holder.Name)
+	}
 	return nil, fault.Invalidf("unknown column %q%s", name, fault.Suggest(name, s.Names(s.Visible())))
 }
 
-// Project returns the ids of the named columns, or with none named, of all visible ones.
+// Project returns the ids of the named columns and fields, or with none named, of all visible columns.
 func (s *Schema) Project(names []string) ([]ColumnID, error) {
 	if len(names) == 0 {
 		return s.Visible(), nil
 	}
-	return s.IDs(names)
+	return idsOf(names, s.ByPath)
 }
 
 // IDs returns the ids of the named columns.
-func (s *Schema) IDs(names []string) ([]ColumnID, error) {
+func (s *Schema) IDs(names []string) ([]ColumnID, error) { return idsOf(names, s.ByName) }
+
+func idsOf(names []string, find func(string) (*Column, error)) ([]ColumnID, error) {
 	ids := make([]ColumnID, len(names))
 	for i, name := range names {
-		c, err := s.ByName(name)
+		c, err := find(name)
 		if err != nil {
 			return nil, err
 		}

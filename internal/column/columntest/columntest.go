@@ -14,7 +14,7 @@ var leaves = []schema.Type{
 	schema.Of(schema.Int32), schema.Of(schema.Int64), schema.Of(schema.String), schema.Of(schema.Date), schema.Of(schema.Bool),
 	schema.Of(schema.Binary), schema.Of(schema.TimestampTZ), schema.Of(schema.Timestamp),
 	{Kind: schema.Decimal, Precision: 9, Scale: 2}, {Kind: schema.Decimal, Precision: 30, Scale: 4},
-	schema.Of(schema.Float32), schema.Of(schema.Float64), schema.Of(schema.JSON),
+	schema.Of(schema.Float32), schema.Of(schema.Float64), schema.Of(schema.JSON), schema.Of(schema.Time), schema.Of(schema.UUID),
 }
 
 // keyTypes is how many of the first leaves are used as the keys of maps.

@@ -32,12 +32,12 @@ func (d *Decoder) OpenForCache(h *Header, t schema.Type, stored []byte) (Body, e
 	if err != nil {
 		return Body{}, err
 	}
-	levels, values, count, ok := b.data[:h.Levels], b.data[h.Levels:], int(h.Rows-h.Nulls), true
+	levels, values, count, ok := b.data[:h.Levels], b.data[h.Levels:], h.Values(), true
 	switch width := Stored(t).Width(); {
 	case count > 0 && h.Encoding == Delta && width == 4:
-		b, ok = repackDeltas(levels, values, d.numbers[:count])
+		b, ok = repackDeltas(levels, values, d.int32s(count)[:count])
 	case count > 0 && h.Encoding == Delta && width == 8:
-		b, ok = repackDeltas(levels, values, d.longs[:count])
+		b, ok = repackDeltas(levels, values, d.int64s(count)[:count])
 	case count > 0 && h.Encoding == DeltaLength:
 		var offsets []int32
 		values, offsets, ok = d.readLengths(values, count)
@@ -48,7 +48,9 @@ func (d *Decoder) OpenForCache(h *Header, t schema.Type, stored []byte) (Body, e
 	if !ok {
 		return Body{}, ErrMalformed
 	}
-	d.locateWords(&b, h, t)
+	if h.Entries == 0 {
+		d.locateWords(&b, h, t)
+	}
 	return b, nil
 }
 

@@ -64,6 +64,28 @@ type Decoder struct {
 	picked  []int32
 	numbers [MaxRows + 8]int32
 	longs   [MaxRows]int64
+
+	leaf leafDecoder
+	// For a page with more than MaxRows values, which is one row of a leaf.
+	manyNumbers []int32
+	manyLongs   []int64
+}
+
+// int32s returns scratch memory for the values of a page, and 8 more.
+func (d *Decoder) int32s(count int) []int32 {
+	if count <= MaxRows {
+		return d.numbers[:]
+	}
+	d.manyNumbers = resize(d.manyNumbers, count+8)
+	return d.manyNumbers
+}
+
+func (d *Decoder) int64s(count int) []int64 {
+	if count <= MaxRows {
+		return d.longs[:]
+	}
+	d.manyLongs = resize(d.manyLongs, count+8)
+	return d.manyLongs
 }
 
 // Open checks a page's stored bytes and returns its body, which is valid while they are and until the next call.
@@ -84,7 +106,7 @@ func (d *Decoder) Open(h *Header, stored []byte) (Body, error) {
 
 // Size is roughly the memory that d holds beside its own.
 func (d *Decoder) Size() int {
-	return cap(d.body) + cap(d.stored.Data) + 4*(cap(d.ranks)+cap(d.picked))
+	return cap(d.body) + cap(d.stored.Data) + 4*(cap(d.ranks)+cap(d.picked)+cap(d.manyNumbers)) + 8*cap(d.manyLongs) + d.leaf.size()
 }
 
 // Append adds the selected rows of a page to dst, whose type is the page's or one that widens to or from it.

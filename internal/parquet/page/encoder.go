@@ -53,8 +53,11 @@ type Encoder struct {
 	sorted, ranks       []int32 // the entries in order, and each one's place in that order
 	compressor          compressor
 
+	levels, spare leafLevels    // of a leaf
+	defined       column.Bitmap // its entries that have a value
+
 	body    []byte
-	numbers [MaxRows]int32
+	numbers []int32
 	valid   [MaxRows / 64]uint64
 	block32 [blockValues]int32
 	block64 [blockValues]int64
@@ -62,6 +65,19 @@ type Encoder struct {
 
 // Encode makes c the encoded form of all of v.
 func (e *Encoder) Encode(c *Chunk, v *column.Vector, o Options) {
+	e.start(c, v, o)
+	for row, from := 0, 0; row < v.Len; {
+		end, to := e.pageEnd(c.Encoding, v, row, from)
+		h := Header{Rows: int32(end - row), Nulls: int32(end - row - (to - from))}
+		e.body = e.appendLevels(e.body[:0], v, row, &h)
+		e.finishPage(c, h, from, to)
+		row, from = end, to
+	}
+	e.finish(c)
+}
+
+// start empties c, and chooses how to encode the values of v.
+func (e *Encoder) start(c *Chunk, v *column.Vector, o Options) {
 	e.options = o
 	e.prepare(v)
 	c.Data, c.Pages, c.Dictionary = c.Data[:0], c.Pages[:0], Placed{}
@@ -74,29 +90,32 @@ func (e *Encoder) Encode(c *Chunk, v *column.Vector, o Options) {
 	} else if c.Encoding != Delta {
 		c.Data = slices.Grow(c.Data, e.values.Size()+e.values.Size()/64)
 	}
-	for row, from := 0, 0; row < v.Len; {
-		end, to := e.pageEnd(c.Encoding, v, row, from)
-		h := Header{Rows: int32(end - row), Nulls: int32(end - row - (to - from)), Encoding: c.Encoding}
-		if e.values.Type.Width() == 0 {
-			h.Bytes = e.values.Offsets[to] - e.values.Offsets[from]
-		}
-		e.body = e.appendLevels(e.body[:0], v, row, &h)
-		h.Levels = int32(len(e.body))
-		e.body = e.appendValues(e.body, c.Encoding, from, to)
-		h.Raw = int32(len(e.body))
-		if c.Encoding != Indexed { // Parquet would have the dictionary compressed too
-			if packed := e.compressor.compress(e.body[h.Levels:], int(h.Bytes)); packed != nil {
-				e.body, h.Codec = append(e.body[:h.Levels], packed...), e.compressor.codec
-			}
-		}
-		c.Pages = append(c.Pages, e.appendPage(c, h, false))
-		if o.Effort != Fastest {
-			e.appendBounds(c, from, to)
-		}
-		row, from = end, to
-	}
-	c.Codec, e.values = e.compressor.codec, column.Vector{}
 }
+
+// finishPage adds a page that has the levels in e.body, and values [from, to).
+func (e *Encoder) finishPage(c *Chunk, h Header, from, to int) {
+	if e.values.Type.Width() == 0 {
+		h.Bytes = e.values.Offsets[to] - e.values.Offsets[from]
+	}
+	h.Encoding, h.Levels = c.Encoding, int32(len(e.body))
+	e.body = e.appendValues(e.body, c.Encoding, from, to)
+	h.Raw = int32(len(e.body))
+	if c.Encoding != Indexed { // Parquet would have the dictionary compressed too
+		if packed := e.compressor.compress(e.body[h.Levels:], int(h.Bytes)); packed != nil {
+			e.body, h.Codec = append(e.body[:h.Levels], packed...), e.compressor.codec
+		}
+	}
+	c.Pages = append(c.Pages, e.appendPage(c, h, false))
+	if e.options.Effort != Fastest {
+		e.appendBounds(c, from, to)
+	}
+}
+
+func (e *Encoder) finish(c *Chunk) { c.Codec, e.values = e.compressor.codec, column.Vector{} }
+
+// indexedRows is how many values make an indexed page. Wide indexes make shorter pages, since a lookup fetches and checks
+// all of one.
+func (e *Encoder) indexedRows() int { return MaxRows >> min(indexWidth(e.entries.Len)/6, 2) }
 
 // prepare sets e.values and e.present.
 func (e *Encoder) prepare(v *column.Vector) {
@@ -125,8 +144,7 @@ func (e *Encoder) prepare(v *column.Vector) {
 func (e *Encoder) pageEnd(encoding Encoding, v *column.Vector, row, from int) (end, to int) {
 	end = min(v.Len, row+directRows)
 	if encoding == Indexed {
-		// Wide indexes make shorter pages, since a lookup fetches and checks all of one.
-		end = min(v.Len, row+MaxRows>>min(indexWidth(e.entries.Len)/6, 2))
+		end = min(v.Len, row+e.indexedRows())
 	}
 	nulls := e.values.Len < v.Len
 	to = end
@@ -173,7 +191,8 @@ func (e *Encoder) appendValues(dst []byte, encoding Encoding, from, to int) []by
 	case encoding == Indexed:
 		return e.appendIndexes(dst, e.dictionary.indexes[from:to])
 	case encoding == DeltaLength:
-		lengths := e.numbers[:to-from]
+		e.numbers = resize(e.numbers, to-from)
+		lengths := e.numbers
 		subtractNeighbours(lengths, v.Offsets[from:], 0)
 		return append(appendDeltas(dst, lengths, &e.block32), v.Data[v.Offsets[from]:v.Offsets[to]]...)
 	case encoding == Delta && v.Type.Width() == 4:
@@ -196,7 +215,7 @@ func (e *Encoder) appendIndexes(dst []byte, indexes []int32) []byte {
 	}
 	dst = appendPacked(appendPackedRun(dst, n), indexes[:n&^7], width)
 	if n&7 != 0 {
-		last := e.numbers[:8]
+		last := e.block32[:8]
 		clear(last[copy(last, indexes[n&^7:]):])
 		dst = appendPacked(dst, last, width)
 	}

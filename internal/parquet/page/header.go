@@ -53,13 +53,25 @@ type Header struct {
 	Size, Raw   int32  // the page's bytes as stored, and when decompressed
 	Bytes       int32  // the total length of its values, if they are of variable width
 	Sum         uint32 // CRC-32 (IEEE) of the stored bytes
-	Encoding    Encoding
-	Codec       Codec
+	// A page of a leaf has Entries, of which Nulls have no value. The first Repeats bytes of its Levels are repetition
+	// levels. Both are 0 in any other page.
+	Entries, Repeats int32
+	Encoding         Encoding
+	Codec            Codec
 }
+
+// Count is the page's entries if it is a leaf's, and otherwise its rows.
+func (h *Header) Count() int32 { return max(h.Rows, h.Entries) }
+
+// Values counts the values that are not NULL.
+func (h *Header) Values() int { return int(h.Count() - h.Nulls) }
 
 // Valid reports whether h could describe a data page. The decoder relies on it.
 func (h *Header) Valid() bool {
-	return h.Rows > 0 && h.Rows <= MaxRows && h.Nulls >= 0 && h.Nulls <= h.Rows && h.validSizes() &&
+	if h.Entries != 0 && (h.Entries < h.Rows || h.Repeats < 0 || h.Repeats > h.Levels || int64(h.Entries) > max(int64(h.Rows), 8*int64(h.Repeats))) {
+		return false
+	}
+	return h.Rows > 0 && h.Rows <= MaxRows && h.Nulls >= 0 && h.Nulls <= h.Count() && h.validSizes() &&
 		(h.Encoding == Indexed || h.Encoding < Indexed && h.Bytes <= h.Raw)
 }
 
@@ -70,6 +82,10 @@ func (h *Header) ValidDictionary() bool {
 
 func (h *Header) validSizes() bool {
 	const bestRatio = 32 // neither codec can do better
-	return h.Levels >= 0 && h.Levels <= h.Size && h.Size <= h.Raw && h.Raw <= maxRaw && h.Bytes >= 0 &&
+	largest := int32(maxRaw)
+	if h.Entries > 0 {
+		largest *= 3 // one row may have an entry for each byte, with two levels
+	}
+	return h.Levels >= 0 && h.Levels <= h.Size && h.Size <= h.Raw && h.Raw <= largest && h.Bytes >= 0 &&
 		int64(h.Raw) <= bestRatio*int64(h.Size) && (h.Codec != Uncompressed || h.Size == h.Raw)
 }

@@ -52,7 +52,7 @@ func (j *rowGroupJob) work() {
 			break
 		}
 	}
-	if cap(e.body)+cap(e.compacted.Data) <= largestPooled {
+	if cap(e.body)+cap(e.compacted.Data)+4*cap(e.levels.definition) <= largestPooled {
 		encoders.Put(e)
 	}
 }

@@ -14,15 +14,15 @@ import (
 
 // appendValues adds the selected values to dst, which has the width of the page's stored type.
 func (d *Decoder) appendValues(dst *column.Vector, p *Page, s *Selection) error {
-	src, count, width := p.Body.data[p.Levels:], int(p.Rows-p.Nulls), dst.Type.Width()
+	src, count, width := p.Body.data[p.Levels:], p.Values(), dst.Type.Width()
 	ok := true
 	switch encoding := p.Body.encoding; {
 	case encoding == Indexed && p.Dictionary != nil:
 		return d.appendIndexed(dst, src, count, p.Dictionary, s)
 	case encoding == bitPacked && width == 4:
-		appendBitPacked(dst, p.Body, src, s, d.numbers[:])
+		appendBitPacked(dst, p.Body, src, s, d.int32s(count))
 	case encoding == bitPacked && width == 8:
-		appendBitPacked(dst, p.Body, src, s, d.longs[:])
+		appendBitPacked(dst, p.Body, src, s, d.int64s(count))
 	case encoding == withOffsets && width == 0:
 		return appendTexts(dst, src[4*(count+1):], arrow.GetData[int32](src)[:count+1], s)
 	case encoding == DeltaLength && width == 0:
@@ -32,9 +32,9 @@ func (d *Decoder) appendValues(dst *column.Vector, p *Page, s *Selection) error 
 		}
 		return appendTexts(dst, data, offsets, s)
 	case encoding == Delta && width == 4:
-		ok = appendIntegers(dst, src, count, s, d.numbers[:])
+		ok = appendIntegers(dst, src, count, s, d.int32s(count))
 	case encoding == Delta && width == 8:
-		ok = appendIntegers(dst, src, count, s, d.longs[:])
+		ok = appendIntegers(dst, src, count, s, d.int64s(count))
 	default:
 		ok = encoding == Plain && width > 0 && appendFixed(dst, p.Type, src, count, s)
 	}
@@ -165,16 +165,16 @@ func (d *Decoder) readIndexes(src []byte, count int, s *Selection) ([]int32, boo
 		return d.picked, true
 	}
 	from, to := s.From&^7, (s.To+7)&^7
-	bitpack.Unpack(d.numbers[from:to], src[from/8*width:], uint(width))
+	bitpack.Unpack(d.int32s(count)[from:to], src[from/8*width:], uint(width))
 	if s.Rows == nil {
-		return d.numbers[s.From:s.To], true
+		return d.int32s(count)[s.From:s.To], true
 	}
-	return d.picked, gather(d.picked, d.numbers[:to], s.Rows, s.Base)
+	return d.picked, gather(d.picked, d.int32s(count)[:to], s.Rows, s.Base)
 }
 
 // readLengths returns the bytes of a DeltaLength page of count strings, and the offsets that cut them.
 func (d *Decoder) readLengths(src []byte, count int) (data []byte, offsets []int32, ok bool) {
-	offsets = d.numbers[:count+1]
+	offsets = d.int32s(count)[:count+1]
 	if data, ok = decodeDeltas(offsets[1:], src, count); !ok {
 		return nil, nil, false
 	}

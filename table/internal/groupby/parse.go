@@ -111,12 +111,14 @@ func (p *parser) call(name lex.Token) (it item) {
 	return it
 }
 
-// column returns the column that a token names. If there is none it fails, and returns an empty one.
+// column returns the column that a token names, or the field that follows it. If there is none it fails, and returns an empty one.
 func (p *parser) column(name lex.Token) *schema.Column {
-	if c, ok := schema.Find(p.schema, name); ok {
+	c, ok, err := schema.FindPath(p.schema, name, &p.Cursor)
+	if ok {
 		return c
+	} else if err == nil {
+		_, err = p.schema.ByName(name.Value())
 	}
-	_, err := p.schema.ByName(name.Value())
 	p.Fail(err)
 	return new(schema.Column)
 }

@@ -30,14 +30,14 @@ func Compile(groupBy []string, selectList string, s *schema.Schema) (*Query, err
 	if len(groupBy) == 0 {
 		return nil, fault.Invalidf("a view needs at least one column to group by, which becomes its key")
 	}
-	keys, err := s.IDs(groupBy)
+	keys, err := s.Project(groupBy)
 	if err != nil {
 		return nil, fault.Invalidf("group by: %w", err)
 	}
 	q := &Query{Inputs: keys, Keys: len(keys)}
 	for _, id := range keys {
 		c := s.ByID(id)
-		if c.Type.IsFloat() || c.Type.Kind == schema.JSON {
+		if c.Type.IsFloat() || c.Type.Kind == schema.JSON || c.Type.IsNested() {
 			return nil, fault.Invalidf("group by: column %q is a %s, which cannot be part of a view's key", c.Name, c.Type)
 		}
 		q.Outputs = append(q.Outputs, schema.Column{Name: c.Name, Type: c.Type})
@@ -97,7 +97,7 @@ func (a aggregate) result() (schema.Type, bool) {
 	case a.function == count:
 		return schema.Of(schema.Int64), true
 	case a.keepsExtremes():
-		return a.typ, a.typ.Kind != schema.JSON
+		return a.typ, a.typ.Kind != schema.JSON && !a.typ.IsNested()
 	case a.function == sum && isExact:
 		return schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision, Scale: a.typ.Scale}, true
 	default:

@@ -20,6 +20,7 @@ type Row struct {
 	projection *Projection
 	data       []byte // the values, each at a multiple of align; a string follows its two offsets
 	cells      []cell
+	nested     map[int]*column.Vector        // the values of nested columns, which are not in data
 	all        atomic.Pointer[[]arrow.Array] // the result of Columns, once it was called
 }
 
@@ -41,11 +42,15 @@ func newRow(p *Projection, batch *column.Batch) *Row {
 	r, size := &Row{projection: p, cells: make([]cell, len(batch.Columns))}, 0
 	for i, v := range batch.Columns {
 		r.cells[i].place, r.cells[i].null = uint32(size/align), v.IsNull(0)
+		if v.Type.IsNested() {
+			r.keepNested(i, v)
+			continue
+		}
 		size += (4*len(v.Offsets) + len(v.Data) + align - 1) &^ (align - 1)
 	}
 	r.data = make([]byte, max(size, 2*align)) // smaller allocations are not aligned
 	for i, v := range batch.Columns {
-		if c := &r.cells[i]; !c.null {
+		if c := &r.cells[i]; !c.null && !v.Type.IsNested() {
 			to := r.data[int(c.place)*align:]
 			if len(v.Offsets) > 0 {
 				to = to[copy(to, arrow.GetBytes(v.Offsets)):]
@@ -56,11 +61,29 @@ func newRow(p *Projection, batch *column.Batch) *Row {
 	return r
 }
 
-func (r *Row) size() int64 { return int64(len(r.data) + arrayBytes*len(r.cells)) }
+func (r *Row) keepNested(i int, v *column.Vector) {
+	if r.nested == nil {
+		r.nested = map[int]*column.Vector{}
+	}
+	r.nested[i] = column.New(v.Type)
+	r.nested[i].AppendRange(v, 0, 1)
+}
+
+func (r *Row) size() int64 {
+	size := len(r.data) + arrayBytes*len(r.cells)
+	for _, v := range r.nested {
+		size += v.Size() + 2*arrayBytes*v.Type.Leaves()
+	}
+	return int64(size)
+}
 
 // Borrow makes v the value of column i. It shares the row's memory, and must not be changed or freed.
 func (r *Row) Borrow(v *column.Vector, i int) {
 	data, t := r.data[int(r.cells[i].place)*align:], r.projection.types[i]
+	if t.IsNested() {
+		*v = *r.nested[i]
+		return
+	}
 	*v = column.Vector{Type: t, Len: 1}
 	size := t.Width()
 	if size == 0 {

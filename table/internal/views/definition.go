@@ -73,11 +73,26 @@ func queryOf(view *manifest.Table, source manifest.Snapshot) (query, error) {
 	s, named := *source.Schema(), source.Table.SchemaAt(d.NamesAt)
 	s.Columns = slices.Clone(s.Columns)
 	for i := range s.Columns {
-		if c := &s.Columns[i]; slices.Contains(view.View.Columns, c.ID) {
-			c.Name = named.ByID(c.ID).Name
+		c := &s.Columns[i]
+		if slices.ContainsFunc(view.View.Columns, func(id schema.ColumnID) bool { return id == c.ID || c.Type.PathTo(id) != nil }) {
+			then := named.ByID(c.ID)
+			c.Name, c.Type = then.Name, withLeavesOf(c.Type, then.Type)
 		} else {
 			c.Hidden = true
 		}
 	}
 	return d.compile(&s, nil)
+}
+
+// withLeavesOf returns a column's type with the fields and names that it had then, but as wide as they are now.
+func withLeavesOf(now, then schema.Type) schema.Type {
+	if !now.IsNested() || now.Kind != then.Kind {
+		return now
+	}
+	return then.MapFields(func(f schema.Field) schema.Field {
+		if current, ok := now.FieldByID(f.ID); ok {
+			f.Type = withLeavesOf(current.Type, f.Type)
+		}
+		return f
+	})
 }

@@ -91,7 +91,7 @@ func (c *changes) add(src *changes, rows []int32) {
 }
 
 // align returns c's vector for a column, making it if need be, and src in the same type. The types differ only
-// if the writer widened the column in between.
+// if the writer widened the column, or gave it fields, in between.
 func (c *changes) align(id schema.ColumnID, src *column.Vector) (dst, from *column.Vector) {
 	at, ok := slices.BinarySearch(c.ids, id)
 	if !ok {
@@ -99,11 +99,12 @@ func (c *changes) align(id schema.ColumnID, src *column.Vector) (dst, from *colu
 		v.AppendNulls(c.rows)
 		c.ids, c.vectors = slices.Insert(c.ids, at, id), slices.Insert(c.vectors, at, v)
 	}
-	switch have := c.vectors[at].Type; {
-	case have.WidensTo(src.Type):
-		c.vectors[at] = converted(c.vectors[at], src.Type)
-	case have != src.Type:
-		src = converted(src, have)
+	both := c.vectors[at].Type.Union(src.Type)
+	if c.vectors[at].Type != both {
+		c.vectors[at] = converted(c.vectors[at], both)
+	}
+	if src.Type != both {
+		src = converted(src, both)
 	}
 	return c.vectors[at], src
 }
@@ -159,7 +160,14 @@ func (c *changes) number(s change.Shape) int32 {
 // reserve makes room for the run to grow to the given multiple of its size.
 func (c *changes) reserve(times float64) {
 	for _, v := range c.vectors {
-		v.Reserve(int(float64(v.Len)*(times-1)), int(float64(len(v.Data))*(times-1)))
+		reserveTimes(v, times)
+	}
+}
+
+func reserveTimes(v *column.Vector, times float64) {
+	v.Reserve(int(float64(v.Len)*(times-1)), int(float64(len(v.Data))*(times-1)))
+	for _, child := range v.Children {
+		reserveTimes(child, times)
 	}
 }
 

@@ -127,6 +127,17 @@ func (in *input) carries(row, i int) bool {
 // maskUncarried makes NULL each value that its row does not carry, as files must have it.
 func (in *input) maskUncarried() {
 	for i, borrowed := range in.vectors {
+		if borrowed.Type.IsNested() { // a NULL must be empty within
+			rows := column.AppendCount(nil, 0, in.rows)
+			for row := range rows {
+				if !in.carries(row, i) {
+					rows[row] = absent
+				}
+			}
+			in.vectors[i] = column.New(borrowed.Type)
+			in.vectors[i].AppendRows(borrowed, rows)
+			continue
+		}
 		v := *borrowed
 		v.Valid = slices.Clone(v.Valid)
 		for row := range in.rows {

@@ -48,7 +48,7 @@ func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []rowHash {
 			carries[n] = !s.Keyed() || s.IsKey(id) || shape.Carries(id)
 		}
 		v, salt := c.vectors[i], mix(uint64(id))
-		hashValues(values, v, wasFloat32(t, id))
+		hashValues(values, v, t, id)
 		null := rowHash{mix(salt), mix(salt)}
 		if !s.Keyed() {
 			null = rowHash{} // without a key, a NULL is the same as no value
@@ -75,20 +75,46 @@ func (h *rowHash) add(part rowHash) { h[0], h[1] = h[0]+part[0], h[1]+part[1] }
 // been widened, so such a column is always hashed at its first precision.
 func wasFloat32(t *manifest.Table, id schema.ColumnID) bool {
 	for _, s := range t.Schemas {
-		if c := s.ByID(id); c != nil {
-			return c.Type.Kind == schema.Float32
+		if c := s.Holder(id); c != nil {
+			field, _ := c.Type.FieldByID(id)
+			return c.Type.Kind == schema.Float32 || field.Type.Kind == schema.Float32
 		}
 	}
 	return false
 }
 
-func hashValues(dst []uint64, v *column.Vector, narrow bool) {
+// hashNested hashes each row as a sum over the parts of it that are not NULL, so that adding a field changes no hash.
+func hashNested(dst []uint64, v *column.Vector, table *manifest.Table) {
+	_, parts := v.Span(0, v.Len)
+	sums, values := make([]uint64, parts), make([]uint64, parts)
+	for i, f := range v.Type.Fields() {
+		hashValues(values, v.Children[i], table, f.ID)
+		for part, value := range values {
+			if !v.Children[i].IsNull(part) {
+				sums[part] += mix(mix(value) + mix(uint64(f.ID)))
+			}
+		}
+	}
+	for row := range dst {
+		from, to := v.Span(row, row+1)
+		dst[row] = 0
+		for _, sum := range sums[from:to] {
+			dst[row] = mix(dst[row] + sum + 1)
+		}
+	}
+}
+
+// hashValues hashes the values of a column or a field.
+func hashValues(dst []uint64, v *column.Vector, table *manifest.Table, id schema.ColumnID) {
 	switch t := v.Type; {
+	case t.IsNested():
+		hashNested(dst, v, table)
 	case t.IsInteger():
 		for row := range dst {
 			dst[row] = uint64(v.Int(row))
 		}
 	case t.IsFloat():
+		narrow := wasFloat32(table, id)
 		for row := range dst {
 			x := v.Float(row)
 			if math.IsNaN(x) {

@@ -83,7 +83,7 @@ func (r *run) gather(dst *column.Vector, id schema.ColumnID, rows []int32, inOrd
 		return dst
 	}
 	src := r.vector(id)
-	if src != nil && src.Type.Width() != dst.Type.Width() {
+	if src != nil && (src.Type.Width() != dst.Type.Width() || src.Type.Nested != dst.Type.Nested) {
 		src = converted(src, dst.Type) // widened since these rows came
 	}
 	switch {
@@ -91,7 +91,7 @@ func (r *run) gather(dst *column.Vector, id schema.ColumnID, rows []int32, inOrd
 		dst.AppendNulls(len(rows))
 	case !inOrder:
 		dst.AppendRows(src, rows)
-	case src.HasNulls() && rows[0]%64 != 0:
+	case src.HasNulls() && rows[0]%64 != 0, src.Type.IsNested():
 		dst.AppendRange(src, int(rows[0]), int(rows[0])+len(rows))
 	default:
 		return borrowRange(src, dst.Type, int(rows[0]), int(rows[0])+len(rows))

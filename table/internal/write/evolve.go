@@ -34,6 +34,8 @@ func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, exactT
 		case c == nil && err == nil:
 			s, err = s.Add(f.Name, t, group)
 		case c == nil:
+		case err == nil && c.Type.IsNested():
+			s, err = s.EvolveFields(c.ID, f)
 		case err == nil && c.Type.WidensTo(t) && c.Aggregate == schema.Overwrite:
 			s, err = s.Widen(f.Name, t)
 		default:
@@ -67,7 +69,7 @@ func (w *Writer) rebase(ctx context.Context, head *manifest.Table) (err error) {
 				}
 				theirs = &next.Columns[len(next.Columns)-1]
 			}
-			fits := mine.Type == theirs.Type || mine.Type.WidensTo(theirs.Type) || theirs.Type.WidensTo(mine.Type)
+			fits := mine.Type == theirs.Type || mine.Type.IsNested() && theirs.Type.IsNested() || mine.Type.WidensTo(theirs.Type) || theirs.Type.WidensTo(mine.Type)
 			if !fits || theirs.ID < w.base.NextID || theirs.Group != mine.Group {
 				return fault.Conflictf("this write adds the column %q as %s, but by commit %d table %q has another of that name (%s, in group %q)",
 					mine.Name, mine.Type, max(head.Schema().Since, 0), head.Name, theirs.Type, next.Groups[theirs.Group].Name)
@@ -76,7 +78,11 @@ func (w *Writer) rebase(ctx context.Context, head *manifest.Table) (err error) {
 				moved[mine.ID] = theirs.ID
 			}
 		}
-		if theirs != nil && theirs.Type.WidensTo(mine.Type) {
+		if was := w.base.ByID(mine.ID); mine.Type.IsNested() && (was == nil || was.Type != mine.Type) {
+			if next, err = next.MergeFields(cmp.Or(moved[mine.ID], mine.ID), mine.Type, w.base.NextID, moved); err != nil {
+				return err
+			}
+		} else if theirs != nil && theirs.Type.WidensTo(mine.Type) {
 			if next, err = next.Widen(theirs.Name, mine.Type); err != nil {
 				return err
 			}
@@ -89,7 +95,7 @@ func (w *Writer) rebase(ctx context.Context, head *manifest.Table) (err error) {
 	return w.runs.out.relabel(ctx, next, moved)
 }
 
-// relabel writes the commit's files again with other ids for some columns, after another commit took theirs.
+// relabel writes the commit's files again with other ids for some columns and fields, after another commit took theirs.
 func (o *output) relabel(ctx context.Context, s *schema.Schema, moved map[schema.ColumnID]schema.ColumnID) error {
 	copies := map[manifest.FileID]manifest.File{}
 	for _, f := range slices.Clone(o.files) {
@@ -111,11 +117,12 @@ func (o *output) copyFile(ctx context.Context, f manifest.File, s *schema.Schema
 		return f, err
 	}
 	var columns []mor.Column
-	source := map[schema.ColumnID]schema.ColumnID{change.ShapeColumn: change.ShapeColumn}
+	source := map[schema.ColumnID]mor.Column{change.ShapeColumn: {ID: change.ShapeColumn, Type: schema.Of(schema.Int32)}}
+	relabel := func(id schema.ColumnID) schema.ColumnID { return cmp.Or(moved[id], id) }
 	for _, c := range from.Columns() {
 		if !change.Hidden(c.ID) {
-			id := cmp.Or(moved[c.ID], c.ID)
-			source[id], c.ID = c.ID, id
+			source[relabel(c.ID)] = c
+			c.ID, c.Type = relabel(c.ID), c.Type.Renumber(relabel)
 			columns = append(columns, c)
 		}
 	}
@@ -124,7 +131,7 @@ func (o *output) copyFile(ctx context.Context, f manifest.File, s *schema.Schema
 	for i := range shapes {
 		ids := slices.Clone(shapes[i].Columns)
 		for j, id := range ids {
-			ids[j] = cmp.Or(moved[id], id)
+			ids[j] = relabel(id)
 		}
 		slices.Sort(ids)
 		shapes[i].Columns = ids
@@ -138,7 +145,8 @@ func (o *output) copyFile(ctx context.Context, f manifest.File, s *schema.Schema
 	for at, step := 0, evenRowGroup(rows, float64(f.Size)/encodedRatio/float64(rows)); at < rows && err == nil; at += step {
 		end := min(at+step, rows)
 		err = cmp.Or(ctx.Err(), to.Append(end-at, shapes, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
-			return dst, from.ReadRange(dst, source[id], at, end, mor.Read{})
+			dst.Reset(source[id].Type) // whose fields have the old ids
+			return dst, from.ReadRange(dst, source[id].ID, at, end, mor.Read{})
 		}))
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -53,7 +54,8 @@ func (c *changes) footprintWith(more *changes, s *schema.Schema) int {
 func (c *changes) padding(other *changes) (bytes int) {
 	for i, id := range other.ids {
 		if c.vector(id) == nil {
-			bytes += c.rows * max(other.vectors[i].Type.Width(), 4)
+			t := other.vectors[i].Type
+			bytes += c.rows * max(t.Width(), 4) * t.Leaves()
 		}
 	}
 	return bytes
@@ -66,6 +68,10 @@ func estimateFootprint(batch arrow.RecordBatch, b *binding) (footprint, borrowed
 	footprint = keyOverhead * rows
 	for _, f := range b.fields {
 		values, size := batch.Column(f.at), f.Type.Width()*rows
+		if f.Type.IsNested() {
+			footprint += 4*rows*f.Type.Leaves() + cast.Size(values)
+			continue
+		}
 		if texts, ok := values.(array.BinaryLike); ok && texts.Len() > 0 {
 			size = max(size, 4*rows+int(texts.ValueOffset64(rows-1)-texts.ValueOffset64(0))+texts.ValueLen(rows-1))
 		} else if size == 0 {
