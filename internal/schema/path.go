@@ -63,6 +63,23 @@ func (s *Schema) asColumn(id ColumnID) *Column {
 	return &c
 }
 
+// Flatten returns some columns with each struct replaced by its fields, at any depth, and without lists and maps.
+func (s *Schema) Flatten(ids []ColumnID) (flat []ColumnID) {
+	var add func(id ColumnID, t Type)
+	add = func(id ColumnID, t Type) {
+		if !t.IsNested() {
+			flat = append(flat, id)
+		}
+		for i := 0; t.Kind == Struct && i < len(t.Fields()); i++ {
+			add(t.Fields()[i].ID, t.Fields()[i].Type)
+		}
+	}
+	for _, id := range ids {
+		add(id, s.ByID(id).Type)
+	}
+	return flat
+}
+
 // ByPath is ByName, but if no column has the name, it may be the path of a struct's field.
 func (s *Schema) ByPath(path string) (*Column, error) {
 	holder, rest := s.cutColumn(path)

@@ -3,12 +3,16 @@ package publish_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/column/columntest"
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/iceberg"
 	"github.com/tarnlake/tarn/table/internal/engine"
@@ -58,6 +62,8 @@ func compareAll(t *testing.T, connect func(*table.Lake) reader) {
 		{"every type", comparison.everyType},
 		{"every type of partition", comparison.everyPartition},
 		{"grown, altered, compacted and cleaned", comparison.evolved},
+		{"nested", comparison.nested},
+		{"random nested", comparison.randomNested},
 		{"view", comparison.view},
 		{"odd names", comparison.oddNames},
 		{"auto-publish", func(c comparison) { c.automatic(openLake(c.T, dir, engine.Options{})) }},
@@ -218,6 +224,58 @@ func (c comparison) evolved() {
 	s.publish()
 	s.clean()
 	c.check(s, filters...)
+}
+
+// nestedRow returns a line of CSV with an id and some values.
+func nestedRow(id string, values ...string) string {
+	for _, value := range values {
+		if id += ","; value != "" {
+			id += `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
+		}
+	}
+	return id
+}
+
+// PyIceberg reads a NULL list of structs as an empty one, so neither of these scenarios has one.
+func (c comparison) nested() {
+	s := create(c.T, c.lake, "nested", "id int64, tags list<string>, who struct<name string, age int32, geo struct<lat float32>>, "+
+		"items list<struct<sku string, qty int32>>, n map<string,int64>", byID)
+	const header = "id,tags,who,items,n"
+	s.write(header, series(nestedRow("#", `["a","t#"]`, `{"name":"n#","age":#,"geo":{"lat":#.5}}`, `[{"sku":"s","qty":#},{}]`, `{"k":#}`), 10, 9000, 1))
+	s.write(header, nestedRow("1", "", "", "[]", ""), nestedRow("2", "[]", "{}", "[null]", "{}"), nestedRow("11", "[null]", `{"geo":{}}`, "[{}]", `{"k":null}`))
+	c.check(s, "who.age > 8990", "who.geo.lat < 13", "who.name IS NULL")
+	s.compact()
+	s.alter(table.AddColumn(s.field("who.born date"), ""), table.RenameColumn("who.age", "years"), table.RenameColumn("items.qty", "count"),
+		table.DropColumn("items.sku"), table.WidenColumn(s.field("who.years int64")), table.WidenColumn(s.field("items.count int64")))
+	c.check(s, "who.years > 8990", "who.born IS NULL AND id < 20")
+	s.alter(table.DropColumn("who.name"), table.AddColumn(s.field("who.name int64"), ""))
+	s.write("id,who", nestedRow("12", `{"name":7}`))
+	c.check(s, "who.name = 7")
+	s.alter(table.AddColumn(s.field("who.geo.lon float64"), ""), table.DropColumn("who.geo.lat"))
+	c.check(s)
+}
+
+func (c comparison) randomNested() {
+	const rows = 1500
+	r, columns, header := rand.New(rand.NewPCG(5, 6)), "id int64", "id"
+	var vectors []*column.Vector
+	for len(vectors) < 25 {
+		if t := columntest.Nested(r, 3); !strings.Contains(t.String(), "list<struct") {
+			name := fmt.Sprint("c", len(vectors))
+			vectors, columns, header = append(vectors, columntest.Vector(r, t, rows)), columns+", "+name+" "+t.String(), header+","+name
+		}
+	}
+	lines := []string{header}
+	for row := range rows {
+		var values []string
+		for _, v := range vectors {
+			values = append(values, string(text.AppendJSON(nil, v, row)))
+		}
+		lines = append(lines, nestedRow(fmt.Sprint(row), values...))
+	}
+	s := create(c.T, c.lake, "random", columns, byID)
+	s.write(lines...)
+	c.check(s)
 }
 
 func (c comparison) view() {

@@ -145,6 +145,20 @@ func cell(name string, text *string) string {
 	return fmt.Sprintf("%s=%q ", strings.ToLower(name), *text)
 }
 
+// joined gives a struct's fields, a list's elements, or in no order a map's entries.
+func joined(parts []*string, unordered bool) *string {
+	texts := make([]string, len(parts))
+	for i, part := range parts {
+		if texts[i] = "NULL"; part != nil {
+			texts[i] = "<" + *part + ">"
+		}
+	}
+	if unordered {
+		slices.Sort(texts)
+	}
+	return new(strings.Join(texts, ""))
+}
+
 func textOf(c arrow.Array, i int) *string {
 	if c.IsNull(i) {
 		return nil
@@ -152,6 +166,18 @@ func textOf(c arrow.Array, i int) *string {
 	switch c := c.(type) {
 	case array.ExtensionArray:
 		return textOf(c.Storage(), i)
+	case *array.Struct:
+		var parts []*string
+		for f := range c.NumField() {
+			parts = append(parts, textOf(c.Field(f), i))
+		}
+		return joined(parts, false)
+	case array.ListLike:
+		var parts []*string
+		for from, to := c.ValueOffsets(i); from < to; from++ {
+			parts = append(parts, textOf(c.ListValues(), int(from)))
+		}
+		return joined(parts, c.DataType().ID() == arrow.MAP)
 	case *array.Float32:
 		return new(fmt.Sprint(c.Value(i)))
 	case *array.Float64:

@@ -114,7 +114,7 @@ func (w *snapshotWriter) entry(f partitionedFile) (icebergmeta.Entry, error) {
 	if err != nil {
 		return e, err
 	}
-	for _, id := range w.schema.Visible() {
+	for _, id := range w.schema.Flatten(w.schema.Visible()) {
 		stats, err := stored.Stats(id, 0, f.Rows)
 		if err != nil {
 			return e, err

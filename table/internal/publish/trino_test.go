@@ -65,8 +65,25 @@ func askTrino(ctx context.Context, url, statement string) (rows []string, err er
 }
 
 func trinoText(kind string, value json.RawMessage) (text *string) {
-	if json.Unmarshal(value, &text) != nil {
+	var elements []json.RawMessage // of an array or a row
+	var entries map[string]json.RawMessage
+	var parts []*string
+	switch {
+	case value[0] == '[' && json.Unmarshal(value, &elements) == nil:
+		for _, element := range elements {
+			parts = append(parts, trinoText("", element))
+		}
+		return joined(parts, false)
+	case value[0] == '{' && json.Unmarshal(value, &entries) == nil:
+		for key, entry := range entries {
+			parts = append(parts, joined([]*string{&key, trinoText("", entry)}, false))
+		}
+		return joined(parts, true)
+	case json.Unmarshal(value, &text) != nil:
 		text = new(string(value)) // a number or a boolean
+		if kind == "" && strings.Contains(*text, ".") {
+			kind = "double"
+		}
 	}
 	if text == nil || kind != "real" && kind != "double" {
 		return text

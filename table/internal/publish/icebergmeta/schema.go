@@ -32,7 +32,9 @@ func Check(s *schema.Schema) error {
 			return fault.Invalidf("Iceberg reserves the name of column %q for a metadata column; rename it", c.Name)
 		}
 	}
-	if a, b, ok := sameButForCase(visible); ok {
+	if a, b, ok := sameButForCase(fieldsOf(visible)); ok && a == b {
+		return fault.Invalidf("%q is both a name with a dot and the path of a field, which Iceberg's readers cannot tell apart; rename one", a)
+	} else if ok {
 		return fault.Invalidf("columns %q and %q differ only in case, which Iceberg's readers ignore; rename one", a, b)
 	}
 	return nil
@@ -62,8 +64,36 @@ type fieldJSON struct {
 	ID       schema.ColumnID `json:"id"`
 	Name     string          `json:"name"`
 	Required bool            `json:"required"`
-	Type     string          `json:"type"`
+	Type     any             `json:"type"` // see typeJSON
 	Doc      string          `json:"doc,omitempty"`
+}
+
+func fieldOf(f schema.Field) fieldJSON {
+	j := fieldJSON{ID: f.ID, Name: f.Name, Type: typeJSON(f.Type)}
+	if f.Type.Kind == schema.JSON {
+		j.Doc = "JSON"
+	}
+	return j
+}
+
+// typeJSON returns a type's name, or for a nested type an object.
+func typeJSON(t schema.Type) any {
+	switch f := t.Fields(); t.Kind {
+	case schema.List:
+		return map[string]any{"type": "list", "element-id": f[0].ID, "element": typeJSON(f[0].Type), "element-required": false}
+	case schema.Map:
+		return map[string]any{
+			"type": "map", "key-id": f[0].ID, "key": typeJSON(f[0].Type), "value-id": f[1].ID, "value": typeJSON(f[1].Type), "value-required": false,
+		}
+	case schema.Struct:
+		fields := make([]fieldJSON, len(f))
+		for i := range f {
+			fields[i] = fieldOf(f[i])
+		}
+		return map[string]any{"type": "struct", "fields": fields}
+	default:
+		return typeName(t)
+	}
 }
 
 func (s Schema) json() schemaJSON {
@@ -73,10 +103,8 @@ func (s Schema) json() schemaJSON {
 	}
 	for _, id := range s.Visible() {
 		c := s.ByID(id)
-		f := fieldJSON{ID: id, Name: c.Name, Required: slices.Contains(j.Identifiers, id), Type: typeName(c.Type)}
-		if c.Type.Kind == schema.JSON {
-			f.Doc = "JSON"
-		}
+		f := fieldOf(schema.Field{ID: id, Name: c.Name, Type: c.Type})
+		f.Required = slices.Contains(j.Identifiers, id)
 		j.Fields = append(j.Fields, f)
 	}
 	return j
@@ -114,35 +142,56 @@ const shortDecimal = 18
 // specification allows it. Trino 434 tests a filter against the statistics of the file's column of the same name,
 // not id, and takes them to be of the table's type. So it fails or loses rows where a name has passed from one
 // column to another, and where a widening changed how it holds a value. It also ignores case.
+//
+// The same goes for the fields of a struct. If a file has none of those that are left, readers take the struct for NULL.
 func (s Schema) Misreads(stored []schema.Column) bool {
-	ids := map[string]schema.ColumnID{}
-	for _, id := range s.Visible() {
-		ids[strings.ToLower(s.ByID(id).Name)] = id
-	}
-	if _, _, ok := sameButForCase(stored); ok {
-		return true
-	}
-	return slices.ContainsFunc(stored, func(then schema.Column) bool {
-		now := s.ByID(then.ID)
-		if now == nil || now.Hidden {
-			return false
-		}
-		owner, taken := ids[strings.ToLower(then.Name)]
-		return taken && owner != then.ID ||
-			then.Type.Kind == schema.Float32 && now.Type.Kind == schema.Float64 ||
-			then.Type.Precision <= shortDecimal && now.Type.Precision > shortDecimal
-	})
+	visible := slices.DeleteFunc(slices.Clone(s.Columns), func(c schema.Column) bool { return c.Hidden })
+	_, _, alike := sameButForCase(fieldsOf(stored))
+	return alike || misreads(fieldsOf(stored), fieldsOf(visible), false)
 }
 
-// sameButForCase returns two names that a reader who ignores case cannot tell apart, if there are any.
-func sameButForCase(columns []schema.Column) (a, b string, ok bool) {
-	seen := make(map[string]string, len(columns))
-	for _, c := range columns {
-		lower := strings.ToLower(c.Name)
-		if other, ok := seen[lower]; ok {
-			return other, c.Name, true
-		}
-		seen[lower] = c.Name
+func misreads(stored, current []schema.Field, nested bool) bool {
+	ids, types := map[string]schema.ColumnID{}, map[schema.ColumnID]schema.Type{}
+	for _, f := range current {
+		ids[strings.ToLower(f.Name)], types[f.ID] = f.ID, f.Type
 	}
-	return "", "", false
+	left := false
+	for _, then := range stored {
+		now, kept := types[then.ID]
+		owner, taken := ids[strings.ToLower(then.Name)]
+		if taken && owner != then.ID && (kept || nested) || kept && (then.Type.Kind == schema.Float32 && now.Kind == schema.Float64 ||
+			then.Type.Precision <= shortDecimal && now.Precision > shortDecimal ||
+			now.IsNested() && misreads(then.Type.Fields(), now.Fields(), true)) {
+			return true
+		}
+		left = left || kept
+	}
+	return nested && !left
+}
+
+func fieldsOf(columns []schema.Column) []schema.Field {
+	fields := make([]schema.Field, len(columns))
+	for i, c := range columns {
+		fields[i] = schema.Field{ID: c.ID, Name: c.Name, Type: c.Type}
+	}
+	return fields
+}
+
+// sameButForCase returns two names or paths that a reader who ignores case cannot tell apart, if there are any.
+func sameButForCase(fields []schema.Field) (a, b string, ok bool) {
+	seen := make(map[string]string, len(fields))
+	var add func(parent string, fields []schema.Field) bool
+	add = func(parent string, fields []schema.Field) bool {
+		return slices.ContainsFunc(fields, func(f schema.Field) bool {
+			b = parent + f.Name
+			lower := strings.ToLower(b)
+			if a, ok = seen[lower]; ok {
+				return true
+			}
+			seen[lower] = b
+			return add(b+".", f.Type.Fields())
+		})
+	}
+	add("", fields)
+	return a, b, ok
 }
