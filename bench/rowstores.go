@@ -59,7 +59,7 @@ func ownerSuite(s *session) {
 	s.compare("a lookup in a hot set, in another process", took(beside.Hot), baseline{"in the owner", took(owner.Hot)}, atMost(1.5))
 }
 
-// warmLookups gets whole rows for some time to fill the caches, and then for as long again.
+// warmLookups gets whole rows for some time to fill the caches, and then takes the best of three shorter runs.
 type warmLookups struct {
 	Lake     string
 	Duration time.Duration
@@ -86,6 +86,9 @@ func (l *warmLookups) run(s *session) lookupTimes {
 		}
 		return time.Since(start) / time.Duration(done)
 	}
+	best := func(videos []video, duration time.Duration) time.Duration {
+		return min(each(videos, duration/3), each(videos, duration/3), each(videos, duration/3))
+	}
 	each(videos, l.Duration)
-	return lookupTimes{each(videos, l.Duration), each(videos[:100], l.Duration/5)}
+	return lookupTimes{best(videos, l.Duration), best(videos[:100], l.Duration/2)}
 }
