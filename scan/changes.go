@@ -139,7 +139,7 @@ func (d *differ) gone(ctx context.Context, rows selection) (selection, error) {
 	if err := readInto(key, rows, d.after.schema.Key); err != nil {
 		return nil, err
 	}
-	results, _, err := d.after.findAll(ctx, key.Columns)
+	results, err := d.after.findAll(ctx, key.Columns)
 	if err != nil {
 		return nil, err
 	}

@@ -1,15 +1,8 @@
 package scan
 
 import (
-	"bytes"
-	"encoding/binary"
-	"slices"
-	"sort"
-
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/mor"
 )
 
 // match is the changes to one wanted key in one block.
@@ -114,57 +107,4 @@ func (g *fileGroup) markChanges(positions column.Bitmap, keys *index.Keys, wante
 		positions.SetRange(int(m.from), int(m.to))
 		return true, nil
 	})
-}
-
-// blockSearch searches a range of one block for keys. The file's sampled keys lead to a few hundred rows, whose
-// keys are read and searched.
-type blockSearch struct {
-	fileGroup *fileGroup
-	rows      blockRows
-
-	key      *column.Batch // the key columns of the rows last read
-	from, to int           // the range of those rows
-}
-
-// find returns the rows that have a key; if there are none, an empty range where they would be.
-func (s *blockSearch) find(key []byte) (from, to int, err error) {
-	low, high, err := s.rows.file.Seek(key, s.rows.from, s.rows.to)
-	if err != nil || low >= high {
-		return low, low, err
-	}
-	if high-low <= 2*mor.FenceRows {
-		return s.findIn(key, low, high)
-	}
-	// Several samples have the key, and so do all rows between them.
-	if from, _, err = s.findIn(key, low, low+mor.FenceRows); err == nil {
-		_, to, err = s.findIn(key, high-mor.FenceRows, high)
-	}
-	return from, to, err
-}
-
-// findIn is find for a few rows.
-func (s *blockSearch) findIn(key []byte, low, high int) (from, to int, err error) {
-	if low < s.from || high > s.to {
-		s.from, s.to = low, high
-		if err := s.fileGroup.readKeys(s.key, &blockRows{block: s.rows.block, file: s.rows.file, from: low, to: high}); err != nil {
-			return 0, 0, err
-		}
-	}
-	if first := s.key.Columns[0]; len(s.key.Columns) == 1 && !s.fileGroup.schema.NullableKey && first.Type.Kind == schema.Int64 {
-		wanted, ids := int64(binary.BigEndian.Uint64(key)^column.OrderedInt(0)), column.Values[int64](first)[low-s.from:high-s.from]
-		from, _ = slices.BinarySearch(ids, wanted)
-		for to = from; to < len(ids) && ids[to] == wanted; to++ {
-		}
-		return low + from, low + to, nil
-	}
-	var buffer [128]byte
-	encoded := buffer[:0]
-	compare := func(row int) int {
-		encoded = index.AppendKey(encoded[:0], s.fileGroup.schema.NullableKey, s.key.Columns, row-s.from)
-		return bytes.Compare(encoded, key)
-	}
-	from = low + sort.Search(high-low, func(i int) bool { return compare(low+i) >= 0 })
-	for to = from; to < high && compare(to) == 0; to++ {
-	}
-	return from, to, nil
 }

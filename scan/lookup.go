@@ -1,13 +1,16 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"runtime"
 	"slices"
-	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/index"
-	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/limit"
@@ -25,19 +28,13 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 	if key[0].Len == 1 {
 		return sr.lookUpOne(key, columns)
 	}
-	results, same, err := sr.findAll(ctx, key)
+	wanted := sr.sortKeys(key)
+	rows, places, err := sr.readInShares(ctx, wanted, columns)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := sr.checkBatchSize(results, columns); err != nil {
-		return nil, nil, err
-	}
-	rows, places, err := sr.gather(results, columns, len(same))
-	if err != nil {
-		return nil, nil, err
-	}
-	var order []int32
-	for i, first := range same {
+	found, order := make([]int32, 0, rows.Rows), make([]int32, 0, rows.Rows)
+	for i, first := range wanted.same {
 		if places[first] >= 0 {
 			found, order = append(found, int32(i)), append(order, places[first])
 		}
@@ -57,141 +54,154 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 	return ordered, found, nil
 }
 
-// oneLookup is the memory of a lookup of one key.
-type oneLookup struct {
-	fileGroup fileGroup
+// wantedKeys is the keys of a lookup, of any partitions.
+type wantedKeys struct {
 	keys      index.Keys
-	histories histories
-	matches   [4]match
-	wanted    [1]int32 // the key's index, which is 0
-	row       [1]int32
+	partition []*column.Vector // their partition columns
+	distinct  []int32          // the first of each that are equal, in key order. Results name these
+	same      []int32          // for each key, the first that equals it
 }
 
-var oneLookups = sync.Pool{New: func() any { return new(oneLookup) }}
-
-func (l *oneLookup) release() {
-	l.keys.Reset()
-	l.fileGroup, l.histories = fileGroup{}, histories{}
-	oneLookups.Put(l)
-}
-
-// lookUpOne is Lookup for one key. Where the key's row is one stored change, as most are, it needs no fold.
-func (sr snapshotReader) lookUpOne(key []*column.Vector, columns []schema.ColumnID) (rows *column.Batch, found []int32, err error) {
-	l := oneLookups.Get().(*oneLookup)
-	defer l.release()
-	l.keys.Append(sr.schema, key)
-	rows = emptyBatch(sr.schema, columns)
-	fileGroups := sr.snapshot.Groups(string(index.AppendPartition(nil, schema.PartitionOf(sr.schema, key), 0)))
-	at := fileGroupOf(fileGroups, l.keys.Hash(0))
-	if at < 0 {
-		return rows, nil, nil
-	}
-	g, h := &l.fileGroup, &l.histories
-	*g, *h = fileGroup{sr, fileGroups[at]}, histories{fileGroup: g, matches: l.matches[:0]}
-	if err := g.locate(&l.keys, l.wanted[:], h.add); err != nil || len(h.matches) == 0 {
-		return rows, nil, err
-	}
-	if m := h.matches[0]; len(h.matches) == 1 && m.len() == 1 && h.saved == nil {
-		err = l.readChange(rows, columns, m)
-	} else {
-		f := finder{fileGroup: g, folder: merge.NewFolder(sr.schema), keys: &l.keys, mostChanges: longHistory}
-		if err = f.foldAll(h, l.wanted[:]); err == nil {
-			err = f.result().read(rows, columns)
+func (sr snapshotReader) sortKeys(key []*column.Vector) *wantedKeys {
+	w := &wantedKeys{partition: schema.PartitionOf(sr.schema, key), same: make([]int32, key[0].Len)}
+	w.keys.Append(sr.schema, key)
+	sorted := column.AppendCount(nil, 0, w.keys.Len())
+	w.keys.Sort(sorted)
+	w.distinct = sorted[:0]
+	for _, at := range sorted {
+		if n := len(w.distinct); n == 0 || index.Compare(&w.keys, int(at), &w.keys, int(w.distinct[n-1])) != 0 {
+			w.distinct = append(w.distinct, at)
 		}
+		w.same[at] = w.distinct[len(w.distinct)-1]
 	}
-	return rows, make([]int32, rows.Rows), err
+	return w
 }
 
-// readChange appends the row that a key's only change gives it, which for a delete is none.
-func (l *oneLookup) readChange(rows *column.Batch, columns []schema.ColumnID, m match) error {
-	r, err := l.fileGroup.wholeBlock(int(m.block))
-	if err != nil {
-		return err
-	}
-	l.row[0] = m.from - int32(r.shift())
-	shape := 0
-	if len(r.file.Shapes()) > 1 {
-		number := column.Get(schema.Of(schema.Int32))
-		defer number.Free()
-		if err := r.file.ReadRows(number, change.ShapeColumn, l.row[:], l.fileGroup.options); err != nil {
-			return err
-		}
-		shape = int(number.Int(0))
-	}
-	if r.file.Shapes()[shape].Delete {
-		return nil
-	}
-	rows.Rows++
-	return r.file.ReadColumns(rows.Columns, columns, l.row[:], l.fileGroup.options)
+// findAll folds keys of any partitions. Of keys that are equal, the results name the first.
+func (sr snapshotReader) findAll(ctx context.Context, key []*column.Vector) ([]*foundRows, error) {
+	wanted := sr.sortKeys(key)
+	return sr.findShare(ctx, wanted, wanted.distinct)
 }
 
-// findAll folds keys of any partitions. For each key it also returns the index of the first that equals it,
-// which is the one that the results name.
-func (sr snapshotReader) findAll(ctx context.Context, key []*column.Vector) (results []*foundRows, same []int32, err error) {
-	var keys index.Keys
-	keys.Append(sr.schema, key)
-	sorted := column.AppendCount(nil, 0, keys.Len())
-	keys.Sort(sorted)
-	partitionKey := schema.PartitionOf(sr.schema, key)
-	same = make([]int32, len(sorted))
-	wanted := make(map[string][]int32, 1)
+// findShare folds a range of the distinct keys.
+func (sr snapshotReader) findShare(ctx context.Context, w *wantedKeys, share []int32) (results []*foundRows, err error) {
+	byPartition := map[string][]int32{}
 	var partition []byte
-	for i, at := range sorted {
-		if i > 0 && index.Compare(&keys, int(at), &keys, int(sorted[i-1])) == 0 {
-			same[at] = same[sorted[i-1]]
-			continue
-		}
-		same[at], partition = at, index.AppendPartition(partition[:0], partitionKey, int(at))
-		wanted[string(partition)] = append(wanted[string(partition)], at)
+	for _, at := range share {
+		partition = index.AppendPartition(partition[:0], w.partition, int(at))
+		byPartition[string(partition)] = append(byPartition[string(partition)], at)
 	}
 	folder := merge.NewFolder(sr.schema)
-	for partition, wanted := range wanted {
+	for partition, wanted := range byPartition {
 		if err := ctx.Err(); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		some, err := sr.partitionFinder(partition, folder).find(&keys, wanted)
+		some, err := sr.partitionFinder(partition, folder).find(&w.keys, wanted)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		results = append(results, some...)
 	}
-	return results, same, nil
+	return results, nil
+}
+
+// leastShare is the fewest keys that are worth waking another core for.
+const leastShare = 128
+
+// readInShares is gather for keys that are yet to be found. A lookup mostly waits for memory, so each core takes a range of them.
+func (sr snapshotReader) readInShares(ctx context.Context, w *wantedKeys, columns []schema.ColumnID) (*column.Batch, []int32, error) {
+	n, guard := len(w.distinct), sr.newSizeGuard(len(w.distinct), columns)
+	shares := max(1, min(n/leastShare, runtime.GOMAXPROCS(0)))
+	results, batches := make([][]*foundRows, shares), make([]*column.Batch, shares)
+	read := func(i int) (err error) {
+		if results[i], err = sr.findShare(ctx, w, w.distinct[n*i/shares:n*(i+1)/shares]); err != nil {
+			return err
+		}
+		if err = guard.add(results[i]); err == nil {
+			batches[i], err = sr.readFound(results[i], columns)
+		}
+		return err
+	}
+	var others errgroup.Group
+	for i := 1; i < shares; i++ {
+		others.Go(func() error { return read(i) })
+	}
+	if err := cmp.Or(read(0), others.Wait()); err != nil {
+		return nil, nil, err
+	}
+	rows := batches[0]
+	for _, b := range batches[1:] {
+		for i, values := range b.Columns {
+			rows.Columns[i].AppendRange(values, 0, b.Rows)
+		}
+		rows.Rows += b.Rows
+		b.Free()
+	}
+	return rows, placesOf(slices.Concat(results...), len(w.same)), nil
 }
 
 // gather reads the rows found. For each of n keys, it returns the place of its row, or -1.
 func (sr snapshotReader) gather(results []*foundRows, columns []schema.ColumnID, n int) (*column.Batch, []int32, error) {
-	rows, places := emptyBatch(sr.schema, columns), make([]int32, n)
-	fill(places, -1)
+	rows, err := sr.readFound(results, columns)
+	return rows, placesOf(results, n), err
+}
+
+func (sr snapshotReader) readFound(results []*foundRows, columns []schema.ColumnID) (*column.Batch, error) {
+	rows := emptyBatch(sr.schema, columns)
 	for _, f := range results {
 		if len(f.keys) == 0 {
 			continue
 		}
-		for i, key := range f.keys {
-			places[key] = int32(rows.Rows + i)
-		}
 		if err := f.read(rows, columns); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	return rows, places, nil
+	return rows, nil
 }
 
-// checkBatchSize refuses rows that might not fit in one batch.
-func (sr snapshotReader) checkBatchSize(results []*foundRows, columns []schema.ColumnID) error {
-	rows := 0
+func placesOf(results []*foundRows, n int) []int32 {
+	places, next := make([]int32, n), int32(0)
+	fill(places, -1)
 	for _, f := range results {
-		rows += len(f.keys)
+		for _, key := range f.keys {
+			places[key] = next
+			next++
+		}
 	}
-	if rows < math.MaxInt32/limit.ValueBytes {
-		return nil
+	return places
+}
+
+// sizeGuard refuses a lookup whose rows might not fit in one batch, before they are read.
+type sizeGuard struct {
+	columns []schema.ColumnID // those of variable width
+	bytes   []atomic.Int64    // of each, in the shares so far
+}
+
+func (sr snapshotReader) newSizeGuard(keys int, columns []schema.ColumnID) sizeGuard {
+	if keys < math.MaxInt32/limit.ValueBytes {
+		return sizeGuard{}
 	}
-	for _, id := range newSizeEstimator(sr.schema, columns).variable {
-		bytes, err := sizeEstimator{variable: []schema.ColumnID{id}}.ofFound(results)
+	variable := newSizeEstimator(sr.schema, columns).variable
+	return sizeGuard{variable, make([]atomic.Int64, len(variable))}
+}
+
+func (g sizeGuard) add(results []*foundRows) error {
+	for _, f := range results {
+		if len(g.columns) == 0 || len(f.keys) == 0 {
+			continue
+		}
+		stored, err := f.fileGroup.selectStored(f.outcome.AppendPositions(nil, 0, len(f.keys)))
 		if err != nil {
 			return err
 		}
-		if bytes > math.MaxInt32/2 {
-			return errBatchTooLarge
+		for i := range g.columns {
+			bytes, err := sizeEstimator{variable: g.columns[i : i+1]}.ofStored(0, stored.parts...)
+			if err != nil {
+				return err
+			}
+			if g.bytes[i].Add(bytes) > math.MaxInt32/2 {
+				return errBatchTooLarge
+			}
 		}
 	}
 	return nil

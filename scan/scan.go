@@ -161,7 +161,7 @@ func (s *scanner) splits(ctx context.Context, emit func(*Split) error) error {
 
 // splitKeys answers a query whose filter fixes the keys by looking those up.
 func (s *scanner) splitKeys(ctx context.Context, key []*column.Vector, emit func(*Split) error) error {
-	results, _, err := s.cached().findAll(ctx, key)
+	results, err := s.cached().findAll(ctx, key)
 	if err != nil {
 		return err
 	}

@@ -265,6 +265,35 @@ func TestALookupReadsNoFileThatANewerChangeHides(t *testing.T) {
 	f.same("a lookup", looked, f.want)
 }
 
+func TestALookupFindsKeysHoweverTheyAreSpread(t *testing.T) {
+	gaps := map[string]func(*rand.Rand) int64{
+		"even":        func(*rand.Rand) int64 { return 2 },
+		"random":      func(r *rand.Rand) int64 { return 1 + r.Int64N(1000) },
+		"in clusters": func(r *rand.Rand) int64 { return 1 + r.Int64N(1<<r.IntN(50)) },
+		"repeated":    func(r *rand.Rand) int64 { return max(0, r.Int64N(40)-37) },
+	}
+	for name, gap := range gaps {
+		f, r := newFixture(t, 1<<20), rand.New(rand.NewPCG(1, 0))
+		ids := []int64{-1000}
+		for len(ids) < 3000 {
+			ids = append(ids, ids[len(ids)-1]+gap(r))
+		}
+		f.commitKeys(r, ids, 4)
+		key, looked := column.New(columns[0].Type), map[int64]row{}
+		for _, id := range slices.Compact(ids) {
+			for _, near := range []int64{id - 1, id, id + 1} {
+				key.Truncate(0)
+				key.AppendInt(near)
+				delete(looked, near)
+				batch, _, err := f.reader.Lookup(t.Context(), f.snapshot(), []*column.Vector{key}, all)
+				f.check(err)
+				f.add(looked, batch)
+			}
+		}
+		f.same(name, looked, f.want)
+	}
+}
+
 func TestALimitEndsAScan(t *testing.T) {
 	f := newFixture(t, 1<<20)
 	f.commit(rand.New(rand.NewPCG(1, 0)), 50_000, 1<<40, 1)

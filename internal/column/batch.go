@@ -1,11 +1,34 @@
 package column
 
-import "github.com/tarnlake/tarn/internal/schema"
+import (
+	"slices"
+	"sync"
+
+	"github.com/tarnlake/tarn/internal/schema"
+)
 
 // Batch is some rows of several columns.
 type Batch struct {
 	Rows    int
 	Columns []*Vector
+
+	set *[]*Vector // if it is from GetRow, what goes back to rowSets
+}
+
+// rowSets holds the vectors of batches from GetRow, each batch's together.
+var rowSets = sync.Pool{New: func() any { return new([]*Vector) }}
+
+// GetRow returns an empty batch of n columns, for about one row. Its vectors are reused as one set, since getting and freeing
+// each by itself would cost as much as filling it.
+func GetRow(n int, typeOf func(column int) schema.Type) *Batch {
+	set := rowSets.Get().(*[]*Vector)
+	for len(*set) < n {
+		*set = append(*set, new(Vector))
+	}
+	for i, v := range (*set)[:n] {
+		v.Reset(typeOf(i))
+	}
+	return &Batch{Columns: (*set)[:n:n], set: set}
 }
 
 // GetBatch returns an empty batch of the given types.
@@ -22,11 +45,17 @@ func (b *Batch) Free() {
 	if b == nil {
 		return
 	}
-	for _, v := range b.Columns {
-		v.Free()
+	if b.set != nil && !slices.ContainsFunc(b.Columns, tooLargeForRow) {
+		rowSets.Put(b.set)
+	} else {
+		for _, v := range b.Columns {
+			v.Free()
+		}
 	}
-	b.Columns = nil
+	b.Columns, b.set = nil, nil
 }
+
+func tooLargeForRow(v *Vector) bool { return v == nil || v.Children != nil || cap(v.Data) > 64<<10 }
 
 // Truncate drops the rows from n on.
 func (b *Batch) Truncate(n int) {
