@@ -22,6 +22,9 @@ func (c column) field() arrow.Field {
 		"date": arrow.FixedWidthTypes.Date32, "timestamp": &arrow.TimestampType{Unit: arrow.Microsecond},
 		"timestamptz": &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
 	}[c.typ.name]}
+	if c.typ.isNested() {
+		f.Type, f.Metadata = c.typ.nestedArrowType()
+	}
 	if c.typ.name == "json" {
 		f.Metadata = arrow.NewMetadata([]string{"ARROW:extension:name"}, []string{"arrow.json"})
 	}
@@ -66,7 +69,7 @@ func (g *generator) batchOf(l *layout, inputs []input) arrow.RecordBatch {
 			default:
 				v = c.typ.nth(i)
 			}
-			appendTo(b.Field(i), v)
+			c.typ.appendTo(b.Field(i), v)
 		}
 	}
 	return b.NewRecordBatch()
@@ -138,7 +141,7 @@ func textsOf(batch arrow.RecordBatch, columns []column) ([]string, error) {
 	texts, r := make([]string, batch.NumRows()), row{}
 	for i := range texts {
 		for at, c := range columns {
-			r[c.id] = valueAt(batch.Column(at), i)
+			r[c.id] = c.typ.valueAt(batch.Column(at), i)
 		}
 		texts[i] = r.text(columns)
 	}

@@ -51,7 +51,7 @@ func truthOf(holds bool) truth {
 }
 
 func isNull(c column) condition {
-	return condition{c.name + " is null", nil, []column{c}, func(r row) truth { return truthOf(r[c.id] == nil) }}
+	return condition{c.name + " is null", nil, []column{c}, func(r row) truth { return truthOf(r.at(c.id) == nil) }}
 }
 
 // predicate returns a test that is unknown for NULL. None of the values is NULL.
@@ -61,10 +61,10 @@ func predicate(c column, text string, values []value, test func(value) bool) con
 		params[i] = c.typ.goValue(v)
 	}
 	return condition{c.name + " " + text, params, []column{c}, func(r row) truth {
-		if r[c.id] == nil {
+		if r.at(c.id) == nil {
 			return unknown
 		}
-		return truthOf(test(r[c.id]))
+		return truthOf(test(r.at(c.id)))
 	}}
 }
 
@@ -88,7 +88,7 @@ func (g *generator) randomCondition(columns []column, depth int) condition {
 	}
 	c := pick(g, columns...)
 	switch {
-	case c.typ.name == "json" || g.oneIn(8):
+	case !comparableType(c.typ) || g.oneIn(8):
 		return pick(g, isNull(c), isNull(c).not())
 	case c.typ.name == "string" && g.oneIn(4):
 		part := pick(g, "a", "1", "é", "v2")
@@ -122,8 +122,8 @@ func (g *generator) randomFilter(l *layout) condition {
 	case l.keyed() && g.oneIn(6):
 		return g.keyCondition(l)
 	case l.keyed() && g.oneIn(10):
-		return g.keyCondition(l).and(g.randomCondition(l.columns, 0))
+		return g.keyCondition(l).and(g.randomCondition(l.readable(), 0))
 	default:
-		return g.randomCondition(l.columns, pick(g, 0, 0, 0, 1, 1, 2))
+		return g.randomCondition(l.readable(), pick(g, 0, 0, 0, 1, 1, 2))
 	}
 }

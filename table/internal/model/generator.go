@@ -16,7 +16,8 @@ type generator struct {
 	keys  int // how many different keys there are to write
 	clock int // the middle of the ordering values, which rises so that tombstones do not stop all writes
 	// burst is the most changes that a commit makes to a hot key. It is 0 in a run that has no hot keys.
-	burst int
+	burst  int
+	fields int // how many fields it has made
 }
 
 func pick[T any](g *generator, from ...T) T { return from[g.IntN(len(from))] }
@@ -39,6 +40,9 @@ func (g *generator) randomType(allowed func(valueType) bool) valueType {
 		if t.name == "decimal" {
 			t.precision, t.scale = pick(g, 7, 9, 10, 18, 19, 38), g.IntN(4)
 		}
+		if g.oneIn(6) && allowed(t.withFields()) {
+			t = g.randomNested(1 + g.IntN(3))
+		}
 		if allowed(t) {
 			return t
 		}
@@ -52,6 +56,8 @@ const oddities = 10
 func (t valueType) nth(n int) value {
 	scattered := int64(n) * 7919 % 1_000_003
 	switch t.name {
+	case "list", "struct", "map":
+		return t.nthNested(n)
 	case "bool":
 		return n%2 == 0
 	case "int32":

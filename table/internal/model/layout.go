@@ -38,7 +38,11 @@ func (l *layout) where(keep func(column) bool) []column {
 }
 
 func (l *layout) byID(id int) (column, bool) {
-	for _, c := range l.columns {
+	columns := l.columns
+	if id >= fieldIDs {
+		columns = l.readable()
+	}
+	for _, c := range columns {
 		if c.id == id {
 			return c, true
 		}
@@ -46,15 +50,8 @@ func (l *layout) byID(id int) (column, bool) {
 	return column{}, false
 }
 
-// hasColumnsOf reports whether none of a row's columns was dropped.
-func (l *layout) hasColumnsOf(r row) bool {
-	for id := range r {
-		if _, ok := l.byID(id); !ok {
-			return false
-		}
-	}
-	return true
-}
+// hasColumnsOf reports whether none of a row's columns or fields was dropped.
+func (l *layout) hasColumnsOf(r row) bool { return hasAll(l.columns, r) }
 
 func (l *layout) keyed() bool { return len(l.key) > 0 }
 
@@ -126,7 +123,7 @@ func (l *layout) String() string {
 }
 
 // value is nil for NULL, or a bool, an int64 (for integers, dates and times), a float64, a *big.Int (a
-// decimal without its point) or a string (for string, binary and json).
+// decimal without its point) or a string (for string, binary and json). nested.go has the others.
 type value any
 
 // row holds values by column id. A column that it lacks is NULL.
@@ -136,9 +133,13 @@ type row map[int]value
 type valueType struct {
 	name             string
 	precision, scale int
+	inner            *[]column // the fields of a list, a struct or a map
 }
 
 func (t valueType) String() string {
+	if t.isNested() {
+		return t.nestedString()
+	}
 	if t.name == "decimal" {
 		return fmt.Sprintf("decimal(%d,%d)", t.precision, t.scale)
 	}
@@ -185,7 +186,7 @@ func (r row) text(columns []column) string {
 		if i > 0 {
 			out = append(out, ' ')
 		}
-		out = appendValue(append(append(out, c.name...), '='), r[c.id])
+		out = c.typ.appendText(append(append(out, c.name...), '='), r.at(c.id))
 	}
 	return string(out)
 }

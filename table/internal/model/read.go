@@ -38,7 +38,7 @@ func (d *Driver) randomProjection(l *layout) (columns []column, names []string) 
 	if d.oneIn(3) {
 		return l.columns, nil
 	}
-	columns = some(&d.generator, l.columns)
+	columns = some(&d.generator, pick(&d.generator, l.columns, l.readable()))
 	return columns, namesOf(columns)
 }
 

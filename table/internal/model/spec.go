@@ -9,7 +9,9 @@ import (
 
 func anyType(valueType) bool { return true }
 
-func keyType(t valueType) bool { return !t.isFloat() && t.name != "json" }
+func keyType(t valueType) bool { return !t.isFloat() && comparableType(t) }
+
+func comparableType(t valueType) bool { return t.name != "json" && !t.isNested() }
 
 func orderingType(t valueType) bool { return keyType(t) && t.name != "bool" && t.name != "binary" }
 
@@ -28,7 +30,8 @@ func (g *generator) randomLayout() *layout {
 	partitioned := g.oneIn(3)
 	if g.burst == 0 && g.oneIn(6) {
 		for i := range 1 + g.IntN(5) {
-			columns = append(columns, column{typ: g.randomType(anyType), partition: partitioned && i < 2 && !g.oneIn(3)})
+			t := g.randomType(anyType)
+			columns = append(columns, column{typ: t, partition: partitioned && i < 2 && !t.isNested() && !g.oneIn(3)})
 		}
 	} else {
 		for i := range pick(g, 1, 1, 2, 3) {
@@ -67,7 +70,7 @@ func (g *generator) randomGroup(group int, aggregates bool) (columns []column) {
 		case "sum":
 			c.typ = valueType{name: pick(g, "int64", "float64")}
 		case "min", "max":
-			c.typ = g.randomType(func(t valueType) bool { return t.name != "json" })
+			c.typ = g.randomType(comparableType)
 		}
 		columns = append(columns, c)
 	}
@@ -119,7 +122,10 @@ func (g *generator) randomSetting(l *layout) (name, value string) {
 	case l.keyed():
 		name = "bloom"
 	}
-	return name, pick(g, l.columns...).name
+	if c := pick(g, l.columns...); !c.typ.isNested() {
+		return name, c.name
+	}
+	return g.randomSetting(l)
 }
 
 // randomAlteration returns a schema change and the layout after it, or nil if the one it drew does not apply.
@@ -127,6 +133,9 @@ func (g *generator) randomAlteration(l *layout) (*layout, table.Alteration, stri
 	next := l.clone()
 	at := g.IntN(len(l.columns))
 	c := &next.columns[at]
+	if nested := l.where(func(c column) bool { return c.typ.isNested() }); len(nested) > 0 && g.oneIn(2) {
+		return g.randomFieldAlteration(l, pick(g, nested...))
+	}
 	name := fmt.Sprint("c", 1+g.IntN(l.nextID+1)) // often that of a column that was dropped or renamed
 	switch kind := g.IntN(4); {
 	case kind < 2 && slices.Contains(namesOf(l.columns), name):
@@ -162,11 +171,16 @@ func (t valueType) wider() valueType {
 // evolvedIDs is where the ids of the columns that writers add begin, so that no two writers share one.
 const evolvedIDs = 1 << 20
 
-// randomEvolution returns a layout with one more column, and perhaps a wider one, for a writer's batches to have.
+// randomEvolution returns a layout with one more column, and perhaps a wider one and more fields, for a writer's batches to have.
 func (d *Driver) randomEvolution(l *layout, bound []int) *layout {
 	next := l.clone()
 	if c := &next.columns[d.IntN(len(l.columns))]; c.aggregate == "" && c.typ.wider().precision <= maxSumDigits {
 		c.typ = c.typ.wider()
+	}
+	for i, c := range next.columns {
+		if c.typ.isNested() {
+			next.columns[i].typ = d.evolvedFields(c.typ)
+		}
 	}
 	d.evolved++
 	added := column{id: evolvedIDs + d.evolved, name: fmt.Sprint("e", d.evolved), typ: d.randomType(anyType)}
@@ -186,8 +200,8 @@ func (w *writer) evolve(l *layout) *layout {
 		switch was, existed := w.evolvedFrom.byID(c.id); {
 		case !existed:
 			next.columns = append(next.columns, c)
-		case at >= 0 && next.columns[at].typ == was.typ:
-			next.columns[at].typ = c.typ
+		case at >= 0:
+			next.columns[at].typ = next.columns[at].typ.evolved(was.typ, c.typ)
 		}
 	}
 	return next

@@ -30,16 +30,16 @@ type aggregate struct {
 const maxSumDigits = 30
 
 func (g *generator) randomViewQuery(l *layout) (q viewQuery, ok bool) {
-	candidates := l.where(func(c column) bool { return keyType(c.typ) })
+	candidates := slices.DeleteFunc(l.readable(), func(c column) bool { return !keyType(c.typ) })
 	if len(candidates) == 0 {
 		return q, false
 	}
 	q.keys = some(g, candidates)
 	q.keys = q.keys[:min(len(q.keys), pick(g, 1, 1, 2, 3))]
 	for range 1 + g.IntN(5) {
-		c := pick(g, l.columns...)
+		c := pick(g, l.readable()...)
 		functions := []string{"count"}
-		if c.typ.name != "json" {
+		if comparableType(c.typ) {
 			functions = append(functions, "min", "max")
 		}
 		if c.typ.isFloat() || slices.Contains([]string{"int32", "int64", "decimal"}, c.typ.name) {
@@ -70,7 +70,7 @@ func (q viewQuery) selectList() (list string) {
 
 // fits reports whether a layout has all the columns that the query reads.
 func (q viewQuery) fits(l *layout) bool {
-	dropped := func(c column) bool { return c.id != 0 && !slices.ContainsFunc(l.columns, c.is) }
+	dropped := func(c column) bool { return c.id != 0 && !slices.ContainsFunc(l.readable(), c.is) }
 	return !slices.ContainsFunc(slices.Concat(q.keys, q.where.columns), dropped) &&
 		!slices.ContainsFunc(q.aggregates, func(a aggregate) bool { return dropped(a.of) })
 }
@@ -97,7 +97,7 @@ func (q viewQuery) columns(l *layout) (columns []column) {
 		case a.function == "avg", a.function == "sum" && c.typ.isFloat():
 			c.typ = valueType{name: "float64"}
 		case a.function == "sum":
-			c.typ = valueType{"decimal", 38, c.typ.scale}
+			c.typ = valueType{name: "decimal", precision: 38, scale: c.typ.scale}
 		}
 		columns = append(columns, column{id: len(columns), name: fmt.Sprint("a", i), typ: c.typ})
 	}
@@ -113,7 +113,7 @@ func (q viewQuery) result(source content) (result content) {
 	for _, rows := range byKey {
 		out := row{}
 		for _, key := range q.keys {
-			out[len(out)] = rows[0][key.id]
+			out[len(out)] = rows[0].at(key.id)
 		}
 		for _, a := range q.aggregates {
 			out[len(out)] = a.over(rows)
@@ -126,7 +126,7 @@ func (q viewQuery) result(source content) (result content) {
 func (a aggregate) over(rows []row) value {
 	var values []value
 	for _, r := range rows {
-		if v := r[a.of.id]; v == 0.0 { // the two zeros are equal
+		if v := r.at(a.of.id); v == 0.0 { // the two zeros are equal
 			values = append(values, 0.0)
 		} else if v != nil || a.of.id == 0 {
 			values = append(values, v)

@@ -222,7 +222,7 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 	head, next := d.model.head(), d.model.clone()
 	columns := head.layout.partitionColumns()
 	if len(columns) == 0 || d.oneIn(2) {
-		columns = head.layout.columns
+		columns = head.layout.readable()
 	}
 	where := d.randomCondition(columns, d.IntN(2))
 	if extremes := d.extremeColumns(); len(extremes) > 0 && d.oneIn(2) {
