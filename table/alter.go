@@ -86,6 +86,9 @@ func (t *Table) Alter(ctx context.Context, alterations ...Alteration) (commit in
 
 // alter returns the new settings, and the new schema or nil if that stays.
 func alter(head *manifest.Table, alterations []Alteration) (_ *schema.Schema, _ *schema.Settings, err error) {
+	if err := head.CheckHoldsRows(); err != nil {
+		return nil, nil, err
+	}
 	s, settings := head.Schema(), head.Settings
 	for _, a := range alterations {
 		switch {

@@ -77,6 +77,9 @@ func (t *Table) Changes(ctx context.Context, q ChangeQuery) iter.Seq2[ChangeBatc
 }
 
 func (t *Table) configureFeed(f *changeFeed, head *manifest.Table, q ChangeQuery) (err error) {
+	if err := head.CheckHoldsRows(); err != nil {
+		return err
+	}
 	f.to, f.snapshot, f.follow, f.columns = manifest.Forever, q.FromSnapshot, q.Follow, q.Columns
 	if f.mode, err = q.Mode.check(head); err != nil {
 		return err

@@ -22,7 +22,8 @@ type Description struct {
 	Time   time.Time `json:"time"`          // of that commit
 	Oldest int64     `json:"oldest_commit"` // every commit from this one on can be read
 	Index  Index     `json:"index"`
-	View   bool      `json:"view"`
+	View   bool      `json:"view"`            // of either kind
+	Query  string    `json:"query,omitempty"` // of a plain view
 
 	Partitions int `json:"partitions"`
 	Buckets    int `json:"buckets"` // in all partitions, or if there is none, those that the first will have
@@ -105,7 +106,7 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 		status := t.eng().Service.Status(head)
 		d := Description{
 			Table: head.Name, Commit: head.Commit, Time: timeOf(head.Time), Oldest: head.Oldest,
-			Index: Index(head.Index.String()), View: head.View != nil, Partitions: head.PartitionCount(),
+			Index: Index(head.Index.String()), View: head.View != nil || head.Query != "", Query: head.Query, Partitions: head.PartitionCount(),
 			LiveBytes: head.LiveBytes, HistoryBytes: head.HistoryBytes,
 			Holders: holdersOf(holders), Streams: lagsOf(head), Consumers: consumersOf(head),
 			Workers:      workersOf(t.eng().Log, head.ID),

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ type keyColumns []*column.Vector
 
 func castKeys(t *manifest.Table, s *schema.Schema, keys ...Key) (keyColumns, error) {
 	if !s.Keyed() {
-		return nil, fault.Invalidf("table %q has no key to look rows up by; scan it with a filter", t.Name)
+		return nil, cmp.Or(t.CheckHoldsRows(), fault.Invalidf("table %q has no key to look rows up by; scan it with a filter", t.Name))
 	}
 	for _, key := range keys {
 		if len(key) != len(s.Key) {

@@ -45,6 +45,9 @@ func (q Query) run(ctx context.Context, from pinFunc, read func(manifest.Snapsho
 		return err
 	}
 	defer done()
+	if err := pin.Table.CheckHoldsRows(); err != nil {
+		return err
+	}
 	bound := scan.Query{Limit: q.Limit, Threads: q.Threads}
 	if bound.Columns, err = pin.Schema().Project(q.Columns); err != nil {
 		return err

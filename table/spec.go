@@ -39,6 +39,9 @@ type Spec struct {
 	Buckets int
 	// Settings tune the table. See [Set].
 	Settings map[string]string
+	// Query makes a plain view: a SELECT that package table/sql runs wherever a statement names it, and that is not checked
+	// until then. Schema only describes it. It holds no rows, so any other read or write of it is ErrInvalid.
+	Query string
 }
 
 // Group is a set of columns that are written, ordered and deleted together, apart from the rest of their row.
@@ -72,6 +75,9 @@ func (spec Spec) check() (checked txnlog.Spec, err error) {
 	}
 	if checked.Index, checked.Buckets, err = spec.index(); err != nil {
 		return checked, err
+	}
+	if checked.Query = spec.Query; spec.Query != "" && len(spec.Key) > 0 {
+		return checked, fault.Invalidf("a plain view holds no rows, so it has no key")
 	}
 	checked.Settings, err = schema.DefaultSettings().With(checked.Schema, spec.Settings)
 	return checked, err
@@ -117,7 +123,7 @@ func specOf(head *manifest.Table) Spec {
 	s := head.Schema()
 	spec := Spec{
 		Schema: s.Arrow(s.Visible()), Key: s.Names(s.Key), PartitionBy: s.Names(s.Partition), Aggregates: map[string]string{},
-		Index: Index(head.Index.String()), Buckets: head.Buckets, Settings: head.Settings.Text(s),
+		Index: Index(head.Index.String()), Buckets: head.Buckets, Settings: head.Settings.Text(s), Query: head.Query,
 	}
 	for i, g := range s.Groups {
 		group := Group{Name: g.Name, Columns: s.Names(s.Members(1 << i))}

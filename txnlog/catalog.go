@@ -20,11 +20,13 @@ type Spec struct {
 	Settings schema.Settings
 	// View, if set, makes the table a view. Its source gets a consumer at its newest commit in the same step.
 	View *manifest.View
+	// Query, if set, makes it a plain view.
+	Query string
 }
 
 func (s Spec) table() *manifest.Table {
 	return &manifest.Table{
-		Name: s.Name, Index: s.Index, Buckets: max(s.Buckets, 1), Schemas: []*schema.Schema{s.Schema}, Settings: s.Settings, View: s.View,
+		Name: s.Name, Index: s.Index, Buckets: max(s.Buckets, 1), Schemas: []*schema.Schema{s.Schema}, Settings: s.Settings, View: s.View, Query: s.Query,
 	}
 }
 
@@ -45,7 +47,7 @@ func (l *Log) ReserveTable(ctx context.Context, s Spec) (*Pin, error) {
 // Create makes a table, whose folder is then durable. A name that is taken is fault.ErrExists.
 func (l *Log) Create(ctx context.Context, s Spec) (*manifest.Table, error) {
 	op := owner.Create
-	if len(manifest.FeaturesOf(s.Schema)) > 0 {
+	if len(s.table().FirstFeatures()) > 0 {
 		op = owner.CreateWithFeatures
 	}
 	r, err := call(ctx, l, op, 0, owner.CreateRequest{Spec: s.table()})

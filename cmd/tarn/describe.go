@@ -85,6 +85,14 @@ func describe(ctx context.Context, t *table.Table) (d description, err error) {
 
 // text lays a description out for people.
 func (d description) text() string {
+	if d.Query != "" {
+		var query [][]string
+		for line := range strings.Lines(d.Query) {
+			query = append(query, []string{strings.TrimRight(strings.ReplaceAll(line, "\t", "    "), "\r\n")})
+		}
+		return paragraph(fmt.Sprintf("Plain view %s, with the columns that it had at %s", d.Table, d.Time.Format(time.RFC3339)), mapSlice(d.Columns, d.columnLine)) +
+			"\n" + paragraph("Query", query)
+	}
 	kind := "Table"
 	if d.View {
 		kind = "View"

@@ -19,10 +19,11 @@ func (a *app) sqlCommand() *cobra.Command {
 		Use:   "sql [QUERY]",
 		Short: "Run SQL on the lake",
 		Long: `Run SQL in DuckDB's dialect: the statements of QUERY, or else of stdin, or on a terminal
-those typed at a prompt. Each statement that writes is one commit.
+those typed at a prompt. Each statement that writes is one commit, unless it stands between
+BEGIN and COMMIT.
 
-Besides queries there are CREATE TABLE, INSERT (an upsert), UPDATE, DELETE, ALTER TABLE,
-DROP TABLE, CREATE MATERIALIZED VIEW, SHOW TABLES and DESCRIBE. The past is read with
+Besides queries there are INSERT (an upsert, or with ON CONFLICT), UPDATE, DELETE, MERGE,
+CREATE, ALTER and DROP of a TABLE or a VIEW, SHOW TABLES and DESCRIBE. The past is read with
 table_at('t', commit), table_changes('t', from, to) and table_log('t').`,
 		Example: `  tarn sql "select channel, sum(views) from videos group by 1"
   tarn sql "create table top primary key (id) as select * from videos where views > 1000"

@@ -21,7 +21,11 @@ import (
 )
 
 const promptHelp = `End a statement with a semicolon. SHOW TABLES; lists the tables, and DESCRIBE name; their columns.
-Tab completes a name, the arrows and Ctrl-R recall statements, Ctrl-C stops one, and Ctrl-D leaves.`
+Tab completes a name, the arrows and Ctrl-R recall statements, Ctrl-C stops one, and Ctrl-D leaves.
+After BEGIN the prompt is tarn*>, until COMMIT or ROLLBACK.`
+
+// promptLabels show the state of the transaction, as psql's do.
+var promptLabels = map[sql.State]string{sql.Idle: "tarn> ", sql.InTransaction: "tarn*> ", sql.Failed: "tarn!> "}
 
 // prompt runs what is typed, until the input ends. An interrupt stops only the running statement.
 func (s *sqlSession) prompt(ctx context.Context) error {
@@ -39,7 +43,7 @@ func (s *sqlSession) prompt(ctx context.Context) error {
 	history := loadSQLHistory(editor)
 	s.say("%s", promptHelp)
 	for {
-		script, err := awaitInput(ctx, func() (string, error) { return readStatements(editor) })
+		script, err := awaitInput(ctx, func() (string, error) { return readStatements(editor, promptLabels[s.conn.State()]) })
 		switch word := strings.ToLower(strings.Trim(script, ".\\; \t\n")); {
 		case errors.Is(err, liner.ErrPromptAborted):
 		case errors.Is(err, io.EOF) && script != "":
@@ -62,8 +66,8 @@ func (s *sqlSession) prompt(ctx context.Context) error {
 var quitWords = []string{"q", "quit", "exit"}
 
 // readStatements reads lines until they end a statement, or are a word for the prompt itself.
-func readStatements(editor *liner.State) (script string, err error) {
-	for label := "tarn> "; ; label = "  ... " {
+func readStatements(editor *liner.State, label string) (script string, err error) {
+	for ; ; label = "  ... " {
 		line, err := editor.Prompt(label)
 		if err != nil {
 			return script, err
@@ -83,6 +87,9 @@ func (s *sqlSession) runTyped(ctx context.Context, script string) {
 		s.say("interrupted")
 	} else if err != nil {
 		s.say("error: %v", err)
+	}
+	if s.conn.State() == sql.Failed {
+		s.say("the transaction has failed, and wrote nothing; type ROLLBACK; to go on")
 	}
 }
 

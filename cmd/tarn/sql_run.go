@@ -8,7 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tarnlake/tarn/table"
@@ -21,14 +22,15 @@ type sqlSession struct {
 	*app
 	sqlFlags
 	lake    *table.Lake
-	db      *sql.DB
+	conn    *sql.Conn
 	printed bool
+	dropped []*sql.Result // the open transaction's statements that drop tags
 }
 
 func (a *app) sql(ctx context.Context, args []string, f sqlFlags) error {
 	f.fromStdin = len(args) == 0 || args[0] == "-"
 	if len(args) == 0 && isTerminal(a.stdin) && f.output.toTerminal() {
-		return a.withSQL(creating, f, func(s *sqlSession) error { return s.prompt(ctx) })
+		return a.withSQL(creating, f, func(s *sqlSession) error { return s.finish(s.prompt(ctx)) })
 	}
 	script, err := a.sqlScript(ctx, args)
 	if err != nil {
@@ -41,7 +43,7 @@ func (a *app) sql(ctx context.Context, args []string, f sqlFlags) error {
 	started := false
 	run := func(s *sqlSession) error {
 		started = true
-		return s.run(ctx, script)
+		return s.finish(s.run(ctx, script))
 	}
 	if !writes {
 		if err := a.withSQL(reading, f, run); started || !errors.Is(err, table.ErrNotFound) {
@@ -88,12 +90,13 @@ func (a *app) withSQL(how access, f sqlFlags, work func(*sqlSession) error) erro
 		if err != nil {
 			return err
 		}
-		return cmp.Or(work(&sqlSession{app: a, sqlFlags: f, lake: lake, db: db}), db.Close())
+		conn := db.Conn()
+		return cmp.Or(work(&sqlSession{app: a, sqlFlags: f, lake: lake, conn: conn}), conn.Close(), db.Close())
 	})
 }
 
 func (s *sqlSession) run(ctx context.Context, script string) error {
-	for result, err := range s.db.Run(ctx, script) {
+	for result, err := range s.conn.Run(ctx, script) {
 		if err == nil && result.Schema != nil {
 			err = s.print(result)
 		}
@@ -104,15 +107,52 @@ func (s *sqlSession) run(ctx context.Context, script string) error {
 		if err != nil && !errors.Is(err, errClosedPipe) {
 			return err
 		}
-		if result.Table != "" {
-			s.say("%s %s: %s", result.Statement, result.Table, outcomeOf(result))
-			s.warnOfDroppedTags(result.Table, result.DroppedTags)
-			if t, err := s.lake.Table(ctx, result.Table); err == nil { // it may have been dropped
-				s.maintain(ctx, t)
-			}
-		}
+		s.summarize(ctx, result)
 	}
 	return nil
+}
+
+// finish returns the error that the input ends with, which says so if a transaction is still open.
+func (s *sqlSession) finish(err error) error {
+	if s.conn.State() != sql.InTransaction {
+		return err
+	}
+	return fmt.Errorf("%w, so the transaction is rolled back and wrote nothing", cmp.Or(err, errors.New("the input ended before COMMIT")))
+}
+
+// summarize says what a statement did. It claims no commit before there is one.
+func (s *sqlSession) summarize(ctx context.Context, r *sql.Result) {
+	switch {
+	case r.Statement == "BEGIN":
+		s.dropped = nil
+	case r.Statement == "ROLLBACK":
+		s.say("ROLLBACK: nothing was written")
+	case r.Statement == "COMMIT":
+		for _, name := range slices.Sorted(maps.Keys(r.Commits)) {
+			s.sayCommitted(ctx, r.Statement, name, r.Commits[name])
+		}
+		if len(r.Commits) == 0 {
+			s.say("COMMIT: done")
+		}
+		for _, drop := range s.dropped {
+			s.warnOfDroppedTags(drop.Table, drop.DroppedTags)
+		}
+	case r.Staged:
+		s.say("%s %s: %s", r.Statement, r.Table, stagedOutcome(r.Commit))
+		if r.DroppedTags != nil {
+			s.dropped = append(s.dropped, r)
+		}
+	case r.Table != "":
+		s.sayCommitted(ctx, r.Statement, r.Table, r.Commit)
+		s.warnOfDroppedTags(r.Table, r.DroppedTags)
+	}
+}
+
+func (s *sqlSession) sayCommitted(ctx context.Context, statement, name string, c table.Commit) {
+	s.say("%s %s: %s", statement, name, outcomeOf(c))
+	if t, err := s.lake.Table(ctx, name); err == nil { // it may have been dropped
+		s.maintain(ctx, t)
+	}
 }
 
 func (s *sqlSession) print(result *sql.Result) error {
@@ -128,8 +168,18 @@ func (s *sqlSession) print(result *sql.Result) error {
 	return s.output.print(result.Schema, result.Rows())
 }
 
-func outcomeOf(r *sql.Result) string {
-	switch c := r.Commit; {
+func stagedOutcome(c table.Commit) string {
+	switch {
+	case c.Skipped:
+		return outcomeOf(c)
+	case c.Rows > 0:
+		return count(c.Rows, "row") + ", not yet committed"
+	}
+	return "not yet committed"
+}
+
+func outcomeOf(c table.Commit) string {
+	switch {
 	case c.Skipped:
 		return "nothing to do"
 	case c.Rows > 0:

@@ -65,3 +65,17 @@ func TestThePromptOutlivesErrorsAndKeepsItsHistory(t *testing.T) {
 		u.types("exit\r")
 	})
 }
+
+func TestThePromptHoldsATransaction(t *testing.T) {
+	s := newSession(t)
+	s.atPrompt(filepath.Join(t.TempDir(), "history"), func(u typist) {
+		u.types("begin;\r", "tarn*> ")
+		u.types("insert into t values (1, 42);\r", "INSERT t: 1 row, not yet committed", "tarn*> ")
+		u.types("from nope;\r", "rolled back", "tarn!> ")
+		u.types("insert into t values (2, 42);\r", "end it with ROLLBACK", "tarn!> ")
+		u.types("rollback; begin; insert into t values (3, 42);\r", "ROLLBACK: nothing was written", "tarn*> ")
+		u.types("commit;\r", "COMMIT t: 1 row, commit 1", "tarn> ")
+		u.types("exit\r")
+	})
+	s.matches(s.run("", "scan", "t"), "^id,n\n3,42\n$")
+}

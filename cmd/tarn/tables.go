@@ -20,6 +20,9 @@ func (a *app) tablesCommand() *cobra.Command {
 		Example:    "  tarn tables",
 	}
 	l := listFlags(a, cmd, "table string, index string, commit int64, size string, changed timestamptz", func(d table.Description) []any {
+		if d.Query != "" {
+			return []any{d.Table, "(plain view)", nil, nil, d.Time}
+		}
 		return []any{d.Table, string(d.Index), d.Commit, bytesText(d.LiveBytes), d.Time}
 	})
 	cmd.RunE = a.onLake(reading, func(ctx context.Context, lake *table.Lake, _ []string) error {

@@ -17,6 +17,7 @@ const (
 	FilterDepth         = 200
 	JSONDepth           = 1000
 	SQLDepth            = 1000 // of brackets
+	ViewDepth           = 100  // of plain views that read views
 )
 
 // Inflated is the most memory that decoding may take at one time for a Parquet or Arrow file of so many bytes.

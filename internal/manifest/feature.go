@@ -18,13 +18,14 @@ type Feature string
 // The features.
 const (
 	CaptureState Feature = "capture-state" // Table.Captures
+	PlainView    Feature = "plain-view"    // Table.Query
 	TimeType     Feature = "time-type"     // a column of type time
 	UUIDType     Feature = "uuid-type"     // a column of type uuid
 	NestedTypes  Feature = "nested-types"  // a column that is a list, a struct or a map
 )
 
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{CaptureState, TimeType, UUIDType, NestedTypes}
+var knownFeatures = []Feature{CaptureState, PlainView, TimeType, UUIDType, NestedTypes}
 
 // FeaturesOf returns the features that storing a schema needs. The timeline adds them to whatever stores one.
 func FeaturesOf(s *schema.Schema) []Feature {
@@ -42,6 +43,15 @@ func FeaturesOf(s *schema.Schema) []Feature {
 		need(TimeType, c.Type.Holds(schema.Time))
 		need(UUIDType, c.Type.Holds(schema.UUID))
 		need(NestedTypes, c.Type.IsNested())
+	}
+	return features
+}
+
+// FirstFeatures returns the features that creating a table needs.
+func (t *Table) FirstFeatures() []Feature {
+	features := FeaturesOf(t.Schema())
+	if t.Query != "" {
+		features = append(features, PlainView)
 	}
 	return features
 }

@@ -34,6 +34,9 @@ type Table struct {
 	Publication *Publication        `cbor:"Publication"` // nil unless it was published
 	Failure     *Failure            `cbor:"Failure"`     // nil unless its last maintenance failed
 
+	// Query is the SQL of a plain view, which is a table that has no rows and takes no edit but a new name.
+	Query string `cbor:"Query,omitzero"`
+
 	// Captures is what the decoders of change capture remember of their sources, by names of their choosing. It describes
 	// the rows, so an overwrite of the whole table, and a restore, clear it.
 	Captures map[string][]byte `cbor:"Captures,omitzero"`
@@ -67,6 +70,14 @@ func (t *Table) SchemaAt(commit int64) *schema.Schema {
 
 // Claimed returns the groups that some stream claims.
 func (t *Table) Claimed() schema.GroupSet { return t.claimed }
+
+// CheckHoldsRows refuses a plain view.
+func (t *Table) CheckHoldsRows() error {
+	if t.Query == "" {
+		return nil
+	}
+	return fault.Invalidf("%q is a plain view, which is a stored query and holds no rows; read it with SQL, and change it with CREATE OR REPLACE VIEW", t.Name)
+}
 
 // CheckInHistory refuses a commit that has expired or is yet to come.
 func (t *Table) CheckInHistory(commit int64) error {

@@ -3,7 +3,6 @@
 package sql
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/fault"
@@ -13,7 +12,7 @@ import (
 )
 
 func (r *run) alter(s *syntax.Alter, result *Result) error {
-	t, _, all, err := r.definition(s.Table)
+	t, _, all, err := r.stored(s.Table)
 	if err != nil {
 		return result.skipIfMissing(s.Table, s.IfExists, err)
 	}
@@ -24,15 +23,7 @@ func (r *run) alter(s *syntax.Alter, result *Result) error {
 		}
 	}
 	result.Table, result.Commit.Skipped = t.Name(), len(a.alterations) == 0
-	result.Commit.Number, err = t.Alter(r.ctx, a.alterations...)
-	return err
-}
-
-// skipIfMissing returns err, unless it is that of a missing table under IF EXISTS. Then it marks the result as skipped.
-func (r *Result) skipIfMissing(name string, ifExists bool, err error) error {
-	if ifExists && errors.Is(err, table.ErrNotFound) {
-		r.Table, r.Commit.Skipped, err = name, true, nil
-	}
+	result.Commit.Number, err = r.writable(t).Alter(r.ctx, a.alterations...)
 	return err
 }
 
@@ -79,22 +70,4 @@ func (a *alterationBuilder) set(options []syntax.Option) error {
 		a.alterations = append(a.alterations, table.Set(o.Name, a.all.setting(o)))
 	}
 	return nil
-}
-
-func (r *run) drop(s *syntax.Drop, result *Result) error {
-	t, err := r.table(s.Table)
-	if err == nil && s.View {
-		var d table.Description
-		if d, err = t.Describe(r.ctx); err == nil && !d.View {
-			return fault.Invalidf("%q is a table and not a view; use DROP TABLE", t.Name())
-		}
-	}
-	if err == nil {
-		tags, _ := t.Tags(r.ctx) // a table that cannot be read can still be dropped
-		result.Table = t.Name()
-		if err = r.lake.Drop(r.ctx, t.Name()); err == nil {
-			result.DroppedTags = tags
-		}
-	}
-	return result.skipIfMissing(s.Table, s.IfExists, err)
 }

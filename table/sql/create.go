@@ -4,9 +4,6 @@ package sql
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,45 +20,30 @@ import (
 )
 
 func (r *run) create(s *syntax.Create, result *Result) error {
-	return r.createIfAbsent(s.Table, s.IfNotExists, result, func() error {
-		spec, rows, err := r.specAndRows(s)
-		if err != nil {
+	create := func() error {
+		return r.createAs(s.NewName, ordinaryTable, result, func(old *table.Table) error {
+			spec, rows, err := r.specAndRows(s)
+			if err != nil {
+				return err
+			}
+			if !r.staged {
+				_, err := r.lake.Create(r.ctx, s.Name, spec)
+				return err
+			}
+			if rows != nil {
+				defer rows.Close()
+			}
+			t, err := r.replace(old, s.Name, spec, result)
+			if err == nil && rows != nil {
+				result.Commit, err = r.fill(t, rows)
+			}
 			return err
-		}
-		if rows == nil {
-			_, err := r.lake.Create(r.ctx, s.Table, spec)
-			return err
-		}
-		defer rows.Close()
-		// Most queries that fail do so before their first rows, and then no table is ever seen.
-		if err := rows.Prefetch(); err != nil {
-			return err
-		}
-		t, err := r.lake.Create(r.ctx, s.Table, spec)
-		if err != nil {
-			return err
-		}
-		if result.Commit, err = r.fill(t, rows); err != nil && !errors.Is(err, table.ErrUncertain) {
-			err = r.dropUnfilled(t, err)
-		}
-		return err
-	})
-}
-
-// createIfAbsent calls create if no table has the name, in any case.
-func (r *run) createIfAbsent(name string, ifNotExists bool, result *Result, create func() error) error {
-	result.Table = name
-	t, err := r.table(name)
-	switch {
-	case err == nil:
-		result.Table, err = t.Name(), fault.Errorf(fault.ErrExists, "table %q already exists", t.Name())
-	case errors.Is(err, table.ErrNotFound):
-		err = create()
+		})
 	}
-	if ifNotExists && errors.Is(err, table.ErrExists) {
-		result.Commit.Skipped, err = true, nil
+	if s.Query == nil && !s.Replace {
+		return create()
 	}
-	return err
+	return r.atomically(result, create)
 }
 
 // specAndRows returns what a CREATE TABLE makes, and with AS, the query for its rows.
@@ -69,6 +51,7 @@ func (r *run) specAndRows(s *syntax.Create) (spec table.Spec, rows *duck.Rows, e
 	switch {
 	case s.Like != "":
 		if _, spec, _, err = r.definition(s.Like); err == nil {
+			spec.Query = ""
 			err = configure(&spec, s)
 		}
 		return spec, nil, err
@@ -112,22 +95,12 @@ func (r *run) fill(t *table.Table, rows *duck.Rows) (table.Commit, error) {
 	return commit, err
 }
 
-// dropUnfilled drops a table that could not be filled, unless someone else has written to it meanwhile.
-func (r *run) dropUnfilled(t *table.Table, cause error) error {
-	ctx := context.WithoutCancel(r.ctx)
-	d, err := t.Describe(ctx)
-	if err == nil && d.Commit == 0 {
-		err = r.lake.Drop(ctx, t.Name())
-	}
-	if err != nil && !errors.Is(err, table.ErrNotFound) {
-		return fmt.Errorf("%w; the empty table %q is left, as dropping it failed: %w", cause, t.Name(), err)
-	}
-	return cause
-}
-
 func (r *run) createView(s *syntax.CreateView, result *Result) error {
-	return r.createIfAbsent(s.View, s.IfNotExists, result, func() error {
-		source, _, all, err := r.definition(s.Source)
+	if r.staged {
+		return fault.Invalidf("a materialized view is filled by commits of its own, so it cannot be created within a transaction; COMMIT first")
+	}
+	return r.createAs(s.NewName, materializedView, result, func(*table.Table) error {
+		source, _, all, err := r.stored(s.Source)
 		if err != nil {
 			return err
 		}
@@ -142,7 +115,7 @@ func (r *run) createView(s *syntax.CreateView, result *Result) error {
 		for i, a := range s.Aggregates {
 			aggregates[i] = a.String()
 		}
-		_, err = view.Create(r.ctx, r.lake, s.View, view.Spec{
+		_, err = view.Create(r.ctx, r.lake, s.Name, view.Spec{
 			From: source.Name(), GroupBy: key.names(), Select: strings.Join(aggregates, ", "), Where: s.Where.String(),
 		})
 		return err

@@ -72,16 +72,12 @@ func (db *DB) Close() error { return db.duck.Close() }
 // number, a string, a []byte, a time.Time, a time.Duration, a driver.Valuer, an encoding.TextMarshaler, a pointer to
 // one of those, or a slice of them, as in "id IN ?".
 func (db *DB) Query(ctx context.Context, query string, params ...any) iter.Seq2[arrow.RecordBatch, error] {
+	return db.Conn().Query(ctx, query, params...) // which begins no transaction, and so leaves nothing to close
+}
+
+func rowsOf(results iter.Seq2[*Result, error]) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		s, err := parse(query, params)
-		if err == nil && (len(s.Statements) != 1 || s.writes()) {
-			err = fault.Invalidf("Query takes one statement, which only reads; use Exec or Run")
-		}
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for result, err := range db.run(ctx, s) {
+		for result, err := range results {
 			if err != nil {
 				yield(nil, err)
 				return
@@ -101,68 +97,58 @@ func (db *DB) Query(ctx context.Context, query string, params ...any) iter.Seq2[
 	}
 }
 
-// Exec runs a script, as [DB.Run] does, and returns the commit of the last statement in it that changes the lake.
-func (db *DB) Exec(ctx context.Context, script string, params ...any) (commit table.Commit, err error) {
-	for result, err := range db.Run(ctx, script, params...) {
+// Exec runs a script, as [DB.Run] does, and returns the commit of the last statement in it that changes the lake. Within a
+// transaction, that is what the COMMIT made of that statement's table.
+func (db *DB) Exec(ctx context.Context, script string, params ...any) (table.Commit, error) {
+	return lastCommit(db.Run(ctx, script, params...))
+}
+
+func lastCommit(results iter.Seq2[*Result, error]) (table.Commit, error) {
+	var durable table.Commit
+	var staged *Result
+	for result, err := range results {
 		if err != nil {
-			return commit, err
+			return durable, err
 		}
 		for _, err := range result.Rows() {
 			if err != nil {
-				return commit, err
+				return durable, err
 			}
 		}
-		if result.Table != "" {
-			commit = result.Commit
+		switch {
+		case result.Staged:
+			staged = result
+		case result.Table != "":
+			durable = result.Commit
+		case result.Statement == "ROLLBACK":
+			staged = nil
+		case result.Statement == "COMMIT" && staged != nil:
+			durable, staged = cmp.Or(result.Commits[staged.Table], staged.Commit), nil
 		}
 	}
-	return commit, nil
+	if staged != nil {
+		return staged.Commit, nil
+	}
+	return durable, nil
 }
 
 // Run runs the statements of a script in turn, each when the loop asks for its result. The parameters, which are as
 // for [DB.Query], are counted through the whole script.
 //
 // If tarn refuses any statement by its outline, none is run. Otherwise the first error ends the script, and what the
-// statements before it committed stays.
+// statements before it committed stays. A transaction that is open when the script or the loop ends is rolled back; the
+// former is an error. To hold one from call to call, use a [Conn].
 func (db *DB) Run(ctx context.Context, script string, params ...any) iter.Seq2[*Result, error] {
 	return func(yield func(*Result, error) bool) {
-		if s, err := parse(script, params); err != nil { // each time, since running a script changes it
-			yield(nil, err)
-		} else {
-			db.run(ctx, s)(yield)
-		}
-	}
-}
-
-func (db *DB) run(ctx context.Context, s *script) iter.Seq2[*Result, error] {
-	return func(yield func(*Result, error) bool) {
-		pipes := &pipeCopies{db: db}
-		defer pipes.remove()
-		for i := range s.Statements {
-			if !db.runOne(ctx, s, i, pipes, yield) {
+		c := db.Conn()
+		defer c.Close()
+		for result, err := range c.Run(ctx, script, params...) {
+			if !yield(result, err) || err != nil || result.failed {
 				return
 			}
 		}
-	}
-}
-
-func (db *DB) runOne(ctx context.Context, s *script, i int, pipes *pipeCopies, yield func(*Result, error) bool) (more bool) {
-	result := &Result{Statement: s.Statements[i].Verb, locate: func(err error) error { return s.locate(i, err) }}
-	r, err := db.newRun(ctx, s.Statements[i], s.params)
-	if err == nil {
-		defer r.close()
-		defer result.close()
-		result.run = r
-		if !db.options.NoFiles {
-			err = r.replacePipes(r.statement.Text, pipes)
+		if c.fail() {
+			yield(nil, fault.Invalidf("the input ended before COMMIT, so its transaction is rolled back and wrote nothing"))
 		}
 	}
-	if err == nil {
-		err = r.execute(result)
-	}
-	if err != nil {
-		yield(nil, result.locate(err))
-		return false
-	}
-	return yield(result, nil) && !result.failed
 }

@@ -23,7 +23,7 @@ import (
 var errNotPartitions = errors.New("the condition does not choose whole partitions")
 
 func (r *run) delete(s *syntax.Delete, result *Result) error {
-	t, spec, all, err := r.definition(s.Table)
+	t, spec, all, err := r.stored(s.Table)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (r *run) delete(s *syntax.Delete, result *Result) error {
 	case err == nil && where == "":
 		err = r.transact(s.Table, result, func(*target) error { return nil })
 	case err == nil:
-		result.Commit, err = t.Delete(r.ctx, where, params...)
+		result.Commit, err = r.writable(t).Delete(r.ctx, where, params...)
 	}
 	return err
 }
@@ -96,8 +96,8 @@ func (r *run) partitions(q selection, spec table.Spec, all columns) (where strin
 
 // conditionAsFilter returns what tarn can apply of a selection's condition, without reading a row.
 func (r *run) conditionAsFilter(q selection) (pushdown.Filter, error) {
-	r.analyse(q.String())
-	_, err := r.describeQuery(nil, q.String()) // what is no condition to a SELECT is none here
+	// What is no condition to a SELECT is none here.
+	err := r.analysed(q.String(), func() error { return r.conn.Exec("DESCRIBE " + q.String()) })
 	return r.analysis.Filter(q.table), err
 }
 

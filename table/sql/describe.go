@@ -8,13 +8,18 @@ import (
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/lex"
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
 func (r *run) showTables(result *Result) error {
-	names, err := r.lake.Tables(r.ctx)
+	list := r.lake.Tables
+	if r.tx != nil {
+		list = r.tx.Tables
+	}
+	names, err := list(r.ctx)
 	if err != nil {
 		return err
 	}
@@ -26,9 +31,12 @@ func (r *run) showTables(result *Result) error {
 
 // describe gives the columns that DuckDB's DESCRIBE has, with a column's part in the table under extra.
 func (r *run) describe(s *syntax.Describe, result *Result) error {
-	_, spec, all, err := r.definition(s.Table)
+	t, spec, all, err := r.definition(s.Table)
 	if err != nil {
 		return err
+	}
+	if spec.Query != "" { // its columns follow those of its tables
+		return result.set(r.start("DESCRIBE FROM "+lex.QuoteName(t.Name()), ""))
 	}
 	rows := make([]string, len(all))
 	for i, c := range all {
@@ -47,7 +55,7 @@ func (r *run) describe(s *syntax.Describe, result *Result) error {
 	return result.set(r.conn.Query("VALUES "+strings.Join(rows, ", "), "column_name", "column_type", "null", "key", "default", "extra"))
 }
 
-// definition returns a table as it is now.
+// definition returns a table as the statement sees it.
 func (r *run) definition(name string) (t *table.Table, spec table.Spec, all columns, err error) {
 	if t, err = r.table(name); err != nil {
 		return nil, spec, nil, err
@@ -56,6 +64,14 @@ func (r *run) definition(name string) (t *table.Table, spec table.Spec, all colu
 		return nil, spec, nil, err
 	}
 	all, err = columnsOf(spec.Schema)
+	return t, spec, all, err
+}
+
+// stored is definition for a table that holds rows, which a plain view does not.
+func (r *run) stored(name string) (t *table.Table, spec table.Spec, all columns, err error) {
+	if t, spec, all, err = r.definition(name); err == nil {
+		err = (&manifest.Table{Name: t.Name(), Query: spec.Query}).CheckHoldsRows()
+	}
 	return t, spec, all, err
 }
 

@@ -3,7 +3,9 @@
 package sql_test
 
 import (
+	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +20,10 @@ type fixture struct {
 	*testing.T
 	lake *table.Lake
 	db   *sql.DB
+	sql  interface { // the DB, or a connection
+		Exec(context.Context, string, ...any) (table.Commit, error)
+		Run(context.Context, string, ...any) iter.Seq2[*sql.Result, error]
+	}
 }
 
 func newFixture(t *testing.T, script string) fixture { return newFixtureWith(t, sql.Options{}, script) }
@@ -32,6 +38,7 @@ func newFixtureWith(t *testing.T, o sql.Options, script string) fixture {
 	f.db, err = sql.Open(f.lake, o)
 	f.must(err)
 	t.Cleanup(func() { f.must(f.db.Close()) })
+	f.sql = f.db
 	f.exec(script)
 	return f
 }
@@ -52,7 +59,7 @@ func (f fixture) table(name string) *table.Table {
 
 func (f fixture) exec(script string, params ...any) table.Commit {
 	f.Helper()
-	commit, err := f.db.Exec(f.Context(), script, params...)
+	commit, err := f.sql.Exec(f.Context(), script, params...)
 	if err != nil {
 		f.Fatalf("%s: %v", script, err)
 	}
@@ -62,7 +69,7 @@ func (f fixture) exec(script string, params ...any) table.Commit {
 // read returns the lines of CSV that a query gives, without their header, and what it read for them.
 func (f fixture) read(query string, params ...any) (lines []string, stats table.ScanStats, err error) {
 	var out strings.Builder
-	for result, err := range f.db.Run(f.Context(), query, params...) {
+	for result, err := range f.sql.Run(f.Context(), query, params...) {
 		if err != nil {
 			return nil, stats, err
 		} else if result.Schema == nil {
@@ -98,7 +105,7 @@ func (f fixture) gives(query, want string, params ...any) table.ScanStats {
 
 func (f fixture) fails(script string, class error, message string, params ...any) {
 	f.Helper()
-	if _, err := f.db.Exec(f.Context(), script, params...); !errors.Is(err, class) || !strings.Contains(err.Error(), message) {
+	if _, err := f.sql.Exec(f.Context(), script, params...); !errors.Is(err, class) || !strings.Contains(err.Error(), message) {
 		f.Errorf("%s\n gives %v\nand not %q, as %v", script, err, message, class)
 	}
 }

@@ -38,33 +38,47 @@ func (r *run) bind(call duck.Call) (*duck.Source, error) {
 	if !ok {
 		return nil, fault.Invalidf("%s takes a table's name first, in single quotes", call.Function)
 	}
+	r.mu.Lock()
+	qualifier := r.analysis.Qualifier(name)
+	r.mu.Unlock()
+	if qualifier != "" {
+		return nil, fault.NotFoundf("there is no table %s.%s: a lake has no schemas", qualifier, name)
+	}
 	t, err := r.table(name)
 	if err != nil {
 		return nil, err
 	}
-	if call.Function == tableLog {
+	switch head, err := r.head(t); {
+	case err != nil:
+		return nil, err
+	case head.Query != "":
+		return nil, &undeclaredView{t.Name(), head.Query}
+	case call.Function == tableLog:
 		return r.log(t)
 	}
-	first, err := r.pinArgument(t, call.Arguments[1])
+	at, err := atOf(call.Arguments[1])
 	if err != nil {
 		return nil, err
 	}
 	if call.Function == pushdown.TableAt {
-		return r.scan(t, name, first)
+		p, err := r.pin(t, at)
+		if err != nil {
+			return nil, err
+		}
+		return r.scan(name, p), nil
 	}
-	last, err := r.pinArgument(t, call.Arguments[2])
+	first, err := r.pinCommitted(t, at)
 	if err != nil {
 		return nil, err
 	}
-	return changesOf(t, first, last, table.ChangeMode(fmt.Sprint(call.Arguments[3]))), nil
-}
-
-func (r *run) pinArgument(t *table.Table, argument any) (*pinned, error) {
-	at, err := atOf(argument)
+	if at, err = atOf(call.Arguments[2]); err != nil {
+		return nil, err
+	}
+	last, err := r.pinCommitted(t, at)
 	if err != nil {
 		return nil, err
 	}
-	return r.pin(t, at)
+	return changesOf(r.unbound(t), first, last, table.ChangeMode(fmt.Sprint(call.Arguments[3]))), nil
 }
 
 func atOf(argument any) (table.At, error) {
@@ -133,7 +147,7 @@ var logColumns = columns{
 
 // log gives a table's commits, up to the one that the statement sees.
 func (r *run) log(t *table.Table) (*duck.Source, error) {
-	newest, err := r.pin(t, table.At{})
+	newest, err := r.pinCommitted(t, table.At{})
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +155,7 @@ func (r *run) log(t *table.Table) (*duck.Source, error) {
 	source.Ordered = true
 	source.Read = func(ctx context.Context, places []int) iter.Seq2[duck.Part, error] {
 		return func(yield func(duck.Part, error) bool) {
-			if batch, err := readLog(ctx, t, newest.Commit()); err != nil {
+			if batch, err := readLog(ctx, r.unbound(t), newest.Commit()); err != nil {
 				yield(nil, err)
 			} else {
 				yield(partOf(batch, source.Columns, places), nil)

@@ -24,7 +24,7 @@ func (r *run) insert(s *syntax.Insert, result *Result) error {
 	case s.Overwrite:
 		return r.overwrite(s, result)
 	}
-	t, spec, all, err := r.definition(s.Table)
+	t, spec, all, err := r.stored(s.Table)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (r *run) insert(s *syntax.Insert, result *Result) error {
 
 // write commits the rows of a query, which has values for the given columns.
 func (r *run) write(t *table.Table, o table.WriterOptions, query string, given columns) (table.Commit, error) {
-	w, err := t.NewWriter(r.ctx, o)
+	w, err := r.writable(t).NewWriter(r.ctx, o)
 	if err != nil {
 		return table.Commit{}, err
 	}
@@ -152,6 +152,10 @@ func errValueCount(values int, targets columns) error {
 }
 
 // describeQuery returns the name and the type of each column of a query, without running it.
-func (r *run) describeQuery(with syntax.Span, query string) ([][]string, error) {
-	return r.conn.Strings(fmt.Sprintf("DESCRIBE %sSELECT * FROM (%s)", withClause(with), query), 2)
+func (r *run) describeQuery(with syntax.Span, query string) (described [][]string, err error) {
+	err = r.withViews(func() error {
+		described, err = r.conn.Strings(fmt.Sprintf("DESCRIBE %sSELECT * FROM (%s)", withClause(with), query), 2)
+		return err
+	})
+	return described, err
 }

@@ -61,7 +61,7 @@ func (r *run) merge(s *syntax.Merge, result *Result) error {
 		}
 		var where string
 		// A collation makes unequal strings match, and no type's name shows it.
-		if !m.has(syntax.TargetOnly) && s.SourceName != "" && !r.statement.Text.Has("collate") {
+		if !m.has(syntax.TargetOnly) && s.SourceName != "" && !r.mentions("collate") {
 			where = m.sourceFilter(equalitiesOf(r, s))
 		}
 		return m.apply(where)
@@ -74,7 +74,7 @@ func (r *run) fixedSource(s *syntax.Merge) (string, error) {
 		return s.From.String(), nil
 	}
 	if s.With == nil && s.From[0].IsName() && !s.From.Has("(", ".") {
-		if _, err := r.table(s.From[0].Value()); err == nil {
+		if _, _, _, err := r.stored(s.From[0].Value()); err == nil {
 			return s.From.String(), nil
 		}
 	}
@@ -83,8 +83,7 @@ func (r *run) fixedSource(s *syntax.Merge) (string, error) {
 
 // copySource runs a query into sourceCopy, which spills as DuckDB's joins do.
 func (r *run) copySource(query string) error {
-	r.analyse(query)
-	return r.conn.Store(sourceCopy, query)
+	return r.analysed(query, func() error { return r.conn.Store(sourceCopy, query) })
 }
 
 // valuesOf returns what a clause says to give the columns.

@@ -17,7 +17,7 @@ import (
 
 // overwrite carries out an INSERT OVERWRITE, which conflicts with whatever it has not seen in its partitions.
 func (r *run) overwrite(s *syntax.Insert, result *Result) error {
-	t, spec, all, err := r.definition(s.Table)
+	t, spec, all, err := r.stored(s.Table)
 	if err != nil {
 		return err
 	}

@@ -3,11 +3,13 @@
 package sql
 
 import (
-	"context"
 	"errors"
 
+	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/handle"
+	"github.com/tarnlake/tarn/table/internal/write"
 )
 
 type pinKey struct {
@@ -32,21 +34,8 @@ func (r *run) pin(t *table.Table, at table.At) (*pinned, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.addPin(pinKey{t, at}, snapshot)
-}
-
-// repin starts an attempt of a transaction: it reads its table at a snapshot, and the other tables afresh.
-func (r *run) repin(t *table.Table, snapshot *table.Snapshot) (*pinned, error) {
-	r.unpin()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.addPin(pinKey{table: t}, snapshot)
-}
-
-// addPin keeps a snapshot until unpin.
-func (r *run) addPin(key pinKey, snapshot *table.Snapshot) (*pinned, error) {
 	p := &pinned{Snapshot: snapshot}
-	r.pins[key] = p
+	r.pins[pinKey{t, at}] = p
 	fields, err := snapshot.Schema()
 	if err == nil {
 		p.columns, err = columnsOf(fields)
@@ -54,6 +43,19 @@ func (r *run) addPin(key pinKey, snapshot *table.Snapshot) (*pinned, error) {
 	return p, err
 }
 
+// pinCommitted is pin without what the transaction has staged, which is no part of a table's history yet.
+func (r *run) pinCommitted(t *table.Table, at table.At) (*pinned, error) {
+	p, err := r.pin(t, at)
+	if err != nil || at != (table.At{}) {
+		return p, err
+	}
+	if p, err = r.pin(t, table.AtCommit(p.Commit())); errors.Is(err, table.ErrNotFound) {
+		return nil, fault.NotFoundf("table %q has no history: it is not yet committed, or has been dropped", t.Name())
+	}
+	return p, err
+}
+
+// unpin lets go of all that the statement has seen of the lake.
 func (r *run) unpin() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -61,6 +63,19 @@ func (r *run) unpin() {
 		_ = p.Close() // it cannot fail
 	}
 	clear(r.pins)
+	clear(r.tables)
+	if r.tx != nil && !r.staged {
+		_ = r.tx.Close() // nor can this
+	}
+	r.tx = nil
+}
+
+// moment returns the transaction that the statement reads in. If it has none, it begins one that only reads. The caller holds mu.
+func (r *run) moment() (_ *table.Tx, err error) {
+	if r.tx == nil {
+		r.tx, err = r.lake.Begin(r.ctx, table.TxOptions{})
+	}
+	return r.tx, err
 }
 
 // table returns the same table for a name throughout the statement.
@@ -70,11 +85,15 @@ func (r *run) table(name string) (*table.Table, error) {
 	if t, ok := r.tables[name]; ok {
 		return t, nil
 	}
-	t, err := r.lake.Table(r.ctx, name)
+	tx, err := r.moment()
+	if err != nil {
+		return nil, err
+	}
+	t, err := tx.Table(r.ctx, name)
 	if errors.Is(err, table.ErrNotFound) {
-		names := r.tablesLike(name)
+		names, _ := (*write.Tx)(tx).TablesLike(r.ctx, name) // if that fails, the name stays not found
 		if i := matchName(name, names); i >= 0 {
-			t, err = r.lake.Table(r.ctx, names[i])
+			t, err = tx.Table(r.ctx, names[i])
 		}
 	}
 	if err != nil {
@@ -87,42 +106,66 @@ func (r *run) table(name string) (*table.Table, error) {
 	return t, nil
 }
 
-// tablesLike returns some names of tables, among them all that are the given one in another case. If it fails there are none.
-func (r *run) tablesLike(name string) (names []string) {
-	eng := (*handle.Lake)(r.lake).Engine()
-	_ = eng.Do(r.ctx, func(ctx context.Context) error {
-		entries, err := eng.Log.TablesLike(ctx, name)
-		for _, entry := range entries {
-			names = append(names, entry.Name)
-		}
-		return err
-	})
-	return names
+// head returns a table's state, as the statement sees it.
+func (r *run) head(t *table.Table) (*manifest.Table, error) { return (*handle.Table)(t).Head(r.ctx) }
+
+// unbound returns a handle on a table that is no part of the statement's transaction.
+func (r *run) unbound(t *table.Table) *table.Table {
+	return (*table.Table)((*handle.Lake)(r.lake).Table(&manifest.Table{ID: (*handle.Table)(t).ID(), Name: t.Name()}))
 }
 
-// transact runs change until it commits, each time at the newest commit of a table.
-func (r *run) transact(name string, result *Result, change func(*target) error) error {
-	t, err := r.table(name)
-	if err != nil {
-		return err
+// writable returns the handle through which the statement changes a table. Outside a transaction, that commits at once.
+func (r *run) writable(t *table.Table) *table.Table {
+	if r.staged {
+		return t
 	}
-	result.Table = t.Name()
-	result.Commit, err = t.Transact(r.ctx, func(snapshot *table.Snapshot, w *table.Writer) error {
-		p, err := r.repin(t, snapshot)
-		if err != nil {
+	return r.unbound(t)
+}
+
+// atomically calls work within a transaction. If the statement is in none, it is one of its own, which starts over at a
+// later moment after a conflict.
+func (r *run) atomically(result *Result, work func() error) error {
+	if r.staged {
+		return work()
+	}
+	commits, err := r.lake.Transact(r.ctx, func(tx *table.Tx) error {
+		r.unpin()
+		r.tx, r.staged, result.Commit, result.DroppedTags = tx, true, table.Commit{}, nil
+		if err := r.renewViews(); err != nil {
 			return err
 		}
-		spec, err := t.Spec(r.ctx)
-		if err != nil {
-			return err
-		}
-		key, err := p.columns.pick(spec.Key)
-		if err != nil {
-			return err
-		}
-		return change(&target{t, spec, p.columns, key, snapshot, w, r.statement.Verb})
+		return work()
 	})
+	if c, ok := commits[result.Table]; ok {
+		result.Commit = c
+	}
 	return err
+}
+
+// transact has change read a table and write to it, atomically.
+func (r *run) transact(name string, result *Result, change func(*target) error) error {
+	return r.atomically(result, func() (err error) {
+		t := &target{verb: r.statement.Verb}
+		if t.Table, t.spec, t.all, err = r.stored(name); err != nil {
+			return err
+		}
+		if t.key, err = t.all.pick(t.spec.Key); err != nil {
+			return err
+		}
+		if t.writer, err = t.NewWriter(r.ctx, table.WriterOptions{}); err != nil {
+			return err
+		}
+		defer t.writer.Close()
+		p, err := r.pin(t.Table, table.At{})
+		if err != nil {
+			return err
+		}
+		t.read, result.Table = p.Snapshot, t.Name()
+		if err = change(t); err == nil {
+			result.Commit, err = t.writer.Commit(r.ctx)
+		}
+		return err
+	})
 }
 
 // narrow makes the name mergeTarget stand for those rows of a table that pass a filter, if there is one.

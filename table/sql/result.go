@@ -22,12 +22,16 @@ type Result struct {
 	// nothing to do, as for an UPDATE of no rows or a DROP TABLE IF EXISTS of no table.
 	Table  string
 	Commit table.Commit
-	// DroppedTags are the tags that a DROP removed with its table.
+	// Staged reports that the change waits for the COMMIT of its transaction. Its Commit then has no Number.
+	Staged bool
+	// Commits has, for a COMMIT, the commit of each table that the transaction created, altered or wrote.
+	Commits map[string]table.Commit
+	// DroppedTags are the tags that went with a table that was dropped or replaced.
 	DroppedTags []table.Tag
 
 	run    *run
 	rows   *duck.Rows
-	locate func(error) error
+	fail   func(error) error // rolls back its transaction, and says in an error what became of the script
 	failed bool
 }
 
@@ -46,7 +50,7 @@ func (r *Result) Rows() iter.Seq2[arrow.RecordBatch, error] {
 		defer rows.Close()
 		for batch, err := range rows.Batches() {
 			if r.failed = err != nil; r.failed {
-				err = r.locate(err)
+				err = r.fail(err)
 			}
 			if !yield(batch, err) {
 				return

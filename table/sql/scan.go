@@ -7,10 +7,8 @@ import (
 	"iter"
 
 	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/scan"
-	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
@@ -18,19 +16,14 @@ import (
 )
 
 // scan gives the rows of a table, which the query calls by a name.
-func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error) {
+func (r *run) scan(name string, p *pinned) *duck.Source {
 	r.mu.Lock()
 	analysis, targetFilter := r.analysis, r.targetFilter
 	r.mu.Unlock()
-	if qualifier := analysis.Qualifier(name); qualifier != "" {
-		return nil, fault.NotFoundf("there is no table %s.%s: a lake has no schemas", qualifier, name)
-	}
 	analysis.Bind(name, p.columns)
 	source := sourceOf(p.columns)
-	if d, err := t.Describe(r.ctx); err == nil { // it is only for a guess
-		const bytesPerValue = 4
-		source.Rows = 1 + d.LiveBytes/int64(bytesPerValue*len(p.columns))
-	}
+	const bytesPerValue = 4
+	source.Rows = 1 + (*handle.Snapshot)(p.Snapshot).Pin().Table.LiveBytes/int64(bytesPerValue*len(p.columns))
 	source.Read = func(ctx context.Context, places []int) iter.Seq2[duck.Part, error] {
 		names := make([]string, len(places))
 		for i, at := range places {
@@ -42,7 +35,7 @@ func (r *run) scan(t *table.Table, name string, p *pinned) (*duck.Source, error)
 		}
 		return r.parts(ctx, (*handle.Snapshot)(p.Snapshot), names, where)
 	}
-	return source, nil
+	return source
 }
 
 // parts is Snapshot.Splits without the conversion to Arrow, so that strings stay coded.

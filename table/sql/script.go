@@ -22,13 +22,19 @@ func OneLine(script string) string { return syntax.OneLine(script) }
 // before running any.
 func Writes(text string) (bool, error) {
 	parsed, err := syntax.Parse(text)
-	return err == nil && (&script{Script: parsed}).writes(), err
+	if err != nil {
+		return false, err
+	}
+	s := &script{Script: parsed}
+	return s.writes(), s.checkTransactions(false)
 }
 
 // script is statements with the values of their parameters.
 type script struct {
 	*syntax.Script
-	params map[string]any
+	params    map[string]any
+	pipes     *pipeCopies
+	committed bool // some statement that has run has changed the lake
 }
 
 func parse(text string, params []any) (*script, error) {
@@ -39,7 +45,7 @@ func parse(text string, params []any) (*script, error) {
 	if want := parsed.Positional + len(parsed.Named); len(params) != want {
 		return nil, fault.Invalidf("the SQL takes %d parameters, and was given %d", want, len(params))
 	}
-	s := &script{parsed, make(map[string]any, len(params))}
+	s := &script{Script: parsed, params: make(map[string]any, len(params))}
 	for i, param := range params {
 		name := syntax.Positional(i + 1)
 		if named, ok := param.(gosql.NamedArg); ok {
@@ -61,20 +67,73 @@ func (s *script) writes() bool { return slices.ContainsFunc(s.Statements, writes
 
 func writes(s syntax.Statement) bool {
 	switch s.Body.(type) {
-	case *syntax.Query, *syntax.Describe, *syntax.ShowTables:
+	case *syntax.Query, *syntax.Describe, *syntax.ShowTables, *syntax.Begin, *syntax.Commit, *syntax.Rollback:
 		return false
 	}
 	return true
 }
 
-// locate says in an error which statement of several failed.
-func (s *script) locate(i int, err error) error {
+func (s *script) checkQuery() error {
 	if len(s.Statements) == 1 {
-		return err
+		switch s.Statements[0].Body.(type) {
+		case *syntax.Query, *syntax.Describe, *syntax.ShowTables:
+			return nil
+		}
 	}
-	var earlier string
-	if slices.ContainsFunc(s.Statements[:i], writes) {
-		earlier = " (those before it are committed)"
+	return fault.Invalidf("Query takes one statement, which only reads; use Exec or Run")
+}
+
+var errNested = fault.Invalidf("a transaction is already open, and they do not nest; COMMIT or ROLLBACK it first")
+
+func errNoTransaction(verb string) error {
+	return fault.Invalidf("%s has no transaction to end; without BEGIN, each statement commits on its own", verb)
+}
+
+// checkTransactions refuses a script that begins a transaction within another, or ends one that is not open. What a
+// ROLLBACK of the latter kind was meant to undo has then not run.
+func (s *script) checkTransactions(open bool) error {
+	for i, statement := range s.Statements {
+		switch statement.Body.(type) {
+		case *syntax.Begin:
+			if open {
+				return s.locate(i, errNested, false)
+			}
+			open = true
+		case *syntax.Commit, *syntax.Rollback:
+			if !open {
+				return s.locate(i, errNoTransaction(statement.Verb), false)
+			}
+			open = false
+		}
 	}
-	return fmt.Errorf("statement %d, on line %d%s: %w", i+1, s.Statements[i].Line, earlier, err)
+	return nil
+}
+
+// locate says in an error which statement of several failed, and what became of the others.
+func (s *script) locate(i int, err error, rolledBack bool) error {
+	var place string
+	if len(s.Statements) > 1 {
+		place = fmt.Sprintf("statement %d, on line %d", i+1, s.Statements[i].Line)
+	}
+	return withFate(err, place, rolledBack, s.committed)
+}
+
+// withFate puts before an error its place, if there is one, and what became of the statements before it.
+func withFate(err error, place string, rolledBack, committed bool) error {
+	var fate string
+	switch {
+	case rolledBack && committed:
+		fate = "the transaction is rolled back, and what came before it is committed"
+	case rolledBack:
+		fate = "the transaction is rolled back"
+	case committed:
+		fate = "those before it are committed"
+	}
+	switch {
+	case place != "" && fate != "":
+		return fmt.Errorf("%s (%s): %w", place, fate, err)
+	case place+fate != "":
+		return fmt.Errorf("%s: %w", place+fate, err)
+	}
+	return err
 }

@@ -174,7 +174,7 @@ func TestAggregateColumnsFoldInserts(t *testing.T) {
 
 func TestAScriptStopsAtItsFirstError(t *testing.T) {
 	f := newFixture(t, three)
-	f.refuses("delete from t; rollback", "ROLLBACK is not supported")
+	f.refuses("delete from t; rollback", "ROLLBACK has no transaction")
 	f.atCommit("t", 1)
 	f.refuses("delete from t where id = 1;\nselect error('no') from t;\ndelete from t", "statement 2, on line 2 (those before it are committed)")
 	f.atCommit("t", 2)

@@ -73,6 +73,9 @@ func withPublisher(ctx context.Context, eng *engine.Engine, id manifest.TableID,
 		return err
 	}
 	defer p.pin.Release()
+	if err := p.pin.Table.CheckHoldsRows(); err != nil {
+		return err
+	}
 	if p.state, err = decodeState(p.pin.Table); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -40,7 +41,7 @@ func Delete(ctx context.Context, eng *engine.Engine, id manifest.TableID, stage 
 func deleteAt(ctx context.Context, eng *engine.Engine, at manifest.Snapshot, stage *Stage, where string, params []any) (Result, error) {
 	id, s := at.Table.ID, at.Schema()
 	f, err := filter.Parse(where, params, s)
-	if err != nil {
+	if err = cmp.Or(at.Table.CheckHoldsRows(), err); err != nil {
 		return Result{}, err
 	}
 	if f == nil {

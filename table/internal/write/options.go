@@ -73,7 +73,7 @@ func (o Options) check(t *manifest.Table) error {
 	case o.Overwrite && len(o.Groups) > 0:
 		return fault.Invalidf("an overwrite clears whole rows, so its writer cannot be bound to groups")
 	}
-	return nil
+	return t.CheckHoldsRows()
 }
 
 func (c Checkpoint) check(o Options) error {

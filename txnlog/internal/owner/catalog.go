@@ -131,12 +131,12 @@ func (s *step) makeTable(spec *manifest.Table, id func() manifest.TableID) (mani
 	now := s.time()
 	state := &manifest.Table{
 		Name: spec.Name, Version: 1, Created: now, Time: now,
-		Index: spec.Index, Buckets: spec.Buckets, Schemas: spec.Schemas, Settings: spec.Settings, View: spec.View,
+		Index: spec.Index, Buckets: spec.Buckets, Schemas: spec.Schemas, Settings: spec.Settings, View: spec.View, Query: spec.Query,
 	}
 	if err := state.Check(); err != nil {
 		return 0, fault.Invalidf("%v", err)
 	}
-	if state.Features = manifest.FeaturesOf(state.Schema()); len(state.Features) > 0 {
+	if state.Features = state.FirstFeatures(); len(state.Features) > 0 {
 		if err := s.Store.Declare(store.NewestFormat); err != nil {
 			return 0, err
 		}

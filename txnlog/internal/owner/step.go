@@ -86,6 +86,9 @@ func (s *step) latest(t *table) edit {
 // edit makes a table's next version, and returns it.
 func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 	last := s.latest(t)
+	if err := last.state.CheckHoldsRows(); err != nil && e.Name == "" {
+		return nil, err
+	}
 	e.Version = last.state.Version + 1
 	e.Features = last.state.Lacks(slices.Concat(e.Features, manifest.FeaturesOf(e.Schema)))
 	state, retired, err := manifest.Apply(last.state, e)

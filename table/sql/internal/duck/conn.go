@@ -88,6 +88,9 @@ func (c *Conn) endTransaction() error {
 	return c.Exec("COMMIT") // which rolls back one that an error has spoilt
 }
 
+// Define runs a statement whose effect lasts as long as the connection, whatever fails after it.
+func (c *Conn) Define(text string) error { return cmp.Or(c.endTransaction(), c.Exec(text)) }
+
 // Store runs a query into a temporary table, which lasts as long as the connection.
 func (c *Conn) Store(table, query string) error {
 	return cmp.Or(c.Exec("CREATE OR REPLACE TEMP TABLE "+table+" AS "+query), c.endTransaction())

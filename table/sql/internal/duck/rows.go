@@ -32,7 +32,6 @@ type Rows struct {
 	columns   []resultColumn
 	exact     bool // columns have their exact types
 	ended     bool
-	ahead     arrow.RecordBatch
 }
 
 // Query starts a query. Its columns take the given names, or with none, their own. Named columns are bound for a table, and
@@ -116,12 +115,6 @@ func (r *Rows) withCasts(text string) string {
 	return fmt.Sprintf("SELECT %s FROM (%s\n)", strings.Join(items, ", "), text)
 }
 
-// Prefetch runs the query as far as its first batch, which Batches then yields.
-func (r *Rows) Prefetch() (err error) {
-	r.ahead, err = r.next()
-	return err
-}
-
 // Batches yields the rows that are left. No batch is empty, and each is valid until the next iteration.
 func (r *Rows) Batches() iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
@@ -141,10 +134,6 @@ func (r *Rows) Batches() iter.Seq2[arrow.RecordBatch, error] {
 
 // next returns some rows for the caller to release, or nil at the end.
 func (r *Rows) next() (arrow.RecordBatch, error) {
-	if batch := r.ahead; batch != nil {
-		r.ahead = nil
-		return batch, nil
-	}
 	types := make([]schema.Type, len(r.columns))
 	for i, o := range r.columns {
 		types[i] = o.Type

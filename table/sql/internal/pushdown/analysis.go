@@ -2,6 +2,8 @@ package pushdown
 
 import (
 	"encoding/json"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +27,7 @@ type Connection interface {
 // concurrent use.
 type Analysis struct {
 	query   node
+	views   map[string]node // the trees of the plain views that it may read, by folded name
 	params  map[string]any
 	schemas map[string]string // by the table's folded name
 
@@ -33,20 +36,31 @@ type Analysis struct {
 	traced  *tracer             // nil until a filter is asked for
 }
 
-// Analyse parses a query and works out its constants. It returns nil if DuckDB gives no tree; if the query is at
-// fault, running it will say so.
-func Analyse(conn Connection, query string, params map[string]any) *Analysis {
+// Analyse parses a query and the views that it may read, by folded name, and works out their constants. It returns nil
+// if DuckDB gives no tree; if the query is at fault, running it will say so.
+func Analyse(conn Connection, query string, params map[string]any, views map[string]syntax.Span) *Analysis {
 	p := &Analysis{query: parse(conn, query), params: params, schemas: map[string]string{}, columns: map[string][]Column{}}
 	if p.query == nil {
 		return nil
 	}
-	for n := range within(p.query) {
+	p.views = make(map[string]node, len(views))
+	for name, text := range views {
+		if p.views[name] = parse(conn, text.String()).child("node"); p.views[name] == nil {
+			return nil
+		}
+	}
+	for n := range p.nodes() {
 		if n.text("type") == "BASE_TABLE" && !inMain(n) {
 			p.schemas[n.name("table_name")] = n.text("schema_name")
 		}
 	}
 	p.fold(conn)
 	return p
+}
+
+// nodes yields all those of the query and its views.
+func (p *Analysis) nodes() iter.Seq[node] {
+	return within(append(slices.Collect(maps.Values(p.views)), p.query)...)
 }
 
 // parse returns DuckDB's tree of a query, or nil if it gives none.

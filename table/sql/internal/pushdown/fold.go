@@ -35,7 +35,7 @@ type varchar string
 // fold has DuckDB work out the constant expressions of all conditions. If one of them fails, none has a value.
 func (p *Analysis) fold(conn Connection) {
 	var constants []node
-	for n := range within(p.query) {
+	for n := range p.nodes() {
 		for _, condition := range nearest(n["where_clause"], n["condition"]) {
 			constants = p.appendUnknown(constants, condition, 0)
 		}

@@ -62,6 +62,10 @@ func (t *tracer) source(visible *cte, n node) (fields []*field) {
 	case "BASE_TABLE":
 		if c := visible.find(n.name("table_name")); c != nil && n["schema_name"] == nil {
 			return t.use(c)
+		} else if view := t.views[n.name("table_name")]; view != nil {
+			if fields := t.use(&cte{query: view}); inMain(n) { // it sees none of the query's CTEs
+				return fields
+			}
 		} else if fields := t.read(n.name("table_name")); inMain(n) {
 			return fields
 		}

@@ -65,7 +65,7 @@ func TestAFilterKeepsEveryRowThatTheQueryCouldUse(t *testing.T) {
 		"from t a(s, id) where id = 7":                                      none,
 		"from t, query('from t') where t.id = 7":                            none,
 	} {
-		analysis := pushdown.Analyse(conn, query, conn.Params)
+		analysis := pushdown.Analyse(conn, query, conn.Params, nil)
 		analysis.Bind("t", columns)
 		analysis.Bind("u", columns[:1])
 		f := analysis.Filter("t")

@@ -28,11 +28,29 @@ type Step struct {
 	Options  []Option
 }
 
-func (*Alter) body() {}
+// Rename is ALTER TABLE or ALTER VIEW with RENAME TO.
+type Rename struct {
+	Table, To      string
+	View, IfExists bool
+}
 
-func (p *parser) alter() *Alter {
+func (*Alter) body()  {}
+func (*Rename) body() {}
+
+func (p *parser) alterView() *Rename {
+	s := &Rename{View: true, IfExists: p.Accept("if", "exists")}
+	s.Table = p.tableName()
+	p.Expect("rename", "to")
+	s.To = p.tableName()
+	return s
+}
+
+func (p *parser) alter() Body {
 	s := &Alter{IfExists: p.Accept("if", "exists")}
 	s.Table = p.tableName()
+	if p.Accept("rename", "to") {
+		return &Rename{Table: s.Table, To: p.tableName(), IfExists: s.IfExists}
+	}
 	for more := true; more; more = p.Accept(",") {
 		s.Steps = append(s.Steps, p.step())
 	}

@@ -11,12 +11,17 @@ import (
 
 // Create is CREATE TABLE. Its columns come from Columns, from Query, from both by place, or from Like.
 type Create struct {
-	Table       string
-	IfNotExists bool
-	Columns     []Column
-	Like        string
-	Options     []Option // with PRIMARY KEY as key, and PARTITION BY as partition-by
-	Query       Span
+	NewName
+	Columns []Column
+	Like    string
+	Options []Option // with PRIMARY KEY as key, and PARTITION BY as partition-by
+	Query   Span
+}
+
+// NewName is the name of what CREATE makes, and what it does if that is taken.
+type NewName struct {
+	Name                 string
+	IfNotExists, Replace bool
 }
 
 // Column is a column's definition.
@@ -34,9 +39,16 @@ type Option struct{ Name, Value string }
 
 func (*Create) body() {}
 
-func (p *parser) create() *Create {
-	s := &Create{IfNotExists: p.Accept("if", "not", "exists")}
-	s.Table = p.tableName()
+func (p *parser) newName(replace bool) NewName {
+	first, ifNotExists := p.Peek(0), p.Accept("if", "not", "exists")
+	if replace && ifNotExists {
+		p.failAt(first, "say either OR REPLACE or IF NOT EXISTS")
+	}
+	return NewName{p.tableName(), ifNotExists, replace}
+}
+
+func (p *parser) create(replace bool) *Create {
+	s := &Create{NewName: p.newName(replace)}
 	switch {
 	case p.Accept("like"):
 		s.Like = p.tableName()

@@ -10,8 +10,9 @@ import (
 type refusal struct{ keywords, instead string }
 
 const (
-	ownCommit    = "each statement is a commit of its own"
-	noSession    = "a statement leaves nothing behind but what it commits to the lake; use WITH, or CREATE TABLE"
+	oneByOne     = "use a statement for each, between BEGIN and COMMIT"
+	noSavepoints = "a transaction is committed or rolled back whole"
+	noSession    = "a statement leaves nothing behind but what it commits to the lake; use WITH, CREATE VIEW or CREATE TABLE"
 	noSettings   = "there are no session settings; a table's own are changed with ALTER TABLE ... SET"
 	noExtensions = "DuckDB runs with JSON, Parquet and ICU, and loads nothing else"
 	oneLake      = "SQL sees one lake, and files through read_csv, read_json and read_parquet"
@@ -23,8 +24,7 @@ const (
 )
 
 var refusedStatements = []refusal{
-	{"begin", ownCommit}, {"start", ownCommit}, {"commit", ownCommit}, {"end", ownCommit},
-	{"rollback", ownCommit}, {"abort", ownCommit}, {"savepoint", ownCommit},
+	{"savepoint", noSavepoints}, {"release", noSavepoints},
 	{"set", noSettings}, {"reset", noSettings}, {"pragma", noSettings},
 	{"install", noExtensions}, {"force install", noExtensions}, {"load", noExtensions},
 	{"attach", oneLake}, {"detach", oneLake}, {"use", oneLake}, {"connect", oneLake},
@@ -33,10 +33,11 @@ var refusedStatements = []refusal{
 	{"vacuum", maintenance}, {"analyze", maintenance}, {"checkpoint", maintenance}, {"force checkpoint", maintenance},
 	{"prepare", useParams}, {"execute", useParams}, {"deallocate", useParams},
 	{"call", "read a table function with SELECT * FROM"},
-	{"create or replace", "DROP it first, or replace a table's rows in one commit with INSERT OVERWRITE"},
+	{"create or replace materialized", "DROP the view first"},
+	{"create or replace temp", noSession}, {"create or replace temporary", noSession},
+	{"create or replace macro", noSession}, {"create or replace function", noSession},
 	{"create temp", noSession}, {"create temporary", noSession}, {"create local", noSession},
 	{"create macro", noSession}, {"create function", noSession}, {"create type", noSession}, {"create sequence", noSession},
-	{"create view", "a lake's views hold their rows; use CREATE MATERIALIZED VIEW, or WITH"},
 	{"create index", noIndexes}, {"create unique index", noIndexes},
 }
 
@@ -48,6 +49,8 @@ var refusedClauses = []refusal{
 	{"order by", "rows have no order; an ordering column is given with WITH (order_by = 'column')"},
 }
 
+var refusedEnds = []refusal{{"to savepoint", noSavepoints}, {"to", noSavepoints}, {"and chain", "BEGIN another transaction"}}
+
 var refusedConstraints = []refusal{
 	{"unique", noChecks}, {"check", noChecks}, {"foreign key", noChecks}, {"references", noChecks},
 	{"default", noDefaults}, {"generated", noDefaults}, {"auto_increment", noDefaults}, {"autoincrement", noDefaults},
@@ -55,7 +58,7 @@ var refusedConstraints = []refusal{
 }
 
 var refusedAlterations = []refusal{
-	{"rename to", "a table keeps its name; copy it with CREATE TABLE ... AS SELECT"},
+	{"rename to", "a table is renamed by a statement of its own"},
 	{"add primary key", noChecks}, {"add constraint", noChecks}, {"add unique", noChecks}, {"add check", noChecks},
 	{"add foreign key", noChecks}, {"drop constraint", noChecks}, {"drop primary key", noChecks},
 	{"set not null", noChecks}, {"drop not null", noChecks}, {"set default", noDefaults}, {"drop default", noDefaults},
@@ -88,7 +91,7 @@ func (p *parser) refuseWithin() {
 		case t.Is("information_schema") && next.Is("."):
 			p.refuse(t, "INFORMATION_SCHEMA", "use SHOW TABLES and DESCRIBE")
 		case t.Is("as", "materialized") && next.Is("(") && third.Is("insert", "update", "delete", "merge", "copy") && s.token(i+3).IsName():
-			p.refuse(third, strings.ToUpper(third.Source)+" inside WITH", ownCommit)
+			p.refuse(third, strings.ToUpper(third.Source)+" inside WITH", oneByOne)
 		}
 	}
 }

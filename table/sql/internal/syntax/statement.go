@@ -35,7 +35,7 @@ func (p *parser) statement() (verb string, body Body) {
 	p.refuseWithin()
 	with := p.with()
 	p.refuseAny(refusedStatements)
-	first := p.Peek(0)
+	first, replace := p.Peek(0), p.Peek(2).Is("replace") && p.Peek(1).Is("or")
 	verb = strings.ToUpper(first.Source)
 	switch {
 	case p.Accept("insert"):
@@ -52,12 +52,24 @@ func (p *parser) statement() (verb string, body Body) {
 	case p.Accept("truncate"):
 		p.Accept("table")
 		body = &Delete{Target: Target{Table: p.tableName()}}
-	case p.Accept("create", "table"):
-		verb, body = "CREATE TABLE", p.create()
+	case p.Accept("begin"), p.Accept("start", "transaction"):
+		verb, body = "BEGIN", p.begin()
+	case p.Accept("commit"), p.Accept("end"):
+		verb, body = "COMMIT", &Commit{}
+		p.end()
+	case p.Accept("rollback"), p.Accept("abort"):
+		verb, body = "ROLLBACK", &Rollback{}
+		p.end()
+	case p.Accept("create", "table"), p.Accept("create", "or", "replace", "table"):
+		verb, body = "CREATE TABLE", p.create(replace)
+	case p.Accept("create", "view"), p.Accept("create", "or", "replace", "view"):
+		verb, body = "CREATE VIEW", p.plainView(replace)
 	case p.Accept("create", "materialized", "view"):
 		verb, body = "CREATE MATERIALIZED VIEW", p.createView()
 	case p.Accept("alter", "table"):
 		verb, body = "ALTER TABLE", p.alter()
+	case p.Accept("alter", "view"), p.Accept("alter", "materialized", "view"):
+		verb, body = "ALTER VIEW", p.alterView()
 	case p.Accept("drop", "table"):
 		verb, body = "DROP TABLE", p.drop(false)
 	case p.Accept("drop", "view"), p.Accept("drop", "materialized", "view"):
@@ -75,7 +87,7 @@ func (p *parser) statement() (verb string, body Body) {
 			verb = strings.TrimSpace(verb + " " + strings.ToUpper(p.Peek(1).Source))
 		}
 		p.failAt(first, "%.40s is not a statement that tarn supports; there are SELECT, INSERT, UPDATE, DELETE, MERGE, "+
-			"CREATE TABLE, ALTER TABLE, DROP TABLE, SHOW TABLES and DESCRIBE", verb)
+			"CREATE, ALTER and DROP of a TABLE or VIEW, BEGIN, COMMIT, ROLLBACK, SHOW TABLES and DESCRIBE", verb)
 	}
 	p.finish()
 	return verb, body
@@ -148,7 +160,7 @@ func (p *parser) drop(view bool) *Drop {
 	d.Table = p.tableName()
 	p.Accept("restrict")
 	if p.At(",") {
-		p.refuse(p.Peek(0), "DROP of several tables", ownCommit)
+		p.refuse(p.Peek(0), "DROP of several tables", oneByOne)
 	}
 	return d
 }

@@ -12,11 +12,17 @@ import (
 )
 
 var refused = map[string]string{
-	"begin transaction":                                  "line 1, column 1: BEGIN is not supported",
+	"savepoint s":                                        "line 1, column 1: SAVEPOINT is not supported",
+	"rollback work to s":                                 "TO is not",
+	"begin isolation level serializable":                 "SERIALIZABLE is not",
+	"begin read":                                         "expected the end",
+	"commit and chain":                                   "AND CHAIN is not",
 	"select 1;\n  Set threads = 1":                       "line 2, column 3: SET is not",
 	"create temp table t (a int)":                        "CREATE TEMP is not",
-	"create or replace table t (a int)":                  "CREATE OR REPLACE is not",
-	"create view v as select 1":                          "CREATE VIEW is not",
+	"create or replace temp view v as from t":            "CREATE OR REPLACE TEMP is not",
+	"create or replace view if not exists v":             "either OR REPLACE or",
+	"create view v (a) as select ?":                      "takes no parameters",
+	"create view v as delete from t":                     "expected a query",
 	"create index i on t (a)":                            "CREATE INDEX is not",
 	"create trigger x":                                   "CREATE TRIGGER is not a statement",
 	"install httpfs":                                     "INSTALL is not",
@@ -59,7 +65,8 @@ var refused = map[string]string{
 	"create table t (a int[])":                           "a list column is not",
 	"create table t (a decimal(39,0))":                   "out of range",
 	"create table t (a timestamp(9))":                    "no such size",
-	"alter table t rename to u":                          "RENAME TO is not",
+	"alter table t drop a, rename to u":                  "RENAME TO is not",
+	"alter view v add a int":                             "expected RENAME",
 	"alter table t alter a set not null":                 "SET NOT NULL is not",
 	"alter table t alter a type int using 1":             "USING is not",
 	"drop table t cascade":                               "CASCADE is not",
@@ -146,6 +153,10 @@ func TestOneLineKeepsTheLineBreaksOfStrings(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(varied)
+	f.Add(`begin isolation level read committed, read only; create or replace view v (a) as from t; alter view v rename to w; end`)
+	f.Add(`merge into t x using (values (1)) s(a) on case when s.a then 1 end when matched and b then update set (a, b) = row(1, 2)
+		when not matched then insert * when not matched by source then error 'no'`)
+	f.Add(`insert into t as x values (1) on conflict (a) do update set b = excluded.b where c; insert overwrite t partition (a = 1, b) from u`)
 	for script := range refused {
 		f.Add(script)
 	}

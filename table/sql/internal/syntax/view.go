@@ -8,21 +8,44 @@ import (
 
 // CreateView is CREATE MATERIALIZED VIEW. Its parts are in the syntax that package view reads.
 type CreateView struct {
-	View        string
-	IfNotExists bool
-	Source      string
-	GroupBy     []string
-	Aggregates  []Span // such as sum(x) AS total
-	Where       Span
+	NewName
+	Source     string
+	GroupBy    []string
+	Aggregates []Span // such as sum(x) AS total
+	Where      Span
+}
+
+// PlainView is CREATE VIEW.
+type PlainView struct {
+	NewName
+	Columns []string // for the first of the query's
+	Query   Span
 }
 
 func (*CreateView) body() {}
+func (*PlainView) body()  {}
 
-const viewForm = "a view is SELECT columns, aggregates FROM one table [WHERE filter] GROUP BY columns"
+func (p *parser) plainView(replace bool) *PlainView {
+	s := &PlainView{NewName: p.newName(replace)}
+	if p.At("(") {
+		s.Columns = p.columnNames()
+	}
+	p.Expect("as")
+	p.with()
+	if !p.At(queryStarts...) {
+		p.Expected("a query")
+	}
+	if s.Query = p.Rest; s.Query.HasParameters() {
+		p.failAt(p.Peek(0), "a view's query is stored, so it takes no parameters")
+	}
+	p.query()
+	return s
+}
+
+const viewForm = "a materialized view is SELECT columns, aggregates FROM one table [WHERE filter] GROUP BY columns"
 
 func (p *parser) createView() *CreateView {
-	s := &CreateView{IfNotExists: p.Accept("if", "not", "exists")}
-	s.View = p.tableName()
+	s := &CreateView{NewName: p.newName(false)}
 	p.Expect("as", "select")
 	for more := true; more; more = p.Accept(",") {
 		switch item := p.until("a column or an aggregate", ",", "from"); {
