@@ -98,8 +98,8 @@ func ExampleOneLine() {
 
 func ExampleWrites() {
 	fmt.Println(sql.Writes("SELECT 1; DELETE FROM t"))
-	fmt.Println(sql.Writes("BEGIN"))
+	fmt.Println(sql.Writes("SET threads = 1"))
 	// Output:
 	// true <nil>
-	// false line 1, column 1: BEGIN is not supported: each statement is a commit of its own
+	// false line 1, column 1: SET is not supported: there are no session settings; a table's own are changed with ALTER TABLE ... SET
 }

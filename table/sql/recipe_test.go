@@ -4,6 +4,7 @@ package sql_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -51,11 +52,13 @@ func TestTheRecipeComparesTwoJobsAtTheSamePoint(t *testing.T) {
 
 func TestTheDocumentedStatementsRun(t *testing.T) {
 	f := newFixture(t, "")
-	for _, heading := range []string{"Creating tables", "Changing rows", "Reading the past", "Altering and dropping"} {
+	file := filepath.Join(t.TempDir(), "channels.csv")
+	f.must(os.WriteFile(file, []byte("channel,since,closed\ndogs,2024-02-01,false\n"), 0o600))
+	for _, heading := range []string{"Creating tables", "Plain views", "Changing rows", "Transactions", "Reading the past", "Altering and dropping"} {
 		blocks := documented(t, heading)
 		if len(blocks) == 0 {
 			t.Errorf("there is no SQL under %q", heading)
 		}
-		f.exec(strings.Join(blocks, ""))
+		f.exec(strings.ReplaceAll(strings.Join(blocks, ""), "channels.csv", file))
 	}
 }

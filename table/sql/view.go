@@ -19,6 +19,9 @@ import (
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
+// newView is DuckDB's name for a view that is being created. No table has a tab in its name.
+const newView = "\"the\tview\""
+
 // undeclaredView is the error of binding a plain view's name. A statement learns of its views that way, so one that has
 // none pays nothing for them.
 type undeclaredView struct{ name, query string }
@@ -59,10 +62,7 @@ func (r *run) declareView(v *undeclaredView) error {
 		err = r.prepareText(query)
 	}
 	if err == nil {
-		r.analyse("")
-		err = r.withViews(func() error {
-			return r.conn.Define(fmt.Sprintf("CREATE TEMP VIEW %s AS SELECT * FROM (%s)", lex.QuoteName(v.name), query))
-		})
+		err = r.defineView(lex.QuoteName(v.name), query)
 	}
 	if err != nil && !errors.As(err, new(*viewError)) {
 		return &viewError{v.name, withoutExcerpt(err)}
@@ -70,6 +70,13 @@ func (r *run) declareView(v *undeclaredView) error {
 		r.views[syntax.Fold(v.name)] = query
 	}
 	return err
+}
+
+func (r *run) defineView(quotedName string, query syntax.Span) error {
+	r.analyse("")
+	return r.withViews(func() error {
+		return r.conn.Define(fmt.Sprintf("CREATE OR REPLACE TEMP VIEW %s AS SELECT * FROM (%s)", quotedName, query))
+	})
 }
 
 // viewError is a fault in the query of a view, such as a table that has since been renamed.
@@ -136,10 +143,13 @@ func (r *run) createPlainView(s *syntax.PlainView, result *Result) error {
 			if err == nil {
 				err = r.prepareText(query)
 			}
+			if err == nil { // DuckDB takes some queries, such as a PIVOT that finds its own columns, but not as views
+				err = r.defineView(newView, query)
+			}
 			if err != nil {
 				return err
 			}
-			rows, err := r.query("SELECT * FROM (" + query.String() + ") LIMIT 0")
+			rows, err := r.conn.Query("FROM " + newView + " LIMIT 0")
 			if err != nil {
 				return err
 			}

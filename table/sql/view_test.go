@@ -27,6 +27,7 @@ func TestPlainViews(t *testing.T) {
 	f.refuses("create or replace view big as from top", "big reads top reads pg_x.csv reads big")
 	f.refuses("create or replace view big as from big", "cannot read itself")
 	f.fails("create view v as from v", table.ErrNotFound, `"v"`)
+	f.refuses("create view v as pivot t on name using sum(n)", "PIVOT")
 	f.refuses("create view v as select nope from t", "nope")
 	f.fails("create view T as select 1", table.ErrExists, `"t"`)
 	f.fails("create table top (a int)", table.ErrExists, `"top"`)
@@ -58,7 +59,7 @@ func TestFiltersReachThroughViews(t *testing.T) {
 		"select count(*) from w":                                                "500 reading 500",
 		"select count(*) from t, w where id = 1":                                "500 reading 1000",
 		"select count(*) from t, everything where t.id = 1":                     "1000 reading 2000",
-		"select count(*) from t, temp.everything e where t.id = 1":              "1000 reading 2000",
+		"select count(*) from t, main.everything e where t.id = 1":              "1000 reading 2000",
 		"with v as (from t where id = 7) select count(*) from v, w where k = 3": "1 reading 4",
 	} {
 		lines, stats, err := f.read(query)
