@@ -130,6 +130,9 @@ func (t *target) proposed(given columns, c *syntax.OnConflict) string {
 	case c.Where != nil:
 		rows += " UNION ALL " + rows + " WHERE rowid NOT IN (SELECT max" + ofEachKey
 	}
+	if matchName("excluded", t.all.labels()) >= 0 { // which only a table's name can be told from; bare names are then ambiguous
+		return "(SELECT unnest(excluded) FROM (" + rows + ")) AS excluded"
+	}
 	return "(" + rows + ") AS " + sourceCopy
 }
 

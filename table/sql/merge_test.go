@@ -145,6 +145,13 @@ func TestOnConflict(t *testing.T) {
 	f.gives("select n from t where id = 1", "12")
 }
 
+func TestAColumnMayBeNamedExcluded(t *testing.T) {
+	f := newFixture(t, "create table t (id int primary key, Excluded int, rowid int); insert into t values (1, 1, 0)")
+	f.exec("insert into t values (1, 9, 0), (2, 2, 1), (2, 9, 0) on conflict do nothing")
+	f.exec("insert into t values (1, 10, 0), (3, 3, 0) on conflict do update set excluded = t.excluded + excluded.excluded where excluded.id = 1")
+	f.gives("from t", "1,11,0 2,2,1 3,3,0")
+}
+
 func TestConcurrentUpsertsLoseNothing(t *testing.T) {
 	f := newFixture(t, "create table t (id int primary key, n int)")
 	var writers sync.WaitGroup
