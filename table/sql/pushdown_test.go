@@ -267,3 +267,28 @@ func TestAListRoundsAWideDecimalForTheScanToo(t *testing.T) {
 	f := newFixture(t, "create table t as select '1.500000000000000000000000000001'::decimal(38,30) as d")
 	f.gives("select count(*) from t where d in [1.5, 2]", "1")
 }
+
+func TestALongListReachesTheScan(t *testing.T) {
+	f := newFixture(t, `create table t (id int primary key, s text); insert into t select i, 'it''s ' || i from range(-500, 500) r(i)`)
+	var numbers, texts []string
+	for i := -100; i < 100; i++ {
+		numbers, texts = append(numbers, fmt.Sprint(i)), append(texts, fmt.Sprintf("'it''s %d'", i))
+	}
+	ids, names := strings.Join(numbers, ", "), strings.Join(texts, ",")
+	f.exec("create view v as from t where id in (" + ids + ")")
+	for from, want := range map[string]string{
+		"v": "200 reading 200",
+		"v where s not in (" + names + ", 'more')":         "0 reading 0",
+		"t where s in (" + names + ") and id >= 0":         "100 reading 100",
+		"t where id in (" + ids + ", 200.5, 300)":          "201 reading 201",
+		"t where id in (" + ids + ", 100 + 100)":           "201 reading 201",
+		"t where id in (" + ids + ", '200.4')":             "201 reading 1000",
+		"t where id not in (" + ids + ", null)":            "0 reading 1000",
+		"t where (7 in (" + ids + ")) = (id in (1, 2, 3))": "3 reading 1000",
+	} {
+		lines, stats, err := f.read("select count(*) from " + from)
+		if got := fmt.Sprintf("%s reading %d", strings.Join(lines, " "), stats.Rows); err != nil || got != want {
+			t.Errorf("%.30s…%s gives %s (%v), and not %s", from, from[max(0, len(from)-30):], got, err, want)
+		}
+	}
+}

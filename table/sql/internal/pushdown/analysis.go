@@ -29,6 +29,7 @@ type Analysis struct {
 	query   node
 	views   map[string]node // the trees of the plain views that it may read, by folded name
 	params  map[string]any
+	lists   map[string][]any  // the constants of the long lists, by the names that the trees have in their place
 	schemas map[string]string // by the table's folded name
 
 	mu      sync.Mutex
@@ -39,13 +40,13 @@ type Analysis struct {
 // Analyse parses a query and the views that it may read, by folded name, and works out their constants. It returns nil
 // if DuckDB gives no tree; if the query is at fault, running it will say so.
 func Analyse(conn Connection, query string, params map[string]any, views map[string]syntax.Span) *Analysis {
-	p := &Analysis{query: parse(conn, query), params: params, schemas: map[string]string{}, columns: map[string][]Column{}}
-	if p.query == nil {
+	p := &Analysis{params: params, lists: map[string][]any{}, schemas: map[string]string{}, columns: map[string][]Column{}}
+	if p.query = parse(conn, syntax.ShortenLists(query, p.keepList)); p.query == nil {
 		return nil
 	}
 	p.views = make(map[string]node, len(views))
 	for name, text := range views {
-		if p.views[name] = parse(conn, text.String()).child("node"); p.views[name] == nil {
+		if p.views[name] = parse(conn, syntax.ShortenLists(text.String(), p.keepList)).child("node"); p.views[name] == nil {
 			return nil
 		}
 	}

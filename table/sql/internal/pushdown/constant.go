@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -41,7 +42,7 @@ func (p *Analysis) constant(n node) any {
 	}
 	switch n.text("class") {
 	case "CONSTANT":
-		return literal(n.child("literal"))
+		return literal(n.child("literal").text("kind"), n.child("literal").text("text"))
 	case "PARAMETER":
 		return p.params[n.text("identifier")]
 	case "CAST":
@@ -64,9 +65,30 @@ func (p *Analysis) constants(nodes []node) []any {
 	return values
 }
 
-func literal(n node) any {
+// keepList notes the constants of a long list, and returns a name to stand for them. In a tree, each would take kilobytes.
+func (p *Analysis) keepList(items []lex.Token) string {
+	values := make([]any, len(items))
+	for i, item := range items {
+		if values[i] = item.Value(); item.Kind == lex.Number {
+			values[i] = literal("NUMERIC", item.Source)
+		}
+	}
+	name := "the\tlist " + strconv.Itoa(len(p.lists)) // no column of a table has a tab in its name
+	p.lists[name] = values
+	return lex.QuoteName(name)
+}
+
+// listed returns the constants of the list that follows an IN.
+func (p *Analysis) listed(items []node) []any {
+	if path := items[0].names("column_names"); len(path) == 1 && p.lists[path[0]] != nil {
+		return p.lists[path[0]]
+	}
+	return p.constants(items)
+}
+
+func literal(kind, text string) any {
 	const mostDigits = 36 // with many more, DuckDB takes a number for a DOUBLE
-	switch kind, text := n.text("kind"), n.text("text"); {
+	switch {
 	case kind == "STRING":
 		return text
 	case kind == "BOOLEAN" && (text == "true" || text == "false"):

@@ -100,7 +100,7 @@ func (t translator) translate(n node, negated bool, depth int) Filter {
 	case (kind == "OPERATOR_IS_NULL" || kind == "OPERATOR_IS_NOT_NULL") && len(children) == 1:
 		return t.null(children[0], (kind == "OPERATOR_IS_NULL") != negated)
 	case (kind == "COMPARE_IN" || kind == "COMPARE_NOT_IN") && len(children) > 1:
-		return t.in(children[0], t.constants(children[1:]), (kind == "COMPARE_NOT_IN") != negated)
+		return t.in(children[0], t.listed(children[1:]), (kind == "COMPARE_NOT_IN") != negated)
 	case kind == "COMPARE_BETWEEN":
 		return t.between(n, negated)
 	case kind == "FUNCTION":
