@@ -37,7 +37,9 @@ func (a *app) sql(ctx context.Context, args []string, f sqlFlags) error {
 		return err
 	}
 	writes, err := sql.Writes(script)
-	if err != nil {
+	if several := strings.Contains(strings.TrimRight(script, "; \t\r\n"), ";"); err != nil && several {
+		return fmt.Errorf("%w; no statement was run", err)
+	} else if err != nil {
 		return err
 	}
 	started := false
@@ -129,7 +131,9 @@ func (s *sqlSession) summarize(ctx context.Context, r *sql.Result) {
 		s.say("ROLLBACK: nothing was written")
 	case r.Statement == "COMMIT":
 		for _, name := range slices.Sorted(maps.Keys(r.Commits)) {
-			s.sayCommitted(ctx, r.Statement, name, r.Commits[name])
+			c := r.Commits[name]
+			c.Skipped = false // a change of settings takes no commit, but is done
+			s.sayCommitted(ctx, r.Statement, name, c)
 		}
 		if len(r.Commits) == 0 {
 			s.say("COMMIT: done")

@@ -26,7 +26,10 @@ type Definition struct {
 
 // DefinitionOf returns a view's query, or refuses a table that is no view.
 func DefinitionOf(t *manifest.Table) (d Definition, err error) {
-	if t.View == nil {
+	switch {
+	case t.Query != "":
+		return d, fault.Invalidf("%q is a plain view, not a materialized view: it is never behind its tables", t.Name)
+	case t.View == nil:
 		return d, fault.Invalidf("%q is a table, not a view", t.Name)
 	}
 	if err := json.Unmarshal(t.View.Definition, &d); err != nil {
