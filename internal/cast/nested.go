@@ -146,7 +146,7 @@ func (p part) asStruct(a *array.Struct, to schema.Type, exact bool) (*column.Vec
 	}
 	given := make([]bool, len(v.Children))
 	for i, f := range a.DataType().(*arrow.StructType).Fields() {
-		child, at := part{a.Field(i), f, rows}, to.FieldIndex(f.Name)
+		child, at := part{a.Field(i), f, rows}, to.FindField(f.Name)
 		switch {
 		case child.array.Len() != a.Len():
 			return nil, malformed(0, "a field is shorter than its struct")

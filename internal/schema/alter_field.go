@@ -166,7 +166,7 @@ func (s *Schema) evolved(have Type, given arrow.Field) (_ Type, err error) {
 	}
 	fields := slices.Clone(have.Fields())
 	for _, part := range parts {
-		if at := have.FieldIndex(part.Name); at >= 0 {
+		if at := have.FindField(part.Name); at >= 0 {
 			if fields[at].Type, err = s.evolved(fields[at].Type, part); err != nil {
 				return have, err
 			}

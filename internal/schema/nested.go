@@ -6,6 +6,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"weak"
 
@@ -211,6 +212,19 @@ func (t Type) FieldIndex(name string) int {
 		return at
 	}
 	return -1
+}
+
+// FindField is FieldIndex for a name in input. Failing an exact match it overlooks case, if that leaves only one field.
+func (t Type) FindField(name string) int {
+	at := t.FieldIndex(name)
+	if at >= 0 {
+		return at
+	}
+	similar := func(f Field) bool { return strings.EqualFold(f.Name, name) }
+	if at = slices.IndexFunc(t.Fields(), similar); at >= 0 && slices.ContainsFunc(t.Fields()[at+1:], similar) {
+		return -1
+	}
+	return at
 }
 
 // FieldNames returns the names of Fields.

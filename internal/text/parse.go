@@ -43,6 +43,9 @@ func Parse(dst *column.Vector, text []byte, o Options) error {
 // Parser reads the values of one column, adding to RuledOut the conventions that each one contradicts.
 type Parser struct {
 	Options
+	// LeaveOut, if set, has fields that their struct lacks passed over, and is given the path of each, such as ".geo.alt".
+	LeaveOut func(path []byte)
+
 	scratch []byte
 }
 

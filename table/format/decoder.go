@@ -25,10 +25,10 @@ type Decoder struct {
 const messageUnit = "message"
 
 // NewDecoder returns a decoder for the table that has the given spec, which [table.Table.Spec] gives. The format
-// must be Debezium, Canal or Maxwell. Of the options for files it heeds TimeZone, TimeUnit, Evolve and IgnoreUnknown.
-// With a PositionColumn, call [Decoder.Resume] next.
+// must be Debezium, Canal or Maxwell. Of the options for files it heeds TimeZone, TimeUnit, Evolve, ExactTypes
+// and IgnoreUnknown. With a PositionColumn, call [Decoder.Resume] next.
 func NewDecoder(spec table.Spec, o Options) (*Decoder, error) {
-	t, err := targetOf(spec, target.Rules{Evolve: o.Evolve, IgnoreUnknown: o.IgnoreUnknown, Warnings: target.NewWarnings(o.OnWarning)})
+	t, err := targetOf(spec, target.Rules{Evolve: o.Evolve, ExactTypes: o.ExactTypes, IgnoreUnknown: o.IgnoreUnknown, Warnings: target.NewWarnings(o.OnWarning)})
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/format/internal/infer"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
@@ -42,7 +41,7 @@ func (p partition) cell() target.Cell {
 func (s *settings) describePartitions(path string, columns *infer.Columns) {
 	for _, p := range partitionsOf(path) {
 		if !columns.Declared(p.name) {
-			profile := infer.NewProfile(p.name, schema.Type{}, s.text.Text, s.Nulls)
+			profile := infer.NewProfile(p.name, target.New(nil, target.Rules{}), s.text.Text, s.Nulls)
 			profile.AddCell(p.value, p.cell())
 			columns.Add([]*infer.Profile{profile})
 		}

@@ -174,7 +174,16 @@ type arrowStream struct {
 func (a arrowStream) Write(batch arrow.RecordBatch) error {
 	arrays := slices.Clone(batch.Columns())
 	for i, values := range arrays {
-		if t := cast.Natural(batch.Schema().Field(i)); arrow.TypeEqual(values.DataType(), t.Arrow()) {
+		f := batch.Schema().Field(i)
+		switch t := cast.Natural(f); {
+		case !arrow.TypeEqual(values.DataType(), t.Arrow()):
+		case t.IsNested():
+			v, err := cast.Field(f, values, t, false)
+			if err != nil {
+				return err
+			}
+			arrays[i] = v.View(values.DataType())
+		default:
 			arrays[i] = column.Borrow(values, t).View(values.DataType())
 		}
 	}

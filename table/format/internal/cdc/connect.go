@@ -37,8 +37,13 @@ type connectType struct {
 	digits   int    // of a decimal; 0 if unknown
 	initial  []byte // the default, as compact JSON
 
-	items  *connectType            // of an array
-	fields map[string]*connectType // of a struct
+	items        *connectType            // of an array
+	fields       map[string]*connectType // of a struct
+	names        []string                // of those, in order
+	keys, values *connectType            // of a map
+	nested       schema.Type             // the exact type of an array, a struct or a map, if it has one
+
+	guess func(jsonscan.Value) (connectType, error) // in place of all else, for a leaf of a value that came with no schema
 }
 
 // connectTypes is keyed by a field's logical name, or failing that its type. Logical types that are not here, such as
@@ -95,9 +100,8 @@ func parseConnectType(described jsonscan.Value) *connectType {
 	}
 	if t.kind == schema.JSON {
 		t.addFields(described)
-		if items := member(described, "items"); !absent(items) {
-			t.items = parseConnectType(items)
-		}
+		t.items, t.keys, t.values = parseConnectType(member(described, "items")), parseConnectType(member(described, "keys")), parseConnectType(member(described, "values"))
+		t.nested = t.nestedType()
 	}
 	return &t
 }
@@ -107,7 +111,8 @@ func (t *connectType) addFields(described jsonscan.Value) {
 		if t.fields == nil {
 			t.fields = map[string]*connectType{}
 		}
-		t.fields[string(content(member(f, "field")))] = parseConnectType(f)
+		name := string(content(member(f, "field")))
+		t.names, t.fields[name] = append(t.names, name), parseConnectType(f)
 	}
 }
 
@@ -138,14 +143,21 @@ func (d *debezium) declared(field string, exactTypes bool) (schema.Type, bool) {
 	if t == nil {
 		return schema.Type{}, false
 	}
-	if exactTypes && t.exact != 0 {
-		return schema.Of(t.exact), true
-	}
-	if t.kind != schema.Decimal {
-		return schema.Of(t.kind), true
+	return t.columnType(exactTypes), true
+}
+
+// columnType gives a nested type even without exactTypes, as infer.Columns.Declare wants it.
+func (t *connectType) columnType(exactTypes bool) schema.Type {
+	switch {
+	case t.nested.IsNested():
+		return t.nested
+	case exactTypes && t.exact != 0:
+		return schema.Of(t.exact)
+	case t.kind != schema.Decimal:
+		return schema.Of(t.kind)
 	}
 	if decimal, err := schema.DecimalOf(cmp.Or(t.digits, schema.MaxPrecision), t.scale); err == nil {
-		return decimal, true
+		return decimal
 	}
-	return schema.Of(schema.String), true
+	return schema.Of(schema.String)
 }

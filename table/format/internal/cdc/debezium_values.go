@@ -1,7 +1,6 @@
 package cdc
 
 import (
-	"bytes"
 	"encoding/base64"
 	"fmt"
 	"math/big"
@@ -20,7 +19,9 @@ var specialDecimals = map[string]string{"NAN": "NaN", "POSITIVE_INFINITY": "Infi
 
 func (d *debezium) appendValue(dst *column.Vector, f *field, v jsonscan.Value) error {
 	to, t := dst.Type, d.schema.row.fields[f.name]
-	if t == nil {
+	if t == nil && to.IsNested() {
+		t = d.guessedParts(f, to)
+	} else if t == nil {
 		guessed, err := f.guess(to, v, d.decimals)
 		if err != nil {
 			return err
@@ -39,7 +40,7 @@ func (d *debezium) appendValue(dst *column.Vector, f *field, v jsonscan.Value) e
 		return f.appendBytes(dst, decoded)
 	case v.Kind == jsonscan.String && to.IsFloat() && specialDecimals[string(content(v))] != "":
 		return f.parser.Parse(dst, []byte(specialDecimals[string(content(v))]))
-	case to.Kind == schema.JSON && (v.Kind == jsonscan.Array && t.items != nil || v.Kind == jsonscan.Object && t.fields != nil):
+	case (to.Kind == schema.JSON || to.IsNested()) && v.Kind >= jsonscan.Object && (t.items != nil || t.fields != nil || t.values != nil):
 		converted, err := t.appendJSON(f.scratch, v)
 		if err != nil {
 			return err
@@ -123,42 +124,4 @@ func decodeBase64(v jsonscan.Value) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not base64, as Debezium sends bytes and decimals", text.Quote(content(v)))
 	}
 	return decoded, nil
-}
-
-// appendJSON appends v with each encoded value inside it decoded: a number for a decimal, and text for a date or time.
-// A nil t leaves v as it is.
-func (t *connectType) appendJSON(dst []byte, v jsonscan.Value) (_ []byte, err error) {
-	switch {
-	case t == nil:
-	case t.encodes(v):
-		decoded, err := t.appendDecoded(nil, v)
-		if t.encoding == asDecimal || t.encoding == asBits {
-			return append(dst, decoded...), err
-		}
-		return jsonscan.AppendQuoted(dst, decoded), err
-	case v.Kind == jsonscan.String && t.kind == schema.JSON:
-		if embedded, err := jsonscan.Parse(content(v)); err == nil {
-			v = embedded
-		}
-	case v.Kind == jsonscan.Array:
-		dst = append(dst, '[')
-		for element := range v.Elements() {
-			if dst, err = t.items.appendJSON(dst, element); err != nil {
-				return nil, err
-			}
-			dst = append(dst, ',')
-		}
-		return append(bytes.TrimSuffix(dst, []byte(",")), ']'), nil
-	case v.Kind == jsonscan.Object:
-		dst = append(dst, '{')
-		for key, value := range v.Members() {
-			dst = append(append(dst, key.Raw...), ':')
-			if dst, err = t.fields[string(content(key))].appendJSON(dst, value); err != nil {
-				return nil, err
-			}
-			dst = append(dst, ',')
-		}
-		return append(bytes.TrimSuffix(dst, []byte(",")), '}'), nil
-	}
-	return append(dst, v.Raw...), nil
 }

@@ -20,6 +20,7 @@ type field struct {
 	unit     arrow.TimeUnit // of its times; seconds, which Debezium does not use, until it is known
 	decimals string         // DecimalPrecise or DecimalString
 	binary   string         // BinaryBase64 or BinaryHex
+	parts    *connectType   // of a nested column
 }
 
 // appendPlain appends a value that needs no knowledge of its maker.

@@ -92,7 +92,7 @@ func (s *inference) warnOfRename(p *parser, row jsonscan.Value, had int) {
 func (s *inference) column(name []byte) *fieldTypes {
 	c := s.byName[string(name)]
 	if c == nil && len(s.fields) <= limit.Columns {
-		c = &fieldTypes{values: infer.NewProfile(string(name), s.known.TypeOf(string(name)), text.Options{RuledOut: text.Comma}, nil)}
+		c = &fieldTypes{values: infer.NewProfile(string(name), s.known, text.Options{RuledOut: text.Comma}, nil)}
 		s.byName[c.values.Name], s.fields = c, append(s.fields, c)
 	}
 	return c

@@ -211,6 +211,7 @@ func (d *Decoder) field(key jsonscan.Value) *field {
 	}
 	f := &field{name: string(content(key))}
 	f.column, f.parser.Options = d.target.Find(f.name), text.Options{Zone: d.options.Zone, Unit: d.options.Unit, RuledOut: text.Comma}
+	f.parser.LeaveOut = d.target.LeaveOut(f.name, func(path string) { d.target.Warnings.LeftOut(d.place.File, path) })
 	if f.column >= 0 {
 		f.parser.Exact = d.target.Columns[f.column].Exact
 	}

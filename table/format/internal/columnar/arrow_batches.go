@@ -40,6 +40,8 @@ func (r *arrowReader) Fields() []arrow.Field {
 		switch {
 		case valueType(f.Type).ID() == arrow.NULL:
 			fields[i] = schema.UntypedField(f.Name)
+		case r.ExactType(i).IsNested():
+			fields[i] = schema.Of(schema.JSON).Field(f.Name)
 		case r.ExactType(i).Kind != 0:
 			fields[i] = schema.Of(schema.String).Field(f.Name)
 		default:
@@ -50,7 +52,7 @@ func (r *arrowReader) Fields() []arrow.Field {
 }
 
 func (r *arrowReader) ExactType(column int) schema.Type {
-	if t, _ := schema.TypeFor(r.schema.Field(column), true); t.Kind == schema.UUID || t.Kind == schema.Time {
+	if t, _ := schema.TypeFor(r.schema.Field(column), true); t.Kind == schema.UUID || t.Kind == schema.Time || t.IsNested() {
 		return t
 	}
 	return schema.Type{}
@@ -89,7 +91,9 @@ func (r *arrowReader) Next(targets []target.Column) (_ arrow.RecordBatch, err er
 			continue
 		}
 		t := cast.Natural(fields[i])
-		if c.Type == r.ExactType(i) || c.Type.Kind == schema.Binary && t.Kind == schema.String { // a UUID stays 16 bytes
+		if exact := r.ExactType(i); exact.IsNested() && c.Type.IsNested() {
+			t, fields[i] = exact, exact.Field(fields[i].Name)
+		} else if c.Type == exact || c.Type.Kind == schema.Binary && t.Kind == schema.String { // a UUID stays 16 bytes
 			t, fields[i] = c.Type, c.Type.Field(fields[i].Name)
 		}
 		// Nothing here is released, so what the vector borrows stays valid for as long as it is referred to.

@@ -53,9 +53,16 @@ func (r Reader) convertColumn(a arrow.Array, f arrow.Field, c target.Column, isT
 		a.Retain()
 		return a, nil
 	}
-	v := column.Borrow(a, from)
+	var v *column.Vector
 	var err error
+	if !from.IsNested() {
+		v = column.Borrow(a, from)
+	}
 	switch {
+	case from.IsNested():
+		v, err = r.convertNested(a, from, c)
+	case c.Type.IsNested() && from.Width() == 0:
+		v, err = r.parse(v, c)
 	case isDuration:
 		v, err = r.convertDurations(v, unit, c.Type)
 	case isText && c.Type.Width() > 0 && (from.Kind != schema.Binary || c.Type.Kind != schema.UUID):
@@ -80,6 +87,7 @@ func (r Reader) convertColumn(a arrow.Array, f arrow.Field, c target.Column, isT
 // parse reads strings as cells of CSV are read, but each on its own, so that no answer depends on where a batch ends.
 func (r Reader) parse(v *column.Vector, c target.Column) (*column.Vector, error) {
 	out, p := column.New(c.Type), target.CellParser{Nulls: r.Nulls}
+	p.LeaveOut = r.leaveOut[c.Name]
 	out.Reserve(v.Len, 0)
 	for row := range v.Len {
 		if v.IsNull(row) {
@@ -97,6 +105,7 @@ func (r Reader) parse(v *column.Vector, c target.Column) (*column.Vector, error)
 // throughText converts to times by way of text, so that a zone and a unit do just what they do for CSV.
 func (r Reader) throughText(v *column.Vector, c target.Column) (*column.Vector, error) {
 	out, p := column.New(c.Type), text.Parser{Options: text.Options{Zone: r.Text.Zone, Unit: r.Text.Unit, Exact: c.Exact, RuledOut: text.Comma}}
+	p.LeaveOut = r.leaveOut[c.Name]
 	var written []byte
 	for row := range v.Len {
 		if v.IsNull(row) {

@@ -29,6 +29,8 @@ type Reader struct {
 	Nulls   []string
 	Threads int
 	Units   map[string]arrow.TimeUnit // of the durations whose counts the files so far gave each column
+
+	leaveOut map[string]func(path []byte) // for each column of the file being read; see text.Parser
 }
 
 // file is an open file of either format.
@@ -36,7 +38,7 @@ type file interface {
 	// Fields returns the file's columns, each in the column type that holds its values best.
 	Fields() []arrow.Field
 	// ExactType returns the type that a column has if exact types are asked for, or the zero Type if that is its field's.
-	// Next gives values of that type to a target that has it.
+	// Next gives values of that type to a target that has it, or if it is nested, to any nested target.
 	ExactType(column int) schema.Type
 	// IsText tells a column that is stored as text or bytes from one that only becomes text, as a long decimal does.
 	IsText(column int) bool
@@ -89,8 +91,8 @@ func declare(f file, columns *infer.Columns) {
 	durations := durationsOf(f)
 	for i, field := range f.Fields() {
 		t := cast.Natural(field)
-		if columns.Known.ExactTypes {
-			t = cmp.Or(f.ExactType(i), t)
+		if exact := f.ExactType(i); columns.Known.ExactTypes || exact.IsNested() {
+			t = cmp.Or(exact, t)
 		}
 		if _, ok := durations[field.Name]; ok {
 			t = schema.Of(schema.String)
@@ -147,6 +149,10 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 				return withFileName(s, err)
 			}
 		}
+	}
+	r.leaveOut = map[string]func([]byte){}
+	for _, c := range columns {
+		r.leaveOut[c.Name] = t.LeaveOut(c.Name, func(path string) { t.Warnings.LeftOut(s.File.Name, path) })
 	}
 	origin := target.Origin{File: s.File.Name, Unit: "row", First: 1}
 	defer f.Close()

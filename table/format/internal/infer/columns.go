@@ -26,6 +26,7 @@ type summary struct {
 	declared schema.Type // by files that have types
 	kinds    kinds
 	numbers  numbers
+	contents *contents
 	hasCell  bool // see Profile
 }
 
@@ -61,7 +62,8 @@ func (c *Columns) find(name string, siblings []string) *summary {
 	return s
 }
 
-// Declare records the columns of a file that states their types. The zero Type is that of a column of NULLs.
+// Declare records the columns of a file that states their types. The zero Type is that of a column of NULLs. A nested
+// type is given as it is, and becomes json unless exact types are asked for.
 func (c *Columns) Declare(names []string, types []schema.Type) {
 	for i, name := range names {
 		if s := c.find(name, names); s != nil {
@@ -88,6 +90,7 @@ func (c *Columns) Add(profiles []*Profile) {
 			continue
 		}
 		s.kinds, s.hasCell = s.kinds|p.kinds, s.hasCell || p.hasCell
+		s.contents = s.contents.merge(p.contents)
 		if p.RuledOut()&text.Point != 0 {
 			s.numbers.merge(p.marks[1])
 		} else {
@@ -103,6 +106,7 @@ func (c *Columns) Target() (*target.Target, error) {
 	}
 	columns := slices.Clone(c.Known.Columns)
 	var untyped, guessed []string
+	nesting := nestedTyper{Rules: c.Known.Rules}
 	for i, s := range c.list {
 		if i >= len(c.Known.Columns) {
 			if err := schema.CheckName("column", s.name); err != nil {
@@ -113,13 +117,20 @@ func (c *Columns) Target() (*target.Target, error) {
 			columns = append(columns, target.Column{Name: s.name, Type: schema.Of(schema.String), Untyped: true})
 		}
 		if column := &columns[i]; column.Untyped {
-			switch t := common(s.declared, s.inferred()); {
+			switch t := nesting.newColumn(s); {
 			case t.Kind != 0:
 				column.Type, column.Untyped = t, false
 			case c.Known.Evolve && !s.hasCell:
 				untyped = append(untyped, s.name)
 			default:
 				column.Untyped, guessed = false, append(guessed, s.name)
+			}
+			continue
+		}
+		if columns[i].Type.IsNested() {
+			var err error
+			if columns[i].Type, err = nesting.evolveColumn(s, columns[i].Type); err != nil {
+				return nil, err
 			}
 			continue
 		}
@@ -130,6 +141,7 @@ func (c *Columns) Target() (*target.Target, error) {
 	}
 	c.Known.Warnings.OfColumns("", "a column that has had only NULLs is not added until it has a value", untyped...)
 	c.Known.Warnings.OfColumns("", "a column that has had no value becomes a string; for another type, use tarn alter --drop and --add", guessed...)
+	nesting.warn()
 	if slices.Equal(columns, c.Known.Columns) {
 		return c.Known, nil
 	}
@@ -164,6 +176,8 @@ func common(a, b schema.Type) schema.Type {
 		a, b = b, a
 	}
 	switch {
+	case b.IsNested() && a != b && a.Kind != 0:
+		return commonNested(a, b)
 	case a == b, a.Kind == 0, a.WidensTo(b), b.Kind == schema.JSON, a.Kind == schema.Date && b.Kind == schema.Timestamp:
 		return b
 	case a.Kind == schema.JSON:

@@ -40,12 +40,22 @@ type Profile struct {
 	scratch   []byte
 	ambiguous []byte // the first number that the two marks read differently
 	line      int64  // and its line
+
+	contents *contents // of its nested values; nil unless those may get a nested type
 }
 
 var marks = [2]text.Conventions{text.Point, text.Comma}
 
-// NewProfile returns the profile of no cells. If the table has the column, known is its type.
-func NewProfile(name string, known schema.Type, o text.Options, nulls []string) *Profile {
+// NewProfile returns the profile of no cells, for a column that t may have.
+func NewProfile(name string, t *target.Target, o text.Options, nulls []string) *Profile {
+	p := newProfile(name, t.TypeOf(name), o, nulls)
+	if t.ExactTypes && p.known.Kind == 0 || p.known.IsNested() {
+		p.contents = newContents(p.known, o, 0)
+	}
+	return p
+}
+
+func newProfile(name string, known schema.Type, o text.Options, nulls []string) *Profile {
 	p := &Profile{Name: name, options: o, known: known}
 	p.dates.Options, p.dates.Nulls = o, nulls
 	for i, mark := range marks {
@@ -69,8 +79,8 @@ func (p *Profile) AddCell(src []byte, c target.Cell) {
 	p.hasCell = p.hasCell || !p.dates.IsNullString(src, c)
 	switch {
 	case c.Kind <= target.Null:
-	case c.Kind == target.Nested:
-		p.kinds |= nested
+	case c.Kind == target.Nested || p.known.IsNested():
+		p.addNested(src, c)
 	case p.kinds >= other:
 	case c.Kind == target.Bool:
 		p.kinds |= boolean
@@ -196,6 +206,7 @@ func (p *Profile) Merge(q *Profile) {
 	for i := range p.marks {
 		p.marks[i].merge(q.marks[i])
 	}
+	p.contents = p.contents.merge(q.contents)
 	if p.ambiguous == nil {
 		p.ambiguous, p.line = q.ambiguous, q.line
 	}

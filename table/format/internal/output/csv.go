@@ -58,6 +58,8 @@ func csvCell(v *column.Vector) cell {
 	switch {
 	case v.Type.Width() > 0:
 		return text.Append
+	case v.Type.IsNested():
+		return nestedCell(special)
 	case v.Type.Kind != schema.Binary && containsAny(v, special):
 		return func(dst []byte, v *column.Vector, row int) []byte { return appendField(dst, v.Bytes(row), special) }
 	default:
@@ -67,6 +69,15 @@ func csvCell(v *column.Vector) cell {
 			}
 			return text.Append(dst, v, row)
 		}
+	}
+}
+
+// nestedCell writes a nested value as JSON, in quotes if that has a special character.
+func nestedCell(special string) cell {
+	return func(dst []byte, v *column.Vector, row int) []byte {
+		at := len(dst)
+		dst = text.Append(dst, v, row)
+		return append(dst[:at], appendField(dst, dst[at:], special)[len(dst):]...)
 	}
 }
 

@@ -37,6 +37,8 @@ func spreadsheetCell(v *column.Vector) cell {
 	switch v.Type.Kind {
 	case schema.String, schema.JSON:
 		return func(dst []byte, v *column.Vector, row int) []byte { return appendSpreadsheetText(dst, v.Bytes(row)) }
+	case schema.List, schema.Struct, schema.Map:
+		return nestedCell(spreadsheetSpecial)
 	case schema.Binary:
 		return func(dst []byte, v *column.Vector, row int) []byte {
 			return appendSpreadsheetText(dst, text.Append(nil, v, row))
@@ -73,9 +75,11 @@ func appendSpreadsheetText(dst, value []byte) []byte {
 	if startsFormula(value) || looksTyped(value) {
 		value = append([]byte{'\''}, value...)
 	}
-	// In some locales a semicolon or a tab starts a new cell, and so could start a formula.
-	return appendField(dst, value, ",\"\r\n;\t")
+	return appendField(dst, value, spreadsheetSpecial)
 }
+
+// In some locales a semicolon or a tab starts a new cell, and so could start a formula.
+const spreadsheetSpecial = ",\"\r\n;\t"
 
 // startsFormula reports whether a spreadsheet would run value. It counts a leading apostrophe too, so that
 // removing one always gives the value back.

@@ -6,7 +6,7 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
-// rowReader decodes the rows of one column: a leafReader, or a nestedReader.
+// rowReader decodes the rows of one column: a leafReader, a nestedReader or a jsonReader.
 type rowReader interface {
 	start(*rowGroup) error
 	// readRows appends at least one row to dst, and up to most.
@@ -27,9 +27,11 @@ type columnReader struct {
 }
 
 func newColumnReader(f *File, n *node, to target.Column) *columnReader {
-	if n.leaf == nil {
+	if t := n.exactType(); t.IsNested() && to.Type.IsNested() {
+		return &columnReader{values: &nestedReader{newCursors(f, n, true), n}, stored: t, conversion: conversion{typ: t}}
+	} else if n.leaf == nil {
 		json := schema.Of(schema.JSON)
-		return &columnReader{values: newNestedReader(f, n), stored: json, conversion: conversion{typ: json}}
+		return &columnReader{values: &jsonReader{cursors: newCursors(f, n, false), root: n}, stored: json, conversion: conversion{typ: json}}
 	}
 	return &columnReader{values: newLeafReader(f, n.leaf), stored: n.leaf.stored, conversion: n.leaf.conversion.to(to.Type), exact: to.Exact}
 }
@@ -51,7 +53,7 @@ func (c *columnReader) fill(begun *rowGroup, rows, bytes int) error {
 		c.pending = column.Get(c.stored)
 		c.pending.Reserve(rows, c.lastBytes+c.lastBytes/16)
 	}
-	for v := c.pending; v.Len < rows && (v.Len == 0 || c.stored.Width() > 0 || len(v.Data) < bytes); {
+	for v := c.pending; v.Len < rows && (v.Len == 0 || c.stored.Width() > 0 || v.Size() < bytes); {
 		if err := c.values.readRows(v, rows-v.Len); err != nil {
 			return err
 		}

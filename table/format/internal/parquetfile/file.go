@@ -97,8 +97,8 @@ func (f *File) Fields() []arrow.Field {
 
 // ExactType returns the type that a column has if exact types are asked for, or the zero Type if that is its field's.
 func (f *File) ExactType(column int) schema.Type {
-	if l := f.nodes[column].leaf; l != nil && l.conversion.exact != nil {
-		return l.conversion.exact.typ
+	if n := f.nodes[column]; n.leaf == nil || n.leaf.conversion.exact != nil {
+		return n.exactType()
 	}
 	return schema.Type{}
 }
@@ -153,7 +153,7 @@ func (f *File) prepare(targets []target.Column) {
 		c := newColumnReader(f, n, targets[i])
 		f.columns = append(f.columns, c)
 		fields = append(fields, c.conversion.typ.Field(n.name))
-		rowBytes += max(4, c.conversion.typ.Width())
+		rowBytes += max(4, c.conversion.typ.Width()) * c.stored.Leaves()
 		if c.stored.Width() == 0 {
 			variableWidth++
 		}

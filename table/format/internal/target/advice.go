@@ -7,12 +7,16 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 )
 
 // WithOptionAdvice adds to a text.Ambiguity the flag that resolves it. It returns any other error as it is.
 func WithOptionAdvice(err error) error {
+	if inside, ok := err.(*fault.Inside); ok { //nolint:errorlint // a wrapped one has its path in the message already
+		return &fault.Inside{Path: inside.Path, Err: WithOptionAdvice(inside.Err)}
+	}
 	var ambiguity *text.Ambiguity
 	switch {
 	case !errors.As(err, &ambiguity):
@@ -54,4 +58,26 @@ func WithValueAdvice(err error, value []byte, t schema.Type) error {
 // WithUnitAdvice adds a way out for a number that was refused as a date or time.
 func WithUnitAdvice(err error) error {
 	return fmt.Errorf("%w; give the unit of a count since 1970 with --time-unit s, ms, us or ns, or write a count of days as a date", err)
+}
+
+// withFieldAdvice words a text.UnknownField as an unknown column is worded. It returns any other error as it is.
+func withFieldAdvice(err error) error {
+	unknown, ok := errors.AsType[*text.UnknownField](err)
+	if !ok {
+		return err
+	}
+	name := fmt.Sprintf("%.255s", unknown.Name)
+	path := text.FieldStep(name)
+	if inside, ok := errors.AsType[*fault.Inside](err); ok {
+		path = inside.Path + path
+	}
+	return fault.Within(path, fault.Invalidf("the struct has no field %q%s", name, adviceOnUnknown(name, unknown.Struct.FieldNames())))
+}
+
+func adviceOnUnknown(name string, known []string) string {
+	const flags = "--evolve adds it, and --ignore-unknown leaves it out"
+	if nearest := fault.Suggest(name, known); nearest != "" {
+		return nearest + " (if not, " + flags + ")"
+	}
+	return "; " + flags
 }

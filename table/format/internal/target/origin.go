@@ -30,7 +30,8 @@ func (o Origin) Locate(row int, column string, err error) error {
 	}
 	place := strings.TrimPrefix(fmt.Sprintf("%s %s %d", o.File, o.Unit, o.First+int64(row)), " ")
 	if column != "" {
-		place += fmt.Sprintf(", column %.255q", column)
+		column, err = fault.Place(fmt.Sprintf("%.255s", column), withFieldAdvice(err))
+		place += ", column " + column
 	}
 	return fault.Invalidf("%s: %w", place, err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -143,15 +144,26 @@ func (t *Target) Names() []string {
 
 // NoColumn is the error for a name that Find does not know.
 func (t *Target) NoColumn(name string) error {
-	advice := fault.Suggest(name, t.Names())
-	switch {
-	case t.Evolve || t.IgnoreUnknown:
-	case advice == "":
-		advice = "; --evolve adds it, and --ignore-unknown leaves it out"
-	default:
-		advice += " (if not, --evolve adds it, and --ignore-unknown leaves it out)"
+	advice := adviceOnUnknown(name, t.Names())
+	if t.Evolve || t.IgnoreUnknown {
+		advice = fault.Suggest(name, t.Names())
 	}
 	return fault.Invalidf("the table has no column %.255q%s", name, advice)
+}
+
+// LeaveOut returns the text.Parser.LeaveOut for a column, which is nil unless unknown fields are ignored. It gives note
+// the path of each field once.
+func (t *Target) LeaveOut(column string, note func(path string)) func([]byte) {
+	if !t.IgnoreUnknown {
+		return nil
+	}
+	noted := map[string]bool{}
+	return func(path []byte) {
+		if !noted[string(path)] && len(noted) < limit.Columns {
+			noted[string(path)] = true
+			note(column + string(path))
+		}
+	}
 }
 
 // WithConstant returns t with a value for the rows of a file that lacks a column.

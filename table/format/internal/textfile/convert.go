@@ -46,6 +46,7 @@ type converter struct {
 	columns     []int // for each of the block's columns, what target.Find gave
 	parsers     []target.CellParser
 	first       map[int]int // for each of those results, the first of the block's columns that gave it
+	fields      int         // the leaves of its nested columns
 	line        int64       // the line of position counted
 	counted     int
 	doubts      []doubt // that no cell has given cause for yet
@@ -57,7 +58,7 @@ func (f *file) convert(c *chunk, from int, p *assumptions) conversion {
 	b := getCellBlock(c)
 	defer cellBlocks.Put(b)
 	out := conversion{assumptions: p, next: from, ruledOut: make([]text.Conventions, len(p.ruledOut))}
-	for more := true; more; more = out.bad == nil && out.next < len(c.Text) && v.builder.Rows()*len(b.Columns) < maxCells {
+	for more := true; more; more = out.bad == nil && out.next < len(c.Text) && v.builder.Rows()*(len(b.Columns)+v.fields) < maxCells {
 		out.next, out.bad = f.syntax.fill(b, out.next)
 		v.bind(b)
 		if resume, bad := v.append(b); bad != nil {
@@ -88,7 +89,12 @@ func (v *converter) bind(b *cellBlock) {
 		if _, ok := v.first[column]; !ok {
 			v.first[column] = i
 		}
-		v.columns, v.parsers = append(v.columns, column), append(v.parsers, v.parser(v.assumptions, column))
+		if t := v.assumptions.target.TypeOf(b.Names[i]); t.IsNested() {
+			v.fields += t.Leaves()
+		}
+		parser := v.parser(v.assumptions, column)
+		parser.LeaveOut = v.assumptions.target.LeaveOut(b.Names[i], func(path string) { v.leftOut = append(v.leftOut, path) })
+		v.columns, v.parsers = append(v.columns, column), append(v.parsers, parser)
 	}
 }
 

@@ -92,8 +92,8 @@ func (s *profiler) profile(name string) *infer.Profile {
 		return p
 	}
 	i, t := s.known.Find(name), s.known.TypeOf(name)
-	if i >= target.Unknown && t.Kind == 0 || t.Kind == schema.Int32 || t.Kind == schema.Float32 || t.Kind == schema.Decimal {
-		p = infer.NewProfile(name, t, s.Text, s.Nulls)
+	if i >= target.Unknown && t.Kind == 0 || t.Kind == schema.Int32 || t.Kind == schema.Float32 || t.Kind == schema.Decimal || t.IsNested() {
+		p = infer.NewProfile(name, s.known, s.Text, s.Nulls)
 		s.profiles = append(s.profiles, p)
 	}
 	if s.byName == nil {

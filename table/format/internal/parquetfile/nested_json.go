@@ -2,7 +2,6 @@ package parquetfile
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/tarnlake/tarn/internal/column"
@@ -12,84 +11,18 @@ import (
 	"github.com/tarnlake/tarn/internal/text"
 )
 
-var (
-	errLevels  = damaged("the levels of a nested column contradict each other")
-	errVariant = fault.Invalidf("the Parquet type VARIANT is not supported; write the column as JSON")
-)
+var errVariant = fault.Invalidf("the Parquet type VARIANT is not supported; write the column as JSON")
 
-// cursor steps through a leaf's entries one at a time.
-type cursor struct {
-	*leafReader
-	repetition []int32 // of the entries last read
-	entry      int
-	decoded    *column.Vector // the values of the entries that have one
-	value      int
+// jsonReader assembles a column's leaves into one JSON value a row.
+type jsonReader struct {
+	cursors
+	root *node
+	json []byte
 }
 
-// load makes sure that the cursor is at an entry, and reports false at the end of the chunk.
-func (c *cursor) load() (bool, error) {
-	if c.entry < len(c.definition) {
-		return true, nil
-	}
-	n, err := c.advance(stepEntries)
-	if n == 0 {
-		return false, err
-	}
-	c.decoded.Free()
-	c.decoded, c.entry, c.value = column.Get(c.leaf.stored), 0, 0
-	if err := c.repetitions.read(grow(&c.repetition, n)); err != nil {
-		return false, err
-	}
-	if err := c.readEntries(c.decoded, n); err != nil {
-		return false, err
-	}
-	c.decoded, err = c.leaf.conversion.apply(c.decoded, false)
-	if bad, ok := errors.AsType[*fault.Row](err); ok { // its Row counts values, so it would name the wrong row
-		err = fault.Invalidf("%w", bad.Err)
-	}
-	return err == nil, err
-}
-
-// nestedReader assembles a column's leaves into one JSON value a row.
-type nestedReader struct {
-	root    *node
-	cursors []*cursor // of the leaves from root.from on
-	json    []byte
-}
-
-func newNestedReader(f *File, root *node) *nestedReader {
-	c := &nestedReader{root: root}
-	for _, l := range f.leaves[root.from:root.to] {
-		c.cursors = append(c.cursors, &cursor{leafReader: newLeafReader(f, l)})
-	}
-	return c
-}
-
-func (c *nestedReader) close() {
-	for _, leaf := range c.cursors {
-		leaf.close()
-	}
-}
-
-func (c *nestedReader) start(g *rowGroup) error {
-	for _, leaf := range c.cursors {
-		if leaf.entry < len(leaf.definition) {
-			return errLevels
-		}
-		if err := leaf.start(g); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *nestedReader) readRows(dst *column.Vector, _ int) error {
-	for _, leaf := range c.cursors {
-		if ok, err := leaf.load(); err != nil {
-			return err
-		} else if !ok || leaf.repetition[leaf.entry] != 0 {
-			return errLevels
-		}
+func (c *jsonReader) readRows(dst *column.Vector, _ int) error {
+	if err := c.beginRow(); err != nil {
+		return err
 	}
 	c.json = c.json[:0]
 	if err := c.appendValue(c.root); err != nil {
@@ -107,7 +40,7 @@ func (c *nestedReader) readRows(dst *column.Vector, _ int) error {
 }
 
 // appendValue appends n's next value. The levels of its first leaf give its shape. It stops early past limit.ValueBytes.
-func (c *nestedReader) appendValue(n *node) error {
+func (c *jsonReader) appendValue(n *node) error {
 	first := c.cursors[n.from-c.root.from]
 	if ok, err := first.load(); !ok {
 		return cmp.Or(err, errLevels)
@@ -137,7 +70,7 @@ func (c *nestedReader) appendValue(n *node) error {
 }
 
 // appendAbsent appends text for a value that takes one entry, with no value, in each leaf below it.
-func (c *nestedReader) appendAbsent(n *node, text string) error {
+func (c *jsonReader) appendAbsent(n *node, text string) error {
 	for _, leaf := range c.cursors[n.from-c.root.from : n.to-c.root.from] {
 		if ok, err := leaf.load(); !ok || leaf.definition[leaf.entry] == leaf.leaf.max.definition {
 			return cmp.Or(err, errLevels)
@@ -148,7 +81,7 @@ func (c *nestedReader) appendAbsent(n *node, text string) error {
 	return nil
 }
 
-func (c *nestedReader) appendStruct(n *node) error {
+func (c *jsonReader) appendStruct(n *node) error {
 	separator := byte('{')
 	for _, field := range n.children {
 		c.json = append(jsonscan.AppendQuoted(append(c.json, separator), []byte(field.name)), ':')
@@ -161,7 +94,7 @@ func (c *nestedReader) appendStruct(n *node) error {
 	return nil
 }
 
-func (c *nestedReader) appendEntry(entry *node) error {
+func (c *jsonReader) appendEntry(entry *node) error {
 	at := len(c.json)
 	if err := c.appendValue(entry.children[0]); err != nil {
 		return err
@@ -170,7 +103,7 @@ func (c *nestedReader) appendEntry(entry *node) error {
 	return c.appendValue(entry.children[1])
 }
 
-func (c *nestedReader) appendRepeated(n *node, first *cursor, brackets string, appendElement func(*node) error) error {
+func (c *jsonReader) appendRepeated(n *node, first *cursor, brackets string, appendElement func(*node) error) error {
 	for separator := brackets[0]; len(c.json) <= limit.ValueBytes; separator = ',' {
 		c.json = append(c.json, separator)
 		if err := appendElement(n.children[0]); err != nil {
