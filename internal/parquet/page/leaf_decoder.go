@@ -3,6 +3,7 @@ package page
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/column"
 )
@@ -18,7 +19,7 @@ type leafDecoder struct {
 	whole, selected       leafLevels
 	slots, valid, scratch column.Bitmap
 	starts                []int32 // the first entry of each row of the page, and then the number of entries
-	before                []int32 // how many values come before each word of the page's entries
+	before                []int   // how many values come before each word of the page's entries
 }
 
 func (l *leafDecoder) size() int { return 3*cap(l.whole.definition) + 2*cap(l.selected.definition) }
@@ -83,7 +84,8 @@ func (d *Decoder) selectEntries(leaf *Node, p *Page, s *Selection, nested bool) 
 		levels.repetition = l.whole.repetition
 	}
 	if s.Rows != nil {
-		return d.gatherEntries(levels, s)
+		levels, values = d.gatherEntries(levels, s)
+		return levels, values, true
 	}
 	from, to := 0, entries
 	if !all {
@@ -122,41 +124,38 @@ func (l *leafDecoder) entriesOf(page leafLevels, from, to int) (first, end int) 
 	return int(l.starts[from]), int(l.starts[to])
 }
 
-// gatherEntries is the rest of selectEntries for a list of rows.
-func (d *Decoder) gatherEntries(page leafLevels, s *Selection) (levels leafLevels, values Selection, ok bool) {
+// gatherEntries is the rest of selectEntries for a list of rows. It takes each run of adjacent rows at once.
+func (d *Decoder) gatherEntries(page leafLevels, s *Selection) (levels leafLevels, values Selection) {
 	l := &d.leaf
+	l.valid = append(l.valid, 0) // for the end of the last entry
 	l.before = resize(l.before, len(l.valid))
-	var count int32
+	count := 0
 	for w, word := range l.valid {
-		l.before[w], count = count, count+int32(bits.OnesCount64(word))
+		l.before[w], count = count, count+bits.OnesCount64(word)
 	}
-	entries := 0
-	for _, row := range s.Rows {
-		from, to := l.entriesOf(page, int(row-s.Base), int(row-s.Base)+1)
-		entries += to - from
-	}
-	l.selected = leafLevels{resizeLevels(l.selected.definition, entries), resizeLevels(l.selected.repetition, entries)}
-	d.ranks = resize(d.ranks, entries)
-	definition, repetition, ranks, at, found := l.selected.definition, l.selected.repetition, d.ranks, 0, 0
-	for _, row := range s.Rows {
-		from, to := l.entriesOf(page, int(row-s.Base), int(row-s.Base)+1)
-		rank := l.before[from>>6] + int32(bits.OnesCount64(l.valid[from>>6]&(1<<(from&63)-1)))
-		for entry := from; entry < to; entry, at = entry+1, at+1 {
-			if definition[at] = page.definition[entry]; page.repetition != nil {
-				repetition[at] = page.repetition[entry]
-			}
-			valid := l.valid[entry>>6] >> (entry & 63) & 1
-			ranks[found] = rank
-			rank, found = rank+int32(valid), found+int(valid)
+	valuesBefore := func(entry int) int { return l.before[entry>>6] + bits.OnesCount64(l.valid[entry>>6]&(1<<(entry&63)-1)) }
+	definition, repetition, ranks := l.selected.definition[:0], l.selected.repetition[:0], d.ranks[:0]
+	for rows := s.Rows; len(rows) > 0; {
+		n := 1
+		for n < len(rows) && rows[n] == rows[0]+int32(n) {
+			n++
 		}
+		from, to := l.entriesOf(page, int(rows[0]-s.Base), int(rows[0]-s.Base)+n)
+		definition, rows = append(definition, page.definition[from:to]...), rows[n:]
+		if page.repetition != nil {
+			repetition = append(repetition, page.repetition[from:to]...)
+		}
+		first := valuesBefore(from)
+		ranks = column.AppendCount(ranks, first, valuesBefore(to)-first)
 	}
+	l.selected, d.ranks = leafLevels{slices.Grow(definition, Padding), slices.Grow(repetition, Padding)}, ranks
 	if levels = l.selected; page.repetition == nil {
 		levels.repetition = nil
 	}
-	if found > 0 {
-		values = Selection{From: int(ranks[0]), To: int(ranks[found-1]) + 1, Rows: ranks[:found]}
+	if len(ranks) > 0 {
+		values = Selection{From: int(ranks[0]), To: int(ranks[len(ranks)-1]) + 1, Rows: ranks}
 	}
-	return levels, values, true
+	return levels, values
 }
 
 // rowsOf returns the set of the entries that are rows of a node's vector, in the memory of dst.
