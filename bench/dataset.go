@@ -232,7 +232,7 @@ func texts(n int, value func(dst []byte, row int) []byte) arrow.Array {
 func masked(column arrow.Array, valid []byte) arrow.Array {
 	buffers := slices.Clone(column.Data().Buffers())
 	buffers[0] = memory.NewBufferBytes(valid)
-	return array.MakeFromData(array.NewData(column.DataType(), column.Len(), buffers, nil, array.UnknownNullCount, 0))
+	return array.MakeFromData(array.NewData(column.DataType(), column.Len(), buffers, column.Data().Children(), array.UnknownNullCount, 0))
 }
 
 // integers returns the values of a batch's int64 column.

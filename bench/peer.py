@@ -2,6 +2,7 @@
 
     peer.py ENGINE WORKLOAD_DIR [CAP_SECONDS]
     peer.py duckdbtext FILE                     loads a CSV or JSON Lines file of videos into DuckDB
+    peer.py arrownested FILE                    scans the events of an Arrow stream, once they are in Parquet
 
 Every peer keeps its default durability. A phase stops at the cap and reports the rate of what it
 finished; the result is checked against expect.json whenever all 50 commits went in.
@@ -257,12 +258,27 @@ def load_text(home, file):
     return {"load_s": took, "rows": db.execute("select count(*) from t").fetchone()[0]}
 
 
+def scan_nested(home, file):
+    """PyArrow writes the file with its defaults, and reads it in the faster of its two ways."""
+    import pyarrow as pa
+    import pyarrow.dataset as ds
+
+    clean = f"{home}/events.parquet"
+    pq.write_table(pa.ipc.open_stream(file).read_all(), clean, row_group_size=1 << 17)
+
+    def scan(columns):
+        streamed = best(lambda: sum(map(len, ds.dataset(clean).to_batches(columns=columns))))
+        return min(streamed, best(lambda: pq.ParquetFile(clean).read(columns=columns)))
+
+    return {"scan_s": scan(None), "scan_field_s": scan(["views", "who.geo.country"]), "rows": pq.read_metadata(clean).num_rows}
+
+
 def main(name, path, cap=30):
     engines = {c.__name__.lower(): c for c in (DuckDB, DuckDBMerge, DuckDBReplace, Delta, Lance, LanceIndexed, Iceberg, ParquetFloor, ArrowFloor)}
-    engine = DuckDB if name == "duckdbtext" else engines[name]
+    engine, job = {"duckdbtext": (DuckDB, load_text), "arrownested": (ArrowFloor, scan_nested)}.get(name) or (engines[name], None)
     module = importlib.import_module(engine.module)  # before any clock starts
     with tempfile.TemporaryDirectory() as home:
-        figures = load_text(home, path) if name == "duckdbtext" else run(engine, home, Path(path), float(cap))
+        figures = job(home, path) if job else run(engine, home, Path(path), float(cap))
     print(json.dumps({"version": f"{engine.module} {module.__version__}", "figures": figures}))
 
 
