@@ -14,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/tabletest"
 	"github.com/tarnlake/tarn/table/view"
 )
@@ -232,4 +233,86 @@ func TestAViewFollowsFields(t *testing.T) {
 	w.put("id int64, person struct<city string, years int32>", `{"id":2,"person":{"city":"b","years":5}}`)
 	w.OK(tabletest.ErrorOf(view.Refresh(t.Context(), v)))
 	w.gives(v.Scan(t.Context(), table.Query{}), `"a" 1 1`, `"b" 5 0`)
+}
+
+func TestATransactionReadsItsOwnNestedRowsAndFields(t *testing.T) {
+	const columns = "id int64, who struct<name string, age int32>, tags list<string>"
+	w := newNested(t, columns, tabletest.KeyedBy("id"))
+	w.put(columns, `{"id":1,"who":{"name":"x","age":1},"tags":["a"]}`, `{"id":2,"who":{"name":"y","age":2}}`)
+	tx := w.Begin(table.TxOptions{})
+	in := nestedTable{w.In(tx, "t")}
+	in.put("id int64, who struct<age int32>", `{"id":1,"who":{"age":10}}`)
+	in.OK(in.alter(table.RenameColumn("who.age", "years"), table.AddColumn(w.field("who.pets list<string>"), "")))
+	in.put("id int64, who struct<pets list<string>>", `{"id":3,"who":{"pets":[]}}`)
+	in.OK(tabletest.ErrorOf(in.Delete(t.Context(), "who.years = 2")))
+	want := []string{`1 {"name":null,"years":10,"pets":null} ["a"]`, `3 {"name":null,"years":null,"pets":[]} null`}
+	in.has("", "", want...)
+	w.has("who.age", "", "1", "2")
+	commit(w.Fixture, tx)
+	w.beforeAndAfterCompaction(func() { w.has("", "", want...) })
+}
+
+func TestAPlainTransactionEvolvesFieldsBesideAnotherWriter(t *testing.T) {
+	w := newNested(t, "id int64, who struct<name string>", tabletest.KeyedBy("id"))
+	evolve := func(f *tabletest.Fixture, columns, row string) {
+		writer := f.Start(table.WriterOptions{Evolve: true})
+		w.OK(writer.Write(t.Context(), w.batch(columns, row)))
+		w.OK(f.Finish(writer))
+	}
+	tx := w.Begin(table.TxOptions{Plain: true})
+	in := w.In(tx, "t")
+	evolve(in, "id int64, who struct<a int32>", `{"id":1,"who":{"a":1}}`)
+	evolve(in, "id int64, who struct<b list<bool>>", `{"id":2,"who":{"b":[true]}}`)
+	evolve(w.Fixture, "id int64, who struct<c string>", `{"id":3,"who":{"c":"c"}}`)
+	commit(w.Fixture, tx)
+	w.has("id who.a who.b who.c", "", "1 1 null null", "2 null [true] null", `3 null null "c"`)
+}
+
+func TestLongListsComeInBatchesThatFitTheMemory(t *testing.T) {
+	const columns, rows, long, huge, budget = "id int64, l list<int64>", 3000, 40_000, 1_500_000, 16 << 20
+	length := func(id int64) int {
+		switch {
+		case id == 7:
+			return huge // which no share of the budget holds
+		case id >= 1000 && id < 1100:
+			return long
+		}
+		return int(id % 3)
+	}
+	w := newNested(t, columns, tabletest.KeyedBy("id"))
+	reopen(w.Fixture, engine.Options{Memory: budget})
+	b := array.NewRecordBuilder(memory.DefaultAllocator, w.batch(columns).Schema())
+	for _, step := range []int64{1, 2} {
+		for id := int64(0); id < rows; id += step {
+			b.Field(0).(*array.Int64Builder).Append(id)
+			b.Field(1).(*array.ListBuilder).Append(true)
+			b.Field(1).(*array.ListBuilder).ValueBuilder().(*array.Int64Builder).AppendValues(slices.Repeat([]int64{id}, length(id)), nil)
+		}
+		w.OK(tabletest.ErrorOf(w.Write(t.Context(), b.NewRecordBatch())))
+	}
+	check := func(batch arrow.RecordBatch, err error) int {
+		w.OK(err)
+		lists := batch.Column(int(batch.NumCols()) - 1).(*array.List)
+		values := lists.ListValues().(*array.Int64).Int64Values()
+		if 8*(len(values)%huge) > budget/4 {
+			t.Errorf("a batch of %d rows has %d values", batch.NumRows(), len(values))
+		}
+		for row, id := range batch.Column(int(batch.NumCols()) - 2).(*array.Int64).Int64Values() {
+			if from, to := lists.ValueOffsets(row); !slices.Equal(values[from:to], slices.Repeat([]int64{id}, length(id))) {
+				t.Fatalf("row %d has other values", id)
+			}
+		}
+		return lists.Len()
+	}
+	w.beforeAndAfterCompaction(func() {
+		var scanned, changed int
+		for batch, err := range w.Scan(t.Context(), table.Query{}) {
+			scanned += check(batch, err)
+		}
+		for batch, err := range w.Changes(t.Context(), table.ChangeQuery{From: new(int64(0))}) {
+			changed += check(batch.Rows, err)
+		}
+		w.Equal([]int{scanned, changed, check(w.Get(t.Context(), table.Key{7}))}, []int{rows, rows, 1})
+	})
+	w.OK(tabletest.ErrorOf(w.Lake.Verify(t.Context())))
 }

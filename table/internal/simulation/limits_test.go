@@ -88,6 +88,29 @@ var limits = []struct {
 	call sized
 }{
 	{"value", limit.ValueBytes, writing("string", table.Spec{}, oneLong)},
+	{"nested value", limit.ValueBytes, func(t *testing.T, lake *table.Lake, size int) func(context.Context) error {
+		b := array.NewRecordBuilder(memory.DefaultAllocator, schemaOf(t, "c list<string>"))
+		b.Field(0).(*array.ListBuilder).Append(true)
+		b.Field(0).(*array.ListBuilder).ValueBuilder().(*array.StringBuilder).AppendValues([]string{"", oneLong(size - 12)[0]}, nil) // and three offsets
+		target, err := lake.Create(t.Context(), "t", table.Spec{Schema: b.Schema()})
+		check(t, err)
+		batch := b.NewRecordBatch()
+		return func(ctx context.Context) error {
+			_, err := target.Write(ctx, batch)
+			return err
+		}
+	}},
+	{"type depth", limit.TypeDepth, func(t *testing.T, lake *table.Lake, size int) func(context.Context) error {
+		return func(ctx context.Context) error {
+			name := "bool" + strings.Repeat("[]", size)
+			if _, err := table.ParseSchema("c " + name); err != nil {
+				return err
+			}
+			return writing(name, table.Spec{}, func(size int) []string {
+				return []string{strings.Repeat("[", size) + "true" + strings.Repeat("]", size)}
+			})(t, lake, size)(ctx)
+		}
+	}},
 	{"key", limit.KeyBytes, writing("string", table.Spec{Key: []string{"c"}}, func(size int) []string { return oneLong(size - 2) })}, // its end takes two bytes
 	{"JSON depth", limit.JSONDepth, writing("json", table.Spec{}, func(size int) []string {
 		return []string{strings.Repeat("[", size) + strings.Repeat("]", size)}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -80,19 +81,19 @@ type rows struct {
 	from, to, width int
 	version         uint64
 	op              string
-	extra           string // the name of a further column
+	extra           string // the name of a further column, and of a further field
 }
 
-const columns = "day int32, id int64, version int64, text string"
+const columns = "day int32, id int64, version int64, text string, who struct<n int32, tags list<int64>>"
 
 func (m *machine) batch(r rows) arrow.RecordBatch {
 	text := columns + ", _op_ string"
 	if r.extra != "" {
-		text += ", " + r.extra + " int64"
+		text = strings.Replace(text, ">>", ">, "+r.extra+" int64>", 1) + ", " + r.extra + " int64"
 	}
 	parsed, _ := table.ParseSchema(text)
 	fields := parsed.Fields()
-	fields[4].Name = "_op"
+	fields[5].Name = "_op"
 	b := array.NewRecordBuilder(m.buffers, arrow.NewSchema(fields, nil))
 	defer b.Release()
 	noise, value := rand.New(rand.NewPCG(r.version, 0)), make([]byte, r.width)
@@ -104,9 +105,16 @@ func (m *machine) batch(r rows) arrow.RecordBatch {
 		b.Field(1).(*array.Int64Builder).Append(int64(id))
 		b.Field(2).(*array.Int64Builder).Append(int64(r.version))
 		b.Field(3).(*array.StringBuilder).BinaryBuilder.Append(value)
-		b.Field(4).(*array.StringBuilder).Append(cmp.Or(r.op, "+I"))
+		who := b.Field(4).(*array.StructBuilder)
+		who.Append(true)
+		who.FieldBuilder(0).(*array.Int32Builder).Append(int32(id))
+		tags := who.FieldBuilder(1).(*array.ListBuilder)
+		tags.Append(id%4 < 3)
+		tags.ValueBuilder().(*array.Int64Builder).AppendValues([]int64{int64(id), int64(r.version)}[:id%4%3], nil)
+		b.Field(5).(*array.StringBuilder).Append(cmp.Or(r.op, "+I"))
 		if r.extra != "" {
-			b.Field(5).(*array.Int64Builder).Append(int64(id))
+			who.FieldBuilder(2).(*array.Int64Builder).Append(int64(id))
+			b.Field(6).(*array.Int64Builder).Append(int64(id))
 		}
 	}
 	return b.NewRecordBatch()

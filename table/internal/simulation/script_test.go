@@ -139,7 +139,9 @@ var script = []step{
 	{name: "refresh the view", run: refresh},
 	{name: "publish again", gradual: true, run: publish},
 	{name: "alter", run: call(func(ctx context.Context, t *table.Table) (int64, error) {
-		return t.Alter(ctx, table.AddColumn(arrow.Field{Name: "added", Type: arrow.PrimitiveTypes.Int64}, ""), table.Set("bloom", "version"))
+		return t.Alter(ctx, table.AddColumn(arrow.Field{Name: "added", Type: arrow.PrimitiveTypes.Int64}, ""), table.Set("bloom", "version"),
+			table.AddColumn(arrow.Field{Name: "who.added", Type: arrow.BinaryTypes.String}, ""),
+			table.WidenColumn(arrow.Field{Name: "who.n", Type: arrow.PrimitiveTypes.Int64}))
 	})},
 	{name: "grow", run: on("t", func(ctx context.Context, _ *machine, t *table.Table) error { return t.Grow(ctx) })},
 	{name: "overwrite", run: write("t", table.WriterOptions{Overwrite: true}, large(100, 7))},
