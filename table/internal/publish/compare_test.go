@@ -45,10 +45,12 @@ type comparison struct {
 	*testing.T
 	lake *table.Lake
 	read reader
+	// emptiesLists says that the reader takes a NULL list or map of structs for an empty one.
+	emptiesLists bool
 }
 
 // compareAll runs every scenario for a reader. The space in the lake's path is part of the test.
-func compareAll(t *testing.T, connect func(*table.Lake) reader) {
+func compareAll(t *testing.T, emptiesLists bool, connect func(*table.Lake) reader) {
 	dir := t.TempDir() + "/the lake"
 	lake := openLake(t, dir, engine.Options{NoMaintenance: true})
 	read := connect(lake)
@@ -61,6 +63,7 @@ func compareAll(t *testing.T, connect func(*table.Lake) reader) {
 		{"partitioned without a key", comparison.keyless},
 		{"every type", comparison.everyType},
 		{"every type of partition", comparison.everyPartition},
+		{"uuid and time", comparison.uuidAndTime},
 		{"grown, altered, compacted and cleaned", comparison.evolved},
 		{"nested", comparison.nested},
 		{"random nested", comparison.randomNested},
@@ -68,7 +71,7 @@ func compareAll(t *testing.T, connect func(*table.Lake) reader) {
 		{"odd names", comparison.oddNames},
 		{"auto-publish", func(c comparison) { c.automatic(openLake(c.T, dir, engine.Options{})) }},
 	} {
-		t.Run(s.name, func(t *testing.T) { s.run(comparison{t, lake, read}) })
+		t.Run(s.name, func(t *testing.T) { s.run(comparison{t, lake, read, emptiesLists}) })
 	}
 }
 
@@ -180,6 +183,19 @@ func (c comparison) everyPartition() {
 	c.check(s, typedFilters...)
 }
 
+func (c comparison) uuidAndTime() {
+	const low, high = "0190a6f3-7c1e-7abc-8def-0123456789ab", "f190a6f3-7c1e-7abc-0def-0123456789ab"
+	for name, spec := range map[string]table.Spec{"clocks": byID, "clock_partitions": {PartitionBy: []string{"id", "clock"}}} {
+		s := create(c.T, c.lake, name, "id uuid, clock time, n int32", spec)
+		s.write("id,clock,n", low+",00:00,1", high+",23:59:59.999999,2", "00000000-0000-0000-0000-000000000000,,3")
+		filters := []string{"id = UUID '"+low+"'", "id = UUID '"+high+"'", "clock > TIME '12:00:00'", "clock IS NULL"}
+		c.check(s, filters...)
+		s.compact()
+		s.write("id,n", "0190a6f3-7c1e-7abc-0000-000000000000,4", low+",5") // in the other order, if their halves have signs
+		c.check(s, filters[0], "id = UUID '0190a6f3-7c1e-7abc-0000-000000000000'")
+	}
+}
+
 func (c comparison) evolved() {
 	s := create(c.T, c.lake, "evolved", "shard int32, id int32, a int32, b string, f float32, price decimal(7,2), cost decimal(19,1), old string",
 		table.Spec{Key: []string{"shard", "id"}, PartitionBy: []string{"shard"}})
@@ -236,7 +252,6 @@ func nestedRow(id string, values ...string) string {
 	return id
 }
 
-// PyIceberg reads a NULL list of structs as an empty one, so neither of these scenarios has one.
 func (c comparison) nested() {
 	s := create(c.T, c.lake, "nested", "id int64, tags list<string>, who struct<name string, age int32, geo struct<lat float32>>, "+
 		"items list<struct<sku string, qty int32>>, n map<string,int64>", byID)
@@ -260,7 +275,7 @@ func (c comparison) randomNested() {
 	r, columns, header := rand.New(rand.NewPCG(5, 6)), "id int64", "id"
 	var vectors []*column.Vector
 	for len(vectors) < 25 {
-		if t := columntest.Nested(r, 3); !strings.Contains(t.String(), "list<struct") {
+		if t := columntest.Nested(r, 3); !c.emptiesLists || !strings.Contains(t.String(), "list<struct") && !strings.Contains(t.String(), ",struct") {
 			name := fmt.Sprint("c", len(vectors))
 			vectors, columns, header = append(vectors, columntest.Vector(r, t, rows)), columns+", "+name+" "+t.String(), header+","+name
 		}

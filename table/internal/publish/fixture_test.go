@@ -178,6 +178,9 @@ func textOf(c arrow.Array, i int) *string {
 			parts = append(parts, textOf(c.ListValues(), int(from)))
 		}
 		return joined(parts, c.DataType().ID() == arrow.MAP)
+	case *array.FixedSizeBinary:
+		id := c.Value(i)
+		return new(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:]))
 	case *array.Float32:
 		return new(fmt.Sprint(c.Value(i)))
 	case *array.Float64:

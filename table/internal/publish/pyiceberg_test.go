@@ -48,8 +48,8 @@ func startPython(t *testing.T) python {
 	return python{t, json.NewEncoder(in), json.NewDecoder(out), filepath.Join(t.TempDir(), "rows.arrow")}
 }
 
-// PyIceberg's filters give dates and times as plain ISO strings.
-var typedLiteral = regexp.MustCompile(`(?:DATE|TIMESTAMP) ('[^']*')`)
+// PyIceberg's filters give dates, times and UUIDs as plain strings.
+var typedLiteral = regexp.MustCompile(`(?:DATE|TIMESTAMP|TIME|UUID) ('[^']*')`)
 
 // read returns the rows, and how many data files were not pruned.
 func (p python) read(q request) (rows []string, files int, err error) {
@@ -94,7 +94,7 @@ func (p python) finds(what string, q request, want []string) (files int) {
 func TestPyIcebergReturnsTarnsRows(t *testing.T) {
 	t.Parallel()
 	p := startPython(t)
-	compareAll(t, func(lake *table.Lake) reader {
+	compareAll(t, true, func(lake *table.Lake) reader {
 		url := serve(t, lake, "127.0.0.1:0", "secret")
 		return func(name, where string) ([]string, error) {
 			rows, _, err := p.read(request{Catalog: url, Token: "secret", Table: name, Where: where})

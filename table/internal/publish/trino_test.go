@@ -104,7 +104,7 @@ func TestTrinoReturnsTarnsRows(t *testing.T) {
 		t.Skip("no Trino is running; .ci/trino starts one and runs this test")
 	}
 	ask := func(statement string) ([]string, error) { return askTrino(t.Context(), url, statement) }
-	compareAll(t, func(lake *table.Lake) reader {
+	compareAll(t, false, func(lake *table.Lake) reader {
 		serve(t, lake, os.Getenv("TARN_TRINO_CATALOG"), os.Getenv("TARN_TRINO_TOKEN"))
 		create(t, lake, "listed", "id int64", byID).publish()
 		return func(name, where string) ([]string, error) {

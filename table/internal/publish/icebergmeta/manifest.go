@@ -146,8 +146,6 @@ func partitionType(id int, t schema.Type) node {
 		return node{Type: atype.Long, LogicalType: atype.TimestampMicros, Props: map[string]any{"adjust-to-utc": t.Kind == schema.TimestampTZ}}
 	case schema.Time:
 		return node{Type: atype.Long, LogicalType: atype.TimeMicros}
-	case schema.UUID:
-		return node{Type: atype.Fixed, Name: fmt.Sprint("uuid_", id), Size: t.Width(), LogicalType: atype.UUID}
 	case schema.Binary:
 		return avroBytes
 	default:

@@ -78,10 +78,24 @@ func (m *Metrics) Add(id schema.ColumnID, t schema.Type, s column.Stats) {
 			lower.AppendFloat(math.Copysign(0, -1))
 		}
 	}
+	if t.Kind == schema.UUID && (lower == nil || upper == nil || !widenUUIDs(lower, upper)) {
+		return
+	}
 	if lower != nil {
 		m.Lower = append(m.Lower, metric[[]byte]{id, singleValue(lower)})
 	}
 	if upper != nil {
 		m.Upper = append(m.Upper, metric[[]byte]{id, singleValue(upper)})
 	}
+}
+
+// widenUUIDs makes two bounds hold also for Iceberg's Java library, which compares a UUID's halves as signed numbers. It
+// reports whether that can be done: the first halves alone must decide, and have one sign.
+func widenUUIDs(lower, upper *column.Vector) bool {
+	least, most := &column.Values[column.Int128](lower)[0], &column.Values[column.Int128](upper)[0]
+	if *least == *most {
+		return true
+	}
+	least.Hi, most.Hi = least.Hi-1, most.Hi+1
+	return least.Hi < most.Hi && least.Hi < 0 == (most.Hi < 0)
 }

@@ -123,12 +123,13 @@ type partitionField struct {
 	index int // in schema.Schema.Partition
 }
 
-// partitionFields leaves out float columns. Readers take an identity partition's value in place of the stored
-// one, and a tarn partition holds both 0 and -0. The files' bounds prune them as well.
+// partitionFields leaves out float and uuid columns, which the files' bounds prune as well. Readers take an identity
+// partition's value in place of the stored one, and a tarn partition holds both 0 and -0. PyIceberg finds no partition
+// equal to a UUID.
 func (s Schema) partitionFields() []partitionField {
 	fields := []partitionField{}
 	for i, id := range s.Partition {
-		if c := s.ByID(id); !c.Type.IsFloat() {
+		if c := s.ByID(id); !c.Type.IsFloat() && c.Type.Kind != schema.UUID {
 			fields = append(fields, partitionField{c.Name, "identity", id, firstPartitionField + len(fields), i})
 		}
 	}
