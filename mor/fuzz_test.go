@@ -13,7 +13,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/internal/column/columntest"
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/disk/disktest"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -36,8 +35,10 @@ func sampleFiles(t testing.TB, kind manifest.FileKind) (files [][]byte) {
 	}
 	for _, v := range []*column.Vector{
 		sparse,
-		columntest.Vector(seeded(), numbered("list<struct<a int32, b map<string,list<bool>>>>"), 40),
-		columntest.Vector(seeded(), numbered("struct<a string, b struct<c float64>>"), 210),
+		parsed(t, numbered("list<struct<a int32, b map<string,list<bool>>>>"),
+			slices.Repeat([]string{`[{"a":1,"b":{"k":[true,null],"l":[]}},null,{"b":{"":null}}]`, "null", "[]", `[{"b":{}},{}]`, "[null,null]"}, 8)...),
+		parsed(t, numbered("struct<a string, b struct<c float64>>"),
+			slices.Repeat([]string{`{"a":"x","b":{"c":1.5}}`, `{"b":{"c":2}}`, "null", `{"b":{}}`, "{}"}, 42)...),
 		texts(300, func(i int) string { return []string{"", "a", "long"}[i%3] }),
 		texts(60, func(i int) string { return fmt.Sprint(strings.Repeat("again and ", 4), i) }),
 		texts(80, func(i int) string { return fmt.Sprintf("%016x", xxhash.Sum64String(fmt.Sprint(i))) }),
@@ -116,32 +117,64 @@ func fuzzFile(f *testing.F, kind manifest.FileKind) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		sound := slices.ContainsFunc(samples, func(sample []byte) bool { return bytes.Equal(sample, data) })
-		data = slices.Clone(data)
-		ref := manifest.File{Kind: kind, Size: int64(len(data)), Sum: resign(data, kind)}
-		s := storeOf(t, data, ref)
-		ok := func(err error) bool {
-			if err != nil && (sound || !errors.Is(err, fault.ErrCorrupt) && !errors.Is(err, fault.ErrInvalid)) {
-				t.Fatal(err)
-			}
-			return err == nil
-		}
-		ok(s.Verify(table, ref))
-		file, err := s.Open(table, ref)
-		if !ok(err) {
-			return
-		}
-		if kind == manifest.Bloom {
-			block := manifest.Block{Bloom: ref, BloomOn: []schema.ColumnID{2}}
-			_, err = s.MayContain(table, &block, 2, texts(3, func(i int) string { return fmt.Sprint(i) }), 0, 60)
-			ok(err)
-		}
-		_, _, err = file.Seek([]byte("\x80\x00\x00\x00\x00\x00\x00\x30"), 0, file.Rows())
-		ok(err)
-		for _, c := range file.Columns() {
-			readInEveryWay(t, file, c, ok)
-		}
+		readResigned(t, data, kind, slices.ContainsFunc(samples, func(sample []byte) bool { return bytes.Equal(sample, data) }))
 	})
+}
+
+// readResigned reads a file past its checksums. Unless it is sound it may be refused.
+func readResigned(t *testing.T, data []byte, kind manifest.FileKind, sound bool) {
+	data = slices.Clone(data)
+	ref := manifest.File{Kind: kind, Size: int64(len(data)), Sum: resign(data, kind)}
+	s := storeOf(t, data, ref)
+	ok := func(err error) bool {
+		if err != nil && (sound || !errors.Is(err, fault.ErrCorrupt) && !errors.Is(err, fault.ErrInvalid)) {
+			t.Fatal(err)
+		}
+		return err == nil
+	}
+	ok(s.Verify(table, ref))
+	file, err := s.Open(table, ref)
+	if !ok(err) {
+		return
+	}
+	if kind == manifest.Bloom {
+		block := manifest.Block{Bloom: ref, BloomOn: []schema.ColumnID{2}}
+		_, err = s.MayContain(table, &block, 2, texts(3, func(i int) string { return fmt.Sprint(i) }), 0, 60)
+		ok(err)
+	}
+	_, _, err = file.Seek([]byte("\x80\x00\x00\x00\x00\x00\x00\x30"), 0, file.Rows())
+	ok(err)
+	for _, c := range file.Columns() {
+		readInEveryWay(t, file, c, ok)
+	}
+}
+
+func TestNestedColumnsKeepTheirShapeWhicheverByteIsWrong(t *testing.T) {
+	for _, data := range sampleFiles(t, manifest.Log)[1:3] {
+		for at := range data {
+			data[at] ^= 1 << (at % 8)
+			readResigned(t, data, manifest.Log, false)
+			data[at] ^= 1 << (at % 8)
+		}
+	}
+}
+
+// checkShape checks that a vector's parts fit each other, and that there is nothing inside a NULL.
+func checkShape(t *testing.T, v *column.Vector) {
+	if !slices.IsSorted(v.Offsets) || v.Type.Width() == 0 && !v.Type.IsNested() && int(v.Offsets[v.Len]) != len(v.Data) {
+		t.Fatalf("the offsets %v do not cut %d bytes", v.Offsets, len(v.Data))
+	}
+	for _, child := range v.Children {
+		if _, rows := v.Span(0, v.Len); child.Len != rows {
+			t.Fatalf("a %s has %d values of %d", v.Type, child.Len, rows)
+		}
+		for row := range v.Len {
+			if from, to := v.Span(row, row+1); v.IsNull(row) && from < to && (v.Type.Kind != schema.Struct || !child.IsNull(from)) {
+				t.Fatalf("row %d of a %s is NULL, and has a value", row, v.Type)
+			}
+		}
+		checkShape(t, child)
+	}
 }
 
 func readInEveryWay(t *testing.T, f *File, c Column, ok func(error) bool) {
@@ -162,13 +195,8 @@ func readInEveryWay(t *testing.T, f *File, c Column, ok func(error) bool) {
 		if ok(f.ReadRange(all, c.ID, 0, rows, o)) && all.Len != rows || ok(f.ReadRows(some, c.ID, picked, o)) && some.Len != len(picked) {
 			t.Fatalf("got %d and %d values, want %d and %d", all.Len, some.Len, rows, len(picked))
 		}
-		for _, v := range []*column.Vector{all, some} {
-			if c.Type.IsNested() {
-				column.New(c.Type).AppendRows(v, column.AppendCount(nil, 0, v.Len)) // which panics if its parts do not fit
-			} else if c.Type.Width() == 0 && (!slices.IsSorted(v.Offsets) || int(v.Offsets[v.Len]) != len(v.Data)) {
-				t.Fatalf("the offsets %v do not cut %d bytes", v.Offsets, len(v.Data))
-			}
-		}
+		checkShape(t, all)
+		checkShape(t, some)
 	}
 }
 

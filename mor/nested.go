@@ -2,6 +2,7 @@ package mor
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -107,7 +108,7 @@ func (r *fieldRead) read(dst *column.Vector, s storedField) error {
 		return r.file.unreadable(s.column(), dst.Type)
 	}
 	r.pending = append(r.pending, page.Target{Node: s.Node, Vector: dst})
-	fields := dst.Type.Fields()
+	had, fields := dst.Len, dst.Type.Fields()
 	stored := make([]bool, len(fields))
 	for i, field := range fields {
 		at := i
@@ -133,7 +134,29 @@ func (r *fieldRead) read(dst *column.Vector, s storedField) error {
 			return r.file.corrupt("the fields of column %q disagree on their number of values", s.column().Name)
 		}
 	}
+	if dst.Children != nil && !emptyWhereNull(dst, had) {
+		return r.file.corrupt("column %q has values inside a NULL", s.column().Name)
+	}
 	return nil
+}
+
+// emptyWhereNull reports whether a nested vector's NULLs, from a row on, have nothing in them.
+func emptyWhereNull(v *column.Vector, from int) bool {
+	for w := from / 64; v.HasNulls() && w < column.Words(v.Len); w++ {
+		nulls := ^v.Valid[w] & (1<<min(v.Len-64*w, 64) - 1)
+		if v.Type.Kind == schema.Struct {
+			if nulls != 0 && slices.ContainsFunc(v.Children, func(field *column.Vector) bool { return !field.HasNulls() || field.Valid[w]&nulls != 0 }) {
+				return false
+			}
+			continue
+		}
+		for ; nulls != 0; nulls &= nulls - 1 {
+			if row := 64*w + bits.TrailingZeros64(nulls); v.Offsets[row] != v.Offsets[row+1] {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (r *fieldRead) readLeaf(leaf storedField) error {

@@ -24,7 +24,7 @@ func withIDs(t schema.Type, first schema.ColumnID) schema.Type {
 
 func numbered(name string) schema.Type { return withIDs(columntest.Parse(name), 100) }
 
-func parsed(t *testing.T, typ schema.Type, rows ...string) *column.Vector {
+func parsed(t testing.TB, typ schema.Type, rows ...string) *column.Vector {
 	v := column.New(typ)
 	for _, row := range rows {
 		if err := text.Parse(v, []byte(row), text.Options{}); err != nil {

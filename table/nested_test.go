@@ -95,7 +95,7 @@ func TestNullEmptyAndAListOfNullAreThreeValues(t *testing.T) {
 		w.has("who.geo.lat who.geo id", "who.geo is not null", `null {"lat":null} 3`, `1.5 {"lat":1.5} 4`)
 		w.has("id", "WHO.Geo.lat > 1 or (tags) is null and who is null", "1", "4")
 		w.has("tags", `tags is not null and "who"."name" is null`, "[]", "[null]")
-		for range 2 {
+		for range 4 { // the last come from the row cache
 			row, err := w.Get(t.Context(), table.Key{3}, "tags", "who.geo", "who.name")
 			w.OK(err)
 			w.Equal(w.texts(row), []string{`[null] {"lat":null} null`})
