@@ -188,7 +188,7 @@ func (c comparison) uuidAndTime() {
 	for name, spec := range map[string]table.Spec{"clocks": byID, "clock_partitions": {PartitionBy: []string{"id", "clock"}}} {
 		s := create(c.T, c.lake, name, "id uuid, clock time, n int32", spec)
 		s.write("id,clock,n", low+",00:00,1", high+",23:59:59.999999,2", "00000000-0000-0000-0000-000000000000,,3")
-		filters := []string{"id = UUID '"+low+"'", "id = UUID '"+high+"'", "clock > TIME '12:00:00'", "clock IS NULL"}
+		filters := []string{"id = UUID '" + low + "'", "id = UUID '" + high + "'", "clock > TIME '12:00:00'", "clock IS NULL"}
 		c.check(s, filters...)
 		s.compact()
 		s.write("id,n", "0190a6f3-7c1e-7abc-0000-000000000000,4", low+",5") // in the other order, if their halves have signs
@@ -268,6 +268,9 @@ func (c comparison) nested() {
 	c.check(s, "who.name = 7")
 	s.alter(table.AddColumn(s.field("who.geo.lon float64"), ""), table.DropColumn("who.geo.lat"))
 	c.check(s)
+	s.write("id,tags,items", nestedRow("13", "["+strings.Repeat(`"longer",null,"than a page",`, 5000)+`""]`, `[{"count":5000000000}]`))
+	s.alter(table.RenameColumn("who.name", "x"), table.RenameColumn("who.years", "name"), table.RenameColumn("who.x", "years"))
+	c.check(s, "who.name > 8990", "who.years = 7")
 }
 
 func (c comparison) randomNested() {
