@@ -15,6 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/lex"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
@@ -59,7 +60,7 @@ func (m *merger) apply(where string) error {
 	return m.write(m.run.ctx, rows, n, l.ordering, func(batch arrow.RecordBatch) error {
 		if twice := batch.Column(n + len(l.ordering)); twice.IsValid(0) {
 			return fault.Invalidf("%s would change the row of the key %.200s in table %q twice, so nothing was written; "+
-				"keep one source row for each key, as with DISTINCT ON or QUALIFY", m.verb, twice.ValueStr(0), m.Name())
+				"keep one source row for each key, as with DISTINCT ON or QUALIFY, and match by the key", m.verb, twice.ValueStr(0), m.Name())
 		}
 		return m.checkNew(batch, batch.Column(len(l.written)).(*array.String))
 	})
@@ -89,7 +90,11 @@ func (m *merger) query(l changeLayout) string {
 		key, texts := make([]string, len(m.key)), make([]string, len(m.key))
 		for i, c := range m.key {
 			key[i] = fmt.Sprintf("TRY_CAST(c%d AS %s) AS k%[1]d", i, duck.TypeName(c.Type))
-			texts[i] = fmt.Sprintf("%s || k%d::VARCHAR", lex.QuoteString(c.Name+" = "), i)
+			before, after := c.Name+" = ", ""
+			if c.Type.Kind == schema.String {
+				before, after = before+"'", "'"
+			}
+			texts[i] = fmt.Sprintf("%s || k%d::VARCHAR || %s", lex.QuoteString(before), i, lex.QuoteString(after))
 		}
 		twice = fmt.Sprintf("(SELECT min(%s) FROM (SELECT %s FROM %s GROUP BY ALL HAVING count(*) > 1))",
 			strings.Join(texts, " || ', ' || "), strings.Join(key, ", "), mergeChanges)

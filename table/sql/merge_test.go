@@ -82,6 +82,8 @@ func TestABadMergeWritesNothing(t *testing.T) {
 	f.refuses(twice+"when matched and m = 2 then update set n = m when matched then delete", "id = 2")
 	f.refuses(twice+"when not matched then insert (id) values (id)", "id = 9")
 	f.refuses("merge into t using (select 3 id) s on t.id = s.id and n < 0 when not matched then insert (id) values (id)", `insert the key "id" = '3'`)
+	f.refuses("merge into t using t s on false when not matched then insert * when not matched by source then delete", "match by the key")
+	f.refuses("create table named (s text primary key); merge into named using (values (''), ('')) v(s) using (s) when not matched then insert *", "s = '' in")
 	f.refuses("merge into t using (select 1.5 id) s using (id) when not matched then insert (id) values (id)", "1.5")
 	f.refuses("merge into t using (select null id) s using (id) when not matched then insert (id) values (id)", `column "id"`)
 	f.refuses(twice+"when not matched then insert (n) values (1)", `lacks the key column "id"`)
