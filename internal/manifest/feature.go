@@ -19,13 +19,14 @@ type Feature string
 const (
 	CaptureState Feature = "capture-state" // Table.Captures
 	PlainView    Feature = "plain-view"    // Table.Query
+	PastNames    Feature = "past-names"    // the names that a table had before it was renamed
 	TimeType     Feature = "time-type"     // a column of type time
 	UUIDType     Feature = "uuid-type"     // a column of type uuid
 	NestedTypes  Feature = "nested-types"  // a column that is a list, a struct or a map
 )
 
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{CaptureState, PlainView, TimeType, UUIDType, NestedTypes}
+var knownFeatures = []Feature{CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes}
 
 // FeaturesOf returns the features that storing a schema needs. The timeline adds them to whatever stores one.
 func FeaturesOf(s *schema.Schema) []Feature {

@@ -43,9 +43,12 @@ func (s *step) submit(_ manifest.TableID, q SubmitRequest, a *Submitted) error {
 	a.Outcomes = make([]manifest.Outcome, len(w.Writes))
 	for i := range w.Writes {
 		if write := &w.Writes[i]; write.Write.Stream != nil {
-			t, err := s.subject(write.Subject)
-			if err != nil {
+			if s.listed(write.ID) == nil {
 				return fault.Errorf(fault.ErrFenced, "stream %q was dropped with table %q, so this writer must stop", write.Write.Stream.Name, write.Name)
+			}
+			t, err := s.table(write.ID)
+			if err != nil {
+				return err
 			}
 			a.Outcomes[i].Commit.Number = t.tip.Commit
 			if err := s.checkStream(t.tip, write.Write.Stream, &a.Outcomes[i]); err != nil || a.Outcomes[i].Skipped {
@@ -108,8 +111,14 @@ func (s *step) changeCatalog(w *manifest.LakeWrite) error {
 			err = errSwept
 		default:
 			_, err = s.makeTable(spec, func() manifest.TableID { return spec.ID })
+			err = takenMeanwhile(err)
 		}
 	}
+	return err
+}
+
+// takenMeanwhile makes a conflict of the refusal of a name, which the transaction had found free.
+func takenMeanwhile(err error) error {
 	if errors.Is(err, fault.ErrExists) {
 		return fault.Racedf("%v, which it did not when this transaction began", err)
 	}
@@ -134,7 +143,7 @@ func (s *step) rename(renames []manifest.Rename) error {
 	for i, r := range renames {
 		t := tables[i]
 		if err := s.takeName(r.To); err != nil {
-			return err
+			return takenMeanwhile(err)
 		}
 		if view := t.tip.View; view != nil {
 			source, err := s.table(view.Source)
@@ -145,7 +154,7 @@ func (s *step) rename(renames []manifest.Rename) error {
 				return err
 			}
 		}
-		if err := s.editOnly(t, manifest.Edit{Name: r.To}); err != nil {
+		if err := s.editOnly(t, manifest.Edit{Name: r.To, Features: []manifest.Feature{manifest.PastNames}}); err != nil {
 			return err
 		}
 		s.renamed = append(s.renamed, t)
