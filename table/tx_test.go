@@ -368,3 +368,64 @@ func TestWhatCannotBePartOfATransactionIsRefused(t *testing.T) {
 	}
 	w.Fails(ErrorOf(tx.CommitWith(ctx, table.Checkpoint{State: []byte("x")})), table.ErrInvalid, "needs a stream")
 }
+
+func TestAnOverwriteOfOneGroupLeavesTheOthersAlone(t *testing.T) {
+	w := New(t, "id int64, a int64, b int64", table.Spec{Key: []string{"id"}, Groups: []table.Group{{Name: "theirs", Columns: []string{"b"}}}})
+	theirs, truncate := table.WriterOptions{Groups: []string{"theirs"}}, table.WriterOptions{Overwrite: true, Groups: []string{"default"}}
+	w.Put("id,a 1,1 2,2 3,3")
+	w.OK(w.Try(theirs, "id,b 1,10"))
+	w.Fails(w.Try(truncate), table.ErrInvalid, "bound to groups")
+
+	tx := w.Begin(table.TxOptions{Plain: true})
+	in := w.In(tx, "t")
+	in.Put("id,a 4,4")
+	w.OK(in.Try(truncate, "id,a 5,5"))
+	w.OK(w.Try(theirs, "id,b 2,20"))
+	commit(w, tx)
+	w.HasRows("1,,10 2,,20 5,5,")
+}
+
+func TestAnOverwriteOfTheOnlyGroupReadsNothingAndNeedsTheDefinitionToStay(t *testing.T) {
+	w := New(t, "id int64, a int64", KeyedBy("id"))
+	truncate := func() *table.Tx {
+		tx := w.Begin(table.TxOptions{Plain: true})
+		w.OK(w.In(tx, "t").Try(table.WriterOptions{Overwrite: true, Groups: []string{"default"}}))
+		return tx
+	}
+	w.Put("id,a 1,1")
+	w.Equal(commit(w, truncate())["t"], table.Commit{Number: 2})
+	w.HasRows("")
+
+	tx := truncate()
+	w.OK(ErrorOf(w.Alter(t.Context(), table.RenameColumn("a", "b"))))
+	w.Fails(ErrorOf(tx.Commit(t.Context())), table.ErrConflict, `"t" was altered`)
+}
+
+func TestRowsThatCarryNoColumnOutlastAnAlteration(t *testing.T) {
+	w := New(t, "a int64", table.Spec{})
+	tx := w.Begin(table.TxOptions{})
+	in := w.In(tx, "t")
+	w.OK(ErrorOf(in.Write(t.Context(), array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, 3))))
+	w.OK(ErrorOf(in.Alter(t.Context(), table.RenameColumn("a", "b"))))
+	in.Put("b 1")
+	w.Equal(fmt.Sprint(in.Count(t.Context(), table.Query{})), "4 <nil>")
+	commit(w, tx)
+	w.Equal(fmt.Sprint(w.Count(t.Context(), table.Query{Where: "b is null"})), "3 <nil>")
+}
+
+func TestAnEpochThatCreatedATableIsSkippedWhenItIsWrittenAgain(t *testing.T) {
+	w, ctx := New(t, "id int64", KeyedBy("id")), t.Context()
+	spec, _ := w.Spec(ctx)
+	stream, err := w.OpenStream(ctx, "source", table.StreamOptions{})
+	w.OK(err)
+	for _, again := range []bool{false, true} {
+		tx := w.Begin(table.TxOptions{Plain: true, Stream: stream})
+		if !again {
+			w.OK(ErrorOf(tx.Create(ctx, "new", spec)))
+		}
+		w.In(tx, "new").Put("id 1")
+		commits, err := tx.CommitWith(ctx, table.Checkpoint{Epoch: new(int64(1))})
+		w.OK(err)
+		w.Equal(commits["new"], table.Commit{Number: 1, Rows: map[bool]int64{false: 1}[again], Skipped: again})
+	}
+}

@@ -73,6 +73,9 @@ type WriterOptions struct {
 
 	// Overwrite clears the table, or the partitions that Where names, before the rows are applied. It fails
 	// with [ErrConflict] if another commit wrote to any of them after the writer began, or after ReadAt.
+	//
+	// Within a [Tx] it may be bound to Groups, and then clears only those. If the table has others, it does so by
+	// deleting each row that the transaction sees, which takes a scan of the keys and leaves older tombstones.
 	Overwrite bool
 	// Where is a filter on partition columns, and Params are its parameters. A row outside it is refused.
 	Where  string

@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/change"
-	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table/internal/engine"
 )
@@ -60,22 +58,36 @@ func deleteAt(ctx context.Context, eng *engine.Engine, at manifest.Snapshot, sta
 		return Result{}, err
 	}
 	defer w.end(nil)
-	for keys, err := range eng.Reader.Scan(ctx, at, scan.Query{Columns: slices.Sorted(slices.Values(s.Key)), Filter: f}) {
-		if err != nil {
-			return Result{}, err
-		}
-		err = w.accept(ctx, deletesOf(keys, s), nil, false)
-		keys.Free()
-		if err != nil {
-			return Result{}, err
-		}
+	if err := w.deleteMatching(ctx, at, f); err != nil {
+		return Result{}, err
 	}
 	return w.commit(ctx, Checkpoint{})
 }
 
-// deletesOf returns a delete with no ordering value for each key. The columns are in order of id.
-func deletesOf(keys *column.Batch, s *schema.Schema) *input {
-	in := &input{changes: changes{rows: keys.Rows, ids: slices.Sorted(slices.Values(s.Key)), vectors: keys.Columns, borrowed: true}}
-	in.number(change.Shape{Delete: true, Groups: s.AllGroups()})
-	return in
+// clearOwnGroups stands in for an overwrite where the table has groups that the writer is not bound to, and must leave alone.
+func (w *Writer) clearOwnGroups(ctx context.Context) error {
+	at, release, err := w.options.Stage.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return w.deleteMatching(ctx, at, w.partitions.within)
+}
+
+// deleteMatching deletes, for the writer's groups, each row of a snapshot that passes a filter.
+func (w *Writer) deleteMatching(ctx context.Context, at manifest.Snapshot, f *filter.Filter) error {
+	key, groups := slices.Sorted(slices.Values(w.schema.Key)), cmp.Or(w.bound, w.schema.AllGroups())
+	for keys, err := range w.eng.Reader.Scan(ctx, at, scan.Query{Columns: key, Filter: f}) {
+		if err != nil {
+			return err
+		}
+		in := &input{changes: changes{rows: keys.Rows, ids: slices.Clone(key), vectors: keys.Columns, borrowed: true}}
+		in.number(change.Shape{Delete: true, Groups: groups})
+		err = w.accept(ctx, in, nil, false)
+		keys.Free()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

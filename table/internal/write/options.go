@@ -70,8 +70,8 @@ func (o Options) check(t *manifest.Table) error {
 		return fault.Invalidf("%q is a view, which only tarn writes; write to its source table", t.Name)
 	case o.Where != "" && !o.Overwrite:
 		return fault.Invalidf("a partition filter is only for an overwrite")
-	case o.Overwrite && len(o.Groups) > 0:
-		return fault.Invalidf("an overwrite clears whole rows, so its writer cannot be bound to groups")
+	case o.Overwrite && len(o.Groups) > 0 && o.Stage == nil:
+		return fault.Invalidf("an overwrite clears whole rows, so its writer cannot be bound to groups, except within a transaction of the lake")
 	}
 	return t.CheckHoldsRows()
 }

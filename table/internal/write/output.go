@@ -109,7 +109,7 @@ func (r *run) wholeRows() bool {
 // table is not, because it may have to be read back and relabelled.
 func (o *output) fitsInline(r *run) bool {
 	const perColumn = 64 // a file's own bytes
-	return r.first && r.last && len(o.files) == 0 && o.open == nil &&
+	return o.inlineRoom > 0 && r.first && r.last && len(o.files) == 0 && o.open == nil &&
 		slices.Contains(o.table.Schemas, r.schema) && r.size()+perColumn*len(r.ids) <= o.inlineRoom
 }
 

@@ -28,7 +28,7 @@ type Stage struct {
 	// all stands for the whole commit. It has the schema, the partitions, the count of rows and the blocks, and writes nothing itself.
 	all      Writer
 	written  bool               // a writer or an alteration has been staged
-	settings *schema.Settings   // nil unless the table was altered
+	settings *schema.Settings   // nil unless the commit needs the definition to be as it was, as an alteration does
 	features []manifest.Feature // of every schema that it has had, since files keep dropped columns
 	obsolete []manifest.File    // files of overwritten rows, which a snapshot may still read
 
@@ -194,6 +194,9 @@ func (s *Stage) note(w *Writer) error {
 		}
 		if o.Overwrite && !s.tx.options.Plain {
 			s.overwrite.Began = s.pin.Commit
+		}
+		if w.bound != 0 { // it is bound to all groups, and must not clear one that is added meanwhile
+			s.settings = cmp.Or(s.settings, &s.pin.Table.Settings)
 		}
 	}
 	if w.schema != w.base {

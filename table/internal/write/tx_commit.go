@@ -161,11 +161,7 @@ func (s *submission) addStream() {
 	}
 	for _, stage := range s.written {
 		for kind, d := range stage.all.digests {
-			switch {
-			case d[1] == 0 || stage.ID() == o.StreamTable.ID: // the same as without a transaction
-			case stage.created:
-				d[0] = mix(d[0])
-			default:
+			if d[1] != 0 && stage.ID() != o.StreamTable.ID { // that table's is the same as without a transaction
 				d[0] = mix(d[0] + mix(uint64(stage.ID())))
 			}
 			s.digests[kind] = addDigests(s.digests[kind], d)
@@ -202,7 +198,7 @@ func (s *submission) send(ctx context.Context) (outcomes []manifest.Outcome, err
 		}
 		for i, stage := range s.written {
 			if outcomes[i].Stale && stage.settings != nil {
-				return nil, fault.Racedf("table %q was altered after this transaction began, which alters it too; retry", stage.name)
+				return nil, fault.Racedf("table %q was altered after this transaction began, which depends on its definition; retry", stage.name)
 			}
 			if err := stage.all.catchUp(ctx, &r.Writes[i].Write, outcomes[i]); err != nil {
 				return nil, err

@@ -75,7 +75,15 @@ func begin(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Optio
 		w.unpin()
 		return nil, err
 	}
-	w.runs.start(eng, w.table, o)
+	sparesGroups := o.Overwrite && w.bound != 0 && w.bound != w.schema.AllGroups()
+	w.options.Overwrite = o.Overwrite && !sparesGroups
+	w.runs.start(eng, w.table, w.options)
+	if sparesGroups {
+		if err := w.clearOwnGroups(ctx); err != nil {
+			w.end(err)
+			return nil, err
+		}
+	}
 	return w, nil
 }
 
