@@ -130,6 +130,7 @@ func (d *Driver) summary(ctx context.Context) (string, error) {
 	streamList, err2 := d.table.Streams(ctx)
 	tagList, err3 := d.table.Tags(ctx)
 	consumerList, err4 := d.table.Consumers(ctx)
+	catalog, err5 := d.catalogSummary(ctx)
 	streams, tags, consumers := map[string]string{}, map[string]int64{}, map[string]int64{}
 	for _, s := range streamList {
 		streams[s.Name] = streamSummary(*cmp.Or(s.Epoch, new(int64)), s.State, s.Prepared, s.Claims)
@@ -142,5 +143,5 @@ func (d *Driver) summary(ctx context.Context) (string, error) {
 			consumers[c.Name] = c.Position
 		}
 	}
-	return summaryOf(description.Commit, streams, tags, consumers), errors.Join(err1, err2, err3, err4)
+	return summaryOf(catalog, description.Commit, streams, tags, consumers), errors.Join(err1, err2, err3, err4, err5)
 }

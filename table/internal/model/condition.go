@@ -25,6 +25,10 @@ type condition struct {
 
 func (c condition) keeps(r row) bool { return c.eval == nil || c.eval(r) == yes }
 
+func (c condition) onlyOfPartitions() bool {
+	return !slices.ContainsFunc(c.columns, func(c column) bool { return !c.partition })
+}
+
 func (c condition) String() string { return fmt.Sprintf("%q %v", c.text, c.params) }
 
 func (c condition) not() condition {

@@ -36,7 +36,7 @@ type Faults interface {
 	Heal()
 }
 
-// Driver runs random operations on one table and on its model. It is not safe for concurrent use.
+// Driver runs random operations on a table and on its model. It is not safe for concurrent use.
 type Driver struct {
 	generator
 	options Options
@@ -49,17 +49,19 @@ type Driver struct {
 	views          map[string]viewQuery
 	trace          []string
 	grown, evolved int
+	named          int
 	session
 }
 
 // session is what ends when the lake is closed.
 type session struct {
-	lakes     []*table.Lake // the last is the one in use
-	table     *table.Table
-	writers   []*writer
-	snapshots []snapshot
-	scans     []*openScan
-	streams   map[string]*table.Stream
+	lakes        []*table.Lake // the last is the one in use
+	table        *table.Table
+	writers      []*writer
+	transactions []*transaction
+	snapshots    []snapshot
+	scans        []*openScan
+	streams      map[string]*table.Stream
 }
 
 // Start creates a random table.
@@ -77,14 +79,14 @@ func Start(ctx context.Context, o Options) (*Driver, error) {
 	}
 	l := d.randomLayout()
 	d.spec = d.randomSpec(l)
-	d.model = &history{versions: []version{{layout: l}}, tags: map[string]int64{}, consumers: map[string]int64{}}
+	d.model = &history{name: tablePrefix, versions: []version{{layout: l}}, tags: map[string]int64{}, consumers: map[string]int64{}}
 	shown := d.spec
 	shown.Schema = nil
 	d.logf("create %v", l)
 	d.logf("with %+v", shown)
 	err := d.openLake()
 	if err == nil {
-		d.table, err = d.Lake().Create(ctx, "t", d.spec)
+		d.table, err = d.Lake().Create(ctx, d.model.name, d.spec)
 	}
 	if err != nil {
 		return nil, d.report(errors.Join(err, d.Close()))
@@ -131,6 +133,7 @@ func (d *Driver) randomOperation() func(context.Context) error {
 		run    func(context.Context) error
 	}{
 		{24, d.write}, {5, d.beginWriter}, {3, d.continueWriter}, {5, d.finishWriter}, {3, d.deleteWhere}, {2, d.load},
+		{5, d.transact}, {2, d.beginTransaction}, {5, d.continueTransaction}, {1, d.rename},
 		{6, d.writeEpoch}, {2, d.replayEpoch}, {3, d.commitOrAbortEpoch}, {1, d.manageStream},
 		{4, d.alter}, {1, d.set}, {2, d.tag}, {1, d.restore}, {1, d.consume}, {2, d.manageView}, {5, d.checkViews},
 		{4, d.compact}, {4, d.maintain}, {2, d.grow}, {2, d.clean}, {1, d.reopen},
@@ -244,7 +247,7 @@ func (d *Driver) reopen(ctx context.Context) error {
 		err = d.openLake()
 	}
 	if err == nil {
-		d.table, err = d.Lake().Table(ctx, "t")
+		d.table, err = d.find(ctx, tablePrefix)
 	}
 	return err
 }
@@ -257,6 +260,9 @@ func (d *Driver) Close() error {
 	}
 	for _, w := range d.writers {
 		errs = append(errs, w.out.Close())
+	}
+	for _, tx := range d.transactions {
+		errs = append(errs, tx.Close())
 	}
 	for _, s := range d.snapshots {
 		errs = append(errs, s.Close())

@@ -34,6 +34,8 @@ type stream struct {
 
 // history is the whole model of a table. An operation changes a clone, which is kept if it succeeds.
 type history struct {
+	name            string
+	sibling         *history  // nil until a transaction has created one
 	versions        []version // by commit
 	streams         map[string]stream
 	tags, consumers map[string]int64
@@ -41,7 +43,7 @@ type history struct {
 }
 
 func (h *history) clone() *history {
-	next := &history{slices.Clip(h.versions), map[string]stream{}, maps.Clone(h.tags), maps.Clone(h.consumers), h.floor}
+	next := &history{h.name, h.sibling, slices.Clip(h.versions), map[string]stream{}, maps.Clone(h.tags), maps.Clone(h.consumers), h.floor}
 	for name, s := range h.streams {
 		s.committed, s.prepared = maps.Clone(s.committed), maps.Clone(s.prepared)
 		next.streams[name] = s
@@ -120,7 +122,7 @@ func (o *outcome) mayFail(applies bool, class error) {
 func (h *history) checkTransaction(o *outcome, readAt int64, changes []change) {
 	mine := map[string][]change{}
 	for _, c := range changes {
-		if key := c.layout.keyOf(c.carried); !slices.ContainsFunc(mine[key], c.conflictsAs) {
+		if key := c.layout.keyOf(c.carried); c.layout.keyed() && !slices.ContainsFunc(mine[key], c.conflictsAs) {
 			mine[key] = append(mine[key], c)
 		}
 	}
@@ -175,13 +177,13 @@ func (h *history) summary() string {
 		claims := h.head().layout.groupNames(s.claims)
 		streams[name] = streamSummary(s.last, s.state, slices.Sorted(maps.Keys(s.prepared)), claims)
 	}
-	return summaryOf(h.newest(), streams, h.tags, h.consumers)
+	return summaryOf(h.catalogSummary(), h.newest(), streams, h.tags, h.consumers)
 }
 
 func streamSummary(epoch int64, state []byte, prepared []int64, claims []string) string {
 	return fmt.Sprintf("{epoch %d %q, prepared %v, claims %v}", epoch, state, prepared, slices.Compact(slices.Sorted(slices.Values(claims))))
 }
 
-func summaryOf(commit int64, streams map[string]string, tags, consumers map[string]int64) string {
-	return fmt.Sprintf("commit %d, streams %v, tags %v, consumers %v", commit, streams, tags, consumers)
+func summaryOf(catalog string, commit int64, streams map[string]string, tags, consumers map[string]int64) string {
+	return fmt.Sprintf("%s, commit %d, streams %v, tags %v, consumers %v", catalog, commit, streams, tags, consumers)
 }

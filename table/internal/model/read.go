@@ -42,8 +42,7 @@ func (d *Driver) randomProjection(l *layout) (columns []column, names []string) 
 	return columns, namesOf(columns)
 }
 
-func (d *Driver) randomQuery(commit int64) query {
-	v := d.model.versions[commit]
+func (d *Driver) randomQuery(v version) query {
 	where := d.randomFilter(v.layout)
 	q := query{Query: table.Query{Where: where.text, Params: where.params, Threads: pick(&d.generator, 0, 1, 2, 5)}}
 	q.columns, q.Columns = d.randomProjection(v.layout)
@@ -51,7 +50,7 @@ func (d *Driver) randomQuery(commit int64) query {
 		q.Limit = 1 + d.Int64N(int64(d.keys))
 	}
 	q.want = v.texts(where, q.columns)
-	d.logf("read %v at commit %d where %v, limit %d, %d threads", q.Columns, commit, where, q.Limit, q.Threads)
+	d.logf("  read %v where %v, limit %d, %d threads", q.Columns, where, q.Limit, q.Threads)
 	return q
 }
 
@@ -67,6 +66,18 @@ func (q query) count() int {
 		return min(int(q.Limit), len(q.want))
 	}
 	return len(q.want)
+}
+
+func (q query) checkCount(n int64, err error) error {
+	if err == nil && n != int64(q.count()) {
+		return wrongf("counted %d rows, want %d", n, q.count())
+	}
+	return err
+}
+
+// everything returns the query of all rows and columns.
+func (v version) everything() query {
+	return query{columns: v.layout.columns, want: v.texts(condition{}, v.layout.columns)}
 }
 
 func (q query) check(batches iter.Seq2[arrow.RecordBatch, error]) error {
@@ -128,15 +139,13 @@ func (d *Driver) scan(ctx context.Context) error {
 	if !isSnapshot && d.oneIn(3) {
 		commit, at, want = d.randomPastCommit()
 	}
-	q := d.randomQuery(commit)
+	d.logf("at commit %d:", commit)
+	q := d.randomQuery(d.model.versions[commit])
 	q.At = at
 	var err error
 	switch {
 	case d.oneIn(5):
-		var n int64
-		if n, err = from.Count(ctx, q.Query); err == nil && n != int64(q.count()) {
-			err = wrongf("counted %d rows, want %d", n, q.count())
-		}
+		err = q.checkCount(from.Count(ctx, q.Query))
 	case isSnapshot && d.oneIn(2):
 		q.Limit = 0
 		err = q.check(readSplits(ctx, s, q.Query))
@@ -177,9 +186,10 @@ func (d *Driver) checkAll(ctx context.Context) error {
 	if want := d.model.summary(); summary != want {
 		return wrongf("the table has %s\nthe model has %s", summary, want)
 	}
-	head := d.model.head()
-	all := query{columns: head.layout.columns, want: head.texts(condition{}, head.layout.columns)}
-	if err := all.check(d.table.Scan(ctx, table.Query{})); err != nil {
+	if err := d.model.head().everything().check(d.table.Scan(ctx, table.Query{})); err != nil {
+		return err
+	}
+	if err := d.checkSibling(ctx); err != nil {
 		return err
 	}
 	return d.checkViews(ctx)
@@ -211,7 +221,8 @@ type openScan struct {
 }
 
 func (d *Driver) beginScan(ctx context.Context) error {
-	s := &openScan{query: d.randomQuery(d.model.newest()), commit: d.model.newest()}
+	d.logf("at commit %d:", d.model.newest())
+	s := &openScan{query: d.randomQuery(d.model.head()), commit: d.model.newest()}
 	d.logf("  and leave that scan open")
 	next, stop := iter.Pull2(d.table.Scan(ctx, s.Query))
 	batch, err, more := next()
@@ -237,7 +248,11 @@ func (d *Driver) finishScan(context.Context) error {
 
 func (d *Driver) lookup(ctx context.Context) error {
 	from, commit := d.randomReader()
-	v := d.model.versions[commit]
+	d.logf("at commit %d:", commit)
+	return d.lookupIn(ctx, from, d.model.versions[commit])
+}
+
+func (d *Driver) lookupIn(ctx context.Context, from reader, v version) error {
 	if !v.layout.keyed() {
 		return nil
 	}
@@ -254,7 +269,7 @@ func (d *Driver) lookup(ctx context.Context) error {
 			want, wantFound = append(want, r.text(columns)), append(wantFound, i)
 		}
 	}
-	d.logf("look up %v of %d keys at commit %d: %v", names, len(keys), commit, keys[:min(len(keys), 5)])
+	d.logf("  look up %v of %d keys: %v", names, len(keys), keys[:min(len(keys), 5)])
 
 	var batch arrow.RecordBatch
 	var found []int

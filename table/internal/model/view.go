@@ -190,7 +190,7 @@ func (d *Driver) manageView(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	spec := views.Spec{From: "t", GroupBy: namesOf(q.keys), Select: q.selectList(), Where: q.where.text, Params: q.where.params}
+	spec := views.Spec{From: d.model.name, GroupBy: namesOf(q.keys), Select: q.selectList(), Where: q.where.text, Params: q.where.params}
 	if d.oneIn(2) {
 		spec.Settings = map[string]string{"bucket-size": "16KiB", "retain": "0s"}
 	}

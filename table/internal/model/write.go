@@ -231,13 +231,8 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 	}
 	d.logf("delete where %v", where)
 	var want outcome
-	var deletes []change
-	for _, r := range head.rows(where) {
-		key := head.entries[head.layout.keyOf(r)].key
-		deletes = append(deletes, change{head.layout, key, true, head.layout.allGroups()})
-	}
-	switch {
-	case !slices.ContainsFunc(where.columns, func(c column) bool { return !c.partition }):
+	switch deletes := head.deletes(where, head.layout.allGroups()); {
+	case where.onlyOfPartitions():
 		next.commit(nil, &where)
 	case !head.layout.keyed():
 		want.fails(true, table.ErrInvalid)
@@ -245,6 +240,14 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 		next.commit(deletes, nil)
 	}
 	return d.attempt(next, want, func() error { return next.checkCommit(d.table.Delete(ctx, where.text, where.params...)) })
+}
+
+// deletes returns a delete for some groups of each row that a condition keeps.
+func (v version) deletes(where condition, groups []int) (deletes []change) {
+	for _, r := range v.rows(where) {
+		deletes = append(deletes, change{v.layout, v.entries[v.layout.keyOf(r)].key, true, groups})
+	}
+	return deletes
 }
 
 // commitEnds returns where a load that commits every so many rows ends each commit: never directly after a -U, unless
