@@ -22,7 +22,7 @@ type picture map[string]string
 // errWrong is an answer that no fault excuses.
 var errWrong = errors.New("wrong answer")
 
-// is checks that each part of a picture is as in one of some others.
+// is checks that each part of a picture is as in one of some others, and all its tables as in the same one.
 func (p picture) is(allowed ...picture) error {
 	for _, source := range append(allowed, p) {
 		for _, part := range slices.Sorted(maps.Keys(source)) {
@@ -35,7 +35,21 @@ func (p picture) is(allowed ...picture) error {
 			}
 		}
 	}
+	if !slices.ContainsFunc(allowed, p.hasTablesOf) {
+		return fmt.Errorf("%w: a step shows in only some tables: %v", errWrong, p)
+	}
 	return nil
+}
+
+func (p picture) hasTablesOf(other picture) bool {
+	for _, source := range []picture{p, other} {
+		for part := range source {
+			if strings.HasPrefix(part, "table ") && p[part] != other[part] {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // look opens the lake if need be, and pictures it.

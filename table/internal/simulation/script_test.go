@@ -165,6 +165,9 @@ var script = []step{
 	{name: "load", run: write("l", plain, large(0, 1), large(24, 1), large(48, 1), large(72, 1), rows{from: 0, to: 2, version: 2, op: "-D"})},
 	{name: "recover from a compaction of the timeline", before: cutOffInARecord, run: write("l", plain, small(0, 4))},
 	{name: "recover from a switch of manifests", before: cutOffInASwitch, run: write("l", plain, small(10, 4))},
+	{name: "write two tables with one checkpoint", run: checkpointTwoTables},
+	{name: "create, write and alter in a large transaction", run: transact(createAlterAndSpill)},
+	{name: "drop and rename in a transaction", run: transact(dropAndRename)},
 }
 
 func withoutBackup(m *machine) error {
