@@ -105,6 +105,12 @@ func carryOut(ctx context.Context, lake *table.Lake, verb string, a, b int64) (i
 		return c.Value, err
 	case "add":
 		return increment(ctx, cells, a)
+	case "transfer":
+		err = transfer(ctx, lake, a, b)
+	case "audit":
+		return audit(ctx, lake)
+	case "backup":
+		err = lake.Backup(ctx, backupDir(os.Getenv(lakeVariable), a))
 	case "append":
 		events, err := typed.Open[event](ctx, lake, "events")
 		if err == nil {

@@ -20,8 +20,10 @@ type crowd struct {
 	answered atomic.Int64
 }
 
-func newCrowd(t *testing.T) *crowd {
-	c := &crowd{t: t, dir: newLake(t, t.TempDir())}
+func newCrowd(t *testing.T) *crowd { return crowdIn(t, newLake(t, t.TempDir())) }
+
+func crowdIn(t *testing.T, dir string) *crowd {
+	c := &crowd{t: t, dir: dir}
 	for i := range c.children {
 		c.children[i].Store(start(t, c.dir))
 	}
