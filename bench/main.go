@@ -76,7 +76,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	}
 	if c.list {
 		for _, s := range suites {
-			fmt.Fprintf(stdout, "%-9s %s\n", s.name, s.about)
+			fmt.Fprintf(stdout, "%-12s %s\n", s.name, s.about)
 		}
 		return nil
 	}
@@ -126,6 +126,7 @@ var suites = []suite{
 	{"rowstores", "lookups and commits beside SQLite and Pebble", rowStoresSuite},
 	{"owner", "lookups in a process that is not the owner", ownerSuite},
 	{"commits", "durable commits of 100 rows, from one writer and from eight", commitsSuite},
+	{"transactions", "a small commit to four tables, beside the same rows to one", transactionsSuite},
 	{"threads", "a scan of one bucket, by one thread and by two", threadsSuite},
 	{"growth", "a table that grew from one bucket, beside a fixed one", growthSuite},
 	{"append", "a table without a key, beside a bare file", appendSuite},
