@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -135,6 +136,7 @@ func (f *Folder) addParts(c *Changes, history []int32, live *Outcome, terms bool
 
 // addTombstones adds a row for each delete that gave the ordering value that some of the key's groups hold.
 func (f *Folder) addTombstones(c *Changes, key int, tombstones *Outcome) {
+	first := len(tombstones.parts)
 	for rest := f.hasOrder; rest != 0; {
 		at := f.orderFrom[bits.TrailingZeros64(uint64(rest))]
 		var groups schema.GroupSet
@@ -149,6 +151,8 @@ func (f *Folder) addTombstones(c *Changes, key int, tombstones *Outcome) {
 			tombstones.endRow(key)
 		}
 	}
+	// Readers need each block's positions to ascend. Each of these rows is one part, so sorting the parts sorts the rows.
+	slices.SortFunc(tombstones.parts[first:], func(a, b part) int { return cmp.Compare(a.position, b.position) })
 }
 
 // effect is what is left of a shape in some of its groups, once the others have ignored or lost the change.

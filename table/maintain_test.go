@@ -138,3 +138,18 @@ func TestMetricsTellWhatSomeoneOnCallNeeds(t *testing.T) {
 		}
 	}
 }
+
+func TestCompactionKeepsAKeysTombstonesThatOneCommitGaveInAnyOrder(t *testing.T) {
+	w := tabletest.New(t, "id int64, a int64, b int64", table.Spec{
+		Key: []string{"id"}, OrderBy: "a", Groups: []table.Group{{Name: "second", Columns: []string{"b"}, OrderBy: "b"}},
+	})
+	tx := w.Begin(table.TxOptions{})
+	w.OK(w.In(tx, "t").Try(table.WriterOptions{Groups: []string{"second"}}, "_op,id,b -D,1,5"))
+	w.OK(w.In(tx, "t").Try(table.WriterOptions{Groups: []string{"default"}}, "_op,id,a -D,1,7"))
+	commit(w, tx)
+	w.OK(w.Compact(t.Context(), table.CompactOptions{}))
+	w.Put("id,a,b 1,6,4")
+	w.HasRows("")
+	w.Put("id,a,b 1,6,5")
+	w.HasRows("1,,5")
+}
