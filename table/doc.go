@@ -13,12 +13,14 @@
 //
 // [Table.Write] commits one batch, a [Writer] any amount, and a [Loader] an endless input, every so often.
 // [Table.Transact] reads, modifies and writes. A [Stream] stores a job's progress in the same commit as its rows,
-// so that they are written exactly once. [Table.Alter] changes columns and settings.
+// so that they are written exactly once. [Table.Alter] changes columns and settings. [Lake.Transact] does all of
+// that to any number of tables at once.
 //
 // # Reading
 //
 // [Table.Scan] and [Table.Count] take a [Query]; [Table.Get] and [Table.Lookup] take keys. A [Snapshot] offers the
-// same at one pinned commit, which an [At] names. [Table.Changes] reads and follows what each commit changed.
+// same at one pinned commit, which an [At] names, and a [LakeSnapshot] has all tables at one moment.
+// [Table.Changes] reads and follows what each commit changed.
 //
 // # Upkeep
 //

@@ -82,3 +82,40 @@ func ExampleTable_At() {
 	fmt.Println(accounts.Get(ctx, "ada"))
 	// Output: {ada 70} <nil>
 }
+
+func ExampleOpenIn() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "lake")
+	check(err)
+	defer os.RemoveAll(dir)
+	lake, err := table.Open(dir, table.Options{})
+	check(err)
+	defer lake.Close()
+
+	type Order struct {
+		ID int64 `tarn:"id,key"`
+	}
+	type Item struct {
+		Order int64
+		Name  string
+	}
+	// Both tables are created, and get their rows, in one step.
+	commits, err := lake.Transact(ctx, func(tx *table.Tx) error {
+		orders, err := typed.OpenIn[Order](ctx, tx, "orders")
+		if err != nil {
+			return err
+		}
+		items, err := typed.OpenIn[Item](ctx, tx, "items")
+		if err != nil {
+			return err
+		}
+		if _, err := orders.Put(ctx, Order{7}); err != nil {
+			return err
+		}
+		_, err = items.Put(ctx, Item{7, "map"}, Item{7, "compass"})
+		return err
+	})
+	check(err)
+	fmt.Println(commits["orders"].Rows, commits["items"].Rows)
+	// Output: 1 2
+}

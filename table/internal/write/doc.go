@@ -6,6 +6,9 @@
 // the memory budget is spilled while the next one fills (spill.go). A write into an empty partition folds its runs to
 // base files (empty_partition.go). Only the commit (commit.go) makes any of it visible.
 //
+// In a transaction over several tables (tx.go), a writer ends in its table's stage (stage.go) instead, and the
+// transaction commits all its stages in one step (tx_commit.go).
+//
 // Within a commit, the changes to one key keep their order: sorts are stable, and blocks are listed in the order
 // of their runs.
 package write
