@@ -2,14 +2,11 @@ package write
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/change"
@@ -260,29 +257,4 @@ func (c *conflictChecker) readChunk(file *mor.File, from, to int) (*keyChunk, er
 		chunk.shapeOf = column.Values[int32](v)
 	}
 	return chunk, nil
-}
-
-const (
-	maxAttempts  = 100
-	firstPause   = 200 * time.Microsecond
-	longestPause = 100 * time.Millisecond
-)
-
-// Retry calls attempt until its transaction does not conflict with another commit. The pauses are random, so that two
-// transactions do not keep retrying together.
-func Retry[T any](ctx context.Context, attempt func() (T, error)) (none T, _ error) {
-	for n, pause := 1, firstPause; ; n, pause = n+1, min(2*pause, longestPause) {
-		result, err := attempt()
-		if !errors.Is(err, fault.ErrRaced) {
-			return result, err
-		}
-		if n == maxAttempts {
-			return none, fault.Conflictf("gave up after %d attempts: %v", n, err)
-		}
-		select {
-		case <-ctx.Done():
-			return none, ctx.Err()
-		case <-time.After(rand.N(pause)):
-		}
-	}
 }
