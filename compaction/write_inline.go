@@ -13,9 +13,10 @@ import (
 // inlineInputs are the files of merges that take only inline blocks, laid end to end. The blocks of such a file share
 // its pages, so to read it whole, once for all plans, costs what one plan's part of it would.
 type inlineInputs struct {
-	files  []*mor.File
-	starts map[manifest.FileID]int // each file's first row
-	rows   int
+	files   []*mor.File
+	starts  map[manifest.FileID]int // each file's first row
+	rows    int
+	options mor.Read
 }
 
 // openInline returns nil if the plans have other inputs, or more than make one row group.
@@ -40,13 +41,14 @@ func (e *executor) openInline(plans []policy.Plan) (*inlineInputs, error) {
 			}
 		}
 	}
+	in.options.Defaults = e.snap.Table.EveryColumn(e.snap.Commit)
 	return in, nil
 }
 
 // read appends a column of all the rows to dst.
 func (in *inlineInputs) read(dst *column.Vector, id schema.ColumnID) error {
 	for _, f := range in.files {
-		if err := f.ReadRange(dst, id, 0, f.Rows(), mor.Read{}); err != nil {
+		if err := f.ReadRange(dst, id, 0, f.Rows(), in.options); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ func (f fold) keyless() ([]manifest.Block, error) {
 	out := f.newOutput(manifest.Parquet, f.schema, mor.ColumnsOf(f.schema, f.schema.All()))
 	defer out.abort()
 
-	// A column added after the fold's commit is NULL in all these rows, so they are sorted by it as they are.
+	// A column added after the fold's commit is the same in all these rows, so they are sorted by it as they are.
 	clusterBy := f.snap.Table.Settings.ClusterBy
 	order := slices.DeleteFunc(slices.Clone(clusterBy), func(id schema.ColumnID) bool { return f.schema.ByID(id) == nil })
 	var err error

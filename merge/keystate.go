@@ -132,7 +132,7 @@ func (k *KeyState) addTotals(c *Changes, history []int32, read func(*column.Vect
 		if earlier := k.totals[aggregate.ID]; earlier != nil && !deleted.Has(aggregate.Group) {
 			values.AppendRange(earlier, 0, 1)
 		}
-		if len(row.parts) > 0 {
+		if row.Carries(0, aggregate.ID) {
 			if err := read(values, aggregate.ID, row.Source(aggregate).Positions); err != nil {
 				return err
 			}

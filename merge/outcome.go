@@ -62,6 +62,11 @@ func (o *Outcome) Groups(i int) schema.GroupSet {
 	return groups
 }
 
+// Carries reports whether a change in row i supplies a column.
+func (o *Outcome) Carries(i int, id schema.ColumnID) bool {
+	return slices.ContainsFunc(o.row(i), func(p part) bool { return o.effects[p.effect].columns.Has(int(id)) })
+}
+
 // Slice returns rows [from, to), sharing o's memory.
 func (o *Outcome) Slice(from, to int) *Outcome {
 	return &Outcome{effects: o.effects, parts: o.parts, starts: o.starts[from : to+1]}

@@ -10,7 +10,7 @@ import (
 // Source says where the rows of an outcome get one column from.
 type Source struct {
 	// Positions are the changes whose values are needed. Unless the column is an aggregate there is one for
-	// each row, and -1 stands for NULL.
+	// each row, and -1 stands for NULL. A default comes from a change that does not carry the column: see schema.Default.
 	Positions []int32
 	starts    []int32 // for an aggregate, row i folds Positions[starts[i]:starts[i+1]]
 	totals    []total // ascending
@@ -30,7 +30,7 @@ func (o *Outcome) Class(c *schema.Column) string {
 		class[0] = 1
 	}
 	for i := range o.effects {
-		if o.effects[i].totals[c.ID] != nil {
+		if c.Default.Set || o.effects[i].totals[c.ID] != nil {
 			return string(binary.LittleEndian.AppendUint32([]byte{2}, uint32(c.ID)))
 		}
 		if o.effects[i].columns.Has(int(c.ID)) {
@@ -61,6 +61,9 @@ func (o *Outcome) Source(c *schema.Column) Source {
 					s.Positions = append(s.Positions, p.position)
 				}
 			}
+			if c.Default.Set && !o.Carries(i, c.ID) {
+				s.Positions = append(s.Positions, o.inGroup(i, c.Group))
+			}
 			s.starts = append(s.starts, int32(len(s.Positions)))
 		}
 		return s
@@ -73,9 +76,22 @@ func (o *Outcome) Source(c *schema.Column) Source {
 				newest = p.position
 			}
 		}
+		if newest < 0 && c.Default.Set {
+			newest = o.inGroup(i, c.Group)
+		}
 		positions[i] = newest
 	}
 	return Source{Positions: positions}
+}
+
+// inGroup returns the position of a change that keeps a group of row i live, or -1 if it is not.
+func (o *Outcome) inGroup(i int, group uint8) int32 {
+	for _, p := range o.row(i) {
+		if o.effects[p.effect].groups.Has(group) {
+			return p.position
+		}
+	}
+	return -1
 }
 
 // KeySource returns the source of the key columns.
@@ -97,9 +113,11 @@ func (s Source) Aggregate(dst, values *column.Vector, how schema.Aggregate) {
 	case how != schema.Sum:
 		dst.AppendRows(values, s.choose(values, how))
 	case values.Type.IsFloat():
-		sum[float64](dst, values, s.starts)
+		sum(dst, values, s.starts, plus[float64])
+	case values.Type.IsInteger():
+		sum(dst, values, s.starts, plus[int64])
 	default:
-		sum[int64](dst, values, s.starts)
+		sum(dst, values, s.starts, column.Int128.Plus)
 	}
 }
 
@@ -131,8 +149,10 @@ func (s Source) choose(values *column.Vector, how schema.Aggregate) []int32 {
 	return chosen
 }
 
+func plus[T int64 | float64](x, y T) T { return x + y }
+
 // sum adds from left to right, so a float total is the same wherever a compaction cut in.
-func sum[T int64 | float64](dst, values *column.Vector, starts []int32) {
+func sum[T column.Fixed](dst, values *column.Vector, starts []int32, add func(T, T) T) {
 	first := dst.Extend(len(starts)-1, 0)
 	totals, terms := column.Values[T](dst)[first:], column.Values[T](values)
 	for row := range totals {
@@ -142,7 +162,7 @@ func sum[T int64 | float64](dst, values *column.Vector, starts []int32) {
 			switch {
 			case values.IsNull(i):
 			case seen:
-				total += terms[i]
+				total = add(total, terms[i])
 			default:
 				total, seen = terms[i], true
 			}

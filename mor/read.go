@@ -17,6 +17,8 @@ import (
 type Read struct {
 	Cache bool          // keep the pages for later reads, as a lookup should and a scan should not
 	Bytes *atomic.Int64 // if set, counts the bytes that were not in a cache
+	// Defaults, if set, has the defaults of the columns that a file may lack.
+	Defaults *schema.Schema
 }
 
 const (
@@ -38,7 +40,7 @@ const (
 
 // ReadRange appends rows [from, to) of a column to dst, whose type may be wider or narrower than the column's.
 // The id may also be that of a field that only structs lead to, and a nested dst may have other fields than the file.
-// A column or a field that the file does not have gives NULLs. After an error, dst is as it was.
+// A column or a field that the file does not have gives NULLs, or its default. After an error, dst is as it was.
 func (f *File) ReadRange(dst *column.Vector, id schema.ColumnID, from, to int, o Read) error {
 	return f.readColumn(dst, id, wantedRows{from: from, to: to}, o)
 }
@@ -93,8 +95,7 @@ func (f *File) readValues(dst *column.Vector, id schema.ColumnID, w wantedRows, 
 	if at >= len(f.columns) {
 		return f.readField(dst, f.fields[id], w, o)
 	} else if at < 0 {
-		dst.AppendNulls(w.count())
-		return nil
+		return f.readAbsent(dst, id, w, o)
 	}
 	c := &f.columns[at]
 	if !readableAs(c.Type, dst) {

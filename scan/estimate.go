@@ -26,7 +26,7 @@ func (e *sizeEstimator) add(c *schema.Column) {
 	if c.Type.Width() == 0 {
 		e.variable = append(e.variable, c.ID)
 	}
-	e.fixed += int64(max(c.Type.Width(), 4) * c.Type.Leaves())
+	e.fixed += int64(max(c.Type.Width(), 4)*c.Type.Leaves() + len(c.Default.Text))
 }
 
 // ofStored estimates a number of rows whose values come from the given stored rows.

@@ -115,6 +115,7 @@ type snapshotReader struct {
 
 func (r *Reader) forSnapshot(snapshot manifest.Snapshot, q Query) snapshotReader {
 	sr := snapshotReader{Reader: r, snapshot: snapshot, schema: cmp.Or(q.Schema, snapshot.Schema()).Whole()}
+	sr.options.Defaults = sr.schema
 	if q.Stats != nil {
 		sr.options.Bytes = &q.Stats.Bytes
 	}

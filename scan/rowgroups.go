@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
@@ -23,7 +24,7 @@ type Rows struct {
 }
 
 // Read appends a column to dst and returns dst. It is safe for concurrent use. The column may be hidden; what
-// a row does not carry is NULL.
+// a row does not carry is NULL, or its default.
 func (r *Rows) Read(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
 	switch {
 	case r.Len == 0:
@@ -137,7 +138,27 @@ func (g *fileGroup) asChanges(o *merge.Outcome, deletes bool) *Rows {
 		}
 		rows.numbers[i] = number
 	}
+	for i := range g.schema.Columns {
+		if c := &g.schema.Columns[i]; c.Default.Set && c.Aggregate != schema.Overwrite && !deletes {
+			rows.leaveUncarried(o, c.ID)
+		}
+	}
 	return rows
+}
+
+// leaveUncarried takes an aggregate out of the shapes of the rows that no change has carried it to. Otherwise its default
+// would count as a term.
+func (r *Rows) leaveUncarried(o *merge.Outcome, id schema.ColumnID) {
+	without := map[int32]int32{}
+	for i, number := range r.numbers {
+		if shape := r.Shapes[number]; !o.Carries(i, id) && shape.Carries(id) {
+			if without[number] == 0 {
+				shape.Columns = slices.DeleteFunc(slices.Clone(shape.Columns), func(other schema.ColumnID) bool { return other == id })
+				without[number], r.Shapes = int32(len(r.Shapes)), append(r.Shapes, shape)
+			}
+			r.numbers[i] = without[number]
+		}
+	}
 }
 
 // Interleave yields the changes that commits first to last made in a file group's blocks: by key, and then in the
@@ -145,16 +166,9 @@ func (g *fileGroup) asChanges(o *merge.Outcome, deletes bool) *Rows {
 func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, files manifest.FileGroup, first, last int64) iter.Seq2[*Rows, error] {
 	return sequence(func(emit func(*Rows) error) error {
 		g := &fileGroup{r.forSnapshot(snapshot, Query{}), files}
-		var columns sizeEstimator // of every column that the table ever had, since blocks keep dropped ones
-		var newest schema.ColumnID
-		for _, s := range snapshot.Table.Schemas {
-			for i := range s.Columns {
-				if c := &s.Columns[i]; c.ID > newest {
-					columns.add(c)
-					newest = c.ID
-				}
-			}
-		}
+		every := snapshot.Table.EveryColumn(snapshot.Commit) // since blocks keep dropped ones, and a restore adds later ones
+		g.options.Defaults = every
+		columns := newSizeEstimator(every, every.All())
 		emitStored := withShapes(emit)
 		if !g.schema.Keyed() {
 			return g.appended(ctx, commitRange{first, last}, columns, r.rowGroupLimit(), emitStored)
@@ -179,6 +193,7 @@ func (r *Reader) Interleave(ctx context.Context, snapshot manifest.Snapshot, fil
 func (r *Reader) Concatenate(ctx context.Context, snapshot manifest.Snapshot, files manifest.FileGroup, last int64) iter.Seq2[*Rows, error] {
 	return sequence(func(emit func(*Rows) error) error {
 		g := &fileGroup{r.forSnapshot(snapshot.At(last), Query{}), files}
+		g.options.Defaults = snapshot.Table.EveryColumn(last)
 		columns, _ := g.rowGroupEstimator()
 		return g.appended(ctx, commitRange{0, last}, columns, r.rowGroupLimit(), withShapes(emit))
 	})

@@ -83,7 +83,7 @@ func (b *splitBuilder) possible(r *blockRows) (ok bool, err error) {
 	}
 	ok = b.Filter.Possible(func(id schema.ColumnID) (stats column.Stats, known bool) {
 		if !r.file.Has(id) {
-			return column.Stats{Rows: r.len(), Nulls: r.len()}, true
+			return column.Stats{Rows: r.len(), Nulls: r.len()}, !b.hasDefault(id)
 		}
 		if err == nil {
 			stats, err = r.file.Stats(id, r.from, r.to)
@@ -94,11 +94,16 @@ func (b *splitBuilder) possible(r *blockRows) (ok bool, err error) {
 		return stats, err == nil
 	})
 	for id, values := range b.blooms {
-		if ok && err == nil {
+		if ok && err == nil && (r.file.Has(id) || !b.hasDefault(id)) {
 			ok, err = b.store.MayContain(b.snapshot.Table.ID, r.block, id, values, r.from, r.to)
 		}
 	}
 	return ok, err
+}
+
+func (b *splitBuilder) hasDefault(id schema.ColumnID) bool {
+	c := b.schema.ByID(id)
+	return c != nil && c.Default.Set
 }
 
 // addRange adds a range to the split being built, and emits that whenever it is full.

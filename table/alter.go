@@ -19,16 +19,23 @@ type Alteration struct {
 	setting, value string
 }
 
-// AddColumn adds a column, which is NULL in the rows that exist, to the named group or, for "", the default one.
+// AddColumn adds a column to the named group or, for "", the default one. In the rows that exist it is NULL, or has f's
+// default: see [WithDefault].
 func AddColumn(f arrow.Field, group string) Alteration {
-	return withType(f, func(s *schema.Schema, t schema.Type) (*schema.Schema, error) {
-		if !s.IsPath(f.Name) {
-			return s.Add(f.Name, t, group)
-		} else if group != "" {
+	return Alteration{columns: func(s *schema.Schema) (*schema.Schema, error) {
+		switch c, err := columnOf(f, false); {
+		case err != nil:
+			return nil, err
+		case !s.IsPath(f.Name):
+			return s.AddWithDefault(c.Name, c.Type, group, c.Default)
+		case group != "":
 			return nil, fault.Invalidf("the field %q is in the group of its column; name no group", f.Name)
+		case c.Default.Set:
+			return nil, fault.Invalidf("the field %q cannot have a default, since a nested value is replaced whole", f.Name)
+		default:
+			return s.AddField(f.Name, c.Type)
 		}
-		return s.AddField(f.Name, t)
-	})
+	}}
 }
 
 // WidenColumn gives the column of f's name f's type: int64 for int32, float64 for float32, or a decimal of
@@ -40,11 +47,20 @@ func WidenColumn(f arrow.Field) Alteration {
 func withType(f arrow.Field, change func(*schema.Schema, schema.Type) (*schema.Schema, error)) Alteration {
 	return Alteration{columns: func(s *schema.Schema) (*schema.Schema, error) {
 		t, err := schema.TypeOf(f)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
+		case schema.DefaultOf(f).Set && !hasDefault(s, f):
+			return nil, fault.Invalidf("the default of column %q cannot be changed; give only its type", f.Name)
 		}
 		return change(s, t)
 	}}
+}
+
+// hasDefault reports whether f's default is the one that its column has already.
+func hasDefault(s *schema.Schema, f arrow.Field) bool {
+	c, err := s.ByName(f.Name)
+	return err == nil && c.Default == schema.DefaultOf(f)
 }
 
 // RenameColumn gives a column another name.

@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/txnlog"
 )
 
@@ -87,15 +88,27 @@ func (spec Spec) schema() (*schema.Schema, error) {
 	if spec.Schema == nil {
 		return nil, fault.Invalidf("a table needs a schema")
 	}
-	columns, err := schema.ColumnsOf(spec.Schema, spec.ExactTypes)
-	if err != nil {
-		return nil, err
+	d := schema.Definition{Key: spec.Key, Partition: spec.PartitionBy, OrderBy: spec.OrderBy, Aggregates: spec.Aggregates}
+	for _, f := range spec.Schema.Fields() {
+		c, err := columnOf(f, spec.ExactTypes)
+		if err != nil {
+			return nil, err
+		}
+		d.Columns = append(d.Columns, c)
 	}
-	d := schema.Definition{Columns: columns, Key: spec.Key, Partition: spec.PartitionBy, OrderBy: spec.OrderBy, Aggregates: spec.Aggregates}
 	for _, g := range spec.Groups {
 		d.Groups = append(d.Groups, schema.GroupDefinition(g))
 	}
 	return schema.Define(d)
+}
+
+// columnOf returns the name, the type and the checked default of a column for f.
+func columnOf(f arrow.Field, exactTypes bool) (c schema.Column, err error) {
+	c = schema.Column{Name: f.Name, Default: schema.DefaultOf(f)}
+	if c.Type, err = schema.TypeFor(f, exactTypes); err == nil {
+		err = text.CheckDefault(&c)
+	}
+	return c, err
 }
 
 func (spec Spec) index() (kind manifest.IndexKind, buckets int, err error) {
@@ -122,7 +135,7 @@ func (spec Spec) index() (kind manifest.IndexKind, buckets int, err error) {
 func specOf(head *manifest.Table) Spec {
 	s := head.Schema()
 	spec := Spec{
-		Schema: s.Arrow(s.Visible()), Key: s.Names(s.Key), PartitionBy: s.Names(s.Partition), Aggregates: map[string]string{},
+		Schema: s.Declared(), Key: s.Names(s.Key), PartitionBy: s.Names(s.Partition), Aggregates: map[string]string{},
 		Index: Index(head.Index.String()), Buckets: head.Buckets, Settings: head.Settings.Text(s), Query: head.Query,
 	}
 	for i, g := range s.Groups {
@@ -146,16 +159,38 @@ func specOf(head *manifest.Table) Spec {
 
 // ParseSchema reads names and types, such as `id int64, "unit price" decimal(9,2)`. The types are bool, int32,
 // int64, float32, float64, decimal(p,s), string, binary, date, timestamp, timestamptz, time, uuid and json.
-func ParseSchema(text string) (*arrow.Schema, error) {
-	columns, err := schema.ParseColumns(text)
+// A type may be followed by a default, as in `level int32 default 7` or `state string default 'new'`.
+func ParseSchema(declarations string) (*arrow.Schema, error) {
+	columns, err := schema.ParseColumns(declarations)
 	if err != nil {
 		return nil, err
 	}
 	fields := make([]arrow.Field, len(columns))
 	for i, c := range columns {
-		fields[i] = c.Type.Field(c.Name)
+		if err := text.CheckDefault(&c); err != nil {
+			return nil, err
+		}
+		fields[i] = c.Default.On(c.Type.Field(c.Name))
 	}
 	return arrow.NewSchema(fields, nil), nil
+}
+
+// WithDefault returns f with a default, for a [Spec], [AddColumn] or a batch that evolves a table. The value is text, as in a
+// file of CSV. The column has it wherever no change has carried the column since its group last became live.
+func WithDefault(f arrow.Field, value string) arrow.Field {
+	return schema.Default{Set: true, Text: value}.On(f)
+}
+
+// DefaultOf returns the text of f's default, and whether it has one. The fields of [Table.Schema] and [Table.Spec] have their
+// columns' defaults.
+func DefaultOf(f arrow.Field) (value string, ok bool) {
+	c, err := columnOf(f, false)
+	if err != nil || !c.Default.Set {
+		return c.Default.Text, c.Default.Set
+	}
+	v := text.DefaultValue(c.Default, c.Type)
+	defer v.Free()
+	return string(text.Append(nil, v, 0)), true
 }
 
 // TypeName returns the name, as ParseSchema reads it, of the type of a column for f, or "" if no type holds f.

@@ -29,8 +29,7 @@ func (t *Table) Schema(ctx context.Context) (*arrow.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := head.Schema()
-	return s.Arrow(s.Visible()), nil
+	return head.Schema().Declared(), nil
 }
 
 // Spec returns what would create an empty table like this one as it is now.

@@ -29,7 +29,7 @@ The flags may repeat. They apply in the order given, all or none.
 	}
 	var f alterFlags
 	flags := cmd.Flags()
-	flags.Var(f.withTypes(func(c arrow.Field) table.Alteration { return table.AddColumn(c, f.group) }), "add", "add `COLUMNS`, as 'name type'")
+	flags.Var(f.withTypes(func(c arrow.Field) table.Alteration { return table.AddColumn(c, f.group) }), "add", "add `COLUMNS`, as 'name type' or 'name type default value'")
 	flags.StringVar(&f.group, "group", "", "the `GROUP` that added columns join")
 	flags.Var(flagFunc(f.drop), "drop", "drop `COLUMNS`")
 	flags.Var(flagFunc(f.rename), "rename", "rename a `COLUMN`, as old=new")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -27,11 +28,12 @@ type description struct {
 }
 
 type columnRecord struct {
-	Name      string `json:"name"`
-	Type      string `json:"type"`
-	Group     string `json:"group,omitempty"` // none for a key column
-	Orders    bool   `json:"ordering,omitempty"`
-	Aggregate string `json:"aggregate,omitempty"`
+	Name      string  `json:"name"`
+	Type      string  `json:"type"`
+	Group     string  `json:"group,omitempty"` // none for a key column
+	Orders    bool    `json:"ordering,omitempty"`
+	Aggregate string  `json:"aggregate,omitempty"`
+	Default   *string `json:"default,omitempty"`
 }
 
 const defaultGroup = "default"
@@ -70,6 +72,9 @@ func describe(ctx context.Context, t *table.Table) (d description, err error) {
 	d.Key, d.PartitionBy, d.Settings, d.Files = orEmpty(spec.Key), orEmpty(spec.PartitionBy), spec.Settings, orEmpty(d.FileGroups)
 	for _, f := range spec.Schema.Fields() {
 		c := columnRecord{Name: f.Name, Type: table.TypeName(f), Aggregate: spec.Aggregates[f.Name]}
+		if value, ok := table.DefaultOf(f); ok {
+			c.Default = &value
+		}
 		if !slices.Contains(spec.Key, f.Name) {
 			c.Group, c.Orders = defaultGroup, f.Name == spec.OrderBy
 		}
@@ -138,6 +143,13 @@ func (d description) columnLine(c columnRecord) []string {
 	add(c.Group != "" && c.Group != defaultGroup, "group "+c.Group)
 	add(c.Orders, "ordering")
 	add(c.Aggregate != "", c.Aggregate)
+	if c.Default != nil {
+		value := *c.Default
+		if _, err := strconv.ParseFloat(value, 64); c.Type == "string" || err != nil && c.Type != "bool" {
+			value = "'" + strings.ReplaceAll(value, "'", "''") + "'"
+		}
+		roles = append(roles, "default "+value)
+	}
 	return []string{c.Name, c.Type, strings.Join(roles, ", ")}
 }
 

@@ -32,7 +32,7 @@ func convertNumber(v *column.Vector, to schema.Type) (*column.Vector, int) {
 		return mapRows(v, to, floats[float64](v))
 	}
 	if v.Type.Kind == schema.Decimal && v.Type.Scale == to.Scale {
-		return retyped(v, to), firstTooLong(v, to.Precision)
+		return retyped(v, to), FirstTooLong(v, to.Precision)
 	}
 	return mapRows(v, to, decimals(v, to))
 }
@@ -173,8 +173,8 @@ func magnitudeBelow(x, bound column.Int128) bool {
 	return uint64(x.Hi) < uint64(bound.Hi) || x.Hi == bound.Hi && x.Lo < bound.Lo
 }
 
-// firstTooLong returns the first decimal of v that has more digits than precision, or -1.
-func firstTooLong(v *column.Vector, precision uint8) int {
+// FirstTooLong returns the first decimal of v that has more digits than precision, or -1.
+func FirstTooLong(v *column.Vector, precision uint8) int {
 	bound := powerOfTen(precision)
 	for i, x := range column.Values[column.Int128](v) {
 		if !magnitudeBelow(x, bound) && !v.IsNull(i) {

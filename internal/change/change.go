@@ -41,6 +41,11 @@ func (s Shape) Carries(id schema.ColumnID) bool {
 	return ok
 }
 
+// LeavesDefault reports whether a change, applied to nothing, leaves a column with a default that is not NULL.
+func (s Shape) LeavesDefault(c *schema.Column) bool {
+	return c.Default.Set && !s.Delete && s.Groups.Has(c.Group) && !s.Carries(c.ID)
+}
+
 // Shapes numbers distinct shapes in the order they are first seen. The zero value is empty.
 type Shapes struct {
 	List    []Shape

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"math/bits"
 
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -43,4 +44,10 @@ func Same(a *Vector, i int, b *Vector, j int) bool {
 // Compare orders two decimals of one scale, or two UUIDs.
 func (x Int128) Compare(y Int128) int {
 	return cmp.Or(cmp.Compare(x.Hi, y.Hi), cmp.Compare(x.Lo, y.Lo))
+}
+
+// Plus returns the sum of two decimals of one scale.
+func (x Int128) Plus(y Int128) Int128 {
+	lo, carry := bits.Add64(x.Lo, y.Lo, 0)
+	return Int128{Lo: lo, Hi: x.Hi + y.Hi + int64(carry)}
 }

@@ -13,6 +13,7 @@ const (
 	TableBuckets        = 1 << 22 // a table's partitions times the buckets that each starts with; even empty ones take memory
 	PartitionsPerCommit = 100_000
 	StateBytes          = 64 << 10 // a stream's state
+	DefaultBytes        = 64 << 10 // the text of a column's default
 	TypeDepth           = 30       // of lists, structs and maps; Arrow's readers stop at 64, and count a map as two
 	FilterDepth         = 200
 	JSONDepth           = 1000

@@ -23,10 +23,12 @@ const (
 	TimeType     Feature = "time-type"     // a column of type time
 	UUIDType     Feature = "uuid-type"     // a column of type uuid
 	NestedTypes  Feature = "nested-types"  // a column that is a list, a struct or a map
+	DecimalSum   Feature = "decimal-sum"   // a sum of decimals
+	Defaults     Feature = "defaults"      // a column with a default
 )
 
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes}
+var knownFeatures = []Feature{CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes, DecimalSum, Defaults}
 
 // FeaturesOf returns the features that storing a schema needs. The timeline adds them to whatever stores one.
 func FeaturesOf(s *schema.Schema) []Feature {
@@ -44,6 +46,8 @@ func FeaturesOf(s *schema.Schema) []Feature {
 		need(TimeType, c.Type.Holds(schema.Time))
 		need(UUIDType, c.Type.Holds(schema.UUID))
 		need(NestedTypes, c.Type.IsNested())
+		need(DecimalSum, c.SumsDecimals())
+		need(Defaults, c.Default.Set)
 	}
 	return features
 }

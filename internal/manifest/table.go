@@ -68,6 +68,22 @@ func (t *Table) SchemaAt(commit int64) *schema.Schema {
 	return t.Schemas[at]
 }
 
+// EveryColumn returns every column that the table ever had, as at a commit or else at the nearest one that has it. Only its
+// Columns are set.
+func (t *Table) EveryColumn(commit int64) *schema.Schema {
+	all := new(schema.Schema)
+	for _, s := range t.Schemas {
+		for _, c := range s.Columns {
+			if known := all.ByID(c.ID); known == nil {
+				all.Columns = append(all.Columns, c)
+			} else if s.Since <= commit {
+				*known = c
+			}
+		}
+	}
+	return all
+}
+
 // Claimed returns the groups that some stream claims.
 func (t *Table) Claimed() schema.GroupSet { return t.claimed }
 

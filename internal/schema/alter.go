@@ -16,7 +16,12 @@ func (s *Schema) clone() *Schema {
 
 // Add returns s with one more column, in the named group or, for "", the default one.
 func (s *Schema) Add(name string, t Type, group string) (*Schema, error) {
-	c := Column{Name: name, Type: t}
+	return s.AddWithDefault(name, t, group, Default{})
+}
+
+// AddWithDefault is Add for a column that may have a default, which text.CheckDefault has checked.
+func (s *Schema) AddWithDefault(name string, t Type, group string, d Default) (*Schema, error) {
+	c := Column{Name: name, Type: t, Default: d}
 	if group != "" {
 		var err error
 		if c.Group, err = s.GroupByName(group); err != nil {

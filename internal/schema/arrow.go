@@ -182,3 +182,13 @@ func (s *Schema) Arrow(ids []ColumnID) *arrow.Schema {
 	}
 	return arrow.NewSchema(fields, nil)
 }
+
+// Declared returns the Arrow schema of the visible columns, with their defaults.
+func (s *Schema) Declared() *arrow.Schema {
+	ids := s.Visible()
+	fields := s.Arrow(ids).Fields()
+	for i, id := range ids {
+		fields[i] = s.ByID(id).Default.On(fields[i])
+	}
+	return arrow.NewSchema(fields, nil)
+}

@@ -12,7 +12,7 @@ import (
 
 // Definition is a new table's schema as its user gives it, by name.
 type Definition struct {
-	Columns     []Column // only Name, Type and Hidden count
+	Columns     []Column // only Name, Type, Hidden and Default count
 	Key         []string
 	Partition   []string
 	OrderBy     string // the default group's ordering column
@@ -48,14 +48,14 @@ func Define(d Definition) (*Schema, error) {
 	}
 	s := &Schema{Groups: []Group{{Name: DefaultGroup}}, NextID: 1, NullableKey: d.NullableKey}
 	for _, c := range d.Columns {
-		if err := s.appendColumn(Column{Name: c.Name, Type: c.Type, Hidden: c.Hidden}); err != nil {
+		if err := s.appendColumn(Column{Name: c.Name, Type: c.Type, Hidden: c.Hidden, Default: c.Default}); err != nil {
 			return nil, err
 		}
 	}
 	for i := range s.Columns {
 		s.Columns[i].Type = s.number(s.Columns[i].Type)
 	}
-	for _, step := range []func(Definition) error{s.defineKey, s.definePartition, s.defineGroups, s.defineAggregates} {
+	for _, step := range []func(Definition) error{s.defineKey, s.definePartition, s.defineGroups, s.defineAggregates, s.checkDefaults} {
 		if err := step(d); err != nil {
 			return nil, err
 		}
@@ -211,11 +211,23 @@ func (s *Schema) defineAggregates(d Definition) error {
 			return fault.Invalidf("key column %q cannot be an aggregate", name)
 		case group.Order != 0:
 			return fault.Invalidf("aggregate column %q is in group %q, which is ordered; put it in a group with no ordering column", name, group.Name)
-		case c.Aggregate == Sum && c.Type.Kind != Int64 && c.Type.Kind != Float64:
-			return fault.Invalidf("column %q is a %s, but sum takes int64 or float64", name, c.Type)
-		case (c.Aggregate == Min || c.Aggregate == Max) && (c.Type.Kind == JSON || c.Type.IsNested()):
-			return fault.Invalidf("column %q is %s, which has no order for %s", name, c.Type, c.Aggregate)
 		}
+		if err := c.fitAggregate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fitAggregate refuses a type that the column's aggregate does not take, and gives a sum of decimals all the digits there are.
+func (c *Column) fitAggregate() error {
+	switch {
+	case c.Aggregate == Sum && c.Type.Kind == Decimal:
+		c.Type.Precision = MaxPrecision
+	case c.Aggregate == Sum && c.Type.Kind != Int64 && c.Type.Kind != Float64:
+		return fault.Invalidf("column %q is a %s, but sum takes int64, float64 or a decimal", c.Name, c.Type)
+	case (c.Aggregate == Min || c.Aggregate == Max) && (c.Type.Kind == JSON || c.Type.IsNested()):
+		return fault.Invalidf("column %q is %s, which has no order for %s", c.Name, c.Type, c.Aggregate)
 	}
 	return nil
 }

@@ -89,3 +89,10 @@ func ParseAggregate(name string) (Aggregate, error) {
 	}
 	return 0, fault.Invalidf("unknown aggregate %q; use sum, min, max, first or last", name)
 }
+
+// TermDigits is the most digits that a change to a sum of decimals may have. It takes ten billion such changes to one key to
+// outgrow MaxPrecision.
+const TermDigits = 28
+
+// SumsDecimals reports whether the column is a sum of decimals.
+func (c *Column) SumsDecimals() bool { return c.Aggregate == Sum && c.Type.Kind == Decimal }

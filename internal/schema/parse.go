@@ -9,8 +9,8 @@ import (
 	"github.com/tarnlake/tarn/internal/limit"
 )
 
-// ParseColumns reads names and types, such as `id int64, "unit price" decimal(9,2)`. In a quoted name, a
-// quote is written twice.
+// ParseColumns reads names and types, such as `id int64, "unit price" decimal(9,2) default 0`. In a quoted name
+// or default, a quote is written twice. The defaults are yet to be checked against their types.
 func ParseColumns(text string) ([]Column, error) {
 	var columns []Column
 	for rest := text; strings.TrimSpace(rest) != ""; {
@@ -25,11 +25,14 @@ func ParseColumns(text string) ([]Column, error) {
 		if typeName, rest = cutType(after); typeName == "" {
 			return nil, fault.Invalidf("column %q has no type; write a name and a type, as in 'id int64, name string'", name)
 		}
-		t, err := ParseType(typeName)
+		c := Column{Name: name}
+		if typeName, c.Default, err = cutDefault(typeName); err == nil {
+			c.Type, err = ParseType(typeName)
+		}
 		if err != nil {
 			return nil, fault.Invalidf("column %q: %w", name, err)
 		}
-		columns = append(columns, Column{Name: name, Type: t})
+		columns = append(columns, c)
 	}
 	if len(columns) == 0 {
 		return nil, fault.Invalidf("there are no columns; write names and types, as in 'id int64, name string'")
@@ -97,11 +100,15 @@ func quotedPathSize(text string, ends func(rune) bool) (end int) {
 
 // cutType cuts text at the first comma outside brackets and quotes.
 func cutType(text string) (typeName, rest string) {
-	depth, quoted := 0, false
+	depth, quote := 0, rune(0)
 	for i, r := range text {
 		switch {
-		case r == '"' || quoted:
-			quoted = quoted != (r == '"')
+		case quote != 0:
+			if r == quote {
+				quote = 0
+			}
+		case r == '"' || r == '\'':
+			quote = r
 		case r == '(' || r == '<':
 			depth++
 		case r == ')' || r == '>':

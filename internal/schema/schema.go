@@ -18,6 +18,7 @@ type Column struct {
 	Group     uint8     `cbor:"Group"` // an index into Schema.Groups; meaningless for a key column
 	Aggregate Aggregate `cbor:"Aggregate"`
 	Hidden    bool      `cbor:"Hidden"` // a view's working state, which no query can name
+	Default   Default   `cbor:"Default,omitzero"`
 }
 
 // checkFlat refuses a nested column for a use that needs its values to be ordered or hashed.

@@ -16,7 +16,7 @@ func (r *run) alter(s *syntax.Alter, result *Result) error {
 	if err != nil {
 		return result.skipIfMissing(s.Table, s.IfExists, err)
 	}
-	a := alterationBuilder{all: all}
+	a := alterationBuilder{run: r, all: all}
 	for _, step := range s.Steps {
 		if err := a.add(step); err != nil {
 			return err
@@ -29,6 +29,7 @@ func (r *run) alter(s *syntax.Alter, result *Result) error {
 
 // alterationBuilder turns steps into alterations, and follows the columns' names through them.
 type alterationBuilder struct {
+	run         *run
 	all         columns
 	alterations []table.Alteration
 }
@@ -43,8 +44,12 @@ func (a *alterationBuilder) add(s syntax.Step) error {
 	case s.Action == syntax.AddColumn && unknown == nil:
 		return fault.Invalidf("there is already a column %q", c.Name)
 	case s.Action == syntax.AddColumn:
+		f, err := a.run.fieldOf(s.Column)
+		if err != nil {
+			return err
+		}
 		a.all = append(a.all, pushdown.Column{Name: s.Column.Name, Label: s.Column.Name, Type: s.Column.Type})
-		a.alterations = append(a.alterations, table.AddColumn(s.Column.Type.Field(s.Column.Name), s.Column.Group))
+		a.alterations = append(a.alterations, table.AddColumn(f, s.Column.Group))
 	case unknown != nil:
 		return unknown
 	case s.Action == syntax.DropColumn:

@@ -76,11 +76,11 @@ func isExact(spec table.Spec, name string) bool {
 	return slices.Contains(spec.Key, name) || groupOf(spec, name).OrderBy == name
 }
 
-// valueText returns a value of INSERT or SET as an expression that can stand anywhere.
-func valueText(value syntax.Span) string {
+// valueText returns a value of INSERT or SET for a column as an expression that can stand anywhere.
+func valueText(spec table.Spec, c pushdown.Column, value syntax.Span) string {
 	switch len(value) {
 	case 0:
-		return "NULL"
+		return defaultText(spec, c)
 	case 1:
 		return value.String()
 	}

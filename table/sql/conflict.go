@@ -111,7 +111,7 @@ func (r *run) checkProposed(t *target, given columns) (where string, _ error) {
 func (t *target) proposed(given columns, c *syntax.OnConflict) string {
 	var fields, key []string
 	for _, column := range t.all {
-		value := "NULL"
+		value := defaultText(t.spec, column)
 		if i := slices.Index(given.names(), column.Name); i >= 0 {
 			value = fmt.Sprintf("c%d", i)
 		}

@@ -67,7 +67,9 @@ func (r *run) specAndRows(s *syntax.Create) (spec table.Spec, rows *duck.Rows, e
 	}
 	fields := make([]arrow.Field, len(s.Columns))
 	for i, c := range s.Columns {
-		fields[i] = c.Type.Field(c.Name)
+		if fields[i], err = r.fieldOf(c); err != nil {
+			return spec, nil, err
+		}
 	}
 	spec.Schema = arrow.NewSchema(fields, nil)
 	if err = configure(&spec, s); err != nil || s.Query == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
@@ -40,7 +41,12 @@ func (r *run) describe(s *syntax.Describe, result *Result) error {
 	}
 	rows := make([]string, len(all))
 	for i, c := range all {
-		nullable, key, extra := "'YES'", "NULL", "NULL"
+		nullable, key, initial, extra := "'YES'", "NULL", "NULL", "NULL"
+		if value, ok := defaultOf(spec, c.Name); ok && (c.Type.IsNumber() || c.Type.Kind == schema.Bool) {
+			initial = lex.QuoteString(value)
+		} else if ok {
+			initial = lex.QuoteString(lex.QuoteString(value))
+		}
 		if !spec.Schema.Field(i).Nullable {
 			nullable = "'NO'"
 		}
@@ -50,7 +56,7 @@ func (r *run) describe(s *syntax.Describe, result *Result) error {
 		if roles := rolesOf(spec, c.Name); roles != nil {
 			extra = lex.QuoteString(strings.Join(roles, ", "))
 		}
-		rows[i] = fmt.Sprintf("(%s, '%s', %s, %s, NULL, %s)", lex.QuoteString(c.Label), duck.TypeName(c.Type), nullable, key, extra)
+		rows[i] = fmt.Sprintf("(%s, '%s', %s, %s, %s, %s)", lex.QuoteString(c.Label), duck.TypeName(c.Type), nullable, key, initial, extra)
 	}
 	return result.set(r.conn.Query("VALUES "+strings.Join(rows, ", "), "column_name", "column_type", "null", "key", "default", "extra"))
 }

@@ -117,12 +117,18 @@ func valuesFor(spec table.Spec, targets columns, s *syntax.Insert) (string, erro
 	rows, items := make([][]string, len(s.Values)), make([]string, len(targets))
 	for j, c := range targets {
 		numeric := c.Type.Kind >= schema.Int32 && c.Type.Kind <= schema.Decimal
-		plain := !slices.ContainsFunc(s.Values, func(row []syntax.Span) bool { return row[j].AsString(numeric) == "" })
+		asString := func(value syntax.Span) string {
+			if value == nil && defaultText(spec, c) == "NULL" {
+				return "NULL"
+			}
+			return value.AsString(numeric)
+		}
+		plain := !slices.ContainsFunc(s.Values, func(row []syntax.Span) bool { return asString(row[j]) == "" })
 		for i, row := range s.Values {
 			if plain {
-				rows[i] = append(rows[i], row[j].AsString(numeric))
+				rows[i] = append(rows[i], asString(row[j]))
 			} else {
-				rows[i] = append(rows[i], castFor(spec, c, valueText(row[j]), ""))
+				rows[i] = append(rows[i], castFor(spec, c, valueText(spec, c, row[j]), ""))
 			}
 		}
 		items[j] = castFor(spec, c, fmt.Sprintf("#%d", j+1), "")

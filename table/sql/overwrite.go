@@ -62,7 +62,7 @@ func (r *run) overwrite(s *syntax.Insert, result *Result) error {
 func fixedValues(spec table.Spec, named columns, values []syntax.Span) (items []string) {
 	for i, c := range named {
 		if values[i] != nil {
-			items = append(items, castFor(spec, c, valueText(values[i]), ""))
+			items = append(items, castFor(spec, c, valueText(spec, c, values[i]), ""))
 		}
 	}
 	return items

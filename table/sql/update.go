@@ -66,7 +66,7 @@ func (t *target) assignments(s syntax.Assignments) (set []assignment, err error)
 		return nil, errValueCount(len(s.Values), named)
 	}
 	for i, c := range named {
-		set = append(set, assignment{Column: c, value: valueText(s.Values[i])})
+		set = append(set, assignment{Column: c, value: valueText(t.spec, c, s.Values[i])})
 	}
 	return set, nil
 }

@@ -13,7 +13,7 @@
 //	}
 //
 // After the name, a tag takes key, partition, order, group=NAME, an aggregate (sum, min, max, first or
-// last) and a column type (such as date, timestamp, json or decimal(9,2)).
+// last), a column type (such as date, uuid, json or decimal(9,2)) and default=VALUE, in single quotes if it has a comma.
 //
 // A zero value is a value. Only a nil pointer, a sql.Null that is not valid, and what JSON writes as null are
 // NULL. NULL read into any other field leaves its zero value. A stored value that its field cannot hold

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -26,6 +27,7 @@ type tag struct {
 	column                string // "" if the field's name gives it
 	key, partition, order bool
 	group, aggregate      string
+	initial               schema.Default
 	typ                   schema.Type // zero if the field's type gives it
 }
 
@@ -100,6 +102,14 @@ func isSQLNull(t reflect.Type) bool {
 func parseTag(text string) (t tag, err error) {
 	t.column, text, _ = strings.Cut(text, ",")
 	for text != "" {
+		if value, ok := strings.CutPrefix(strings.TrimSpace(text), "default='"); ok { // which may hold commas
+			kind, size := lex.Quoted(lex.String, "'"+value, false)
+			if kind == lex.Bad {
+				return tag{}, errors.New("the default in its tag has no closing quote")
+			}
+			t.initial, text = schema.Default{Set: true, Text: lex.Unquote("'" + value[:size-1])}, strings.TrimPrefix(value[size-1:], ",")
+			continue
+		}
 		var option string
 		option, text, _ = strings.Cut(text, ",")
 		if strings.Contains(option, "(") && !strings.Contains(option, ")") { // the comma of decimal(9,2)
@@ -125,6 +135,8 @@ func (t *tag) set(option string) error {
 		t.partition = true
 	case option == "order":
 		t.order = true
+	case strings.HasPrefix(option, "default="):
+		t.initial = schema.Default{Set: true, Text: option[len("default="):]}
 	case isGroup:
 		t.group = group
 	case aggregateErr == nil:
@@ -134,7 +146,7 @@ func (t *tag) set(option string) error {
 	case strings.HasPrefix(option, "decimal"):
 		return typeErr
 	default:
-		return fmt.Errorf("unknown option %q in its tag; use key, partition, order, group=NAME, an aggregate or a column type", option)
+		return fmt.Errorf("unknown option %q in its tag; use key, partition, order, group=NAME, default=VALUE, an aggregate or a column type", option)
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
@@ -71,6 +73,7 @@ func mapField(f field, columns []schema.Column, spec table.Spec) (*mappedField, 
 		{"group=" + f.group, f.group != "", f.group == c.group},
 		{f.aggregate, f.aggregate != "", f.aggregate == spec.Aggregates[c.name]},
 		{f.typ.String(), f.typ.Valid(), f.typ == column.Type || f.typ.WidensTo(column.Type)},
+		{"default=" + f.initial.Text, f.initial.Set, f.initial.Set && isDefaultOf(f.initial, spec.Schema, column)},
 	} {
 		if role.claimed && !role.has {
 			return nil, fmt.Errorf("its tag says %q, which is not so of column %q (%s)", role.option, c.name, column.Type)
@@ -78,6 +81,13 @@ func mapField(f field, columns []schema.Column, spec table.Spec) (*mappedField, 
 	}
 	c.codec, err = codecOf(f.goType, column.Type, c.isKey || c.orders)
 	return c, err
+}
+
+// isDefaultOf reports whether d spells the default that a column has in a table's schema.
+func isDefaultOf(d schema.Default, s *arrow.Schema, c schema.Column) bool {
+	tagged, _ := table.DefaultOf(d.On(c.Type.Field(c.Name)))
+	stored, ok := table.DefaultOf(s.Field(s.FieldIndices(c.Name)[0]))
+	return ok && tagged == stored
 }
 
 func (f field) findColumn(columns []schema.Column) (schema.Column, error) {

@@ -15,7 +15,9 @@ import (
 
 // SpecOf returns the table that T's fields and tags describe. To choose an index or settings, change it and
 // give it to [table.Lake.Create].
-func SpecOf[T any]() (table.Spec, error) {
+func SpecOf[T any]() (table.Spec, error) { return specOf[T](Options{}) }
+
+func specOf[T any](o Options) (table.Spec, error) {
 	fields, err := fieldsOf(reflect.TypeFor[T]())
 	if err != nil {
 		return table.Spec{}, err
@@ -23,6 +25,9 @@ func SpecOf[T any]() (table.Spec, error) {
 	var spec table.Spec
 	columns := make([]arrow.Field, len(fields))
 	for i, f := range fields {
+		if o.ExactTypes && f.typ.Kind == 0 && isUUID(f.goType) && f.goType.Name() == "UUID" {
+			f.typ = schema.Of(schema.UUID)
+		}
 		c, err := codecOf(f.goType, f.typ, false)
 		if err == nil {
 			err = f.addRoles(&spec)
@@ -30,7 +35,7 @@ func SpecOf[T any]() (table.Spec, error) {
 		if err != nil {
 			return table.Spec{}, fault.Invalidf("%s: field %s: %w", reflect.TypeFor[T](), f.goName, err)
 		}
-		columns[i] = cmp.Or(f.typ, c.typ).Field(f.columnName())
+		columns[i] = f.initial.On(cmp.Or(f.typ, c.typ).Field(f.columnName()))
 	}
 	spec.Schema = arrow.NewSchema(columns, nil)
 	return spec, nil

@@ -17,12 +17,26 @@ type Table[T any] struct {
 
 // Open opens a table of T, and creates it from T's fields and tags if the lake has none of that name.
 func Open[T any](ctx context.Context, lake *table.Lake, name string) (*Table[T], error) {
-	return open[T](ctx, lake, name)
+	return open[T](ctx, lake, name, Options{})
+}
+
+// Options say what [OpenWith] may do to a table.
+type Options struct {
+	// Evolve adds a column for each field that the table lacks, in one commit, with the group and the default of its tag.
+	// It changes no column that exists, and cannot add a key, partition, ordering or aggregate column.
+	Evolve bool
+	// ExactTypes makes a new column uuid, and not string, for a field of any package's type UUID.
+	ExactTypes bool
+}
+
+// OpenWith is [Open] with options.
+func OpenWith[T any](ctx context.Context, lake *table.Lake, name string, o Options) (*Table[T], error) {
+	return open[T](ctx, lake, name, o)
 }
 
 // OpenIn is [Open] within a transaction. The table is bound to that, as [table.Tx.Table] describes.
 func OpenIn[T any](ctx context.Context, tx *table.Tx, name string) (*Table[T], error) {
-	return open[T](ctx, tx, name)
+	return open[T](ctx, tx, name, Options{})
 }
 
 // lakeOrTx is what opening a table needs of a [table.Lake] or a [table.Tx].
@@ -31,8 +45,8 @@ type lakeOrTx interface {
 	Create(context.Context, string, table.Spec) (*table.Table, error)
 }
 
-func open[T any](ctx context.Context, lake lakeOrTx, name string) (*Table[T], error) {
-	spec, err := SpecOf[T]()
+func open[T any](ctx context.Context, lake lakeOrTx, name string, o Options) (*Table[T], error) {
+	spec, err := specOf[T](o)
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +55,9 @@ func open[T any](ctx context.Context, lake lakeOrTx, name string) (*Table[T], er
 		if t, err = lake.Create(ctx, name, spec); errors.Is(err, table.ErrExists) {
 			t, err = lake.Table(ctx, name)
 		}
+	}
+	if err == nil && o.Evolve {
+		err = evolve(ctx, t, reflect.TypeFor[T](), spec.Schema)
 	}
 	if err != nil {
 		return nil, err

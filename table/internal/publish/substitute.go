@@ -112,7 +112,7 @@ func (w *snapshotWriter) fileOrSubstitute(ctx context.Context, b manifest.Block)
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			return dst, source.ReadRange(dst, id, from, to, mor.Read{})
+			return dst, source.ReadRange(dst, id, from, to, mor.Read{Defaults: w.schema.Schema})
 		})
 		if err != nil {
 			return file{}, err
@@ -131,7 +131,7 @@ func (w *snapshotWriter) rowGroupEnd(f *mor.File, from int) (int, error) {
 			if err != nil {
 				return 0, err
 			}
-			weight += bytes
+			weight += max(bytes, int64(rows*len(c.Default.Text)))
 		}
 		if rows == 1 || weight <= min(w.eng.Memory/16, 64<<20) {
 			return from + rows, nil

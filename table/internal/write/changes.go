@@ -6,6 +6,7 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 // changes are checked rows, by column: those of one batch, whose memory they may borrow, or a run collected
@@ -30,16 +31,52 @@ func (c *changes) vector(id schema.ColumnID) *column.Vector {
 	return nil
 }
 
-// pick returns the vectors of some columns, with NULLs for those that c lacks.
+// pick returns the vectors of some columns, with NULLs or defaults where rows do not carry them.
 func (c *changes) pick(s *schema.Schema, ids []schema.ColumnID) []*column.Vector {
 	picked := make([]*column.Vector, len(ids))
 	for i, id := range ids {
-		if picked[i] = c.vector(id); picked[i] == nil {
-			picked[i] = column.New(s.ByID(id).Type)
+		switch of, carried := s.ByID(id), c.vector(id); {
+		case c.leavesDefault(of):
+			picked[i] = column.New(of.Type)
+			c.appendWithDefault(picked[i], carried, of, column.AppendCount(nil, 0, c.rows))
+		case carried == nil:
+			picked[i] = column.New(of.Type)
 			picked[i].AppendNulls(c.rows)
+		default:
+			picked[i] = carried
 		}
 	}
 	return picked
+}
+
+// leavesDefault reports whether some row must be stored with a column's default.
+func (c *changes) leavesDefault(of *schema.Column) bool {
+	return of.Default.Set && slices.ContainsFunc(c.shapes.List, func(s change.Shape) bool { return s.LeavesDefault(of) })
+}
+
+// appendWithDefault appends some rows of a column to dst, with its default in those that leave that. carried has the values of
+// all rows, or is nil if none carries any.
+func (c *changes) appendWithDefault(dst, carried *column.Vector, of *schema.Column, rows []int32) {
+	values := text.DefaultValue(of.Default, dst.Type) // and then those that are carried
+	defer values.Free()
+	leaves := make([]bool, len(c.shapes.List))
+	for i, s := range c.shapes.List {
+		leaves[i] = s.LeavesDefault(of)
+	}
+	if carried != nil {
+		values.AppendRows(carried, rows)
+	}
+	picks := make([]int32, len(rows))
+	for i, row := range rows {
+		switch {
+		case leaves[c.shapeIndex(int(row))]:
+		case carried == nil:
+			picks[i] = absent
+		default:
+			picks[i] = int32(1 + i)
+		}
+	}
+	dst.AppendRows(values, picks)
 }
 
 // shapeIndex returns a row's index into c.shapes.

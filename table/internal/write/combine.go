@@ -118,9 +118,9 @@ func newCombiner(r *run) *combiner {
 }
 
 // hasExactTotal reports whether a column is an aggregate for which the total of some values does just what they do.
-// An integer sum wraps, so its terms may be added in any order.
+// A sum of integers or decimals wraps, so its terms may be added in any order.
 func hasExactTotal(c *schema.Column) bool {
-	return c.Aggregate != schema.Overwrite && (c.Aggregate != schema.Sum || c.Type.IsInteger())
+	return c.Aggregate != schema.Overwrite && (c.Aggregate != schema.Sum || !c.Type.IsFloat())
 }
 
 // addKey takes all the changes to one key.
@@ -263,8 +263,12 @@ func (c *combiner) gather(dst, src *column.Vector, id schema.ColumnID) {
 	}
 	dst.AppendRows(src, rows)
 	for n := 0; aggregate.Aggregate == schema.Sum && n < len(places); n++ {
-		if places[n] != absent {
-			column.Values[int64](dst)[places[n]] = sumOf(src, c.shortened[n].rows)
+		switch terms := c.shortened[n].rows; {
+		case places[n] == absent:
+		case dst.Type.IsInteger():
+			column.Values[int64](dst)[places[n]] = sumOf(src, terms, func(x, y int64) int64 { return x + y })
+		default:
+			column.Values[column.Int128](dst)[places[n]] = sumOf(src, terms, column.Int128.Plus)
 		}
 	}
 }
@@ -282,11 +286,11 @@ func winnerOf(v *column.Vector, rows []int32, how schema.Aggregate) int32 {
 	return winner
 }
 
-func sumOf(v *column.Vector, rows []int32) (total int64) {
-	terms := column.Values[int64](v)
+func sumOf[T column.Fixed](v *column.Vector, rows []int32, add func(T, T) T) (total T) {
+	terms := column.Values[T](v)
 	for _, row := range rows {
 		if !v.IsNull(int(row)) {
-			total += terms[row]
+			total = add(total, terms[row])
 		}
 	}
 	return total

@@ -14,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 )
 
 // input is one batch after casting and checking. It is valid while the batch is.
@@ -56,17 +57,21 @@ func decode(batch arrow.RecordBatch, b *binding, s *schema.Schema, bound schema.
 		}
 		in.maskUncarried()
 	}
+	if err := in.checkTerms(); err != nil {
+		return nil, err
+	}
 	if b.op != absent {
 		if in.ops, err = decodeOps(batch, b.op, s); err != nil {
 			return nil, err
 		}
 	}
-	if !s.Keyed() {
+	if s.Keyed() {
+		if err := in.checkKeys(s); err != nil {
+			return nil, err
+		}
+	} else if !s.HasDefaults() { // so it makes no difference what a row carries
 		in.number(change.Shape{Groups: s.AllGroups()})
 		return in, nil
-	}
-	if err := in.checkKeys(s); err != nil {
-		return nil, err
 	}
 	return in, in.shapeChanges(s, bound)
 }
@@ -80,6 +85,20 @@ func castField(batch arrow.RecordBatch, at int, to schema.Type, exact bool) (*co
 		return nil, fault.Invalidf("column %q: %w", name, err)
 	}
 	return v, nil
+}
+
+// checkTerms refuses a change that is too large for a sum of decimals.
+func (in *input) checkTerms() error {
+	for i, f := range in.fields {
+		if !f.SumsDecimals() {
+			continue
+		}
+		if row := cast.FirstTooLong(in.vectors[i], schema.TermDigits); row >= 0 {
+			return &fault.Row{Row: row, Column: f.Name, Err: fmt.Errorf("%s has more than the %d digits that a change to a sum may have",
+				text.Append(nil, in.vectors[i], row), schema.TermDigits)}
+		}
+	}
+	return nil
 }
 
 func decodeOps(batch arrow.RecordBatch, at int, s *schema.Schema) ([]change.Op, error) {

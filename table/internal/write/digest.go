@@ -44,14 +44,15 @@ func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []rowHash {
 	}
 	carries := make([]bool, len(c.shapes.List))
 	for i, id := range c.ids {
+		alike := !s.Keyed() && !s.ByID(id).Default.Set // without a key or a default, a NULL is the same as no value
 		for n, shape := range c.shapes.List {
-			carries[n] = !s.Keyed() || s.IsKey(id) || shape.Carries(id)
+			carries[n] = alike || s.IsKey(id) || shape.Carries(id)
 		}
 		v, salt := c.vectors[i], mix(uint64(id))
 		hashValues(values, v, t, id)
 		null := rowHash{mix(salt), mix(salt)}
-		if !s.Keyed() {
-			null = rowHash{} // without a key, a NULL is the same as no value
+		if alike {
+			null = rowHash{}
 		} else if t.Schemas[0].ByID(id) == nil {
 			null[ignoresNullsOfAddedColumns] = 0
 		}

@@ -86,7 +86,9 @@ func (r *run) gather(dst *column.Vector, id schema.ColumnID, rows []int32, inOrd
 	if src != nil && (src.Type.Width() != dst.Type.Width() || src.Type.Nested != dst.Type.Nested) {
 		src = converted(src, dst.Type) // widened since these rows came
 	}
-	switch {
+	switch c := r.schema.ByID(id); {
+	case r.leavesDefault(c):
+		r.appendWithDefault(dst, src, c, rows)
 	case src == nil:
 		dst.AppendNulls(len(rows))
 	case !inOrder:

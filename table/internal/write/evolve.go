@@ -13,6 +13,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/mor"
 )
 
@@ -32,7 +33,10 @@ func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, exactT
 		t, err := schema.TypeFor(f, exactTypes)
 		switch c := names.find(f.Name); {
 		case c == nil && err == nil:
-			s, err = s.Add(f.Name, t, group)
+			added := schema.Column{Name: f.Name, Type: t, Default: schema.DefaultOf(f)}
+			if err = text.CheckDefault(&added); err == nil {
+				s, err = s.AddWithDefault(f.Name, t, group, added.Default)
+			}
 		case c == nil:
 		case err == nil && c.Type.IsNested():
 			s, err = s.EvolveFields(c.ID, f)
@@ -64,13 +68,13 @@ func (w *Writer) rebase(ctx context.Context, head *manifest.Table) (err error) {
 		theirs := next.ByID(mine.ID)
 		if mine.ID >= w.base.NextID {
 			if theirs, _ = next.ByName(mine.Name); theirs == nil {
-				if next, err = next.Add(mine.Name, mine.Type, next.Groups[mine.Group].Name); err != nil {
+				if next, err = next.AddWithDefault(mine.Name, mine.Type, next.Groups[mine.Group].Name, mine.Default); err != nil {
 					return err
 				}
 				theirs = &next.Columns[len(next.Columns)-1]
 			}
 			fits := mine.Type == theirs.Type || mine.Type.IsNested() && theirs.Type.IsNested() || mine.Type.WidensTo(theirs.Type) || theirs.Type.WidensTo(mine.Type)
-			if !fits || theirs.ID < w.base.NextID || theirs.Group != mine.Group {
+			if !fits || theirs.ID < w.base.NextID || theirs.Group != mine.Group || theirs.Default != mine.Default {
 				return fault.Conflictf("this write adds the column %q as %s, but by commit %d table %q has another of that name (%s, in group %q)",
 					mine.Name, mine.Type, max(head.Schema().Since, 0), head.Name, theirs.Type, next.Groups[theirs.Group].Name)
 			}

@@ -43,7 +43,7 @@ type orderedGroup struct {
 	members []int // likewise
 }
 
-// shapeChanges gives each row of a keyed table its shape.
+// shapeChanges gives each row its shape.
 func (in *input) shapeChanges(s *schema.Schema, bound schema.GroupSet) error {
 	p := shaper{input: in, schema: s, bound: bound}
 	uniform := len(in.ops) == 0 && in.carried == nil

@@ -29,13 +29,14 @@ const (
 
 // connectType is a field's type, in the schema that comes with a message.
 type connectType struct {
-	encoding encoding
-	kind     schema.Kind
-	exact    schema.Kind // the kind if exact types are asked for, where that is another
-	unit     arrow.TimeUnit
-	scale    int
-	digits   int    // of a decimal; 0 if unknown
-	initial  []byte // the default, as compact JSON
+	encoding  encoding
+	kind      schema.Kind
+	exact     schema.Kind // the kind if exact types are asked for, where that is another
+	unit      arrow.TimeUnit
+	scale     int
+	digits    int    // of a decimal; 0 if unknown
+	zonedTime bool   // a time of day with a zone, which stays text
+	initial   []byte // the default, as compact JSON
 
 	items        *connectType            // of an array
 	fields       map[string]*connectType // of a struct
@@ -72,11 +73,12 @@ var connectTypes = map[string]connectType{
 	"io.debezium.time.IsoDate":                {encoding: asLocalText, kind: schema.Date},
 	"io.debezium.time.IsoTime":                {encoding: asLocalText, kind: schema.String, exact: schema.Time},
 	"io.debezium.time.IsoTimestamp":           {encoding: asLocalText, kind: schema.Timestamp},
+	"io.debezium.time.ZonedTime":              {kind: schema.String, zonedTime: true},
 	"io.debezium.time.ZonedTimestamp":         {kind: schema.TimestampTZ},
 
 	"io.debezium.time.StructuredDate":           {encoding: asStructured, kind: schema.Date},
 	"io.debezium.time.StructuredTime":           {encoding: asStructured, kind: schema.String, exact: schema.Time},
-	"io.debezium.time.StructuredZonedTime":      {encoding: asStructured, kind: schema.String},
+	"io.debezium.time.StructuredZonedTime":      {encoding: asStructured, kind: schema.String, zonedTime: true},
 	"io.debezium.time.StructuredTimestamp":      {encoding: asStructured, kind: schema.Timestamp},
 	"io.debezium.time.StructuredZonedTimestamp": {encoding: asStructured, kind: schema.TimestampTZ},
 }

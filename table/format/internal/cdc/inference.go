@@ -21,7 +21,8 @@ type inference struct {
 
 // fieldTypes is what the messages have shown of one field.
 type fieldTypes struct {
-	declared []schema.Type // more than one if the source changed it
+	declared []schema.Type  // more than one if the source changed it
+	initial  schema.Default // as the first message that declares it has it
 	values   *infer.Profile
 
 	hasBool, hasNumber bool // among the values, whose profile is not given the booleans
@@ -40,7 +41,12 @@ func (s *inference) add(p *parser, e *event) {
 		}
 		for key, value := range image.Members() {
 			if name := content(key); !e.flattened || !oneOf(name, deletedField, opField) {
-				s.column(name).add(p.dialect, value, s.known.ExactTypes)
+				c := s.column(name)
+				first := c != nil && len(c.declared) == 0
+				c.add(p.dialect, value, s.known.ExactTypes)
+				if d, ok := p.dialect.(*debezium); ok && first && len(c.declared) > 0 && s.known.Evolve && s.known.TypeOf(c.values.Name).Kind == 0 {
+					c.initial = d.defaultOf(c.values.Name, c.declared[0], s.known.Warnings)
+				}
 			}
 		}
 		if len(s.fields) > had && e.action != remove && p.options.Maker != Maxwell { // whose rows may lack their NULLs
@@ -108,6 +114,9 @@ func (s *inference) addTo(columns *infer.Columns, o Options, complete bool) {
 			if t.Kind != schema.Bool || !isInteger {
 				columns.Declare([]string{c.values.Name}, []schema.Type{t})
 			}
+		}
+		if c.initial.Set && len(c.declared) == 1 {
+			columns.DeclareDefault(c.values.Name, c.initial)
 		}
 		if c.hasBool && !c.hasNumber {
 			boolean := jsonscan.Value{Raw: []byte("true"), Kind: jsonscan.Bool}

@@ -24,6 +24,7 @@ type Columns struct {
 type summary struct {
 	name     string
 	declared schema.Type // by files that have types
+	initial  schema.Default
 	kinds    kinds
 	numbers  numbers
 	contents *contents
@@ -69,6 +70,13 @@ func (c *Columns) Declare(names []string, types []schema.Type) {
 		if s := c.find(name, names); s != nil {
 			s.declared = common(s.declared, types[i])
 		}
+	}
+}
+
+// DeclareDefault records the default of a column, which counts if the table lacks that.
+func (c *Columns) DeclareDefault(name string, d schema.Default) {
+	if s := c.find(name, nil); s != nil {
+		s.initial = d
 	}
 }
 
@@ -119,7 +127,7 @@ func (c *Columns) Target() (*target.Target, error) {
 		if column := &columns[i]; column.Untyped {
 			switch t := nesting.newColumn(s); {
 			case t.Kind != 0:
-				column.Type, column.Untyped = t, false
+				column.Type, column.Default, column.Untyped = t, s.initial, false
 			case c.Known.Evolve && !s.hasCell:
 				untyped = append(untyped, s.name)
 			default:

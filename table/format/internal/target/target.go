@@ -20,8 +20,9 @@ type Column struct {
 	Type      schema.Type
 	Key       bool
 	Partition bool
-	Exact     bool // a key or ordering column, which refuses digits finer than a microsecond
-	Untyped   bool // the table lacks it, and it has had only NULLs. Type is string until a value shows better
+	Exact     bool           // a key or ordering column, which refuses digits finer than a microsecond
+	Untyped   bool           // the table lacks it, and it has had only NULLs. Type is string until a value shows better
+	Default   schema.Default // of a column that the table lacks
 }
 
 // Field returns the field for a batch of c's values, given whether they are all NULL.
@@ -29,7 +30,7 @@ func (c Column) Field(allNull bool) arrow.Field {
 	if c.Untyped && allNull {
 		return schema.UntypedField(c.Name)
 	}
-	return c.Type.Field(c.Name)
+	return c.Default.On(c.Type.Field(c.Name))
 }
 
 // Rules say what becomes of names that are not the table's columns.

@@ -145,8 +145,14 @@ const shortDecimal = 18
 // column to another, and where a widening changed how it holds a value. It also ignores case.
 //
 // The same goes for the fields of a struct. If a file has none of those that are left, readers take the struct for NULL.
+// And version 2 of Iceberg has no defaults, so a column that a file lacks is NULL to every reader.
 func (s Schema) Misreads(stored []schema.Column) bool {
 	visible := slices.DeleteFunc(slices.Clone(s.Columns), func(c schema.Column) bool { return c.Hidden })
+	for _, c := range visible {
+		if c.Default.Set && !slices.ContainsFunc(stored, func(then schema.Column) bool { return then.ID == c.ID }) {
+			return true
+		}
+	}
 	_, _, alike := sameButForCase(fieldsOf(stored))
 	return alike || misreads(fieldsOf(stored), fieldsOf(visible), false)
 }

@@ -73,7 +73,7 @@ func (p *parser) step() (s Step) {
 		case key:
 			p.refuse(first, "ADD of a PRIMARY KEY", noChecks)
 		case s.Column.NotNull:
-			p.refuse(first, "NOT NULL", "a new column is NULL in the rows that exist")
+			p.refuse(first, "NOT NULL", "every column outside the key is nullable")
 		case s.Column.Aggregate != "":
 			p.refuse(first, "ADD of an AGGREGATE column", "those are declared when the table is created")
 		}

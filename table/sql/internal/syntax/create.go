@@ -28,6 +28,7 @@ type NewName struct {
 type Column struct {
 	Name      string
 	Type      schema.Type
+	Default   Span // nil for none
 	NotNull   bool
 	Aggregate string
 	Group     string
@@ -113,6 +114,8 @@ func (p *parser) column() (c Column, key bool) {
 		case p.Accept("not", "null"):
 			c.NotNull = true
 		case p.Accept("null"):
+		case p.Accept("default"):
+			c.Default = p.constant()
 		case p.Accept("aggregate"):
 			c.Aggregate = Fold(p.name("an aggregate"))
 		case p.Accept("group"):
@@ -122,6 +125,36 @@ func (p *parser) column() (c Column, key bool) {
 		}
 	}
 }
+
+// constant takes a column's default, up to whatever else may be said of the column.
+func (p *parser) constant() Span {
+	s, n := Span(p.Rest), 0
+	for depth := 0; n < len(s); n++ {
+		t := s[n]
+		if depth == 0 && (t.Is(",", ")") || n > 0 && t.Is(afterDefault...)) {
+			break
+		}
+		isCall := t.IsName() && s.token(n+1).Is("(") && !t.Is("cast") && !s.token(n-1).Is("::", "as")
+		if isCall || t.Kind == lex.Parameter || t.Is(varying...) {
+			p.refuse(t, "a DEFAULT of "+t.Source, "a default is a constant, which the rows that exist get too; give such a value in the INSERT")
+		}
+		if t.Is("(", "[", "{") {
+			depth++
+		} else if t.Is(")", "]", "}") {
+			depth--
+		}
+	}
+	if n == 0 {
+		p.Expected("a value")
+	}
+	return p.Take(n)
+}
+
+var (
+	afterDefault = strings.Fields("primary not null aggregate group unique check references collate generated constraint")
+	varying      = strings.Fields(`select from current_date current_time current_timestamp localtime localtimestamp user current_user session_user
+		current_role current_catalog current_schema`)
+)
 
 // typeNames are SQL's names for the types, beyond those that package schema knows.
 var typeNames = map[string]schema.Kind{

@@ -17,7 +17,7 @@ const (
 	noExtensions = "DuckDB runs with JSON, Parquet and ICU, and loads nothing else"
 	oneLake      = "SQL sees one lake, and files through read_csv, read_json and read_parquet"
 	noChecks     = "the only constraint is the PRIMARY KEY, which is given when the table is created"
-	noDefaults   = "a column that was never written is NULL; give the value in the INSERT"
+	noDefaults   = "a column's DEFAULT is a constant, given when the column is made; give any other value in the INSERT"
 	noIndexes    = "a table is indexed by its key; for other columns there is ALTER TABLE ... SET (bloom = 'a,b')"
 	maintenance  = "maintenance runs by itself, and on demand with tarn compact and tarn clean"
 	useParams    = "pass parameters with the statement"
@@ -43,7 +43,7 @@ var refusedStatements = []refusal{
 
 var refusedClauses = []refusal{
 	{"returning", "read the rows with a query, or the commit's with table_changes"},
-	{"on duplicate key", "use ON CONFLICT DO UPDATE"}, {"default values", noDefaults},
+	{"on duplicate key", "use ON CONFLICT DO UPDATE"}, {"default values", "write VALUES (DEFAULT, ...)"},
 	{"cascade", "drop the views that depend on it first"},
 	{"limit", "choose the rows with WHERE key IN (SELECT ... LIMIT n)"},
 	{"order by", "rows have no order; an ordering column is given with WITH (order_by = 'column')"},
@@ -53,7 +53,7 @@ var refusedEnds = []refusal{{"to savepoint", noSavepoints}, {"to", noSavepoints}
 
 var refusedConstraints = []refusal{
 	{"unique", noChecks}, {"check", noChecks}, {"foreign key", noChecks}, {"references", noChecks},
-	{"default", noDefaults}, {"generated", noDefaults}, {"auto_increment", noDefaults}, {"autoincrement", noDefaults},
+	{"generated", noDefaults}, {"auto_increment", noDefaults}, {"autoincrement", noDefaults},
 	{"collate", "strings compare by bytes; use COLLATE in the query"},
 }
 

@@ -32,11 +32,11 @@ func (s Span) HasParameters() bool {
 	return slices.ContainsFunc(s, func(t lex.Token) bool { return t.Kind == lex.Parameter })
 }
 
-// AsString returns a span that is NULL, DEFAULT, a plain string or, if wanted, a plain number, as NULL or as a string
+// AsString returns a span that is NULL, a plain string or, if wanted, a plain number, as NULL or as a string
 // in single quotes. For any other it returns "".
 func (s Span) AsString(numbers bool) string {
 	switch last := s.token(len(s) - 1); {
-	case len(s) == 0, len(s) == 1 && last.Is("null"):
+	case len(s) == 1 && last.Is("null"):
 		return "NULL"
 	case len(s) == 1 && last.Kind == lex.String:
 		return last.Source
