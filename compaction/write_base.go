@@ -1,10 +1,13 @@
 package compaction
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tarnlake/tarn/compaction/internal/policy"
 	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
@@ -21,6 +24,12 @@ type fold struct {
 	inputs manifest.FileGroup
 	expiry int64 // tombstones from before this time are left out
 }
+
+// then returns the schema of the inputs.
+func (f fold) then() *schema.Schema { return f.snap.Table.SchemaAt(f.commit) }
+
+// converted gives rows of the inputs the types of the output.
+func (f fold) converted(rows *scan.Rows) *scan.Rows { return rows.Converted(f.then(), f.schema) }
 
 // children returns the buckets that the fold fills. The size of logs says little about the rows that survive them, so
 // a file group that may have to grow has its rows counted first, which reads only keys.
@@ -67,14 +76,16 @@ func (f fold) keyed(children []manifest.Bucket) ([]manifest.Block, error) {
 	deleted := f.newFanOut(manifest.Log, tombstoneColumns(f.schema), children)
 	defer deleted.close()
 	oldest := int64(manifest.Forever)
-	for folded, err := range f.reader.Fold(f.ctx, f.snap.At(f.commit), f.schema, f.inputs, f.expiry) {
+	for folded, err := range f.reader.Fold(f.ctx, f.snap.At(f.commit), f.schema.Before(f.then()), f.inputs, f.expiry) {
 		if err != nil {
 			return nil, err
 		}
-		if err := live.append(folded.Live); err != nil {
+		if err := live.append(f.converted(folded.Live)); err != nil {
 			return nil, err
 		}
-		if err := deleted.append(folded.Tombstones); err != nil {
+		if err := deleted.append(f.converted(folded.Tombstones)); errors.As(err, new(cast.Misfit)) {
+			return nil, fmt.Errorf("in the tombstone of a deleted row, %w", err)
+		} else if err != nil {
 			return nil, err
 		}
 		if oldest, err = earliest(oldest, folded.Tombstones); err != nil {

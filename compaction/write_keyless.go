@@ -18,7 +18,7 @@ func (f fold) keyless() ([]manifest.Block, error) {
 
 	// A column added after the fold's commit is the same in all these rows, so they are sorted by it as they are.
 	clusterBy := f.snap.Table.Settings.ClusterBy
-	order := slices.DeleteFunc(slices.Clone(clusterBy), func(id schema.ColumnID) bool { return f.schema.ByID(id) == nil })
+	order := slices.DeleteFunc(slices.Clone(clusterBy), func(id schema.ColumnID) bool { return f.schema.ByID(id) == nil || f.schema.ByID(id).Type.IsNested() })
 	var err error
 	if len(order) > 0 {
 		err = f.sortInto(out, order)
@@ -36,7 +36,7 @@ func (f fold) keyless() ([]manifest.Block, error) {
 func (f fold) copyInto(out *output) error {
 	for rows, err := range f.reader.Concatenate(f.ctx, f.snap, f.inputs, f.commit) {
 		if err == nil {
-			err = out.append(onDemand(rows))
+			err = out.append(onDemand(f.converted(rows)))
 		}
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func (f fold) sortInto(out *output, order []schema.ColumnID) error {
 			err = spill()
 		}
 		if err == nil {
-			_, err = buffered.add(f.executor, rows)
+			_, err = buffered.add(f.executor, f.converted(rows))
 		}
 		if err != nil {
 			return err

@@ -8,7 +8,9 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -41,6 +43,26 @@ func DecodePartition(s *schema.Schema, partition string) ([]*column.Vector, bool
 		}
 	}
 	return values, len(rest) == 0
+}
+
+// ConvertPartition returns the name that a partition of schema s has after some conversions.
+func ConvertPartition(s *schema.Schema, partition string, steps schema.Conversions) (string, error) {
+	if !slices.ContainsFunc(s.Partition, func(id schema.ColumnID) bool { return steps.Of(id) != nil }) {
+		return partition, nil
+	}
+	values, ok := DecodePartition(s, partition)
+	if !ok {
+		return "", fault.Corruptf("the name of partition %q is malformed", partition)
+	}
+	for i, id := range s.Partition {
+		if own, was := steps.Of(id), values[i]; own != nil {
+			values[i] = column.New(own[len(own)-1].To)
+			if err := cast.Through(values[i], s.ByID(id).Name, own, cast.Given(was)); err != nil {
+				return "", err
+			}
+		}
+	}
+	return string(AppendPartition(nil, values, 0)), nil
 }
 
 // Keys is a list of one table's keys, in their canonical encoding. The zero value is empty.

@@ -39,10 +39,14 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 	return sequence(func(emit func(Changed) error) error {
 		sr := r.forSnapshot(snapshot, q)
 		d := differ{
-			before: sr.at(commit.Number - 1), after: sr.at(commit.Number), mode: mode, emit: emit, columns: q.Columns,
-			folder:    merge.NewFolder(sr.schema),
-			estimator: newSizeEstimator(sr.schema, q.Columns), limit: batchLimit{mergedRows, min(mergedBytes, max(r.memory/8, 64<<10))},
+			before: sr.convertingAt(commit.Number - 1), after: sr.convertingAt(commit.Number), mode: mode, emit: emit, columns: q.Columns,
+			types: sr.schema.Types(q.Columns), limit: batchLimit{mergedRows, min(mergedBytes, max(r.memory/8, 64<<10))},
 		}
+		d.newFolders()
+		for i, side := range []convertingReader{d.before, d.after} {
+			d.estimators[i] = newSizeEstimator(side.schema, side.storedIDs(q.Columns))
+		}
+		d.rekeyed = slices.ContainsFunc(d.after.schema.After(d.before.schema), func(c schema.Conversion) bool { return sr.schema.IsKey(c.Column) })
 		if sr.schema.Aggregates() {
 			d.limit.rows = r.counterKeys()
 		}
@@ -54,7 +58,7 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 		cleared := map[string]bool{}
 		var old *scanner // one for all partitions, since it counts the rows of them all
 		if len(commit.Cleared) > 0 {
-			old = r.scanner(d.before.snapshot, Query{Schema: sr.schema, Columns: slices.Concat(q.Columns, sr.schema.Key)})
+			old = r.scanner(d.before.snapshot, Query{Schema: d.before.schema, Columns: slices.Concat(d.before.storedIDs(q.Columns), sr.schema.Key)})
 		}
 		for i := 0; mode != Append && i < len(commit.Cleared); i++ {
 			cleared[commit.Cleared[i]] = true
@@ -73,17 +77,27 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 
 // differ compares two neighbouring commits.
 type differ struct {
-	before, after snapshotReader
+	before, after convertingReader
+	rekeyed       bool // the commit converted a view's key, so that no row before it is one after it
 	mode          Mode
 	columns       []schema.ColumnID
-	estimator     sizeEstimator
+	types         []schema.Type    // of those
+	estimators    [2]sizeEstimator // before and after
 	limit         batchLimit
 	emit          func(Changed) error
 
-	folder *merge.Folder
-	folded int // how many keys it has been given
+	folders [2]*merge.Folder // before and after; the same unless the commit converted columns
+	folded  int              // how many keys they have been given
 
 	pending Changed // differences that are not yet emitted, so that many small buckets do not make as many batches
+}
+
+func (d *differ) newFolders() {
+	folder := merge.NewFolder(d.after.schema)
+	d.folders, d.folded = [2]*merge.Folder{folder, folder}, 0
+	if len(d.before.steps) != len(d.after.steps) {
+		d.folders[0] = merge.NewFolder(d.before.schema)
+	}
 }
 
 // flush emits the pending differences.
@@ -101,7 +115,7 @@ func (d *differ) emitAll(op change.Op, rows selection) error {
 	if rows.len() == 0 {
 		return nil
 	}
-	batch := column.GetBatch(d.after.schema.Types(d.columns))
+	batch := column.GetBatch(d.types)
 	if err := readInto(batch, rows, d.columns); err != nil {
 		return err
 	}
@@ -115,12 +129,12 @@ func (d *differ) emitRemoved(ctx context.Context, s *scanner, partition string) 
 		if len(files.Blocks) == 0 {
 			continue
 		}
-		err := s.splitFileGroup(ctx, &fileGroup{d.before, files}, func(split *Split) error {
+		err := s.splitFileGroup(ctx, &fileGroup{d.before.snapshotReader, files}, func(split *Split) error {
 			rows, err := d.gone(ctx, split.selection(new([]int32)))
 			if err != nil {
 				return err
 			}
-			return d.emitAll(change.Delete, rows)
+			return d.emitAll(change.Delete, convertedSelection{rows, d.before.converter})
 		})
 		if err != nil {
 			return err
@@ -131,7 +145,7 @@ func (d *differ) emitRemoved(ctx context.Context, s *scanner, partition string) 
 
 // gone narrows rows to those whose keys have no row after the commit.
 func (d *differ) gone(ctx context.Context, rows selection) (selection, error) {
-	if !d.after.schema.Keyed() {
+	if !d.after.schema.Keyed() || d.rekeyed {
 		return rows, ctx.Err()
 	}
 	key := d.after.keyBatch()
@@ -159,16 +173,18 @@ func (d *differ) emitWritten(ctx context.Context, partition string, cleared bool
 	commit := commitRange{d.after.snapshot.Commit, d.after.snapshot.Commit}
 	var finders [2]*partitionFinder
 	if d.after.schema.Keyed() {
-		finders = [2]*partitionFinder{d.before.partitionFinder(partition, d.folder), d.after.partitionFinder(partition, d.folder)}
+		finders = [2]*partitionFinder{d.before.partitionFinder(partition, d.folders[0]), d.after.partitionFinder(partition, d.folders[1])}
 	}
 	for _, files := range d.after.snapshot.Written(partition) {
 		var err error
-		if g := (&fileGroup{d.after, files}); g.schema.Keyed() {
+		if g := (&fileGroup{d.after.snapshotReader, files}); g.schema.Keyed() {
 			err = g.windows(ctx, 0, commit, func(w *window) error {
 				return d.compare(ctx, finders, &w.keys, w.distinct(), cleared)
 			})
 		} else {
-			err = g.appended(ctx, commit, d.estimator, d.limit, func(stored *storedSelection) error { return d.emitAll(change.Insert, stored) })
+			err = g.appended(ctx, commit, d.estimators[1], d.limit, func(stored *storedSelection) error {
+				return d.emitAll(change.Insert, convertedSelection{stored, d.after.converter})
+			})
 		}
 		if err != nil {
 			return err
@@ -185,15 +201,18 @@ func (d *differ) compare(ctx context.Context, finders [2]*partitionFinder, keys 
 	var results [2][]*foundRows
 	return d.limit.cut(0, len(wanted), func(from, to int) (total int64, err error) {
 		if d.folded > d.after.windowLimit().rows { // a folder keeps the totals of every long history
-			d.folder, d.folded = merge.NewFolder(d.after.schema), 0
+			d.newFolders()
 		}
 		d.folded += to - from
 		for i, p := range finders {
-			p.folder, p.options.Cache = d.folder, len(wanted) <= fewKeys
+			if i == 0 && d.rekeyed {
+				continue
+			}
+			p.folder, p.options.Cache = d.folders[i], len(wanted) <= fewKeys
 			if results[i], err = p.find(keys, wanted[from:to]); err != nil {
 				return 0, err
 			}
-			bytes, err := d.estimator.ofFound(results[i])
+			bytes, err := d.estimators[i].ofFound(results[i])
 			if err != nil {
 				return 0, err
 			}
@@ -201,12 +220,12 @@ func (d *differ) compare(ctx context.Context, finders [2]*partitionFinder, keys 
 		}
 		return total, ctx.Err()
 	}, func(from, to int) error {
-		old, oldPlaces, err := d.before.gather(results[0], d.columns, keys.Len())
+		old, oldPlaces, err := d.before.gatherConverted(results[0], d.columns, keys.Len())
 		if err != nil {
 			return err
 		}
 		defer old.Free()
-		now, places, err := d.after.gather(results[1], d.columns, keys.Len())
+		now, places, err := d.after.gatherConverted(results[1], d.columns, keys.Len())
 		if err != nil {
 			return err
 		}
@@ -230,7 +249,7 @@ func (d *differ) compare(ctx context.Context, finders [2]*partitionFinder, keys 
 			return nil
 		}
 		if d.pending.Batch == nil {
-			d.pending.Batch = column.GetBatch(d.after.schema.Types(d.columns))
+			d.pending.Batch = column.GetBatch(d.types)
 		}
 		d.pending.Ops, d.pending.Rows = append(d.pending.Ops, ops...), d.pending.Rows+len(rows)
 		for i, both := range now.Columns {

@@ -137,7 +137,13 @@ func (sr snapshotReader) cached() snapshotReader {
 // keyBatch returns empty vectors for key columns. They have the newest types, since a block may also hold
 // the keys of commits after the snapshot's.
 func (sr snapshotReader) keyBatch() *column.Batch {
-	return emptyBatch(sr.snapshot.Table.Schema(), sr.schema.Key)
+	newest := sr.snapshot.Table.Schema()
+	if sr.schema.NullableKey { // only a view's key can be converted
+		if newest = newest.Before(sr.schema); len(sr.schema.After(newest)) > 0 {
+			newest = sr.schema
+		}
+	}
+	return emptyBatch(newest, sr.schema.Key)
 }
 
 func emptyBatch(s *schema.Schema, columns []schema.ColumnID) *column.Batch {

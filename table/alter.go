@@ -5,9 +5,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/internal/write"
 )
 
 // Alteration is one change to a table's columns or settings, for [Table.Alter].
@@ -42,6 +44,15 @@ func AddColumn(f arrow.Field, group string) Alteration {
 // higher precision. An aggregate column cannot be widened.
 func WidenColumn(f arrow.Field) Alteration {
 	return withType(f, func(s *schema.Schema, t schema.Type) (*schema.Schema, error) { return s.Widen(f.Name, t) })
+}
+
+// ConvertColumn gives the column of f's name, which is not part of the key, f's type. Every live row, tombstone and prepared
+// row must fit that with nothing lost. Otherwise the error, an ErrInvalid, names one value, and nothing changes.
+//
+// Unless it only widens, it rewrites the table, and is ErrConflict if other commits keep overtaking it. In a transaction it
+// sees the rows written so far, and committing is ErrConflict if the table gets any other commit first.
+func ConvertColumn(f arrow.Field) Alteration {
+	return withType(f, func(s *schema.Schema, t schema.Type) (*schema.Schema, error) { return cast.Column(s, f.Name, t) })
 }
 
 func withType(f arrow.Field, change func(*schema.Schema, schema.Type) (*schema.Schema, error)) Alteration {
@@ -85,7 +96,7 @@ func DropColumn(name string) Alteration {
 func Set(name, value string) Alteration { return Alteration{setting: name, value: value} }
 
 // Alter applies alterations in order, all or none, and returns the table's commit after them. Changing columns
-// is one commit and rewrites no data; changing only settings takes no commit.
+// is one commit, which rewrites no data unless it converts one; changing only settings takes no commit.
 func (t *Table) Alter(ctx context.Context, alterations ...Alteration) (commit int64, err error) {
 	change := func(head *manifest.Table) (*schema.Schema, *schema.Settings, error) { return alter(head, alterations) }
 	err = t.eng().Change(ctx, func(ctx context.Context) (err error) {
@@ -93,8 +104,7 @@ func (t *Table) Alter(ctx context.Context, alterations ...Alteration) (commit in
 			commit, err = stage.Alter(ctx, change)
 			return err
 		}
-		outcome, err := t.eng().Log.Alter(ctx, t.id(), change)
-		commit = outcome.Commit.Number
+		commit, err = write.Alter(ctx, t.eng(), t.id(), change)
 		return err
 	})
 	return commit, err

@@ -3,11 +3,13 @@ package table
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
@@ -132,7 +134,10 @@ func (f *changeFeed) catchUp(ctx context.Context) error {
 		if err == nil {
 			err = f.send(commit.Number, f.eng.Reader.Changes(ctx, f.pin.Snapshot, commit, f.mode, f.query))
 		}
-		if err != nil {
+		if errors.As(err, new(cast.Misfit)) {
+			return fmt.Errorf("the changes of commit %d cannot be read across a later conversion: %w; read up to the commit before that first",
+				commit.Number, err)
+		} else if err != nil {
 			return err
 		}
 		f.from = commit.Number

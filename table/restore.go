@@ -2,9 +2,12 @@ package table
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 )
@@ -32,15 +35,20 @@ func (t *Table) Restore(ctx context.Context, to At) (r Restored, err error) {
 		files := t.eng().Log.Reserve()
 		defer files.Release()
 		changes, err := t.eng().Service.Rewrite(ctx, old.Snapshot, head.Schema(), files)
-		if err != nil {
+		if errors.As(err, new(cast.Misfit)) {
+			return fmt.Errorf("commit %d cannot be restored, since a column was converted later: %w", old.Commit, err)
+		} else if err != nil {
 			return err
 		}
 		outcome, err := t.eng().Log.Commit(ctx, t.id(), manifest.Write{
-			Changes:   changes,
+			Changes: changes, Conversions: len(head.Schema().Conversions),
 			Overwrite: &manifest.Overwrite{Began: head.Commit, SchemaAt: head.Commit, Restore: true, From: old.Commit},
 		})
 		if err != nil {
 			return err
+		}
+		if outcome.Stale {
+			return fault.Racedf("a column of table %q was converted after the restore began; run it again", t.Name())
 		}
 		r = Restored{Commit: outcome.Commit.Number, From: old.Commit}
 		for _, name := range slices.Sorted(maps.Keys(head.Streams)) {

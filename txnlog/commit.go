@@ -40,15 +40,16 @@ func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write)
 		op = owner.WriteWithFeatures
 	}
 	queue := queueFor(l, op)
-	if w.Transaction != nil && l.holding.CompareAndDelete(id, w.Transaction.ID) {
+	holder := w.Holder()
+	if holder != nil && l.holding.CompareAndDelete(id, holder.ID) {
 		queue = l.queues.quick // the other commits may all be waiting for this one
 	}
 	r, err := callThrough(ctx, l, queue, op, id, owner.WriteRequest{Write: &w})
 	if err != nil {
 		return manifest.Outcome{}, err
 	}
-	if len(r.Outcome.Unchecked) > 0 && w.Transaction.Hold > 0 {
-		l.holding.Store(id, w.Transaction.ID)
+	if holder != nil && holder.Hold > 0 && (len(r.Outcome.Unchecked) > 0 || r.Outcome.Stale && w.Conversion != nil) {
+		l.holding.Store(id, holder.ID)
 	}
 	return r.Outcome, nil
 }

@@ -34,12 +34,13 @@ The flags may repeat. They apply in the order given, all or none.
 	flags.Var(flagFunc(f.drop), "drop", "drop `COLUMNS`")
 	flags.Var(flagFunc(f.rename), "rename", "rename a `COLUMN`, as old=new")
 	flags.Var(f.withTypes(table.WidenColumn), "widen", "give `COLUMNS` a wider type, as 'name int64'")
+	flags.Var(f.withTypes(table.ConvertColumn), "convert", "give `COLUMNS` any other type, as 'name float64', if every value fits; this rewrites the table")
 	settingFlag(cmd, func(name, value string) { f.add(table.Set(name, value)) })
 	completeFlag(cmd, "drop", a.completeFrom(columnNames))
 
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if len(f.steps) == 0 {
-			return usagef("nothing to alter; give --add, --drop, --rename, --widen or --set")
+			return usagef("nothing to alter; give --add, --drop, --rename, --widen, --convert or --set")
 		}
 		return needs(cmd, "add", "group")
 	}

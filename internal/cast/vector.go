@@ -64,20 +64,23 @@ func retyped(v *column.Vector, to schema.Type) *column.Vector {
 	return &shared
 }
 
-// mapRows returns a vector of type to with v's NULLs and the given values, and -1. If value refuses a row
-// that is not NULL, it returns that row instead.
+// mapRows returns a vector of type to with v's NULLs and the given values, and -1. If value refuses rows
+// that are not NULL, it makes them NULL and returns the first.
 func mapRows[T column.Fixed](v *column.Vector, to schema.Type, value func(row int) (T, bool)) (*column.Vector, int) {
 	out := column.New(to)
 	out.Extend(v.Len, 0)
 	out.Valid = slices.Clone(v.Valid)
-	values := column.Values[T](out)
+	values, bad := column.Values[T](out), -1
 	for i := range values {
 		var ok bool
 		if values[i], ok = value(i); !ok && !v.IsNull(i) {
-			return nil, i
+			out.SetNull(i)
+			if bad < 0 {
+				bad = i
+			}
 		}
 	}
-	return out, -1
+	return out, bad
 }
 
 func parse(v *column.Vector, to schema.Type, exact bool) (*column.Vector, error) {

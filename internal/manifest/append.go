@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/fault"
@@ -14,7 +15,7 @@ func (a *applier) commit(e *Edit) error {
 	if c.Number != a.Commit+1 {
 		return fault.Corruptf("table %q: commit %d does not follow commit %d", a.Name, c.Number, a.Commit)
 	}
-	if err := a.CheckParts(e.Parts); err != nil {
+	if err := cmp.Or(a.CheckParts(e.Parts), a.CheckParts(e.Conversion.Parts())); err != nil {
 		return err
 	}
 	a.Commit, a.Time = c.Number, c.Time
@@ -24,6 +25,9 @@ func (a *applier) commit(e *Edit) error {
 	for _, partition := range c.Cleared {
 		_, refilled := slices.BinarySearch(c.Partitions, partition)
 		a.clear(partition, refilled)
+	}
+	if e.Conversion != nil {
+		a.convert(e.Conversion)
 	}
 	seq := 0
 	for _, part := range e.Parts {
@@ -38,6 +42,9 @@ func (a *applier) commit(e *Edit) error {
 			join(fileGroups, b, func(member *Block) { a.countBlock(member, 1) })
 		}
 		a.SetGroups(part.Partition, fileGroups)
+	}
+	if e.Conversion != nil {
+		a.retireFolded(e.Conversion.Folded)
 	}
 	return nil
 }

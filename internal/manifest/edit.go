@@ -20,9 +20,10 @@ type Edit struct {
 	Settings *schema.Settings `cbor:"Settings,omitzero"`
 	Buckets  int              `cbor:"Buckets,omitzero"`
 
-	Commit *Commit        `cbor:"Commit,omitzero"`
-	Schema *schema.Schema `cbor:"Schema,omitzero"` // needs Commit
-	Parts  []Part         `cbor:"Parts,omitzero"`  // needs Commit
+	Commit     *Commit        `cbor:"Commit,omitzero"`
+	Schema     *schema.Schema `cbor:"Schema,omitzero"`     // needs Commit
+	Conversion *Conversion    `cbor:"Conversion,omitzero"` // needs Commit
+	Parts      []Part         `cbor:"Parts,omitzero"`      // needs Commit
 
 	Captures map[string][]byte `cbor:"Captures,omitzero"` // entries to set
 

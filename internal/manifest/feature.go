@@ -25,10 +25,11 @@ const (
 	NestedTypes  Feature = "nested-types"  // a column that is a list, a struct or a map
 	DecimalSum   Feature = "decimal-sum"   // a sum of decimals
 	Defaults     Feature = "defaults"      // a column with a default
+	Conversions  Feature = "conversions"   // a column that was converted
 )
 
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes, DecimalSum, Defaults}
+var knownFeatures = []Feature{CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes, DecimalSum, Defaults, Conversions}
 
 // FeaturesOf returns the features that storing a schema needs. The timeline adds them to whatever stores one.
 func FeaturesOf(s *schema.Schema) []Feature {
@@ -41,6 +42,7 @@ func FeaturesOf(s *schema.Schema) []Feature {
 			features = append(features, f)
 		}
 	}
+	need(Conversions, len(s.Conversions) > 0)
 	for i := range s.Columns {
 		c := &s.Columns[i]
 		need(TimeType, c.Type.Holds(schema.Time))

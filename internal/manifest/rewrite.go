@@ -80,7 +80,7 @@ func (t *Table) locate(r *Rewrite, blocks []Block) (places []int, ok bool) {
 		if r.Commit > t.Commit || slices.ContainsFunc(places, func(i int) bool { return blocks[i].Last > r.Commit }) {
 			return nil, false
 		}
-		prefix := (n == 0 || places[n-1] == n-1) && (n == len(blocks) || blocks[n].First > r.Commit)
+		prefix := (n == 0 || places[n-1] == n-1) && (n == len(blocks) || blocks[n].First > r.Commit && !blocks[n].Folded)
 		return places, (prefix || t.Index == NoIndex) && (n > 0 || len(r.Outputs) == 0) && t.canGrow(r)
 	default:
 		return places, r.Kind == Index && len(r.Outputs) == n

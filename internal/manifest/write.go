@@ -19,6 +19,11 @@ type Write struct {
 	// is the Since of the schema that it was made from: see Outcome.Stale.
 	Schema     *schema.Schema `cbor:"Schema,omitzero"`
 	BaseSchema int64          `cbor:"BaseSchema,omitzero"`
+	// Conversion must be set if Schema converts a column.
+	Conversion *Conversion `cbor:"Conversion,omitzero"`
+	// Conversions is how many the schema has that the blocks and the overwrite follow. Without a Schema, the outcome is Stale
+	// if the table's has more.
+	Conversions int `cbor:"Conversions,omitzero"`
 	// Settings, if set, replace the table's, provided that those still equal BaseSettings.
 	Settings     *schema.Settings `cbor:"Settings,omitzero"`
 	BaseSettings *schema.Settings `cbor:"BaseSettings,omitzero"`
@@ -27,6 +32,14 @@ type Write struct {
 	Transaction *Transaction `cbor:"Transaction,omitzero"`
 	Stream      *StreamWrite `cbor:"Stream,omitzero"`
 	Refresh     *Refresh     `cbor:"Refresh,omitzero"` // every write to a view has one
+}
+
+// Holder returns what identifies the write in a hold, or nil.
+func (w *Write) Holder() *Transaction {
+	if w.Transaction == nil && w.Conversion != nil {
+		return w.Conversion.Hold
+	}
+	return w.Transaction
 }
 
 // Changes are rows that are in files, and not yet in the table.
@@ -99,7 +112,8 @@ type Outcome struct {
 	Committed bool   `cbor:"Committed,omitzero"`
 	Skipped   bool   `cbor:"Skipped,omitzero"` // the epoch was committed before; nothing was done
 
-	// Stale reports that nothing was done because BaseSchema or BaseSettings is no longer the table's.
+	// Stale reports that nothing was done because BaseSchema, BaseSettings or Conversions is no longer the table's, or
+	// because a Conversion has been overtaken.
 	Stale bool `cbor:"Stale,omitzero"`
 	// Unchecked, if there are any, reports that nothing was done because these commits, after CheckedThrough
 	// and up to Commit.Number, share a partition and a group with the transaction. The Cleared of an overwrite

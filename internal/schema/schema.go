@@ -39,6 +39,8 @@ type Schema struct {
 	NextID      ColumnID   `cbor:"NextID"`
 	NullableKey bool       `cbor:"NullableKey"` // true for a view
 
+	Conversions Conversions `cbor:"Conversions,omitzero"` // all that the table has had
+
 	whole *Schema // see Pruned
 }
 

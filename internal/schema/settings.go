@@ -82,7 +82,7 @@ func (t Settings) Text(s *Schema) map[string]string {
 
 // Within returns the settings without the columns that s no longer has.
 func (t Settings) Within(s *Schema) Settings {
-	dropped := func(id ColumnID) bool { return s.ByID(id) == nil }
+	dropped := func(id ColumnID) bool { return s.ByID(id) == nil || s.ByID(id).Type.IsNested() }
 	t.ClusterBy = slices.DeleteFunc(slices.Clone(t.ClusterBy), dropped)
 	t.Bloom = slices.DeleteFunc(slices.Clone(t.Bloom), dropped)
 	return t

@@ -56,7 +56,7 @@ func (a *alterationBuilder) add(s syntax.Step) error {
 		a.all = slices.Delete(a.all, at, at+1)
 		a.alterations = append(a.alterations, table.DropColumn(c.Name))
 	case s.Action == syntax.WidenColumn:
-		a.alterations = append(a.alterations, table.WidenColumn(s.Column.Type.Field(c.Name)))
+		a.alterations = append(a.alterations, table.ConvertColumn(s.Column.Type.Field(c.Name)))
 	default:
 		if other, unknown := a.all.find(s.NewName); unknown == nil && other != c {
 			return fault.Invalidf("there is already a column %q", other.Name)

@@ -75,9 +75,9 @@ func WorstFirst(t *manifest.Table, plans []Plan) {
 }
 
 // Restore returns the folds that together rewrite a whole file group.
-func Restore(t *manifest.Table, partition string, g manifest.FileGroup) []Plan {
+func Restore(t *manifest.Table, g manifest.FileGroup) []Plan {
 	if t.Index != manifest.NoIndex {
-		return []Plan{{Fold, partition, g}}
+		return []Plan{{Kind: Fold, Inputs: g}}
 	}
 	var plans []Plan
 	var start int
@@ -85,7 +85,7 @@ func Restore(t *manifest.Table, partition string, g manifest.FileGroup) []Plan {
 	for i := range g.Blocks {
 		bytes += g.Blocks[i].Bytes
 		if bytes >= t.Settings.BucketSize/2 || i == len(g.Blocks)-1 {
-			plans = append(plans, planFor(Fold, partition, g, g.Blocks[start:i+1]))
+			plans = append(plans, planFor(Fold, "", g, g.Blocks[start:i+1]))
 			start, bytes = i+1, 0
 		}
 	}

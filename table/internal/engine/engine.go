@@ -17,6 +17,7 @@ import (
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/mor"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table/internal/rowcache"
@@ -55,6 +56,8 @@ type Engine struct {
 	Writers *Budget     // the memory that all writers buffer in
 	// Staged has the bytes, by manifest.FileID, of the inline files through which transactions read their own writes.
 	Staged sync.Map
+	// CheckViews, if set, refuses a schema under which a view of the table could not be computed.
+	CheckViews func(context.Context, *manifest.Table, *schema.Schema) error
 
 	life      context.Context // ends when Close begins
 	end       context.CancelFunc

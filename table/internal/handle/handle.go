@@ -25,6 +25,7 @@ type Lake struct{ eng *engine.Engine }
 // Open opens a lake with all its maintenance, so that any program refreshes views and publishes tables.
 func Open(dir string, o engine.Options) (*Lake, error) {
 	eng, err := engine.Open(dir, o, func(eng *engine.Engine) []compaction.Job {
+		eng.CheckViews = views.Checker(eng)
 		return []compaction.Job{views.Job(eng), publish.NewJob(eng)}
 	})
 	if err != nil {

@@ -65,7 +65,7 @@ func (c *blockCheck) eachRow(ids []schema.ColumnID, check func(columns []*column
 	batch := column.GetBatch(types)
 	defer batch.Free()
 	for i, id := range ids {
-		if err := c.file.ReadRange(batch.Columns[i], id, c.from, c.to, mor.Read{}); err != nil {
+		if err := c.file.ReadRange(batch.Columns[i], id, c.from, c.to, mor.Read{Defaults: c.schema}); err != nil {
 			return err
 		}
 	}

@@ -225,7 +225,11 @@ func checkFile(ctx context.Context, store *mor.Store, t *manifest.Table, ref man
 		blocks = append(blocks, p.Retired)
 	}
 	for _, b := range blocks {
-		err := checkBlock(ctx, f, t.Schema(), b)
+		s := t.Schema()
+		if b.Block.First > 0 { // else it is prepared, and has been converted with the table
+			s = s.Before(t.SchemaAt(b.Block.First))
+		}
+		err := checkBlock(ctx, f, s, b)
 		if claim, ok := errors.AsType[falseClaim](err); ok {
 			return fault.Corruptf("rows %d to %d of %s are not what the timeline says: %s", b.Block.Start, b.Block.Start+b.Block.Rows, ref.Name(), claim)
 		} else if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/fault"
@@ -65,14 +67,45 @@ func (spec Spec) check(name string, source *manifest.Table) (checked txnlog.Spec
 	if view.Definition, err = json.Marshal(d); err != nil {
 		return checked, err
 	}
-	columns := schema.Definition{Columns: q.Outputs, NullableKey: true}
-	for _, c := range q.Outputs[:q.Keys] {
-		columns.Key = append(columns.Key, c.Name)
-	}
 	checked = txnlog.Spec{Name: name, Index: manifest.ExtensibleIndex, View: view}
-	if checked.Schema, err = schema.Define(columns); err != nil {
+	if checked.Schema, err = q.schema(); err != nil {
 		return checked, err
 	}
 	checked.Settings, err = schema.DefaultSettings().With(checked.Schema, spec.Settings)
 	return checked, err
+}
+
+// schema returns that of a new view of the query.
+func (q query) schema() (*schema.Schema, error) {
+	columns := schema.Definition{Columns: q.Outputs, NullableKey: true}
+	for _, c := range q.Outputs[:q.Keys] {
+		columns.Key = append(columns.Key, c.Name)
+	}
+	return schema.Define(columns)
+}
+
+// Checker returns an engine's CheckViews.
+func Checker(eng *engine.Engine) func(context.Context, *manifest.Table, *schema.Schema) error {
+	return func(ctx context.Context, source *manifest.Table, next *schema.Schema) error {
+		for _, consumer := range slices.Sorted(maps.Keys(source.Consumers)) {
+			name := source.Consumers[consumer].View
+			if name == "" {
+				continue
+			}
+			view, err := eng.Log.Table(ctx, name)
+			if errors.Is(err, fault.ErrNotFound) || err == nil && (view.View == nil || view.View.Source != source.ID) { // dropped meanwhile
+				continue
+			} else if err != nil {
+				return err
+			}
+			q, err := queryUnder(view, source, next)
+			if err == nil {
+				_, err = q.schema()
+			}
+			if err != nil {
+				return fault.Invalidf("view %q could not be computed from the converted column: %w; drop the view first", name, err)
+			}
+		}
+		return nil
+	}
 }

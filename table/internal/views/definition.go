@@ -66,14 +66,18 @@ func (d Definition) compile(s *schema.Schema, params []any) (q query, err error)
 	return q, nil
 }
 
-// queryOf compiles a view's definition for a commit of its source, whose columns may since have been renamed
-// or widened.
+// queryOf compiles a view's definition for a commit of its source, whose columns may since have been renamed,
+// widened or converted.
 func queryOf(view *manifest.Table, source manifest.Snapshot) (query, error) {
+	return queryUnder(view, source.Table, source.Schema())
+}
+
+func queryUnder(view, source *manifest.Table, current *schema.Schema) (query, error) {
 	d, err := DefinitionOf(view)
 	if err != nil {
 		return query{}, err
 	}
-	s, named := *source.Schema(), source.Table.SchemaAt(d.NamesAt)
+	s, named := *current, source.SchemaAt(d.NamesAt)
 	s.Columns = slices.Clone(s.Columns)
 	for i := range s.Columns {
 		c := &s.Columns[i]

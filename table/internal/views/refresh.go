@@ -9,6 +9,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/write"
@@ -92,13 +93,16 @@ func (r *refresher) run(ctx context.Context) (Refreshed, error) {
 	if r.query, err = queryOf(r.view.Table, r.source); err != nil {
 		return Refreshed{}, err
 	}
-	if err := r.widen(ctx); err != nil {
-		return Refreshed{}, err
+	o := write.Options{Refresh: &manifest.Refresh{From: r.from, To: r.source.Commit}, Schema: r.converted()}
+	if o.Schema == nil {
+		if err := r.widen(ctx); err != nil {
+			return Refreshed{}, err
+		}
+		if r.commits, err = r.worthApplying(ctx); err != nil {
+			return Refreshed{}, err
+		}
 	}
-	if r.commits, err = r.worthApplying(ctx); err != nil {
-		return Refreshed{}, err
-	}
-	o := write.Options{Refresh: &manifest.Refresh{From: r.from, To: r.source.Commit}, Overwrite: r.commits == nil}
+	o.Overwrite = r.commits == nil
 	w, err := write.New(ctx, r.eng, r.view.Table.ID, o)
 	if err != nil {
 		return Refreshed{}, err
@@ -113,6 +117,24 @@ func (r *refresher) run(ctx context.Context) (Refreshed, error) {
 	}
 	done, err := w.Commit(ctx, write.Checkpoint{})
 	return Refreshed{Commit: done.Number, Position: r.source.Commit, Rows: done.Rows, Recomputed: o.Overwrite}, err
+}
+
+// converted returns the view's schema with the types that follow from the source's, or nil if widening will do.
+func (r *refresher) converted() *schema.Schema {
+	was := r.view.Schema()
+	s := *was
+	s.Columns, s.Conversions = slices.Clone(s.Columns), slices.Clip(s.Conversions)
+	for i, output := range r.query.Outputs {
+		c := &s.Columns[i]
+		if c.Type != output.Type && !c.Type.WidensTo(output.Type) {
+			s.Conversions = append(s.Conversions, schema.Conversion{Column: c.ID, From: c.Type, To: output.Type})
+		}
+		c.Type = output.Type
+	}
+	if !s.Converts(was) {
+		return nil
+	}
+	return &s
 }
 
 // widen gives the view's columns the types that follow from the source's, in a commit of its own.
@@ -145,6 +167,10 @@ func (r *refresher) worthApplying(ctx context.Context) (commits []manifest.Commi
 	// What a filter keeps may depend on its columns' types.
 	tested := r.query.filter.Columns()
 	if r.from < 0 || !slices.Equal(r.source.At(r.from).Schema().Types(tested), r.query.source.Types(tested)) {
+		return nil, nil
+	}
+	steps := r.source.Schema().After(r.source.At(r.from).Schema())
+	if slices.ContainsFunc(r.query.columns, func(id schema.ColumnID) bool { return steps.Of(r.source.Schema().Holder(id).ID) != nil }) {
 		return nil, nil
 	}
 	var cost int64

@@ -52,7 +52,7 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	outcome, err := w.submit(ctx, w.request(c))
 	prepared := c.Prepare && !outcome.Skipped
 	if errors.Is(err, fault.ErrUncertain) || err == nil && (outcome.Committed || prepared) {
-		w.runs.out.keep()
+		w.keep()
 	}
 	switch {
 	case err != nil:
@@ -64,6 +64,12 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	default:
 		return Result{Number: outcome.Commit.Number, Epoch: cloneEpoch(c.Epoch), Skipped: true}, nil
 	}
+}
+
+// keep hands the commit's files over to the timeline.
+func (w *Writer) keep() {
+	w.runs.out.keep()
+	w.converter.keep()
 }
 
 func cloneEpoch(epoch *int64) *int64 {
@@ -107,6 +113,10 @@ func (w *Writer) request(c Checkpoint) manifest.Write {
 // deals with them and sends the commit again.
 func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome manifest.Outcome, err error) {
 	for {
+		if err := w.convertTable(ctx); err != nil {
+			w.unhold(ctx, &request)
+			return outcome, err
+		}
 		w.complete(&request)
 		if outcome, err = w.send(ctx, request); err == nil && !outcome.Unfinished() {
 			return outcome, nil
@@ -123,7 +133,7 @@ func (w *Writer) submit(ctx context.Context, request manifest.Write) (outcome ma
 // complete sets the part of a request that may differ between attempts.
 func (w *Writer) complete(request *manifest.Write) {
 	request.Changes, request.Schema = w.runs.out.changes(w.rows), nil
-	request.Captures = w.captures
+	request.Captures, request.Conversion, request.Conversions = w.captures, w.conversion(), len(w.base.Conversions)
 	if w.schema != w.base {
 		request.Schema, request.BaseSchema = w.schema, w.base.Since
 	}
@@ -132,7 +142,7 @@ func (w *Writer) complete(request *manifest.Write) {
 // catchUp readies a request for its next attempt.
 func (w *Writer) catchUp(ctx context.Context, request *manifest.Write, outcome manifest.Outcome) error {
 	if outcome.Stale {
-		return w.rebaseOnHead(ctx)
+		return w.overtaken(ctx)
 	}
 	if request.Transaction == nil {
 		return nil
@@ -146,6 +156,14 @@ func (w *Writer) catchUp(ctx context.Context, request *manifest.Write, outcome m
 	}
 	t.Hold, request.Transaction = blockOthersFor, &t
 	return nil
+}
+
+// overtaken deals with a Stale outcome.
+func (w *Writer) overtaken(ctx context.Context) error {
+	if w.conversion() != nil {
+		return w.converter.overtake() // and convertTable rebases
+	}
+	return w.rebaseOnHead(ctx)
 }
 
 // unhold lets the commits go on that may be waiting for a request which has failed.
@@ -181,13 +199,19 @@ func (w *Writer) check(ctx context.Context, checked int64, outcome manifest.Outc
 // depend on the schema still being as it was.
 func (w *Writer) commitSchema(ctx context.Context) error {
 	for w.schema != w.base {
-		outcome, err := w.eng.Log.Commit(ctx, w.table.ID, manifest.Write{Schema: w.schema, BaseSchema: w.base.Since})
+		if err := w.convertTable(ctx); err != nil || w.schema == w.base {
+			return err
+		}
+		outcome, err := w.eng.Log.Commit(ctx, w.table.ID, manifest.Write{Schema: w.schema, BaseSchema: w.base.Since, Conversion: w.conversion()})
+		if outcome.Committed || errors.Is(err, fault.ErrUncertain) {
+			w.converter.keep()
+		}
 		if err != nil {
 			return err
 		}
 		if !outcome.Stale {
 			w.base = w.schema
-		} else if err := w.rebaseOnHead(ctx); err != nil {
+		} else if err := w.overtaken(ctx); err != nil {
 			return err
 		}
 	}

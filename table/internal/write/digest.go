@@ -2,9 +2,11 @@ package write
 
 import (
 	"math"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -50,6 +52,7 @@ func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []rowHash {
 		}
 		v, salt := c.vectors[i], mix(uint64(id))
 		hashValues(values, v, t, id)
+		hashAsBefore(values, v, t, s.Conversions.Of(id))
 		null := rowHash{mix(salt), mix(salt)}
 		if alike {
 			null = rowHash{}
@@ -71,6 +74,24 @@ func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []rowHash {
 }
 
 func (h *rowHash) add(part rowHash) { h[0], h[1] = h[0]+part[0], h[1]+part[1] }
+
+// hashAsBefore hashes each value of a converted column in the earliest of its types that holds it. So rows that are sent again
+// after a conversion have the hashes that they had before.
+func hashAsBefore(dst []uint64, v *column.Vector, t *manifest.Table, steps schema.Conversions) {
+	for _, step := range slices.Backward(steps) {
+		if step.From.IsNested() || v.Type.IsNested() {
+			return
+		}
+		v = cast.Fitting(v, step.From)
+		hashes := make([]uint64, len(dst))
+		hashValues(hashes, v, t, step.Column)
+		for row, hash := range hashes {
+			if !v.IsNull(row) {
+				dst[row] = hash
+			}
+		}
+	}
+}
 
 // wasFloat32 reports whether a column is or ever was a float32. The text 0.1 is another number once the column has
 // been widened, so such a column is always hashed at its first precision.

@@ -3,30 +3,31 @@ package write
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
-	"github.com/tarnlake/tarn/mor"
 )
 
 // evolve returns s with the columns of a batch that it lacks, and wide enough for those that it has. New columns
 // join the first group that the writer is bound to, or the default one. One that has no type yet is not added.
-func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, exactTypes bool) (*schema.Schema, error) {
+func evolve(s *schema.Schema, batch arrow.RecordBatch, bound schema.GroupSet, exactTypes bool) (*schema.Schema, error) {
 	group := ""
 	if bound != 0 {
 		group = s.Groups[bits.TrailingZeros64(uint64(bound))].Name
 	}
 	names := columnsByName{columns: s.Columns}
-	for at := range batch.NumFields() {
-		f := batch.Field(at)
+	for at := range batch.Schema().NumFields() {
+		f := batch.Schema().Field(at)
 		if schema.Reserved(f.Name) || schema.IsUntyped(f) {
 			continue
 		}
@@ -42,6 +43,8 @@ func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, exactT
 			s, err = s.EvolveFields(c.ID, f)
 		case err == nil && c.Type.WidensTo(t) && c.Aggregate == schema.Overwrite:
 			s, err = s.Widen(f.Name, t)
+		case err == nil:
+			s = evolveNumbers(s, c, t, batch, at)
 		default:
 			err = nil // the cast decides whether the values fit
 		}
@@ -50,6 +53,63 @@ func evolve(s *schema.Schema, batch *arrow.Schema, bound schema.GroupSet, exactT
 		}
 	}
 	return s, nil
+}
+
+// evolveNumbers returns s with a column converted for the numbers of a batch's field, which are of type t, if they need that
+// and the column can be. Otherwise the cast decides whether they fit.
+func evolveNumbers(s *schema.Schema, c *schema.Column, t schema.Type, batch arrow.RecordBatch, at int) *schema.Schema {
+	to, ok := c.Type.EvolvedFor(t)
+	if !ok || to == c.Type || slices.Contains(s.Partition, c.ID) {
+		return s
+	}
+	if _, err := castField(batch, at, c.Type, false); err == nil {
+		return s
+	}
+	if next, err := cast.Column(s, c.Name, to); err == nil {
+		return next
+	}
+	return s
+}
+
+// evolve evolves the writer's schema for a batch, and converts the rows that it already has.
+func (w *Writer) evolve(ctx context.Context, batch arrow.RecordBatch) error {
+	next, err := evolve(w.schema, batch, w.bound, w.options.ExactTypes)
+	if err != nil {
+		return err
+	}
+	steps := next.After(w.schema)
+	w.schema = next
+	if len(steps) == 0 {
+		return nil
+	}
+	if err := w.runs.wait(ctx); err != nil {
+		return err
+	}
+	if w.runs.other != nil {
+		w.runs.other.free()
+	}
+	err = cmp.Or(w.runs.out.closeKeylessFile(), w.runs.filling.convert(next, steps))
+	if err == nil && w.pending != nil {
+		err = w.pending.convert(next, steps)
+	}
+	if err != nil {
+		return err
+	}
+	return w.runs.out.copyOwn(ctx, copying{schema: next, steps: steps})
+}
+
+// convert gives the rows the types that they have in s, after some conversions.
+func (c *changes) convert(s *schema.Schema, steps schema.Conversions) error {
+	for i, id := range c.ids {
+		if own := steps.Of(id); own != nil {
+			v := column.Get(s.ByID(id).Type)
+			if err := cast.Through(v, s.ByID(id).Name, own, cast.Given(c.vectors[i])); err != nil {
+				return err
+			}
+			c.vectors[i] = v
+		}
+	}
+	return nil
 }
 
 // rebaseOnHead is rebase on the table's newest state.
@@ -64,8 +124,17 @@ func (w *Writer) rebaseOnHead(ctx context.Context) error {
 // rebase makes the writer's evolution anew on top of a schema change that came first.
 func (w *Writer) rebase(ctx context.Context, head *manifest.Table) (err error) {
 	next, moved := head.Schema(), map[schema.ColumnID]schema.ColumnID{}
+	var steps schema.Conversions // that the writer's files need
 	for _, mine := range w.schema.Columns {
 		theirs := next.ByID(mine.ID)
+		if mine.ID < w.base.NextID && theirs != nil && (head.Schema().After(w.base).Of(mine.ID) != nil || w.schema.After(w.base).Of(mine.ID) != nil) {
+			var own schema.Conversions
+			if next, own, err = w.rebaseConverted(next, mine); err != nil {
+				return err
+			}
+			steps = append(steps, own...)
+			continue
+		}
 		if mine.ID >= w.base.NextID {
 			if theirs, _ = next.ByName(mine.Name); theirs == nil {
 				if next, err = next.AddWithDefault(mine.Name, mine.Type, next.Groups[mine.Group].Name, mine.Default); err != nil {
@@ -92,69 +161,43 @@ func (w *Writer) rebase(ctx context.Context, head *manifest.Table) (err error) {
 			}
 		}
 	}
+	if err = w.convertPartitions(steps); err == nil && len(moved)+len(steps) > 0 {
+		err = w.runs.out.copyOwn(ctx, copying{next, moved, steps})
+	}
+	if errors.As(err, new(cast.Misfit)) {
+		return fault.Conflictf("table %q was converted after this write began, and its %v", head.Name, err)
+	}
 	w.base, w.schema = head.Schema(), next
-	if len(moved) == 0 {
-		return nil
-	}
-	return w.runs.out.relabel(ctx, next, moved)
+	return err
 }
 
-// relabel writes the commit's files again with other ids for some columns and fields, after another commit took theirs.
-func (o *output) relabel(ctx context.Context, s *schema.Schema, moved map[schema.ColumnID]schema.ColumnID) error {
-	copies := map[manifest.FileID]manifest.File{}
-	for _, f := range slices.Clone(o.files) {
-		var err error
-		if copies[f.ID], err = o.copyFile(ctx, f, s, moved); err != nil {
-			return err
+// rebaseConverted is rebase for a column that another commit or the writer has converted. It also returns the conversions that
+// the writer's values need.
+func (w *Writer) rebaseConverted(next *schema.Schema, mine schema.Column) (_ *schema.Schema, _ schema.Conversions, err error) {
+	theirs := next.ByID(mine.ID)
+	if mine.Type == w.base.ByID(mine.ID).Type && w.schema.After(w.base).Of(mine.ID) == nil {
+		return next, next.After(w.base).Of(mine.ID), nil
+	}
+	if to, ok := theirs.Type.EvolvedFor(mine.Type); ok && to != theirs.Type && w.schema.After(w.base).Of(mine.ID) != nil {
+		if next, err = cast.Column(next, theirs.Name, to); err != nil {
+			return nil, nil, fault.Conflictf("the table was converted after this write began, which evolves it too: %v", err)
 		}
 	}
-	for b := range o.blocks {
-		b.File = copies[b.File.ID]
+	if to := next.ByID(mine.ID).Type; to != mine.Type {
+		return next, schema.Conversions{{Column: mine.ID, From: mine.Type, To: to}}, nil
 	}
-	o.removeUnused()
-	return o.eng.Store.SyncDir(o.table.ID)
+	return next, nil, nil
 }
 
-func (o *output) copyFile(ctx context.Context, f manifest.File, s *schema.Schema, moved map[schema.ColumnID]schema.ColumnID) (manifest.File, error) {
-	from, err := o.eng.Store.Open(o.table.ID, f)
-	if err != nil {
-		return f, err
+// convertPartitions gives the partitions of the writer's files the names that they have after some conversions.
+func (w *Writer) convertPartitions(steps schema.Conversions) (err error) {
+	if w.partitions.within != nil && slices.ContainsFunc(w.schema.Partition, func(id schema.ColumnID) bool { return steps.Of(id) != nil }) {
+		return fault.Racedf("a partition column of table %q was converted after the overwrite began; run it again", w.table.Name)
 	}
-	var columns []mor.Column
-	source := map[schema.ColumnID]mor.Column{change.ShapeColumn: {ID: change.ShapeColumn, Type: schema.Of(schema.Int32)}}
-	relabel := func(id schema.ColumnID) schema.ColumnID { return cmp.Or(moved[id], id) }
-	for _, c := range from.Columns() {
-		if !change.Hidden(c.ID) {
-			source[relabel(c.ID)] = c
-			c.ID, c.Type = relabel(c.ID), c.Type.Renumber(relabel)
-			columns = append(columns, c)
+	for _, t := range w.runs.out.targets {
+		if t != nil && err == nil {
+			t.name, err = index.ConvertPartition(w.schema, t.name, steps)
 		}
 	}
-	slices.SortFunc(columns, func(a, b mor.Column) int { return cmp.Compare(a.ID, b.ID) })
-	shapes := slices.Clone(from.Shapes())
-	for i := range shapes {
-		ids := slices.Clone(shapes[i].Columns)
-		for j, id := range ids {
-			ids[j] = relabel(id)
-		}
-		slices.Sort(ids)
-		shapes[i].Columns = ids
-	}
-	to, err := o.create(f.Kind, s, columns, int(f.Size))
-	if err != nil {
-		return f, err
-	}
-	defer to.Abort()
-	rows := from.Rows()
-	for at, step := 0, evenRowGroup(rows, float64(f.Size)/encodedRatio/float64(rows)); at < rows && err == nil; at += step {
-		end := min(at+step, rows)
-		err = cmp.Or(ctx.Err(), to.Append(end-at, shapes, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
-			dst.Reset(source[id].Type) // whose fields have the old ids
-			return dst, from.ReadRange(dst, source[id].ID, at, end, mor.Read{})
-		}))
-	}
-	if err != nil {
-		return f, err
-	}
-	return o.complete(to)
+	return err
 }

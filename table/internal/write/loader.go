@@ -101,7 +101,7 @@ func (l *Loader) rowsUntilCheck() int64 {
 
 func (l *Loader) write(ctx context.Context, batch arrow.RecordBatch) error {
 	if l.resume != nil {
-		return l.skip(batch)
+		return l.skip(ctx, batch)
 	}
 	w := l.writer
 	if err := w.write(ctx, batch, false); err != nil {

@@ -27,6 +27,8 @@ type Options struct {
 	Stage *Stage
 	// Refresh is set by tarn's own writers of a view, and lets them write its hidden columns.
 	Refresh *manifest.Refresh
+	// Schema, if set, is what a view's schema becomes in the same commit.
+	Schema *schema.Schema
 }
 
 // Checkpoint is what a stream's writer stores with its rows.

@@ -2,6 +2,7 @@ package write
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -34,9 +35,9 @@ func (p *position) stored(kind int) *manifest.Position {
 }
 
 // skip passes rows that an earlier load committed, and checks that they are the same.
-func (l *Loader) skip(batch arrow.RecordBatch) error {
+func (l *Loader) skip(ctx context.Context, batch arrow.RecordBatch) error {
 	w := l.writer
-	b, err := w.bind(batch)
+	b, err := w.bind(ctx, batch)
 	if err != nil {
 		return err
 	}

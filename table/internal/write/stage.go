@@ -100,7 +100,9 @@ func (s *Stage) Alter(ctx context.Context, change func(*manifest.Table) (*schema
 			if err := s.flush(ctx, 0); err != nil { // the buffer's rows fit only the schema so far
 				return err
 			}
-			s.setSchema(next)
+			if err := s.setSchema(ctx, next); err != nil {
+				return err
+			}
 		}
 		s.settings, s.written, s.head = settings, true, nil
 		return nil
@@ -108,10 +110,16 @@ func (s *Stage) Alter(ctx context.Context, change func(*manifest.Table) (*schema
 }
 
 // setSchema gives a schema a Since that no other has, since caches know a schema by that.
-func (s *Stage) setSchema(next *schema.Schema) {
+func (s *Stage) setSchema(ctx context.Context, next *schema.Schema) error {
+	if next.Converts(s.all.schema) {
+		if err := s.convert(ctx, next); err != nil {
+			return err
+		}
+	}
 	s.all.schema = new(*next)
 	s.all.schema.Since = s.unique()
 	s.features = append(s.features, manifest.FeaturesOf(next)...)
+	return nil
 }
 
 // unique returns a number that no commit or version has, and that this lake's caches have not seen.
@@ -149,7 +157,7 @@ func (s *Stage) take(ctx context.Context, w *Writer) error {
 		if buffered = !spilled && w.base == s.all.schema && rows.footprint(w.schema) <= w.runs.out.sizes.large; !buffered {
 			return nil
 		}
-		if err := s.note(w); err != nil {
+		if err := s.note(ctx, w); err != nil {
 			return err
 		}
 		if err := s.addToBuffer(rows, w.partitions.names); err != nil {
@@ -164,12 +172,12 @@ func (s *Stage) take(ctx context.Context, w *Writer) error {
 		return err
 	}
 	return s.locked(func() error {
-		if w.schema != w.base && w.base != s.all.schema {
+		if w.schema != w.base && w.base != s.all.schema || s.all.schema.Converts(w.base) {
 			if err := w.rebase(ctx, s.currentHead()); err != nil {
 				return err
 			}
 		}
-		if err := s.note(w); err != nil {
+		if err := s.note(ctx, w); err != nil {
 			return err
 		}
 		if err := s.flush(ctx, 0); err != nil {
@@ -180,7 +188,7 @@ func (s *Stage) take(ctx context.Context, w *Writer) error {
 }
 
 // note stages what a writer does beside adding rows.
-func (s *Stage) note(w *Writer) error {
+func (s *Stage) note(ctx context.Context, w *Writer) error {
 	all, o := &s.all, w.options
 	if o.ReadAt != nil {
 		s.tx.read = true
@@ -200,7 +208,9 @@ func (s *Stage) note(w *Writer) error {
 		}
 	}
 	if w.schema != w.base {
-		s.setSchema(w.schema)
+		if err := s.setSchema(ctx, w.schema); err != nil {
+			return err
+		}
 	}
 	if w.captures != nil && all.captures == nil {
 		all.captures = map[string][]byte{}
@@ -222,6 +232,15 @@ func (s *Stage) clear(named *filter.Filter) error {
 			return fault.Invalidf("this transaction has renamed the partition column %q to %q; overwrite partitions before that, or commit first",
 				before, now)
 		}
+	}
+	if named != nil {
+		if slices.ContainsFunc(s.all.schema.After(s.all.base), func(c schema.Conversion) bool { return slices.Contains(s.all.base.Partition, c.Column) }) {
+			return fault.Invalidf("this transaction has converted a partition column; overwrite partitions before that, or commit first")
+		}
+	}
+	if c := s.all.conversion(); c != nil {
+		c.State = slices.DeleteFunc(c.State, func(p manifest.PartitionState) bool { return named.PossibleIn(p.Partition) })
+		c.Folded = slices.DeleteFunc(c.Folded, func(p manifest.Part) bool { return named.PossibleIn(p.Partition) })
 	}
 	switch text := named.String(); {
 	case s.overwrite == nil:
@@ -266,5 +285,6 @@ func (s *Stage) release() {
 	out := &s.all.runs.out
 	out.files = append(out.files, s.obsolete...)
 	out.removeAll()
+	s.all.converter.close()
 	s.pin.Release()
 }

@@ -32,7 +32,7 @@ func (tx *Tx) Commit(ctx context.Context, c Checkpoint) (results map[string]Resu
 		skipped := slices.ContainsFunc(outcomes, func(o manifest.Outcome) bool { return o.Skipped })
 		if tx.committed = errors.Is(err, fault.ErrUncertain) || err == nil && !skipped; tx.committed {
 			for _, stage := range s.written {
-				stage.all.runs.out.keep()
+				stage.all.keep()
 			}
 		}
 		if err == nil {
@@ -197,6 +197,9 @@ func (s *submission) send(ctx context.Context) (outcomes []manifest.Outcome, err
 			return outcomes, err
 		}
 		for i, stage := range s.written {
+			if outcomes[i].Stale && stage.all.converter != nil {
+				return nil, stage.errOvertaken()
+			}
 			if outcomes[i].Stale && stage.settings != nil {
 				return nil, fault.Racedf("table %q was altered after this transaction began, which depends on its definition; retry", stage.name)
 			}

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -29,6 +30,7 @@ type Writer struct {
 	ended error // why it takes no more calls
 
 	base, schema *schema.Schema // they differ once the writer has evolved the table
+	converter    *converter     // nil unless that converts a column
 	partitions   partitions
 	runs         spiller
 	rows         int64 // given so far, but for a pending -U
@@ -95,7 +97,7 @@ func (w *Writer) configure() (err error) {
 	if o.ReadAt != nil && *o.ReadAt < t.Oldest {
 		return t.CheckInHistory(*o.ReadAt)
 	}
-	w.base, w.schema, w.partitions.table = t.Schema(), t.Schema(), t
+	w.base, w.schema, w.partitions.table = t.Schema(), cmp.Or(o.Schema, t.Schema()), t
 	if w.bound, err = groupSet(w.schema, o.Groups); err != nil || !o.Overwrite {
 		return err
 	}
@@ -161,6 +163,7 @@ func (w *Writer) call(ctx context.Context, do func(context.Context) error) error
 
 func (w *Writer) end(why error) {
 	w.ended = why
+	w.converter.close()
 	w.runs.close()
 	w.unpin()
 }
@@ -174,7 +177,7 @@ func (w *Writer) unpin() {
 
 // write takes in a batch. If it is the only one, it stays valid until the commit.
 func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) error {
-	b, err := w.bind(batch)
+	b, err := w.bind(ctx, batch)
 	if err != nil {
 		return err
 	}
@@ -206,12 +209,12 @@ func (w *Writer) write(ctx context.Context, batch arrow.RecordBatch, only bool) 
 	})
 }
 
-func (w *Writer) bind(batch arrow.RecordBatch) (_ *binding, err error) {
+func (w *Writer) bind(ctx context.Context, batch arrow.RecordBatch) (*binding, error) {
 	if err := checkLengths(batch); err != nil {
 		return nil, err
 	}
 	if w.options.Evolve {
-		if w.schema, err = evolve(w.schema, batch.Schema(), w.bound, w.options.ExactTypes); err != nil {
+		if err := w.evolve(ctx, batch); err != nil {
 			return nil, err
 		}
 	}

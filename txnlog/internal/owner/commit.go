@@ -34,7 +34,7 @@ func (s *step) commit(t *table, q WriteRequest, a *Written) error {
 	if w == nil {
 		return fault.Invalidf("a commit needs its changes")
 	}
-	if s.mustWait(t, w.Transaction) {
+	if s.mustWait(t, w.Holder()) {
 		return nil
 	}
 	*outcome = manifest.Outcome{Commit: manifest.Commit{Number: state.Commit}}
@@ -42,6 +42,9 @@ func (s *step) commit(t *table, q WriteRequest, a *Written) error {
 		return err
 	}
 	if outcome.Stale = stale(state, w); outcome.Stale {
+		if w.Conversion != nil && w.Conversion.Hold != nil {
+			t.hold = newHold(w.Conversion.Hold)
+		}
 		return nil
 	}
 	if err := s.checkWrite(state, w); err != nil {
@@ -53,7 +56,11 @@ func (s *step) commit(t *table, q WriteRequest, a *Written) error {
 	}
 	e := &manifest.Edit{Features: state.Lacks(w.Features), Settings: w.Settings, Captures: w.Captures}
 	if takesNumber(w) {
-		e.Commit, e.Schema, e.Parts = s.newCommit(state, kindOf(w), &w.Changes), w.Schema, w.Parts
+		written := w.Changes
+		if w.Conversion != nil {
+			written.Parts = slices.Concat(w.Conversion.Folded, w.Parts)
+		}
+		e.Commit, e.Schema, e.Conversion, e.Parts = s.newCommit(state, kindOf(w), &written), w.Schema, w.Conversion, w.Parts
 		if err := s.checkOthers(t, w, e.Commit, outcome); err != nil || len(outcome.Unchecked) > 0 {
 			return err
 		}
@@ -91,6 +98,12 @@ func (s *step) finishCommit(t *table, w *manifest.Write, e *manifest.Edit, outco
 
 func stale(t *manifest.Table, w *manifest.Write) bool {
 	if w.Settings != nil && w.BaseSettings != nil && !sameSettings(*w.BaseSettings, t.Settings) {
+		return true
+	}
+	if w.Conversion != nil && !w.Conversion.Covers(t) {
+		return true
+	}
+	if w.Schema == nil && (len(w.Parts) > 0 || w.Overwrite != nil) && w.Conversions != len(t.Schema().Conversions) {
 		return true
 	}
 	return (w.Schema != nil || w.Settings != nil) && w.BaseSchema != t.Schema().Since
@@ -154,6 +167,8 @@ func (s *step) checkWrite(t *manifest.Table, w *manifest.Write) error {
 		return errIsView(t)
 	case w.Refresh != nil && (t.View == nil || w.Refresh.From != t.View.Position):
 		return fault.Conflictf("view %q was refreshed by someone else meanwhile", t.Name)
+	case w.Schema != nil && w.Conversion == nil && w.Schema.Converts(t.Schema()):
+		return fault.Invalidf("a commit that converts a column of table %q must bring its rows", t.Name)
 	}
 	if w.Schema != nil {
 		if err := checkViews(t, w.Schema); err != nil {
@@ -167,12 +182,16 @@ func (s *step) checkWrite(t *manifest.Table, w *manifest.Write) error {
 	if err := checkClaims(t, writer, w.Upserts); err != nil {
 		return err
 	}
-	for _, part := range w.Parts {
+	parts := w.Parts
+	if w.Conversion != nil {
+		parts = append(w.Conversion.Parts(), parts...)
+	}
+	for _, part := range parts {
 		if err := s.checkUnswept(part.Blocks); err != nil {
 			return err
 		}
 	}
-	return t.CheckParts(w.Parts)
+	return t.CheckParts(parts)
 }
 
 // checkViews refuses a schema that lacks a column that a view needs.

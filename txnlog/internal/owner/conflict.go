@@ -69,6 +69,10 @@ func (s *step) checkOverwrite(t *manifest.Table, o *manifest.Overwrite, c *manif
 	if err != nil {
 		return err
 	}
+	then := t.SchemaAt(o.SchemaAt)
+	if names != nil && slices.ContainsFunc(t.Schema().After(then), func(c schema.Conversion) bool { return slices.Contains(then.Partition, c.Column) }) {
+		return fault.Racedf("a partition column of table %q was converted after the overwrite began; run it again", t.Name)
+	}
 	if o.Began == manifest.InCommitOrder {
 		o.Began = t.Commit
 	}

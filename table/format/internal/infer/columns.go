@@ -145,6 +145,8 @@ func (c *Columns) Target() (*target.Target, error) {
 		columns[i].Type = s.numbers.widen(columns[i].Type)
 		if columns[i].Type.WidensTo(s.declared) {
 			columns[i].Type = s.declared
+		} else if !columns[i].Key && !columns[i].Partition { // the writer converts the column if the values need that
+			columns[i].Type, _ = s.numbers.convert(columns[i].Type).EvolvedFor(s.declared)
 		}
 	}
 	c.Known.Warnings.OfColumns("", "a column that has had only NULLs is not added until it has a value", untyped...)

@@ -12,8 +12,9 @@ import (
 // numbers summarises values that were read as numbers.
 type numbers struct {
 	traits
-	whole int    // the most digits before the point
-	scale uint64 // bit n is set if some value has n digits after it, or bit 63 if that is unknown or too many
+	whole    int    // the most digits before the point
+	fraction int    // the most after it, without the zeros at their end
+	scale    uint64 // bit n is set if some value has n digits after it, or bit 63 if that is unknown or too many
 }
 
 // traits is a set of properties, each true of at least one of the numbers.
@@ -34,6 +35,7 @@ const noScale = 1 << 63
 
 func (n *numbers) merge(m numbers) {
 	n.traits, n.whole, n.scale = n.traits|m.traits, max(n.whole, m.whole), n.scale|m.scale
+	n.fraction = max(n.fraction, m.fraction)
 }
 
 // Every number of up to so many digits roundTrips in a float.
@@ -45,7 +47,7 @@ const (
 // describe summarises one number, as text.Parser.Number spells it. It sets lossyFloat32, which is costly, only if checkFloat32.
 func describe(number []byte, checkFloat32 bool) numbers {
 	d := text.DigitsOf(number)
-	n := numbers{whole: max(0, d.Count()+d.Exponent), scale: 1}
+	n := numbers{whole: max(0, d.Count()+d.Exponent), fraction: max(0, -d.Exponent), scale: 1}
 	point := bytes.IndexByte(number, '.')
 	switch {
 	case bytes.IndexByte(number, 'e') >= 0:
@@ -99,6 +101,7 @@ func describePlain(value []byte) (numbers, bool) {
 	}
 	if point < len(digits) {
 		n.traits, n.scale = n.traits|fractional, 1<<(len(digits)-point-1)
+		n.fraction = len(bytes.TrimRight(digits[point+1:], "0"))
 	}
 	return n, true
 }
@@ -146,6 +149,19 @@ func (n numbers) widen(t schema.Type) schema.Type {
 		return schema.Of(schema.Float64)
 	case t.Kind == schema.Decimal:
 		t.Precision = max(t.Precision, uint8(min(n.whole+int(t.Scale), schema.MaxPrecision)))
+	}
+	return t
+}
+
+// convert returns t, or the type that a column of whole numbers or decimals must be converted to for the numbers.
+func (n numbers) convert(t schema.Type) schema.Type {
+	isWhole := t.Kind == schema.Int32 || t.Kind == schema.Int64
+	switch {
+	case n.traits&unreadable != 0, n.fraction <= int(t.Scale) && (!isWhole || n.traits&beyondInt64 == 0):
+	case isWhole && n.traits&(fractional|lossyFloat64) == fractional:
+		return schema.Of(schema.Float64)
+	case n.whole+n.fraction <= schema.MaxPrecision:
+		t, _ = t.EvolvedFor(schema.Type{Kind: schema.Decimal, Precision: uint8(n.whole + n.fraction), Scale: uint8(n.fraction)})
 	}
 	return t
 }
