@@ -25,7 +25,7 @@ func (d *Driver) alter(ctx context.Context) error {
 		want.fails(!q.fits(l), table.ErrInvalid)
 	}
 	d.logf("%s", text)
-	next.versions = append(next.versions, version{layout: l, content: head.content})
+	next.versions = append(next.versions, version{layout: l, content: head.withDefaults(l)})
 	return d.attempt(next, want, func() error {
 		commit, err := d.table.Alter(ctx, alteration)
 		return next.checkCommit(table.Commit{Number: commit}, err)
@@ -67,7 +67,10 @@ func (d *Driver) restore(ctx context.Context) error {
 	commit, at, want := d.randomPastCommit()
 	d.logf("restore %d", commit)
 	next := d.model.clone()
-	next.versions = append(next.versions, version{layout: next.head().layout, content: next.versions[commit].content, overwrite: &condition{}})
+	l := next.head().layout
+	restored, fits := next.versions[commit].under(l, l.columns)
+	want.fails(!fits, table.ErrInvalid)
+	next.versions = append(next.versions, version{layout: l, content: restored, overwrite: &condition{}})
 	return d.attempt(next, want, func() error {
 		restored, err := d.table.Restore(ctx, at)
 		return next.checkCommit(table.Commit{Number: restored.Commit}, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/google/uuid"
 
 	"github.com/tarnlake/tarn/table"
 )
@@ -22,11 +23,14 @@ func (c column) field() arrow.Field {
 		"date": arrow.FixedWidthTypes.Date32, "timestamp": &arrow.TimestampType{Unit: arrow.Microsecond},
 		"timestamptz": &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
 	}[c.typ.name]}
-	if c.typ.isNested() {
-		f.Type, f.Metadata = c.typ.nestedArrowType()
+	if f.Type == nil {
+		f.Type, f.Metadata = c.typ.exactArrowType()
 	}
 	if c.typ.name == "json" {
 		f.Metadata = arrow.NewMetadata([]string{"ARROW:extension:name"}, []string{"arrow.json"})
+	}
+	if c.initial != nil {
+		f = table.WithDefault(f, c.typ.spell(c.initial))
 	}
 	return f
 }
@@ -99,6 +103,11 @@ func appendTo(b array.Builder, v value) {
 		b.AppendString(v.(string))
 	case *array.Date32Builder:
 		b.Append(arrow.Date32(v.(int64)))
+	case *array.Time64Builder:
+		b.Append(arrow.Time64(v.(int64)))
+	case *array.FixedSizeBinaryBuilder:
+		id := uuid.MustParse(v.(string))
+		b.Append(id[:])
 	case *array.TimestampBuilder:
 		b.Append(arrow.Timestamp(v.(int64)))
 	}
@@ -125,6 +134,10 @@ func valueAt(a arrow.Array, i int) value {
 		return string(a.Value(i))
 	case *array.Date32:
 		return int64(a.Value(i))
+	case *array.Time64:
+		return int64(a.Value(i))
+	case *array.FixedSizeBinary:
+		return uuid.UUID(a.Value(i)).String()
 	case *array.Timestamp:
 		return int64(a.Value(i))
 	default:

@@ -10,8 +10,7 @@ import (
 )
 
 // changed returns what a commit changed in some columns. A retraction and its update are one text.
-func (h *history) changed(commit int64, mode table.ChangeMode, columns []column) (texts []string) {
-	before, after := h.versions[commit-1], h.versions[commit]
+func changed(before, after version, mode table.ChangeMode, columns []column) (texts []string) {
 	if !after.layout.keyed() {
 		old, current := before.texts(condition{}, columns), after.texts(condition{}, columns)
 		if mode == table.ModeAppend {
@@ -85,7 +84,10 @@ func (d *Driver) readChanges(ctx context.Context) error {
 	for commit := from + 1; commit <= to; commit++ {
 		v := d.model.versions[commit]
 		refusal.fails(q.Mode == table.ModeAppend && v.overwrite != nil && len(v.rows(*v.overwrite)) > 0, table.ErrInvalid)
-		want[commit] = d.model.changed(commit, q.Mode, columns)
+		before, fitted := d.model.versions[commit-1].under(l, columns)
+		after, fits := v.under(l, columns)
+		refusal.mayFail(!fitted || !fits, table.ErrInvalid)
+		want[commit] = changed(version{layout: l, content: before}, version{layout: l, content: after}, q.Mode, columns)
 	}
 	got, err := d.changes(ctx, q, columns)
 	if ok, err := d.checkOutcome(refusal, err); !ok {
@@ -102,7 +104,7 @@ func (d *Driver) readChanges(ctx context.Context) error {
 	return nil
 }
 
-// changes reads the table's changes by commit, in the form that history.changed gives.
+// changes reads the table's changes by commit, in the form that changed gives.
 func (d *Driver) changes(ctx context.Context, q table.ChangeQuery, columns []column) (map[int64][]string, error) {
 	all := slices.Concat([]column{{id: -1, name: "_commit", typ: valueType{name: "int64"}}, {id: -2, name: "_op", typ: valueType{name: "string"}}}, columns)
 	got, next, retraction := map[int64][]string{}, int64(0), ""

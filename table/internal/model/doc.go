@@ -1,7 +1,7 @@
 // Package model checks tarn's main promise: a table's content is the left fold of its changes, and nothing
 // else shows in an answer.
 //
-// It has two halves. The model (layout.go, nested.go, fold.go and history.go, and viewQuery for views) states the semantics a
+// It has two halves. The model (layout.go, nested.go, convert.go, fold.go and history.go, and viewQuery for views) states the semantics a
 // row at a time, as naively as it can, and shares no code with the engine. The [Driver] makes a random table, applies
 // random operations to it through the public API and to the model, and compares every answer. Transactions
 // of the lake write that table and a second one, and rename both.

@@ -50,6 +50,7 @@ type Driver struct {
 	trace          []string
 	grown, evolved int
 	named          int
+	repartitioned  int64 // the last commit that may have converted a partition column, which no writer reads before
 	session
 }
 
@@ -135,7 +136,7 @@ func (d *Driver) randomOperation() func(context.Context) error {
 		{24, d.write}, {5, d.beginWriter}, {3, d.continueWriter}, {5, d.finishWriter}, {3, d.deleteWhere}, {2, d.load},
 		{5, d.transact}, {2, d.beginTransaction}, {5, d.continueTransaction}, {1, d.rename},
 		{6, d.writeEpoch}, {2, d.replayEpoch}, {3, d.commitOrAbortEpoch}, {1, d.manageStream},
-		{4, d.alter}, {1, d.set}, {2, d.tag}, {1, d.restore}, {1, d.consume}, {2, d.manageView}, {5, d.checkViews},
+		{4, d.alter}, {4, d.convert}, {1, d.set}, {2, d.tag}, {1, d.restore}, {1, d.consume}, {2, d.manageView}, {5, d.checkViews},
 		{4, d.compact}, {4, d.maintain}, {2, d.grow}, {2, d.clean}, {1, d.reopen},
 		{14, d.scan}, {5, d.lookup}, {6, d.readChanges}, {2, d.openOrCloseSnapshot}, {2, d.beginScan}, {2, d.finishScan}, {2, d.checkAll},
 	}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"maps"
+	"math/big"
 	"slices"
 
 	"github.com/tarnlake/tarn/table"
@@ -144,6 +145,9 @@ func combine(aggregate string, current, offered value) value {
 	if x, ok := current.(int64); ok {
 		return x + offered.(int64)
 	}
+	if x, ok := current.(*big.Int); ok {
+		return new(big.Int).Add(x, offered.(*big.Int))
+	}
 	return current.(float64) + offered.(float64)
 }
 
@@ -170,6 +174,32 @@ func (t content) with(changes []change) content {
 		} else {
 			next.appended = append(next.appended, c.carried)
 		}
+	}
+	return next
+}
+
+// withDefaults returns the content with a layout's defaults wherever a live group has not been given the column.
+func (t content) withDefaults(l *layout) content {
+	columns := l.where(func(c column) bool { return c.initial != nil })
+	if len(columns) == 0 {
+		return t
+	}
+	filled := func(r row, live func(group int) bool) row {
+		for _, c := range columns {
+			if _, carried := r[c.id]; !carried && live(c.group) {
+				r = maps.Clone(r)
+				r[c.id] = c.initial
+			}
+		}
+		return r
+	}
+	next := content{entries: maps.Clone(t.entries)}
+	for _, r := range t.appended {
+		next.appended = append(next.appended, filled(r, func(int) bool { return true }))
+	}
+	for key, e := range t.entries {
+		e.row = filled(e.row, func(group int) bool { return e.groups[group].live })
+		next.entries[key] = e
 	}
 	return next
 }

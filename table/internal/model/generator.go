@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"math"
@@ -8,6 +9,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 // generator makes random choices that collide often: few keys, few partitions, and ordering values that tie.
@@ -36,7 +39,7 @@ func some[T any](g *generator, items []T) []T {
 func (g *generator) randomType(allowed func(valueType) bool) valueType {
 	for {
 		t := valueType{name: pick(g, "bool", "int32", "int32", "int64", "int64", "float32", "float64", "decimal",
-			"string", "string", "binary", "date", "timestamp", "timestamptz", "json")}
+			"string", "string", "binary", "date", "timestamp", "timestamptz", "json", "uuid", "time")}
 		if t.name == "decimal" {
 			t.precision, t.scale = pick(g, 7, 9, 10, 18, 19, 38), g.IntN(4)
 		}
@@ -78,11 +81,19 @@ func (t valueType) nth(n int) value {
 		return nthOr(n, fmt.Sprint("\xff\x00", scattered), "", "\x00", "\xff", "\x00\x01", "\x00\xff", strings.Repeat("\xff", 150))
 	case "date":
 		return nthOr(n, scattered-500_000, 0, -1, 19783, -719162, 2932896)
+	case "time":
+		return nthOr(n, scattered*86_399, 0, microsPerDay-1, 1, 1_000_000)
+	case "uuid":
+		return nthOr(n, uuidOf(uint64(n)*0x9e3779b97f4a7c15, uint64(scattered)), uuidOf(0, 0), uuidOf(math.MaxUint64, math.MaxUint64), uuidOf(1<<63, 0), uuidOf(0, 1<<63))
 	case "json":
 		return nthOr(n, fmt.Sprintf(`{"n":[%d]}`, n), "[null]", `""`, "{}", "1.50")
 	default:
 		return nthOr(n, (scattered-500_000)*1_000_000_007, 0, -1, 1709287200500000, -62135596800000000, 253402300799999999)
 	}
+}
+
+func uuidOf(high, low uint64) string {
+	return uuid.UUID(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, high), low)).String()
 }
 
 func nthOr[T any](n int, otherwise T, first ...T) T {
@@ -99,6 +110,10 @@ func (t valueType) ordinal(n int) value {
 		return strings.Repeat("9", n/3) + []string{"", "1", "1\x00"}[n%3]
 	case "decimal":
 		return big.NewInt(int64(n - 6))
+	case "time":
+		return int64(n)
+	case "uuid":
+		return uuidOf(1<<63-3+uint64(n/2), uint64(n%2)<<63)
 	default:
 		return int64(n - 6)
 	}
@@ -139,11 +154,27 @@ func (g *generator) likelyValue(c column) value {
 	case c.orders:
 		return c.typ.ordinal(g.clock + g.IntN(6))
 	}
-	v := c.typ.nth(g.IntN(pick(g, oddities, oddities, 100_000)))
+	v := c.termType().nth(g.IntN(pick(g, oddities, oddities, 100_000)))
 	if v == 0.0 && c.aggregate != "" { // which zero is the lesser, or the sum of none, is left open
 		return 0.0
 	}
 	return v
+}
+
+// termType is the type of the values that a column may be given, which for a sum of decimals are short enough to add up.
+func (c column) termType() valueType {
+	if c.aggregate == "sum" && c.typ.name == "decimal" {
+		c.typ.precision = 28
+	}
+	return c.typ
+}
+
+// withRandomDefault returns a new column, which sometimes has a default.
+func (g *generator) withRandomDefault(c column) column {
+	if !c.key && !c.partition && !c.orders && !c.typ.isNested() && g.oneIn(3) {
+		c.initial = g.likelyValue(c)
+	}
+	return c
 }
 
 // style is how a writer's rows look. Each style takes other paths through the engine.

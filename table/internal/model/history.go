@@ -60,7 +60,7 @@ func (h *history) commit(changes []change, overwrite *condition) {
 	if overwrite != nil {
 		next.content = next.without(*overwrite)
 	}
-	next.content = next.with(changes)
+	next.content = next.with(changes).withDefaults(next.layout)
 	h.versions = append(h.versions, next)
 }
 

@@ -21,17 +21,21 @@ type column struct {
 	group          int // an index into layout.groups; meaningless for a key column
 	orders         bool
 	aggregate      string
+	initial        value // its default
 }
 
 // layout is a table's schema at one commit.
 type layout struct {
-	columns []column
-	key     []int    // ids, in the order of the key
-	groups  []string // the first is the default one
-	nextID  int
+	columns     []column
+	key         []int    // ids, in the order of the key
+	groups      []string // the first is the default one
+	nextID      int
+	conversions []conversion
 }
 
-func (l *layout) clone() *layout { return &layout{slices.Clone(l.columns), l.key, l.groups, l.nextID} }
+func (l *layout) clone() *layout {
+	return &layout{slices.Clone(l.columns), l.key, l.groups, l.nextID, l.conversions}
+}
 
 func (l *layout) where(keep func(column) bool) []column {
 	return slices.DeleteFunc(slices.Clone(l.columns), func(c column) bool { return !keep(c) })
@@ -118,12 +122,15 @@ func (l *layout) String() string {
 	var columns []string
 	for _, c := range l.columns {
 		columns = append(columns, c.name+" "+c.typ.String())
+		if c.initial != nil {
+			columns[len(columns)-1] += fmt.Sprintf(" default %q", c.typ.spell(c.initial))
+		}
 	}
 	return strings.Join(columns, ", ")
 }
 
 // value is nil for NULL, or a bool, an int64 (for integers, dates and times), a float64, a *big.Int (a
-// decimal without its point) or a string (for string, binary and json). nested.go has the others.
+// decimal without its point) or a string (for string, binary, json and the text of a uuid). nested.go has the others.
 type value any
 
 // row holds values by column id. A column that it lacks is NULL.
@@ -147,6 +154,10 @@ func (t valueType) String() string {
 }
 
 func (t valueType) isFloat() bool { return t.name == "float32" || t.name == "float64" }
+
+func (t valueType) isNumber() bool {
+	return t.isFloat() || slices.Contains([]string{"int32", "int64", "decimal"}, t.name)
+}
 
 // compare orders two values of one column that are not NULL.
 func compare(a, b value) int {
@@ -202,6 +213,8 @@ func (t valueType) goValue(v value) any {
 		return time.Unix(v.(int64)*24*60*60, 0).UTC()
 	case "timestamp", "timestamptz":
 		return time.UnixMicro(v.(int64)).UTC()
+	case "time":
+		return t.spell(v)
 	default:
 		return v
 	}

@@ -242,8 +242,8 @@ func (t valueType) evolved(was, mine valueType) valueType {
 	return t.withFields(fields...)
 }
 
-// nestedArrowType also returns the metadata without which a table would take the type for json.
-func (t valueType) nestedArrowType() (arrow.DataType, arrow.Metadata) {
+// exactArrowType also returns the metadata without which a table would take the type for json, a string or binary.
+func (t valueType) exactArrowType() (arrow.DataType, arrow.Metadata) {
 	s, err := table.ParseSchema("c " + t.String())
 	if err != nil {
 		panic(err)

@@ -46,7 +46,7 @@ func (g *generator) randomLayout() *layout {
 		}
 	}
 	for _, i := range g.Perm(len(columns)) {
-		l.add(columns[i])
+		l.add(g.withRandomDefault(columns[i]))
 	}
 	for _, i := range g.Perm(len(columns)) {
 		if c := l.columns[i]; c.key {
@@ -68,7 +68,7 @@ func (g *generator) randomGroup(group int, aggregates bool) (columns []column) {
 		}
 		switch c.aggregate {
 		case "sum":
-			c.typ = valueType{name: pick(g, "int64", "float64")}
+			c.typ = pick(g, valueType{name: "int64"}, valueType{name: "float64"}, valueType{name: "decimal", precision: 38, scale: 2})
 		case "min", "max":
 			c.typ = g.randomType(comparableType)
 		}
@@ -140,9 +140,9 @@ func (g *generator) randomAlteration(l *layout) (*layout, table.Alteration, stri
 	switch kind := g.IntN(4); {
 	case kind < 2 && slices.Contains(namesOf(l.columns), name):
 	case kind == 0:
-		added := column{name: name, typ: g.randomType(anyType), group: g.IntN(len(l.groups))}
+		added := g.withRandomDefault(column{name: name, typ: g.randomType(anyType), group: g.IntN(len(l.groups))})
 		next.add(added)
-		return next, table.AddColumn(added.field(), l.groups[added.group]), fmt.Sprint("add ", name, " ", added.typ, " to ", l.groups[added.group])
+		return next, table.AddColumn(added.field(), l.groups[added.group]), fmt.Sprint("add ", name, " ", added.typ, " default ", added.initial, " to ", l.groups[added.group])
 	case kind == 1:
 		c.name = name
 		return next, table.RenameColumn(l.columns[at].name, name), fmt.Sprint("rename ", l.columns[at].name, " to ", name)
@@ -151,7 +151,7 @@ func (g *generator) randomAlteration(l *layout) (*layout, table.Alteration, stri
 		return next, table.DropColumn(l.columns[at].name), "drop " + l.columns[at].name
 	case c.aggregate == "" && c.typ.wider() != c.typ:
 		c.typ = c.typ.wider()
-		return next, table.WidenColumn(c.field()), fmt.Sprint("widen ", c.name, " to ", c.typ)
+		return next, table.WidenColumn(column{name: c.name, typ: c.typ}.field()), fmt.Sprint("widen ", c.name, " to ", c.typ)
 	}
 	return nil, table.Alteration{}, ""
 }
@@ -183,7 +183,7 @@ func (d *Driver) randomEvolution(l *layout, bound []int) *layout {
 		}
 	}
 	d.evolved++
-	added := column{id: evolvedIDs + d.evolved, name: fmt.Sprint("e", d.evolved), typ: d.randomType(anyType)}
+	added := d.withRandomDefault(column{id: evolvedIDs + d.evolved, name: fmt.Sprint("e", d.evolved), typ: d.randomType(anyType)})
 	if bound != nil {
 		added.group = slices.Min(bound)
 	}

@@ -130,7 +130,7 @@ func (d *Driver) replayEpoch(ctx context.Context) (err error) {
 	if d.oneIn(3) {
 		inputs = append(d.randomInputs(l, e.bound, condition{}, 1), inputs...)
 	}
-	if slices.ContainsFunc(inputs, func(in input) bool { return !l.hasColumnsOf(in.carried) }) {
+	if slices.ContainsFunc(inputs, func(in input) bool { return !l.hasColumnsOf(in.carried) || !l.takes(in.carried) }) {
 		return nil
 	}
 	w, err := d.newEpochWriter(ctx, name, e.bound)

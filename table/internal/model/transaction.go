@@ -56,7 +56,7 @@ func (p *part) stage(changes []change, overwrite *condition) {
 			seen.overwrite = new(before.or(*overwrite))
 		}
 	}
-	seen.content, seen.changes, p.wrote = seen.with(changes), append(seen.changes, changes...), append(p.wrote, changes...)
+	seen.content, seen.changes, p.wrote = seen.with(changes).withDefaults(seen.layout), append(seen.changes, changes...), append(p.wrote, changes...)
 }
 
 func (d *Driver) newTransaction(ctx context.Context, stream string) (_ *transaction, err error) {
@@ -169,7 +169,7 @@ func (d *Driver) stageAlter(ctx context.Context, tx *transaction, p *part) error
 		return nil
 	}
 	d.logf("  %s", text)
-	p.seen.layout = l
+	p.seen.layout, p.seen.content = l, p.seen.withDefaults(l)
 	return errorOf(p.table.Alter(ctx, alteration))
 }
 
@@ -259,6 +259,8 @@ func (tx *transaction) expect(want *outcome, p *part, now *history) {
 	want.fails(now.touchesClaimed(tx.stream, p.seen.changes), table.ErrConflict)
 	want.mayFail(now.touchesClaimed(tx.stream, p.wrote), table.ErrConflict)
 	want.mayFail(p.pinned && tx.lingers, table.ErrConflict) // the model knows nothing of settings
+	_, fits := changesUnder(now.head().layout, p.seen.changes)
+	want.mayFail(!fits, table.ErrConflict)
 	if p.seen.overwrite != nil && (checked || !tx.plain) {
 		now.checkOverwrite(want, began, *p.seen.overwrite)
 	}
@@ -277,9 +279,11 @@ func (p *part) after(now *history) *history {
 		next.versions = []version{{layout: p.seen.layout}}
 	}
 	if p.written() {
-		next.commit(p.seen.changes, p.seen.overwrite)
+		changes, _ := changesUnder(next.head().layout, p.seen.changes)
+		next.commit(changes, p.seen.overwrite)
 		if p.seen.layout != p.from.head().layout {
-			next.versions[next.newest()].layout = p.seen.layout
+			v := &next.versions[next.newest()]
+			v.layout, v.content = p.seen.layout, v.withDefaults(p.seen.layout)
 		}
 	}
 	return next

@@ -42,7 +42,7 @@ func (g *generator) randomViewQuery(l *layout) (q viewQuery, ok bool) {
 		if comparableType(c.typ) {
 			functions = append(functions, "min", "max")
 		}
-		if c.typ.isFloat() || slices.Contains([]string{"int32", "int64", "decimal"}, c.typ.name) {
+		if c.typ.isNumber() {
 			functions = append(functions, "avg")
 			if c.typ.precision <= maxSumDigits {
 				functions = append(functions, "sum", "sum")
@@ -68,11 +68,18 @@ func (q viewQuery) selectList() (list string) {
 	return list[2:]
 }
 
-// fits reports whether a layout has all the columns that the query reads.
+// fits reports whether a layout has all the columns that the query reads, in types that it takes.
 func (q viewQuery) fits(l *layout) bool {
 	dropped := func(c column) bool { return c.id != 0 && !slices.ContainsFunc(l.readable(), c.is) }
+	typeOf := func(c column) valueType {
+		c, _ = l.byID(c.id)
+		return c.typ
+	}
 	return !slices.ContainsFunc(slices.Concat(q.keys, q.where.columns), dropped) &&
-		!slices.ContainsFunc(q.aggregates, func(a aggregate) bool { return dropped(a.of) })
+		!slices.ContainsFunc(q.keys, func(c column) bool { return !keyType(typeOf(c)) }) &&
+		!slices.ContainsFunc(q.aggregates, func(a aggregate) bool {
+			return dropped(a.of) || (a.function == "sum" || a.function == "avg") && !typeOf(a.of).isNumber()
+		})
 }
 
 // mayOverflow reports whether a layout lets a sum pass 38 digits.
@@ -105,7 +112,7 @@ func (q viewQuery) columns(l *layout) (columns []column) {
 }
 
 // result computes the query from nothing.
-func (q viewQuery) result(source content) (result content) {
+func (q viewQuery) result(source version) (result content) {
 	byKey := map[string][]row{}
 	for _, r := range source.rows(q.where) {
 		byKey[r.text(q.keys)] = append(byKey[r.text(q.keys)], r)
@@ -116,6 +123,9 @@ func (q viewQuery) result(source content) (result content) {
 			out[len(out)] = rows[0].at(key.id)
 		}
 		for _, a := range q.aggregates {
+			if a.of.id != 0 {
+				a.of, _ = source.layout.byID(a.of.id)
+			}
 			out[len(out)] = a.over(rows)
 		}
 		result.appended = append(result.appended, out)
@@ -260,6 +270,6 @@ func (d *Driver) checkView(ctx context.Context, view *table.Table, q viewQuery, 
 	for i := 0; !fresh && i < len(columns); i++ { // a refresh under way may have widened them already
 		columns[i].typ = valueType{name: files.Schema().Columns[i].Type.String()}
 	}
-	want := version{content: q.result(source.content)}.texts(condition{}, columns)
+	want := version{content: q.result(source)}.texts(condition{}, columns)
 	return query{columns: columns, want: want}.check(s.Scan(ctx, table.Query{}))
 }

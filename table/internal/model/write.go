@@ -57,7 +57,7 @@ func (d *Driver) newWriter(ctx context.Context) (*writer, error) {
 	}
 	var want outcome
 	if (l.keyed() || o.Overwrite) && d.oneIn(5) {
-		w.began = d.recentCommit()
+		w.began = max(d.recentCommit(), min(d.repartitioned, d.model.newest()))
 		w.readAt = &w.began
 		want.mayFail(w.began < d.model.floor, table.ErrExpired)
 	}
@@ -120,6 +120,8 @@ func (d *Driver) expect(w *writer) ([]change, outcome) {
 	var want outcome
 	changes, err := changesOf(w.layout, w.bound, w.inputs)
 	want.fails(err != nil, table.ErrInvalid)
+	changes, fits := changesUnder(d.model.head().layout, changes)
+	want.mayFail(!fits, table.ErrConflict) // unless a later change hides the value
 	want.fails(slices.ContainsFunc(w.inputs, func(in input) bool { return !w.partitions().keeps(in.carried) }), table.ErrInvalid)
 	want.fails(d.model.touchesClaimed(w.stream, changes), table.ErrConflict)
 	want.mayFail(err != nil && d.model.claimed(w.stream, w.layout.allGroups()), table.ErrConflict)
@@ -138,7 +140,9 @@ func (d *Driver) commit(ctx context.Context, w *writer) error {
 	if len(changes) > 0 || w.overwrite != nil {
 		next.commit(changes, w.overwrite)
 		if w.evolvedFrom != nil {
-			next.versions[next.newest()].layout = w.evolve(next.head().layout)
+			v := &next.versions[next.newest()]
+			v.layout = w.evolve(v.layout)
+			v.content = v.withDefaults(v.layout)
 		}
 	}
 	err := d.attempt(next, want, func() error { return next.checkCommit(w.out.(*table.Writer).Commit(ctx)) })
