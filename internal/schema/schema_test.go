@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -147,7 +148,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 }
 
 func FuzzParseColumns(f *testing.F) {
-	for _, seed := range []string{testColumns, `"a ""b"", c" string`, "a", `"a int64`, "a decimal(9", "a int64,,", " "} {
+	for _, seed := range []string{testColumns, `"a ""b"", c" string`, "a", `"a int64`, "a decimal(9", "a int64,,", " ", `a uuid default 'it''s, ', b time DEFAULT -1, c struct<default int32>`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -159,6 +160,9 @@ func FuzzParseColumns(f *testing.F) {
 		var printed []string
 		for _, c := range columns {
 			printed = append(printed, schema.Quote(c.Name)+" "+c.Type.String())
+			if c.Default.Set {
+				printed[len(printed)-1] += " default " + lex.QuoteString(c.Default.Text)
+			}
 		}
 		if again, err := schema.ParseColumns(strings.Join(printed, ",")); err != nil || !reflect.DeepEqual(again, columns) {
 			t.Errorf("%q reads back as %v, %v", printed, again, err)

@@ -47,12 +47,13 @@ func plain(text []byte, t schema.Type) (v *column.Vector, ok bool) {
 // FuzzParse holds that a fast path agrees with Parse, and that whatever is read reads back from its own text.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{"-9223372036854775808", "9223372036854775807", "0.1", "16777217.0000001", "-0", "1,234.5", "(1 234,5)", "1e400", "NaN",
-		"9999999.99", "2024-02-29", "31 Jan 24", "2024-03-01 10:00:00.5", "0000-01-01T23:59:59.999999-02:30", "1/31/2024 2:05 PM", "AAH/", `{"a": 1}`, "yes"} {
+		"9999999.99", "2024-02-29", "31 Jan 24", "2024-03-01 10:00:00.5", "0000-01-01T23:59:59.999999-02:30", "1/31/2024 2:05 PM", "AAH/", `{"a": 1}`, "yes",
+		"2:05:00.5 pm", "24:00", "{0190A6F3-7c1e-7abc-8def-0123456789ab}"} {
 		f.Add([]byte(seed))
 	}
 	types := []schema.Type{{Kind: schema.Decimal, Precision: 9, Scale: 2}, {Kind: schema.Decimal, Precision: 38, Scale: 20}}
 	for _, kind := range []schema.Kind{schema.Bool, schema.Int32, schema.Int64, schema.Float32, schema.Float64, schema.String, schema.Binary,
-		schema.Date, schema.Timestamp, schema.TimestampTZ, schema.JSON} {
+		schema.Date, schema.Timestamp, schema.TimestampTZ, schema.JSON, schema.Time, schema.UUID} {
 		types = append(types, schema.Of(kind))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {

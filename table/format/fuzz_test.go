@@ -14,7 +14,7 @@ import (
 	"github.com/tarnlake/tarn/table/format"
 )
 
-const fuzzed = "id int64, s string, x float64, d decimal(9,2), day date, at timestamp, y binary, j json"
+const fuzzed = "id int64, s string, x float64, d decimal(9,2), day date, at timestamp, y binary, j json, u uuid, clock time"
 
 // readSome stops early, since a few bytes can rightly hold any number of rows. Every error must be ErrInvalid.
 func readSome(t *testing.T, in *format.Input, spec table.Spec) (rows []string, err error) {
@@ -57,7 +57,7 @@ func fuzzText(f *testing.F, name format.Format, seeds ...string) {
 
 func FuzzCSV(f *testing.F) {
 	fuzzText(f, format.CSV, "id,s,x\n1,\"a\"\"\r\n\",1e3\n", "Title\n\nID;Day;d\r\n1;03.04.2024;1,5\r\n;;\r\n", "sep=|\nid|at|\n1|1/2/24 3:04 pm|\n",
-		"\xff\xfei\x00d\x00\n\x001\x00", "id, y, j\n1, AAH/, \"[1]\"\n", "s\nRen\xe9\n", gzipped("id\n1\n"),
+		"\xff\xfei\x00d\x00\n\x001\x00", "id, y, j\n1, AAH/, \"[1]\"\n", "s\nRen\xe9\n", "u,clock\n0190a6f37c1e7abc8def0123456789ab,2:05 pm\n", gzipped("id\n1\n"),
 		"id, s\n1, a\n2, b\n3, c\n4, d\n5, e\n6,f\n")
 }
 
@@ -81,6 +81,7 @@ func FuzzCapture(f *testing.F) {
 	f.Add(`{"op":"u","before":{"id":1,"day":1},"after":{"id":2,"x":{"scale":1,"value":"AQ=="},"new":1},"source":{"file":"b.1","pos":4,"table":"t"}}`)
 	f.Add(`{"type":"UPDATE","es":1,"data":[{"id":"1","y":"ÿ","n":"1"}],"old":[{"id":"2"}],"mysqlType":{"n":"decimal(3,1)"}}` + "\n" + `{"type":"DELETE","es":2,"data":[{"id":"1"}]}`)
 	f.Add(`{"database":"d","table":"t","type":"update","position":"m.1:4","data":{"id":1,"s":["a"],"j":{}},"old":{"id":2}}`)
+	f.Add(`{"schema":{"fields":[{"field":"after","fields":[{"field":"new","type":"int32","default":7}]}]},"payload":{"op":"c","after":{"id":1,"new":1},"source":{"lsn":1}}}`)
 	spec := specOf(fuzzed + ", ts string")
 	f.Fuzz(func(t *testing.T, input string) {
 		for _, maker := range []format.Format{format.Debezium, format.Canal, format.Maxwell} {

@@ -55,7 +55,7 @@ func (a *alterationBuilder) add(s syntax.Step) error {
 	case s.Action == syntax.DropColumn:
 		a.all = slices.Delete(a.all, at, at+1)
 		a.alterations = append(a.alterations, table.DropColumn(c.Name))
-	case s.Action == syntax.WidenColumn:
+	case s.Action == syntax.ConvertColumn:
 		a.alterations = append(a.alterations, table.ConvertColumn(s.Column.Type.Field(c.Name)))
 	default:
 		if other, unknown := a.all.find(s.NewName); unknown == nil && other != c {

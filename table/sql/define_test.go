@@ -68,7 +68,7 @@ func TestAlterTableIsOneCommit(t *testing.T) {
 	f.refuses("alter table t add y int, drop id", `"id"`)
 	f.refuses("alter table t add TITLE int", "already")
 	f.refuses("alter table t rename x to TITLE", "already")
-	f.refuses("alter table t alter x type int", "int32")
+	f.refuses("alter table t alter title type int", "int32")
 	f.refuses("alter table t set (buckets = 4)", "cannot be altered")
 	f.atCommit("t", 2)
 	f.exec("drop table T; drop table if exists t")
@@ -92,3 +92,40 @@ func TestViewsAreMadeReadAndGuarded(t *testing.T) {
 	f.refuses("create materialized view v as select name, count(*) from t where n > ? group by all", "no parameters", 1)
 	f.exec("drop view totals; drop table t")
 }
+
+func TestDefaultsAreDeclaredGivenAndDescribed(t *testing.T) {
+	f := newFixture(t, `create table t (id int primary key, n int default 1 + 2, s varchar default 'it''s', b blob default '\xff'::blob);
+		insert into t (id) values (1);
+		insert into t values (2, default, null, default), (3, 5, default, null);
+		alter table t add day date default date '2024-03-01', add d decimal(5,2) default -1.5;
+		update t set day = null, n = default where id = 3`)
+	f.gives("select id, n, s, hex(b), day, d from t", "1,3,it's,FF,2024-03-01,-1.50 2,3,,FF,2024-03-01,-1.50 3,3,it's,,,-1.50")
+	f.gives("select count(*) from t where day = '2024-03-01' and s = 'it''s'", "1")
+	f.gives(`select "default" from (describe t) where column_name in ('n', 's')`, "'it''s' 3")
+	f.exec("insert into t (id) values (1) on conflict do update set n = excluded.n + 1")
+	f.gives("select n from t where id = 1", "4")
+	f.refuses("alter table t add x int default 1.5", "1.5")
+	f.refuses("alter table t add x timestamp default current_timestamp", "constant")
+	f.refuses("create table u (id int primary key default 1)", "key")
+}
+
+func TestAlterTypeConvertsAndViewsFollow(t *testing.T) {
+	f := newFixture(t, `create table t (id int primary key, code varchar, n int);
+		insert into t values (1, '10', 1), (2, '9', 2), (3, 'many', 3)`)
+	v, err := view.Create(t.Context(), f.lake, "v", view.Spec{From: "t", GroupBy: []string{"code"}, Select: "sum(n) as total"})
+	f.must(err)
+	f.refuses("alter table t alter code type int", "many")
+	f.refuses("alter table t alter n type varchar", `view "v"`)
+	f.exec("update t set code = '9' where id = 3")
+	f.must(errorOf(view.Refresh(t.Context(), v)))
+	f.exec("begin; alter table t alter code type int, alter n type double; insert into t values (4, 10, 0.5); commit")
+	f.atCommit("t", 3)
+	f.must(errorOf(view.Refresh(t.Context(), v)))
+	f.gives("select code, total, typeof(code) from v order by code", "9,5,INTEGER 10,1.5,INTEGER")
+	f.gives("select code from table_at('v', 1) where code = 'many'", "many")
+	f.gives("select _op, code, total from table_changes('v', 2)", "+I,10,1.5 +I,9,5 -D,10,1 -D,9,5")
+	f.refuses("select count(code) from table_changes('v')", "many")
+	f.must(errorOf(f.lake.Verify(t.Context())))
+}
+
+func errorOf[T any](_ T, err error) error { return err }

@@ -231,3 +231,36 @@ func BenchmarkConvert(b *testing.B) {
 		}
 	})
 }
+
+func TestATableEvolvesWhenItsStructGainsFields(t *testing.T) {
+	type before struct {
+		ID int64 `tarn:",key"`
+	}
+	type UUID [16]byte
+	type after struct {
+		ID    int64  `tarn:",key"`
+		State string `tarn:",default='new, unread'"`
+		Owner *UUID
+	}
+	type rekeyed struct {
+		ID    int64 `tarn:",key"`
+		Extra int64
+		Shard int64 `tarn:",key"`
+	}
+	ctx, lake := t.Context(), newLake(t)
+	must(must(typed.Open[before](ctx, lake, "t")).Put(ctx, before{1}))
+	_, err := typed.Open[after](ctx, lake, "t")
+	wantInvalid(t, err, "State")
+	_, err = typed.OpenWith[rekeyed](ctx, lake, "t", typed.Options{Evolve: true})
+	wantInvalid(t, err, "key")
+	for range 2 {
+		evolved := must(typed.OpenWith[after](ctx, lake, "t", typed.Options{Evolve: true, ExactTypes: true}))
+		if got := must(evolved.Get(ctx, 1)); got != (after{1, "new, unread", nil}) {
+			t.Errorf("the old row is %+v", got)
+		}
+	}
+	stored := must(lake.Table(ctx, "t"))
+	if s := must(stored.Schema(ctx)); s.NumFields() != 3 || table.TypeName(s.Field(2)) != "uuid" || must(stored.Describe(ctx)).Commit != 2 {
+		t.Errorf("the table has %v", s)
+	}
+}

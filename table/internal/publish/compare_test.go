@@ -65,6 +65,7 @@ func compareAll(t *testing.T, emptiesLists bool, connect func(*table.Lake) reade
 		{"every type of partition", comparison.everyPartition},
 		{"uuid and time", comparison.uuidAndTime},
 		{"grown, altered, compacted and cleaned", comparison.evolved},
+		{"defaults and conversions", comparison.converted},
 		{"nested", comparison.nested},
 		{"random nested", comparison.randomNested},
 		{"view", comparison.view},
@@ -294,6 +295,22 @@ func (c comparison) randomNested() {
 	s := create(c.T, c.lake, "random", columns, byID)
 	s.write(lines...)
 	c.check(s)
+}
+
+func (c comparison) converted() {
+	keyed := create(c.T, c.lake, "converted", "id int64, p string, n string, m int64 default 1", byID)
+	keyless := create(c.T, c.lake, "repartitioned", "id int64, p string, n string, m int64 default 1", table.Spec{PartitionBy: []string{"p"}})
+	for _, s := range []subject{keyed, keyless} {
+		s.write("id,p,n", series("#,9,#", 0, 6000, 1), "6000,10,")
+		s.compact()
+		c.check(s, "m = 1")
+		s.alter(table.AddColumn(s.field("level int32 default 7"), ""))
+		s.write("id,p,level", "7000,9,", "7001,9,8")
+		c.check(s, "level = 7", "level IS NULL", "level > 7")
+		s.alter(table.ConvertColumn(s.field("n int32")), table.ConvertColumn(s.field("p int64")), table.ConvertColumn(s.field("m string")))
+		s.write("id,p,n", "7002,10,-1")
+		c.check(s, "n > 5990", "n < 9", "p > 9", "m = '1' AND level = 7")
+	}
 }
 
 func (c comparison) view() {

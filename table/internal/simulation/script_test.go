@@ -168,6 +168,15 @@ var script = []step{
 	{name: "write two tables with one checkpoint", run: checkpointTwoTables},
 	{name: "create, write and alter in a large transaction", run: transact(createAlterAndSpill)},
 	{name: "drop and rename in a transaction", run: transact(dropAndRename)},
+	{name: "prepare for a conversion", run: prepare(9, large(0, 20))},
+	{name: "add a default and convert", run: call(func(ctx context.Context, t *table.Table) (int64, error) {
+		s, err := table.ParseSchema("owner uuid default '0190a6f37c1e7abc8def0123456789ab', version decimal(20,1)")
+		if err != nil {
+			return 0, err
+		}
+		return t.Alter(ctx, table.AddColumn(s.Field(0), ""), table.ConvertColumn(s.Field(1)))
+	})},
+	{name: "commit a converted epoch", run: call(func(ctx context.Context, t *table.Table) ([]table.Commit, error) { return t.CommitEpoch(ctx, "s", 9) })},
 }
 
 func withoutBackup(m *machine) error {

@@ -15,14 +15,14 @@ const (
 	AddColumn Action = iota
 	DropColumn
 	RenameColumn
-	WidenColumn
+	ConvertColumn
 	SetOptions
 )
 
 // Step is one alteration.
 type Step struct {
 	Action   Action
-	Column   Column // all but its name only to add or widen
+	Column   Column // all but its name only to add or convert
 	Optional bool   // IF EXISTS or IF NOT EXISTS
 	NewName  string
 	Options  []Option
@@ -85,13 +85,13 @@ func (p *parser) step() (s Step) {
 		p.Expect("to")
 		s.NewName = p.name("a column")
 	case first.Is("alter"):
-		s.Action, s.Column.Name = WidenColumn, p.name("a column")
+		s.Action, s.Column.Name = ConvertColumn, p.name("a column")
 		p.refuseAny(refusedAlterations)
 		p.Accept("set", "data")
 		p.Expect("type")
 		s.Column.Type = p.columnType()
 		if p.At("using") {
-			p.refuse(p.Peek(0), "USING", "a column is only widened, which changes no value; add a column and UPDATE it")
+			p.refuse(p.Peek(0), "USING", "a conversion changes no value; UPDATE the column first, or add another")
 		}
 	default:
 		s.Action, s.Options = SetOptions, p.options()

@@ -57,7 +57,7 @@ var refused = map[string]string{
 	"select ?, $a":                                       "not both",
 	"select $0":                                          "numbered from 1",
 	"create table t":                                     "expected columns",
-	"create table t (a int default 1)":                   "DEFAULT is not",
+	"create table t (a date default now())":              "DEFAULT of now is not",
 	"create table t (a int unique)":                      "UNIQUE is not",
 	"create table t (a int, check (a > 0))":              "CHECK is not",
 	"create table t (a int, foreign key (a) references)": "FOREIGN KEY is not",
