@@ -108,7 +108,8 @@ func (r *Row) Column(i int) arrow.Array {
 	return *made.Load()
 }
 
-// newArray is Vector.View for one value. For the commonest types it takes one allocation in place of six.
+// newArray is Vector.View for one value. For the commonest types it takes one allocation in place of six. A timestamp is
+// not among them: unless Arrow's constructor has made its array, it prints as nothing.
 func newArray(v *column.Vector, t arrow.DataType) *arrow.Array {
 	switch kind := v.Type.Kind; {
 	case v.HasNulls():
@@ -118,8 +119,6 @@ func newArray(v *column.Vector, t arrow.DataType) *arrow.Array {
 		return newFixedArray[array.Int32](v.Data, t)
 	case kind == schema.Float64:
 		return newFixedArray[array.Float64](v.Data, t)
-	case kind == schema.Timestamp || kind == schema.TimestampTZ:
-		return newFixedArray[array.Timestamp](v.Data, t)
 	}
 	own := *v
 	return new(own.View(t))
