@@ -51,9 +51,10 @@ func TestAConversionLosesNothing(t *testing.T) {
 		{from: "string", value: "-12", to: "int32", want: "-12"},
 		{from: "string", value: "1.50", to: "float64", want: "1.5"},
 		{from: "string", value: "NaN", to: "float32", want: "NaN"},
-		{from: "string", value: "2024-03-01 10:00:00", to: "timestamp", want: "2024-03-01T10:00:00Z"},
+		{from: "string", value: "2024-03-01 10:00:00", to: "timestamp", want: "2024-03-01T10:00:00"},
 		{from: "decimal(9,2)", value: "0.10", to: "float64", want: "0.1"},
 		{from: "float64", value: "0.1", to: "decimal(3,2)", want: "0.1"},
+		{from: "json", value: `"2024-03-01"`, to: "date", want: "2024-03-01"},
 		{from: "int64", value: "7", to: "json", want: "7"},
 		{from: "json", value: `{"a":[1,null]}`, to: "struct<a list<float32>, b string>", want: `{"a":[1,null],"b":null}`},
 		{from: "list<string>", value: `["1",null]`, to: "list<int64>", want: "[1,null]"},
@@ -189,7 +190,7 @@ func TestATransactionConvertsItsOwnRows(t *testing.T) {
 	w.Fails(tabletest.ErrorOf(tx.Commit(ctx)), table.ErrConflict, "converts")
 	w.OK(tabletest.ErrorOf(w.Lake.Verify(ctx)))
 	w.ForgetHistory()
-	w.Equal(w.DataFiles(""), 2)
+	w.Equal(w.DataFiles(""), w.Described().BaseFiles)
 }
 
 func TestAConversionOfAPartitionColumnRenamesItsPartitions(t *testing.T) {

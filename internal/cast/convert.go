@@ -82,6 +82,9 @@ func Given(values *column.Vector) func(*column.Vector) error {
 // Lossless is Vector for stored values, of which nothing may be lost: no digit is rounded or cut, and text such as 00501 does
 // not become a number. The error names one value.
 func Lossless(v *column.Vector, to schema.Type) (*column.Vector, error) {
+	if v.Type.Kind == schema.JSON && to.Width() > 0 {
+		v = unquoted(v)
+	}
 	out, err := Vector(v, to, true)
 	if bad, ok := errors.AsType[*fault.Row](err); ok && v.Type.Width() > 0 {
 		return nil, lost(v, bad.Row)
@@ -92,6 +95,19 @@ func Lossless(v *column.Vector, to schema.Type) (*column.Vector, error) {
 		err = checkKept(v, out)
 	}
 	return out, err
+}
+
+// unquoted returns JSON values as text, in which a date or a UUID has no quotes.
+func unquoted(v *column.Vector) *column.Vector {
+	out := column.New(schema.Of(schema.String))
+	for row := range v.Len {
+		if value := v.Bytes(row); v.IsNull(row) || string(value) == "null" {
+			out.AppendNulls(1)
+		} else {
+			out.AppendBytes(bytes.TrimSuffix(bytes.TrimPrefix(value, []byte(`"`)), []byte(`"`)))
+		}
+	}
+	return out
 }
 
 func lost(v *column.Vector, row int) error {

@@ -31,7 +31,7 @@ func FuzzLossless(f *testing.F) {
 				if err != nil || from.Type.Width() == 0 {
 					continue
 				}
-				back, err := cast.Vector(converted, from.Type, true)
+				back, err := cast.Lossless(converted, from.Type)
 				if err != nil || column.Compare(v, 0, back, 0) != 0 {
 					t.Errorf("the %s %s becomes the %s %s, which does not convert back: %v", from.Type, text.Append(nil, v, 0), to.Type, text.Append(nil, converted, 0), err)
 				}
