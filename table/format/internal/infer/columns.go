@@ -99,11 +99,13 @@ func (c *Columns) Add(profiles []*Profile) {
 		}
 		s.kinds, s.hasCell = s.kinds|p.kinds, s.hasCell || p.hasCell
 		s.contents = s.contents.merge(p.contents)
+		read := p.marks[0]
 		if p.RuledOut()&text.Point != 0 {
-			s.numbers.merge(p.marks[1])
-		} else {
-			s.numbers.merge(p.marks[0])
+			read = p.marks[1]
+		} else if p.RuledOut() == 0 { // 1.234 may be a whole number, and is no reason to convert a column
+			read.fraction = min(read.fraction, p.marks[1].fraction)
 		}
+		s.numbers.merge(read)
 	}
 }
 

@@ -92,7 +92,7 @@ func (s *profiler) profile(name string) *infer.Profile {
 		return p
 	}
 	i, t := s.known.Find(name), s.known.TypeOf(name)
-	if i >= target.Unknown && t.Kind == 0 || t.Kind == schema.Int32 || t.Kind == schema.Float32 || t.Kind == schema.Decimal || t.IsNested() {
+	if i >= target.Unknown && t.Kind == 0 || t.IsNumber() && t.Kind != schema.Float64 || t.IsNested() {
 		p = infer.NewProfile(name, s.known, s.Text, s.Nulls)
 		s.profiles = append(s.profiles, p)
 	}
