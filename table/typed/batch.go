@@ -110,10 +110,17 @@ func (m *mapping) decoder(batch arrow.RecordBatch) (*decoder, error) {
 }
 
 func vectorOf(f arrow.Field, a arrow.Array, t schema.Type) (*column.Vector, error) {
-	if arrow.TypeEqual(a.DataType(), t.Arrow()) {
+	if !t.IsNested() && arrow.TypeEqual(a.DataType(), t.Arrow()) {
 		return column.Borrow(a, t), nil
 	}
-	v, err := cast.Field(f, a, t, false)
+	own := cast.Natural(f)
+	if !own.IsNested() || !t.IsNested() {
+		own = t
+	}
+	v, err := cast.Field(f, a, own, false)
+	if err == nil && own != t { // a struct may have only some of the fields
+		v, err = cast.Vector(cast.KnownFields(v, t, func([]byte) {}), t, false)
+	}
 	if bad, ok := errors.AsType[*fault.Row](err); ok {
 		return nil, bad.Err
 	}

@@ -18,7 +18,7 @@ import (
 // codec moves Go values of one type to and from a vector. A nil address stands for NULL.
 type codec struct {
 	typ schema.Type // the vector's
-	// encode appends to dst. When it fails, dst ends just before the bad value.
+	// encode appends to dst. When it fails, dst.Len is the row of the bad value.
 	encode func(dst *column.Vector, values []unsafe.Pointer) error
 	// decode sets values, which are zero, from src's rows from the given one on.
 	decode func(values []unsafe.Pointer, src *column.Vector, from int) error
@@ -27,6 +27,9 @@ type codec struct {
 // codecOf returns the codec between a Go type and a column's type. If to is zero, it chooses the column type that
 // suits t best. If exact, it refuses digits finer than a microsecond.
 func codecOf(t reflect.Type, to schema.Type, exact bool) (codec, error) {
+	if to.IsNested() {
+		return nestedCodec(t, to)
+	}
 	c, fits := nativeCodec(t, to, exact)
 	switch {
 	case c.encode != nil && (to.Kind == 0 || slices.Contains(fits, to.Kind)):

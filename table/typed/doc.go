@@ -15,6 +15,11 @@
 // After the name, a tag takes key, partition, order, group=NAME, an aggregate (sum, min, max, first or
 // last), a column type (such as date, uuid, json or decimal(9,2)) and default=VALUE, in single quotes if it has a comma.
 //
+// A slice, an array, a map or a struct goes with a list, a map or a struct column, or with json, which is what it
+// gets in a new table unless its tag or [Options.ExactTypes] says otherwise. Within a struct column, a field is named
+// by its tarn tag, or else by its json tag, or else in snake case. A nested value is written whole, so the fields that
+// the Go struct lacks become NULL.
+//
 // A zero value is a value. Only a nil pointer, a sql.Null that is not valid, and what JSON writes as null are
 // NULL. NULL read into any other field leaves its zero value. A stored value that its field cannot hold
 // is an error.

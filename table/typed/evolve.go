@@ -9,14 +9,15 @@ import (
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table"
 )
 
-// evolve adds the columns that a table lacks for a struct. wanted has a column for each of its fields.
-func evolve(ctx context.Context, t *table.Table, rows reflect.Type, wanted *arrow.Schema) error {
+// evolve adds the columns and fields that a table lacks for a struct. wanted has a column for each of its fields.
+func evolve(ctx context.Context, t *table.Table, rows reflect.Type, wanted *arrow.Schema, exactTypes bool) error {
 	var failure error
 	for before := -1; ; {
-		added, err := additions(ctx, t, rows, wanted)
+		added, err := additions(ctx, t, rows, wanted, exactTypes)
 		switch {
 		case err != nil || len(added) == 0:
 			return err
@@ -31,7 +32,7 @@ func evolve(ctx context.Context, t *table.Table, rows reflect.Type, wanted *arro
 }
 
 // additions refuses a struct that would not fit the table even with them, so that it leaves the table as it is.
-func additions(ctx context.Context, t *table.Table, rows reflect.Type, wanted *arrow.Schema) (added []table.Alteration, _ error) {
+func additions(ctx context.Context, t *table.Table, rows reflect.Type, wanted *arrow.Schema, exactTypes bool) (added []table.Alteration, _ error) {
 	fields, err := fieldsOf(rows)
 	if err != nil {
 		return nil, err
@@ -46,7 +47,12 @@ func additions(ctx context.Context, t *table.Table, rows reflect.Type, wanted *a
 	}
 	all := spec.Schema.Fields()
 	for i, f := range fields {
-		if _, err := f.findColumn(columns); err == nil {
+		if c, err := f.findColumn(columns); err == nil {
+			g := growth{exactTypes: exactTypes}
+			if grown := g.grow(schema.QuoteField(c.Name), c.Type, f.goType); g.added != nil {
+				at := spec.Schema.FieldIndices(c.Name)[0]
+				added, all[at].Type = append(added, g.added...), grown.Arrow()
+			}
 			continue
 		}
 		added, all = append(added, table.AddColumn(wanted.Field(i), f.group)), append(all, wanted.Field(i))
@@ -59,4 +65,38 @@ func additions(ctx context.Context, t *table.Table, rows reflect.Type, wanted *a
 		return nil, fault.Invalidf("%s does not fit table %q, even with columns added: %w", rows, t.Name(), err)
 	}
 	return added, nil
+}
+
+// growth gathers the fields that a nested column lacks for a Go type.
+type growth struct {
+	exactTypes bool
+	added      []table.Alteration
+}
+
+// grow returns the type at a path with the fields of t added. What does not fit is left for the mapping to refuse.
+func (g *growth) grow(path string, have schema.Type, t reflect.Type) schema.Type {
+	fields := slices.Clone(have.Fields())
+	switch {
+	case !have.IsNested() || goesAsJSON(t, have.Kind) || nestedKind(t) != have.Kind:
+		return have
+	case have.Kind != schema.Struct:
+		last := &fields[len(fields)-1]
+		element, _ := valueWithin(t.Elem(), fieldPath{})
+		last.Type = g.grow(path+text.FieldStep(last.Name), last.Type, element)
+	default:
+		own, _ := partsOf(t)
+		for _, f := range own {
+			if at := f.findField(have); at >= 0 {
+				fields[at].Type = g.grow(path+text.FieldStep(fields[at].Name), fields[at].Type, f.goType)
+			} else if typ := f.partType(g.exactTypes, nil); typ.Valid() {
+				g.added = append(g.added, table.AddColumn(typ.Field(path+text.FieldStep(f.columnName())), ""))
+				fields = append(fields, schema.Field{Name: f.columnName(), Type: typ})
+			}
+		}
+	}
+	grown, err := schema.NestedOf(have.Kind, fields)
+	if err != nil {
+		return have
+	}
+	return grown
 }

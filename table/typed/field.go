@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -16,10 +16,11 @@ import (
 // field is a struct's field that stands for a column.
 type field struct {
 	tag
-	goName string
-	goType reflect.Type // of the value, without the pointer or sql.Null around it
-	path   fieldPath
-	depth  int // of embedding
+	declared reflect.StructField
+	goName   string
+	goType   reflect.Type // of the value, without the pointer or sql.Null around it
+	path     fieldPath
+	depth    int // of embedding
 }
 
 // tag is what a field's tag says.
@@ -35,7 +36,7 @@ func (f field) columnName() string {
 	if f.column != "" {
 		return f.column
 	}
-	return snakeCase(f.goName)
+	return cast.SnakeCase(f.goName)
 }
 
 // fieldsOf lists a struct's columns. As in Go, a field hides deeper ones of its name.
@@ -64,13 +65,7 @@ func fieldsOf(t reflect.Type) ([]field, error) {
 func appendFields(dst []field, chain []reflect.Type, at fieldPath) ([]field, error) {
 	for sf := range chain[len(chain)-1].Fields() {
 		text := sf.Tag.Get("tarn")
-		t, path := sf.Type, at.plus(sf.Offset)
-		if t.Kind() == reflect.Pointer {
-			t, path = t.Elem(), path.through(t.Elem())
-		}
-		if isSQLNull(t) {
-			path.valid, t = t.Field(1).Offset, t.Field(0).Type
-		}
+		t, path := valueWithin(sf.Type, at.plus(sf.Offset))
 		var err error
 		switch {
 		case text == "-":
@@ -82,7 +77,7 @@ func appendFields(dst []field, chain []reflect.Type, at fieldPath) ([]field, err
 				return nil, err
 			}
 		case sf.IsExported():
-			f := field{goName: sf.Name, goType: t, path: path, depth: len(chain)}
+			f := field{declared: sf, goName: sf.Name, goType: t, path: path, depth: len(chain)}
 			f.tag, err = parseTag(text)
 			dst = append(dst, f)
 		case text != "":
@@ -93,6 +88,17 @@ func appendFields(dst []field, chain []reflect.Type, at fieldPath) ([]field, err
 		}
 	}
 	return dst, nil
+}
+
+// valueWithin takes the pointer or the sql.Null off a type that a path ends at.
+func valueWithin(t reflect.Type, path fieldPath) (reflect.Type, fieldPath) {
+	if t.Kind() == reflect.Pointer {
+		t, path = t.Elem(), path.through(t.Elem())
+	}
+	if isSQLNull(t) {
+		path.valid, t = t.Field(1).Offset, t.Field(0).Type
+	}
+	return t, path
 }
 
 func isSQLNull(t reflect.Type) bool {
@@ -112,10 +118,10 @@ func parseTag(text string) (t tag, err error) {
 		}
 		var option string
 		option, text, _ = strings.Cut(text, ",")
-		if strings.Contains(option, "(") && !strings.Contains(option, ")") { // the comma of decimal(9,2)
-			var scale string
-			scale, text, _ = strings.Cut(text, ",")
-			option += "," + scale
+		for text != "" && strings.Count(option, "(")+strings.Count(option, "<") > strings.Count(option, ")")+strings.Count(option, ">") {
+			var more string // after a comma within a type
+			more, text, _ = strings.Cut(text, ",")
+			option += "," + more
 		}
 		if err := t.set(strings.TrimSpace(option)); err != nil {
 			return tag{}, err
@@ -143,26 +149,10 @@ func (t *tag) set(option string) error {
 		t.aggregate = option
 	case typeErr == nil:
 		t.typ = typ
-	case strings.HasPrefix(option, "decimal"):
+	case strings.HasPrefix(option, "decimal"), strings.Contains(option, "<"):
 		return typeErr
 	default:
 		return fmt.Errorf("unknown option %q in its tag; use key, partition, order, group=NAME, default=VALUE, an aggregate or a column type", option)
 	}
 	return nil
-}
-
-// snakeCase turns VideoID into video_id, HTTPCode into http_code, and UserIDs into user_ids.
-func snakeCase(name string) string {
-	var out []rune
-	runes := []rune(name)
-	for i, r := range runes {
-		if i > 0 && unicode.IsUpper(r) && runes[i-1] != '_' {
-			beginsWord := i+1 < len(runes) && unicode.IsLower(runes[i+1]) && string(runes[i+1:]) != "s"
-			if beginsWord || !unicode.IsUpper(runes[i-1]) {
-				out = append(out, '_')
-			}
-		}
-		out = append(out, unicode.ToLower(r))
-	}
-	return string(out)
 }

@@ -72,7 +72,7 @@ func mapField(f field, columns []schema.Column, spec table.Spec) (*mappedField, 
 		{"order", f.order, c.orders},
 		{"group=" + f.group, f.group != "", f.group == c.group},
 		{f.aggregate, f.aggregate != "", f.aggregate == spec.Aggregates[c.name]},
-		{f.typ.String(), f.typ.Valid(), f.typ == column.Type || f.typ.WidensTo(column.Type)},
+		{f.typ.String(), f.typ.Valid(), f.typ == column.Type || f.typ.WidensTo(column.Type) || f.typ.IsNested() && f.typ.Kind == column.Type.Kind},
 		{"default=" + f.initial.Text, f.initial.Set, f.initial.Set && isDefaultOf(f.initial, spec.Schema, column)},
 	} {
 		if role.claimed && !role.has {

@@ -25,8 +25,8 @@ func specOf[T any](o Options) (table.Spec, error) {
 	var spec table.Spec
 	columns := make([]arrow.Field, len(fields))
 	for i, f := range fields {
-		if o.ExactTypes && f.typ.Kind == 0 && isUUID(f.goType) && f.goType.Name() == "UUID" {
-			f.typ = schema.Of(schema.UUID)
+		if o.ExactTypes && f.typ.Kind == 0 {
+			f.typ = exactType(f.goType, nil)
 		}
 		c, err := codecOf(f.goType, f.typ, false)
 		if err == nil {

@@ -23,9 +23,10 @@ func Open[T any](ctx context.Context, lake *table.Lake, name string) (*Table[T],
 // Options say what [OpenWith] may do to a table.
 type Options struct {
 	// Evolve adds a column for each field that the table lacks, in one commit, with the group and the default of its tag.
-	// It changes no column that exists, and cannot add a key, partition, ordering or aggregate column.
+	// It adds the fields that a nested column lacks too. It changes no type, and cannot add a key, partition, ordering or aggregate column.
 	Evolve bool
-	// ExactTypes makes a new column uuid, and not string, for a field of any package's type UUID.
+	// ExactTypes makes a new column a list, a struct or a map, and not json, for a slice, an array, a struct or a map. It
+	// makes one uuid, and not string, for a field of any package's type UUID.
 	ExactTypes bool
 }
 
@@ -57,7 +58,7 @@ func open[T any](ctx context.Context, lake lakeOrTx, name string, o Options) (*T
 		}
 	}
 	if err == nil && o.Evolve {
-		err = evolve(ctx, t, reflect.TypeFor[T](), spec.Schema)
+		err = evolve(ctx, t, reflect.TypeFor[T](), spec.Schema, o.ExactTypes)
 	}
 	if err != nil {
 		return nil, err
