@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
@@ -16,7 +19,7 @@ func (r *run) alter(s *syntax.Alter, result *Result) error {
 	if err != nil {
 		return result.skipIfMissing(s.Table, s.IfExists, err)
 	}
-	a := alterationBuilder{run: r, all: all}
+	a := alterationBuilder{run: r, all: all, fields: map[string]bool{}}
 	for _, step := range s.Steps {
 		if err := a.add(step); err != nil {
 			return err
@@ -32,6 +35,7 @@ type alterationBuilder struct {
 	run         *run
 	all         columns
 	alterations []table.Alteration
+	fields      map[string]bool // by folded path, whether a field exists that an earlier step named
 }
 
 func (a *alterationBuilder) add(s syntax.Step) error {
@@ -40,6 +44,10 @@ func (a *alterationBuilder) add(s syntax.Step) error {
 	switch {
 	case s.Action == syntax.SetOptions:
 		return a.set(s.Options)
+	case s.Column.Fields != nil && unknown != nil:
+		return unknown
+	case s.Column.Fields != nil:
+		return a.alterField(c, s)
 	case s.Optional && (s.Action == syntax.AddColumn) == (unknown == nil):
 	case s.Action == syntax.AddColumn && unknown == nil:
 		return fault.Invalidf("there is already a column %q", c.Name)
@@ -65,6 +73,55 @@ func (a *alterationBuilder) add(s syntax.Step) error {
 		a.alterations = append(a.alterations, table.RenameColumn(c.Name, s.NewName))
 	}
 	return nil
+}
+
+// alterField is add for a step that names a field within a column.
+func (a *alterationBuilder) alterField(c pushdown.Column, s syntax.Step) error {
+	path, exists := fieldPath(c, s.Column.Fields)
+	if now, ok := a.fields[syntax.Fold(path)]; ok {
+		exists = now
+	}
+	switch {
+	case s.Optional && (s.Action == syntax.AddColumn) == exists:
+		return nil
+	case !c.Type.IsNested():
+		return fault.Invalidf("column %q is %s, which has no fields", c.Name, text.WithArticle(c.Type))
+	case s.Column.Default != nil:
+		return fault.Invalidf("a field of a struct takes no DEFAULT, since a nested value is replaced whole")
+	case s.Action == syntax.AddColumn:
+		a.alterations = append(a.alterations, table.AddColumn(s.Column.Type.Field(path), s.Column.Group))
+	case s.Action == syntax.DropColumn:
+		a.alterations = append(a.alterations, table.DropColumn(path))
+	case s.Action == syntax.RenameColumn:
+		renamed, taken := fieldPath(c, append(slices.Clone(s.Column.Fields[:len(s.Column.Fields)-1]), s.NewName))
+		if now, ok := a.fields[syntax.Fold(renamed)]; (now || !ok && taken) && renamed != path {
+			return fault.Invalidf("there is already a field %s", renamed)
+		}
+		a.fields[syntax.Fold(path)], a.fields[syntax.Fold(renamed)] = false, true
+		a.alterations = append(a.alterations, table.RenameColumn(path, lex.QuoteName(s.NewName)))
+		return nil
+	default:
+		a.alterations = append(a.alterations, table.ConvertColumn(s.Column.Type.Field(path)))
+	}
+	a.fields[syntax.Fold(path)] = s.Action != syntax.DropColumn
+	return nil
+}
+
+// fieldPath returns the path of a field as the table spells it, as far as the column has it, and whether it has.
+func fieldPath(c pushdown.Column, names []string) (path string, exists bool) {
+	path, t := schema.QuoteField(c.Name), c.Type
+	for _, name := range names {
+		for t.IsNested() && t.Kind != schema.Struct && matchName(name, t.FieldNames()) < 0 { // an element or a value need not be named
+			last := t.Fields()[len(t.Fields())-1]
+			path, t = path+text.FieldStep(last.Name), last.Type
+		}
+		f := schema.Field{Name: name}
+		if at := matchName(name, t.FieldNames()); at >= 0 {
+			f = t.Fields()[at]
+		}
+		path, t = path+text.FieldStep(f.Name), f.Type
+	}
+	return path, t.Kind != 0
 }
 
 func (a *alterationBuilder) set(options []syntax.Option) error {

@@ -3,13 +3,13 @@
 package sql
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
@@ -30,25 +30,20 @@ func matchName(name string, known []string) int {
 // columns are those of a table.
 type columns []pushdown.Column
 
-// columnsOf labels a schema's fields. A table may have names that differ only in case, which SQL cannot tell apart,
-// so the later of them get a number.
+// columnsOf labels a schema's fields.
 func columnsOf(s *arrow.Schema) (columns, error) {
-	names, labels := map[string]bool{}, map[string]bool{}
-	for _, f := range s.Fields() {
-		names[syntax.Fold(f.Name)] = true
+	names := make([]string, s.NumFields())
+	for i, f := range s.Fields() {
+		names[i] = f.Name
 	}
+	labels := duck.Labels(names)
 	all := make(columns, s.NumFields())
 	for i, f := range s.Fields() {
 		t, err := schema.TypeOf(f)
 		if err != nil {
 			return nil, err
 		}
-		label := f.Name
-		for n := 1; labels[syntax.Fold(label)] || label != f.Name && names[syntax.Fold(label)]; n++ {
-			label = fmt.Sprintf("%s_%d", f.Name, n)
-		}
-		labels[syntax.Fold(label)] = true
-		all[i] = pushdown.Column{Name: f.Name, Label: label, Type: t}
+		all[i] = pushdown.Column{Name: f.Name, Label: labels[i], Type: t}
 	}
 	return all, nil
 }

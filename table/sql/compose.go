@@ -64,6 +64,13 @@ func (s *selection) String() string {
 // bound for a key or an ordering column goes to tarn as text, to be kept whole or refused.
 func castFor(spec table.Spec, c pushdown.Column, expression, from string) string {
 	to := duck.TypeName(c.Type)
+	switch {
+	case !c.Type.IsNested() || expression == "NULL":
+	case from == "VARCHAR" || from == "JSON": // tarn reads the text
+		return expression
+	default:
+		return duck.CheckedCast(expression, c.Name, c.Type)
+	}
 	widens := from == to || from == "INTEGER" && to == "BIGINT"
 	if isExact(spec, c.Name) && !widens && (c.Type.IsInteger() || c.Type.Kind == schema.Decimal) {
 		to = "VARCHAR"

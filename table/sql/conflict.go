@@ -115,7 +115,11 @@ func (t *target) proposed(given columns, c *syntax.OnConflict) string {
 		if i := slices.Index(given.names(), column.Name); i >= 0 {
 			value = fmt.Sprintf("c%d", i)
 		}
-		value = "CAST(" + value + " AS " + duck.TypeName(column.Type) + ")"
+		if column.Type.IsNested() {
+			value = castFor(t.spec, column, value, "")
+		} else {
+			value = "CAST(" + value + " AS " + duck.TypeName(column.Type) + ")"
+		}
 		fields = append(fields, lex.QuoteName(column.Label)+": "+value)
 		if slices.Contains(t.spec.Key, column.Name) {
 			key = append(key, value)

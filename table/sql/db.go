@@ -70,7 +70,8 @@ func (db *DB) Close() error { return db.duck.Close() }
 //
 // The parameters are the values of ? or $1, or, made by [database/sql.Named], of $name. Each is nil, a bool, a
 // number, a string, a []byte, a time.Time, a time.Duration, a driver.Valuer, an encoding.TextMarshaler, a pointer to
-// one of those, or a slice of them, as in "id IN ?".
+// one of those, or a slice of them, as in "id IN ?". Slices, maps and structs may nest; a struct's fields are named as in
+// package typed, and a map[string]any is a struct too.
 func (db *DB) Query(ctx context.Context, query string, params ...any) iter.Seq2[arrow.RecordBatch, error] {
 	return db.Conn().Query(ctx, query, params...) // which begins no transaction, and so leaves nothing to close
 }

@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -27,7 +28,11 @@ func (r *run) fieldOf(c syntax.Column) (arrow.Field, error) {
 	if c.Type.IsNumber() && !c.Type.IsFloat() { // which DuckDB would round
 		to = "VARCHAR"
 	}
-	rows, err := r.conn.Query("SELECT CAST(("+c.Default.String()+") AS "+to+")", c.Name)
+	value := "CAST((" + c.Default.String() + ") AS " + to + ")"
+	if c.Type.IsNested() {
+		value = cmp.Or(c.Default.AsString(false), duck.CheckedCast("("+c.Default.String()+")", c.Name, c.Type))
+	}
+	rows, err := r.conn.Query("SELECT "+value, c.Name)
 	if err != nil {
 		return f, err
 	}

@@ -56,7 +56,7 @@ func (r *run) describe(s *syntax.Describe, result *Result) error {
 		if roles := rolesOf(spec, c.Name); roles != nil {
 			extra = lex.QuoteString(strings.Join(roles, ", "))
 		}
-		rows[i] = fmt.Sprintf("(%s, '%s', %s, %s, %s, %s)", lex.QuoteString(c.Label), duck.TypeName(c.Type), nullable, key, initial, extra)
+		rows[i] = fmt.Sprintf("(%s, typeof(NULL::%s), %s, %s, %s, %s)", lex.QuoteString(c.Label), duck.TypeName(c.Type), nullable, key, initial, extra)
 	}
 	return result.set(r.conn.Query("VALUES "+strings.Join(rows, ", "), "column_name", "column_type", "null", "key", "default", "extra"))
 }

@@ -132,8 +132,12 @@ func changesOf(t *table.Table, from, to *pinned, mode table.ChangeMode) *duck.So
 func partOf(batch arrow.RecordBatch, all []duck.Column, places []int) duck.Part {
 	copied := &column.Batch{Rows: int(batch.NumRows())}
 	for _, at := range places {
-		v := column.Get(all[at].Type)
-		v.AppendRange(column.Borrow(batch.Column(at), v.Type), 0, copied.Rows)
+		shared, err := cast.Array(batch.Column(at), all[at].Type, false)
+		if err != nil {
+			return func(context.Context) (*column.Batch, error) { return nil, err }
+		}
+		v := column.Get(shared.Type)
+		v.AppendRange(shared, 0, copied.Rows)
 		copied.Columns = append(copied.Columns, v)
 	}
 	return func(context.Context) (*column.Batch, error) { return copied, nil }

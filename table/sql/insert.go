@@ -131,7 +131,9 @@ func valuesFor(spec table.Spec, targets columns, s *syntax.Insert) (string, erro
 				rows[i] = append(rows[i], castFor(spec, c, valueText(spec, c, row[j]), ""))
 			}
 		}
-		items[j] = castFor(spec, c, fmt.Sprintf("#%d", j+1), "")
+		if items[j] = fmt.Sprintf("#%d", j+1); !c.Type.IsNested() { // or else it is cast already, or is text for tarn to read
+			items[j] = castFor(spec, c, items[j], "")
+		}
 	}
 	texts := make([]string, len(rows))
 	for i, row := range rows {

@@ -161,7 +161,7 @@ func (m *merger) keptKey(set []assignment) (key, others []assignment) {
 			value = fmt.Sprintf("CASE WHEN %s = %s THEN %[1]s ELSE error(%[3]s) END", value, set[i].value, lex.QuoteString(errSetsKey(c.Name).Error()))
 			set = slices.Delete(set, i, i+1)
 		}
-		key = append(key, assignment{c, value, true})
+		key = append(key, assignment{Column: c, value: value, kept: true})
 	}
 	return key, set
 }

@@ -54,7 +54,7 @@ func TestTheDocumentedStatementsRun(t *testing.T) {
 	f := newFixture(t, "")
 	file := filepath.Join(t.TempDir(), "channels.csv")
 	f.must(os.WriteFile(file, []byte("channel,since,closed\ndogs,2024-02-01,false\n"), 0o600))
-	for _, heading := range []string{"Creating tables", "Plain views", "Changing rows", "Transactions", "Reading the past", "Altering and dropping"} {
+	for _, heading := range []string{"Nested columns", "Creating tables", "Plain views", "Changing rows", "Transactions", "Reading the past", "Altering and dropping"} {
 		blocks := documented(t, heading)
 		if len(blocks) == 0 {
 			t.Errorf("there is no SQL under %q", heading)

@@ -54,7 +54,7 @@ func (db *DB) newRun(ctx context.Context, s *script, i int) (_ *run, err error) 
 	if r.conn, err = db.duck.Connect(ctx, r.bind); err != nil {
 		return nil, err
 	}
-	r.conn.Params = maps.Clone(s.params)
+	r.conn.Params, r.conn.ExactTypes = maps.Clone(s.params), db.options.ExactTypes
 	return r, nil
 }
 
@@ -160,7 +160,7 @@ func (r *run) analysed(query string, start func() error) error {
 // analyse finds the filters of the query that is about to run.
 func (r *run) analyse(text string) {
 	var analysis *pushdown.Analysis
-	if text != "" && r.mentions("where", "on", ".") {
+	if text != "" && r.mentions("where", "on", ".", "[", "struct_extract") {
 		analysis = pushdown.Analyse(r.conn, text, r.conn.Params, r.views)
 	}
 	r.mu.Lock()
@@ -203,7 +203,8 @@ func forEachBatch(rows *duck.Rows, write func(arrow.RecordBatch) error) error {
 		if bad, ok := errors.AsType[*table.RowError](err); ok {
 			var column string
 			if bad.Column != "" {
-				column = fmt.Sprintf(", column %q", bad.Column)
+				column, bad.Err = fault.Place(bad.Column, bad.Err)
+				column = ", column " + column
 			}
 			return fault.Invalidf("row %d%s: %w; nothing was written", before+int64(bad.Row)+1, column, bad.Err)
 		} else if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/filter"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/scan"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
@@ -33,13 +34,14 @@ func (r *run) scan(name string, p *pinned) *duck.Source {
 		if name == mergeTarget {
 			where = pushdown.And(where, pushdown.Filter{Where: targetFilter})
 		}
-		return r.parts(ctx, (*handle.Snapshot)(p.Snapshot), names, where)
+		return r.parts(ctx, (*handle.Snapshot)(p.Snapshot), names, analysis.Fields(name), where)
 	}
 	return source
 }
 
-// parts is Snapshot.Splits without the conversion to Arrow, so that strings stay coded.
-func (r *run) parts(ctx context.Context, pinned *handle.Snapshot, names []string, where pushdown.Filter) iter.Seq2[duck.Part, error] {
+// parts is Snapshot.Splits without the conversion to Arrow, so that strings stay coded. Of a column that
+// has paths in fields, it reads only those.
+func (r *run) parts(ctx context.Context, pinned *handle.Snapshot, names []string, fields map[string][][]int, where pushdown.Filter) iter.Seq2[duck.Part, error] {
 	eng, snapshot := pinned.Table().Engine(), pinned.Pin().Snapshot
 	return engine.Seq(ctx, eng, func(ctx context.Context, emit func(duck.Part) error) (err error) {
 		if err := pinned.BeginRead(); err != nil {
@@ -50,6 +52,7 @@ func (r *run) parts(ctx context.Context, pinned *handle.Snapshot, names []string
 		if q.Columns, err = snapshot.Schema().Project(names); err != nil {
 			return err
 		}
+		q.Schema = pruned(snapshot.Schema(), fields)
 		if q.Filter, err = filter.Parse(where.Where, where.Params, snapshot.Schema()); err != nil {
 			return err
 		}
@@ -63,6 +66,24 @@ func (r *run) parts(ctx context.Context, pinned *handle.Snapshot, names []string
 		}
 		return nil
 	})
+}
+
+// pruned returns the schema that has only the given fields of some columns, or nil for no columns.
+func pruned(s *schema.Schema, fields map[string][][]int) *schema.Schema {
+	var ids []schema.ColumnID
+	for _, c := range s.Columns {
+		for _, path := range fields[c.Name] {
+			f := schema.Field{Type: c.Type}
+			for _, at := range path {
+				f = f.Type.Fields()[at]
+			}
+			ids = append(ids, f.ID)
+		}
+	}
+	if ids == nil {
+		return nil
+	}
+	return s.Pruned(ids)
 }
 
 func (r *run) readSplit(ctx context.Context, pinned *handle.Snapshot, split *scan.Split) (*column.Batch, error) {

@@ -28,7 +28,7 @@ func (r *run) update(s *syntax.Update, result *Result) error {
 			if a.kept {
 				q.add(a.Name, a.value)
 			} else {
-				q.add(a.Name, castFor(t.spec, a.Column, a.value, ""))
+				q.add(a.Name, castFor(t.spec, a.Column, a.value, a.from))
 			}
 			if t.reorders(a) {
 				ordering = append(ordering, a.Column)
@@ -47,7 +47,8 @@ func (r *run) update(s *syntax.Update, result *Result) error {
 type assignment struct {
 	pushdown.Column
 	value string
-	kept  bool // the value is the one that the row has
+	from  string // its type, if that is known
+	kept  bool   // the value is the one that the row has
 }
 
 func assigns(set []assignment, name string) bool {
@@ -67,6 +68,9 @@ func (t *target) assignments(s syntax.Assignments) (set []assignment, err error)
 	}
 	for i, c := range named {
 		set = append(set, assignment{Column: c, value: valueText(t.spec, c, s.Values[i])})
+		if c.Type.IsNested() && s.Values[i].AsString(false) != "" {
+			set[i].from = "VARCHAR"
+		}
 	}
 	return set, nil
 }
@@ -89,7 +93,7 @@ func (t *target) updating(alias string, set []assignment) ([]assignment, error) 
 			if err != nil {
 				return nil, err
 			}
-			set = append(set, assignment{c, qualified(alias, c), true})
+			set = append(set, assignment{Column: c, value: qualified(alias, c), kept: true})
 		}
 	}
 	return set, nil

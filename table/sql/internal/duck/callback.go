@@ -12,6 +12,7 @@ void tarnInit(void *);
 void tarnInitThread(void *);
 void tarnFill(void *, void *);
 void tarnForget(void *);
+void tarnCheckFields(void *, void *, void *);
 */
 import "C"
 
@@ -22,6 +23,8 @@ import (
 	"unsafe"
 
 	api "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarnlake/tarn/internal/schema"
 )
 
 // newHandle returns a C pointer that stands for a Go value until DuckDB calls tarnForget with it.
@@ -70,6 +73,31 @@ func (db *Database) register(conn api.Connection, f Function) error {
 	}
 	return runScript(conn, fmt.Sprintf("CREATE MACRO %s(%s) AS TABLE FROM tarn_%[1]s(%[3]s)",
 		f.Name, strings.Join(f.Parameters, ", "), strings.Join(arguments, ", ")))
+}
+
+func registerCheckFields(conn api.Connection) error {
+	f, anyType := api.CreateScalarFunction(), api.CreateLogicalType(api.TypeAny)
+	text, truth := logicalType(schema.Of(schema.String)), logicalType(schema.Of(schema.Bool))
+	defer api.DestroyScalarFunction(&f)
+	defer api.DestroyLogicalType(&truth)
+	defer api.DestroyLogicalType(&text)
+	defer api.DestroyLogicalType(&anyType)
+	api.ScalarFunctionSetName(f, checkFields)
+	for _, t := range []api.LogicalType{anyType, anyType, text} {
+		api.ScalarFunctionAddParameter(f, t)
+	}
+	api.ScalarFunctionSetReturnType(f, truth)
+	api.ScalarFunctionSetSpecialHandling(f) // it is given NULLs
+	api.ScalarFunctionSetFunction(f, C.tarnCheckFields)
+	if api.RegisterScalarFunction(conn, f) == api.StateError {
+		return fmt.Errorf("it refuses the function %s", checkFields)
+	}
+	return nil
+}
+
+//export tarnCheckFields
+func tarnCheckFields(info, arguments, result unsafe.Pointer) {
+	runCheckFields(api.FunctionInfo{Ptr: info}, api.DataChunk{Ptr: arguments}, api.Vector{Ptr: result})
 }
 
 // replaceTables turns each name that DuckDB does not know into a call of a function.

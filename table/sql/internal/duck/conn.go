@@ -149,6 +149,9 @@ func (c *Conn) bindParams(statement api.PreparedStatement) error {
 			return fault.Invalidf("the parameter $%s has no value", name)
 		}
 		value := valueOf(param)
+		if value.Ptr == nil {
+			return fault.Invalidf("the parameter $%s is no valid value; a map's keys must differ", name)
+		}
 		state := api.BindValue(statement, i+1, value)
 		api.DestroyValue(&value)
 		if state == api.StateError {

@@ -89,6 +89,9 @@ func (db *Database) prepare(c Config) error {
 			return err
 		}
 	}
+	if err := registerCheckFields(conn); err != nil {
+		return err
+	}
 	db.replaceTables(c.Functions[0].Name)
 	// Filters are handed to tarn on the strength of these: neither the machine's zone nor its locale may count.
 	settings := "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"

@@ -32,7 +32,7 @@ func dictionaryOf(v *column.Vector) dictionary {
 	if v.Nulls() == 0 { // DuckDB hashes and compares faster if no entry is NULL
 		entries = &column.Vector{Type: entries.Type, Len: entries.Len, Data: entries.Data, Offsets: entries.Offsets}
 	}
-	fillVector(d.entries, entries, 0, entries.Len)
+	fillVector(d.entries, entries.Type, entries, 0, entries.Len)
 	api.DataChunkSetSize(chunk, api.IdxT(entries.Len))
 	return d
 }

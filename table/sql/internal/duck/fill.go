@@ -12,7 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// vectorRows is the most rows in one of DuckDB's vectors. It is a multiple of 64.
+// vectorRows is the most rows in one of DuckDB's vectors.
 var vectorRows = int(api.VectorSize())
 
 // duckString is the layout of a string in a vector. One of up to inlineBytes lies in the struct itself, from head
@@ -33,9 +33,14 @@ func (s *duckString) bytes() []byte {
 
 func vectorData[T any](v api.Vector, n int) []T { return unsafe.Slice((*T)(api.VectorGetData(v)), n) }
 
-// fillVector copies n rows of src, from a multiple of 64 on.
-func fillVector(dst api.Vector, src *column.Vector, from, n int) {
-	switch t, width := src.Type, src.Type.Width(); {
+// fillVector copies n rows of src into a vector of type t. Those of t's fields that src lacks are NULL.
+func fillVector(dst api.Vector, t schema.Type, src *column.Vector, from, n int) {
+	switch width := t.Width(); {
+	case n == 0:
+	case t.Kind == schema.Struct:
+		fillStruct(dst, t, src, from, n)
+	case t.IsNested():
+		fillRepeated(dst, t, src, from, n)
 	case width == 0:
 		fillStrings(dst, src.Data, src.Offsets[from:from+n+1])
 	case t.Kind != schema.Decimal || t.Precision > 18:
@@ -49,7 +54,43 @@ func fillVector(dst api.Vector, src *column.Vector, from, n int) {
 	}
 	if src.HasNulls() && src.Valid.Count(from, from+n) < n {
 		api.VectorEnsureValidityWritable(dst)
-		copy(unsafe.Slice((*uint64)(api.VectorGetValidity(dst)), column.Words(n)), src.Valid[from/64:])
+		column.CopyBits(validity(dst, n), 0, src.Valid, from, n)
+	}
+}
+
+func fillStruct(dst api.Vector, t schema.Type, src *column.Vector, from, n int) {
+	for i, f := range t.Fields() {
+		if child, at := api.StructVectorGetChild(dst, api.IdxT(i)), src.Type.FieldIndex(f.Name); at >= 0 {
+			fillVector(child, f.Type, src.Children[at], from, n)
+		} else {
+			fillNulls(child, f.Type, n)
+		}
+	}
+}
+
+func fillNulls(dst api.Vector, t schema.Type, n int) {
+	api.VectorEnsureValidityWritable(dst)
+	clear(validity(dst, n))
+	if t.Kind == schema.Struct {
+		for i, f := range t.Fields() {
+			fillNulls(api.StructVectorGetChild(dst, api.IdxT(i)), f.Type, n)
+		}
+	} else if t.Width() == 0 { // a string is as large as a list
+		clear(vectorData[listEntry](dst, n))
+	}
+}
+
+// fillRepeated is fillVector for a list or a map.
+func fillRepeated(dst api.Vector, t schema.Type, src *column.Vector, from, n int) {
+	first, end := src.Span(from, from+n)
+	api.ListVectorReserve(dst, api.IdxT(end-first))
+	api.ListVectorSetSize(dst, api.IdxT(end-first))
+	entries, offsets := vectorData[listEntry](dst, n), src.Offsets[from:]
+	for i := range entries {
+		entries[i] = listEntry{uint64(int(offsets[i]) - first), uint64(offsets[i+1] - offsets[i])}
+	}
+	for i, f := range t.Fields() {
+		fillVector(partOf(api.ListVectorGetChild(dst), t, i), f.Type, src.Children[i], first, end-first)
 	}
 }
 

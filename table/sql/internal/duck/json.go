@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"math"
 
-	api "github.com/duckdb/duckdb-go-bindings"
-
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/jsonscan"
 	"github.com/tarnlake/tarn/internal/text"
@@ -15,9 +13,9 @@ import (
 
 // readJSON is readBytes for JSON. DuckDB's may hold a bare NaN or Infinity, which becomes a string, as it does in the
 // JSON that tarn writes.
-func readJSON(dst *column.Vector, src api.Vector, n int) error {
+func readJSON(dst *column.Vector, src source) error {
 	first := dst.Len
-	if err := readBytes(dst, src, n); err != nil {
+	if err := readBytes(dst, src); err != nil {
 		return err
 	}
 	for ; first < dst.Len; first++ {

@@ -18,26 +18,13 @@ import (
 )
 
 // Normalize returns a parameter as nil, a bool, an int64, a *big.Int, a float64, a string, a []byte, a time.Time of
-// whole microseconds, a time.Duration, or a []any of one of those and nil.
+// whole microseconds, a time.Duration, a []any of one type, or a composite.
 func Normalize(param any) (any, error) {
-	value, err := scalar(param)
-	r := reflect.ValueOf(param)
-	if err == nil || r.Kind() != reflect.Slice && r.Kind() != reflect.Array {
-		return value, err
+	value, err := normalize(param, 0)
+	if err == nil {
+		err = new(shape).add(value)
 	}
-	list := make([]any, r.Len())
-	var kind reflect.Type
-	for i := range list {
-		if list[i], err = scalar(r.Index(i).Interface()); err != nil {
-			return nil, err
-		}
-		if kind == nil {
-			kind = reflect.TypeOf(list[i])
-		} else if list[i] != nil && reflect.TypeOf(list[i]) != kind {
-			return nil, fmt.Errorf("a list holds both %s and %T", kind, list[i])
-		}
-	}
-	return list, nil
+	return value, err
 }
 
 func scalar(param any) (any, error) {
@@ -115,24 +102,12 @@ func valueOf(param any) api.Value {
 		return api.CreateTimestampTZ(api.NewTimestamp(x.UnixMicro()))
 	case time.Duration:
 		return api.CreateInterval(api.NewInterval(0, 0, x.Microseconds()))
-	case []any:
-		return listOf(x)
+	case []any, composite:
+		var s shape
+		_ = s.add(x) // Normalize has checked it
+		return s.valueOf(x)
 	}
 	return api.CreateNullValue()
-}
-
-func listOf(params []any) api.Value {
-	values, id := make([]api.Value, len(params)), api.TypeSQLNull
-	for i, param := range params {
-		values[i] = valueOf(param)
-		defer api.DestroyValue(&values[i])
-		if param != nil {
-			id = api.GetTypeId(api.GetValueType(values[i]))
-		}
-	}
-	element := api.CreateLogicalType(id)
-	defer api.DestroyLogicalType(&element)
-	return api.CreateListValue(element, values)
 }
 
 // argumentOf returns a table function's argument as a Go value, and destroys it.

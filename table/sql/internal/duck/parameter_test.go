@@ -14,7 +14,7 @@ func TestAParameterThatNestsWithoutEndIsRefused(t *testing.T) {
 	self, own = &self, &own
 	list := []any{nil}
 	list[0] = list
-	for want, params := range map[string][]any{"refers to itself": {self, own, []any{self}}, "unsupported type": {list, &list}} {
+	for want, params := range map[string][]any{"refers to itself": {self, own, []any{self}, list, &list}, "unsupported type": {make(chan int)}} {
 		for _, param := range params {
 			if _, err := Normalize(param); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("a %T gives %v", param, err)

@@ -12,21 +12,31 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 )
 
-// A reader appends the first n values of one of DuckDB's vectors. Those of its NULLs are not to be trusted.
-type reader func(dst *column.Vector, src api.Vector, n int) error
+// source is the first rows of one of DuckDB's vectors.
+type source struct {
+	api.Vector
+	rows  int
+	valid column.Bitmap // the rows that have a value, if not all do. The others are not to be trusted
+}
 
-// readVector appends n rows, with zeros in the place of NULLs.
-func readVector(dst *column.Vector, src api.Vector, n int, read reader) error {
-	first := dst.Len
-	if err := read(dst, src, n); err != nil {
+func sourceOf(v api.Vector, rows int) source { return source{v, rows, validity(v, rows)} }
+
+func (s source) has(row int) bool { return s.valid == nil || s.valid.Has(row) }
+
+// A reader appends the values of a source.
+type reader func(dst *column.Vector, src source) error
+
+// readVector appends a source's rows, with zeros in the place of NULLs.
+func readVector(dst *column.Vector, src source, read reader) error {
+	first, width := dst.Len, dst.Type.Width()
+	if err := read(dst, src); err != nil {
 		return err
 	}
-	valid, width := validity(src, n), dst.Type.Width()
-	if valid == nil || valid.Count(0, n) == n {
+	if src.valid == nil || src.valid.Count(0, src.rows) == src.rows {
 		return nil
 	}
-	for i := range n {
-		if !valid.Has(i) {
+	for i := range src.rows {
+		if !src.has(i) {
 			dst.SetNull(first + i)
 			clear(dst.Data[(first+i)*width:][:width])
 		}
@@ -47,28 +57,28 @@ func extend[T column.Fixed](v *column.Vector, n int) []T {
 	return column.Values[T](v)[first:]
 }
 
-func readNulls(dst *column.Vector, _ api.Vector, n int) error {
-	dst.AppendNulls(n)
+func readNulls(dst *column.Vector, src source) error {
+	dst.AppendNulls(src.rows)
 	return nil
 }
 
-func readFixed(dst *column.Vector, src api.Vector, n int) error {
-	first, width := dst.Extend(n, 0), dst.Type.Width()
-	copy(dst.Data[first*width:], vectorData[byte](src, n*width))
+func readFixed(dst *column.Vector, src source) error {
+	first, width := dst.Extend(src.rows, 0), dst.Type.Width()
+	copy(dst.Data[first*width:], vectorData[byte](src.Vector, src.rows*width))
 	return nil
 }
 
-func readWidened[S int8 | uint8 | int16 | uint16 | uint32, D int32 | int64](dst *column.Vector, src api.Vector, n int) error {
-	out := extend[D](dst, n)
-	for i, x := range vectorData[S](src, n) {
+func readWidened[S int8 | uint8 | int16 | uint16 | uint32, D int32 | int64](dst *column.Vector, src source) error {
+	out := extend[D](dst, src.rows)
+	for i, x := range vectorData[S](src.Vector, src.rows) {
 		out[i] = D(x)
 	}
 	return nil
 }
 
-func readDecimals[S int16 | int32 | int64 | uint64](dst *column.Vector, src api.Vector, n int) error {
-	out := extend[column.Int128](dst, n)
-	for i, x := range vectorData[S](src, n) {
+func readDecimals[S int16 | int32 | int64 | uint64](dst *column.Vector, src source) error {
+	out := extend[column.Int128](dst, src.rows)
+	for i, x := range vectorData[S](src.Vector, src.rows) {
 		out[i] = (column.Int128{Lo: uint64(x)})
 		if x < 0 {
 			out[i].Hi = -1
@@ -83,20 +93,19 @@ var (
 	tooLow  = column.Int128{Hi: ^tooHigh.Hi, Lo: -tooHigh.Lo}
 )
 
-func readHugeInts(dst *column.Vector, src api.Vector, n int) error {
-	valid := validity(src, n)
-	for i, x := range vectorData[column.Int128](src, n) {
-		if (x.Compare(tooHigh) >= 0 || x.Compare(tooLow) <= 0) && (valid == nil || valid.Has(i)) {
+func readHugeInts(dst *column.Vector, src source) error {
+	for i, x := range vectorData[column.Int128](src.Vector, src.rows) {
+		if (x.Compare(tooHigh) >= 0 || x.Compare(tooLow) <= 0) && src.has(i) {
 			return errors.New("an integer has over 38 digits; cast it to VARCHAR or DOUBLE")
 		}
 	}
-	return readFixed(dst, src, n)
+	return readFixed(dst, src)
 }
 
 // readNanoseconds cuts times to microseconds, and keeps DuckDB's two infinities.
-func readNanoseconds(dst *column.Vector, src api.Vector, n int) error {
-	out := extend[int64](dst, n)
-	for i, x := range vectorData[int64](src, n) {
+func readNanoseconds(dst *column.Vector, src source) error {
+	out := extend[int64](dst, src.rows)
+	for i, x := range vectorData[int64](src.Vector, src.rows) {
 		switch {
 		case x == math.MaxInt64 || x == -math.MaxInt64:
 			out[i] = x
@@ -111,10 +120,10 @@ func readNanoseconds(dst *column.Vector, src api.Vector, n int) error {
 
 var errTooLarge = errors.New("a batch of its values holds over 2 GiB")
 
-func readBytes(dst *column.Vector, src api.Vector, n int) error {
-	values, valid, size := vectorData[duckString](src, n), validity(src, n), 0
+func readBytes(dst *column.Vector, src source) error {
+	values, size := vectorData[duckString](src.Vector, src.rows), 0
 	for i := range values {
-		if valid == nil || valid.Has(i) {
+		if src.has(i) {
 			size += int(values[i].length)
 		}
 	}
@@ -122,9 +131,9 @@ func readBytes(dst *column.Vector, src api.Vector, n int) error {
 	if at+size > math.MaxInt32 {
 		return errTooLarge
 	}
-	first := dst.Extend(n, size)
+	first := dst.Extend(src.rows, size)
 	for i := range values {
-		if valid == nil || valid.Has(i) {
+		if src.has(i) {
 			at += copy(dst.Data[at:], values[i].bytes())
 		}
 		dst.Offsets[first+i+1] = int32(at)

@@ -164,7 +164,7 @@ func (r *Rows) fetch(batch *column.Batch) error {
 	defer api.DestroyDataChunk(&chunk)
 	n := int(api.DataChunkGetSize(chunk))
 	for i, o := range r.columns {
-		if err := readVector(batch.Columns[i], api.DataChunkGetVector(chunk, api.IdxT(i)), n, o.read); err != nil {
+		if err := readVector(batch.Columns[i], sourceOf(api.DataChunkGetVector(chunk, api.IdxT(i)), n), o.read); err != nil {
 			return fault.Invalidf("column %q: %w", r.Schema.Field(i).Name, err)
 		}
 	}

@@ -40,8 +40,8 @@ type Source struct {
 	Read func(ctx context.Context, columns []int) iter.Seq2[Part, error]
 }
 
-// Part reads some rows of a source, which may be none and become the caller's. Strings may be coded. It is called at
-// most once, from any goroutine.
+// Part reads some rows of a source, which may be none and become the caller's. Strings may be coded, and structs may
+// lack the fields that the query does not use. It is called at most once, from any goroutine.
 type Part func(context.Context) (*column.Batch, error)
 
 func (c *Conn) bindCall(info api.BindInfo, function string) (*Source, error) {
@@ -224,7 +224,7 @@ func (s *scan) fill(c *cursor, chunk api.DataChunk) error {
 		if dst, src := api.DataChunkGetVector(chunk, api.IdxT(i)), c.batch.Columns[place]; src.Dictionary != nil {
 			c.dictionaries[place].fill(dst, c.row, n)
 		} else {
-			fillVector(dst, src, c.row, n)
+			fillVector(dst, s.Columns[s.columns[place]].Type, src, c.row, n)
 		}
 	}
 	c.row += n

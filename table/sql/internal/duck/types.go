@@ -4,10 +4,14 @@ package duck
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	api "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
 // duckTypes gives DuckDB's type and its name for each kind of column.
@@ -25,16 +29,55 @@ var duckTypes = [...]struct {
 
 // TypeName returns a type's name in SQL.
 func TypeName(t schema.Type) string {
-	if t.Kind == schema.Decimal {
+	switch fields := t.Fields(); t.Kind {
+	case schema.Decimal:
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
+	case schema.List:
+		return TypeName(fields[0].Type) + "[]"
+	case schema.Map:
+		return "MAP(" + TypeName(fields[0].Type) + ", " + TypeName(fields[1].Type) + ")"
+	case schema.Struct:
+		parts := Labels(t.FieldNames())
+		for i, f := range fields {
+			parts[i] = lex.QuoteName(parts[i]) + " " + TypeName(f.Type)
+		}
+		return "STRUCT(" + strings.Join(parts, ", ") + ")"
 	}
 	return duckTypes[t.Kind].name
 }
 
+// Labels returns what SQL calls some columns, or the fields of a struct. It cannot tell apart names that differ only in
+// case, so the later of those get a number.
+func Labels(names []string) []string {
+	own, taken, labels := map[string]bool{}, map[string]bool{}, slices.Clone(names)
+	for _, name := range names {
+		own[syntax.Fold(name)] = true
+	}
+	for i, name := range names {
+		for n := 1; taken[syntax.Fold(labels[i])] || labels[i] != name && own[syntax.Fold(labels[i])]; n++ {
+			labels[i] = fmt.Sprintf("%s_%d", name, n)
+		}
+		taken[syntax.Fold(labels[i])] = true
+	}
+	return labels
+}
+
 // logicalType returns a type that the caller destroys.
 func logicalType(t schema.Type) api.LogicalType {
-	if t.Kind == schema.Decimal {
+	parts := make([]api.LogicalType, len(t.Fields()))
+	for i, f := range t.Fields() {
+		parts[i] = logicalType(f.Type)
+		defer api.DestroyLogicalType(&parts[i])
+	}
+	switch t.Kind {
+	case schema.Decimal:
 		return api.CreateDecimalType(t.Precision, t.Scale)
+	case schema.List:
+		return api.CreateListType(parts[0])
+	case schema.Map:
+		return api.CreateMapType(parts[0], parts[1])
+	case schema.Struct:
+		return api.CreateStructType(parts, Labels(t.FieldNames()))
 	}
 	logical := api.CreateLogicalType(duckTypes[t.Kind].id)
 	if t.Kind == schema.JSON {
@@ -51,7 +94,7 @@ type resultColumn struct {
 }
 
 // resultColumnOf returns how to read a column of a logical type, which it destroys. Without exactTypes, a time of
-// day and a UUID are strings.
+// day and a UUID are strings, and nested values json.
 func resultColumnOf(t api.LogicalType, exactTypes bool) resultColumn {
 	defer api.DestroyLogicalType(&t)
 	of := func(k schema.Kind, read reader) resultColumn { return resultColumn{schema.Of(k), read} }
@@ -87,7 +130,12 @@ func resultColumnOf(t api.LogicalType, exactTypes bool) resultColumn {
 		return of(schema.Timestamp, readNanoseconds)
 	case api.TypeTimestampTZNS:
 		return of(schema.TimestampTZ, readNanoseconds)
-	case api.TypeList, api.TypeArray, api.TypeStruct, api.TypeMap, api.TypeUnion, api.TypeVariant:
+	case api.TypeList, api.TypeArray, api.TypeStruct, api.TypeMap:
+		if exactTypes {
+			return nestedColumn(t)
+		}
+		return of(schema.JSON, nil)
+	case api.TypeUnion, api.TypeVariant:
 		return of(schema.JSON, nil)
 	default:
 		for k := schema.Bool; k <= schema.UUID; k++ {

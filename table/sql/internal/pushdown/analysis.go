@@ -120,6 +120,15 @@ func (p *Analysis) Bind(table string, columns []Column) {
 	p.columns[table], p.traced = columns, nil
 }
 
+// trace follows the query, unless that is done. The caller holds mu.
+func (p *Analysis) trace() *tracer {
+	if p.traced == nil {
+		p.traced = &tracer{Analysis: p, reads: map[string][]*read{}}
+		p.traced.walk(nil, p.query)
+	}
+	return p.traced
+}
+
 // Filter returns what every scan of a table may leave out. It knows only of the tables that were bound before.
 func (p *Analysis) Filter(table string) Filter {
 	if p == nil {
@@ -127,11 +136,7 @@ func (p *Analysis) Filter(table string) Filter {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.traced == nil {
-		p.traced = &tracer{Analysis: p, reads: map[string][]*read{}}
-		p.traced.walk(nil, p.query)
-	}
-	if p.traced.hiddenReads {
+	if p.trace().hiddenReads {
 		return Filter{}
 	}
 	var each []Filter

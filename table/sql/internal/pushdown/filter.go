@@ -105,7 +105,7 @@ func (t translator) translate(n node, negated bool, depth int) Filter {
 		return t.between(n, negated)
 	case kind == "FUNCTION":
 		return t.function(n, negated)
-	case kind == "COLUMN_REF":
+	case kind == "COLUMN_REF", kind == "STRUCT_EXTRACT":
 		if c, ok := t.column(n); ok && c.t.Kind == schema.Bool {
 			return compare(c, equal, !negated)
 		}
@@ -227,7 +227,7 @@ func listKeepsValues(t schema.Type, list []any) bool {
 
 // predicate returns the filter that is the column followed by a test, such as "> ?".
 func (o origin) predicate(test string, params ...any) Filter {
-	return Filter{lex.QuoteName(o.column.Name) + " " + test, params, !o.nullable}
+	return Filter{lex.QuoteName(o.column.Name) + o.path + " " + test, params, !o.nullable}
 }
 
 // operator is the set of outcomes that a comparison accepts. Both engines order all values, NaN above the rest.

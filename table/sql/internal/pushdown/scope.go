@@ -2,8 +2,11 @@ package pushdown
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
 // read is one use of a table. Each use of a CTE makes reads of its own.
@@ -14,6 +17,7 @@ type read struct{ filters []Filter }
 type origin struct {
 	*read
 	column   Column
+	path     string // to a field of that column, as a filter has it
 	floors   []unit // what the value is rounded down to, in turn
 	year     bool   // the field is the number of the year
 	nullable bool   // the field may be NULL where the column is not, as after an outer join
@@ -134,15 +138,51 @@ func (s *scope) item(alias string) item {
 	return item{fields: []*field{nil}}
 }
 
-// column returns the field that an expression names, or nil.
+// column returns the field that an expression names, or nil. For a struct's field it returns a copy.
 func (s *scope) column(n node) *field {
-	switch path := n.names("column_names"); len(path) {
+	path := n.names("column_names")
+	switch len(path) {
+	case 0:
+		return nil
 	case 1:
 		return find(s.fields, path[0])
-	case 2:
-		return find(s.item(path[0]).fields, path[1])
 	}
-	return nil
+	// DuckDB tries the first names as a schema's and a table's before it tries them as a column's.
+	qualified := false
+	for _, it := range s.items {
+		madeUp := it.alias == "" || strings.Contains(it.alias, ".")
+		if slices.Contains(path[1:len(path)-1], it.alias) {
+			return nil
+		}
+		qualified = qualified || it.alias == path[0] || madeUp && (slices.Contains(it.fields, nil) || find(it.fields, path[1]) != nil)
+	}
+	if qualified {
+		return find(s.item(path[0]).fields, path[1]).within(path[2:])
+	}
+	return find(s.fields, path[0]).within(path[1:])
+}
+
+// within returns the struct's field that some folded names lead to from f, or nil.
+func (f *field) within(names []string) *field {
+	for _, name := range names {
+		if f == nil || len(f.origins) == 0 || fieldNamed(f.t, name) < 0 {
+			return nil
+		}
+		part := f.t.Fields()[fieldNamed(f.t, name)]
+		f = &field{name, part.Type, slices.Clone(f.origins)}
+		for i := range f.origins {
+			f.origins[i].path += "." + lex.QuoteName(part.Name)
+		}
+	}
+	return f
+}
+
+// fieldNamed returns the place of a struct's field that has a folded name, or -1. The first of several has it in SQL.
+func fieldNamed(t schema.Type, name string) int {
+	if t.Kind != schema.Struct {
+		return -1
+	}
+	return slices.IndexFunc(t.Fields(), func(f schema.Field) bool { return syntax.Fold(f.Name) == name })
 }
 
 // aliased returns the item of the SELECT list that a bare name means, if it can be no column's.

@@ -36,9 +36,12 @@ func (u unit) ceiling(at time.Time) time.Time {
 	return time.Date(before.Year(), time.Month(((int(before.Month())-1)/u.months+1)*u.months+1), 1, 0, 0, 0, 0, time.UTC)
 }
 
-// value returns an expression as a field, if it is a column, perhaps cast to another type of time or rounded down.
-// Otherwise it returns nil.
+// value returns an expression as a field, if it is a column or a struct's field, perhaps cast to another type of time or
+// rounded down. Otherwise it returns nil.
 func (t *tracer) value(s *scope, n node) *field {
+	if whole, part, ok := extraction(n); ok {
+		return t.value(s, whole).within([]string{part.name})
+	}
 	name, arguments := n.name("function_name"), n.arguments()
 	switch class := n.text("class"); {
 	case class == "COLUMN_REF":

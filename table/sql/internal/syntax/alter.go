@@ -79,13 +79,13 @@ func (p *parser) step() (s Step) {
 		}
 	case first.Is("drop"):
 		s.Action, s.Optional = DropColumn, p.Accept("if", "exists")
-		s.Column.Name = p.name("a column")
+		s.Column.Name, s.Column.Fields = p.name("a column"), p.fields()
 	case first.Is("rename"):
-		s.Action, s.Column.Name = RenameColumn, p.name("a column")
+		s.Action, s.Column.Name, s.Column.Fields = RenameColumn, p.name("a column"), p.fields()
 		p.Expect("to")
 		s.NewName = p.name("a column")
 	case first.Is("alter"):
-		s.Action, s.Column.Name = ConvertColumn, p.name("a column")
+		s.Action, s.Column.Name, s.Column.Fields = ConvertColumn, p.name("a column"), p.fields()
 		p.refuseAny(refusedAlterations)
 		p.Accept("set", "data")
 		p.Expect("type")
@@ -97,4 +97,12 @@ func (p *parser) step() (s Step) {
 		s.Action, s.Options = SetOptions, p.options()
 	}
 	return s
+}
+
+// fields takes the names that follow a column's, each after a dot.
+func (p *parser) fields() (names []string) {
+	for p.Accept(".") {
+		names = append(names, p.name("a field"))
+	}
+	return names
 }

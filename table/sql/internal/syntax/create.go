@@ -1,8 +1,6 @@
 package syntax
 
 import (
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/lex"
@@ -27,6 +25,7 @@ type NewName struct {
 // Column is a column's definition.
 type Column struct {
 	Name      string
+	Fields    []string // in an ALTER TABLE, the path to a field of that column
 	Type      schema.Type
 	Default   Span // nil for none
 	NotNull   bool
@@ -96,6 +95,9 @@ func (p *parser) element(s *Create) {
 	if p.Peek(1).Is("(", "key") {
 		p.refuseAny(refusedConstraints)
 	}
+	if p.Peek(1).Is(".") {
+		p.failAt(p.Peek(0), "a column's name that holds a dot goes in double quotes")
+	}
 	c, key := p.column()
 	s.Columns = append(s.Columns, c)
 	if key {
@@ -105,6 +107,7 @@ func (p *parser) element(s *Create) {
 
 func (p *parser) column() (c Column, key bool) {
 	c.Name = p.name("a column")
+	c.Fields = p.fields()
 	c.Type = p.columnType()
 	for {
 		p.refuseAny(refusedConstraints)
@@ -155,64 +158,6 @@ var (
 	varying      = strings.Fields(`select from current_date current_time current_timestamp localtime localtimestamp user current_user session_user
 		current_role current_catalog current_schema`)
 )
-
-// typeNames are SQL's names for the types, beyond those that package schema knows.
-var typeNames = map[string]schema.Kind{
-	"tinyint": schema.Int32, "smallint": schema.Int32, "int": schema.Int32, "int2": schema.Int32, "int4": schema.Int32,
-	"int8": schema.Int64, "long": schema.Int64, "float": schema.Float32, "float4": schema.Float32, "float8": schema.Float64,
-	"char": schema.String, "character": schema.String, "nvarchar": schema.String, "bytea": schema.Binary,
-	"varbinary": schema.Binary, "datetime": schema.Timestamp, "jsonb": schema.JSON,
-}
-
-func (p *parser) columnType() (t schema.Type) {
-	first := p.Peek(0)
-	name := Fold(p.name("a type"))
-	_ = name == "double" && p.Accept("precision") || name == "character" && p.Accept("varying")
-	var err error
-	if kind, ok := typeNames[name]; ok {
-		t = schema.Of(kind)
-	} else if name == "decimal" || name == "numeric" {
-		t.Kind = schema.Decimal
-	} else if t, err = schema.ParseType(name); err != nil {
-		p.failAt(first, "%w", err)
-	}
-	switch sizes := p.sizes(); {
-	case t.Kind == schema.Decimal && len(sizes) == 0:
-		t, err = schema.DecimalOf(18, 3) // as in DuckDB
-	case t.Kind == schema.Decimal && len(sizes) <= 2:
-		t, err = schema.DecimalOf(sizes[0], append(sizes, 0)[1])
-	case len(sizes) == 0, len(sizes) == 1 && t.Kind == schema.String:
-	case t.Kind != schema.Timestamp && t.Kind != schema.TimestampTZ && t.Kind != schema.Time || !slices.Equal(sizes, []int{6}):
-		p.failAt(first, "the type %s takes no such size", name)
-	}
-	if err != nil {
-		p.failAt(first, "%w", err)
-	}
-	if t.Kind == schema.Timestamp && !p.Accept("without", "time", "zone") && p.Accept("with", "time", "zone") {
-		t.Kind = schema.TimestampTZ
-	}
-	if t.Kind == schema.Time && !p.Accept("without", "time", "zone") && p.Accept("with", "time", "zone") {
-		p.refuse(first, "TIME WITH TIME ZONE", "use TIME, TIMESTAMPTZ or VARCHAR")
-	}
-	if p.At("[", "array") {
-		p.refuse(first, "a list column", "nested values go in a json column")
-	}
-	return t
-}
-
-func (p *parser) sizes() (sizes []int) {
-	if p.At("(") {
-		p.list(func() {
-			n, err := strconv.Atoi(p.Peek(0).Source)
-			if err != nil {
-				p.Expected("a whole number")
-			}
-			p.Next()
-			sizes = append(sizes, n)
-		})
-	}
-	return sizes
-}
 
 // options takes (name = value, ...).
 func (p *parser) options() (options []Option) {

@@ -1,0 +1,79 @@
+//go:build cgo
+
+package duck
+
+import (
+	"fmt"
+
+	api "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/tarnlake/tarn/internal/lex"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/internal/text"
+	"github.com/tarnlake/tarn/table/sql/internal/syntax"
+)
+
+// checkFields is the function that CheckedCast calls. It takes a list of a value's type, a list of its column's, and
+// the column's name.
+const checkFields = "tarn_check_fields"
+
+// CheckedCast returns SQL that casts an expression for a nested column. Left to itself, DuckDB would drop the fields
+// that the column lacks, and read a string in its own notation, which is not JSON.
+func CheckedCast(expression, name string, t schema.Type) string {
+	to, fits := TypeName(t), "true"
+	if t.Holds(schema.Struct) {
+		fits = fmt.Sprintf("%s(cast_to_type(NULL, [%s]), NULL::%s[], %s)", checkFields, expression, to, lex.QuoteString(name))
+	}
+	return fmt.Sprintf("CASE WHEN typeof(%s) = 'VARCHAR' THEN CAST(CAST(%[1]s AS JSON) AS %s) WHEN %s THEN CAST(%[1]s AS %[2]s) END", expression, to, fits)
+}
+
+// runCheckFields gives true, or fails.
+func runCheckFields(info api.FunctionInfo, arguments api.DataChunk, result api.Vector) {
+	n := int(api.DataChunkGetSize(arguments))
+	typeOf := func(i api.IdxT) api.LogicalType { return api.VectorGetColumnType(api.DataChunkGetVector(arguments, i)) }
+	if path := droppedField(typeOf(0), typeOf(1)); path != "" && n > 0 {
+		name := vectorData[duckString](api.DataChunkGetVector(arguments, 2), 1)[0].bytes()
+		api.ScalarFunctionSetError(info, fmt.Sprintf("the table has no field %s%s; add it with ALTER TABLE, or leave it out", name, path))
+	}
+	for i, all := 0, vectorData[bool](result, n); i < n; i++ {
+		all[i] = true
+	}
+}
+
+// droppedField returns the path of a field that a cast between two types would drop, or "". It destroys both.
+func droppedField(from, to api.LogicalType) string {
+	defer api.DestroyLogicalType(&from)
+	defer api.DestroyLogicalType(&to)
+	switch [2]api.Type{api.GetTypeId(from), api.GetTypeId(to)} {
+	case [2]api.Type{api.TypeList, api.TypeList}:
+		return droppedField(api.ListTypeChildType(from), api.ListTypeChildType(to))
+	case [2]api.Type{api.TypeArray, api.TypeList}:
+		return droppedField(api.ArrayTypeChildType(from), api.ListTypeChildType(to))
+	case [2]api.Type{api.TypeMap, api.TypeMap}:
+		return droppedField(api.MapTypeValueType(from), api.MapTypeValueType(to))
+	case [2]api.Type{api.TypeStruct, api.TypeStruct}:
+		return droppedFromStruct(from, to)
+	}
+	return ""
+}
+
+func droppedFromStruct(from, to api.LogicalType) string {
+	places := map[string]api.IdxT{}
+	for i := range api.StructTypeChildCount(to) {
+		places[syntax.Fold(api.StructTypeChildName(to, i))] = i
+	}
+	for i := range api.StructTypeChildCount(from) {
+		name := api.StructTypeChildName(from, i)
+		at, known := places[syntax.Fold(name)]
+		if name == "" { // a row's values go by place
+			at, known = i, int(i) < len(places)
+		}
+		if !known {
+			return text.FieldStep(name)
+		}
+		if path := droppedField(api.StructTypeChildType(from, i), api.StructTypeChildType(to, at)); path != "" {
+			return text.FieldStep(name) + path
+		}
+	}
+	return ""
+}
