@@ -102,6 +102,7 @@ func (s *Schema) fitRoles(c *Column) error {
 }
 
 // EvolvedFor returns the type that a column of whole numbers or decimals evolves to for numbers of another type, if any.
+// The fields of a nested type evolve likewise.
 func (t Type) EvolvedFor(numbers Type) (Type, bool) {
 	isWhole := t.Kind == Int32 || t.Kind == Int64
 	switch {
@@ -114,6 +115,14 @@ func (t Type) EvolvedFor(numbers Type) (Type, bool) {
 		return Type{Kind: Decimal, Precision: min(max(whole, numbers.Precision-numbers.Scale)+scale, MaxPrecision), Scale: scale}, true
 	case isWhole && numbers.IsFloat():
 		return Of(Float64), true
+	case t.IsNested() && t.Kind == numbers.Kind:
+		evolved := t.MapFields(func(f Field) Field {
+			if at := numbers.FindField(f.Name); at >= 0 {
+				f.Type, _ = f.Type.EvolvedFor(numbers.Fields()[at].Type)
+			}
+			return f
+		})
+		return evolved, evolved != t
 	}
 	return t, false
 }

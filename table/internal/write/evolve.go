@@ -40,7 +40,10 @@ func evolve(s *schema.Schema, batch arrow.RecordBatch, bound schema.GroupSet, ex
 			}
 		case c == nil:
 		case err == nil && c.Type.IsNested():
-			s, err = s.EvolveFields(c.ID, f)
+			if s, err = s.EvolveFields(c.ID, f); err == nil {
+				t, _ = schema.TypeFor(f, true)
+				s = evolveNumbers(s, s.ByID(c.ID), t, batch, at)
+			}
 		case err == nil && c.Type.WidensTo(t) && c.Aggregate == schema.Overwrite:
 			s, err = s.Widen(f.Name, t)
 		case err == nil:

@@ -97,7 +97,8 @@ func (n *nestedTyper) withValues(path string, t schema.Type, c *contents) (_ sch
 	case c == nil || !t.IsNested() && c.scalars == nil:
 		return t, nil
 	case !t.IsNested():
-		return wider(t, c.scalars.marks[0].widen(t)), nil
+		numbers := c.scalars.marks[0]
+		return numbers.convert(numbers.widen(t)), nil
 	}
 	fields := slices.Clone(t.Fields())
 	if last := &fields[len(fields)-1]; t.Kind == schema.List {
@@ -123,8 +124,11 @@ func (n *nestedTyper) withValues(path string, t schema.Type, c *contents) (_ sch
 
 // withDeclared is withValues for the type that a file states.
 func (n *nestedTyper) withDeclared(path string, t, declared schema.Type) (_ schema.Type, err error) {
-	if !t.IsNested() || t.Kind != declared.Kind {
-		return wider(t, declared), nil
+	if t.WidensTo(declared) {
+		return declared, nil
+	} else if !t.IsNested() || t.Kind != declared.Kind {
+		t, _ = t.EvolvedFor(declared)
+		return t, nil
 	}
 	fields := slices.Clone(t.Fields())
 	for _, f := range declared.Fields() {
@@ -143,14 +147,6 @@ func (n *nestedTyper) withDeclared(path string, t, declared schema.Type) (_ sche
 		fields = append(fields, f)
 	}
 	return schema.NestedOf(t.Kind, fields)
-}
-
-// wider returns to if t widens to it, and otherwise t.
-func wider(t, to schema.Type) schema.Type {
-	if t.WidensTo(to) {
-		return to
-	}
-	return t
 }
 
 // commonNested is common where b is nested.
