@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
@@ -47,7 +49,7 @@ func show(spec table.Spec, b format.Batch) []string {
 		names = append(names, f.Name)
 	}
 	for i, f := range b.Schema().Fields() {
-		vectors[f.Name] = column.Borrow(b.Column(i), cast.Natural(f))
+		vectors[f.Name] = vectorOf(f, b.Column(i))
 		if !slices.Contains(names, f.Name) && f.Name[0] != '_' {
 			names = append(names, f.Name)
 		}
@@ -75,6 +77,20 @@ func show(spec table.Spec, b format.Batch) []string {
 		rows[row] = strings.Join(cells, "|")
 	}
 	return rows
+}
+
+// vectorOf returns a column of a batch. What the table would refuse of a nested one reads as NULL.
+func vectorOf(f arrow.Field, a arrow.Array) *column.Vector {
+	t := cast.Natural(f)
+	if !t.IsNested() {
+		return column.Borrow(a, t)
+	}
+	v, err := cast.Array(a, t, false)
+	if err != nil {
+		v = column.New(t)
+		v.AppendNulls(a.Len())
+	}
+	return v
 }
 
 func open(t testing.TB, o format.Options, paths ...string) *format.Input {

@@ -14,7 +14,8 @@ import (
 	"github.com/tarnlake/tarn/table/format"
 )
 
-const fuzzed = "id int64, s string, x float64, d decimal(9,2), day date, at timestamp, y binary, j json, u uuid, clock time"
+const fuzzed = "id int64, s string, x float64, d decimal(9,2), day date, at timestamp, y binary, j json, u uuid, clock time, " +
+	"l list<struct<q int32, at timestamp, tags list<string>>>, m map<int64,decimal(9,2)>"
 
 // readSome stops early, since a few bytes can rightly hold any number of rows. Every error must be ErrInvalid.
 func readSome(t *testing.T, in *format.Input, spec table.Spec) (rows []string, err error) {
@@ -41,7 +42,7 @@ func fuzzText(f *testing.F, name format.Format, seeds ...string) {
 	o, spec := format.Options{Format: name, Encoding: "utf-8", DateOrder: "dmy", Decimal: "."}, specOf(fuzzed)
 	f.Fuzz(func(t *testing.T, input []byte) {
 		wantTheSameByteByByte(t, o, spec, input)
-		in := pipe(t, format.Options{Format: name}, bytes.NewReader(input))
+		in := pipe(t, format.Options{Format: name, ExactTypes: len(input)%2 == 0}, bytes.NewReader(input))
 		schema, err := in.Schema(t.Context())
 		if err != nil {
 			wantRefusal(t, err, ".")
@@ -58,7 +59,7 @@ func fuzzText(f *testing.F, name format.Format, seeds ...string) {
 func FuzzCSV(f *testing.F) {
 	fuzzText(f, format.CSV, "id,s,x\n1,\"a\"\"\r\n\",1e3\n", "Title\n\nID;Day;d\r\n1;03.04.2024;1,5\r\n;;\r\n", "sep=|\nid|at|\n1|1/2/24 3:04 pm|\n",
 		"\xff\xfei\x00d\x00\n\x001\x00", "id, y, j\n1, AAH/, \"[1]\"\n", "s\nRen\xe9\n", "u,clock\n0190a6f37c1e7abc8def0123456789ab,2:05 pm\n", gzipped("id\n1\n"),
-		"id, s\n1, a\n2, b\n3, c\n4, d\n5, e\n6,f\n")
+		"id,l,m\n1,\"[{\"\"q\"\":1}]\",{}\n", "id, s\n1, a\n2, b\n3, c\n4, d\n5, e\n6,f\n")
 }
 
 // FuzzEscapes holds that where chunks are cut does not change the rows.
@@ -71,7 +72,9 @@ func FuzzEscapes(f *testing.F) {
 
 func FuzzJSON(f *testing.F) {
 	fuzzText(f, format.JSON, `{"id":1,"s":"a\u00e9\n","x":-1.5e3,"j":{"a":[null,true]}}`+"\n"+`{"ID":2,"_op":"-D"}`,
-		"[\n{\"id\": 1, \"day\": \"2024-03-01\"},\n{\"x\": NaN, \"d\": \"1,5\"}\n]\n[]")
+		"[\n{\"id\": 1, \"day\": \"2024-03-01\"},\n{\"x\": NaN, \"d\": \"1,5\"}\n]\n[]",
+		`{"id":1,"l":[{"q":1,"at":"2024-03-01 10:00","tags":["a",null]},null,{}],"m":{"1":2.5}}`, `{"id":1,"l":[],"m":[[1,2],{"key":3,"value":null}]}`,
+		`{"a":{"b":[1,2.5],"c":[[]],"d":["03/04/2024"]}} {"a":{"b":null,"":1,"d":[""]}} `)
 }
 
 // FuzzCapture holds that a bad message adds no row, and leaves the decoder sound.
@@ -82,10 +85,12 @@ func FuzzCapture(f *testing.F) {
 	f.Add(`{"type":"UPDATE","es":1,"data":[{"id":"1","y":"ÿ","n":"1"}],"old":[{"id":"2"}],"mysqlType":{"n":"decimal(3,1)"}}` + "\n" + `{"type":"DELETE","es":2,"data":[{"id":"1"}]}`)
 	f.Add(`{"database":"d","table":"t","type":"update","position":"m.1:4","data":{"id":1,"s":["a"],"j":{}},"old":{"id":2}}`)
 	f.Add(`{"schema":{"fields":[{"field":"after","fields":[{"field":"new","type":"int32","default":7}]}]},"payload":{"op":"c","after":{"id":1,"new":1},"source":{"lsn":1}}}`)
+	f.Add(nestedEvent)
+	f.Add(`{"op":"c","after":{"id":1,"l":[{"at":1709287200000,"new":[1]}],"m":[[1,"+DE="]]},"source":{"lsn":1}}`)
 	spec := specOf(fuzzed + ", ts string")
 	f.Fuzz(func(t *testing.T, input string) {
 		for _, maker := range []format.Format{format.Debezium, format.Canal, format.Maxwell} {
-			d := must(format.NewDecoder(spec, format.Options{Format: maker, PositionColumn: "ts", Evolve: len(input)%2 == 0}))
+			d := must(format.NewDecoder(spec, format.Options{Format: maker, PositionColumn: "ts", Evolve: len(input)%2 == 0, ExactTypes: len(input)%4 == 0}))
 			for message := range strings.Lines(input) {
 				before := d.Rows()
 				if err := d.Add([]byte(message)); err != nil && (d.Rows() != before || !errors.Is(err, table.ErrInvalid)) {

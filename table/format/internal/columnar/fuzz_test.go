@@ -37,9 +37,11 @@ func allocated(do func()) uint64 {
 
 // everyType returns a file that tarn wrote, with a column of each type.
 func everyType(name format.Format) []byte {
-	const columns = "b bool, i int32, n int64, f float32, x float64, d decimal(20,2), s string, y binary, j json, day date, at timestamp, z timestamptz"
-	const rows = "b,i,n,f,x,d,s,y,j,day,at,z\n" +
-		"true,1,2,0.5,1e9,1.25,é,AAH/,[1],2024-03-01,2024-03-01T10:00:00,2024-03-01T10:00:00Z\n,,7,,,,,,,,,\n"
+	const columns = "b bool, i int32, n int64, f float32, x float64, d decimal(20,2), s string, y binary, j json, day date, at timestamp, z timestamptz, " +
+		"l list<struct<a int32, m map<string,list<uuid>>>>"
+	const rows = "b,i,n,f,x,d,s,y,j,day,at,z,l\n" +
+		"true,1,2,0.5,1e9,1.25,é,AAH/,[1],2024-03-01,2024-03-01T10:00:00,2024-03-01T10:00:00Z," +
+		`"[{""a"":1,""m"":{""k"":[null],""e"":[]}},null]"` + "\n,,7,,,,,,,,,,\n"
 	spec := table.Spec{Schema: must(table.ParseSchema(columns))}
 	in := must(format.Open([]string{"-"}, format.Options{Stdin: strings.NewReader(rows)}))
 	defer in.Close()
@@ -61,27 +63,32 @@ func fuzzFormat(f *testing.F, name format.Format, seeds ...[]byte) {
 	spec := table.Spec{Schema: must(table.ParseSchema("n int64"))}
 	f.Fuzz(func(t *testing.T, input []byte) {
 		must(0, os.WriteFile(path, input, 0o666))
-		in := must(format.Open([]string{path}, format.Options{Format: name, Evolve: true}))
-		defer in.Close()
-		taken := allocated(func() {
-			var rows int64
-			for b, err := range in.Batches(t.Context(), spec) {
-				if err != nil {
-					if !errors.Is(err, table.ErrInvalid) {
-						t.Errorf("an error of no class: %v", err)
-					}
-					return
+		readBounded(t, path, format.Options{Format: name, Evolve: true}, spec)
+		readBounded(t, path, format.Options{Format: name, Evolve: true, ExactTypes: true}, spec)
+	})
+}
+
+func readBounded(t *testing.T, path string, o format.Options, spec table.Spec) {
+	in := must(format.Open([]string{path}, o))
+	defer in.Close()
+	taken := allocated(func() {
+		var rows int64
+		for b, err := range in.Batches(t.Context(), spec) {
+			if err != nil {
+				if !errors.Is(err, table.ErrInvalid) {
+					t.Errorf("an error of no class: %v", err)
 				}
-				rows += b.NumRows()
-				if rows > 5000 { // a few bytes can rightly hold any number of rows
-					return
-				}
+				return
 			}
-		})
-		if taken > 2<<30 {
-			t.Errorf("it took %d MiB", taken>>20)
+			rows += b.NumRows()
+			if rows > 5000 { // a few bytes can rightly hold any number of rows
+				return
+			}
 		}
 	})
+	if taken > 2<<30 {
+		t.Errorf("it took %d MiB", taken>>20)
+	}
 }
 
 func FuzzParquet(f *testing.F) {

@@ -81,7 +81,7 @@ func (p *Profile) AddCell(src []byte, c target.Cell) {
 	case c.Kind <= target.Null:
 	case c.Kind == target.Nested || p.known.IsNested():
 		p.addNested(src, c)
-	case p.kinds >= other:
+	case p.kinds&other != 0:
 	case c.Kind == target.Bool:
 		p.kinds |= boolean
 	default:
