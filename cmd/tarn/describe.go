@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -25,6 +26,7 @@ type description struct {
 	PartitionBy []string          `json:"partition_by"`
 	Settings    map[string]string `json:"settings"`
 	Files       []table.FileGroup `json:"file_groups"`
+	Mirror      *source.Status    `json:"mirror,omitempty"`
 }
 
 type columnRecord struct {
@@ -47,8 +49,8 @@ func (a *app) describeCommand() *cobra.Command {
   tarn describe videos --json`,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one line of JSON")
-	cmd.RunE = a.onTable(reading, func(ctx context.Context, t *table.Table, _ []string) error {
-		d, err := describe(ctx, t)
+	cmd.RunE = a.onLake(reading, func(ctx context.Context, lake *table.Lake, args []string) error {
+		d, err := describe(ctx, lake, args[0])
 		switch {
 		case err != nil:
 			return err
@@ -61,7 +63,14 @@ func (a *app) describeCommand() *cobra.Command {
 	return cmd
 }
 
-func describe(ctx context.Context, t *table.Table) (d description, err error) {
+func describe(ctx context.Context, lake *table.Lake, name string) (d description, err error) {
+	t, err := lake.Table(ctx, name)
+	if err != nil {
+		return d, err
+	}
+	if d.Mirror, err = mirrorOf(ctx, lake, name); err != nil {
+		return d, err
+	}
 	spec, err := t.Spec(ctx)
 	if err != nil {
 		return d, err
@@ -110,7 +119,11 @@ func (d description) text() string {
 	if len(d.PartitionBy) > 0 {
 		layout += " in " + count(d.Partitions, "partition")
 	}
-	return paragraph(fmt.Sprintf("%s %s at commit %d, %s", kind, d.Table, d.Commit, d.Time.Format(time.RFC3339)), mapSlice(d.Columns, d.columnLine)) +
+	var mirror string
+	if m := d.Mirror; m != nil {
+		mirror = "\n" + paragraph(fmt.Sprintf("Mirror %s of %s", m.Name, m.Source), mirrorLines(m))
+	}
+	return paragraph(fmt.Sprintf("%s %s at commit %d, %s", kind, d.Table, d.Commit, d.Time.Format(time.RFC3339)), mapSlice(d.Columns, d.columnLine)) + mirror +
 		"\n" + paragraph(layout, drawBuckets(d.FileGroups)) +
 		"\n" + paragraph("Health", d.health()) +
 		"\n" + paragraph("Settings", settings)

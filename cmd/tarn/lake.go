@@ -19,10 +19,11 @@ const defaultMemory = 1 << 30
 type access int
 
 const (
-	reading  access = iota // changes nothing
-	writing                // changes it and soon exits
-	creating               // writes, and makes the lake if there is none
-	serving                // writes for long enough to maintain it in the background
+	reading   access = iota // changes nothing
+	writing                 // changes it and soon exits
+	creating                // writes, and makes the lake if there is none
+	serving                 // writes for long enough to maintain it in the background
+	mirroring               // serves, and makes the lake if there is none
 )
 
 func (a *app) lakeDir() string { return cmp.Or(a.lakeFlag, os.Getenv("TARN_LAKE"), "lake") }
@@ -33,11 +34,12 @@ func (a *app) withLake(how access, work func(*table.Lake) error) (err error) {
 		const runtimeBytes = 32 << 20
 		debug.SetMemoryLimit(max(a.memory, a.memory+a.memory/2+runtimeBytes))
 	}
-	o := table.Options{Memory: a.memory, ReadOnly: how == reading, MustExist: how != creating, NoMaintenance: how != serving}
+	lasting := how == serving || how == mirroring
+	o := table.Options{Memory: a.memory, ReadOnly: how == reading, MustExist: how != creating && how != mirroring, NoMaintenance: !lasting}
 	switch {
 	case a.verbose:
 		o.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	case how == serving:
+	case lasting:
 		o.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	}
 	lake, err := table.Open(a.lakeDir(), o)

@@ -31,6 +31,7 @@ type section struct {
 func (a *app) sections() []section {
 	return []section{
 		{"Rows", []*cobra.Command{
+			a.mirrorCommand(),
 			a.writeCommand(),
 			a.deleteCommand(),
 			a.scanCommand(),

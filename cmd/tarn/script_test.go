@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tarnlake/tarn/internal/testserver"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tarn": main}) }
@@ -20,9 +22,11 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tarn": main}
 //	exits N PROGRAM ARG...  runs a program that must end with status N
 //	lines FILE LINE...      writes a file
 //	prints LINE...          checks stdout
+//	postgres                starts a server, whose URL is $SOURCE
 //	rows HEADER LINE...     checks stdout, taking the lines after the header in any order
 //
-// The condition [sql] holds if the binary has SQL, and $TESTDATA is the folder of the scripts.
+// The condition [sql] holds if the binary has SQL, and [servers] if there are database servers to start. $TESTDATA is
+// the folder of the scripts.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
@@ -33,18 +37,30 @@ func TestScripts(t *testing.T) {
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits":  exits,
-			"lines":  func(ts *testscript.TestScript, _ bool, args []string) { writeLines(ts, args[0], args[1:]) },
-			"prints": func(ts *testscript.TestScript, _ bool, args []string) { checkLines(ts, args, false) },
-			"rows":   func(ts *testscript.TestScript, _ bool, args []string) { checkLines(ts, args, true) },
+			"postgres": startPostgres,
+			"exits":    exits,
+			"lines":    func(ts *testscript.TestScript, _ bool, args []string) { writeLines(ts, args[0], args[1:]) },
+			"prints":   func(ts *testscript.TestScript, _ bool, args []string) { checkLines(ts, args, false) },
+			"rows":     func(ts *testscript.TestScript, _ bool, args []string) { checkLines(ts, args, true) },
 		},
 		Condition: func(name string) (bool, error) {
+			if name == "servers" {
+				return os.Getenv(testserver.Variable) != "", nil
+			}
 			if name != "sql" {
 				return false, errors.New("unknown condition")
 			}
 			return exec.Command("tarn", "--lake", t.TempDir(), "sql", "select 1").Run() == nil, nil
 		},
 	})
+}
+
+func startPostgres(ts *testscript.TestScript, _ bool, _ []string) {
+	server, err := testserver.Postgres("fsync=off")
+	ts.Check(err)
+	ts.Defer(func() { _ = server.Close() })
+	ts.Setenv("SOURCE", server.PostgresURL("postgres"))
+	ts.Setenv("PATH", ts.Getenv("PATH")+":"+os.Getenv(testserver.Variable))
 }
 
 func exits(ts *testscript.TestScript, _ bool, args []string) {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -121,7 +122,7 @@ func metricsHandler(lake *table.Lake) (http.Handler, error) {
 	mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		var page bytes.Buffer
-		if err := lake.WriteMetrics(r.Context(), &page); err != nil {
+		if err := errors.Join(lake.WriteMetrics(r.Context(), &page), source.WriteMetrics(r.Context(), lake, &page)); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -30,6 +32,7 @@ func (a *app) tablesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		names = slices.DeleteFunc(names, func(name string) bool { return name == source.StateTable })
 		if l.json || isTerminal(a.stdout.file) {
 			return l.printAll(describeAll(ctx, lake, names))
 		}

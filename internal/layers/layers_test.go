@@ -13,6 +13,7 @@ const module = "github.com/tarnlake/tarn/"
 // layers lists folders from the top down. A package may import its own folder and those of lower layers.
 var layers = [][]string{
 	{"cmd", "bench"},
+	{"source"},
 	{"table/format", "table/typed", "table/view", "table/sql", "table/iceberg"},
 	{"table"},
 	{"compaction"},
@@ -62,10 +63,10 @@ func TestImportsPointDown(t *testing.T) {
 			}
 			below, other := place(t, imported)
 			switch {
-			case other == folder:
+			case other == folder, imported == "internal/testserver" && folder == "bench":
 			case below < layer, below == layer && strings.Contains(imported, "/internal/"):
 				t.Errorf("%s imports %s, which is not below it", importer, imported)
-			case layer == 0 && !strings.HasPrefix(imported, "table"):
+			case layer <= 1 && (!strings.HasPrefix(imported, "table") && other != "source" || strings.Contains(imported, "/internal/")):
 				t.Errorf("%s imports %s, and not only the public API", importer, imported)
 			case slices.Contains(strangers, [2]string{folder, other}):
 				t.Errorf("%s imports %s, of which it should know nothing", importer, imported)
@@ -76,7 +77,7 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestTheLibraryLinksNeitherDuckDBNorGRPC(t *testing.T) {
 	for _, path := range list(t, "-deps", module+"table", module+"table/typed", module+"table/format") {
-		if strings.Contains(path, "duckdb") || strings.Contains(path, "google.golang.org/grpc") {
+		if strings.Contains(path, "duckdb") || strings.Contains(path, "jackc") || strings.Contains(path, "google.golang.org/grpc") {
 			t.Errorf("importing the library links %s", path)
 		}
 	}

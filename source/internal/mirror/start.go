@@ -1,0 +1,281 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/table"
+)
+
+// start connects to the source, and opens its log at the position that the lake has.
+func (s *session) start(ctx context.Context) (err error) {
+	name := s.options.Name
+	if s.stored, err = catalog.Load(ctx, s.lake, name); err != nil {
+		return err
+	}
+	known := s.stored.Settings.ID
+	id := cmp.Or(known, s.newID())
+	if s.source, err = s.db.Connect(ctx, id); err != nil {
+		return err
+	}
+	if err := s.checkServer(); err != nil {
+		return err
+	}
+	if s.started {
+		s.naming = naming{&s.stored.Settings, s.source.DefaultSchema()}
+		s.track(s.stored.Entries)
+		return s.openLog(ctx)
+	}
+	tables, err := s.verify(ctx)
+	if err != nil {
+		return err
+	}
+	if s.stream == nil {
+		if s.stream, err = catalog.OpenStream(ctx, s.lake, name); err != nil {
+			return err
+		}
+		// An earlier process may have gone on until now.
+		if s.stored, err = catalog.Load(ctx, s.lake, name); err != nil {
+			return err
+		}
+		if s.stored.Settings.ID != known {
+			return errStartOver
+		}
+	}
+	if err := s.applyOptions(ctx, id, tables); err != nil {
+		return err
+	}
+	if err := s.openLog(ctx); err != nil {
+		return err
+	}
+	s.started = true
+	return nil
+}
+
+// mayStartAnew reports whether the user has allowed a mirror that has lost its position to copy everything.
+func (s *session) mayStartAnew() bool { return !s.started && len(s.options.Recopy) > 0 }
+
+func (s *session) checkServer() error {
+	switch was := s.stored.Settings; {
+	case was.ID == "" || was.Server == s.source.Server() || s.mayStartAnew():
+		return nil
+	case was.Address != s.db.Address():
+		return invalidf("the mirror %q is of %s, and %s is another database; give it a --name of its own, or use --recopy '*' to replace the tables with its",
+			s.options.Name, was.Address, s.db.Address())
+	default:
+		return &LostError{"the server at " + was.Address + " is not the one that was mirrored, or was restored or promoted"}
+	}
+}
+
+// settle returns the stored settings with the options applied, but for types.
+func (s *session) settle() (naming, error) {
+	settings, o := s.stored.Settings, s.options
+	if settings.ID != "" && o.Prefix != "" && o.Prefix != settings.Prefix {
+		return naming{}, invalidf("the mirror %q has the prefix %q, which cannot change; use --drop and start it anew, or another --name", o.Name, settings.Prefix)
+	}
+	settings.Prefix = cmp.Or(o.Prefix, settings.Prefix)
+	switch {
+	case len(o.Tables) > 0:
+		settings.Tables = o.Tables
+	case len(settings.Tables) == 0:
+		settings.Tables = []string{"*"}
+	}
+	return naming{&settings, s.source.DefaultSchema()}, nil
+}
+
+// verify refuses whatever can be known not to work, before anything is changed. It returns the tables to mirror.
+func (s *session) verify(ctx context.Context) ([]*catalog.Table, error) {
+	n, err := s.settle()
+	if err != nil {
+		return nil, err
+	}
+	tables, err := s.source.Tables(ctx, n.matcher(n.Tables...))
+	if err != nil {
+		return nil, err
+	}
+	warnings, err := s.source.Verify(ctx, tables)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range n.Tables {
+		match := n.matcher(p)
+		switch {
+		case slices.ContainsFunc(tables, func(t *catalog.Table) bool { return match(t.Schema, t.Name) }):
+		case strings.Contains(p, "*") || slices.Contains(s.stored.Settings.Tables, p):
+			warnings = append(warnings, fmt.Sprintf("no table matches %q yet", p))
+		default:
+			return nil, fmt.Errorf("%w: %s has no table %q; outside the schema %s, write schema.table", table.ErrNotFound, s.db.Address(), p, n.defaultSchema)
+		}
+	}
+	if err := n.checkDistinct(tables); err != nil {
+		return nil, err
+	}
+	for _, p := range s.options.Recopy {
+		if p != "*" && len(n.named(p, tables)) == 0 {
+			return nil, fmt.Errorf("%w: --recopy names %q, which is not a mirrored table", table.ErrNotFound, p)
+		}
+	}
+	if _, err := s.givenTypes(n, tables); err != nil {
+		return nil, err
+	}
+	for _, t := range tables {
+		if !s.toRecopy(n, t) {
+			if err := s.checkFree(ctx, n.lakeName(t)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, w := range warnings {
+		s.notify("warning: %s", w)
+	}
+	return tables, nil
+}
+
+func (s *session) toRecopy(n naming, t *catalog.Table) bool {
+	return slices.ContainsFunc(s.options.Recopy, func(p string) bool { return len(n.named(p, []*catalog.Table{t})) > 0 })
+}
+
+// checkFree refuses to replace the rows of a table that the mirror did not write.
+func (s *session) checkFree(ctx context.Context, name string) error {
+	if slices.ContainsFunc(s.stored.Entries, func(e *catalog.Entry) bool { return e.Name == name }) {
+		return nil
+	}
+	t, err := s.lake.Table(ctx, name)
+	if errors.Is(err, table.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if rows, err := t.Count(ctx, table.Query{Limit: 1}); err != nil || rows == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: the lake has a table %q that this mirror did not make; use a --prefix, or --recopy %[2]s to replace its rows", table.ErrExists, name)
+}
+
+// givenType is one of Options.Types.
+type givenType struct {
+	table       *catalog.Table
+	column, typ string
+}
+
+func (s *session) givenTypes(n naming, tables []*catalog.Table) (all []givenType, _ error) {
+	for name, typ := range s.options.Types {
+		f, err := field("c", typ)
+		if err != nil {
+			return nil, fmt.Errorf("--type %s: %w", name, err)
+		}
+		before := len(all)
+		for _, t := range tables {
+			for _, c := range t.Columns {
+				if name == n.lakeName(t)+"."+c.Name || name == t.FullName()+"."+c.Name || t.Schema == n.defaultSchema && name == t.Name+"."+c.Name {
+					all = append(all, givenType{t, c.Name, table.TypeName(f)})
+				}
+			}
+		}
+		if len(all) == before {
+			return nil, fmt.Errorf("%w: --type names %q, which is not a table.column that is mirrored", table.ErrNotFound, name)
+		}
+	}
+	return all, nil
+}
+
+// applyOptions stores the options, and marks the tables that they call for a new copy of.
+func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog.Table) error {
+	n, err := s.settle()
+	if err != nil {
+		return err
+	}
+	s.stored.Settings = *n.Settings
+	s.naming = naming{&s.stored.Settings, n.defaultSchema}
+	if s.Server != s.source.Server() {
+		s.stored.Progress.Position = ""
+	}
+	s.ID, s.Address, s.Server = id, s.db.Address(), s.source.Server()
+	s.track(s.stored.Entries)
+
+	recopy := slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Table) bool { return !s.toRecopy(n, t) })
+	types, err := s.givenTypes(n, tables)
+	if err != nil {
+		return err
+	}
+	for _, g := range types {
+		if name := s.lakeName(g.table); s.Types[name][g.column] != g.typ {
+			s.setType(name, g.column, g.typ)
+			if s.entry(name) != nil {
+				recopy = append(recopy, g.table)
+			}
+		}
+	}
+	return s.store(ctx, s.stored.Progress, func(tx *table.Tx) error {
+		for _, t := range recopy {
+			e := s.entry(s.lakeName(t))
+			if e == nil {
+				if _, err := s.lake.Table(ctx, s.lakeName(t)); err != nil {
+					continue // nothing is there to replace
+				}
+				e = &catalog.Entry{Name: s.lakeName(t), State: catalog.Left, Table: t}
+				s.stored.Entries = append(s.stored.Entries, e)
+			}
+			if err := s.markStale(ctx, tx, e); err != nil {
+				return err
+			}
+		}
+		return catalog.PutSettings(ctx, tx, s.stored.Name, s.stored.Settings)
+	})
+}
+
+func (s *session) setType(table, column, typ string) {
+	if s.Types == nil {
+		s.Types = map[string]map[string]string{}
+	}
+	if s.Types[table] == nil {
+		s.Types[table] = map[string]string{}
+	}
+	s.Types[table][column] = typ
+}
+
+func (s *session) markStale(ctx context.Context, tx *table.Tx, e *catalog.Entry) error {
+	if e.State == catalog.Following {
+		e.State = catalog.Stale
+	}
+	return catalog.Put(ctx, tx, s.stored.Name, e)
+}
+
+// openLog sets the source up if the mirror has no position, and starts the log.
+func (s *session) openLog(ctx context.Context) (err error) {
+	p := &s.stored.Progress
+	p.Stopped, p.Error = false, ""
+	if p.Position == "" {
+		if p.Position, err = s.source.Begin(ctx); err != nil {
+			return err
+		}
+		err := s.store(ctx, *p, func(tx *table.Tx) error {
+			for _, e := range s.stored.Entries {
+				if err := s.markStale(ctx, tx, e); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	} else if err := s.store(ctx, *p, func(*table.Tx) error { return nil }); err != nil { // one that is fenced must leave the log alone
+		return err
+	}
+	if s.log, err = s.source.Open(ctx, false); err != nil {
+		return err
+	}
+	err = s.log.Start(ctx, p.Position)
+	if lost, ok := errors.AsType[*LostError](err); ok && s.mayStartAnew() {
+		s.notify("%s, so every table is copied anew", lost.Cause)
+		p.Position = ""
+		return cmp.Or(s.store(ctx, *p, func(*table.Tx) error { return nil }), errStartOver)
+	}
+	return err
+}

@@ -1,0 +1,272 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/table"
+)
+
+const (
+	listEvery = time.Second
+	// listRest is how many times as long as a listing took the next one waits, which spares a source of very many tables.
+	listRest = 20
+)
+
+// listing is the source's tables at one moment. It is applied once the log has come that far.
+type listing struct {
+	began    time.Time
+	tables   []*catalog.Table
+	position Position // past that moment
+	retained int64
+	err      error
+}
+
+// watch finds new tables, and whatever else the log may not tell of.
+type watch struct {
+	listings  chan *listing
+	pending   *listing  // the oldest that the log has not reached
+	appliedAt time.Time // when the last listing that was applied whole began
+	news      bool      // it changed the mirror's status
+}
+
+func (s *session) startWatching(ctx context.Context) {
+	listings, match := make(chan *listing, 1), s.matcher(s.Tables...)
+	s.watch.listings = listings
+	s.workers.Go(func() {
+		for {
+			l := &listing{began: time.Now()}
+			if l.tables, l.err = s.source.Tables(ctx, match); l.err == nil {
+				l.retained, l.err = s.source.Tend(ctx, l.tables)
+			}
+			if l.err == nil {
+				l.position, l.err = s.source.Now(ctx)
+			}
+			select {
+			case <-listings: // it is outdated
+			default:
+			}
+			listings <- l
+			if l.err != nil {
+				return
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(max(listEvery, listRest*time.Since(l.began))):
+			}
+		}
+	})
+}
+
+// takeListing applies a listing, if the log has reached one.
+func (s *session) takeListing(ctx context.Context) error {
+	w := &s.watch
+	if w.pending == nil {
+		select {
+		case w.pending = <-w.listings:
+		default:
+			return nil
+		}
+		if w.pending.err != nil {
+			return w.pending.err
+		}
+		const noticeable = 1 << 20
+		p := &s.stored.Progress
+		w.news, p.RetainedBytes = w.news || p.RetainedBytes/noticeable != w.pending.retained/noticeable, w.pending.retained
+	}
+	l := w.pending
+	if !s.log.Reached(l.position) {
+		return nil
+	}
+	w.pending = nil
+	whole, err := s.apply(ctx, l)
+	if whole {
+		w.appliedAt, w.news = l.began, w.news || s.stored.Progress.Lag > 0
+	}
+	return err
+}
+
+// apply brings the tracked tables up to a listing. It leaves out those of which something newer is known, and reports whether
+// there were none.
+func (s *session) apply(ctx context.Context, l *listing) (whole bool, _ error) {
+	if err := s.checkDistinct(l.tables); err != nil {
+		return false, err
+	}
+	listed := map[string]*catalog.Table{}
+	for _, t := range l.tables {
+		listed[t.ID] = t
+	}
+	whole = true
+	var renames []Rename
+	for id, t := range s.tables {
+		switch now := listed[id]; {
+		case t.changed.After(l.began):
+			whole = whole && now != nil && t.table.FullName() == now.FullName() && string(t.table.Private) == string(now.Private)
+		case now == nil:
+			if err := s.leave(ctx, t); err != nil {
+				return false, err
+			}
+		case t.table.FullName() != now.FullName():
+			renames = append(renames, Rename{From: id, ID: id, Schema: now.Schema, Name: now.Name})
+		}
+	}
+	if err := (*Sink)(s).Rename(ctx, renames...); err != nil {
+		return false, err
+	}
+	names, err := s.lake.Tables(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, now := range l.tables {
+		t := s.tables[now.ID]
+		switch {
+		case t == nil:
+			t = &tracked{table: now}
+			s.tables[now.ID] = t
+			s.enqueue(t)
+		case t.changed.After(l.began):
+			whole = whole && t.table.FullName() == now.FullName()
+		case t.copy != nil:
+			if !t.copy.taken {
+				t.table = now
+			}
+			whole = whole && string(t.table.Private) == string(now.Private)
+		case !t.following():
+			t.table = now
+			s.enqueue(t)
+		default:
+			if _, found := slices.BinarySearch(names, t.entry.Name); !found {
+				err = s.doubt(ctx, t, "it was dropped from the lake")
+			} else if target, targetErr := s.targetOf(t); targetErr != nil {
+				err = targetErr
+			} else {
+				err = s.log.Reconcile(ctx, target, now)
+			}
+			if err != nil {
+				return false, err
+			}
+		}
+	}
+	return whole, nil
+}
+
+// leave stops mirroring a table. The lake keeps what it has of it.
+func (s *session) leave(ctx context.Context, t *tracked) error {
+	delete(s.tables, t.table.ID)
+	s.waiting = slices.DeleteFunc(s.waiting, func(other *tracked) bool { return other == t })
+	s.abandonCopy(t)
+	if t.entry == nil {
+		return nil
+	}
+	if t.target != nil {
+		if err := t.target.stage(ctx); err != nil {
+			return err
+		}
+	}
+	s.notify("%s is no longer mirrored, since %s is gone or no longer matches; the lake keeps its rows", t.entry.Name, t.table.FullName())
+	t.entry.State = catalog.Left
+	return s.put(ctx, t.entry)
+}
+
+// put stages an entry with the log's changes.
+func (s *session) put(ctx context.Context, e *catalog.Entry) error {
+	tx, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	return catalog.Put(ctx, tx, s.stored.Name, e)
+}
+
+// Rename is a new name for one of the source's tables.
+type Rename struct {
+	From             string // its id so far
+	ID, Schema, Name string
+}
+
+// Rename follows renames that took effect at once. A table keeps its rows if it still matches, and its new name in the lake is
+// free or is given up in the same step. Otherwise it is left, and the next listing copies it under that name.
+func (k *Sink) Rename(ctx context.Context, renames ...Rename) error {
+	s := (*session)(k)
+	if len(renames) == 0 {
+		return nil
+	}
+	tx, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	moving, match := map[*tracked]*catalog.Table{}, s.matcher(s.Tables...)
+	for _, r := range renames {
+		if t := s.tables[r.From]; t != nil {
+			next := *t.table
+			next.ID, next.Schema, next.Name = r.ID, r.Schema, r.Name
+			moving[t] = &next
+		}
+	}
+	for settled := false; !settled; {
+		settled = true
+		for t, next := range moving {
+			free, err := s.nameIsFree(ctx, s.lakeName(next), moving)
+			if err == nil && (!free || !t.following() || !match(next.Schema, next.Name)) {
+				delete(moving, t)
+				settled, err = false, s.leave(ctx, t)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	types := map[*tracked]map[string]string{}
+	for t := range moving {
+		if t.target != nil {
+			if err := t.target.stage(ctx); err != nil {
+				return err
+			}
+		}
+		types[t] = s.Types[t.entry.Name]
+		delete(s.Types, t.entry.Name)
+		delete(s.tables, t.table.ID)
+		if err := errors.Join(tx.Rename(ctx, t.entry.Name, interimName(t)), catalog.Remove(ctx, tx, s.stored.Name, t.entry.Name)); err != nil {
+			return err
+		}
+	}
+	for t, next := range moving {
+		name := s.lakeName(next)
+		if err := tx.Rename(ctx, interimName(t), name); err != nil {
+			return err
+		}
+		s.notify("%s was renamed to %s", t.entry.Name, name)
+		s.stored.Entries = slices.DeleteFunc(s.stored.Entries, func(e *catalog.Entry) bool { return e.Name == name && e.State == catalog.Left })
+		if types[t] != nil {
+			s.Types[name] = types[t]
+		}
+		t.entry.Name, t.entry.Table, t.table, t.target, t.changed = name, next, next, nil, time.Now()
+		s.tables[next.ID], s.renamed = t, s.check == nil
+		if err := s.put(ctx, t.entry); err != nil {
+			return err
+		}
+	}
+	return catalog.PutSettings(ctx, tx, s.stored.Name, s.stored.Settings)
+}
+
+// interimName is what a table is called between giving up one name and taking another.
+func interimName(t *tracked) string { return "_tarn_renaming_" + t.table.ID }
+
+func (s *session) nameIsFree(ctx context.Context, name string, moving map[*tracked]*catalog.Table) (bool, error) {
+	for t := range moving {
+		if t.following() && t.entry.Name == name {
+			return true, nil
+		}
+	}
+	if slices.ContainsFunc(s.copies, func(c *copyJob) bool { return c.name == name }) {
+		return false, nil
+	}
+	_, err := s.tx.Table(ctx, name)
+	if errors.Is(err, table.ErrNotFound) {
+		return true, nil
+	}
+	return false, err
+}
