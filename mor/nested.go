@@ -111,10 +111,7 @@ func (r *fieldRead) read(dst *column.Vector, s storedField) error {
 	had, fields := dst.Len, dst.Type.Fields()
 	stored := make([]bool, len(fields))
 	for i, field := range fields {
-		at := i
-		if at >= len(s.Children) || s.Children[at].ID != field.ID {
-			at = slices.IndexFunc(s.Children, func(n *page.Node) bool { return n.ID == field.ID })
-		}
+		at := s.Type.FieldPlace(field.ID, i)
 		if stored[i] = at >= 0; stored[i] {
 			if err := r.read(dst.Children[i], s.of(s.Children[at])); err != nil {
 				return err

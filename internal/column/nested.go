@@ -83,13 +83,8 @@ func (v *Vector) extendLike(src *Vector, from, to int) (at int) {
 // convertChildren is AppendConverted for the children. Fields are matched by id, and one that src lacks is NULL.
 func (v *Vector) convertChildren(src *Vector) {
 	_, rows := src.Span(0, src.Len)
-	theirs := src.Type.Fields()
 	for i, f := range v.Type.Fields() {
-		at := i
-		if at >= len(theirs) || theirs[at].ID != f.ID {
-			at = slices.IndexFunc(theirs, func(other schema.Field) bool { return other.ID == f.ID })
-		}
-		if at < 0 {
+		if at := src.Type.FieldPlace(f.ID, i); at < 0 {
 			v.Children[i].AppendNulls(rows)
 		} else {
 			v.Children[i].AppendConverted(src.Children[at])

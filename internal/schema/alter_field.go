@@ -227,8 +227,8 @@ func (m fieldMerger) merge(path string, theirs, mine Type) (_ Type, err error) {
 		return theirs, fault.Conflictf("this write has %q as %s, but another commit has since made it %s", path, mine, theirs)
 	}
 	fields := slices.Clone(theirs.Fields())
-	for _, f := range mine.Fields() {
-		at := slices.IndexFunc(fields, func(other Field) bool { return other.ID == f.ID })
+	for i, f := range mine.Fields() {
+		at := theirs.FieldPlace(f.ID, i)
 		if f.ID >= m.firstNew {
 			if at = theirs.FieldIndex(f.Name); at < 0 {
 				at, fields = len(fields), append(fields, m.newField(f.Name, f.Type))
@@ -255,8 +255,8 @@ func (t Type) Union(other Type) Type {
 		return t
 	}
 	fields := slices.Clone(t.Fields())
-	for _, f := range other.Fields() {
-		if at := slices.IndexFunc(fields, func(known Field) bool { return known.ID == f.ID }); at >= 0 {
+	for i, f := range other.Fields() {
+		if at := t.FieldPlace(f.ID, i); at >= 0 {
 			fields[at].Type = fields[at].Type.Union(f.Type)
 			continue
 		}

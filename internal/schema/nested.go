@@ -227,6 +227,19 @@ func (t Type) FindField(name string) int {
 	return at
 }
 
+// FieldPlace returns the place in Fields of the field with an id, or -1. It looks at the likely place first, so
+// fields that have no ids yet match by place. t must be nested.
+func (t Type) FieldPlace(id ColumnID, likely int) int {
+	fields := t.Nested.fields
+	if likely < len(fields) && fields[likely].ID == id {
+		return likely
+	}
+	if at := t.Nested.byID[id]; fields[at].ID == id {
+		return at
+	}
+	return -1
+}
+
 // FieldNames returns the names of Fields.
 func (t Type) FieldNames() []string {
 	names := make([]string, len(t.Fields()))
