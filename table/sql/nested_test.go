@@ -59,6 +59,12 @@ func TestNothingIsDroppedFromANestedValue(t *testing.T) {
 	f.gives("select len(tags), who.name from t where id > 4", ", 1,k")
 }
 
+func TestBytesWithinJSONAreBase64(t *testing.T) {
+	f := newFixture(t, `create table t (id int primary key, l blob[] default ['\xFF'::blob], s struct(n int, m map(blob, struct(b blob)[])))`)
+	f.exec("insert into t values (1, default, ?), (2, ?, null)", `{"n": 1, "m": {"AQ==": [null, {"b": "Ag=="}]}}`, `["Aw=="]`)
+	f.gives(`select hex(l[1]), s.n, s.m['\x01'::blob][1] is null, hex(s.m['\x01'::blob][2].b) from t`, "03,,true, FF,1,true,02")
+}
+
 func TestNestedParameters(t *testing.T) {
 	type geo struct{ Lat, Lon float64 }
 	type who struct {

@@ -4,6 +4,7 @@ package duck
 
 import (
 	"fmt"
+	"strings"
 
 	api "github.com/duckdb/duckdb-go-bindings"
 
@@ -24,7 +25,41 @@ func CheckedCast(expression, name string, t schema.Type) string {
 	if t.Holds(schema.Struct) {
 		fits = fmt.Sprintf("%s(cast_to_type(NULL, [%s]), NULL::%s[], %s)", checkFields, expression, to, lex.QuoteString(name))
 	}
-	return fmt.Sprintf("CASE WHEN typeof(%s) = 'VARCHAR' THEN CAST(CAST(%[1]s AS JSON) AS %s) WHEN %s THEN CAST(%[1]s AS %[2]s) END", expression, to, fits)
+	return fmt.Sprintf("CASE WHEN typeof(%s) = 'VARCHAR' THEN %s WHEN %s THEN CAST(%[1]s AS %[4]s) END", expression, FromJSON(expression, t), fits, to)
+}
+
+// FromJSON returns SQL for the nested value that a string of JSON spells. Bytes are base64 there, as in all of tarn's JSON.
+func FromJSON(expression string, t schema.Type) string {
+	return decodeBytes("CAST(CAST("+expression+" AS JSON) AS "+TypeName(bytesAsText(t))+")", t)
+}
+
+func bytesAsText(t schema.Type) schema.Type {
+	if t.Kind == schema.Binary {
+		return schema.Of(schema.String)
+	}
+	return t.MapFields(func(f schema.Field) schema.Field { return schema.Field{Name: f.Name, Type: bytesAsText(f.Type)} })
+}
+
+// decodeBytes returns SQL that turns a value of type bytesAsText(t) into one of type t.
+func decodeBytes(value string, t schema.Type) string {
+	each := func(list, body string) string { return "list_transform(" + list + ", lambda tarn_part: " + body + ")" }
+	switch fields := t.Fields(); {
+	case !t.Holds(schema.Binary):
+		return value
+	case t.Kind == schema.Binary:
+		return "from_base64(" + value + ")"
+	case t.Kind == schema.List:
+		return each(value, decodeBytes("tarn_part", fields[0].Type))
+	}
+	parts := Labels(t.FieldNames())
+	for i, f := range t.Fields() {
+		parts[i] = lex.QuoteName(parts[i]) + ": " + decodeBytes("tarn_part["+lex.QuoteString(parts[i])+"]", f.Type)
+	}
+	rebuilt := "{" + strings.Join(parts, ", ") + "}"
+	if t.Kind == schema.Map {
+		return "map_from_entries(" + each("map_entries("+value+")", rebuilt) + ")"
+	}
+	return each("["+value+"]", "CASE WHEN tarn_part IS NOT NULL THEN "+rebuilt+" END") + "[1]"
 }
 
 // runCheckFields gives true, or fails.
