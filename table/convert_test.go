@@ -193,6 +193,24 @@ func TestATransactionConvertsItsOwnRows(t *testing.T) {
 	w.Equal(w.DataFiles(""), w.Described().BaseFiles)
 }
 
+func TestATransactionConvertsATableThatItCreates(t *testing.T) {
+	w, ctx := tabletest.New(t, "id int64, n string", table.Spec{}), t.Context()
+	spec, err := w.Spec(ctx)
+	w.OK(err)
+	tx := w.Begin(table.TxOptions{})
+	made := w.With(tx.Create(ctx, "u", spec))
+	made.Put("id,n 1,7")
+	w.OK(tabletest.ErrorOf(made.Alter(ctx, table.AddColumn(declared(w, "m int32 default 5"), ""), table.ConvertColumn(declared(w, "n int32")))))
+	made.Put("id,n,m 2,8,6")
+	w.OK(convert(made, "m string"))
+	w.OK(tabletest.ErrorOf(tx.Commit(ctx)))
+	made = w.With(w.Lake.Table(ctx, "u"))
+	made.Gives(made.Scan(ctx, table.Query{Where: "n > 0 and m > '0'"}), "1,7,5 2,8,6")
+	rows, err := changesAfter(made, 0)
+	w.OK(err)
+	w.Equal(rows, "[1,+I,1,7,5 1,+I,2,8,6]")
+}
+
 func TestAConversionOfAPartitionColumnRenamesItsPartitions(t *testing.T) {
 	w, ctx := tabletest.New(t, "p string default '3', n int64", table.Spec{PartitionBy: []string{"p"}}), t.Context()
 	w.Put("p,n 1.5,1 1.50,2 10,3 ~,4 ,5")

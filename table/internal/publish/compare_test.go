@@ -307,6 +307,8 @@ func (c comparison) converted() {
 		s.alter(table.AddColumn(s.field("level int32 default 7"), ""))
 		s.write("id,p,level", "7000,9,", "7001,9,8")
 		c.check(s, "level = 7", "level IS NULL", "level > 7")
+		s.alter(table.AddColumn(s.field("tag string default 'x'"), ""))
+		c.check(s, "tag = 'x'")
 		s.alter(table.ConvertColumn(s.field("n int32")), table.ConvertColumn(s.field("p int64")), table.ConvertColumn(s.field("m string")))
 		s.write("id,p,n", "7002,10,-1")
 		c.check(s, "n > 5990", "n < 9", "p > 9", "m = '1' AND level = 7")

@@ -142,7 +142,7 @@ func (w *Writer) complete(request *manifest.Write) {
 // catchUp readies a request for its next attempt.
 func (w *Writer) catchUp(ctx context.Context, request *manifest.Write, outcome manifest.Outcome) error {
 	if outcome.Stale {
-		return w.overtaken(ctx)
+		return w.overtaken(ctx, request.Transaction)
 	}
 	if request.Transaction == nil {
 		return nil
@@ -159,9 +159,9 @@ func (w *Writer) catchUp(ctx context.Context, request *manifest.Write, outcome m
 }
 
 // overtaken deals with a Stale outcome.
-func (w *Writer) overtaken(ctx context.Context) error {
+func (w *Writer) overtaken(ctx context.Context, transaction *manifest.Transaction) error {
 	if w.conversion() != nil {
-		return w.converter.overtake() // and convertTable rebases
+		return w.converter.overtake(transaction) // and convertTable rebases
 	}
 	return w.rebaseOnHead(ctx)
 }
@@ -211,7 +211,7 @@ func (w *Writer) commitSchema(ctx context.Context) error {
 		}
 		if !outcome.Stale {
 			w.base = w.schema
-		} else if err := w.overtaken(ctx); err != nil {
+		} else if err := w.overtaken(ctx, nil); err != nil {
 			return err
 		}
 	}

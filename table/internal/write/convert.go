@@ -56,7 +56,8 @@ func (c *converter) convert(ctx context.Context, snap manifest.Snapshot, base, n
 
 func (c *converter) convertState(ctx context.Context, snap manifest.Snapshot, next *schema.Schema, cleared func(string) bool) ([]manifest.PartitionState, error) {
 	if c.under == nil || !slices.Equal(c.under.Columns, next.Columns) || !slices.Equal(c.under.Conversions, next.Conversions) {
-		c.under, c.refolded = next, map[uint64][]manifest.Block{}
+		c.under, c.refolded = new(*next), map[uint64][]manifest.Block{}
+		c.under.Since = -int64(c.out.reservation.NewFile().N) // caches know a schema by that, and this one is not the table's yet
 	}
 	var old []manifest.PartitionState
 	var toDo []manifest.FileGroup
@@ -71,7 +72,7 @@ func (c *converter) convertState(ctx context.Context, snap manifest.Snapshot, ne
 			}
 		}
 	}
-	blocks, err := c.out.eng.Service.Refold(ctx, snap, toDo, next, c.out.reservation)
+	blocks, err := c.out.eng.Service.Refold(ctx, snap, toDo, c.under, c.out.reservation)
 	if err != nil {
 		return nil, err
 	}
@@ -131,13 +132,15 @@ func (c *converter) convertParts(ctx context.Context, parts []manifest.Part, bas
 	return parts, c.out.copyFiles(ctx, manifest.BlocksOf(parts), copying{schema: next, steps: next.After(base)})
 }
 
-// overtake notes that another commit came first, and fails if that has happened too often.
-func (c *converter) overtake() error {
+// overtake notes that another commit came first, and fails if that has happened too often. A transaction has its own hold.
+func (c *converter) overtake(transaction *manifest.Transaction) error {
 	c.overtaken++
 	if c.overtaken > mostOvertaken {
 		return fault.Racedf("table %q was written to each time that its conversion was ready; pause its writers, and run it again", c.out.table.Name)
 	}
-	if c.hold == nil {
+	if transaction != nil {
+		transaction.Hold, c.hold = blockOthersFor, transaction
+	} else if c.hold == nil {
 		c.hold = &manifest.Transaction{Hold: blockOthersFor, ID: c.out.reservation.NewFile()}
 	}
 	return nil
@@ -210,7 +213,7 @@ func Alter(ctx context.Context, eng *engine.Engine, id manifest.TableID, change 
 		if outcome, err = eng.Log.Commit(ctx, id, w); outcome.Committed || errors.Is(err, fault.ErrUncertain) {
 			c.keep()
 		} else if outcome.Stale {
-			err = c.overtake()
+			err = c.overtake(nil)
 		}
 		return outcome, err
 	}
