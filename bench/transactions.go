@@ -8,71 +8,90 @@ import (
 	"github.com/tarnlake/tarn/table"
 )
 
-// transactionsSuite commits the same 100 rows to one table, and a quarter of them to each of four. The kinds take turns, so
-// that the disk treats them alike.
+var fourTables = [...]string{"a", "b", "c", "d"}
+
+// quartered is some rows, whole and as a batch for each of four tables.
+type quartered struct {
+	whole    arrow.RecordBatch
+	quarters [len(fourTables)]arrow.RecordBatch
+}
+
+// quartered returns a small commit, in which each video goes to the same table as in any other.
+func (c *dataset) quartered(ts int) (q quartered) {
+	const n = len(fourTables)
+	places := c.draw(smallRows, len(c.ids))
+	for i := range places {
+		places[i] += i*n/smallRows - places[i]%n
+	}
+	q.whole = c.upsert(places, ts).batch()
+	for i := range n {
+		q.quarters[i] = q.whole.NewSlice(int64(i*smallRows/n), int64((i+1)*smallRows/n))
+	}
+	return q
+}
+
+// transactionsSuite commits the same 100 rows to one table, and a quarter of them to each of four, with maintenance on. The
+// kinds of commit take turns, so that the disk treats them alike.
 func transactionsSuite(s *session) {
-	const videos, parts, turns = 100_000, 4, 10
+	const videos, turns = 100_000, 10
 	c, one := newDataset(videos), s.create(videosSpec())
-	var names []string
-	for part := range parts {
-		names = append(names, fmt.Sprint("part", part))
-	}
-	commitToFour := func(lake *table.Lake, o table.TxOptions, batch arrow.RecordBatch) {
-		tx := must(lake.Begin(s.ctx, o))
-		defer tx.Close()
-		for part, name := range names {
-			quarter := batch.NewSlice(int64(part*smallRows/parts), int64((part+1)*smallRows/parts))
-			must(must(tx.Table(s.ctx, name)).Write(s.ctx, quarter))
-			quarter.Release()
-		}
-		must(tx.Commit(s.ctx))
-	}
-	lakeOfFour := func() *table.Lake {
-		lake := s.create(videosSpec()).lake
-		for _, name := range names {
-			must(lake.Create(s.ctx, name, videosSpec()))
-		}
-		return lake
-	}
-	plain, pinned := lakeOfFour(), lakeOfFour()
+	pinned, plain := s.lakeOfFour(), s.lakeOfFour()
 	kinds := []struct {
 		phase  string
-		commit func(arrow.RecordBatch)
+		commit func(quartered)
 		took   samples
 	}{
-		{phase: "one-table", commit: func(batch arrow.RecordBatch) { must(one.Write(s.ctx, batch)) }},
-		{phase: "transaction", commit: func(batch arrow.RecordBatch) { commitToFour(pinned, table.TxOptions{}, batch) }},
-		{phase: "plain", commit: func(batch arrow.RecordBatch) { commitToFour(plain, table.TxOptions{Plain: true}, batch) }},
+		{phase: "one-table", commit: func(q quartered) { must(one.Write(s.ctx, q.whole)) }},
+		{phase: "transaction", commit: func(q quartered) { s.commitToFour(pinned, table.TxOptions{}, q) }},
+		{phase: "plain", commit: func(q quartered) { s.commitToFour(plain, table.TxOptions{Plain: true}, q) }},
 	}
 	for turn := range turns {
-		var batches []arrow.RecordBatch
-		for range s.scaled(500, 2) {
-			places := c.draw(smallRows, videos)
-			for i := range places { // a video always goes to the same one of the four tables
-				places[i] += i*parts/smallRows - places[i]%parts
-			}
-			batches = append(batches, c.upsert(places, turn).batch())
+		commits := make([]quartered, s.scaled(500, 2))
+		for i := range commits {
+			commits[i] = c.quartered(turn)
 		}
 		for i := range kinds {
-			s.time(kinds[i].phase, func() {
-				for _, batch := range batches {
-					kinds[i].took = append(kinds[i].took, elapsed(func() { kinds[i].commit(batch) }))
+			kind := &kinds[i]
+			s.time(kind.phase, func() {
+				for _, q := range commits {
+					kind.took = append(kind.took, elapsed(func() { kind.commit(q) }))
 				}
 			})
 		}
 	}
 	one.verify(table.Query{Columns: twoColumns}, c.totals())
-	for _, lake := range []*table.Lake{plain, pinned} {
+	for _, lake := range []*table.Lake{pinned, plain} {
 		var seen totals
-		for _, name := range names {
+		for _, name := range fourTables {
 			for batch, err := range must(lake.Table(s.ctx, name)).Scan(s.ctx, table.Query{Columns: twoColumns}) {
 				seen.add(must(batch, err))
 			}
 		}
 		expect("the scans of four tables", seen, c.totals())
 	}
-	alone := baseline{"to one table", took(kinds[0].took.median())}
-	s.compare("a transaction of 100 rows to four tables, p50", took(kinds[1].took.median()), alone, atMost(1.5))
-	s.compare("the same as plain writes", took(kinds[2].took.median()), alone, atMost(1.5))
-	s.compare("the transaction's p99", took(kinds[1].took.percentile(99)), baseline{alone.name, took(kinds[0].took.percentile(99))}, target{})
+	compare := func(name string, kind, percentile int, t target) {
+		alone := baseline{"to one table", took(kinds[0].took.percentile(percentile))}
+		s.compare(fmt.Sprintf("%s, p%d", name, percentile), took(kinds[kind].took.percentile(percentile)), alone, t)
+	}
+	compare("a transaction of 100 rows to four tables", 1, 50, atMost(1.5))
+	compare("the same as plain writes", 2, 50, atMost(1.5))
+	compare("the transaction", 1, 99, target{})
+}
+
+func (s *session) lakeOfFour() *table.Lake {
+	lake := must(table.Open(s.folder(), table.Options{}))
+	s.cleanups = append(s.cleanups, lake.Close)
+	for _, name := range fourTables {
+		must(lake.Create(s.ctx, name, videosSpec()))
+	}
+	return lake
+}
+
+func (s *session) commitToFour(lake *table.Lake, o table.TxOptions, q quartered) {
+	tx := must(lake.Begin(s.ctx, o))
+	defer tx.Close()
+	for i, name := range fourTables {
+		must(must(tx.Table(s.ctx, name)).Write(s.ctx, q.quarters[i]))
+	}
+	must(tx.Commit(s.ctx))
 }

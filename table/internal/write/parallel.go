@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"runtime"
 	"sync/atomic"
 
@@ -32,8 +33,8 @@ func inParallel(n, threads int, do func(i int) error) error {
 		return work()
 	}
 	var workers errgroup.Group
-	for range min(n, threads) {
+	for range min(n, threads) - 1 {
 		workers.Go(work)
 	}
-	return workers.Wait()
+	return cmp.Or(work(), workers.Wait()) // the caller works too, since short work may be done before another thread wakes
 }
