@@ -15,9 +15,11 @@ import (
 )
 
 func sales(t testing.TB) *schema.Schema {
+	items, _ := schema.ListOf(schema.Of(schema.Int64)) // Define checks it
 	s, err := schema.Define(schema.Definition{Columns: []schema.Column{
 		{Name: "shop", Type: schema.Of(schema.String)}, {Name: "amount", Type: schema.Of(schema.Int32)},
 		{Name: `a "b", (c)`, Type: schema.Of(schema.Float32)}, {Name: "extra", Type: schema.Of(schema.JSON)},
+		{Name: "items", Type: items},
 	}})
 	if err != nil {
 		t.Fatal(err)

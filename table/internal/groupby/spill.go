@@ -8,7 +8,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/disk"
@@ -32,7 +31,7 @@ type spillChunk struct {
 
 // A record starts with one of these bytes.
 const (
-	addedRow     = iota // then the query's Inputs, encoded as a key is
+	addedRow     = iota // then the query's Inputs, each in its ordered encoding or as someNested
 	takenBackRow        // likewise
 	spilledState        // then the key, the stored state and the state, each after its length
 )
@@ -127,8 +126,31 @@ func (ag *Aggregator) spillRow(part *spillPart, rows *column.Batch, row int, sig
 	if sign < 0 {
 		kind = takenBackRow
 	}
-	part.buffer = index.AppendKey(append(part.buffer, kind), true, rows.Columns[:len(ag.query.Inputs)], row)
+	part.buffer = append(part.buffer, kind)
+	for _, v := range rows.Columns[:len(ag.query.Inputs)] {
+		if v.Type.IsNested() && !v.IsNull(row) {
+			part.buffer = append(part.buffer, someNested)
+		} else {
+			part.buffer = column.AppendOrderedOrNull(part.buffer, v, row)
+		}
+	}
 	return ag.flushIfFull(part)
+}
+
+// someNested stands for any nested value that is not NULL, since such a one can only be counted.
+const someNested = 1
+
+// decodeInput appends to v the value that spillRow put at the start of src, and returns the rest.
+func decodeInput(v *column.Vector, src []byte) []byte {
+	if !v.Type.IsNested() || src[0] != someNested {
+		rest, _ := v.DecodeOrderedOrNull(src)
+		return rest
+	}
+	for _, child := range v.Children {
+		child.AppendNulls(1)
+	}
+	v.AppendNested()
+	return src[1:]
 }
 
 func (ag *Aggregator) flushIfFull(part *spillPart) error {
@@ -186,7 +208,7 @@ func (ag *Aggregator) decode(records []byte, rows *column.Batch, ops []change.Op
 			}
 		} else {
 			for _, v := range rows.Columns {
-				r.rest, _ = v.DecodeOrderedOrNull(r.rest)
+				r.rest = decodeInput(v, r.rest)
 			}
 			rows.Rows, ops = rows.Rows+1, append(ops, [...]change.Op{addedRow: change.Insert, takenBackRow: change.Delete}[kind])
 		}

@@ -26,7 +26,7 @@ type spillTest struct {
 }
 
 func newSpillTest(t *testing.T, shops int) spillTest {
-	q, err := Compile([]string{"shop"}, `count(*), max(amount), avg(amount), sum("a ""b"", (c)"), count(extra)`, sales(t))
+	q, err := Compile([]string{"shop"}, `count(*), max(amount), avg(amount), sum("a ""b"", (c)"), count(extra), count(items)`, sales(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,6 +70,12 @@ func (t spillTest) apply(ag *Aggregator, from, to int, op change.Op) error {
 			rows.Columns[3].AppendNulls(1)
 		} else {
 			rows.Columns[3].AppendBytes([]byte("{}"))
+		}
+		if items := rows.Columns[4]; r.IntN(3) == 0 {
+			items.AppendNulls(1)
+		} else {
+			items.Children[0].AppendInt(int64(i))
+			items.AppendNested()
 		}
 		rows.Rows, ops = rows.Rows+1, append(ops, op)
 	}
