@@ -32,7 +32,7 @@ func TestEvolvingAddsAndWidensColumnsInTheSameCommit(t *testing.T) {
 func TestAWriteThatFailsEvolvesNothing(t *testing.T) {
 	w := tabletest.New(t, "id int64, n int32", tabletest.KeyedBy("id"))
 	w.Put("id,n 1,1")
-	w.BadRow(w.Try(evolving, "id,n:int64,note 2,2,hi", "id,n:float64 3,0.5"), 0, "n")
+	w.BadRow(w.Try(evolving, "id,n:int64,note 2,2,hi", "id,n 3,half"), 0, "n")
 	w.Fails(w.Try(table.WriterOptions{Evolve: true, ReadAt: new(int64(0))}, "id,n,note 1,2,hi"), table.ErrConflict)
 	hasColumns(w, "id int64", "n int32")
 }
