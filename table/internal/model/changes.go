@@ -83,7 +83,7 @@ func (d *Driver) readChanges(ctx context.Context) error {
 	}
 	for commit := from + 1; commit <= to; commit++ {
 		v := d.model.versions[commit]
-		refusal.fails(q.Mode == table.ModeAppend && v.overwrite != nil && len(v.rows(*v.overwrite)) > 0, table.ErrInvalid)
+		refusal.fails(q.Mode == table.ModeAppend && v.overwrite != nil && len(v.rows(*v.overwrite))+len(v.changes) > 0, table.ErrInvalid)
 		before, fitted := d.model.versions[commit-1].under(l, columns)
 		after, fits := v.under(l, columns)
 		refusal.mayFail(!fitted || !fits, table.ErrInvalid)
