@@ -20,11 +20,12 @@ func (a *app) alterCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "alter TABLE",
 		Short: "Add, drop, rename or widen columns, or change settings",
-		Long: `Change a table's columns or settings, without rewriting data or stopping its writers.
+		Long: `Change a table's columns or settings, without stopping its writers. Only --convert rewrites data.
 The flags may repeat. They apply in the order given, all or none.
 
 ` + settingsHelp,
 		Example: `  tarn alter videos --add 'likes int64' --rename title=name
+  tarn alter videos --add 'rating int32 default 3' --convert 'likes float64'
   tarn alter videos --set retain=7d --set bloom=name`,
 	}
 	var f alterFlags

@@ -169,61 +169,6 @@ func (c *converter) close() {
 	c.out.removeAll()
 }
 
-// errConverts says that an alteration needs more than the timeline.
-var errConverts = errors.New("the alteration converts a column")
-
-// Alter changes a table's schema, its settings or both, and returns its commit after that. It calls change with the newest state,
-// and again if another change came between; nil leaves either as it is.
-func Alter(ctx context.Context, eng *engine.Engine, id manifest.TableID, change func(*manifest.Table) (*schema.Schema, *schema.Settings, error)) (int64, error) {
-	outcome, err := eng.Log.Alter(ctx, id, func(t *manifest.Table) (*schema.Schema, *schema.Settings, error) {
-		next, settings, err := change(t)
-		if err == nil && next != nil && next.Converts(t.Schema()) {
-			err = errConverts
-		}
-		return next, settings, err
-	})
-	if !errors.Is(err, errConverts) {
-		return outcome.Commit.Number, err
-	}
-	reservation := eng.Log.Reserve()
-	defer reservation.Release()
-	var c *converter
-	defer func() { c.close() }()
-	attempt := func() (outcome manifest.Outcome, err error) {
-		pin, err := eng.Log.Pin(ctx, id)
-		if err != nil {
-			return outcome, err
-		}
-		defer pin.Release()
-		t := pin.Table
-		w := manifest.Write{BaseSchema: t.Schema().Since, BaseSettings: &t.Settings}
-		if w.Schema, w.Settings, err = change(t); err != nil {
-			return outcome, err
-		}
-		if w.Schema == nil || !w.Schema.Converts(t.Schema()) {
-			return eng.Log.Commit(ctx, id, w)
-		}
-		if c == nil {
-			c = newConverter(eng, t, reservation)
-		}
-		if err := c.convert(ctx, pin.Snapshot, t.Schema(), w.Schema, noPartition); err != nil {
-			return outcome, err
-		}
-		w.Conversion = c.conversion
-		if outcome, err = eng.Log.Commit(ctx, id, w); outcome.Committed || errors.Is(err, fault.ErrUncertain) {
-			c.keep()
-		} else if outcome.Stale {
-			err = c.overtake(nil)
-		}
-		return outcome, err
-	}
-	for {
-		if outcome, err := attempt(); err != nil || !outcome.Stale {
-			return outcome.Commit.Number, err
-		}
-	}
-}
-
 func noPartition(string) bool { return false }
 
 // convertTable converts the table as it is now, if the writer's evolution needs that.
@@ -260,44 +205,4 @@ func (w *Writer) conversion() *manifest.Conversion {
 		return nil
 	}
 	return w.converter.conversion
-}
-
-// convert converts the table as the transaction has it. All that it has written so far becomes part of the conversion.
-func (s *Stage) convert(ctx context.Context, next *schema.Schema) error {
-	all := &s.all
-	if readAt := all.options.ReadAt; readAt != nil && *readAt < s.pin.Commit || s.pin.Commit < s.pin.Table.Commit {
-		return s.errOvertaken()
-	}
-	if err := s.flush(ctx, 0); err != nil {
-		return err
-	}
-	if all.converter == nil {
-		all.converter = newConverter(s.tx.eng, s.pin.Table, s.tx.reservation)
-	}
-	c, out := all.converter, &all.runs.out
-	folded := out.changes(0).Parts
-	if c.conversion != nil {
-		folded = slices.Concat(c.conversion.Folded, folded)
-	}
-	snap := s.filed
-	snap.Table = s.tableForReading()
-	snap.Table.Consumers = maps.Clone(snap.Table.Consumers)
-	for _, dropped := range s.tx.drops {
-		delete(snap.Table.Consumers, manifest.ViewConsumer(dropped.firstName))
-	}
-	err := c.convert(ctx, snap, all.base, next, noPartition)
-	if err == nil && !next.Keyed() {
-		folded, err = c.convertParts(ctx, folded, all.schema, next)
-	}
-	if err != nil {
-		return err
-	}
-	c.conversion.Folded, c.out.files = folded, append(c.out.files, out.files...)
-	out.files, out.targets, all.partitions = nil, nil, partitions{table: s.pin.Table}
-	s.filed = s.filed.Converted(c.conversion)
-	return nil
-}
-
-func (s *Stage) errOvertaken() error {
-	return fault.Racedf("table %q was written to after this transaction read it, which converts a column of it; retry", s.name)
 }
