@@ -40,6 +40,21 @@ func AddColumn(f arrow.Field, group string) Alteration {
 	}}
 }
 
+// AddGroup adds a group, for [AddColumn] or a writer that evolves the table to give columns. It is live in none of the rows that
+// exist, and a delete that was written before it is not for it. If ordering is not nil, that is added as its ordering column.
+func AddGroup(name string, ordering *arrow.Field) Alteration {
+	return Alteration{columns: func(s *schema.Schema) (*schema.Schema, error) {
+		if ordering == nil {
+			return s.AddGroup(name, nil)
+		}
+		c, err := columnOf(*ordering, false)
+		if err != nil {
+			return nil, err
+		}
+		return s.AddGroup(name, &c)
+	}}
+}
+
 // WidenColumn gives the column of f's name f's type: int64 for int32, float64 for float32, or a decimal of
 // higher precision. An aggregate column cannot be widened.
 func WidenColumn(f arrow.Field) Alteration {

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/spf13/cobra"
@@ -12,14 +14,14 @@ import (
 
 // alterFlags keeps the alterations in the order given. Each is made late, since --group may follow its --add.
 type alterFlags struct {
-	steps []func() ([]table.Alteration, error)
-	group string
+	steps           []func() ([]table.Alteration, error)
+	group, newGroup string
 }
 
 func (a *app) alterCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "alter TABLE",
-		Short: "Add, drop, rename or widen columns, or change settings",
+		Short: "Add, drop, rename or retype columns, or change settings",
 		Long: `Change a table's columns or settings, without stopping its writers. Only --convert rewrites data.
 The flags may repeat. They apply in the order given, all or none.
 
@@ -30,8 +32,9 @@ The flags may repeat. They apply in the order given, all or none.
 	}
 	var f alterFlags
 	flags := cmd.Flags()
-	flags.Var(f.withTypes(func(c arrow.Field) table.Alteration { return table.AddColumn(c, f.group) }), "add", "add `COLUMNS`, as 'name type' or 'name type default value'")
+	flags.Var(f.withTypes(func(c arrow.Field) table.Alteration { return table.AddColumn(c, cmp.Or(f.group, f.newGroup)) }), "add", "add `COLUMNS`, as 'name type' or 'name type default value'")
 	flags.StringVar(&f.group, "group", "", "the `GROUP` that added columns join")
+	flags.Var(flagFunc(f.addGroup), "add-group", "add a `GROUP`, as name or 'name@ordering_column type', which the columns added after it join")
 	flags.Var(flagFunc(f.drop), "drop", "drop `COLUMNS`")
 	flags.Var(flagFunc(f.rename), "rename", "rename a `COLUMN`, as old=new")
 	flags.Var(f.withTypes(table.WidenColumn), "widen", "give `COLUMNS` a wider type, as 'name int64'")
@@ -41,7 +44,7 @@ The flags may repeat. They apply in the order given, all or none.
 
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if len(f.steps) == 0 {
-			return usagef("nothing to alter; give --add, --drop, --rename, --widen, --convert or --set")
+			return usagef("nothing to alter; give --add, --add-group, --drop, --rename, --widen, --convert or --set")
 		}
 		return needs(cmd, "add", "group")
 	}
@@ -80,6 +83,27 @@ func (f *alterFlags) withTypes(alter func(arrow.Field) table.Alteration) flagFun
 		})
 		return nil
 	}
+}
+
+func (f *alterFlags) addGroup(text string) error {
+	name, column, ordered := strings.Cut(text, "@")
+	name = strings.TrimSpace(name)
+	var ordering *arrow.Field
+	if ordered {
+		columns, err := table.ParseSchema(column)
+		if err != nil {
+			return err
+		}
+		if columns.NumFields() != 1 {
+			return errors.New("give one ordering column after the @, and the others with --add")
+		}
+		ordering = new(columns.Field(0))
+	}
+	f.steps = append(f.steps, func() ([]table.Alteration, error) {
+		f.newGroup = name
+		return []table.Alteration{table.AddGroup(name, ordering)}, nil
+	})
+	return nil
 }
 
 func (f *alterFlags) drop(text string) error {

@@ -36,6 +36,32 @@ func (s *Schema) AddWithDefault(name string, t Type, group string, d Default) (*
 	return next, nil
 }
 
+// AddGroup returns s with one more group. That has no columns but, if one is given, a new ordering column.
+func (s *Schema) AddGroup(name string, ordering *Column) (*Schema, error) {
+	if err := CheckName("group", name); err != nil {
+		return nil, err
+	}
+	switch _, err := s.GroupByName(name); {
+	case !s.Keyed():
+		return nil, errGroupsNeedKey
+	case err == nil:
+		return nil, fault.Invalidf("there is a group %q already; add columns to it", name)
+	}
+	next := s.clone()
+	next.Groups = slices.Clone(s.Groups)
+	at, err := next.appendGroup(name)
+	if err != nil || ordering == nil {
+		return next, err
+	}
+	if ordering.Default.Set {
+		return nil, fault.Invalidf("ordering column %q cannot have a default, since changes must carry it", ordering.Name)
+	}
+	if next, err = next.Add(ordering.Name, ordering.Type, name); err != nil {
+		return nil, err
+	}
+	return next, next.Groups[at].orderBy(&next.Columns[len(next.Columns)-1])
+}
+
 // Rename returns s with another name for a column or a field.
 func (s *Schema) Rename(from, to string) (*Schema, error) {
 	if s.IsPath(from) {

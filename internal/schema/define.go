@@ -86,10 +86,12 @@ func (s *Schema) number(t Type) Type {
 	})
 }
 
+var errGroupsNeedKey = fault.Invalidf("groups, ordering columns and aggregates merge the changes to a key, so they need a table with a key")
+
 func (s *Schema) defineKey(d Definition) (err error) {
 	if len(d.Key) == 0 {
 		if d.OrderBy != "" || len(d.Groups) > 0 || len(d.Aggregates) > 0 {
-			return fault.Invalidf("groups, ordering columns and aggregates merge the changes to a key, so they need a table with a key")
+			return errGroupsNeedKey
 		}
 		return nil
 	}
@@ -152,13 +154,12 @@ func (s *Schema) defineGroups(d Definition) error {
 }
 
 // defineGroup adds a group, or adds to the default one. placed has the columns that some group has named.
-func (s *Schema) defineGroup(g GroupDefinition, placed map[ColumnID]bool) error {
+func (s *Schema) defineGroup(g GroupDefinition, placed map[ColumnID]bool) (err error) {
 	var at uint8
 	if g.Name != DefaultGroup {
-		if len(s.Groups) == limit.Groups {
-			return fault.Invalidf("a table can have at most %d groups", limit.Groups)
+		if at, err = s.appendGroup(g.Name); err != nil {
+			return err
 		}
-		at, s.Groups = uint8(len(s.Groups)), append(s.Groups, Group{Name: g.Name})
 	}
 	members := g.Columns
 	if g.OrderBy != "" && !slices.Contains(members, g.OrderBy) {
@@ -184,6 +185,15 @@ func (s *Schema) defineGroup(g GroupDefinition, placed map[ColumnID]bool) error 
 		}
 	}
 	return nil
+}
+
+// appendGroup adds a group with no columns, and returns its index.
+func (s *Schema) appendGroup(name string) (uint8, error) {
+	if len(s.Groups) == limit.Groups {
+		return 0, fault.Invalidf("a table can have at most %d groups", limit.Groups)
+	}
+	s.Groups = append(s.Groups, Group{Name: name})
+	return uint8(len(s.Groups) - 1), nil
 }
 
 func (g *Group) orderBy(c *Column) error {

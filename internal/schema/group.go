@@ -51,7 +51,7 @@ func (s *Schema) GroupByName(name string) (uint8, error) {
 			return uint8(i), nil
 		}
 	}
-	return 0, fault.Invalidf("unknown group %q; the groups are %q", name, s.GroupNames(s.AllGroups()))
+	return 0, fault.Invalidf("unknown group %q; the groups are %q, and altering the table can add another", name, s.GroupNames(s.AllGroups()))
 }
 
 // GroupNames returns the names of the groups in a set.

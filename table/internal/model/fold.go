@@ -99,7 +99,7 @@ func (e entry) isStale(c change, group int) bool {
 // apply returns the entry after a change. The zero entry is that of a key never seen.
 func (e entry) apply(c change) entry {
 	if e.key == nil {
-		e = entry{key: row{}, groups: make([]groupState, len(c.layout.groups))}
+		e = entry{key: row{}, groups: make([]groupState, mostGroups)}
 		for _, id := range c.layout.key {
 			e.key[id] = c.carried[id]
 		}

@@ -24,6 +24,9 @@ type column struct {
 	initial        value // its default
 }
 
+// mostGroups is the most that a random table comes to have.
+const mostGroups = 6
+
 // layout is a table's schema at one commit.
 type layout struct {
 	columns     []column

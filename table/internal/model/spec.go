@@ -139,6 +139,15 @@ func (g *generator) randomAlteration(l *layout) (*layout, table.Alteration, stri
 	name := fmt.Sprint("c", 1+g.IntN(l.nextID+1)) // often that of a column that was dropped or renamed
 	switch kind := g.IntN(4); {
 	case kind < 2 && slices.Contains(namesOf(l.columns), name):
+	case kind == 0 && l.keyed() && len(l.groups) < mostGroups && g.oneIn(3):
+		group := fmt.Sprint("g", len(l.groups))
+		next.groups = append(slices.Clip(l.groups), group)
+		if g.oneIn(2) {
+			return next, table.AddGroup(group, nil), "add the group " + group
+		}
+		ordering := column{name: name, typ: g.randomType(orderingType), group: len(l.groups), orders: true}
+		next.add(ordering)
+		return next, table.AddGroup(group, new(ordering.field())), fmt.Sprint("add the group ", group, " ordered by ", name, " ", ordering.typ)
 	case kind == 0:
 		added := g.withRandomDefault(column{name: name, typ: g.randomType(anyType), group: g.IntN(len(l.groups))})
 		next.add(added)
