@@ -24,6 +24,7 @@ type task struct {
 	Cliff    *cliffRun
 	Lookups  *warmLookups
 	Query    *dashboardQuery
+	Mirror   *mirrorRun
 }
 
 // dashboardQuery is SQL for a lake, or for DuckDB alone if it names none.
@@ -56,6 +57,8 @@ func runChild(ctx context.Context, encoded string, out io.Writer) error {
 			check(reply(t.Cliff.run(s)))
 		case t.Lookups != nil:
 			check(reply(t.Lookups.run(s)))
+		case t.Mirror != nil:
+			check(reply(t.Mirror.run(s)))
 		case t.Query != nil:
 			check(reply(t.Query.run(s)))
 		}

@@ -140,6 +140,7 @@ var suites = []suite{
 	{"flights", "dashboard queries of real flights, each in a new process", flightsSuite},
 	{"views", "refreshing a view, beside computing it anew", viewsSuite},
 	{"nested", "scans of events with structs, lists and maps", nestedSuite},
+	{"mirror", "mirroring PostgreSQL, beside its own tools", mirrorSuite},
 	{"shapes", "other keys, changes and values than those of videos", shapesSuite},
 	{"scale", "ten times the rows, within a memory budget of 512 MiB", scaleSuite},
 	{"cliffs", "loads that could cost more than their work, at two sizes and a budget of 64 MiB", cliffsSuite},
