@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -29,7 +30,7 @@ var sessionSettings = map[string]string{
 	"bytea_output": "hex", "search_path": "pg_catalog", "standard_conforming_strings": "on", "row_security": "off",
 	"statement_timeout": "0", "lock_timeout": "0", "idle_in_transaction_session_timeout": "0", "idle_session_timeout": "0",
 	"default_transaction_isolation": "read committed", "default_transaction_read_only": "off", "synchronous_commit": "local",
-	"synchronize_seqscans": "off", "jit": "off", "wal_sender_timeout": "60s",
+	"synchronize_seqscans": "off", "max_parallel_workers_per_gather": "0", "jit": "off", "wal_sender_timeout": "60s",
 }
 
 // database is a parsed URL.
@@ -60,12 +61,13 @@ func (d *database) Address() string {
 
 // The server's codes for errors that are dealt with.
 const (
-	undefinedObject  = "42704"
-	undefinedTable   = "42P01"
-	undefinedSchema  = "3F000"
-	lockNotAvailable = "55P03"
-	objectInUse      = "55006"
-	deadlock         = "40P01"
+	undefinedObject       = "42704"
+	undefinedTable        = "42P01"
+	undefinedSchema       = "3F000"
+	lockNotAvailable      = "55P03"
+	objectInUse           = "55006"
+	insufficientPrivilege = "42501"
+	deadlock              = "40P01"
 )
 
 func hasCode(err error, codes ...string) bool {
@@ -85,10 +87,14 @@ func (d *database) Passing(err error) bool {
 }
 
 // conn is one connection, for one goroutine at a time.
-type conn struct{ *pgconn.PgConn }
+type conn struct {
+	*pgconn.PgConn
+	behind *atomic.Bool // see gathering
+}
 
 func (d *database) dial(ctx context.Context, replication bool) (conn, error) {
-	config := d.config.Copy()
+	config, behind := d.config.Copy(), new(atomic.Bool)
+	config.DialFunc = gathering(config.DialFunc, behind)
 	if replication {
 		config.RuntimeParams["replication"] = "database"
 	}
@@ -96,7 +102,7 @@ func (d *database) dial(ctx context.Context, replication bool) (conn, error) {
 	if err != nil {
 		return conn{}, &connectError{d.Address(), err}
 	}
-	c := conn{pg}
+	c := conn{pg, behind}
 	if err := c.exec(ctx, "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout'"); err != nil {
 		c.close()
 		return conn{}, err
@@ -159,6 +165,7 @@ type server struct {
 	slot, inserts string
 	identity      string
 	version       int
+	helpers       atomic.Int32 // the connections that help to read a large table
 
 	mu      sync.Mutex
 	control conn     // for queries that do not wait

@@ -126,10 +126,12 @@ func (l *changeLog) Next(ctx context.Context, to *mirror.Sink, wait time.Duratio
 			}
 			continue
 		}
-		r.bytes(3 * 8) // the positions and the time of XLogData
+		r.bytes(2 * 8) // the positions of XLogData
+		sentAt := int64(r.uint64())
 		switch kind := r.byte(); kind {
 		case 'B':
-			r.bytes(2 * 8)
+			r.bytes(8)
+			l.conn.behind.Store(time.Duration(sentAt-int64(r.uint64()))*time.Microsecond > backlogAge)
 			l.transaction, begun, wait = r.uint32(), true, longestSilence
 		case 'C':
 			r.bytes(1 + 8)

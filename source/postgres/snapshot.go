@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
 	"github.com/tarnlake/tarn/source/internal/mirror"
-	"github.com/tarnlake/tarn/source/internal/vector"
 )
 
 // snapshot is an ordinary repeatable-read transaction, which blocks no writer. Which of the log's transactions it contains follows
@@ -42,16 +42,25 @@ func (s *server) Snapshot(ctx context.Context, t *catalog.Table, aside bool) (_ 
 	}
 	if err == nil {
 		// LOCK takes no snapshot. It must come first, since an older snapshot sees no rows in a table that was rewritten.
-		err = c.exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK TABLE "+quoteName(t.Schema, t.Name)+" IN ACCESS SHARE MODE")
+		err = c.exec(ctx, beginReading+lockToRead(t))
 	}
 	if hasCode(err, undefinedTable, undefinedSchema, deadlock) {
 		err = mirror.ErrChanged
+	} else if hasCode(err, insufficientPrivilege) {
+		_, lacking := s.Verify(ctx, []*catalog.Table{t})
+		err = cmp.Or(lacking, err)
 	}
 	if err != nil {
 		c.close()
 		return nil, err
 	}
 	return &snapshot{server: s, conn: c, close: sync.OnceFunc(func() { s.giveBack(c) }), table: t, aside: aside}, nil
+}
+
+const beginReading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+
+func lockToRead(t *catalog.Table) string {
+	return "LOCK TABLE " + quoteName(t.Schema, t.Name) + " IN ACCESS SHARE MODE"
 }
 
 // published returns a table as a connection sees it, and whether that is in the right publication.
@@ -166,38 +175,3 @@ func (s *snapshot) Contains(transaction string) bool {
 
 func (s *snapshot) Estimate() int64 { return s.rows }
 func (s *snapshot) Close()          { s.close() }
-
-// selectAll leaves out the rows of tables that inherit from this one, which are mirrored by themselves.
-func (s *snapshot) selectAll() string {
-	var names []string
-	for _, c := range s.table.Columns {
-		names = append(names, quoteName(c.Name))
-	}
-	only := "ONLY "
-	if f, _ := factsOf(s.table); f.Partitioned { // they were just made
-		only = ""
-	}
-	return "SELECT " + strings.Join(names, ", ") + " FROM " + only + quoteName(s.table.Schema, s.table.Name)
-}
-
-// Read selects the rows, where COPY would escape their values.
-func (s *snapshot) Read(ctx context.Context, newRows func() *vector.Rows) error {
-	var d decoder
-	rows, result := newRows(), s.conn.ExecParams(ctx, s.selectAll(), nil, nil, nil, nil)
-	for result.NextRow() {
-		size := 0
-		for i, text := range result.Values() {
-			if err := d.add(rows.Columns[i], text); err != nil {
-				return mirror.ValueError(s.table, i, err)
-			}
-			size += len(text)
-		}
-		if err := rows.Upsert(ctx, size); err != nil {
-			return err
-		}
-	}
-	if _, err := result.Close(); err != nil {
-		return err
-	}
-	return s.conn.exec(ctx, "COMMIT")
-}

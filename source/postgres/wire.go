@@ -35,7 +35,6 @@ func (l *lsn) UnmarshalText(text []byte) error {
 var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
 const (
-	readBuffer  = 256 << 10
 	statusEvery = time.Second
 	// longestSilence is for how long a server may send nothing, though it is asked to every second. A busy one answers within
 	// half of wal_sender_timeout.
