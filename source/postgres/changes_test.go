@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format"
@@ -195,6 +197,44 @@ func (f fixture) write(name, csv string, groups ...string) {
 	f.Must(in.Load(f.Context(), t, table.LoaderOptions{WriterOptions: table.WriterOptions{Groups: groups}}))
 }
 
+func TestColumnsOfOtherGroupsOutlastAllThatTheMirrorDoes(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 1), (2, 2)")
+	f.CatchUp()
+	mirrored, err := f.Lake.Table(t.Context(), "t")
+	f.Must(err)
+	_, err = mirrored.Alter(t.Context(), table.AddGroup("ml", nil), table.AddColumn(arrow.Field{Name: "score", Type: arrow.PrimitiveTypes.Int32}, "ml"))
+	f.Must(err)
+	f.write("t", "id,score\n1,10\n9,90\n", "ml")
+
+	f.Exec("DELETE FROM t WHERE id = 1")
+	f.CatchUp()
+	f.Expect("t", "1|(null)|10", "2|2|(null)", "9|(null)|90")
+	f.Exec("TRUNCATE t", "INSERT INTO t VALUES (1, 5), (3, 3)")
+	f.CatchUp()
+	f.Expect("t", "1|5|10", "3|3|(null)", "9|(null)|90")
+	f.write("t", "id,n\n4,4\n")
+	f.Must(f.Once(source.Options{Recopy: []string{"t"}}))
+	f.Expect("t", "1|5|10", "3|3|(null)", "9|(null)|90")
+	f.ExpectNoDifference()
+
+	f.Exec("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (n)")
+	f.refuses(f.Once(source.Options{}), `group "ml"`)
+}
+
+func TestAnEmptyTableIsTakenWithItsTypesAndGroups(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, n int, s text)", "INSERT INTO t VALUES (1, 2, 'x')")
+	schema, err := table.ParseSchema("id int64, score int32, n float64")
+	f.Must(err)
+	_, err = f.Lake.Create(t.Context(), "t", table.Spec{Schema: schema, Key: []string{"id"}, Groups: []table.Group{{Name: "ml", Columns: []string{"score"}}}})
+	f.Must(err)
+	f.CatchUp()
+	f.Exec("INSERT INTO t VALUES (3, 4, 'y')")
+	f.CatchUp()
+	f.Expect("t", "1|(null)|2|x", "3|(null)|4|y")
+	f.Must(expect([]string{f.Columns("t")}, "id int64, score int32, n float64, s string"))
+	f.ExpectNoDifference()
+}
+
 func TestTheCheckNamesRowsThatDifferAndNotThoseThatAreLate(t *testing.T) {
 	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t SELECT i, i FROM generate_series(1, 1000) i", "CREATE TABLE bare AS SELECT 1 AS n")
 	f.CatchUp()
@@ -227,6 +267,21 @@ func TestATransactionLargerThanMemoryLandsInOneCommit(t *testing.T) {
 	if d, err := mirrored.Describe(t.Context()); err != nil || d.Commit != 2 {
 		t.Errorf("the table is at commit %d (%v), want one for the copy and one for the transaction", d.Commit, err)
 	}
+}
+
+func TestALargeTableIsReadInRangesWhileItChanges(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int, n int) PARTITION BY HASH (id)",
+		"CREATE TABLE a PARTITION OF t FOR VALUES WITH (MODULUS 4, REMAINDER 0) WITH (fillfactor = 10)",
+		"CREATE TABLE b PARTITION OF t FOR VALUES WITH (MODULUS 4, REMAINDER 2)",
+		"CREATE TABLE c PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1) WITH (fillfactor = 10)",
+		"INSERT INTO t SELECT i, i FROM generate_series(1, 150000) i")
+	f.Must(expect(f.Query("SELECT pg_relation_size('c') > 3 * 1024 * 8192"), "true"))
+	f.Start(source.Options{})
+	for id := 0; f.Copies("t") == 0; id-- {
+		f.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d)", id))
+	}
+	f.CatchUp()
+	f.ExpectEqual("t")
 }
 
 func TestACopyWaitsForItsTablesWritersWhileTheOthersGoOn(t *testing.T) {

@@ -63,6 +63,12 @@ func TestTheStatementsThatARoleLacksAreEnough(t *testing.T) {
 	f.Expect("sales_u")
 	f.ExpectSaid("public.scratch is left out")
 	f.ExpectNoDifference()
+
+	f.Exec("INSERT INTO t VALUES (2)")
+	running := f.Start(source.Options{})
+	f.Expect("t", "1", "2")
+	f.Exec("CREATE TABLE later (n int)")
+	f.refuses(f.ended(running), "ALTER TABLE public.later OWNER TO")
 }
 
 func TestARestartedServerIsWaitedFor(t *testing.T) {
@@ -227,4 +233,26 @@ func TestThePasswordIsNeitherShownNorStored(t *testing.T) {
 	if strings.Contains(all, secret) || !strings.Contains(all, at) {
 		t.Error("the password was kept, or the address was not")
 	}
+}
+
+func TestACopyDoesNotLoseACommitThatIsLoggedButNotYetVisible(t *testing.T) {
+	f := fixtureOn(t, ownServer(t, "synchronous_standby_names=absent", "synchronous_commit=local"), oneTable)
+	f.CatchUp()
+	committed := make(chan error, 1)
+	go func() {
+		_, err := f.DB.Exec("SET LOCAL synchronous_commit = on; INSERT INTO t VALUES (2)")
+		committed <- err
+	}()
+	const waiting = " FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+	f.Eventually(func() error { return expect(f.Query("SELECT count(*)"+waiting), "1") })
+	f.CatchUp()
+	f.Expect("t", "1", "2")
+
+	f.Exec("CREATE TABLE later (n int)")
+	f.Start(source.Options{Recopy: []string{"t"}})
+	f.ExpectSaid("copied later")
+	f.Exec("SELECT pg_cancel_backend(pid)" + waiting)
+	f.Must(<-committed)
+	f.Eventually(func() error { return expect([]string{fmt.Sprint(f.Copies("t"))}, "2") })
+	f.ExpectEqual("t")
 }

@@ -40,6 +40,8 @@ func (s *server) Verify(ctx context.Context, tables []*catalog.Table) ([]string,
 	if len(fixes) > 0 {
 		return nil, fmt.Errorf("%s cannot be mirrored until a superuser has run:\n  %s", s.Address(), strings.Join(fixes, "\n  "))
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return s.omitted, nil
 }
 

@@ -142,6 +142,10 @@ func TestAValueThatDoesNotFitStopsTheMirrorUntilItsColumnHasAnotherType(t *testi
 	f.refuses(f.Once(source.Options{}), "0.0001", "--type t.fine=string")
 	f.refuses(f.Once(source.Options{Types: map[string]string{"t.nothing": "string"}}), `"t.nothing"`)
 	f.refuses(f.Once(source.Options{Types: map[string]string{"t.fine": "strong"}}), "strong")
+
+	f.Exec("CREATE TABLE other AS SELECT 1 AS n")
+	f.Must(f.Once(source.Options{Tables: []string{"other"}}))
+	f.Expect("other", "1")
 }
 
 func TestGeneratedColumnsComeThroughOrAreNamed(t *testing.T) {

@@ -28,6 +28,30 @@ func (s *session) moveTypes(name string, old, next *catalog.Table) bool {
 	return true
 }
 
+// adoptTypes takes the types of a table that the user made for the mirror as if they had been given.
+func (s *session) adoptTypes(ctx context.Context, name string, source *catalog.Table) error {
+	if s.entry(name) != nil {
+		return nil
+	}
+	t, err := s.lake.Table(ctx, name)
+	if errors.Is(err, table.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	schema, err := t.Schema(ctx)
+	if err != nil {
+		return err
+	}
+	for i, c := range source.Columns {
+		has, _ := schema.FieldsByName(columnName(c))
+		if len(has) > 0 && table.TypeName(has[0]) != ownType(source, i) && s.Types[name][c.Name] == "" {
+			s.setType(name, c.Name, table.TypeName(has[0]))
+		}
+	}
+	return s.putSettings(ctx)
+}
+
 // plan orders alterations so that no name is taken twice, and a table is never without a column.
 type plan struct {
 	setAside, rename, add, drop []table.Alteration

@@ -159,6 +159,9 @@ func (s *session) take(ctx context.Context, c *copyJob) error {
 	if err := s.checkFree(ctx, c.name); err != nil {
 		return err
 	}
+	if err := s.adoptTypes(ctx, c.name, described); err != nil {
+		return err
+	}
 	if s.hasChanges() { // they may be to this table, from before it was in doubt
 		if err := s.commit(ctx); err != nil {
 			return err

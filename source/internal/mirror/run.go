@@ -126,6 +126,10 @@ func (m *mirror) report(ctx context.Context, cause error, stopped bool) error {
 	if cause != nil && !errors.Is(cause, context.Canceled) {
 		p.Error = fmt.Sprintf("%.2000s", cause)
 	}
+	return m.storeProgress(ctx, p)
+}
+
+func (m *mirror) storeProgress(ctx context.Context, p catalog.Progress) error {
 	return m.store(ctx, p, func(*table.Tx) error { return nil })
 }
 

@@ -224,6 +224,18 @@ func (s *session) commitWithPosition(ctx context.Context, tx *table.Tx) error {
 	return nil
 }
 
+// keepAlive stores, from within a long transaction of the source, that the mirror is running and how far behind it is.
+func (s *session) keepAlive(ctx context.Context) error {
+	if !s.reading || s.check != nil || time.Since(s.storedAt) < catalog.Heartbeat {
+		return nil
+	}
+	p := &s.stored.Progress
+	if s.storedAt = time.Now(); !p.FreshAt.IsZero() {
+		p.Lag = time.Since(p.FreshAt)
+	}
+	return s.storeProgress(ctx, *p)
+}
+
 // rollBack ends the log's transaction, which may have committed.
 func (s *session) rollBack() {
 	for _, t := range s.written {

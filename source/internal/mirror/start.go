@@ -196,7 +196,6 @@ func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog
 		s.stored.Progress.Position = ""
 	}
 	s.ID, s.Address, s.Server = id, s.db.Address(), s.source.Server()
-	s.track(s.stored.Entries)
 
 	recopy := slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Table) bool { return !s.toRecopy(n, t) })
 	types, err := s.givenTypes(n, tables)
@@ -211,7 +210,11 @@ func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog
 			}
 		}
 	}
+	defer func() { s.track(s.stored.Entries) }()
 	return s.store(ctx, s.stored.Progress, func(tx *table.Tx) error {
+		if err := s.leaveUnwanted(ctx, tx, tables); err != nil {
+			return err
+		}
 		for _, t := range recopy {
 			e := s.entry(s.lakeName(t))
 			if e == nil {
@@ -227,6 +230,23 @@ func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog
 		}
 		return catalog.PutSettings(ctx, tx, s.stored.Name, s.stored.Settings)
 	})
+}
+
+// leaveUnwanted leaves the tables that the user has taken off the list. That cannot wait for the log to reach a listing, since a
+// change to one of them may be what stopped the mirror.
+func (s *session) leaveUnwanted(ctx context.Context, tx *table.Tx, wanted []*catalog.Table) error {
+	match := s.matcher(s.Tables...)
+	for _, e := range s.stored.Entries {
+		if e.State == catalog.Left || match(e.Table.Schema, e.Table.Name) || slices.ContainsFunc(wanted, func(t *catalog.Table) bool { return t.ID == e.Table.ID }) {
+			continue
+		}
+		s.notify("%s is no longer mirrored; the lake keeps its rows", e.Name)
+		e.State = catalog.Left
+		if err := catalog.Put(ctx, tx, s.stored.Name, e); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *session) setType(table, column, typ string) {
@@ -250,6 +270,9 @@ func (s *session) markStale(ctx context.Context, tx *table.Tx, e *catalog.Entry)
 func (s *session) openLog(ctx context.Context) (err error) {
 	p := &s.stored.Progress
 	p.Stopped, p.Error = false, ""
+	if err := s.storeProgress(ctx, *p); err != nil { // a mirror that has been fenced must leave the source alone
+		return err
+	}
 	if p.Position == "" {
 		if p.Position, err = s.source.Begin(ctx); err != nil {
 			return err
@@ -265,8 +288,6 @@ func (s *session) openLog(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-	} else if err := s.store(ctx, *p, func(*table.Tx) error { return nil }); err != nil { // one that is fenced must leave the log alone
-		return err
 	}
 	if s.log, err = s.source.Open(ctx, false); err != nil {
 		return err
@@ -275,7 +296,7 @@ func (s *session) openLog(ctx context.Context) (err error) {
 	if lost, ok := errors.AsType[*LostError](err); ok && s.mayStartAnew() {
 		s.notify("%s, so every table is copied anew", lost.Cause)
 		p.Position = ""
-		return cmp.Or(s.store(ctx, *p, func(*table.Tx) error { return nil }), errStartOver)
+		return cmp.Or(s.storeProgress(ctx, *p), errStartOver)
 	}
 	return err
 }

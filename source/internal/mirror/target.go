@@ -128,6 +128,9 @@ func (t *Target) write(ctx context.Context, batch arrow.RecordBatch) error {
 		t.intercept = nil
 		return intercept(ctx, batch)
 	}
+	if err := t.session.keepAlive(ctx); err != nil {
+		return err
+	}
 	if t.writer == nil {
 		lakeTable, err := t.lakeTable(ctx)
 		if err != nil {
@@ -283,19 +286,14 @@ func (t *Target) Alter(ctx context.Context, next *catalog.Table) error {
 	if err != nil {
 		return err
 	}
-	tx, err := t.transaction(ctx)
-	if err != nil {
-		return err
+	if s.moveTypes(t.name, old, next) {
+		if err := s.putSettings(ctx); err != nil {
+			return err
+		}
 	}
-	typesMoved := s.moveTypes(t.name, old, next)
 	alterations, why, err := s.alterations(t.layout, old, next)
 	if err != nil {
 		return err
-	}
-	if typesMoved {
-		if err := catalog.PutSettings(ctx, tx, s.stored.Name, s.stored.Settings); err != nil {
-			return err
-		}
 	}
 	if why != "" {
 		return t.Doubt(ctx, why)

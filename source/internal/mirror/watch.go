@@ -121,9 +121,15 @@ func (s *session) apply(ctx context.Context, l *listing) (whole bool, _ error) {
 	if err != nil {
 		return false, err
 	}
+	taken := map[string]bool{}
+	for _, t := range s.tables {
+		taken[s.lakeName(t.table)] = true
+	}
 	for _, now := range l.tables {
 		t := s.tables[now.ID]
 		switch {
+		case t == nil && taken[s.lakeName(now)]: // by a table that the next listing will move
+			whole = false
 		case t == nil:
 			t = &tracked{table: now}
 			s.tables[now.ID] = t
@@ -179,6 +185,14 @@ func (s *session) put(ctx context.Context, e *catalog.Entry) error {
 		return err
 	}
 	return catalog.Put(ctx, tx, s.stored.Name, e)
+}
+
+func (s *session) putSettings(ctx context.Context) error {
+	tx, err := s.open(ctx)
+	if err != nil {
+		return err
+	}
+	return catalog.PutSettings(ctx, tx, s.stored.Name, s.stored.Settings)
 }
 
 // Rename is a new name for one of the source's tables.
@@ -249,7 +263,7 @@ func (k *Sink) Rename(ctx context.Context, renames ...Rename) error {
 			return err
 		}
 	}
-	return catalog.PutSettings(ctx, tx, s.stored.Name, s.stored.Settings)
+	return s.putSettings(ctx)
 }
 
 // interimName is what a table is called between giving up one name and taking another.
