@@ -23,6 +23,9 @@ func (t *Table) id() manifest.TableID  { return t.handle().ID() }
 // Name returns the name that the table had when the handle was made.
 func (t *Table) Name() string { return t.handle().Name() }
 
+// ID returns a number that tells the table from every other that its lake has had. A rename keeps it.
+func (t *Table) ID() int64 { return int64(t.id()) }
+
 // Schema returns the table's columns as they are now.
 func (t *Table) Schema(ctx context.Context) (*arrow.Schema, error) {
 	head, err := t.head(ctx)
