@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	tortureFor = flag.Duration("torture", 12*time.Second, "for how long the mirror is tortured")
+	tortureFor = flag.Duration("torture", 15*time.Second, "for how long the mirror is tortured")
 	seed       = flag.Uint64("seed", 0, "the seed of the torture's choices; 0 takes the time")
 )
 
@@ -65,7 +65,7 @@ var (
 const accounts = 200
 
 // Torture runs random transactions and DDL, and kills the mirror's process and its connections again and again. No moment of the
-// lake may show half a transaction, and in the end every table must equal the source's.
+// lake may show half a transaction, and whenever the source rests every table must equal its own.
 func (f *Fixture) Torture(d Dialect) {
 	if *seed == 0 {
 		*seed = uint64(time.Now().UnixNano())
@@ -75,13 +75,15 @@ func (f *Fixture) Torture(d Dialect) {
 	for id := range accounts {
 		f.Exec(fmt.Sprintf("INSERT INTO accounts VALUES (%d, 0)", id))
 	}
-	for n := range 3 {
-		f.Exec(fmt.Sprintf("CREATE TABLE t%d (id int PRIMARY KEY, n int, body text)", n))
+	// No new copy hides what the log makes of the table steady.
+	for _, name := range []string{"t0", "t1", "t2", "steady"} {
+		f.Exec("CREATE TABLE " + name + " (id int PRIMARY KEY, n int, body text)")
 	}
 
 	ctx, stop := context.WithCancel(f.Context())
 	var (
 		workers                 sync.WaitGroup
+		resting                 sync.RWMutex
 		commits, altered, reads atomic.Int64
 	)
 	defer workers.Wait()
@@ -89,9 +91,11 @@ func (f *Fixture) Torture(d Dialect) {
 	repeat := func(stream uint64, pause time.Duration, done *atomic.Int64, work func(*rand.Rand) bool) {
 		workers.Go(func() {
 			for r := rand.New(rand.NewPCG(*seed, stream)); ctx.Err() == nil; time.Sleep(time.Duration(r.Int64N(int64(2 * pause)))) {
+				resting.RLock()
 				if work(r) {
 					done.Add(1)
 				}
+				resting.RUnlock()
 			}
 		})
 	}
@@ -99,6 +103,9 @@ func (f *Fixture) Torture(d Dialect) {
 		repeat(stream, 2*time.Millisecond, &commits, f.transfer)
 		repeat(2+stream, 5*time.Millisecond, &commits, func(r *rand.Rand) bool { return f.transact(r, d.draw(r, changes, 1+r.IntN(3))...) })
 	}
+	repeat(6, 5*time.Millisecond, &commits, func(r *rand.Rand) bool {
+		return f.transact(r, d.draw(r, []string{strings.ReplaceAll(changes[r.IntN(len(changes))], "{table}", "steady")}, 1+r.IntN(3))...)
+	})
 	repeat(4, 40*time.Millisecond, &altered, func(r *rand.Rand) bool {
 		statements := d.draw(r, append(alterations[:len(alterations):len(alterations)], d.Statements...), 1)
 		switch r.IntN(30) {
@@ -115,23 +122,31 @@ func (f *Fixture) Torture(d Dialect) {
 		return f.SumsAgree([][2]string{{"accounts", "balance"}, {"transfers", "amount"}})
 	})
 
-	began := time.Now()
-	kills, cuts := f.killAgainAndAgain(d, func(kills int) bool {
-		if time.Since(began) > *tortureFor+2*Patience {
-			f.Error("too little has happened to prove anything")
+	compare := func() {
+		resting.Lock()
+		defer resting.Unlock()
+		f.CatchUp()
+		for _, name := range f.Query("SELECT table_name FROM information_schema.tables WHERE table_schema = '" + f.Schema + "'") {
+			f.ExpectEqual(name)
 		}
-		return f.Failed() || time.Since(began) > *tortureFor && kills >= 5 && altered.Load() >= 30 && reads.Load() >= 50
-	})
+	}
+	kills, cuts := 0, 0
+	for r, began := rand.New(rand.NewPCG(*seed, 100)), time.Now(); time.Since(began) < *tortureFor || altered.Load() < 30 || reads.Load() < 50; {
+		for range 3 {
+			cuts += f.runAndKill(r, d, kills == 0)
+			kills++
+		}
+		if f.Failed() || time.Since(began) > *tortureFor+2*Patience {
+			f.Fatal("it has failed, or too little has happened to prove anything")
+		}
+		compare()
+	}
 	stop()
 	workers.Wait()
-	f.CatchUp()
-	names := f.Query("SELECT table_name FROM information_schema.tables WHERE table_schema = '" + f.Schema + "'")
-	for _, name := range names {
-		f.ExpectEqual(name)
-	}
+	compare()
 	f.ExpectNoDifference()
 	f.Logf("%d transactions, %d alterations, %d reads, %d kills, %d cuts, %d copies", commits.Load(), altered.Load(), reads.Load(), kills, cuts, strings.Count(f.Said(), "copied "))
-	if f.Copies("accounts") > 1 {
+	if f.Copies("accounts") > 1 || f.Copies("steady") > 1 {
 		f.Error("a table that was never altered was copied again")
 	}
 }
@@ -223,33 +238,31 @@ func sum(ctx context.Context, moment *table.LakeSnapshot, name, column string) (
 	return total, nil
 }
 
-// killAgainAndAgain runs the mirror in one process after another, until that is enough.
-func (f *Fixture) killAgainAndAgain(d Dialect, enough func(kills int) bool) (kills, cuts int) {
-	for r := rand.New(rand.NewPCG(*seed, 100)); !enough(kills); kills++ {
-		var output bytes.Buffer
-		child := exec.Command(os.Args[0])
-		child.Env, child.Stdout, child.Stderr = append(os.Environ(), lakeVariable+"="+f.Dir, urlVariable+"="+f.URL), &output, &output
-		f.Must(child.Start())
-		for first := true; ; first = false {
-			// A mirror that has never run does not try again, and on a slow machine one that is never left in peace gets nowhere.
-			if first && kills == 0 || r.IntN(3) > 0 {
-				f.awaitProgress()
-			}
-			time.Sleep(time.Duration(r.ExpFloat64() * float64(300*time.Millisecond)))
-			if r.IntN(2) == 0 {
-				break
-			}
-			d.Cut()
-			cuts++
-		}
+// runAndKill runs the mirror in another process for a while, and returns how often it cut that one's connections.
+func (f *Fixture) runAndKill(r *rand.Rand, d Dialect, first bool) (cuts int) {
+	var output bytes.Buffer
+	child := exec.Command(os.Args[0])
+	child.Env, child.Stdout, child.Stderr = append(os.Environ(), lakeVariable+"="+f.Dir, urlVariable+"="+f.URL), &output, &output
+	f.Must(child.Start())
+	defer func() {
 		_ = child.Process.Kill() // if it has exited, that shows below
 		_ = child.Wait()
 		f.note(output.String() + "(killed)")
 		if child.ProcessState.Exited() {
 			f.Errorf("the mirror exited by itself:\n%s", &output)
 		}
+	}()
+	for ; ; cuts++ {
+		// A mirror that has never run does not try again, and on a slow machine one that is never left in peace gets nowhere.
+		if first && cuts == 0 || r.IntN(3) > 0 {
+			f.awaitProgress()
+		}
+		time.Sleep(time.Duration(r.ExpFloat64() * float64(300*time.Millisecond)))
+		if r.IntN(2) == 0 {
+			return cuts
+		}
+		d.Cut()
 	}
-	return kills, cuts
 }
 
 // awaitProgress waits a while for the mirror's position to move.
