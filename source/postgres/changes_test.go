@@ -172,6 +172,7 @@ func TestPartitionsGoByTheirRoot(t *testing.T) {
 		{"TRUNCATE t1", 3},
 		{"DROP TABLE t2", 4},
 		{"CREATE TABLE t6 PARTITION OF t FOR VALUES IN (6); INSERT INTO t VALUES (6); DROP TABLE t6", 5},
+		{"ALTER TABLE t DETACH PARTITION t3; UPDATE t3 SET s = 'unseen'; ALTER TABLE t ATTACH PARTITION t3 FOR VALUES IN (3)", 6},
 	} {
 		f.Exec(step.statements)
 		f.CatchUp()
@@ -233,6 +234,30 @@ func TestAnEmptyTableIsTakenWithItsTypesAndGroups(t *testing.T) {
 	f.Expect("t", "1|(null)|2|x", "3|(null)|4|y")
 	f.Must(expect([]string{f.Columns("t")}, "id int64, score int32, n float64, s string"))
 	f.ExpectNoDifference()
+}
+
+func TestATableThatWasDroppedOrReplacedInTheLakeIsNotTakenForTheMirrors(t *testing.T) {
+	f := newFixture(t, oneTable)
+	replace := func() {
+		f.Must(f.Lake.Drop(t.Context(), "t"))
+		schema, err := table.ParseSchema("id int32")
+		f.Must(err)
+		_, err = f.Lake.Create(t.Context(), "t", table.Spec{Schema: schema, Key: []string{"id"}})
+		f.Must(err)
+	}
+	f.CatchUp()
+	f.Must(f.Lake.Drop(t.Context(), "t"))
+	f.Exec("INSERT INTO t VALUES (2)")
+	f.CatchUp()
+	replace()
+	f.Exec("INSERT INTO t VALUES (3)")
+	f.CatchUp()
+	f.Expect("t", "1", "2", "3")
+	replace()
+	f.write("t", "id\n9\n")
+	f.refuses(f.Once(source.Options{}), "did not make", "--recopy t")
+	f.Must(f.Once(source.Options{Recopy: []string{"t"}}))
+	f.Expect("t", "1", "2", "3")
 }
 
 func TestTheCheckNamesRowsThatDifferAndNotThoseThatAreLate(t *testing.T) {

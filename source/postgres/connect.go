@@ -62,6 +62,8 @@ func (d *database) Address() string {
 // The server's codes for errors that are dealt with.
 const (
 	undefinedObject       = "42704"
+	duplicateObject       = "42710"
+	wrongObjectType       = "42809"
 	undefinedTable        = "42P01"
 	undefinedSchema       = "3F000"
 	lockNotAvailable      = "55P03"

@@ -29,9 +29,9 @@ type (
 		Publications map[string]uint32
 	}
 	partRow struct {
-		OID, File           uint32
-		Name, Identity      string
-		Logged, Keyed, Born bool
+		OID, File                uint32
+		Name, Identity, Attached string
+		Logged, Keyed, Born      bool
 	}
 	columnRow struct {
 		Number                             int
@@ -45,17 +45,23 @@ type (
 
 // facts are what a description keeps in catalog.Table.Private. Comparing them with later ones tells what was done to the table.
 type facts struct {
-	Partitioned bool `json:"partitioned,omitempty"`
-	// Files has the file of the table and of each partition, by oid. It changes when rows are rewritten or truncated.
-	Files map[uint32]uint32 `json:"files"`
-	// Born lists the partitions that were made as such, and so never had a row that the log did not show.
-	Born    []uint32      `json:"born,omitempty"`
-	Columns []columnFacts `json:"columns"` // one for each of the description's
+	Partitioned bool                 `json:"partitioned,omitempty"`
+	Parts       map[uint32]partFacts `json:"parts"`   // the table and each partition, by oid
+	Columns     []columnFacts        `json:"columns"` // one for each of the description's
 	// LastNumber is the highest that any column has had, and LastDropped that of a dropped one.
 	LastNumber  int `json:"last_number"`
 	LastDropped int `json:"last_dropped,omitempty"`
 	// Membership is the oid of the row that puts the table in the right publication, or 0. It changes if the table was ever out of that.
 	Membership uint32 `json:"membership"`
+}
+
+type partFacts struct {
+	// File changes when rows are rewritten or truncated. It is 0 for a partitioned table.
+	File uint32 `json:"file"`
+	// Attached is the transaction that made it a partition.
+	Attached string `json:"attached,omitempty"`
+	// Born says that it was made as a partition, and so never had a row that the log did not show.
+	Born bool `json:"born,omitempty"`
 }
 
 type columnFacts struct {
@@ -135,7 +141,7 @@ func (s *server) describe(ctx context.Context, c conn, ids ...string) (tables []
 
 func (s *server) tableOf(row tableRow, types types) (*catalog.Table, facts) {
 	t := &catalog.Table{ID: strconv.FormatUint(uint64(row.OID), 10), Schema: row.Schema, Name: row.Name}
-	f := facts{Partitioned: row.Partitioned, Files: map[uint32]uint32{}}
+	f := facts{Partitioned: row.Partitioned, Parts: map[uint32]partFacts{}}
 	unsent := false
 	for _, c := range row.Columns {
 		f.LastNumber = c.Number
@@ -162,10 +168,7 @@ func (s *server) tableOf(row tableRow, types types) (*catalog.Table, facts) {
 		keyless = "its key has a generated column"
 	}
 	for _, part := range row.Parts {
-		f.Files[part.OID] = part.File
-		if part.Born {
-			f.Born = append(f.Born, part.OID)
-		}
+		f.Parts[part.OID] = partFacts{part.File, part.Attached, part.Born}
 		switch {
 		case !part.Logged:
 			t.Notes = append(t.Notes, fmt.Sprintf("misses the changes to its partition %s, which are not logged", part.Name))

@@ -13,6 +13,7 @@ WITH RECURSIVE tree (root, oid) AS (
 ), parts AS (
     SELECT root, json_agg(json_build_object(
         'oid', c.oid::int8, 'file', relfilenode::int8, 'name', c.oid::regclass::text, 'identity', relreplident,
+        'attached', (SELECT max(xmin::text) FROM pg_inherits WHERE inhrelid = c.oid AND c.oid <> root),
         'logged', relkind = 'p' OR relkind = 'r' AND relpersistence = 'p',
         'keyed', relkind = 'p' OR relreplident = 'f' OR EXISTS (
             SELECT FROM keys own, keys top WHERE own.indrelid = c.oid AND top.indrelid = root

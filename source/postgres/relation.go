@@ -139,8 +139,8 @@ func unloggedChange(old, now described) string {
 		return "it was out of the publication"
 	}
 	rewritten := false
-	for oid, file := range old.Files {
-		rewritten = rewritten || now.Files[oid] != file
+	for oid, part := range old.Parts {
+		rewritten = rewritten || now.Parts[oid].File != part.File
 	}
 	for i, c := range now.Table.Columns {
 		was, is := old.Find(c.ID), now.facts.Columns[i]
@@ -165,26 +165,26 @@ func unloggedChange(old, now described) string {
 // partitionChange says why rows may have come or gone with a partition, which the log does not show, or returns "".
 func (l *changeLog) partitionChange(ctx context.Context, old, now facts, rel *relation) (string, error) {
 	const gone = "a partition was detached, dropped, truncated or rewritten"
-	for oid, file := range old.Files {
-		if is, ok := now.Files[oid]; !ok || is != file {
+	for oid, was := range old.Parts {
+		if is := now.Parts[oid]; is.File != was.File || is.Attached != was.Attached {
 			return gone, nil
 		}
 	}
-	if rel != nil && rel.partition != 0 && now.Files[rel.partition] == 0 {
+	if rel != nil && rel.partition != 0 && now.Parts[rel.partition].File == 0 {
 		return gone, nil
 	}
-	for oid, file := range now.Files {
-		if _, known := old.Files[oid]; known {
+	for oid, part := range now.Parts {
+		if _, known := old.Parts[oid]; known {
 			continue
 		}
-		if file != 0 && file != oid { // a table's first file has its oid
+		if part.File != 0 && part.File != oid { // a table's first file has its oid
 			return gone, nil
 		}
-		if slices.Contains(now.Born, oid) {
+		if part.Born {
 			continue
 		}
 		empty := false
-		err := ask(ctx, l.server, &empty, briefly+fmt.Sprintf("SELECT to_json(%d <> 0 AND pg_relation_size(%d::oid) = 0)", file, oid))
+		err := ask(ctx, l.server, &empty, briefly+fmt.Sprintf("SELECT to_json(%d <> 0 AND pg_relation_size(%d::oid) = 0)", part.File, oid))
 		if err != nil && !hasCode(err, lockNotAvailable) {
 			return "", err
 		}

@@ -143,8 +143,9 @@ func (s *server) Tend(ctx context.Context, tables []*catalog.Table) (retained in
 			keyed = append(keyed, t.ID)
 		}
 	}
-	err := ask(ctx, s, &statements, fmt.Sprintf(`SELECT json_agg(format('ALTER PUBLICATION %%I DROP TABLE ONLY %%s', pubname, prrelid::regclass))
-		FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = %s AND prrelid <> ALL (%s) OR pubname = %s AND prrelid <> ALL (%s)`,
+	err := ask(ctx, s, &statements, fmt.Sprintf(`SELECT json_agg(format('ALTER PUBLICATION %%I DROP TABLE ONLY %%I.%%I', pubname, nspname, relname))
+		FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid JOIN pg_class c ON c.oid = prrelid JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE pubname = %s AND prrelid <> ALL (%s) OR pubname = %s AND prrelid <> ALL (%s)`,
 		quoteText(s.slot), oidArray(keyed), quoteText(s.inserts), oidArray(all)))
 	if err != nil {
 		return 0, err

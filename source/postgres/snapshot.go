@@ -44,7 +44,7 @@ func (s *server) Snapshot(ctx context.Context, t *catalog.Table, aside bool) (_ 
 		// LOCK takes no snapshot. It must come first, since an older snapshot sees no rows in a table that was rewritten.
 		err = c.exec(ctx, beginReading+lockToRead(t))
 	}
-	if hasCode(err, undefinedTable, undefinedSchema, deadlock) {
+	if hasCode(err, undefinedTable, undefinedSchema, undefinedObject, duplicateObject, wrongObjectType, deadlock) {
 		err = mirror.ErrChanged
 	} else if hasCode(err, insufficientPrivilege) {
 		_, lacking := s.Verify(ctx, []*catalog.Table{t})
@@ -94,9 +94,7 @@ func (s *server) publish(ctx context.Context, c conn, t *catalog.Table) error {
 	for _, publication := range in {
 		statements += fmt.Sprintf("; ALTER PUBLICATION %s DROP TABLE ONLY %s", publication, name)
 	}
-	if err := c.exec(ctx, statements+fmt.Sprintf("; ALTER PUBLICATION %s ADD TABLE ONLY %s", s.publicationOf(t), name)); hasCode(err, undefinedObject) {
-		return mirror.ErrChanged
-	} else if err != nil {
+	if err := c.exec(ctx, statements+fmt.Sprintf("; ALTER PUBLICATION %s ADD TABLE ONLY %s", s.publicationOf(t), name)); err != nil {
 		return err
 	}
 	// The table is locked only now, and may have lost its key before.

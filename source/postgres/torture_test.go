@@ -27,6 +27,7 @@ func TestEveryTableEqualsTheSourceAfterKillsAndRandomDDL(t *testing.T) {
 		"CREATE TABLE parts.high PARTITION OF parted FOR VALUES FROM (100) TO (200)",
 		"ALTER TABLE parted DETACH PARTITION parts.high",
 		"ALTER TABLE parted ATTACH PARTITION parts.high FOR VALUES FROM (100) TO (200)",
+		"ALTER TABLE parted DETACH PARTITION parts.high; UPDATE parts.high SET n = {n}; ALTER TABLE parted ATTACH PARTITION parts.high FOR VALUES FROM (100) TO (200)",
 		"DROP TABLE parts.high",
 		"TRUNCATE parts.low",
 	}})

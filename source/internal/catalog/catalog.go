@@ -64,6 +64,7 @@ const (
 // Entry is a table of the lake that a mirror has written.
 type Entry struct {
 	Name  string `json:"-"`
+	ID    int64  `json:"id"` // the lake's, which tells the table from a later one of its name
 	State State  `json:"state"`
 	// Table is the source's, as it was at the mirror's position.
 	Table *Table `json:"table"`

@@ -30,13 +30,8 @@ func (s *session) moveTypes(name string, old, next *catalog.Table) bool {
 
 // adoptTypes takes the types of a table that the user made for the mirror as if they had been given.
 func (s *session) adoptTypes(ctx context.Context, name string, source *catalog.Table) error {
-	if s.entry(name) != nil {
-		return nil
-	}
-	t, err := s.lake.Table(ctx, name)
-	if errors.Is(err, table.ErrNotFound) {
-		return nil
-	} else if err != nil {
+	t, own, err := s.lakeTable(ctx, name)
+	if t == nil || own {
 		return err
 	}
 	schema, err := t.Schema(ctx)

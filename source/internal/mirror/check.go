@@ -57,7 +57,11 @@ func Check(ctx context.Context, lake *table.Lake, db Database, name string) ([]s
 		case t.table.FullName() != now.FullName():
 			results = append(results, source.Comparison{Table: t.entry.Name, Difference: "the mirror has yet to rename it to " + s.lakeName(now)})
 		default:
-			s.enqueue(t)
+			if err := s.doubtIfDropped(ctx, t); err != nil {
+				return nil, err
+			} else if t.following() {
+				s.enqueue(t)
+			}
 		}
 	}
 	for len(s.waiting)+len(s.copies) > 0 {

@@ -21,6 +21,8 @@ const (
 	mostCopies = 8
 	// mostPassed bounds the transactions that are remembered while a snapshot is being readied.
 	mostPassed = 1 << 20
+	// heldUpAfter is when the user is told that the source keeps the mirror waiting.
+	heldUpAfter = 5 * time.Second
 	// copyPause is how long a table waits after an attempt to copy it was given up.
 	copyPause = 100 * time.Millisecond
 )
@@ -30,6 +32,7 @@ type copyJob struct {
 	tracked *tracked
 	name    string // in the lake
 	began   time.Time
+	heldUp  bool // the source was slow to ready the snapshot
 	cancel  context.CancelFunc
 
 	// done is closed when the goroutine of the step under way has set err, and the first of them snapshot.
@@ -50,6 +53,7 @@ type copyJob struct {
 	until    Position
 	estimate int64
 	tx       *table.Tx
+	lakeID   int64
 	target   *Target
 }
 
@@ -83,6 +87,9 @@ func (s *session) advanceCopies(ctx context.Context, now time.Time) error {
 		default:
 			if len(c.passed) > mostPassed {
 				err = ErrChanged
+			} else if !c.taken && !c.heldUp && now.Sub(c.began) > heldUpAfter {
+				c.heldUp = true
+				s.notify("%s waits to be copied until a transaction at the source has ended", c.name)
 			}
 		}
 		if errors.Is(err, ErrChanged) {
@@ -96,12 +103,22 @@ func (s *session) advanceCopies(ctx context.Context, now time.Time) error {
 			return fmt.Errorf("copying %s: %w", c.tracked.table.FullName(), err)
 		}
 	}
-	for len(s.waiting) > 0 && len(s.copies) < min(max(runtime.GOMAXPROCS(0), 2), mostCopies) && !now.Before(s.waiting[0].notBefore) {
+	for len(s.waiting) > 0 && s.hasRoomToCopy() && !now.Before(s.waiting[0].notBefore) {
 		t := s.waiting[0]
 		s.waiting = s.waiting[1:]
 		s.startCopy(ctx, t)
 	}
 	return nil
+}
+
+func (s *session) hasRoomToCopy() bool {
+	working := 0
+	for _, c := range s.copies {
+		if c.taken || !c.heldUp {
+			working++
+		}
+	}
+	return working < max(runtime.GOMAXPROCS(0), 2) && len(s.copies) < mostCopies
 }
 
 func (s *session) advance(ctx context.Context, c *copyJob) error {
@@ -156,7 +173,7 @@ func (s *session) take(ctx context.Context, c *copyJob) error {
 	if s.check != nil {
 		return s.readAside(ctx, c, described)
 	}
-	if err := s.checkFree(ctx, c.name); err != nil {
+	if err := s.checkFree(ctx, c.name, false); err != nil {
 		return err
 	}
 	if err := s.adoptTypes(ctx, c.name, described); err != nil {
@@ -178,6 +195,7 @@ func (s *session) take(ctx context.Context, c *copyJob) error {
 	if err != nil {
 		return fmt.Errorf("table %q: %w", c.name, err)
 	}
+	c.lakeID = into.ID()
 	fields := c.target.layout.decoded
 	s.inBackground(ctx, c, func(ctx context.Context) error { return c.read(ctx, into, fields) })
 	return nil
@@ -242,7 +260,7 @@ func (s *session) show(ctx context.Context, c *copyJob) error {
 		t.entry = &catalog.Entry{Name: c.name}
 		s.stored.Entries = append(s.stored.Entries, t.entry)
 	}
-	t.entry.State, t.entry.Table = catalog.Following, t.table
+	t.entry.ID, t.entry.State, t.entry.Table = c.lakeID, catalog.Following, t.table
 	if err := catalog.Put(ctx, c.tx, s.stored.Name, t.entry); err != nil {
 		return err
 	}

@@ -92,6 +92,11 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.position, s.storedAt = s.stored.Progress.Position, time.Now()
 	s.log.Acknowledge(s.position)
+	for _, t := range s.tables {
+		if err := s.doubtIfDropped(ctx, t); err != nil {
+			return err
+		}
+	}
 	s.startWatching(ctx)
 	for !s.options.Once || !s.caughtUp() {
 		if err := s.step(ctx); err != nil {

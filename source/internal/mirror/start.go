@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
 	"github.com/tarnlake/tarn/table"
@@ -124,10 +125,8 @@ func (s *session) verify(ctx context.Context) ([]*catalog.Table, error) {
 		return nil, err
 	}
 	for _, t := range tables {
-		if !s.toRecopy(n, t) {
-			if err := s.checkFree(ctx, n.lakeName(t)); err != nil {
-				return nil, err
-			}
+		if err := s.checkFree(ctx, n.lakeName(t), s.toRecopy(n, t)); err != nil {
+			return nil, err
 		}
 	}
 	for _, w := range warnings {
@@ -140,18 +139,32 @@ func (s *session) toRecopy(n naming, t *catalog.Table) bool {
 	return slices.ContainsFunc(s.options.Recopy, func(p string) bool { return len(n.named(p, []*catalog.Table{t})) > 0 })
 }
 
-// checkFree refuses to replace the rows of a table that the mirror did not write.
-func (s *session) checkFree(ctx context.Context, name string) error {
-	if slices.ContainsFunc(s.stored.Entries, func(e *catalog.Entry) bool { return e.Name == name }) {
-		return nil
-	}
+// lakeTable returns one of the lake's tables, or nil if there is none, and whether this mirror has written it.
+func (s *session) lakeTable(ctx context.Context, name string) (_ *table.Table, own bool, _ error) {
 	t, err := s.lake.Table(ctx, name)
 	if errors.Is(err, table.ErrNotFound) {
-		return nil
-	} else if err != nil {
+		return nil, false, nil
+	}
+	e := s.entry(name)
+	return t, err == nil && e != nil && e.ID == t.ID(), err
+}
+
+// checkFree refuses a table that another mirror keeps, and unless forced one with rows that this mirror did not write.
+func (s *session) checkFree(ctx context.Context, name string, forced bool) error {
+	t, own, err := s.lakeTable(ctx, name)
+	if t == nil || own && s.entry(name).State != catalog.Left {
 		return err
 	}
-	if rows, err := t.Count(ctx, table.Query{Limit: 1}); err != nil || rows == 0 {
+	mirrors, err := catalog.LoadAll(ctx, s.lake)
+	if err != nil {
+		return err
+	}
+	for _, other := range mirrors {
+		if other.Name != s.stored.Name && slices.Contains(other.Kept(), name) {
+			return fmt.Errorf("%w: the mirror %q has a table %q; give this one a --prefix", table.ErrExists, other.Name, name)
+		}
+	}
+	if rows, err := t.Count(ctx, table.Query{Limit: 1}); err != nil || rows == 0 || own || forced {
 		return err
 	}
 	return fmt.Errorf("%w: the lake has a table %q that this mirror did not make; use a --prefix, or --recopy %[2]s to replace its rows", table.ErrExists, name)
@@ -216,14 +229,19 @@ func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog
 			return err
 		}
 		for _, t := range recopy {
-			e := s.entry(s.lakeName(t))
+			name := s.lakeName(t)
+			existing, _, err := s.lakeTable(ctx, name)
+			if err != nil {
+				return err
+			} else if existing == nil {
+				continue
+			}
+			e := s.entry(name)
 			if e == nil {
-				if _, err := s.lake.Table(ctx, s.lakeName(t)); err != nil {
-					continue // nothing is there to replace
-				}
-				e = &catalog.Entry{Name: s.lakeName(t), State: catalog.Left, Table: t}
+				e = &catalog.Entry{Name: name, State: catalog.Left, Table: t}
 				s.stored.Entries = append(s.stored.Entries, e)
 			}
+			e.ID = existing.ID()
 			if err := s.markStale(ctx, tx, e); err != nil {
 				return err
 			}
@@ -274,7 +292,7 @@ func (s *session) openLog(ctx context.Context) (err error) {
 		return err
 	}
 	if p.Position == "" {
-		if p.Position, err = s.source.Begin(ctx); err != nil {
+		if p.Position, err = s.beginAtSource(ctx); err != nil {
 			return err
 		}
 		err := s.store(ctx, *p, func(tx *table.Tx) error {
@@ -299,4 +317,19 @@ func (s *session) openLog(ctx context.Context) (err error) {
 		return cmp.Or(s.storeProgress(ctx, *p), errStartOver)
 	}
 	return err
+}
+
+func (s *session) beginAtSource(ctx context.Context) (position Position, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		position, err = s.source.Begin(ctx)
+	}()
+	select {
+	case <-done:
+	case <-time.After(heldUpAfter):
+		s.notify("waiting for the transactions that are under way at the source to end")
+		<-done
+	}
+	return position, err
 }

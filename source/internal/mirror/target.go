@@ -117,7 +117,7 @@ func (t *Target) lakeTable(ctx context.Context) (*table.Table, error) {
 		return nil, err
 	}
 	lakeTable, err := tx.Table(ctx, t.name)
-	if errors.Is(err, table.ErrNotFound) {
+	if errors.Is(err, table.ErrNotFound) || err == nil && t.copy == nil && lakeTable.ID() != t.tracked.entry.ID {
 		return nil, errTableDropped
 	}
 	return lakeTable, err
@@ -159,7 +159,7 @@ func ValueError(t *catalog.Table, column int, cause error) error {
 }
 
 func valueError(table, column string, cause error) error {
-	return invalidf("%s.%s: %w; use --type %[1]s.%[2]s=string to mirror the column as text", table, column, cause)
+	return invalidf("%s.%s: %w; use --type %[1]s.%[2]s=string to mirror the column as text, or leave its table out of --tables", table, column, cause)
 }
 
 // stage hands all rows so far to the transaction, whose reads then see them. They follow those of a copy, so it waits for that.

@@ -117,10 +117,6 @@ func (s *session) apply(ctx context.Context, l *listing) (whole bool, _ error) {
 	if err := (*Sink)(s).Rename(ctx, renames...); err != nil {
 		return false, err
 	}
-	names, err := s.lake.Tables(ctx)
-	if err != nil {
-		return false, err
-	}
 	taken := map[string]bool{}
 	for _, t := range s.tables {
 		taken[s.lakeName(t.table)] = true
@@ -145,19 +141,35 @@ func (s *session) apply(ctx context.Context, l *listing) (whole bool, _ error) {
 			t.table = now
 			s.enqueue(t)
 		default:
-			if _, found := slices.BinarySearch(names, t.entry.Name); !found {
-				err = s.doubt(ctx, t, "it was dropped from the lake")
-			} else if target, targetErr := s.targetOf(t); targetErr != nil {
-				err = targetErr
-			} else {
-				err = s.log.Reconcile(ctx, target, now)
-			}
-			if err != nil {
+			if err := s.reconcile(ctx, t, now); err != nil {
 				return false, err
 			}
 		}
 	}
 	return whole, nil
+}
+
+func (s *session) reconcile(ctx context.Context, t *tracked, now *catalog.Table) error {
+	if err := s.doubtIfDropped(ctx, t); err != nil || !t.following() {
+		return err
+	}
+	target, err := s.targetOf(t)
+	if err != nil {
+		return err
+	}
+	return s.log.Reconcile(ctx, target, now)
+}
+
+// doubtIfDropped has a table copied anew if somebody has taken it from the lake.
+func (s *session) doubtIfDropped(ctx context.Context, t *tracked) error {
+	if !t.following() {
+		return nil
+	}
+	existing, err := s.lake.Table(ctx, t.entry.Name)
+	if errors.Is(err, table.ErrNotFound) || err == nil && existing.ID() != t.entry.ID {
+		return s.doubt(ctx, t, "it was dropped from the lake")
+	}
+	return err
 }
 
 // leave stops mirroring a table. The lake keeps what it has of it.
