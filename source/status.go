@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -85,7 +86,7 @@ func WriteMetrics(ctx context.Context, lake *table.Lake, w io.Writer) error {
 	for _, m := range metrics {
 		fmt.Fprintf(&page, "# HELP tarn_mirror_%s %s\n# TYPE tarn_mirror_%[1]s %[3]s\n", m.name, m.help, m.kind)
 		for _, s := range all {
-			fmt.Fprintf(&page, "tarn_mirror_%s{mirror=%q} %v\n", m.name, s.Name, m.value(s))
+			fmt.Fprintf(&page, "tarn_mirror_%s{mirror=%q} %s\n", m.name, s.Name, strconv.FormatFloat(m.value(s), 'f', -1, 64))
 		}
 	}
 	_, err = io.WriteString(w, page.String())

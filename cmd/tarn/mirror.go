@@ -206,7 +206,7 @@ func (a *app) printComparisons(comparisons []source.Comparison) error {
 	if _, err := fmt.Fprint(a.stdout, printable(text.String(), "\n")); err != nil || differing == 0 {
 		return err
 	}
-	return fmt.Errorf("%d of %s not equal to the source; --recopy TABLE copies one anew", differing, count(len(comparisons), "table"))
+	return fmt.Errorf("the lake differs from the source in %d of %s; --recopy TABLE copies one anew", differing, count(len(comparisons), "table"))
 }
 
 // mirrorOf returns the status of the mirror that keeps a table, or nil.

@@ -39,14 +39,14 @@ type database struct{ config *pgconn.Config }
 func parse(text string) (*database, error) {
 	// Neither the text nor what the parser says of it may be shown, since either can hold the password.
 	if u, err := url.Parse(text); strings.Contains(text, "://") && (err != nil || strings.Contains(u.Path+u.Fragment, "@")) {
-		return nil, fmt.Errorf("%w: the URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode any @, /, ?, # or %% in its password", table.ErrInvalid)
+		return nil, mirror.Errorf(table.ErrInvalid, "the URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode any @, /, ?, # or %% in its password")
 	}
 	config, err := pgconn.ParseConfig(text)
 	if bad, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		bad.ConnString = "the URL"
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", table.ErrInvalid, err)
+		return nil, mirror.Errorf(table.ErrInvalid, "%w", err)
 	}
 	maps.Copy(config.RuntimeParams, sessionSettings)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "tarn mirror")

@@ -272,7 +272,7 @@ func (s *session) show(ctx context.Context, c *copyJob) error {
 		return err
 	}
 	t.target, s.moved = nil, true
-	s.notify("copied %s: %s in %s", c.name, count(c.rows.Load(), "row"), time.Since(c.began).Round(time.Millisecond))
+	s.notify("copied %s: %s in %s", c.name, rowCount(c.rows.Load()), time.Since(c.began).Round(time.Millisecond))
 	for i := range t.table.Columns {
 		if note := s.columnNote(t.table, i); note != "" {
 			s.notify("%s", note)

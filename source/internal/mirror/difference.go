@@ -65,7 +65,7 @@ func difference(ctx context.Context, copied, mirrored *table.Table, key []string
 	if err != nil || len(differing) == 0 {
 		return c, err
 	}
-	c.Difference = fmt.Sprintf("at least %s not equal", count(len(differing), "row"))
+	c.Difference = "differs in at least " + rowCount(int64(len(differing)))
 	c.Samples, err = h.samples(ctx, copied, mirrored, differing[:min(len(differing), mostSamples)])
 	return c, err
 }

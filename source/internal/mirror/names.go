@@ -137,18 +137,3 @@ func (n naming) columnNote(t *catalog.Table, column int) string {
 	}
 	return fmt.Sprintf("%s.%s lands as its text, since a key cannot be of type %s", name, c.Name, c.Type)
 }
-
-// invalidError is a table.ErrInvalid.
-type invalidError struct{ error }
-
-func (invalidError) Is(target error) bool { return target == table.ErrInvalid }
-
-func invalidf(format string, args ...any) error { return invalidError{fmt.Errorf(format, args...)} }
-
-// count returns "1 row" or "1200 rows".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

@@ -72,7 +72,7 @@ func Run(ctx context.Context, lake *table.Lake, db Database, o source.Options) e
 		err = stopErr
 	}
 	if errors.Is(err, table.ErrFenced) {
-		return fmt.Errorf("another process has taken over or dropped the mirror %q: %w", m.options.Name, err)
+		return Errorf(table.ErrFenced, "another process has taken over or dropped the mirror %q, so this one is fenced", m.options.Name)
 	}
 	return err
 }
@@ -157,7 +157,7 @@ func (m *mirror) connectTo(ctx context.Context) (*catalog.Mirror, Source, error)
 		return nil, nil, err
 	}
 	if stored.Settings.ID == "" {
-		return nil, nil, fmt.Errorf("%w: this lake has no mirror named %q", table.ErrNotFound, m.options.Name)
+		return nil, nil, Errorf(table.ErrNotFound, "this lake has no mirror named %q", m.options.Name)
 	}
 	src, err := m.db.Connect(ctx, stored.Settings.ID)
 	return stored, src, err

@@ -110,7 +110,7 @@ func (s *session) verify(ctx context.Context) ([]*catalog.Table, error) {
 		case strings.Contains(p, "*") || slices.Contains(s.stored.Settings.Tables, p):
 			warnings = append(warnings, fmt.Sprintf("no table matches %q yet", p))
 		default:
-			return nil, fmt.Errorf("%w: %s has no table %q; outside the schema %s, write schema.table", table.ErrNotFound, s.db.Address(), p, n.defaultSchema)
+			return nil, Errorf(table.ErrNotFound, "%s has no table %q; outside the schema %s, write schema.table", s.db.Address(), p, n.defaultSchema)
 		}
 	}
 	if err := n.checkDistinct(tables); err != nil {
@@ -118,7 +118,7 @@ func (s *session) verify(ctx context.Context) ([]*catalog.Table, error) {
 	}
 	for _, p := range s.options.Recopy {
 		if p != "*" && len(n.named(p, tables)) == 0 {
-			return nil, fmt.Errorf("%w: --recopy names %q, which is not a mirrored table", table.ErrNotFound, p)
+			return nil, Errorf(table.ErrNotFound, "--recopy names %q, which is not a mirrored table", p)
 		}
 	}
 	if _, err := s.givenTypes(n, tables); err != nil {
@@ -161,13 +161,13 @@ func (s *session) checkFree(ctx context.Context, name string, forced bool) error
 	}
 	for _, other := range mirrors {
 		if other.Name != s.stored.Name && slices.Contains(other.Kept(), name) {
-			return fmt.Errorf("%w: the mirror %q has a table %q; give this one a --prefix", table.ErrExists, other.Name, name)
+			return Errorf(table.ErrExists, "the mirror %q has a table %q; give this one a --prefix", other.Name, name)
 		}
 	}
 	if rows, err := t.Count(ctx, table.Query{Limit: 1}); err != nil || rows == 0 || own || forced {
 		return err
 	}
-	return fmt.Errorf("%w: the lake has a table %q that this mirror did not make; use a --prefix, or --recopy %[2]s to replace its rows", table.ErrExists, name)
+	return Errorf(table.ErrExists, "the lake has a table %q that this mirror did not make; use a --prefix, or --recopy %[1]s to replace its rows", name)
 }
 
 // givenType is one of Options.Types.
@@ -191,7 +191,7 @@ func (s *session) givenTypes(n naming, tables []*catalog.Table) (all []givenType
 			}
 		}
 		if len(all) == before {
-			return nil, fmt.Errorf("%w: --type names %q, which is not a table.column that is mirrored", table.ErrNotFound, name)
+			return nil, Errorf(table.ErrNotFound, "--type names %q, which is not a table.column that is mirrored", name)
 		}
 	}
 	return all, nil
