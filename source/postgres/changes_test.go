@@ -314,7 +314,7 @@ func TestACopyWaitsForItsTablesWritersWhileTheOthersGoOn(t *testing.T) {
 	f.Must(f.Once(source.Options{Tables: []string{"quick"}}))
 	early, err := f.DB.Begin()
 	f.Must(err)
-	defer early.Rollback()
+	defer func() { _ = early.Rollback() }()
 	_, err = early.Exec("INSERT INTO slow VALUES (1)") // before the table is published
 	f.Must(err)
 

@@ -46,8 +46,8 @@ type (
 // facts are what a description keeps in catalog.Table.Private. Comparing them with later ones tells what was done to the table.
 type facts struct {
 	Partitioned bool                 `json:"partitioned,omitempty"`
-	Parts       map[uint32]partFacts `json:"parts"`   // the table and each partition, by oid
-	Columns     []columnFacts        `json:"columns"` // one for each of the description's
+	Parts       map[uint32]partFacts `json:"parts"`        // the table and each partition, by oid
+	OfColumns   []columnFacts        `json:"column_facts"` // one for each of the description's
 	// LastNumber is the highest that any column has had, and LastDropped that of a dropped one.
 	LastNumber  int `json:"last_number"`
 	LastDropped int `json:"last_dropped,omitempty"`
@@ -74,7 +74,7 @@ type columnFacts struct {
 }
 
 func factsOf(t *catalog.Table) (f facts, err error) {
-	if err := json.Unmarshal(t.Private, &f); err != nil || len(f.Columns) != len(t.Columns) {
+	if err := json.Unmarshal(t.Private, &f); err != nil || len(f.OfColumns) != len(t.Columns) {
 		return f, fmt.Errorf("what the lake remembers of %s is damaged; use --recopy", t.FullName())
 	}
 	return f, nil
@@ -154,7 +154,7 @@ func (s *server) tableOf(row tableRow, types types) (*catalog.Table, facts) {
 		default:
 			typ := types.tarnType(c.Type, c.Modifier, c.Dimensions)
 			t.Columns = append(t.Columns, catalog.Column{ID: c.Number, Name: c.Name, Type: typ, SourceType: c.Declared, Default: defaultText(c.Missing, typ)})
-			f.Columns = append(f.Columns, columnFacts{Type: c.Type, Version: c.Version, Spellings: types.spellings(c.Type)})
+			f.OfColumns = append(f.OfColumns, columnFacts{Type: c.Type, Version: c.Version, Spellings: types.spellings(c.Type)})
 		}
 	}
 	for _, number := range row.Key {

@@ -142,15 +142,15 @@ func unloggedChange(old, now described) string {
 	for oid, part := range old.Parts {
 		rewritten = rewritten || now.Parts[oid].File != part.File
 	}
-	for i, c := range now.Table.Columns {
-		was, is := old.Find(c.ID), now.facts.Columns[i]
+	for i, c := range now.Columns {
+		was, is := old.Find(c.ID), now.OfColumns[i]
 		if was < 0 {
 			if rewritten || c.ID <= old.LastNumber {
 				return fmt.Sprintf("the log lacks the values of the new column %q", c.Name)
 			}
 			continue
 		}
-		switch before := old.facts.Columns[was]; {
+		switch before := old.OfColumns[was]; {
 		case !sameText(before.Type, is.Type):
 			return fmt.Sprintf("column %q has another type", c.Name)
 		case rewritten && before.Version != is.Version:
@@ -200,25 +200,25 @@ func (l *changeLog) partitionChange(ctx context.Context, old, now facts, rel *re
 func asOfRelation(old, now described, rel *relation) (_ described, why string) {
 	const unclear = "it is not clear which of its columns the log means"
 	added := now.LastNumber > old.LastNumber
-	dropped := slices.ContainsFunc(old.Table.Columns, func(c catalog.Column) bool { return now.Find(c.ID) < 0 })
+	dropped := slices.ContainsFunc(old.Columns, func(c catalog.Column) bool { return now.Find(c.ID) < 0 })
 	switch n := len(rel.columns); {
-	case added && (dropped || now.LastDropped > old.LastNumber && len(now.Table.Columns) > len(old.Table.Columns)):
+	case added && (dropped || now.LastDropped > old.LastNumber && len(now.Columns) > len(old.Columns)):
 		return now, unclear
-	case n == len(now.Table.Columns):
-	case dropped && n == len(old.Table.Columns):
+	case n == len(now.Columns):
+	case dropped && n == len(old.Columns):
 		now = old
-	case !dropped && len(old.Table.Columns) <= n && n < len(now.Table.Columns):
-		now.Table.Columns, now.facts.Columns = now.Table.Columns[:n], now.facts.Columns[:n]
-		now.LastNumber = max(old.LastNumber, now.Table.Columns[n-1].ID)
+	case !dropped && len(old.Columns) <= n && n < len(now.Columns):
+		now.Columns, now.OfColumns = now.Columns[:n], now.OfColumns[:n]
+		now.LastNumber = max(old.LastNumber, now.Columns[n-1].ID)
 	default:
 		return now, unclear
 	}
-	now.Table.Columns = slices.Clone(now.Table.Columns)
+	now.Columns = slices.Clone(now.Columns)
 	for i, c := range rel.columns {
-		if !sameText(c.typ, now.facts.Columns[i].Type) {
+		if !sameText(c.typ, now.OfColumns[i].Type) {
 			return now, unclear
 		}
-		now.Table.Columns[i].Name = c.name
+		now.Columns[i].Name = c.name
 	}
 	if slices.ContainsFunc(now.Key, func(i int) bool { return i >= len(rel.columns) || !rel.columns[i].identity }) {
 		return now, "its key has changed"

@@ -176,7 +176,7 @@ func (f *Fixture) transact(r *rand.Rand, statements ...string) bool {
 	if err != nil {
 		return false
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }() // it may have committed
 	for _, s := range statements {
 		if _, err := tx.Exec(s); err != nil {
 			return false
