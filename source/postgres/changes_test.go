@@ -260,6 +260,19 @@ func TestATableThatWasDroppedOrReplacedInTheLakeIsNotTakenForTheMirrors(t *testi
 	f.Expect("t", "1", "2", "3")
 }
 
+func TestARecopyEndsThoughKeysWithLongValuesKeepChanging(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, body text)", "INSERT INTO t SELECT generate_series(-20000, 0)", "INSERT INTO t VALUES (1, "+long+")")
+	f.CatchUp()
+	f.write("t", "id,body\n0,wrong\n")
+	f.Start(source.Options{Recopy: []string{"t"}})
+	f.Eventually(func() error {
+		f.Exec(slices.Repeat([]string{"UPDATE t SET id = id + 1 WHERE id > 0"}, 20)...)
+		return expect([]string{fmt.Sprint(f.Copies("t"))}, "2")
+	})
+	f.CatchUp()
+	f.ExpectEqual("t")
+}
+
 func TestTheCheckNamesRowsThatDifferAndNotThoseThatAreLate(t *testing.T) {
 	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t SELECT i, i FROM generate_series(1, 1000) i", "CREATE TABLE bare AS SELECT 1 AS n")
 	f.CatchUp()

@@ -40,13 +40,15 @@ func TestBalancesAgreeUnderPgbench(t *testing.T) {
 	pgbench := f.server.Command("pgbench", "-n", "-c", "3", "-T", "600", f.URL)
 	f.Must(pgbench.Start())
 	defer func() { _, _ = pgbench.Process.Kill(), pgbench.Wait() }()
-	f.Start(source.Options{})
 	sums := [][2]string{{"pgbench_accounts", "abalance"}, {"pgbench_tellers", "tbalance"}, {"pgbench_branches", "bbalance"}, {"pgbench_history", "delta"}}
-	for reads, began := 0, time.Now(); reads < 200 && !t.Failed(); time.Sleep(10 * time.Millisecond) {
-		if f.SumsAgree(sums) {
-			reads++
-		} else if time.Since(began) > mirrortest.Patience {
-			t.Fatal("the tables were not copied")
+	for copies, o := range []source.Options{{}, {Recopy: []string{"pgbench_accounts", "pgbench_history"}}} {
+		f.Start(o)
+		for reads, began := 0, time.Now(); reads < 100 && !t.Failed(); time.Sleep(5 * time.Millisecond) {
+			if f.SumsAgree(sums) && f.Copies("pgbench_accounts") > copies && f.Copies("pgbench_history") > copies {
+				reads++
+			} else if time.Since(began) > mirrortest.Patience {
+				t.Fatal("the tables were not copied")
+			}
 		}
 	}
 	f.ExpectNoDifference()

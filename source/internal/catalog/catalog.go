@@ -66,6 +66,8 @@ type Entry struct {
 	Name  string `json:"-"`
 	ID    int64  `json:"id"` // the lake's, which tells the table from a later one of its name
 	State State  `json:"state"`
+	// Recopy says that it is to be copied anew, though it may follow the log until then.
+	Recopy bool `json:"recopy,omitempty"`
 	// Table is the source's, as it was at the mirror's position.
 	Table *Table `json:"table"`
 }

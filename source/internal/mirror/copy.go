@@ -105,6 +105,11 @@ func (s *session) advanceCopies(ctx context.Context, now time.Time) error {
 	}
 	for len(s.waiting) > 0 && s.hasRoomToCopy() && !now.Before(s.waiting[0].notBefore) {
 		t := s.waiting[0]
+		if t.following() && t.interruptions >= mostInterruptions {
+			if err := s.doubt(ctx, t, "it changes in ways that a copy beside it cannot follow"); err != nil {
+				return err
+			}
+		}
 		s.waiting = s.waiting[1:]
 		s.startCopy(ctx, t)
 	}
@@ -184,11 +189,13 @@ func (s *session) take(ctx context.Context, c *copyJob) error {
 			return err
 		}
 	}
-	t.table, t.changed = described, time.Now()
+	if !t.following() {
+		t.table, t.changed = described, time.Now()
+	}
 	if c.tx, err = s.begin(ctx); err != nil {
 		return err
 	}
-	if c.target, err = s.newTarget(t, c); err != nil {
+	if c.target, err = s.newTarget(t, c, described); err != nil {
 		return err
 	}
 	into, err := define(ctx, c.tx, c.name, c.target.layout)
@@ -257,10 +264,11 @@ func (s *session) show(ctx context.Context, c *copyJob) error {
 		return err
 	}
 	if t.entry = s.entry(c.name); t.entry == nil {
-		t.entry = &catalog.Entry{Name: c.name}
+		t.entry = new(catalog.Entry)
 		s.stored.Entries = append(s.stored.Entries, t.entry)
 	}
-	t.entry.ID, t.entry.State, t.entry.Table = c.lakeID, catalog.Following, t.table
+	t.table, t.changed = c.target.Table, time.Now()
+	*t.entry = catalog.Entry{Name: c.name, ID: c.lakeID, State: catalog.Following, Table: t.table}
 	if err := catalog.Put(ctx, c.tx, s.stored.Name, t.entry); err != nil {
 		return err
 	}
@@ -286,6 +294,9 @@ func (s *session) show(ctx context.Context, c *copyJob) error {
 
 func (s *session) removeCopy(c *copyJob) {
 	c.tracked.copy = nil
+	if target := c.tracked.target; target != nil {
+		target.shared = nil
+	}
 	s.copies = slices.DeleteFunc(s.copies, func(other *copyJob) bool { return other == c })
 }
 

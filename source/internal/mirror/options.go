@@ -154,11 +154,12 @@ func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog
 	if err != nil {
 		return err
 	}
+	retyped := map[*catalog.Table]bool{}
 	for _, g := range types {
 		if name := s.lakeName(g.table); s.Types[name][g.column] != g.typ {
 			s.setType(name, g.column, g.typ)
 			if s.entry(name) != nil {
-				recopy = append(recopy, g.table)
+				recopy, retyped[g.table] = append(recopy, g.table), true
 			}
 		}
 	}
@@ -180,8 +181,17 @@ func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog
 				e = &catalog.Entry{Name: name, State: catalog.Left, Table: t}
 				s.stored.Entries = append(s.stored.Entries, e)
 			}
-			e.ID = existing.ID()
-			if err := s.markStale(ctx, tx, e); err != nil {
+			follows, err := s.mayFollowWhileCopied(ctx, e, existing)
+			if err != nil {
+				return err
+			}
+			e.ID, e.Recopy = existing.ID(), true
+			if follows && !retyped[t] {
+				err = catalog.Put(ctx, tx, s.stored.Name, e)
+			} else {
+				err = s.markStale(ctx, tx, e)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -50,6 +50,7 @@ func (k *Sink) Rename(ctx context.Context, renames ...Rename) error {
 	}
 	types := map[*tracked]map[string]string{}
 	for t := range moving {
+		s.stopSharing(t)
 		if t.target != nil {
 			if err := t.target.stage(ctx); err != nil {
 				return err

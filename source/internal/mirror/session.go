@@ -62,7 +62,8 @@ type tracked struct {
 	changed time.Time
 	// notBefore holds back a copy that has just been given up.
 	notBefore time.Time
-	attempts  int // to copy it
+	// attempts counts the copies that were started, and interruptions those that stopSharing ended.
+	attempts, interruptions int
 }
 
 func (t *tracked) following() bool { return t.entry != nil && t.entry.State == catalog.Following }
@@ -95,6 +96,9 @@ func (s *session) run(ctx context.Context) error {
 	for _, t := range s.tables {
 		if err := s.doubtIfDropped(ctx, t); err != nil {
 			return err
+		}
+		if t.entry.Recopy && t.following() {
+			s.enqueue(t)
 		}
 	}
 	s.startWatching(ctx)

@@ -25,7 +25,7 @@ func (k *Sink) Target(id string) (*Target, error) {
 		if !t.following() || t.copy != nil && t.copy.lacks(s) {
 			return nil, nil
 		}
-	case t.copy != nil:
+	case t.copy != nil && !t.following():
 		if !t.copy.lacks(s) {
 			return nil, nil
 		}
@@ -38,6 +38,9 @@ func (k *Sink) Target(id string) (*Target, error) {
 		return nil, err
 	}
 	target.attach()
+	if t.copy != nil && s.check == nil {
+		target.share(t.copy.lacks(s))
+	}
 	return target, nil
 }
 
@@ -51,7 +54,7 @@ func (k *Sink) Drop(ctx context.Context, id string) error {
 
 func (s *session) targetOf(t *tracked) (_ *Target, err error) {
 	if t.target == nil {
-		t.target, err = s.newTarget(t, nil)
+		t.target, err = s.newTarget(t, nil, t.table)
 	}
 	return t.target, err
 }
@@ -67,7 +70,9 @@ func (s *session) doubt(ctx context.Context, t *tracked, why string) error {
 	case t.copy != nil:
 		s.abandonCopy(t)
 		s.enqueue(t)
-		return nil
+		if !t.following() {
+			return nil
+		}
 	}
 	s.notify("%s is copied anew, since %s", t.entry.Name, why)
 	if target := t.target; target != nil && target.hasPartOfTransaction() {

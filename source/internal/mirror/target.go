@@ -45,13 +45,14 @@ type Target struct {
 	// lastTransaction is the last that asked for the target. Before it there were rowsBefore, and it may have truncated.
 	lastTransaction, rowsBefore int64
 	truncated                   bool
+	shared                      []span // the rows that go to a copy too
 	// intercept, if not nil, takes the next batch in place of the writer.
 	intercept func(context.Context, arrow.RecordBatch) error
 }
 
-func (s *session) newTarget(t *tracked, c *copyJob) (*Target, error) {
+func (s *session) newTarget(t *tracked, c *copyJob, source *catalog.Table) (*Target, error) {
 	target := &Target{session: s, tracked: t, copy: c, name: s.lakeName(t.table)}
-	return target, target.describe(t.table)
+	return target, target.describe(source)
 }
 
 func (t *Target) describe(source *catalog.Table) (err error) {
@@ -131,6 +132,9 @@ func (t *Target) write(ctx context.Context, batch arrow.RecordBatch) error {
 	if err := t.session.keepAlive(ctx); err != nil {
 		return err
 	}
+	if err := t.passOn(ctx, batch); err != nil {
+		return err
+	}
 	if t.writer == nil {
 		lakeTable, err := t.lakeTable(ctx)
 		if err != nil {
@@ -177,8 +181,9 @@ func (t *Target) stage(ctx context.Context) error {
 	return err
 }
 
-// staged is stage, and returns the table.
+// staged is stage, and returns the table for more than adding rows.
 func (t *Target) staged(ctx context.Context) (*table.Table, error) {
+	t.session.stopSharing(t.tracked)
 	if err := t.stage(ctx); err != nil {
 		return nil, err
 	}

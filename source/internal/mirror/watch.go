@@ -132,7 +132,7 @@ func (s *session) apply(ctx context.Context, l *listing) (whole bool, _ error) {
 			s.enqueue(t)
 		case t.changed.After(l.began):
 			whole = whole && t.table.FullName() == now.FullName()
-		case t.copy != nil:
+		case t.copy != nil && !t.following():
 			if !t.copy.taken {
 				t.table = now
 			}

@@ -249,7 +249,7 @@ func (f *Fixture) Start(o source.Options) <-chan error {
 }
 
 // The variables that make a test's binary run a mirror.
-const lakeVariable, urlVariable = "TARN_TEST_MIRROR_LAKE", "TARN_TEST_MIRROR_URL"
+const lakeVariable, urlVariable, recopyVariable = "TARN_TEST_MIRROR_LAKE", "TARN_TEST_MIRROR_URL", "TARN_TEST_MIRROR_RECOPY"
 
 // RunIfChild must begin TestMain. In a process that Torture started it runs the mirror, and never returns.
 func RunIfChild(kind Kind) {
@@ -259,7 +259,9 @@ func RunIfChild(kind Kind) {
 	}
 	lake, err := table.Open(dir, table.Options{Memory: 32 << 20})
 	if err == nil {
-		err = kind.Mirror(context.Background(), lake, os.Getenv(urlVariable), source.Options{Notify: func(line string) { fmt.Println(line) }})
+		err = kind.Mirror(context.Background(), lake, os.Getenv(urlVariable), source.Options{
+			Recopy: strings.Fields(os.Getenv(recopyVariable)), Notify: func(line string) { fmt.Println(line) },
+		})
 	}
 	fmt.Println("the mirror has stopped:", err)
 	os.Exit(1)

@@ -243,6 +243,9 @@ func (f *Fixture) runAndKill(r *rand.Rand, d Dialect, first bool) (cuts int) {
 	var output bytes.Buffer
 	child := exec.Command(os.Args[0])
 	child.Env, child.Stdout, child.Stderr = append(os.Environ(), lakeVariable+"="+f.Dir, urlVariable+"="+f.URL), &output, &output
+	if !first && r.IntN(3) == 0 {
+		child.Env = append(child.Env, recopyVariable+"=transfers")
+	}
 	f.Must(child.Start())
 	defer func() {
 		_ = child.Process.Kill() // if it has exited, that shows below
