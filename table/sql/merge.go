@@ -17,6 +17,7 @@ import (
 const (
 	sourceCopy   = "\"the\tsource\""  // a temporary table, in DuckDB
 	mergeChanges = "\"the\tchanges\"" // a CTE
+	repeatedKeys = "\"the\trepeats\"" // another
 	mergeTarget  = "the\ttarget"      // see run.narrow
 )
 
@@ -169,4 +170,9 @@ func (m *merger) keptKey(set []assignment) (key, others []assignment) {
 // has reports whether there is a clause for a kind of row.
 func (m *merger) has(match syntax.Match) bool {
 	return slices.ContainsFunc(m.clauses, func(c clause) bool { return c.match == match })
+}
+
+// makes reports whether there is a clause for an op.
+func (m *merger) makes(op string) bool {
+	return slices.ContainsFunc(m.clauses, func(c clause) bool { return c.op == op })
 }

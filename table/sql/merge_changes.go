@@ -3,7 +3,6 @@
 package sql
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,17 +11,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/tarnlake/tarn/internal/change"
-	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
-	"github.com/tarnlake/tarn/internal/lex"
-	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
 // changeLayout is the columns of the query for a merger's changes: those that any clause writes, starting with the key;
-// _op; _carried, if the clauses need it; the old values of the ordering columns; and last a key that has two changes.
+// _op; _carried, if the clauses need it; the old values of the ordering columns; a key that has two changes, if there is
+// any; and last whether the change is an insert that replaces a row which the statement deletes.
 type changeLayout struct {
 	written, ordering columns
 	carried           bool
@@ -53,7 +49,7 @@ func (m *merger) apply(where string) error {
 	}
 	n := len(names)
 	m.run.narrow(m.Table, where)
-	rows, err := m.run.query(m.query(l), slices.Concat(names, l.ordering.names(), []string{"twice"})...)
+	rows, err := m.run.query(m.query(l), slices.Concat(names, l.ordering.names(), []string{"twice", "replaced"})...)
 	if err != nil {
 		return err
 	}
@@ -62,7 +58,7 @@ func (m *merger) apply(where string) error {
 			return fault.Invalidf("%s would change the row of the key %.200s in table %q twice, so nothing was written; "+
 				"keep one source row for each key, as with DISTINCT ON or QUALIFY, and match by the key", m.verb, twice.ValueStr(0), m.Name())
 		}
-		return m.checkNew(batch, batch.Column(len(l.written)).(*array.String))
+		return m.beforeInserts(batch, batch.Column(len(l.written)).(*array.String), batch.Column(n+len(l.ordering)+1).(*array.Boolean))
 	})
 }
 
@@ -85,22 +81,8 @@ func (m *merger) query(l changeLayout) string {
 			branches = append(branches, fmt.Sprintf("SELECT CASE %sELSE %s END FROM %s %s", cases, m.changeOf(clause{}, l), from, m.joining))
 		}
 	}
-	twice := "NULL"
-	if len(m.key) > 0 {
-		key, texts := make([]string, len(m.key)), make([]string, len(m.key))
-		for i, c := range m.key {
-			key[i] = fmt.Sprintf("TRY_CAST(c%d AS %s) AS k%[1]d", i, duck.TypeName(c.Type))
-			before, after := c.Name+" = ", ""
-			if c.Type.Kind == schema.String {
-				before, after = before+"'", "'"
-			}
-			texts[i] = fmt.Sprintf("%s || k%d::VARCHAR || %s", lex.QuoteString(before), i, lex.QuoteString(after))
-		}
-		twice = fmt.Sprintf("(SELECT min(%s) FROM (SELECT %s FROM %s GROUP BY ALL HAVING count(*) > 1))",
-			strings.Join(texts, " || ', ' || "), strings.Join(key, ", "), mergeChanges)
-	}
-	return fmt.Sprintf("WITH %s AS MATERIALIZED (SELECT unnest(c) FROM (%s%s) u(c) WHERE c.c%d IS NOT NULL) SELECT *, %s FROM %[1]s",
-		mergeChanges, withClause(m.with), strings.Join(branches, " UNION ALL "), len(l.written), twice)
+	return fmt.Sprintf("WITH %s AS MATERIALIZED (SELECT unnest(c) FROM (%s%s) u(c) WHERE c.c%d IS NOT NULL)%s",
+		mergeChanges, withClause(m.with), strings.Join(branches, " UNION ALL "), len(l.written), m.withKeyChecks(fmt.Sprintf("c%d", len(l.written))))
 }
 
 // changeOf returns SQL for a struct with the change that a clause makes of a row. One CASE chooses among those, so each
@@ -132,39 +114,4 @@ func (m *merger) changeOf(c clause, l changeLayout) string {
 		add("CAST(" + old + " AS " + duck.TypeName(order.Type) + ")")
 	}
 	return "{" + strings.Join(fields, ", ") + "}"
-}
-
-// checkNew refuses to insert a key that the table has, which would overwrite a row that the MERGE did not match.
-func (m *merger) checkNew(batch arrow.RecordBatch, ops *array.String) error {
-	var inserts []int32
-	for row := range ops.Len() {
-		if ops.Value(row) == "+I" {
-			inserts = append(inserts, int32(row))
-		}
-	}
-	if m.byKey || len(m.key) == 0 || inserts == nil {
-		return nil
-	}
-	key, err := m.keyOf(batch)
-	if err != nil {
-		return err
-	}
-	for i, all := range key {
-		key[i] = column.New(all.Type)
-		key[i].AppendRows(all, inserts)
-	}
-	read := (*handle.Snapshot)(m.read)
-	eng := read.Table().Engine()
-	return eng.Do(m.run.ctx, func(ctx context.Context) error {
-		rows, found, err := eng.Reader.Lookup(ctx, read.Pin().Snapshot, key, nil)
-		if err != nil {
-			return err
-		}
-		defer rows.Free()
-		if len(found) > 0 {
-			return fault.Invalidf("MERGE would insert the key %.200s, which table %q has in a row that did not match, so nothing was written; "+
-				"match by the key alone, and move other conditions to WHEN", filterFor(m.key, key, int(found[0])), m.Name())
-		}
-		return nil
-	})
 }

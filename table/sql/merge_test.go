@@ -75,6 +75,20 @@ func TestMergeTakesWholeRows(t *testing.T) {
 	f.refuses("merge into t using (select 9 id, 1 m) s using (id) when not matched then insert by name", `unknown column "m"`)
 }
 
+func TestMergeMayDeleteARowAndInsertItsKey(t *testing.T) {
+	f := newFixture(t, `create table t (day int, id bigint, a int, ts int, total bigint aggregate sum group sums, primary key (day, id)) with (order_by = ts);
+		insert into t select i % 2, i, 1, 9, 5 from range(10000) r(i)`)
+	f.exec(`merge into t using (select i % 2 as day, i from range(5000, 20000) r(i)) s on false
+		when not matched and s.day = 1 then insert (day, id, ts, total) values (s.day, i, 3, 2)
+		when not matched by source and day = 1 then delete`)
+	f.gives("select day, a, ts, total, count(*), min(id) from t group by all", "0,1,9,5,5000,0 1,,3,2,7500,5001")
+	f.gives("select _op, count(*) from table_changes('t', 1, mode := 'upsert') group by 1", "+I,5000 +U,2500 -D,2500")
+
+	f.exec(`create table u (id uuid primary key, a int, b int); insert into u select uuid(), 1, 1 from range(3);
+		merge into u using u s on false when not matched then insert (id, a) values (s.id, 2) when not matched by source then delete`)
+	f.gives("select a, b, count(*) from u group by all", "2,,3")
+}
+
 func TestABadMergeWritesNothing(t *testing.T) {
 	f := newFixture(t, three+"create table log (id int); create table sums (id int primary key, total bigint aggregate sum)")
 	const twice = "merge into t using (values (1, 1), (2, 2), (2, 3), (9, 1), (9, 2)) s(id, m) using (id) "
@@ -82,7 +96,10 @@ func TestABadMergeWritesNothing(t *testing.T) {
 	f.refuses(twice+"when matched and m = 2 then update set n = m when matched then delete", "id = 2")
 	f.refuses(twice+"when not matched then insert (id) values (id)", "id = 9")
 	f.refuses("merge into t using (select 3 id) s on t.id = s.id and n < 0 when not matched then insert (id) values (id)", `insert the key "id" = '3'`)
-	f.refuses("merge into t using t s on false when not matched then insert * when not matched by source then delete", "match by the key")
+	const replace = " s on false when not matched then insert * when not matched by source "
+	f.refuses("merge into t using (from t union all from t where id = 2)"+replace+"then delete", "id = 2 in")
+	f.refuses("merge into t using t"+replace+"and id < 3 then delete", `insert the key "id" = '3'`)
+	f.refuses("merge into t using t"+replace+"and id < 3 then delete when not matched by source then update set n = 0", "id = 3 in")
 	f.refuses("create table named (s text primary key); merge into named using (values (''), ('')) v(s) using (s) when not matched then insert *", "s = '' in")
 	f.refuses("merge into t using (select 1.5 id) s using (id) when not matched then insert (id) values (id)", "1.5")
 	f.refuses("merge into t using (select null id) s using (id) when not matched then insert (id) values (id)", `column "id"`)
