@@ -59,6 +59,22 @@ func TestNothingIsDroppedFromANestedValue(t *testing.T) {
 	f.gives("select len(tags), who.name from t where id > 4", ", 1,k")
 }
 
+func TestAStringIsReadAsInputIsInEveryStatement(t *testing.T) {
+	f := newFixture(t, events)
+	f.exec(`insert into t (id, who) values (1, '{"name": "a"}'), (4, '{"geo": {"lat": 4}}'), (5, null) on conflict do update set who = excluded.who;
+		merge into t using (values (2, '{"name": "b"}'), (6, null)) s(id, who) using (id)
+			when matched then update set who = s.who, items = '[{"qty": 7}]' when not matched then insert by name;
+		update t set who = json_object('name', 'c' || id) where id = 3`)
+	f.gives("select id, who is null, who.name, who.geo.lat, items[1].qty from t", "1,false,a,,2 2,false,b,,7 3,false,c3,, 4,false,,4, 5,true,,, 6,true,,,")
+	f.refuses(`insert into t (id, items) values (1, '[{}, {"qty": "many"}]') on conflict do nothing`, `column "items[1].qty"`)
+	f.refuses(`merge into t using (select 1 id) using (id) when matched then update set who = '{"age": 1}'`, "age")
+
+	f.exec(`create table odd (id int primary key, s struct("a 'b" decimal(38,20), f double, "at" timestamptz, j json, u uuid, m map(date, time)));
+		insert into odd values (1, $1); insert into odd values (2, $1) on conflict do nothing`,
+		`{"a 'b": 1.00000000000000000001, "f": "-Inf", "at": "2024-03-01 12:00:00+01", "j": {"k":[1]}, "m": {"2024-03-01": "12:00:00.5"}}`)
+	f.gives("select count(*), count(distinct s) from odd", "2,1")
+}
+
 func TestBytesWithinJSONAreBase64(t *testing.T) {
 	f := newFixture(t, `create table t (id int primary key, l blob[] default ['\xFF'::blob], s struct(n int, m map(blob, struct(b blob)[])))`)
 	f.exec("insert into t values (1, default, ?), (2, ?, null)", `{"n": 1, "m": {"AQ==": [null, {"b": "Ag=="}]}}`, `["Aw=="]`)

@@ -12,19 +12,18 @@ void tarnInit(void *);
 void tarnInitThread(void *);
 void tarnFill(void *, void *);
 void tarnForget(void *);
-void tarnCheckFields(void *, void *, void *);
+void tarnScalar(void *, void *, void *);
 */
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"runtime/cgo"
 	"strings"
 	"unsafe"
 
 	api "github.com/duckdb/duckdb-go-bindings"
-
-	"github.com/tarnlake/tarn/internal/schema"
 )
 
 // newHandle returns a C pointer that stands for a Go value until DuckDB calls tarnForget with it.
@@ -75,29 +74,42 @@ func (db *Database) register(conn api.Connection, f Function) error {
 		f.Name, strings.Join(f.Parameters, ", "), strings.Join(arguments, ", ")))
 }
 
-func registerCheckFields(conn api.Connection) error {
-	f, anyType := api.CreateScalarFunction(), api.CreateLogicalType(api.TypeAny)
-	text, truth := logicalType(schema.Of(schema.String)), logicalType(schema.Of(schema.Bool))
+// scalarFunction fills a vector from a chunk of arguments, which may be NULL.
+type scalarFunction func(arguments api.DataChunk, result api.Vector) error
+
+func registerCasts(conn api.Connection) error {
+	return errors.Join(
+		registerScalar(conn, checkFields, runCheckFields, api.TypeBoolean, api.TypeAny, api.TypeAny, api.TypeVarchar),
+		registerScalar(conn, completeJSON, runCompleteJSON, api.TypeVarchar, api.TypeVarchar, api.TypeVarchar, api.TypeVarchar))
+}
+
+func registerScalar(conn api.Connection, name string, run scalarFunction, result api.Type, parameters ...api.Type) error {
+	f, returned := api.CreateScalarFunction(), api.CreateLogicalType(result)
 	defer api.DestroyScalarFunction(&f)
-	defer api.DestroyLogicalType(&truth)
-	defer api.DestroyLogicalType(&text)
-	defer api.DestroyLogicalType(&anyType)
-	api.ScalarFunctionSetName(f, checkFields)
-	for _, t := range []api.LogicalType{anyType, anyType, text} {
+	defer api.DestroyLogicalType(&returned)
+	api.ScalarFunctionSetName(f, name)
+	for _, id := range parameters {
+		t := api.CreateLogicalType(id)
 		api.ScalarFunctionAddParameter(f, t)
+		api.DestroyLogicalType(&t)
 	}
-	api.ScalarFunctionSetReturnType(f, truth)
+	api.ScalarFunctionSetReturnType(f, returned)
 	api.ScalarFunctionSetSpecialHandling(f) // it is given NULLs
-	api.ScalarFunctionSetFunction(f, C.tarnCheckFields)
+	api.ScalarFunctionSetExtraInfo(f, newHandle(run), C.tarnForget)
+	api.ScalarFunctionSetFunction(f, C.tarnScalar)
 	if api.RegisterScalarFunction(conn, f) == api.StateError {
-		return fmt.Errorf("it refuses the function %s", checkFields)
+		return fmt.Errorf("it refuses the function %s", name)
 	}
 	return nil
 }
 
-//export tarnCheckFields
-func tarnCheckFields(info, arguments, result unsafe.Pointer) {
-	runCheckFields(api.FunctionInfo{Ptr: info}, api.DataChunk{Ptr: arguments}, api.Vector{Ptr: result})
+//export tarnScalar
+func tarnScalar(handle, arguments, result unsafe.Pointer) {
+	info := api.FunctionInfo{Ptr: handle}
+	run := handleValue[scalarFunction](api.ScalarFunctionGetExtraInfo(info))
+	if err := run(api.DataChunk{Ptr: arguments}, api.Vector{Ptr: result}); err != nil {
+		api.ScalarFunctionSetError(info, err.Error())
+	}
 }
 
 // replaceTables turns each name that DuckDB does not know into a call of a function.

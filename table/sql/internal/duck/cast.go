@@ -3,20 +3,28 @@
 package duck
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	api "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/tarnlake/tarn/internal/cast"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
-// checkFields is the function that CheckedCast calls. It takes a list of a value's type, a list of its column's, and
-// the column's name.
-const checkFields = "tarn_check_fields"
+// The functions that CheckedCast calls.
+const (
+	// checkFields takes a list of a value's type, a list of its column's, and the column's name.
+	checkFields = "tarn_check_fields"
+	// completeJSON takes a string, a column's type and its name.
+	completeJSON = "tarn_complete_json"
+)
 
 // CheckedCast returns SQL that casts an expression for a nested column. Left to itself, DuckDB would drop the fields
 // that the column lacks, and read a string in its own notation, which is not JSON.
@@ -25,10 +33,11 @@ func CheckedCast(expression, name string, t schema.Type) string {
 	if t.Holds(schema.Struct) {
 		fits = fmt.Sprintf("%s(cast_to_type(NULL, [%s]), NULL::%s[], %s)", checkFields, expression, to, lex.QuoteString(name))
 	}
-	return fmt.Sprintf("CASE WHEN typeof(%s) = 'VARCHAR' THEN %s WHEN %s THEN CAST(%[1]s AS %[4]s) END", expression, FromJSON(expression, t), fits, to)
+	json := fmt.Sprintf("%s(CAST(%s AS VARCHAR), %s, %s)", completeJSON, expression, lex.QuoteString(t.String()), lex.QuoteString(name))
+	return fmt.Sprintf("CASE WHEN typeof(%s) IN ('VARCHAR', 'JSON') THEN %s WHEN %s THEN CAST(%[1]s AS %[4]s) END", expression, FromJSON(json, t), fits, to)
 }
 
-// FromJSON returns SQL for the nested value that a string of JSON spells. Bytes are base64 there, as in all of tarn's JSON.
+// FromJSON returns SQL for the nested value that a string spells, which is JSON as tarn writes it: with every field, and bytes in base64.
 func FromJSON(expression string, t schema.Type) string {
 	return decodeBytes("CAST(CAST("+expression+" AS JSON) AS "+TypeName(bytesAsText(t))+")", t)
 }
@@ -62,17 +71,49 @@ func decodeBytes(value string, t schema.Type) string {
 	return each("["+value+"]", "CASE WHEN tarn_part IS NOT NULL THEN "+rebuilt+" END") + "[1]"
 }
 
+// runCompleteJSON reads strings as tarn reads its input, and gives each value as JSON that FromJSON takes.
+func runCompleteJSON(arguments api.DataChunk, result api.Vector) error {
+	n := int(api.DataChunkGetSize(arguments))
+	if n == 0 {
+		return nil
+	}
+	t, err := schema.ParseType(constantString(arguments, 1))
+	given := column.New(schema.Of(schema.String))
+	if err == nil {
+		err = readVector(given, sourceOf(api.DataChunkGetVector(arguments, 0), n), readBytes)
+	}
+	if err != nil {
+		return err
+	}
+	values, err := cast.Vector(given, t, false)
+	if bad, ok := errors.AsType[*fault.Row](err); ok {
+		place, cause := fault.Place(constantString(arguments, 2), bad.Err)
+		return fmt.Errorf("column %s: %w", place, cause)
+	}
+	var json []byte
+	for row := 0; err == nil && row < n; row++ {
+		json = text.AppendJSON(json[:0], values, row)
+		api.UnsafeVectorAssignStringElementLen(result, api.IdxT(row), json)
+	}
+	return err
+}
+
+// constantString returns an argument that is the same in all rows, of which there is at least one.
+func constantString(arguments api.DataChunk, at api.IdxT) string {
+	return string(vectorData[duckString](api.DataChunkGetVector(arguments, at), 1)[0].bytes())
+}
+
 // runCheckFields gives true, or fails.
-func runCheckFields(info api.FunctionInfo, arguments api.DataChunk, result api.Vector) {
+func runCheckFields(arguments api.DataChunk, result api.Vector) error {
 	n := int(api.DataChunkGetSize(arguments))
 	typeOf := func(i api.IdxT) api.LogicalType { return api.VectorGetColumnType(api.DataChunkGetVector(arguments, i)) }
 	if path := droppedField(typeOf(0), typeOf(1)); path != "" && n > 0 {
-		name := vectorData[duckString](api.DataChunkGetVector(arguments, 2), 1)[0].bytes()
-		api.ScalarFunctionSetError(info, fmt.Sprintf("the table has no field %s%s; add it with ALTER TABLE, or leave it out", name, path))
+		return fmt.Errorf("the table has no field %s%s; add it with ALTER TABLE, or leave it out", constantString(arguments, 2), path)
 	}
 	for i, all := 0, vectorData[bool](result, n); i < n; i++ {
 		all[i] = true
 	}
+	return nil
 }
 
 // droppedField returns the path of a field that a cast between two types would drop, or "". It destroys both.

@@ -89,7 +89,7 @@ func (db *Database) prepare(c Config) error {
 			return err
 		}
 	}
-	if err := registerCheckFields(conn); err != nil {
+	if err := registerCasts(conn); err != nil {
 		return err
 	}
 	db.replaceTables(c.Functions[0].Name)
