@@ -71,11 +71,13 @@ func (r *run) replace(old *table.Table, name string, spec table.Spec, result *Re
 }
 
 func (r *run) dropTable(t *table.Table, result *Result) error {
+	tags, _ := t.Tags(r.ctx) // a table that cannot be read can still be dropped
 	drop := r.lake.Drop
 	if r.staged {
 		drop = r.tx.Drop
+	} else {
+		r.unpin() // or the statement's own moment would keep the table's files
 	}
-	tags, _ := t.Tags(r.ctx) // a table that cannot be read can still be dropped
 	err := drop(r.ctx, t.Name())
 	if err == nil {
 		result.DroppedTags = tags

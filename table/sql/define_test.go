@@ -3,6 +3,8 @@
 package sql_test
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
 	"testing"
 
@@ -131,3 +133,17 @@ func TestAlterTypeConvertsAndViewsFollow(t *testing.T) {
 }
 
 func errorOf[T any](_ T, err error) error { return err }
+
+func TestADroppedTablesFilesGoAtOnce(t *testing.T) {
+	f := newFixture(t, "create table kept (id int)")
+	for _, script := range []string{
+		"drop table t",
+		"begin; insert into kept from t; drop table t; commit",
+		"create or replace table t as from t; create materialized view v as select id, count(*) as n from t group by id; drop view v; drop table t",
+	} {
+		f.exec("create table t as select 1 as id; " + script)
+		if folders, err := os.ReadDir(filepath.Join(f.dir, "data")); len(folders) != 1 {
+			t.Errorf("after %s: the lake has the folders %v (%v)", script, folders, err)
+		}
+	}
+}

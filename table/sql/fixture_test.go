@@ -18,6 +18,7 @@ import (
 // fixture is a lake with SQL.
 type fixture struct {
 	*testing.T
+	dir  string
 	lake *table.Lake
 	db   *sql.DB
 	sql  interface { // the DB, or a connection
@@ -30,9 +31,9 @@ func newFixture(t *testing.T, script string) fixture { return newFixtureWith(t, 
 
 func newFixtureWith(t *testing.T, o sql.Options, script string) fixture {
 	t.Helper()
-	f := fixture{T: t}
+	f := fixture{T: t, dir: t.TempDir()}
 	var err error
-	f.lake, err = table.Open(t.TempDir(), table.Options{NoMaintenance: true})
+	f.lake, err = table.Open(f.dir, table.Options{NoMaintenance: true})
 	f.must(err)
 	t.Cleanup(func() { f.must(f.lake.Close()) })
 	f.db, err = sql.Open(f.lake, o)
