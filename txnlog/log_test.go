@@ -202,3 +202,14 @@ func TestDataWithoutATimelineIsNotTakenForANewLake(t *testing.T) {
 		t.Fatalf("opening gives the error %v", err)
 	}
 }
+
+func TestAnOverwriteInCommitOrderNeverConflictsHoweverOftenItIsSent(t *testing.T) {
+	l := open(t, t.TempDir())
+	id := create(t, l)
+	overwrite := manifest.Write{Overwrite: &manifest.Overwrite{Began: manifest.InCommitOrder}}
+	_, rows := newFile(t, l, l.Reserve(), id)
+	for _, w := range []manifest.Write{overwrite, rows, overwrite} {
+		_, err := l.Submit(t.Context(), manifest.LakeWrite{Writes: []manifest.TableWrite{{Subject: manifest.Subject{ID: id}, Write: w}}})
+		ok(t, err)
+	}
+}

@@ -74,6 +74,7 @@ func (s *step) checkOverwrite(t *manifest.Table, o *manifest.Overwrite, c *manif
 		return fault.Racedf("a partition column of table %q was converted after the overwrite began; run it again", t.Name)
 	}
 	if o.Began == manifest.InCommitOrder {
+		o = new(*o) // the request may be decided again, after other commits
 		o.Began = t.Commit
 	}
 	err = s.commitsAfter(t, o.Began, func(other *manifest.Commit) error {

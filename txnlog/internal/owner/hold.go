@@ -23,7 +23,7 @@ func newHold(t *manifest.Transaction) *hold {
 }
 
 // mustWait reports whether another transaction's hold keeps a commit waiting. The step must then do nothing, and is
-// filled again once the lock has ended.
+// filled again once the hold has ended.
 func (s *step) mustWait(t *table, mine *manifest.Transaction) bool {
 	switch h := t.hold; {
 	case h == nil:
