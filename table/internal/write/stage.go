@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/tarnlake/tarn/internal/fault"
-	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/txnlog"
@@ -64,8 +62,6 @@ func (s *Stage) newOutput() output {
 	}
 }
 
-func (s *Stage) clearsAll() bool { return s.overwrite != nil && s.overwrite.Filter == "" }
-
 // locked runs work that needs the table to exist in an open transaction.
 func (s *Stage) locked(work func() error) error {
 	s.tx.mu.Lock()
@@ -97,7 +93,7 @@ func (s *Stage) Alter(ctx context.Context, change func(*manifest.Table) (*schema
 			return err
 		}
 		if next != nil {
-			if err := s.flush(ctx, 0); err != nil { // the buffer's rows fit only the schema so far
+			if err := s.flush(ctx); err != nil { // the buffer's rows fit only the schema so far
 				return err
 			}
 			if err := s.setSchema(ctx, next); err != nil {
@@ -180,10 +176,10 @@ func (s *Stage) take(ctx context.Context, w *Writer) error {
 		if err := s.note(ctx, w); err != nil {
 			return err
 		}
-		if err := s.flush(ctx, 0); err != nil {
+		if err := s.flush(ctx); err != nil {
 			return err
 		}
-		return s.adopt(&w.runs.out)
+		return s.adoptForReading(&w.runs.out)
 	})
 }
 
@@ -222,61 +218,6 @@ func (s *Stage) note(ctx context.Context, w *Writer) error {
 	all.rows += w.rows
 	s.tx.position, s.tx.evolves = cmp.Or(w.position, s.tx.position), s.tx.evolves || o.Evolve
 	s.written, s.head = true, nil
-	return nil
-}
-
-// clear drops the changes so far in the partitions that a filter names, and has the commit clear those.
-func (s *Stage) clear(named *filter.Filter) error {
-	for _, id := range named.Columns() {
-		if before, now := s.all.base.ByID(id).Name, s.all.schema.ByID(id).Name; before != now && !s.created {
-			return fault.Invalidf("this transaction has renamed the partition column %q to %q; overwrite partitions before that, or commit first",
-				before, now)
-		}
-	}
-	if named != nil {
-		if slices.ContainsFunc(s.all.schema.After(s.all.base), func(c schema.Conversion) bool { return slices.Contains(s.all.base.Partition, c.Column) }) {
-			return fault.Invalidf("this transaction has converted a partition column; overwrite partitions before that, or commit first")
-		}
-	}
-	if c := s.all.conversion(); c != nil {
-		c.State = slices.DeleteFunc(c.State, func(p manifest.PartitionState) bool { return named.PossibleIn(p.Partition) })
-		c.Folded = slices.DeleteFunc(c.Folded, func(p manifest.Part) bool { return named.PossibleIn(p.Partition) })
-	}
-	switch text := named.String(); {
-	case s.overwrite == nil:
-		s.overwrite, s.cleared = &manifest.Overwrite{Filter: text, SchemaAt: s.pin.Commit, Began: manifest.InCommitOrder}, map[string]bool{text: true}
-	case text == "":
-		s.overwrite.Filter = ""
-	case !s.clearsAll() && !s.cleared[text]:
-		s.overwrite.Filter, s.cleared[text] = s.overwrite.Filter+" OR "+text, true // OR binds the weakest
-	}
-	if named == nil {
-		s.all.captures = nil
-	}
-	gone, out := make([]bool, len(s.all.partitions.names)), &s.all.runs.out
-	for number, name := range s.all.partitions.names {
-		if gone[number] = named.PossibleIn(name); gone[number] && number < len(out.targets) {
-			out.targets[number] = nil
-		}
-	}
-	s.obsolete = append(s.obsolete, out.takeUnused()...)
-	s.filed = s.filed.Clear(named.PossibleIn)
-	s.dropPieces(0)
-	if slices.Contains(gone, true) {
-		var kept []int32
-		for row, number := range s.buffer.partitionOf {
-			if !gone[number] {
-				kept = append(kept, int32(row))
-			}
-		}
-		all := s.buffer
-		defer all.free()
-		s.buffer = changes{}
-		if kept != nil {
-			s.buffer.add(&all, kept)
-		}
-	}
-	s.account()
 	return nil
 }
 

@@ -25,21 +25,22 @@ func (s *Stage) addToBuffer(rows *changes, partitions []string) (err error) {
 	return nil
 }
 
-// flush writes the buffer to files, or to an inline file if it fits in the given room.
-func (s *Stage) flush(ctx context.Context, inlineRoom int) error {
+// flush writes the buffer to files.
+func (s *Stage) flush(ctx context.Context) error {
 	if s.buffer.rows == 0 {
 		return nil
 	}
 	defer s.emptyBuffer()
-	out, err := s.writeBuffer(ctx, inlineRoom)
+	out, err := s.writeBuffer(ctx, 0)
 	defer out.removeAll()
 	if err != nil {
 		return err
 	}
-	return s.adopt(out)
+	return s.adoptForReading(out)
 }
 
-// writeBuffer leaves the buffer fit only to be emptied. It may run beside that of another stage.
+// writeBuffer writes the buffer to files, or to an inline file if it fits in the given room. The caller must then empty the
+// buffer. It may run beside the writeBuffer of another stage.
 func (s *Stage) writeBuffer(ctx context.Context, inlineRoom int) (*output, error) {
 	out := new(s.newOutput())
 	out.inlineRoom, out.transaction = inlineRoom, s.all.options.ReadAt != nil
@@ -68,11 +69,14 @@ func (s *Stage) adopt(from *output) error {
 	}
 	all.files, all.upserts, all.deletes = append(all.files, from.files...), all.upserts|from.upserts, all.deletes|from.deletes
 	all.inline, all.inlined = from.inline, from.inlined
-	if from.inline == nil { // else the transaction is committing, and is read no more
-		s.filed, s.head = s.filed.Stage(from.changes(0).Parts), nil
-	}
 	from.keep()
 	return nil
+}
+
+// adoptForReading is adopt for a transaction that is not yet committing, whose reads must see the files.
+func (s *Stage) adoptForReading(from *output) error {
+	s.filed, s.head = s.filed.Stage(from.changes(0).Parts), nil
+	return s.adopt(from)
 }
 
 func (s *Stage) emptyBuffer() {
@@ -101,7 +105,7 @@ func (tx *Tx) keepWithinBudget(ctx context.Context) error {
 	}
 	enough := tx.held / 2
 	for _, s := range slices.SortedFunc(slices.Values(tx.stages), func(a, b *Stage) int { return cmp.Compare(b.held, a.held) }) {
-		if err := s.flush(ctx, 0); err != nil || tx.held <= enough {
+		if err := s.flush(ctx); err != nil || tx.held <= enough {
 			return err
 		}
 	}

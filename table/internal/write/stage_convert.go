@@ -16,7 +16,7 @@ func (s *Stage) convert(ctx context.Context, next *schema.Schema) error {
 	if readAt := all.options.ReadAt; readAt != nil && *readAt < s.pin.Commit || s.pin.Commit < s.pin.Table.Commit {
 		return s.errOvertaken()
 	}
-	if err := s.flush(ctx, 0); err != nil {
+	if err := s.flush(ctx); err != nil {
 		return err
 	}
 	if all.converter == nil {

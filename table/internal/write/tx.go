@@ -100,6 +100,11 @@ func (tx *Tx) check() error {
 func (tx *Tx) Close() {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
+	tx.end()
+}
+
+// end is Close for a caller that has the lock.
+func (tx *Tx) end() {
 	if tx.ended {
 		return
 	}

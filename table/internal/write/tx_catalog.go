@@ -3,7 +3,6 @@ package write
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -70,8 +69,8 @@ func (tx *Tx) TablesLike(ctx context.Context, like string) (names []string, err 
 				names = append(names, e.Name)
 			}
 		}
-		for name := range maps.Keys(tx.byName) {
-			if tx.byName[name] != nil && (like == "" || strings.EqualFold(name, like)) {
+		for name, s := range tx.byName {
+			if s != nil && (like == "" || strings.EqualFold(name, like)) {
 				names = append(names, name)
 			}
 		}

@@ -19,8 +19,7 @@ const mostInline = 2 << 20
 func (tx *Tx) Commit(ctx context.Context, c Checkpoint) (results map[string]Result, err error) {
 	defer tx.Close()
 	err = tx.call(ctx, func(ctx context.Context) error {
-		// Nothing may be staged from here on, though Close has yet to take the lock.
-		tx.spoiled = errors.New("the transaction has ended")
+		defer tx.end() // before another call can take the lock, and stage what is never committed
 		if err := c.check(Options{Stream: tx.options.Stream}); err != nil {
 			return err
 		}
