@@ -102,6 +102,18 @@ func (s *Schema) Drop(name string) (*Schema, error) {
 	return next, nil
 }
 
+// WidenedAs returns s with the type that another schema of the table has for each of some columns, where that is wider.
+// Both must have those columns. A float stays as it is, since a wider one equals other literals.
+func (s *Schema) WidenedAs(other *Schema, ids []ColumnID) *Schema {
+	for _, id := range ids {
+		if to := other.ByID(id).Type; !to.IsFloat() && s.ByID(id).Type.WidensTo(to) {
+			s = s.clone()
+			s.ByID(id).Type = to
+		}
+	}
+	return s
+}
+
 // Widen returns s with a wider type for a column or a field.
 func (s *Schema) Widen(name string, to Type) (*Schema, error) {
 	if s.IsPath(name) {

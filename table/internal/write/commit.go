@@ -191,7 +191,8 @@ func (w *Writer) check(ctx context.Context, checked int64, outcome manifest.Outc
 		return err
 	}
 	defer pin.Release()
-	c := conflictChecker{output: &w.runs.out, name: pin.Table.Name, schema: pin.Table.Schema(), readAt: *w.options.ReadAt, first: checked + 1, last: outcome.Commit.Number}
+	both := pin.Table.Schema().WidenedAs(w.schema, w.schema.Key) // the writer may have widened the key
+	c := conflictChecker{output: &w.runs.out, name: pin.Table.Name, schema: both, readAt: *w.options.ReadAt, first: checked + 1, last: outcome.Commit.Number}
 	return c.check(ctx, pin.Snapshot, outcome.Unchecked)
 }
 

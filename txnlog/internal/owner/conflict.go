@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,7 +49,7 @@ func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit, outc
 	if w.Transaction == nil {
 		return nil
 	}
-	unchecked, err := s.unchecked(t.tip, w.Transaction.CheckedThrough, c)
+	unchecked, err := s.unchecked(t.tip, w.Transaction.CheckedThrough, c, cmp.Or(w.Schema, t.tip.Schema()))
 	outcome.Unchecked = unchecked
 	if len(unchecked) > 0 && w.Transaction.Hold > 0 {
 		t.hold = newHold(w.Transaction)
@@ -56,16 +57,17 @@ func (s *step) checkOthers(t *table, w *manifest.Write, c *manifest.Commit, outc
 	return err
 }
 
-// overwritten returns the filter of the partitions that an overwrite names.
-func overwritten(t *manifest.Table, o *manifest.Overwrite) (*filter.Filter, error) {
+// overwritten returns the filter of the partitions that an overwrite names. It is for the partitions of a later schema too,
+// whose values may not fit the types that the overwrite knew.
+func overwritten(t *manifest.Table, o *manifest.Overwrite, later *schema.Schema) (*filter.Filter, error) {
 	if o.Filter == "" {
 		return nil, nil
 	}
-	return filter.Parse(o.Filter, nil, t.SchemaAt(o.SchemaAt))
+	return filter.Parse(o.Filter, nil, t.SchemaAt(o.SchemaAt).WidenedAs(later, later.Partition))
 }
 
 func (s *step) checkOverwrite(t *manifest.Table, o *manifest.Overwrite, c *manifest.Commit) error {
-	names, err := overwritten(t, o)
+	names, err := overwritten(t, o, t.Schema())
 	if err != nil {
 		return err
 	}
@@ -107,8 +109,8 @@ func byStream(c *manifest.Commit) string {
 	return fmt.Sprintf(" (of stream %q)", c.Stream)
 }
 
-// unchecked returns the commits after the given one that a transaction may conflict with.
-func (s *step) unchecked(t *manifest.Table, checked int64, mine *manifest.Commit) (commits []manifest.Commit, err error) {
+// unchecked returns the commits after the given one that a transaction may conflict with, whose rows are of some schema.
+func (s *step) unchecked(t *manifest.Table, checked int64, mine *manifest.Commit, of *schema.Schema) (commits []manifest.Commit, err error) {
 	shared := func(partition string) bool {
 		_, found := slices.BinarySearch(mine.Partitions, partition)
 		return found
@@ -116,7 +118,7 @@ func (s *step) unchecked(t *manifest.Table, checked int64, mine *manifest.Commit
 	err = s.commitsAfter(t, checked, func(other *manifest.Commit) error {
 		other.Cleared = nil
 		if other.Overwrite != nil {
-			names, err := overwritten(t, other.Overwrite)
+			names, err := overwritten(t, other.Overwrite, of)
 			if err != nil {
 				return err
 			}
