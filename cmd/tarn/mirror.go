@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/source"
+	"github.com/tarnlake/tarn/source/mysql"
 	"github.com/tarnlake/tarn/source/postgres"
 	"github.com/tarnlake/tarn/table"
 )
@@ -28,6 +29,7 @@ type database struct {
 
 // databases has them by the beginning of their URLs.
 var databases = map[string]database{
+	"mysql://":      {mysql.Mirror, mysql.Check, mysql.Drop},
 	"postgres://":   {postgres.Mirror, postgres.Check, postgres.Drop},
 	"postgresql://": {postgres.Mirror, postgres.Check, postgres.Drop},
 }
@@ -62,7 +64,7 @@ transactions, and changes to the tables' columns. The lake remembers the tables 
 position, so a later run needs only the URL. It never stores the password.`,
 		Example: `  tarn mirror postgres://app@db.example.com/shop --tables 'public.*'
   tarn mirror postgres://app@db.example.com/shop --check
-  tarn mirror postgres://app@db.example.com/shop --recopy orders --once`,
+  tarn mirror mysql://app@db.example.com/shop --recopy orders --once`,
 		Args: checkMirrorArguments,
 	}
 	o := source.Options{Types: map[string]string{}}

@@ -77,7 +77,7 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestTheLibraryLinksNeitherDuckDBNorGRPC(t *testing.T) {
 	for _, path := range list(t, "-deps", module+"table", module+"table/typed", module+"table/format") {
-		if strings.Contains(path, "duckdb") || strings.Contains(path, "jackc") || strings.Contains(path, "google.golang.org/grpc") {
+		if strings.Contains(path, "duckdb") || strings.Contains(path, "jackc") || strings.Contains(path, "go-mysql") || strings.Contains(path, "google.golang.org/grpc") {
 			t.Errorf("importing the library links %s", path)
 		}
 	}

@@ -44,6 +44,14 @@ func (k *Sink) Target(id string) (*Target, error) {
 	return target, nil
 }
 
+// Tables returns the tables that are mirrored, or are to be.
+func (k *Sink) Tables() (all []*catalog.Table) {
+	for _, t := range k.tables {
+		all = append(all, t.table)
+	}
+	return all
+}
+
 // Drop follows the dropping of a table.
 func (k *Sink) Drop(ctx context.Context, id string) error {
 	if t := k.tables[id]; t != nil {

@@ -1,0 +1,38 @@
+package testserver
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"syscall"
+)
+
+// MySQL starts MySQL with GTIDs and full row metadata, and with options such as "--sync-binlog=0". Its root has no password.
+func MySQL(options ...string) (*Server, error) {
+	s, err := newServer(syscall.SIGTERM)
+	if err != nil {
+		return nil, err
+	}
+	common := []string{"mysqld", "--no-defaults", "--datadir=" + filepath.Join(s.Dir, "data")}
+	s.start = append(common, fmt.Sprint("--port=", s.Port), "--bind-address=127.0.0.1", "--socket="+filepath.Join(s.Dir, "socket"), "--mysqlx=0",
+		"--gtid-mode=ON", "--enforce-gtid-consistency", "--binlog-row-metadata=FULL")
+	s.start = append(s.start, options...)
+	s.ready = append([]string{"mysql"}, s.MySQLArguments("-e", "SELECT 1")...)
+	if _, err = s.Run(common[0], common[1], common[2], "--initialize-insecure", "--innodb-flush-method=nosync", "--skip-innodb-doublewrite"); err == nil {
+		err = s.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// MySQLArguments returns those that connect one of MySQL's clients to the server, and then some more.
+func (s *Server) MySQLArguments(more ...string) []string {
+	return append([]string{"--no-defaults", "-uroot", "-h127.0.0.1", fmt.Sprint("-P", s.Port)}, more...)
+}
+
+// MySQLURL returns the URL of one of the server's databases.
+func (s *Server) MySQLURL(database string) string {
+	return fmt.Sprintf("mysql://root@127.0.0.1:%d/%s", s.Port, database)
+}
