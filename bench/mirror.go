@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/tarnlake/tarn/internal/testserver"
 	"github.com/tarnlake/tarn/source"
+	"github.com/tarnlake/tarn/source/mysql"
 	"github.com/tarnlake/tarn/source/postgres"
 	"github.com/tarnlake/tarn/table"
 )
@@ -19,7 +22,7 @@ import (
 const mirrorBudget = 128 << 20
 
 // mirrors has the function for each scheme of a URL.
-var mirrors = map[string]func(context.Context, *table.Lake, string, source.Options) error{"postgres": postgres.Mirror}
+var mirrors = map[string]func(context.Context, *table.Lake, string, source.Options) error{"postgres": postgres.Mirror, "mysql": mysql.Mirror}
 
 // mirrorSource is a running database, with its own tools as peers.
 type mirrorSource interface {
@@ -71,6 +74,17 @@ func (r *mirrorRun) run(s *session) (result mirrorResult) {
 	check(lake.Close())
 	result.Peak = peakResident()
 	return result
+}
+
+// mirrorSuite returns the suite for one kind of database.
+func mirrorSuite[S mirrorSource](start func(*session) S) func(*session) {
+	return func(s *session) {
+		if os.Getenv(testserver.Variable) == "" {
+			s.note("skipped: %v", testserver.ErrNoPrograms)
+			return
+		}
+		measureMirror(s, start(s))
+	}
 }
 
 func measureMirror(s *session, db mirrorSource) {

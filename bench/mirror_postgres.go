@@ -12,14 +12,6 @@ import (
 	"github.com/tarnlake/tarn/internal/testserver"
 )
 
-func mirrorSuite(s *session) {
-	if os.Getenv(testserver.Variable) == "" {
-		s.note("skipped: %v", testserver.ErrNoPrograms)
-		return
-	}
-	measureMirror(s, startPostgres(s))
-}
-
 type postgresSource struct {
 	*testserver.Server
 	s    *session
