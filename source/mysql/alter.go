@@ -130,7 +130,7 @@ func (a *alteration) clause(c *tokens) (why string) {
 // harmlessVerbs begin the clauses that change no value. ALTER is that of an index, or of a column's default or visibility.
 var harmlessVerbs = []string{
 	"ALTER", "ALGORITHM", "LOCK", "FORCE", "ENABLE", "DISABLE", "ENGINE", "COMMENT", "AUTO_INCREMENT", "ROW_FORMAT", "KEY_BLOCK_SIZE",
-	"STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES", "DEFAULT", "CHARACTER", "CHARSET", "COLLATE", "PARTITION", "REORGANIZE", "COALESCE",
+	"STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES", "DEFAULT", "CHARACTER", "CHARSET", "COLLATE", "PARTITION", "COALESCE",
 }
 
 func (a *alteration) add(c *tokens) (why string) {

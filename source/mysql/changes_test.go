@@ -1,8 +1,11 @@
 package mysql_test
 
 import (
+	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tarnlake/tarn/source"
@@ -104,6 +107,7 @@ func TestWhatASessionMayLog(t *testing.T) {
 	f.follows("t", 1, "XA COMMIT 'd'")
 	f.follows("t", 1, "SET binlog_row_image = MINIMAL", "UPDATE t SET n = 5")
 	f.follows("t", 1, "SET transaction_isolation = 'REPEATABLE-READ', binlog_format = STATEMENT, @n = 6", "UPDATE t SET n = @n")
+	f.follows("t", 1, "SET binlog_format = STATEMENT", "CREATE TEMPORARY TABLE t (id int)", "TRUNCATE t")
 	f.follows("j", 1, "SET binlog_row_value_options = PARTIAL_JSON", "UPDATE j SET doc = JSON_SET(doc, '$.a', 2)")
 	f.follows("t", 0, "CREATE VIEW v AS SELECT * FROM t", "CREATE USER nobody", "GRANT SELECT ON t TO nobody", "DROP USER nobody", "ANALYZE TABLE t", "FLUSH TABLES",
 		"CREATE TEMPORARY TABLE t (id int)", "TRUNCATE t", "ALTER TABLE t ADD x int", "DROP TABLE t")
@@ -142,4 +146,29 @@ func TestACopyNeitherWaitsForAWriterNorHoldsOneUp(t *testing.T) {
 	f.Must(open.Commit())
 	f.Expect("keyless", "1", "2")
 	f.Expect("t", "1|0|a", "2|20|b", "3|(null)|(null)")
+}
+
+func TestATableThatIsNeverIdleIsCopiedAndChecked(t *testing.T) {
+	const rows = 130_000
+	f := aloneFixture(t, "CREATE TABLE t (id bigint unsigned PRIMARY KEY, n int)", fmt.Sprintf(`SET cte_max_recursion_depth = %d;
+		INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %[1]d) SELECT ~0 - i, 0 FROM n`, rows), "ANALYZE TABLE t")
+	ctx, stop := context.WithCancel(t.Context())
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer stop()
+	for range 6 {
+		writers.Go(func() {
+			for ctx.Err() == nil {
+				a, b := rand.IntN(rows), rand.IntN(rows)
+				_, _ = f.DB.Exec(fmt.Sprintf("UPDATE t SET n = n + 1, id = ~0 - %d WHERE id = ~0 - %d", rows+a, b)) // the key may be taken
+			}
+		})
+	}
+	f.CatchUp()
+	for range 5 {
+		f.ExpectNoDifference()
+	}
+	stop()
+	writers.Wait()
+	f.follows("t", 0, "DO 0")
 }

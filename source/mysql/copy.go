@@ -14,14 +14,17 @@ import (
 	"github.com/tarnlake/tarn/source/internal/vector"
 )
 
-// Read runs a prepared statement, whose rows come in binary. As text, a FLOAT would lose digits.
-func (s *snapshot) Read(ctx context.Context, newRows func() *vector.Rows) error {
-	defer context.AfterFunc(ctx, s.conn.close)()
-	var names []string
-	for _, c := range s.table.Columns {
-		names = append(names, quoteName(c.Name))
+// read runs a prepared statement, whose rows come in binary. As text, a FLOAT would lose digits.
+func (s *snapshot) read(ctx context.Context, c *conn, where string, rows *vector.Rows) error {
+	defer context.AfterFunc(ctx, c.close)()
+	if err := c.socket.SetDeadline(time.Now().Add(longestSilence)); err != nil {
+		return err
 	}
-	statement, err := s.conn.client.Prepare("SELECT " + strings.Join(names, ", ") + " FROM " + s.name())
+	var names []string
+	for _, column := range s.table.Columns {
+		names = append(names, quoteName(column.Name))
+	}
+	statement, err := c.client.Prepare("SELECT " + strings.Join(names, ", ") + " FROM " + s.name() + where)
 	if err != nil {
 		return err
 	}
@@ -30,7 +33,7 @@ func (s *snapshot) Read(ctx context.Context, newRows func() *vector.Rows) error 
 		return err
 	}
 	const noCursor, once = 0, 1
-	w, err := s.conn.stream(append(binary.LittleEndian.AppendUint32([]byte{protocol.COM_STMT_EXECUTE}, statement.ID), noCursor, once, 0, 0, 0))
+	w, err := c.stream(append(binary.LittleEndian.AppendUint32([]byte{protocol.COM_STMT_EXECUTE}, statement.ID), noCursor, once, 0, 0, 0))
 	if err != nil {
 		return err
 	}
@@ -40,7 +43,7 @@ func (s *snapshot) Read(ctx context.Context, newRows func() *vector.Rows) error 
 		}
 	}
 	var e encoder
-	for rows := newRows(); ; {
+	for {
 		packet, err := w.next(time.Hour) // the server may have many deleted rows to pass
 		if err != nil || packet[0] == protocol.EOF_HEADER {
 			return changedOr(err)

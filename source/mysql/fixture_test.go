@@ -76,7 +76,7 @@ func ownServer(t *testing.T, options ...string) *testserver.Server {
 
 func fixtureOn(t *testing.T, s *testserver.Server, statements ...string) fixture {
 	name := fmt.Sprint("db", databases.Add(1))
-	if _, err := s.Run("mysql", s.MySQLArguments("-e", "CREATE DATABASE "+name)...); err != nil {
+	if _, err := s.Run("mysql", s.MySQLArguments("-e", "CREATE DATABASE "+name+" CHARACTER SET utf8mb4")...); err != nil {
 		t.Fatal(err)
 	}
 	db, err := sql.Open("mysql", fmt.Sprintf("root@tcp(127.0.0.1:%d)/%s?multiStatements=true", s.Port, name))

@@ -92,8 +92,15 @@ func (l *changeLog) Start(ctx context.Context, from mirror.Position) (err error)
 	if created != "" && created != fmt.Sprint(l.created) {
 		return &mirror.LostError{Cause: "the server's log was reset, and its " + l.read.file + " is not the one that was mirrored"}
 	}
-	l.position = l.read
-	return nil
+	if l.position = l.read; l.gtids == nil || l.gtids.IsEmpty() {
+		return nil
+	}
+	// The server has refused only GTIDs of its own that it lacks. Those that it has logged may still be committing.
+	rows, err := l.server.query(ctx, "SELECT WAIT_FOR_EXECUTED_GTID_SET("+quoteText(from)+", 30)")
+	if err == nil && rows[0][0] != "0" {
+		err = &mirror.LostError{Cause: "the server lacks transactions that were mirrored from it"}
+	}
+	return err
 }
 
 func (l *changeLog) dumpCommand(from mirror.Position) (_ []byte, err error) {

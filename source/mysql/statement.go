@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-mysql-org/go-mysql/replication"
+
 	"github.com/tarnlake/tarn/source/internal/mirror"
 )
 
@@ -86,6 +88,8 @@ func (l *changeLog) query(ctx context.Context, to *mirror.Sink, e event) error {
 		if s.skipPast("START", "TRANSACTION") && s.done() { // its rows follow
 			t.state = open
 		}
+	case e.flags()&replication.LOG_EVENT_THREAD_SPECIFIC_F != 0 && s.startsWith("TRUNCATE", "ALTER", "RENAME"):
+		return doubtAll(ctx, to, loggedAsStatement) // its table may be a temporary one, with the name of another
 	default:
 		return s.follow(ctx, to)
 	}

@@ -23,7 +23,7 @@ type wire struct {
 	long   []byte // the pieces so far of a packet of 16 MB or more
 }
 
-// stream sends a command, after which the connection is good for nothing else.
+// stream sends a command, whose whole answer must be read before the connection is used again.
 func (c *conn) stream(command []byte) (*wire, error) {
 	c.client.ResetSequence()
 	if err := c.client.WritePacket(append(make([]byte, 4), command...)); err != nil {

@@ -110,6 +110,12 @@ func (s *session) startAside(ctx context.Context) (err error) {
 	return s.log.Start(ctx, progress.Position)
 }
 
+// overlaps reports whether the snapshot may have the transaction under way all the same. Both sides of a check then take that.
+func (c *copyJob) overlaps(s *session) bool {
+	snapshot, ok := c.snapshot.(Overlapping)
+	return ok && snapshot.MayContain(s.log.Transaction())
+}
+
 // readAside starts copying a snapshot to a table of the check's own.
 func (s *session) readAside(ctx context.Context, c *copyJob, described *catalog.Table) error {
 	l, err := s.layout(described)
@@ -119,7 +125,15 @@ func (s *session) readAside(ctx context.Context, c *copyJob, described *catalog.
 	if c.tx, err = s.lake.Begin(ctx, table.TxOptions{Plain: true}); err != nil {
 		return err
 	}
-	into, err := c.tx.Create(ctx, "_tarn_checking", table.Spec{Schema: arrow.NewSchema(l.stored, nil)})
+	const name = "_tarn_checking"
+	spec := table.Spec{Schema: arrow.NewSchema(l.stored, nil)}
+	if _, ok := c.snapshot.(Overlapping); ok {
+		if c.target, err = s.newTarget(c.tracked, c, described); err != nil {
+			return err
+		}
+		c.target.name, spec.Key = name, l.key
+	}
+	into, err := c.tx.Create(ctx, name, spec)
 	if err != nil {
 		return err
 	}
@@ -132,7 +146,7 @@ func (s *session) readAside(ctx context.Context, c *copyJob, described *catalog.
 func (s *session) compare(ctx context.Context, c *copyJob) error {
 	t := c.tracked
 	defer c.close()
-	s.removeCopy(c)
+	defer s.removeCopy(c)
 	if !t.following() {
 		return nil
 	}
@@ -145,6 +159,9 @@ func (s *session) compare(ctx context.Context, c *copyJob) error {
 	}
 	t.entry.State = catalog.Left // it needs no more changes
 	mirrored, err := target.staged(ctx)
+	if err == nil && c.target != nil {
+		err = c.target.stage(ctx)
+	}
 	if err != nil {
 		return fmt.Errorf("table %q: %w", c.name, err)
 	}

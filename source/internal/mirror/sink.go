@@ -22,7 +22,7 @@ func (k *Sink) Target(id string) (*Target, error) {
 	case t == nil:
 		return nil, nil
 	case s.check != nil:
-		if !t.following() || t.copy != nil && t.copy.lacks(s) {
+		if !t.following() || t.copy != nil && t.copy.lacks(s) && !t.copy.overlaps(s) {
 			return nil, nil
 		}
 	case t.copy != nil && !t.following():
@@ -38,7 +38,7 @@ func (k *Sink) Target(id string) (*Target, error) {
 		return nil, err
 	}
 	target.attach()
-	if t.copy != nil && s.check == nil {
+	if t.copy != nil {
 		target.share(t.copy.lacks(s))
 	}
 	return target, nil

@@ -88,6 +88,14 @@ type Snapshot interface {
 	Close()
 }
 
+// Overlapping is a snapshot of a table with a key, which may have some transactions beyond those that it says it contains. The log
+// applies them again, and so must give whole rows.
+type Overlapping interface {
+	Snapshot
+	// MayContain reports false for a transaction that the snapshot surely lacks.
+	MayContain(transaction string) bool
+}
+
 // ErrChanged says that a table was dropped, renamed or altered while its snapshot was being readied. It is tried again.
 var ErrChanged = errors.New("the table has changed")
 
