@@ -102,8 +102,9 @@ func (c *Clock) cutZone(text string) (rest string, ok bool) {
 		c.offset = -c.offset
 	}
 	// After an offset, a name adds nothing: Go writes "+0100 CET", JavaScript "(Central…)" and Java "[Europe/Paris]".
+	// PostgreSQL writes the era there.
 	name := strings.TrimLeft(rest, spaces)
-	if name != "" && (name[0] == '(' || name[0] == '[' || name != rest && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == "") {
+	if name != "" && !strings.HasPrefix(strings.TrimPrefix(name, "("), "BC") && (name[0] == '(' || name[0] == '[' || name != rest && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == "") {
 		rest = ""
 	}
 	return rest, atoi(hour) <= 23 && atoi(minute) <= 59 && atoi(second) <= 59

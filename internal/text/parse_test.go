@@ -102,3 +102,15 @@ func TestTheCalendarIsThatOfPackageTime(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEraIsNotTheNameOfAZone(t *testing.T) {
+	v := column.New(schema.Of(schema.TimestampTZ))
+	if err := Parse(v, []byte("0044-03-15 12:00:00+00 GMT"), Options{}); err != nil {
+		t.Fatal(err)
+	}
+	for _, era := range []string{"BC", "BCE", "(BC)"} {
+		if err := Parse(v, []byte("0044-03-15 12:00:00+00 "+era), Options{}); !errors.Is(err, fault.ErrInvalid) {
+			t.Errorf("a time with the era %s is read as %s: %v", era, Append(nil, v, v.Len-1), err)
+		}
+	}
+}
