@@ -273,6 +273,14 @@ func TestARecopyEndsThoughKeysWithLongValuesKeepChanging(t *testing.T) {
 	f.ExpectEqual("t")
 }
 
+func TestATableThatTheLakeCannotHaveIsNamedBeforeAnythingIsMade(t *testing.T) {
+	f := newFixture(t, `CREATE TABLE blank (" " int)`, "CREATE TABLE twice (_op int, _op_ int)", "CREATE TABLE "+source.StateTable+" (n int)", "CREATE TABLE \"two\nlines\" (n int)")
+	for _, pattern := range []string{"blank", "twice", source.StateTable, "two*"} {
+		f.refuses(f.Once(source.Options{Tables: []string{pattern}, Recopy: []string{"*"}}), "leave it out of --tables")
+	}
+	f.Must(expect(f.Query("SELECT pubname FROM pg_publication")))
+}
+
 func TestTheCheckNamesRowsThatDifferAndNotThoseThatAreLate(t *testing.T) {
 	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t SELECT i, i FROM generate_series(1, 1000) i", "CREATE TABLE bare AS SELECT 1 AS n")
 	f.CatchUp()

@@ -38,8 +38,8 @@ type database struct{ config *pgconn.Config }
 
 func parse(text string) (*database, error) {
 	// Neither the text nor what the parser says of it may be shown, since either can hold the password.
-	if u, err := url.Parse(text); strings.Contains(text, "://") && (err != nil || strings.Contains(u.Path+u.Fragment, "@")) {
-		return nil, mirror.Errorf(table.ErrInvalid, "the URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode any @, /, ?, # or %% in its password")
+	if strings.Contains(text, "://") && !unambiguous(text) {
+		return nil, mirror.Errorf(table.ErrInvalid, "the URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode any @, /, ?, # or %% in its user, password and parameters")
 	}
 	config, err := pgconn.ParseConfig(text)
 	if bad, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
@@ -52,6 +52,14 @@ func parse(text string) (*database, error) {
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "tarn mirror")
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 15*time.Second)
 	return &database{config}, nil
+}
+
+// unambiguous reports whether a URL's password can end in only one place, so that no part of it can be taken for the host.
+func unambiguous(text string) bool {
+	_, rest, _ := strings.Cut(text, "://")
+	credentials, _, found := strings.Cut(rest, "@")
+	_, err := url.Parse(text)
+	return err == nil && strings.Count(rest, "@") <= 1 && (!found || !strings.ContainsAny(credentials, "/?#"))
 }
 
 func (d *database) Address() string {

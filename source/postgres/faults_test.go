@@ -212,6 +212,8 @@ func TestThePasswordIsNeitherShownNorStored(t *testing.T) {
 		"postgres://postgres:" + secret + "@" + at + "/nothing",
 		"postgres://postgres:" + secret + "%zz@" + at + "/db",
 		"postgres://postgres:" + secret + "/x@" + at + "/db",
+		"postgres://postgres:x@" + secret + "@" + at + "/db",
+		"postgres://127.0.0.1:1?" + secret + "@" + at + "/db",
 		"postgres://postgres@" + at + "/db?password=" + secret + "&sslmode=sometimes",
 	} {
 		if err := f.Mirror(t.Context(), f.Lake, url, source.Options{}); err == nil || strings.Contains(err.Error(), secret) {

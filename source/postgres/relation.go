@@ -164,7 +164,7 @@ func unloggedChange(old, now described) string {
 
 // partitionChange says why rows may have come or gone with a partition, which the log does not show, or returns "".
 func (l *changeLog) partitionChange(ctx context.Context, old, now facts, rel *relation) (string, error) {
-	const gone = "a partition was detached, dropped, truncated or rewritten"
+	const gone = "partitions of it were detached, dropped, truncated or rewritten"
 	for oid, was := range old.Parts {
 		if is := now.Parts[oid]; is.File != was.File || is.Attached != was.Attached {
 			return gone, nil

@@ -178,6 +178,9 @@ func (s *session) take(ctx context.Context, c *copyJob) error {
 	if s.check != nil {
 		return s.readAside(ctx, c, described)
 	}
+	if err := s.checkFits(described); err != nil {
+		return err
+	}
 	if err := s.checkFree(ctx, c.name, false); err != nil {
 		return err
 	}

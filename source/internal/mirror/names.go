@@ -1,10 +1,12 @@
 package mirror
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -58,6 +60,25 @@ func (n naming) checkDistinct(tables []*catalog.Table) error {
 				other.FullName(), t.FullName(), name)
 		}
 		seen[name] = t
+	}
+	return nil
+}
+
+// checkFits refuses a table that the lake cannot have.
+func (n naming) checkFits(t *catalog.Table) error {
+	name := n.lakeName(t)
+	l, err := n.layout(t)
+	switch {
+	case err != nil:
+	case name == catalog.TableName:
+		err = errors.New("tarn keeps its mirrors' state under that name")
+	case strings.TrimSpace(name) == "" || strings.ContainsFunc(name, unicode.IsControl):
+		err = errors.New("its name is blank, or holds a control character")
+	default:
+		err = table.Spec{Schema: arrow.NewSchema(l.stored, nil), Key: l.key}.Validate()
+	}
+	if err != nil {
+		return invalidf("%q cannot be a table of the lake: %w; change that at the source, or leave it out of --tables", t.FullName(), err)
 	}
 	return nil
 }

@@ -64,6 +64,9 @@ func (s *session) verify(ctx context.Context) ([]*catalog.Table, error) {
 		return nil, err
 	}
 	for _, t := range tables {
+		if err := (naming{&catalog.Settings{Prefix: n.Prefix}, n.defaultSchema}).checkFits(t); err != nil { // types may be about to change
+			return nil, err
+		}
 		if err := s.checkFree(ctx, n.lakeName(t), s.toRecopy(n, t)); err != nil {
 			return nil, err
 		}

@@ -305,7 +305,7 @@ func (t *Target) Alter(ctx context.Context, next *catalog.Table) error {
 	}
 	if len(alterations) > 0 {
 		if _, err := lakeTable.Alter(ctx, alterations...); err != nil {
-			return fmt.Errorf("table %q cannot follow a change to the columns of %s: %w", t.name, next.FullName(), err)
+			return fmt.Errorf("table %q cannot follow a change to the columns of %s: %w; mend that, or leave it out of --tables", t.name, next.FullName(), err)
 		}
 		s.notify("%s was altered as %s was", t.name, next.FullName())
 		for i, c := range next.Columns {
