@@ -72,6 +72,8 @@ const (
 	undefinedObject       = "42704"
 	duplicateObject       = "42710"
 	wrongObjectType       = "42809"
+	notInEncoding         = "22021"
+	untranslatable        = "22P05"
 	undefinedTable        = "42P01"
 	undefinedSchema       = "3F000"
 	lockNotAvailable      = "55P03"

@@ -20,13 +20,13 @@ var describeQuery string
 // The rows of describe.sql.
 type (
 	tableRow struct {
-		OID          uint32
-		Schema, Name string
-		Partitioned  bool
-		Parts        []partRow // the table and all partitions below it
-		Columns      []columnRow
-		Key          []int
-		Publications map[string]uint32
+		OID                        uint32
+		Schema, Name               string
+		Partitioned, HasPrimaryKey bool
+		Parts                      []partRow // the table and all partitions below it
+		Columns                    []columnRow
+		Key                        []int
+		Publications               map[string]uint32
 	}
 	partRow struct {
 		OID, File                uint32
@@ -163,7 +163,10 @@ func (s *server) tableOf(row tableRow, types types) (*catalog.Table, facts) {
 	var keyless string
 	switch {
 	case len(t.Key) == 0:
-		keyless = "it has no primary key that is its replica identity, or that key is deferrable"
+		keyless = "it has no primary key"
+		if row.HasPrimaryKey {
+			keyless = "its primary key is deferrable, or is not its replica identity"
+		}
 	case slices.Contains(t.Key, -1):
 		keyless = "its key has a generated column"
 	}

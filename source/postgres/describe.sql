@@ -46,6 +46,7 @@ WITH RECURSIVE tree (root, oid) AS (
 SELECT json_build_object('tables', (
     SELECT json_agg(json_build_object(
         'oid', c.oid::int8, 'schema', nspname, 'name', relname, 'partitioned', relkind = 'p', 'parts', parts, 'columns', columns, 'key', numbers,
+        'hasPrimaryKey', EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary),
         'publications', (SELECT json_object_agg(pubname, r.oid::int8) FROM pg_publication_rel r JOIN %[2]s p ON p.oid = prpubid
                          WHERE prrelid = c.oid AND prqual IS NULL AND prattrs IS NULL)
     ) ORDER BY nspname, relname)

@@ -107,6 +107,8 @@ func (l *changeLog) Next(ctx context.Context, to *mirror.Sink, wait time.Duratio
 		kind, body, err := l.wire.receive(ctx, wait)
 		if hasCode(err, undefinedObject) {
 			err = cmp.Or(l.server.checkPublications(ctx), err)
+		} else if hasCode(err, notInEncoding, untranslatable) {
+			err = fmt.Errorf("the log has text that the server cannot send as UTF-8: %w; mend it at the source, use --drop, and mirror anew", err)
 		}
 		if err != nil || kind == 0 && !begun {
 			return time.Time{}, err

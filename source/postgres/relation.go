@@ -19,7 +19,7 @@ import (
 type relation struct {
 	id      string
 	columns []relationColumn
-	// partition, if not 0, was described right after it, which the server does before a change to a partition.
+	// partition, if not 0, has the change under way. The server describes one right after its root, before its first change.
 	partition uint32
 	// matched is the description that was found to have these columns.
 	matched *catalog.Table
@@ -48,6 +48,7 @@ func (l *changeLog) target(ctx context.Context, to *mirror.Sink, oid uint32, tru
 	if rel == nil {
 		return nil, fmt.Errorf("the server sent a change to table %d, which it has not described", oid)
 	}
+	rel.partition = 0
 	if n := len(l.described); n >= 2 && l.described[n-2] == oid && !truncating {
 		rel.partition = l.described[n-1]
 	}
@@ -170,8 +171,16 @@ func (l *changeLog) partitionChange(ctx context.Context, old, now facts, rel *re
 			return gone, nil
 		}
 	}
-	if rel != nil && rel.partition != 0 && now.Parts[rel.partition].File == 0 {
-		return gone, nil
+	if rel != nil && rel.partition != 0 {
+		part := now.Parts[rel.partition]
+		if part.File == 0 {
+			return gone, nil
+		}
+		// The transaction that made a table truncates it in place, which leaves no trace. Its subtransactions have later ids.
+		const mostSubtransactions = 1 << 16
+		if attached, _ := strconv.ParseUint(part.Attached, 10, 32); uint32(attached)-l.transaction < mostSubtransactions {
+			return "a partition was made and written in one transaction", nil
+		}
 	}
 	for oid, part := range now.Parts {
 		if _, known := old.Parts[oid]; known {

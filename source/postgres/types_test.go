@@ -148,6 +148,18 @@ func TestAValueThatDoesNotFitStopsTheMirrorUntilItsColumnHasAnotherType(t *testi
 	f.Expect("other", "1")
 }
 
+func TestAMirrorGoesOnOnceTheValueThatStoppedItIsGone(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE mended (n numeric(3))", "CREATE TABLE dropped (n numeric(3))", `CREATE TABLE "float" (n numeric(3))`)
+	f.Must(f.Once(source.Options{Types: map[string]string{"float.n": "float64"}}))
+	f.Exec(`INSERT INTO "float" VALUES ('NaN')`, "INSERT INTO mended VALUES ('NaN')", "INSERT INTO dropped VALUES ('NaN')", "UPDATE mended SET n = 1")
+	f.refuses(f.Once(source.Options{}), "--recopy public.mended")
+	f.refuses(f.Once(source.Options{Recopy: []string{"public.mended"}}), "public.dropped.n")
+	f.Exec("DROP TABLE dropped")
+	f.CatchUp()
+	f.Expect("mended", "1")
+	f.Expect("float", "NaN")
+}
+
 func TestGeneratedColumnsComeThroughOrAreNamed(t *testing.T) {
 	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED, _op int)", "INSERT INTO t VALUES (1)")
 	recent := f.Query("SELECT current_setting('server_version_num')::int >= 180000")[0] == "true"

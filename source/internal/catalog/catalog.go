@@ -88,6 +88,9 @@ type Progress struct {
 	CopyTotal     int64         `json:"copy_total,omitempty"`
 }
 
+// Failed reports whether the mirror last stopped at an error, which it may meet again at the same place in the log.
+func (p Progress) Failed() bool { return p.Stopped && p.Error != "" }
+
 // Kept returns the sorted names of the tables that the mirror has not left.
 func (m *Mirror) Kept() []string {
 	names := []string{}

@@ -138,7 +138,7 @@ func (s *session) readAside(ctx context.Context, c *copyJob, described *catalog.
 		return err
 	}
 	s.check.described[c.tracked], s.check.copied[c.tracked] = described, into
-	s.inBackground(ctx, c, func(ctx context.Context) error { return c.read(ctx, into, l.decoded) })
+	s.inBackground(ctx, c, func(ctx context.Context) error { return c.read(ctx, into, l) })
 	return nil
 }
 

@@ -206,13 +206,13 @@ func (s *session) take(ctx context.Context, c *copyJob) error {
 		return fmt.Errorf("table %q: %w", c.name, err)
 	}
 	c.lakeID = into.ID()
-	fields := c.target.layout.decoded
-	s.inBackground(ctx, c, func(ctx context.Context) error { return c.read(ctx, into, fields) })
+	l := c.target.layout
+	s.inBackground(ctx, c, func(ctx context.Context) error { return c.read(ctx, into, l) })
 	return nil
 }
 
 // read replaces a table's rows with the snapshot's.
-func (c *copyJob) read(ctx context.Context, into *table.Table, fields []arrow.Field) error {
+func (c *copyJob) read(ctx context.Context, into *table.Table, l layout) error {
 	w, err := into.NewWriter(ctx, table.WriterOptions{Overwrite: true, Groups: defaultGroup, SizeHint: c.estimate})
 	if err != nil {
 		return err
@@ -220,7 +220,7 @@ func (c *copyJob) read(ctx context.Context, into *table.Table, fields []arrow.Fi
 	defer w.Close()
 	write := func(ctx context.Context, batch arrow.RecordBatch) error {
 		c.rows.Add(batch.NumRows())
-		return writeError(c.name, w.Write(ctx, batch))
+		return writeError(c.name, l, w.Write(ctx, batch))
 	}
 	var (
 		mu  sync.Mutex
@@ -229,7 +229,7 @@ func (c *copyJob) read(ctx context.Context, into *table.Table, fields []arrow.Fi
 	err = c.snapshot.Read(ctx, func() *vector.Rows {
 		mu.Lock()
 		defer mu.Unlock()
-		all = append(all, vector.NewRows(fields, largestBatch, write))
+		all = append(all, vector.NewRows(l.decoded, largestBatch, write))
 		return all[len(all)-1]
 	})
 	c.snapshot.Close()

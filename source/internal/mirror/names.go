@@ -119,8 +119,9 @@ func (n naming) layout(t *catalog.Table) (l layout, _ error) {
 			if stored, err = field(decoded.Name, given); err != nil {
 				return l, err
 			}
-			if given == "string" {
-				decoded = stored
+			// A decimal may stand for a type that also has NaN.
+			if given == "string" || strings.HasPrefix(given, "float") && decoded.Type.ID() == arrow.DECIMAL128 {
+				decoded = arrow.Field{Name: stored.Name, Type: arrow.BinaryTypes.String, Nullable: true}
 			}
 		}
 		l.stored, l.decoded = append(l.stored, stored), append(l.decoded, decoded)

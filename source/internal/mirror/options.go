@@ -202,12 +202,13 @@ func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog
 	})
 }
 
-// leaveUnwanted leaves the tables that the user has taken off the list. That cannot wait for the log to reach a listing, since a
-// change to one of them may be what stopped the mirror.
+// leaveUnwanted leaves the tables that the user has taken off the list, and after a failure those that are gone. That cannot
+// wait for the log to reach a listing, since a change to one of them may be what stopped the mirror.
 func (s *session) leaveUnwanted(ctx context.Context, tx *table.Tx, wanted []*catalog.Table) error {
 	match := s.matcher(s.Tables...)
 	for _, e := range s.stored.Entries {
-		if e.State == catalog.Left || match(e.Table.Schema, e.Table.Name) || slices.ContainsFunc(wanted, func(t *catalog.Table) bool { return t.ID == e.Table.ID }) {
+		mayBeFollowed := match(e.Table.Schema, e.Table.Name) && !s.stored.Progress.Failed()
+		if e.State == catalog.Left || mayBeFollowed || slices.ContainsFunc(wanted, func(t *catalog.Table) bool { return t.ID == e.Table.ID }) {
 			continue
 		}
 		s.notify("%s is no longer mirrored; the lake keeps its rows", e.Name)

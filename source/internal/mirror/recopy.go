@@ -20,8 +20,7 @@ type span struct{ from, to int64 }
 
 // mayFollowWhileCopied reports whether the log can be expected to apply to a table that the user wants copied anew.
 func (s *session) mayFollowWhileCopied(ctx context.Context, e *catalog.Entry, existing *table.Table) (bool, error) {
-	failed := s.stored.Progress.Stopped && s.stored.Progress.Error != "" // perhaps at a change to this table
-	if e.State != catalog.Following || e.ID != existing.ID() || failed {
+	if e.State != catalog.Following || e.ID != existing.ID() || s.stored.Progress.Failed() {
 		return false, nil
 	}
 	l, err := s.layout(e.Table)

@@ -144,26 +144,7 @@ func (t *Target) write(ctx context.Context, batch arrow.RecordBatch) error {
 			return err
 		}
 	}
-	return writeError(t.name, t.writer.Write(ctx, batch))
-}
-
-// writeError names the way out of a batch that the lake refuses.
-func writeError(name string, err error) error {
-	if bad, ok := errors.AsType[*table.RowError](err); ok && bad.Column != "" {
-		return valueError(name, bad.Column, bad.Err)
-	} else if errors.Is(err, table.ErrInvalid) {
-		return fmt.Errorf("table %q: %w; if it was altered in the lake, use --recopy %[1]s", name, err)
-	}
-	return err
-}
-
-// ValueError is the error for a value that its column's type cannot hold.
-func ValueError(t *catalog.Table, column int, cause error) error {
-	return valueError(t.FullName(), t.Columns[column].Name, cause)
-}
-
-func valueError(table, column string, cause error) error {
-	return invalidf("%s.%s: %w; use --type %[1]s.%[2]s=string to mirror the column as text, or leave its table out of --tables", table, column, cause)
+	return writeError(t.name, t.layout, t.writer.Write(ctx, batch))
 }
 
 // stage hands all rows so far to the transaction, whose reads then see them. They follow those of a copy, so it waits for that.
