@@ -81,3 +81,22 @@ func TestAnOverwriteSparesAPartitionThatOnlyAWidenedColumnHolds(t *testing.T) {
 		w.HasRows("1,4 1,4294967299")
 	}
 }
+
+func TestAnEpochIsStillSkippedOnceTheTableHasGainedAGroup(t *testing.T) {
+	w, ctx := New(t, "id int64, n int64", KeyedBy("id")), t.Context()
+	stream, err := w.OpenStream(ctx, "s", table.StreamOptions{})
+	w.OK(err)
+	write := func(batches ...string) (table.Commit, error) {
+		tx := w.Begin(table.TxOptions{Plain: true, Stream: stream})
+		w.OK(w.In(tx, "t").Try(table.WriterOptions{}, batches...))
+		commits, err := tx.CommitWith(ctx, table.Checkpoint{Epoch: new(int64(1))})
+		return commits["t"], err
+	}
+	epoch := []string{"id,n,_op 1,1,+I 2,2,-D", "id 3"}
+	w.OK(ErrorOf(write(epoch...)))
+	addModelGroup(w)
+	again, err := write(epoch...)
+	w.OK(err)
+	w.Equal(again.Skipped, true)
+	w.Fails(ErrorOf(write("id,n,_op 1,1,+I 4,2,-D", "id 3")), table.ErrConflict, "other changes")
+}

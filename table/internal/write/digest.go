@@ -39,9 +39,14 @@ func (o Options) digestKind() int {
 // hashRows returns a hash of each row's key, shape and carried values.
 func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []rowHash {
 	hashes, values := make([]rowHash, c.rows), make([]uint64, c.rows)
+	firstGroups := t.Schemas[0].AllGroups()
 	for row := range hashes {
 		shape := &c.shapes.List[c.shapeIndex(row)]
-		hash := mix(mix(uint64(shape.Groups)) + uint64(bit(shape.Delete)))
+		groups := shape.Groups
+		if shape.Delete && groups&firstGroups != 0 {
+			groups &= firstGroups // a replay of it is also for the groups that were added since
+		}
+		hash := mix(mix(uint64(groups)) + uint64(bit(shape.Delete)))
 		hashes[row] = rowHash{hash, hash}
 	}
 	carries := make([]bool, len(c.shapes.List))
