@@ -29,6 +29,31 @@ func AppendJSON(dst []byte, v *column.Vector, row int) []byte {
 	return append(Append(append(dst, '"'), v, row), '"')
 }
 
+// QuoteNotFinite returns JSON in which each bare NaN or infinity has become the string that AppendJSON writes for it. If
+// there is none, it returns json itself.
+func QuoteNotFinite(json []byte) []byte {
+	var quoted []byte
+	copied := 0
+	for at, end := 0, 0; at < len(json); at = end {
+		switch end = at + 1; json[at] {
+		case '"':
+			end, _, _ = jsonscan.ScanString(json, at)
+		case '-', 'N', 'n', 'I', 'i':
+			for end < len(json) && json[end]|0x20-'a' < 26 {
+				end++
+			}
+			if x, ok := NotFinite(json[at:end]); ok {
+				quoted = append(append(quoted, json[copied:at]...), '"')
+				quoted, copied = append(AppendFloat(quoted, x, 64), '"'), end
+			}
+		}
+	}
+	if quoted == nil {
+		return json
+	}
+	return append(quoted, json[copied:]...)
+}
+
 // QuoteKey makes the JSON value at json[at:] a string, as the key of an object must be.
 func QuoteKey(json []byte, at int) []byte {
 	if at < len(json) && json[at] == '"' {

@@ -67,7 +67,7 @@ func defaultText(spec table.Spec, c pushdown.Column) string {
 	case c.Type.Kind == schema.Binary:
 		return "from_base64(" + quoted + ")"
 	case c.Type.IsNested():
-		return duck.FromJSON(quoted, c.Type)
+		return duck.FromJSON(quoted, c.Name, c.Type)
 	}
 	return "CAST(" + quoted + " AS " + duck.TypeName(c.Type) + ")"
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -73,6 +74,18 @@ func TestAStringIsReadAsInputIsInEveryStatement(t *testing.T) {
 		insert into odd values (1, $1); insert into odd values (2, $1) on conflict do nothing`,
 		`{"a 'b": 1.00000000000000000001, "f": "-Inf", "at": "2024-03-01 12:00:00+01", "j": {"k":[1]}, "m": {"2024-03-01": "12:00:00.5"}}`)
 	f.gives("select count(*), count(distinct s) from odd", "2,1")
+}
+
+func TestBytesMayLieAtAnyDepth(t *testing.T) {
+	f := newFixture(t, "create table t (l blob"+strings.Repeat("[]", 30)+")")
+	f.exec("insert into t values (?)", strings.Repeat("[", 30)+`"XAD/"`+strings.Repeat("]", 30))
+	f.gives("select hex(l"+strings.Repeat("[1]", 30)+") from t", "5C00FF")
+}
+
+func TestAListOfJSONIsJSON(t *testing.T) {
+	f := newFixture(t, `create table t (l json[]); insert into t values ('[{"a": 1}, null]'), (null)`)
+	f.exec("create table u as select l from t")
+	f.gives("select l is null, l->>'$[0].a', json_array_length(l) from u", "false,1,2 true,,")
 }
 
 func TestBytesWithinJSONAreBase64(t *testing.T) {

@@ -3,9 +3,9 @@
 package duck
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"strings"
 
 	api "github.com/duckdb/duckdb-go-bindings"
 
@@ -33,13 +33,13 @@ func CheckedCast(expression, name string, t schema.Type) string {
 	if t.Holds(schema.Struct) {
 		fits = fmt.Sprintf("%s(cast_to_type(NULL, [%s]), NULL::%s[], %s)", checkFields, expression, to, lex.QuoteString(name))
 	}
-	json := fmt.Sprintf("%s(CAST(%s AS VARCHAR), %s, %s)", completeJSON, expression, lex.QuoteString(t.String()), lex.QuoteString(name))
-	return fmt.Sprintf("CASE WHEN typeof(%s) IN ('VARCHAR', 'JSON') THEN %s WHEN %s THEN CAST(%[1]s AS %[4]s) END", expression, FromJSON(json, t), fits, to)
+	return fmt.Sprintf("CASE WHEN typeof(%s) IN ('VARCHAR', 'JSON') THEN %s WHEN %s THEN CAST(%[1]s AS %[4]s) END", expression, FromJSON(expression, name, t), fits, to)
 }
 
-// FromJSON returns SQL for the nested value that a string spells, which is JSON as tarn writes it: with every field, and bytes in base64.
-func FromJSON(expression string, t schema.Type) string {
-	return decodeBytes("CAST(CAST("+expression+" AS JSON) AS "+TypeName(bytesAsText(t))+")", t)
+// FromJSON returns SQL for the value of a nested column that a string spells. The string is read as input is.
+func FromJSON(expression, name string, t schema.Type) string {
+	json := fmt.Sprintf("%s(CAST(%s AS VARCHAR), %s, %s)", completeJSON, expression, lex.QuoteString(t.String()), lex.QuoteString(name))
+	return fmt.Sprintf("%s::JSON::%s::%s", json, TypeName(bytesAsText(t)), TypeName(t))
 }
 
 func bytesAsText(t schema.Type) schema.Type {
@@ -49,29 +49,29 @@ func bytesAsText(t schema.Type) schema.Type {
 	return t.MapFields(func(f schema.Field) schema.Field { return schema.Field{Name: f.Name, Type: bytesAsText(f.Type)} })
 }
 
-// decodeBytes returns SQL that turns a value of type bytesAsText(t) into one of type t.
-func decodeBytes(value string, t schema.Type) string {
-	each := func(list, body string) string { return "list_transform(" + list + ", lambda tarn_part: " + body + ")" }
-	switch fields := t.Fields(); {
-	case !t.Holds(schema.Binary):
-		return value
-	case t.Kind == schema.Binary:
-		return "from_base64(" + value + ")"
-	case t.Kind == schema.List:
-		return each(value, decodeBytes("tarn_part", fields[0].Type))
+// escapeBytes returns v with the strings that DuckDB casts to its bytes in their place, at any depth. It changes v.
+func escapeBytes(v *column.Vector) *column.Vector {
+	for i, child := range v.Children {
+		v.Children[i] = escapeBytes(child)
 	}
-	parts := Labels(t.FieldNames())
-	for i, f := range t.Fields() {
-		parts[i] = lex.QuoteName(parts[i]) + ": " + decodeBytes("tarn_part["+lex.QuoteString(parts[i])+"]", f.Type)
+	if v.Type.Kind != schema.Binary {
+		return v
 	}
-	rebuilt := "{" + strings.Join(parts, ", ") + "}"
-	if t.Kind == schema.Map {
-		return "map_from_entries(" + each("map_entries("+value+")", rebuilt) + ")"
+	out := column.New(schema.Of(schema.String))
+	for row := range v.Len {
+		var escaped []byte
+		for _, b := range v.Bytes(row) {
+			escaped = hex.AppendEncode(append(escaped, `\x`...), []byte{b})
+		}
+		if out.AppendBytes(escaped); v.IsNull(row) {
+			out.SetNull(row)
+		}
 	}
-	return each("["+value+"]", "CASE WHEN tarn_part IS NOT NULL THEN "+rebuilt+" END") + "[1]"
+	return out
 }
 
-// runCompleteJSON reads strings as tarn reads its input, and gives each value as JSON that FromJSON takes.
+// runCompleteJSON reads strings as tarn reads its input, and gives each value as JSON that DuckDB's cast takes, which
+// wants every field.
 func runCompleteJSON(arguments api.DataChunk, result api.Vector) error {
 	n := int(api.DataChunkGetSize(arguments))
 	if n == 0 {
@@ -89,18 +89,24 @@ func runCompleteJSON(arguments api.DataChunk, result api.Vector) error {
 	if bad, ok := errors.AsType[*fault.Row](err); ok {
 		place, cause := fault.Place(constantString(arguments, 2), bad.Err)
 		return fmt.Errorf("column %s: %w", place, cause)
+	} else if err != nil {
+		return err
 	}
+	values = escapeBytes(values)
 	var json []byte
-	for row := 0; err == nil && row < n; row++ {
+	for row := range n {
 		json = text.AppendJSON(json[:0], values, row)
 		api.UnsafeVectorAssignStringElementLen(result, api.IdxT(row), json)
 	}
-	return err
+	return nil
 }
 
-// constantString returns an argument that is the same in all rows, of which there is at least one.
+// constantString returns an argument that is the same in all rows, of which there is at least one. A NULL is empty.
 func constantString(arguments api.DataChunk, at api.IdxT) string {
-	return string(vectorData[duckString](api.DataChunkGetVector(arguments, at), 1)[0].bytes())
+	if src := sourceOf(api.DataChunkGetVector(arguments, at), 1); src.has(0) {
+		return string(vectorData[duckString](src.Vector, 1)[0].bytes())
+	}
+	return ""
 }
 
 // runCheckFields gives true, or fails.

@@ -108,7 +108,9 @@ func (r *Rows) withCasts(text string) string {
 	items := make([]string, len(r.columns))
 	for i, o := range r.columns {
 		items[i] = fmt.Sprintf("#%d", i+1)
-		if o.read == nil {
+		if o.read == nil && o.Kind == schema.JSON { // a cast would print a list of JSON as SQL does, with NULL in capitals
+			items[i] = fmt.Sprintf("to_json(#%d)", i+1)
+		} else if o.read == nil {
 			items[i] = fmt.Sprintf("CAST(#%d AS %s)", i+1, TypeName(o.Type))
 		}
 	}
