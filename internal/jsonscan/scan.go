@@ -1,6 +1,7 @@
 package jsonscan
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -142,10 +143,10 @@ func Scan(src []byte, at int) (v Value, end int, err error) {
 		end, v.Escaped, err = ScanString(src, at)
 	case '{':
 		v.Kind = Object
-		end, err = scanNested(src, at, 1)
+		end, err = scanNested(src, at, 1, false)
 	case '[':
 		v.Kind = Array
-		end, err = scanNested(src, at, 1)
+		end, err = scanNested(src, at, 1, false)
 	case 't':
 		v.Kind = Bool
 		end, err = scanWord(src, at, "true")
@@ -161,6 +162,20 @@ func Scan(src []byte, at int) (v Value, end int, err error) {
 	}
 	v.Raw = src[at:end]
 	return v, end, err
+}
+
+// ScanLenient is Scan for a value that may be or hold NaN, Infinity or -Infinity, as Python writes the floats that JSON lacks.
+func ScanLenient(src []byte, at int) (end int, err error) {
+	if at < len(src) && (src[at] == '{' || src[at] == '[') {
+		return scanNested(src, at, 1, true)
+	}
+	for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
+		if bytes.HasPrefix(src[at:], []byte(word)) {
+			return at + len(word), nil
+		}
+	}
+	_, end, err = Scan(src, at)
+	return end, err
 }
 
 func scanWord(src []byte, at int, word string) (int, error) {
@@ -214,7 +229,7 @@ func ScanName(src []byte, at int) (name Value, next int, err error) {
 	return name, SkipSpace(src, next+1), nil
 }
 
-func scanNested(src []byte, at, depth int) (end int, err error) {
+func scanNested(src []byte, at, depth int, lenient bool) (end int, err error) {
 	if depth > limit.JSONDepth {
 		return at, errDeep
 	}
@@ -229,7 +244,9 @@ func scanNested(src []byte, at, depth int) (end int, err error) {
 			}
 		}
 		if at < len(src) && (src[at] == '{' || src[at] == '[') {
-			at, err = scanNested(src, at, depth+1)
+			at, err = scanNested(src, at, depth+1, lenient)
+		} else if lenient {
+			at, err = ScanLenient(src, at)
 		} else {
 			_, at, err = Scan(src, at)
 		}

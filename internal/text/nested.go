@@ -15,11 +15,19 @@ func (p *Parser) parseNested(dst *column.Vector, text []byte) error {
 	if !utf8.Valid(text) {
 		return fault.Invalidf("%s is not UTF-8", Quote(text))
 	}
-	value, err := jsonscan.Parse(text)
+	value, err := ScanNested(text)
 	if err != nil {
 		return fault.Invalidf("%s is not JSON, which a %s is written as (%w)", Quote(text), kindName(dst.Type), err)
 	}
 	return p.ParseNested(dst, value.Raw)
+}
+
+// ScanNested returns the JSON of a nested value's text, in which NaN and the infinities need no quotes.
+func ScanNested(text []byte) (jsonscan.Value, error) {
+	if value, err := jsonscan.Parse(text); err == nil {
+		return value, nil
+	}
+	return jsonscan.Parse(QuoteNotFinite(text))
 }
 
 // ParseNested is Parse for a nested vector and one value that is known to be valid JSON and UTF-8. A struct's fields

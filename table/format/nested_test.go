@@ -27,6 +27,11 @@ func TestNestedValuesAreReadFromText(t *testing.T) {
 			rows: lines(`1|NULL|~`, `2|[]|{}`, `3|[null,{"sku":null,"qty":null}]|{"1":null}`)},
 		{name: "any order and case", input: `{"id":1,"items":[ { "QTY" : 2 , "sku":"a\n]" } ]}`, rows: `1|[{"sku":"a\n]","qty":2}]|~`},
 		{name: "pairs", input: `{"id":1,"n":[[1,2e0],{"key":3,"value":"NaN"}]}`, rows: `1|~|{"1":2,"3":"NaN"}`},
+		{name: "Python's floats", columns: "v struct<s string, l list<float64>>", input: `{"v":{"s":"NaN \" NaN","l":[NaN, -Infinity,-1,null]}}`,
+			rows: `{"s":"NaN \" NaN","l":["NaN","-Inf",-1,null]}`},
+		{name: "Python's floats in CSV", columns: "v list<float32>", input: lines("v", `"[nan, inf]"`), rows: `["NaN","Inf"]`},
+		{name: "Python's floats are not JSON", columns: "v json", input: `{"v":[NaN]}`, refusal: `line 1, column "v": .*invalid JSON`},
+		{name: "NaN is no integer", input: `{"id":1,"items":[{"qty":NaN}]}`, refusal: `"items\[0\]\.qty": "NaN" is not an int32`},
 		{name: "CSV", input: lines("id,items,n", `1,"[{""qty"":2}]",`), rows: `1|[{"sku":null,"qty":2}]|NULL`},
 		{name: "a path", input: lines(`{"id":1}`, `{"id":2,"items":[{},{},{"qty":"x"}]}`), rows: "1|~|~", refusal: `line 2, column "items\[2\]\.qty": "x" is not an int32`},
 		{name: "a key twice", input: `{"id":1,"n":{"1":1,"01":2}}`, refusal: `line 1, column "n": .*twice`},
@@ -50,6 +55,7 @@ func TestNestedTypesAreInferredOnlyIfAskedFor(t *testing.T) {
 	}
 	for input, want := range map[string]string{
 		`{"v":[1,2.5,null]}`:                       "list<float64>",
+		`{"v":[1,NaN]}`:                            "list<float64>",
 		`{"v":{"a":1}} {"v":{"b":["2024-03-01"]}}`: "struct<a int64, b list<date>>",
 		`{"v":["2024-03-01",""]}`:                  "list<string>",
 		`{"v":["03/04/2024"]}`:                     "list<string>",

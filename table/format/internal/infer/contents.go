@@ -47,7 +47,7 @@ func (p *Profile) addNested(src []byte, c target.Cell) {
 		return
 	}
 	if json, err := c.Text(src, &p.scratch); err == nil {
-		if v, err := jsonscan.Parse(json); err == nil { // whoever loads the value reports a bad one
+		if v, err := text.ScanNested(json); err == nil { // whoever loads the value reports a bad one
 			p.contents.add(v)
 		}
 	}

@@ -79,7 +79,7 @@ func (p *Profile) AddCell(src []byte, c target.Cell) {
 	p.hasCell = p.hasCell || !p.dates.IsNullString(src, c)
 	switch {
 	case c.Kind <= target.Null:
-	case c.Kind == target.Nested || p.known.IsNested():
+	case c.Kind == target.Nested || c.Kind == target.Lenient || p.known.IsNested():
 		p.addNested(src, c)
 	case p.kinds&other != 0:
 	case c.Kind == target.Bool:

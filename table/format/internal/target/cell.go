@@ -22,6 +22,7 @@ const (
 	Doubled // Quoted, with doubled quotes
 	Escaped // String, with backslashes
 	Nested  // a JSON object or array
+	Lenient // the same but for a NaN or an Infinity in it, and so not JSON
 
 	Backslashed       // with the escapes of MySQL and PostgreSQL, or with bytes that are not UTF-8
 	BackslashedQuoted // the same within quotes, which may be doubled

@@ -40,7 +40,7 @@ func (p *CellParser) Append(dst *column.Vector, src []byte, c Cell) error {
 	case c.Kind == Nested && t.IsNested():
 		return p.ParseNested(dst, value)
 	case t.Kind == schema.JSON || t.IsNested():
-	case c.Kind == Nested:
+	case c.Kind == Nested || c.Kind == Lenient:
 		return fault.Invalidf("%s is nested, which needs a column of type json, or a list, struct or map, not %s", text.Quote(value), t)
 	case t.Kind == schema.Binary && (c.Kind == Number || c.Kind == Bool):
 		return fault.Invalidf("%s is not a string of base64, which a binary column takes", value)

@@ -105,14 +105,13 @@ func (f *fieldCache) object(b *cellBlock, at int) (end int, name string, err err
 // scanOther scans any value but a string. It admits the words that Python writes for floats that JSON lacks.
 func scanOther(src []byte, at int) (target.CellKind, int, error) {
 	value, end, err := jsonscan.Scan(src, at)
-	if err != nil {
-		for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
-			if bytes.HasPrefix(src[at:], []byte(word)) {
-				return target.Number, at + len(word), nil
-			}
-		}
+	if err == nil {
+		return target.CellOf(value).Kind, end, nil
 	}
-	return target.CellOf(value).Kind, end, err
+	if end, err = jsonscan.ScanLenient(src, at); value.Kind >= jsonscan.Object {
+		return target.Lenient, end, err
+	}
+	return target.Number, end, err
 }
 
 // name reads from the opening brace, or the end of the given field's value, to the start of the next value. It
