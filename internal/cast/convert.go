@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/tarnlake/tarn/internal/column"
@@ -82,10 +83,11 @@ func Given(values *column.Vector) func(*column.Vector) error {
 // Lossless is Vector for stored values, of which nothing may be lost: no digit is rounded or cut, and text such as 00501 does
 // not become a number. The error names one value.
 func Lossless(v *column.Vector, to schema.Type) (*column.Vector, error) {
-	if v.Type.Kind == schema.JSON && to.Width() > 0 {
-		v = unquoted(v)
-	}
+	v = unquoteFor(v, to)
 	out, err := Vector(v, to, true)
+	if unknown, ok := errors.AsType[*text.UnknownField](err); ok {
+		return nil, fmt.Errorf("the field %q has a value, and the new type lacks it", unknown.Name)
+	}
 	if bad, ok := errors.AsType[*fault.Row](err); ok && v.Type.Width() > 0 {
 		return nil, lost(v, bad.Row)
 	} else if ok {
@@ -97,7 +99,26 @@ func Lossless(v *column.Vector, to schema.Type) (*column.Vector, error) {
 	return out, err
 }
 
-// unquoted returns JSON values as text, in which a date or a UUID has no quotes.
+// unquoteFor returns v with text in the place of the JSON, at any depth, that is to become a date, a UUID or the like.
+func unquoteFor(v *column.Vector, to schema.Type) *column.Vector {
+	if v.Type.Kind == schema.JSON && to.Width() > 0 {
+		return unquoted(v)
+	} else if v.Type.Kind != to.Kind || !v.Type.IsNested() {
+		return v
+	}
+	out, fields := *v, slices.Clone(v.Type.Fields())
+	out.Children = slices.Clone(v.Children)
+	for i, f := range fields {
+		if at := to.FindField(f.Name); at >= 0 {
+			out.Children[i] = unquoteFor(v.Children[i], to.Fields()[at].Type)
+			fields[i].Type = out.Children[i].Type
+		}
+	}
+	out.Type, _ = schema.NestedOf(to.Kind, fields) // a string may stand wherever JSON does
+	return &out
+}
+
+// unquoted returns JSON values as text, in which a string has no quotes.
 func unquoted(v *column.Vector) *column.Vector {
 	out := column.New(schema.Of(schema.String))
 	for row := range v.Len {
@@ -131,9 +152,9 @@ func checkKept(v, out *column.Vector) error {
 		}
 		v = spelled
 	}
-	for i, f := range out.Type.Fields() {
-		if at := v.Type.FieldIndex(f.Name); at >= 0 {
-			if err := checkKept(v.Children[at], out.Children[i]); err != nil {
+	for i, f := range v.Type.Fields() {
+		if at := out.Type.FindField(f.Name); at >= 0 {
+			if err := checkKept(v.Children[i], out.Children[at]); err != nil {
 				return err
 			}
 		}
@@ -143,10 +164,14 @@ func checkKept(v, out *column.Vector) error {
 
 func withNumbersAsText(t schema.Type) schema.Type {
 	return t.MapFields(func(f schema.Field) schema.Field {
-		if f.Type.IsNumber() && (t.Kind != schema.Map || f.Name != schema.KeyName) {
+		switch {
+		case !f.Type.IsNumber():
+			f.Type = withNumbersAsText(f.Type)
+		case t.Kind == schema.Map && f.Name == schema.KeyName:
+			f.Type = schema.Of(schema.String)
+		default:
 			f.Type = schema.Of(schema.JSON)
 		}
-		f.Type = withNumbersAsText(f.Type)
 		return f
 	})
 }

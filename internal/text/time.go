@@ -61,7 +61,7 @@ func (p *Parser) parseTime(dst *column.Vector, text []byte) error {
 }
 
 func tooFine(text []byte) error {
-	return fault.Invalidf("%s has digits finer than a microsecond, which a key or ordering column cannot lose", Quote(text))
+	return fault.Invalidf("%s has digits finer than a microsecond, which a key or ordering column cannot lose, nor a conversion", Quote(text))
 }
 
 func (p *Parser) parseTimeOfDay(dst *column.Vector, text []byte) error {
