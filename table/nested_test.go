@@ -171,6 +171,28 @@ func TestEvolvingWritersAgreeOnNewFields(t *testing.T) {
 	w.BadRow(err, 1, "who")
 }
 
+func TestWritersEvolveFieldsBesideAConversion(t *testing.T) {
+	w := newNested(t, "id int64, s struct<a int32, b int32>", tabletest.KeyedBy("id"))
+	start := func(fields, row string) *table.Writer {
+		writer := w.Start(table.WriterOptions{Evolve: true})
+		w.OK(writer.Write(t.Context(), w.batch("id int64, s struct<"+fields+">", row)))
+		return writer
+	}
+	converts := start("a float64", `{"id":1,"s":{"a":0.5}}`)
+	adds := start("a int32, b int64, c list<uuid>", `{"id":2,"s":{"a":2,"b":5000000000,"c":[]}}`)
+	both := start("b float64, d string", `{"id":3,"s":{"b":1.5,"d":"x"}}`)
+	late := start("a float64", `{"id":4,"s":{"a":4.5}}`)
+	for _, writer := range []*table.Writer{converts, adds, both} {
+		w.OK(w.Finish(writer))
+	}
+	w.Equal(typeOf(w.Fixture, 1), "struct<a float64, b float64, c list<uuid>, d string>")
+	w.beforeAndAfterCompaction(func() {
+		w.has("id s.a s.b s.c s.d", "", `1 0.5 null null null`, `2 2 5000000000 [] null`, `3 null 1.5 null "x"`)
+	})
+	w.OK(w.alter(table.RenameColumn("s.a", "old"), table.RenameColumn("s.b", "a")))
+	w.Fails(w.Finish(late), table.ErrConflict, "renamed")
+}
+
 func TestAFieldOfAnAggregateComesFromTheChosenValue(t *testing.T) {
 	const columns = "id int64, who struct<a int32, b int32>"
 	w := newNested(t, columns, table.Spec{Key: []string{"id"}, Aggregates: map[string]string{"who": "first"}})
@@ -211,6 +233,8 @@ func TestAReplayOfNestedRowsMustBeTheSame(t *testing.T) {
 	w.OK(write("[[1,2],[]]"))
 	w.OK(w.alter(table.WidenColumn(w.field("l list<list<int64>>"))))
 	w.OK(write("[[1,2],[]]"))
+	w.OK(w.alter(table.ConvertColumn(w.field("l list<list<float64>>"))))
+	w.OK(write("[[1,2],[]]"))
 	for _, other := range []string{"[[2,1],[]]", "[[1],[2]]", "[[1,2],null]", "[[1,2],[null]]", "[[1,2]]"} {
 		w.Fails(write(other), table.ErrConflict)
 	}
@@ -233,6 +257,13 @@ func TestAViewFollowsFields(t *testing.T) {
 	w.put("id int64, person struct<city string, years int32>", `{"id":2,"person":{"city":"b","years":5}}`)
 	w.OK(tabletest.ErrorOf(view.Refresh(t.Context(), v)))
 	w.gives(v.Scan(t.Context(), table.Query{}), `"a" 1 1`, `"b" 5 0`)
+
+	w.OK(w.alter(table.ConvertColumn(w.field("person.years float64"))))
+	w.put("id int64, person struct<city string, years float64>", `{"id":3,"person":{"city":"b","years":5.5}}`)
+	w.OK(w.alter(table.ConvertColumn(w.field("person struct<years decimal(3,1), city binary>"))))
+	w.OK(tabletest.ErrorOf(view.Refresh(t.Context(), v)))
+	w.gives(v.Scan(t.Context(), table.Query{}), `"YQ==" 1.0 1`, `"Yg==" 5.5 0`)
+	w.Fails(w.alter(table.ConvertColumn(w.field("person json"))), table.ErrInvalid, `view "v"`)
 }
 
 func TestATransactionReadsItsOwnNestedRowsAndFields(t *testing.T) {

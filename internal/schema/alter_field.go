@@ -12,7 +12,7 @@ import (
 
 // Fields are altered as columns are, by path. A path may lead through lists and maps.
 
-// AddField returns s with one more field in a struct, for a path of which IsPath holds.
+// AddField returns s with one more field in a struct. IsPath must be true of the path.
 func (s *Schema) AddField(path string, t Type) (*Schema, error) {
 	holder, rest := s.cutColumn(path)
 	parent, name := walk(holder, rest)
@@ -102,8 +102,10 @@ func (s *Schema) renameField(from, to string) (*Schema, error) {
 
 func (s *Schema) dropField(path string) (*Schema, error) {
 	return s.alterField(path, func(parent Kind, fields []Field, at int) ([]Field, error) {
-		if parent != Struct || len(fields) == 1 {
-			return nil, fault.Invalidf("%q is all that is in its list or struct, or a part of a map; drop that instead", path)
+		if parent != Struct {
+			return nil, fault.Invalidf("%q is no field of a struct, and cannot be dropped; drop the list or the map that holds it", path)
+		} else if len(fields) == 1 {
+			return nil, fault.Invalidf("%q is the only field of its struct, which must keep one; drop the struct", path)
 		}
 		return slices.Delete(fields, at, at+1), nil
 	})
@@ -208,13 +210,12 @@ func (m fieldMerger) move(from, to ColumnID) {
 
 // retire gives ids that no column will have to the new fields within something that was dropped.
 func (m fieldMerger) retire(mine Type) {
-	mine.Renumber(func(id ColumnID) ColumnID {
-		if id >= m.firstNew {
-			m.move(id, m.NextID)
+	for f := range mine.AllFields() {
+		if f.ID >= m.firstNew {
+			m.move(f.ID, m.NextID)
 			m.NextID++
 		}
-		return id
-	})
+	}
 }
 
 func (m fieldMerger) merge(path string, theirs, mine Type) (_ Type, err error) {

@@ -79,7 +79,7 @@ func (s *Schema) Convert(name string, to Type) (*Schema, error) {
 	}
 	next := s.clone()
 	c := next.column(was.ID)
-	c.Type = next.number(to)
+	c.Type = next.numberLike(was.Type, to)
 	if err := next.fitRoles(c); err != nil {
 		return nil, fault.Invalidf("column %q cannot become %s: %w", name, to, err)
 	}
@@ -88,6 +88,22 @@ func (s *Schema) Convert(name string, to Type) (*Schema, error) {
 	}
 	next.Conversions = append(slices.Clip(s.Conversions), Conversion{c.ID, was.Type, c.Type, was.Default})
 	return next, nil
+}
+
+// numberLike is number for the type that a column is converted to. A field that the column already has keeps its id, by which
+// views, replayed rows and Iceberg know it.
+func (s *Schema) numberLike(was, to Type) Type {
+	if was.Kind != to.Kind {
+		return s.number(to)
+	}
+	return to.MapFields(func(f Field) Field {
+		at := was.FieldIndex(f.Name)
+		if at < 0 {
+			return s.newField(f.Name, f.Type)
+		}
+		kept := was.Fields()[at]
+		return Field{kept.ID, f.Name, s.numberLike(kept.Type, f.Type)}
+	})
 }
 
 // fitRoles refuses a type that a column cannot have as a partition, ordering or aggregate column.

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -22,6 +23,20 @@ func (t Type) PathTo(id ColumnID) (path []int) {
 		path, t = append(path, at), t.Fields()[at].Type
 	}
 	return path
+}
+
+// AllFields yields the fields at any depth, each before its own.
+func (t Type) AllFields() iter.Seq[Field] {
+	return func(yield func(Field) bool) { t.eachField(yield) }
+}
+
+func (t Type) eachField(yield func(Field) bool) bool {
+	for _, f := range t.Fields() {
+		if !yield(f) || !f.Type.eachField(yield) {
+			return false
+		}
+	}
+	return true
 }
 
 // FieldByID returns the field with an id, at any depth.

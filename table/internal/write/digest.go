@@ -56,8 +56,7 @@ func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []rowHash {
 			carries[n] = alike || s.IsKey(id) || shape.Carries(id)
 		}
 		v, salt := c.vectors[i], mix(uint64(id))
-		hashValues(values, v, t, id)
-		hashAsBefore(values, v, t, s.Conversions.Of(id))
+		valueHasher{t, s.Conversions.Of(id)}.hash(values, v, id)
 		null := rowHash{mix(salt), mix(salt)}
 		if alike {
 			null = rowHash{}
@@ -80,16 +79,33 @@ func hashRows(c *changes, t *manifest.Table, s *schema.Schema) []rowHash {
 
 func (h *rowHash) add(part rowHash) { h[0], h[1] = h[0]+part[0], h[1]+part[1] }
 
-// hashAsBefore hashes each value of a converted column in the earliest of its types that holds it. So rows that are sent again
-// after a conversion have the hashes that they had before.
-func hashAsBefore(dst []uint64, v *column.Vector, t *manifest.Table, steps schema.Conversions) {
-	for _, step := range slices.Backward(steps) {
-		if step.From.IsNested() || v.Type.IsNested() {
-			return
+// valueHasher hashes the values of one column.
+type valueHasher struct {
+	table *manifest.Table
+	steps schema.Conversions // all that the column has had
+}
+
+// hash hashes the values of the column or of a field in it, each in the earliest of its types that holds it. So rows that are
+// sent again after a conversion have the hashes that they had before.
+func (h valueHasher) hash(dst []uint64, v *column.Vector, id schema.ColumnID) {
+	if v.Type.IsNested() {
+		h.hashNested(dst, v)
+		return
+	}
+	hashFlat(dst, v, h.table, id)
+	for _, step := range slices.Backward(h.steps) {
+		was, existed := schema.Field{Type: step.From}, true
+		if id != step.Column {
+			was, existed = step.From.FieldByID(id)
 		}
-		v = cast.Fitting(v, step.From)
+		if !existed || was.Type.IsNested() {
+			return
+		} else if was.Type == v.Type {
+			continue
+		}
+		v = cast.Fitting(v, was.Type)
 		hashes := make([]uint64, len(dst))
-		hashValues(hashes, v, t, step.Column)
+		hashFlat(hashes, v, h.table, id)
 		for row, hash := range hashes {
 			if !v.IsNull(row) {
 				dst[row] = hash
@@ -111,11 +127,11 @@ func wasFloat32(t *manifest.Table, id schema.ColumnID) bool {
 }
 
 // hashNested hashes each row as a sum over the parts of it that are not NULL, so that adding a field changes no hash.
-func hashNested(dst []uint64, v *column.Vector, table *manifest.Table) {
+func (h valueHasher) hashNested(dst []uint64, v *column.Vector) {
 	_, parts := v.Span(0, v.Len)
 	sums, values := make([]uint64, parts), make([]uint64, parts)
 	for i, f := range v.Type.Fields() {
-		hashValues(values, v.Children[i], table, f.ID)
+		h.hash(values, v.Children[i], f.ID)
 		for part, value := range values {
 			if !v.Children[i].IsNull(part) {
 				sums[part] += mix(mix(value) + mix(uint64(f.ID)))
@@ -131,11 +147,9 @@ func hashNested(dst []uint64, v *column.Vector, table *manifest.Table) {
 	}
 }
 
-// hashValues hashes the values of a column or a field.
-func hashValues(dst []uint64, v *column.Vector, table *manifest.Table, id schema.ColumnID) {
+// hashFlat hashes the values of a column or a field that is not nested.
+func hashFlat(dst []uint64, v *column.Vector, table *manifest.Table, id schema.ColumnID) {
 	switch t := v.Type; {
-	case t.IsNested():
-		hashNested(dst, v, table)
 	case t.IsInteger():
 		for row := range dst {
 			dst[row] = uint64(v.Int(row))

@@ -79,6 +79,12 @@ func (w *Writer) rebaseConverted(next *schema.Schema, mine schema.Column) (_ *sc
 	if mine.Type == w.base.ByID(mine.ID).Type && w.schema.After(w.base).Of(mine.ID) == nil {
 		return next, next.After(w.base).Of(mine.ID), nil
 	}
+	if mine.Type.IsNested() && mine.Type.Kind == theirs.Type.Kind {
+		if next, err = w.rebaseFields(next, mine); err != nil {
+			return nil, nil, err
+		}
+		theirs = next.ByID(mine.ID)
+	}
 	if to, ok := theirs.Type.EvolvedFor(mine.Type); ok && to != theirs.Type && w.schema.After(w.base).Of(mine.ID) != nil {
 		if next, err = cast.Column(next, theirs.Name, to); err != nil {
 			return nil, nil, fault.Conflictf("the table was converted after this write began, which evolves it too: %v", err)
@@ -88,6 +94,25 @@ func (w *Writer) rebaseConverted(next *schema.Schema, mine schema.Column) (_ *sc
 		return next, schema.Conversions{{Column: mine.ID, From: mine.Type, To: to}}, nil
 	}
 	return next, nil, nil
+}
+
+// rebaseFields returns next with the fields that the writer added to a converted column, or widened. A conversion matches
+// fields by name, so it is a conflict if the others no longer have the writer's names.
+func (w *Writer) rebaseFields(next *schema.Schema, mine schema.Column) (*schema.Schema, error) {
+	var evolved []schema.ColumnID
+	for f := range mine.Type.AllFields() {
+		was, existed := w.base.ByID(mine.ID).Type.FieldByID(f.ID)
+		if now, _ := next.ByID(mine.ID).Type.FieldByID(f.ID); existed && now.Name != was.Name {
+			return nil, fault.Conflictf("this write evolves the column %q, whose field %q another commit has since renamed or dropped", mine.Name, f.Name)
+		}
+		if !existed || was.Type.WidensTo(f.Type) {
+			evolved = append(evolved, f.ID)
+		}
+	}
+	if evolved == nil {
+		return next, nil
+	}
+	return next.EvolveFields(mine.ID, mine.Type.Prune(evolved).Field(mine.Name))
 }
 
 // convertPartitions gives the partitions of the writer's files the names that they have after some conversions.
