@@ -65,6 +65,8 @@ func (s *selection) String() string {
 func castFor(spec table.Spec, c pushdown.Column, expression, from string) string {
 	to := duck.TypeName(c.Type)
 	switch {
+	case c.Type.Kind == schema.JSON && from == "JSON[]": // a cast would print the list as SQL does
+		return "to_json(" + expression + ")"
 	case !c.Type.IsNested() || expression == "NULL":
 	case from == "VARCHAR" || from == "JSON": // tarn reads the text
 		return expression

@@ -84,8 +84,8 @@ func TestBytesMayLieAtAnyDepth(t *testing.T) {
 
 func TestAListOfJSONIsJSON(t *testing.T) {
 	f := newFixture(t, `create table t (l json[]); insert into t values ('[{"a": 1}, null]'), (null)`)
-	f.exec("create table u as select l from t")
-	f.gives("select l is null, l->>'$[0].a', json_array_length(l) from u", "false,1,2 true,,")
+	f.exec("create table u as select l from t; insert into u select l from t")
+	f.gives("select distinct l is null, l->>'$[0].a', json_array_length(l) from u", "false,1,2 true,,")
 }
 
 func TestBytesWithinJSONAreBase64(t *testing.T) {
@@ -145,6 +145,9 @@ func TestAQueryReadsOnlyTheFieldsAndRowsThatItUses(t *testing.T) {
 			t.Errorf("%s reads %d bytes of %d", sum, got.BytesRead, whole.BytesRead)
 		}
 	}
+	if got := f.gives("select sum(i.age) from t, unnest(l) u(i)", "990000"); got.BytesRead*4 > whole.BytesRead {
+		t.Errorf("unnest reads %d bytes of %d", got.BytesRead, whole.BytesRead)
+	}
 	for _, from := range []string{"t where who.age = 7", "t x where x.who['age'] between 7 and 7", "(select who as w from t) where w.AGE in (7)"} {
 		if got := f.gives("select count(*) from "+from, "200"); got.Rows != 200 {
 			t.Errorf("%s scans %d rows", from, got.Rows)
@@ -169,6 +172,11 @@ func TestPruningChangesNoAnswer(t *testing.T) {
 		"select id from t, (select 'q' as name) who where who.name = 'q'", "select id from t, (select 1 as z) who where who.name = 'x'",
 		"select a.id from t a left join t b on a.id = b.id + 1 where b.who.name is null", "select id, who.name from t order by who desc limit 1",
 		"select who.name from t unpivot (x for k in (id)) where who.geo.lat > 1", "select list_transform(items, lambda i: i.qty || who.geo.lat), who.name from t",
+		"select i.qty, u.i.sku from t, unnest(items) u(i)", "select i.qty, i from t, unnest(items) u(i)", "select i.qty, u from t, unnest(t.items) u(i)",
+		"select i.qty, u.* from t, unnest(items) u(i)", "select i.qty, I.* from t, unnest(items) U(i)", "select count(*) from t, unnest(items) u(i)",
+		"select x.sku, items[1].qty from t, (from unnest(items) u(i) where i.qty > 0) y(x)", "select u.items.qty, t.items[1].sku from t, unnest(t.items) u(items)",
+		"select i.qty, o from t join unnest(items) with ordinality u(i, o) on i.sku = 's'", "select a, who.geo.lat from t, unnest([who]) u(a)",
+		"select i.qty from t, unnest(items) u(i) join (select {sku: 's', qty: 2} as i) using (i)",
 	} {
 		want, _, err := f.read("with t as materialized (from '" + path + "') from (" + query + ")")
 		f.must(err)

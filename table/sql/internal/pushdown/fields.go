@@ -53,6 +53,7 @@ func (p *Analysis) Fields(table string) map[string][][]int {
 	for _, view := range p.views {
 		u.walk(view, false, false)
 	}
+	u.followUnnests()
 	if u.wholeRows || slices.ContainsFunc(u.aliases, func(alias string) bool { return slices.Contains(u.values, alias) }) {
 		return nil
 	}
@@ -71,6 +72,32 @@ type usage struct {
 	wholeRows bool     // columns are used without being named
 	aliases   []string // of the table's reads
 	values    []string // the names that stand for a value, which for an alias is its row
+	uses      []use    // all of them, of whatever table
+	unnests   []unnest
+}
+
+// use is a dotted name, and the parts that are taken out of it.
+type use struct {
+	names []string
+	steps []step
+}
+
+// from returns the steps that follow each place at which the use has a name.
+func (x use) from(name string) (all [][]step) {
+	steps := x.steps
+	for _, own := range slices.Backward(x.names) {
+		if own == name {
+			all = append(all, steps)
+		}
+		steps = append([]step{{name: own}}, steps...)
+	}
+	return all
+}
+
+// unnest is an item of a FROM clause such as unnest(items) u(i), which gives a name to a list's elements.
+type unnest struct {
+	list    []string
+	element string
 }
 
 // walk looks at a node and all below it. inFrom says that the table is in the FROM clause of the SELECT that the node
@@ -120,14 +147,47 @@ func (u *usage) reference(n node, inFrom, inScope bool) bool {
 }
 
 func (u *usage) use(names []string, steps []step) {
-	for i, name := range slices.Backward(names) {
-		if i == len(names)-1 {
-			u.values = append(u.values, name)
-		}
-		if c, ok := u.nested[name]; ok {
+	u.mention(use{names, steps})
+	u.addPaths(use{names, steps})
+}
+
+func (u *usage) mention(x use) {
+	u.uses = append(u.uses, x)
+	u.values = append(u.values, x.names[max(len(x.names)-1, 0):]...)
+}
+
+func (u *usage) addPaths(x use) {
+	for label, c := range u.nested {
+		for _, steps := range x.from(label) {
 			u.paths[c.Name] = append(u.paths[c.Name], pathOf(c.Type, steps))
 		}
-		steps = slices.Insert(steps, 0, step{name: name})
+	}
+}
+
+// unnestOf reads an item of a FROM clause that unnests what may be one of the table's lists.
+func (u *usage) unnestOf(n node) (_ unnest, ok bool) {
+	call, elements := n.child("function"), n.names("column_name_alias")
+	arguments := call.arguments()
+	if call.name("function_name") != "unnest" || len(elements) == 0 || len(arguments) != 1 || arguments[0].text("class") != "COLUMN_REF" {
+		return unnest{}, false
+	}
+	list := arguments[0].names("column_names")
+	return unnest{list, elements[0]}, slices.ContainsFunc(list, func(name string) bool { return u.nested[name].Type.IsNested() })
+}
+
+// followUnnests counts each use of an element's name as a use of its list. A list whose elements are not used is read whole.
+func (u *usage) followUnnests() {
+	for _, item := range u.unnests {
+		used := false
+		for _, x := range u.uses {
+			for _, steps := range x.from(item.element) {
+				u.addPaths(use{item.list, append([]step{{bracketed: true}}, steps...)})
+				used = true
+			}
+		}
+		if !used {
+			u.addPaths(use{names: item.list})
+		}
 	}
 }
 
@@ -177,7 +237,11 @@ func ordersByAll(n node) bool {
 
 // from notes the table's reads in a FROM clause, reports whether there are any, and returns the rest of the clause.
 func (u *usage) from(n node) (rest []node, reads bool) {
-	switch {
+	switch item, unnests := u.unnestOf(n); {
+	case unnests: // its rows hold the table's values, so it counts as a read
+		u.aliases, u.unnests = append(u.aliases, n.name("alias")), append(u.unnests, item)
+		u.mention(use{names: item.list})
+		return nil, true
 	case u.isRead(n):
 		u.aliases = append(u.aliases, cmp.Or(n.name("alias"), n.name("table_name"), TableAt))
 		u.wholeRows = u.wholeRows || n["column_name_alias"] != nil
