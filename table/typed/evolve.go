@@ -13,7 +13,7 @@ import (
 	"github.com/tarnlake/tarn/table"
 )
 
-// evolve adds the columns and fields that a table lacks for a struct. wanted has a column for each of its fields.
+// evolve adds the groups, columns and fields that a table lacks for a struct. wanted has a column for each of its fields.
 func evolve(ctx context.Context, t *table.Table, rows reflect.Type, wanted *arrow.Schema, exactTypes bool) error {
 	var failure error
 	for before := -1; ; {
@@ -46,6 +46,7 @@ func additions(ctx context.Context, t *table.Table, rows reflect.Type, wanted *a
 		return nil, err
 	}
 	all := spec.Schema.Fields()
+	var missing []missingColumn
 	for i, f := range fields {
 		if c, err := f.findColumn(columns); err == nil {
 			g := growth{exactTypes: exactTypes}
@@ -55,16 +56,44 @@ func additions(ctx context.Context, t *table.Table, rows reflect.Type, wanted *a
 			}
 			continue
 		}
-		added, all = append(added, table.AddColumn(wanted.Field(i), f.group)), append(all, wanted.Field(i))
-		if at := slices.IndexFunc(spec.Groups, func(g table.Group) bool { return g.Name == f.group }); at >= 0 {
-			spec.Groups[at].Columns = append(spec.Groups[at].Columns, f.columnName())
-		}
+		missing, all = append(missing, missingColumn{f, wanted.Field(i)}), append(all, wanted.Field(i))
 	}
+	added = append(added, addColumns(&spec, missing)...)
 	spec.Schema = arrow.NewSchema(all, nil)
 	if _, err := newMapping(fields, spec); err != nil {
 		return nil, fault.Invalidf("%s does not fit table %q, even with columns added: %w", rows, t.Name(), err)
 	}
 	return added, nil
+}
+
+// missingColumn is a field that the table has no column for.
+type missingColumn struct {
+	field
+	wanted arrow.Field
+}
+
+// addColumns returns the alterations that add some columns and their new groups, and gives spec the groups that it will then have.
+func addColumns(spec *table.Spec, missing []missingColumn) (added []table.Alteration) {
+	for _, m := range missing {
+		if m.group == "" || m.group == schema.DefaultGroup {
+			added = append(added, table.AddColumn(m.wanted, ""))
+			continue
+		}
+		at := slices.IndexFunc(spec.Groups, func(g table.Group) bool { return g.Name == m.group })
+		if at < 0 {
+			group, ordering := table.Group{Name: m.group}, (*arrow.Field)(nil)
+			if i := slices.IndexFunc(missing, func(other missingColumn) bool { return other.group == m.group && other.order }); i >= 0 {
+				ordering, group.OrderBy = &missing[i].wanted, missing[i].wanted.Name
+			}
+			at, spec.Groups, added = len(spec.Groups), append(spec.Groups, group), append(added, table.AddGroup(m.group, ordering))
+		}
+		group := &spec.Groups[at]
+		group.Columns = append(group.Columns, m.wanted.Name)
+		if group.OrderBy != m.wanted.Name { // AddGroup adds that one
+			added = append(added, table.AddColumn(m.wanted, m.group))
+		}
+	}
+	return added
 }
 
 // growth gathers the fields that a nested column lacks for a Go type.

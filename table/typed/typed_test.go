@@ -264,3 +264,21 @@ func TestATableEvolvesWhenItsStructGainsFields(t *testing.T) {
 		t.Errorf("the table has %v", s)
 	}
 }
+
+func TestATableGainsTheGroupOfANewField(t *testing.T) {
+	type before struct {
+		ID int64 `tarn:",key"`
+	}
+	type after struct {
+		ID      int64   `tarn:",key"`
+		Score   float64 `tarn:",group=model"`
+		Version int64   `tarn:",group=model,order"`
+	}
+	ctx, lake := t.Context(), newLake(t)
+	must(typed.Open[before](ctx, lake, "t"))
+	evolved := must(typed.OpenWith[after](ctx, lake, "t", typed.Options{Evolve: true}))
+	must(evolved.Put(ctx, after{1, 0.5, 2}, after{1, 0.25, 1}))
+	if got := must(evolved.Get(ctx, 1)); got != (after{1, 0.5, 2}) {
+		t.Errorf("the row is %+v, so the group is not ordered", got)
+	}
+}
