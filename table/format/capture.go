@@ -140,19 +140,37 @@ var errPlaceholder = errors.New("this is Debezium's placeholder for a value that
 
 // findPlaceholder returns an error that names the first value of a batch that has Debezium's placeholder, or nil.
 func findPlaceholder(b target.Batch) error {
-	placeholder := []byte(cdc.Unavailable)
 	for i, f := range b.Record.Schema().Fields() {
 		t := cast.Natural(f)
-		if t.Kind != schema.String && t.Kind != schema.JSON {
+		if !t.Holds(schema.String) && !t.Holds(schema.JSON) {
 			continue
 		}
-		if v := column.Borrow(b.Record.Column(i), t); bytes.Contains(v.Data, placeholder) {
-			for row := range v.Len {
-				if bytes.Contains(v.Bytes(row), placeholder) {
-					return b.Locate(row, f.Name, errPlaceholder)
-				}
-			}
+		v := column.New(t)
+		if !t.IsNested() {
+			v = column.Borrow(b.Record.Column(i), t)
+		} else if loaded, err := cast.Array(b.Record.Column(i), t, false); err == nil { // the write reports a bad value
+			v = loaded
+		}
+		if row := rowWith(v, []byte(cdc.Unavailable)); row >= 0 {
+			return b.Locate(row, f.Name, errPlaceholder)
 		}
 	}
 	return nil
+}
+
+// rowWith returns a row that has some text in a string at any depth, or -1.
+func rowWith(v *column.Vector, part []byte) int {
+	for _, child := range v.Children {
+		if row := rowWith(child, part); row >= 0 {
+			return v.RowOf(row)
+		}
+	}
+	if v.Type.Width() == 0 && bytes.Contains(v.Data, part) {
+		for row := range v.Len {
+			if bytes.Contains(v.Bytes(row), part) {
+				return row
+			}
+		}
+	}
+	return -1
 }

@@ -148,6 +148,7 @@ func TestWarningsOfAWholeLoad(t *testing.T) {
 		input, starts string
 	}{
 		{format.Options{}, `{"id":1,"a":"x"}` + strings.Repeat("\n"+`{"id":1,"a":"__debezium_unavailable_value"}`, 2), `stdin line 2, column "a": this is Debezium's placeholder`},
+		{format.Options{Evolve: true, ExactTypes: true}, lines(`{"id":1,"l":["x","y"]}`, `{"id":2,"l":["__debezium_unavailable_value"]}`), `stdin line 2, column "l": this is`},
 		{format.Options{SourceTable: "u"}, maxwellRow("t", 1, 1, `{"id":1}`), `--source-table "u" matches none`},
 		{format.Options{Evolve: true}, `{"op":"c","after":{"id":1,"b":"x"}}`, `the messages gain the column "b" and lack "a"`},
 	} {
