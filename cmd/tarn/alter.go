@@ -24,6 +24,7 @@ func (a *app) alterCommand() *cobra.Command {
 		Short: "Add, drop, rename or retype columns, or change settings",
 		Long: `Change a table's columns or settings, without stopping its writers. Only --convert rewrites data.
 The flags may repeat. They apply in the order given, all or none.
+A name may be the path of a field, as who.geo.lat or items.qty.
 
 ` + settingsHelp,
 		Example: `  tarn alter videos --add 'likes int64' --rename title=name

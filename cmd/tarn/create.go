@@ -21,7 +21,8 @@ func (a *app) createCommand() *cobra.Command {
 the earlier one. Without one, the table keeps every row and takes only inserts.
 
 Types: bool, int32, int64, float32, float64, decimal(p,s), string, binary, date,
-timestamp, timestamptz, time, uuid, json.
+timestamp, timestamptz, time, uuid, json, and the nested list<T>, map<K,V> and
+struct<name T, ...>. A column may have a default, as in 'level int32 default 7'.
 
 ` + settingsHelp,
 		Example: `  tarn create videos --schema 'id int64, title string, views int64' --key id
