@@ -15,6 +15,7 @@ const (
 	StateBytes          = 64 << 10 // a stream's state
 	DefaultBytes        = 64 << 10 // the text of a column's default
 	TypeDepth           = 30       // of lists, structs and maps; Arrow's readers stop at 64, and count a map as two
+	MapDepth            = 8        // of maps alone; Arrow takes twice as long to make an array for each level of them
 	FilterDepth         = 200
 	JSONDepth           = 1000
 	SQLDepth            = 1000 // of brackets

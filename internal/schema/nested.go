@@ -49,6 +49,7 @@ type nesting struct {
 	byID          map[ColumnID]int // the field that has an id, or holds the one that has
 	encoded       string
 	depth, leaves int
+	maps          int // the most that lie within one another, itself included
 	arrow         arrow.DataType
 }
 
@@ -85,10 +86,13 @@ func NestedOf(kind Kind, fields []Field) (Type, error) {
 		n.byName[f.Name], n.depth, n.leaves = i, max(n.depth, f.Type.depth()+1), n.leaves+f.Type.Leaves()
 		encoded = append(append(binary.AppendUvarint(encoded, uint64(f.ID)), byte(len(f.Name))), f.Name...)
 		if f.Type.IsNested() {
-			encoded = append(encoded, f.Type.Nested.encoded...)
+			encoded, n.maps = append(encoded, f.Type.Nested.encoded...), max(n.maps, f.Type.Nested.maps)
 		} else {
 			encoded = append(encoded, byte(f.Type.Kind), f.Type.Precision, f.Type.Scale)
 		}
+	}
+	if kind == Map {
+		n.maps++
 	}
 	if err := n.check(); err != nil {
 		return Type{}, err
@@ -103,6 +107,8 @@ func (n *nesting) check() error {
 	switch fields := n.fields; {
 	case n.depth > limit.TypeDepth:
 		return errTooDeep
+	case n.maps > limit.MapDepth:
+		return fault.Invalidf("at most %d maps can lie within one another; use json for what is deeper", limit.MapDepth)
 	case n.leaves > limit.Columns:
 		return fault.Invalidf("a type can have at most %d fields; use a map or json", limit.Columns)
 	case n.kind == Struct && len(fields) == 0:

@@ -66,7 +66,8 @@ func TestNestedTypesAreInferredOnlyIfAskedFor(t *testing.T) {
 		`{"v":[]}`:                                 "list<string>",
 		`{"v":{"a":1,"":2}}`:                       "map<string,int64>",
 		lines(many...):                             "map<string,int64>",
-		`{"v":` + strings.Repeat("[", 31) + strings.Repeat("]", 31) + "}": strings.Repeat("list<", 30) + "json" + strings.Repeat(">", 30),
+		`{"v":` + strings.Repeat(`{"":`, 9) + "1" + strings.Repeat("}", 10): "json",
+		`{"v":` + strings.Repeat("[", 31) + strings.Repeat("]", 31) + "}":   strings.Repeat("list<", 30) + "json" + strings.Repeat(">", 30),
 	} {
 		in := open(t, format.Options{ExactTypes: true}, file(t, input))
 		if got, err := schemaOf(t, in); err != nil || got != "v "+want {
