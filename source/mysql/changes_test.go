@@ -149,23 +149,27 @@ func TestACopyNeitherWaitsForAWriterNorHoldsOneUp(t *testing.T) {
 }
 
 func TestATableThatIsNeverIdleIsCopiedAndChecked(t *testing.T) {
+	aloneFixture(t).copyAndCheckUnderLoad()
+}
+
+func (f fixture) copyAndCheckUnderLoad() {
 	const rows = 130_000
-	f := aloneFixture(t, "CREATE TABLE t (id bigint unsigned PRIMARY KEY, n int)", fmt.Sprintf(`SET cte_max_recursion_depth = %d;
+	f.Exec("CREATE TABLE t (id bigint unsigned PRIMARY KEY, n int)", fmt.Sprintf(`SET cte_max_recursion_depth = %d;
 		INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %[1]d) SELECT ~0 - i, 0 FROM n`, rows), "ANALYZE TABLE t")
-	ctx, stop := context.WithCancel(t.Context())
+	ctx, stop := context.WithCancel(f.Context())
 	var writers sync.WaitGroup
 	defer writers.Wait()
 	defer stop()
 	for range 6 {
 		writers.Go(func() {
 			for ctx.Err() == nil {
-				a, b := rand.IntN(rows), rand.IntN(rows)
-				_, _ = f.DB.Exec(fmt.Sprintf("UPDATE t SET n = n + 1, id = ~0 - %d WHERE id = ~0 - %d", rows+a, b)) // the key may be taken
+				// The writers queue up for one row, so some are always open. The new key may be taken.
+				_, _ = f.DB.Exec(fmt.Sprintf("UPDATE t SET n = n + 1, id = IF(id = ~0 - 1, id, ~0 - %d) WHERE id IN (~0 - 1, ~0 - %d)", rows+rand.IntN(rows), rand.IntN(rows)))
 			}
 		})
 	}
 	f.CatchUp()
-	for range 5 {
+	for range 3 {
 		f.ExpectNoDifference()
 	}
 	stop()

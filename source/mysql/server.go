@@ -24,6 +24,8 @@ type server struct {
 	log        *changeLog
 	// fixed counts the snapshots whose moment is fixed before the mirror has taken them. The log waits for that.
 	fixed atomic.Int32
+	// foundNoLull has the ids of the tables whose next snapshot is to be an exact one.
+	foundNoLull sync.Map
 	// acknowledged is where the log was at the mirror's last commit.
 	acknowledged atomic.Pointer[place]
 	// verified has the ids of the tables that Verify has warned of, if need be.

@@ -42,8 +42,10 @@ func (s *server) Snapshot(ctx context.Context, t *catalog.Table, _ bool) (mirror
 	}
 	common := snapshot{server: s, conn: c, table: t}
 	err = common.estimate(ctx)
-	if snap = (&overlappingSnapshot{snapshot: common}); len(t.Key) == 0 || s.log.gtids == nil {
+	if _, busy := s.foundNoLull.LoadAndDelete(t.ID); busy || len(t.Key) == 0 {
 		snap = &exactSnapshot{snapshot: common, resumeLog: func() {}}
+	} else {
+		snap = &overlappingSnapshot{snapshot: common}
 	}
 	if err == nil {
 		err = snap.ready(ctx)
@@ -119,11 +121,11 @@ func (s *snapshot) addNotes(ctx context.Context) error {
 	return err
 }
 
-// precedesEnd takes what [changeLog.Transaction] returns.
-func (s *snapshot) precedesEnd(transaction string) bool {
+// startsBefore takes what [changeLog.Transaction] returns.
+func startsBefore(transaction string, limit place) bool {
 	_, start, _ := strings.Cut(transaction, " ")
 	at, err := parsePlace(start)
-	return err == nil && at.compare(s.end) < 0
+	return err == nil && at.compare(limit) < 0
 }
 
 func (s *snapshot) Estimate() int64 { return s.rows }

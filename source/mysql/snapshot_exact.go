@@ -9,8 +9,9 @@ import (
 	"github.com/tarnlake/tarn/source/internal/vector"
 )
 
-// exactSnapshot is for a table with no key, or a server with no GTIDs. It begins under LOCK TABLES READ, when no transaction that has
-// written to the table is open. Writers go ahead of that lock while it waits, and it is held for three round trips.
+// exactSnapshot is for a table with no key, and for a server with no GTIDs that is never without a commit under way. It begins under
+// LOCK TABLES READ, when no transaction that has written to the table is open. Writers go ahead of that lock while it waits,
+// and it is held for three round trips.
 type exactSnapshot struct {
 	snapshot
 	resumeLog func()
@@ -25,6 +26,11 @@ func (s *exactSnapshot) ready(ctx context.Context) error {
 	defer locker.close()
 	if err := s.conn.exec(ctx, brieflyWait, begin); err != nil {
 		return err
+	}
+	if len(s.table.Key) > 0 { // the other kind of snapshot is then tried again soon
+		if err := locker.exec(ctx, brieflyWait); err != nil {
+			return err
+		}
 	}
 	if err := locker.exec(ctx, "LOCK TABLES "+s.name()+" READ"); isDenied(err) {
 		fix, err := grant(ctx, locker, "SELECT, LOCK TABLES ON "+quoteName(s.table.Schema)+".*")
@@ -46,7 +52,7 @@ func (s *exactSnapshot) Take(ctx context.Context) (*catalog.Table, mirror.Positi
 	return s.table, s.end.String(), changedOr(err)
 }
 
-func (s *exactSnapshot) Contains(transaction string) bool { return s.precedesEnd(transaction) }
+func (s *exactSnapshot) Contains(transaction string) bool { return startsBefore(transaction, s.end) }
 
 func (s *exactSnapshot) Read(ctx context.Context, newRows func() *vector.Rows) error {
 	return s.read(ctx, s.conn, "", newRows())

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/big"
@@ -20,15 +21,19 @@ const (
 	rowsPerReader   = 50_000 // at the least
 	mostReaders     = 4
 	rangesPerReader = 8 // more than one, since keys may be spread unevenly
+	// longestAwait bounds the wait for commits, which holds up the log.
+	longestAwait = 200 * time.Millisecond
 )
 
-// overlappingSnapshot takes no lock. It counts as containing the GTIDs that had committed before it began, and may have a few more. The
+// overlappingSnapshot takes no lock. It counts as containing the transactions that had committed before it began, and may have a few more. The
 // log applies those again, and since its changes replace whole rows by their key, the table is right by the time that the log has passed
 // the snapshot. The table does not show before then. For the same reason, its readers need not share one moment.
 type overlappingSnapshot struct {
 	snapshot
-	readers   []*conn // the first is the snapshot's own
+	readers []*conn // the first is the snapshot's own
+	// committed has the GTIDs that it contains. Without those, it contains all that comes before a place.
 	committed *protocol.MysqlGTIDSet
+	before    place
 }
 
 // ready keeps DDL off the table, and reads no row.
@@ -55,18 +60,12 @@ func (s *overlappingSnapshot) ready(ctx context.Context) error {
 
 // Take first waits for the transactions that the log has given, since the server logs one before it commits it.
 func (s *overlappingSnapshot) Take(ctx context.Context) (*catalog.Table, mirror.Position, error) {
-	for began := time.Now(); ; time.Sleep(time.Millisecond) {
-		executed, err := s.conn.value(ctx, "SELECT @@global.gtid_executed")
-		if err == nil {
-			s.committed, err = parseGTIDs(executed)
-		}
-		if err != nil {
-			return nil, "", err
-		} else if s.committed.Contain(s.server.log.gtids) {
-			break
-		} else if time.Since(began) > 200*time.Millisecond {
-			return nil, "", mirror.ErrChanged
-		}
+	await := s.awaitGTIDs
+	if s.server.log.gtids == nil {
+		await = s.awaitLull
+	}
+	if err := await(ctx); err != nil {
+		return nil, "", err
 	}
 	err := s.fixMoment(ctx, s.readers...)
 	if err == nil {
@@ -78,13 +77,50 @@ func (s *overlappingSnapshot) Take(ctx context.Context) (*catalog.Table, mirror.
 	return s.table, s.end.String(), changedOr(err)
 }
 
+func (s *overlappingSnapshot) awaitGTIDs(ctx context.Context) error {
+	for began := time.Now(); time.Since(began) < longestAwait; time.Sleep(time.Millisecond) {
+		executed, err := s.conn.value(ctx, "SELECT @@global.gtid_executed")
+		if err != nil {
+			return err
+		}
+		if s.committed, err = parseGTIDs(executed); err != nil || s.committed.Contain(s.server.log.gtids) {
+			return err
+		}
+	}
+	return mirror.ErrChanged
+}
+
+// awaitLull waits for an instant at which no transaction is between the log and its commit. The server counts those while it has no GTIDs.
+func (s *overlappingSnapshot) awaitLull(ctx context.Context) error {
+	status, err := s.server.logStatus(ctx, s.conn)
+	s.before = status.end
+	for began := time.Now(); err == nil && time.Since(began) < longestAwait; {
+		var rows [][]string
+		rows, err = s.conn.query(ctx, "SHOW GLOBAL STATUS LIKE 'Ongoing\\_anonymous\\_transaction\\_count'")
+		if len(rows) == 1 && rows[0][1] == "0" {
+			var mode string
+			if mode, err = s.conn.value(ctx, "SELECT @@gtid_mode"); mode == "OFF" {
+				return nil
+			}
+			break
+		}
+	}
+	s.server.foundNoLull.Store(s.table.ID, true)
+	return cmp.Or(err, mirror.ErrChanged)
+}
+
 func (s *overlappingSnapshot) Contains(transaction string) bool {
+	if s.committed == nil {
+		return startsBefore(transaction, s.before)
+	}
 	id, _, _ := strings.Cut(transaction, " ")
 	set, err := parseGTIDs(id)
 	return err == nil && s.committed.Contain(set)
 }
 
-func (s *overlappingSnapshot) MayContain(transaction string) bool { return s.precedesEnd(transaction) }
+func (s *overlappingSnapshot) MayContain(transaction string) bool {
+	return startsBefore(transaction, s.end)
+}
 
 func (s *overlappingSnapshot) Read(ctx context.Context, newRows func() *vector.Rows) error {
 	conditions, err := s.ranges(ctx)

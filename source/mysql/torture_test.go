@@ -31,6 +31,8 @@ func TestEveryTableEqualsTheSourceAfterKillsAndRandomDDL(t *testing.T) {
 	t.Run("by GTIDs", func(t *testing.T) { newFixture(t).torture() })
 	t.Run("by file and position", func(t *testing.T) {
 		// Its commits wait between the log and the tables, which a snapshot must not mistake.
-		fixtureOn(t, ownServer(t, "--gtid-mode=OFF", "--binlog-checksum=NONE"), "SET GLOBAL sync_binlog = 1, GLOBAL binlog_group_commit_sync_delay = 1000").torture()
+		s := ownServer(t, "--gtid-mode=OFF", "--binlog-checksum=NONE")
+		fixtureOn(t, s, "SET GLOBAL sync_binlog = 1, GLOBAL binlog_group_commit_sync_delay = 1000").torture()
+		fixtureOn(t, s).copyAndCheckUnderLoad()
 	})
 }

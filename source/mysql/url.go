@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnlake/tarn/source/internal/mirror"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -28,7 +29,7 @@ func parse(text string) (*database, error) {
 	// Neither the text nor what the parser says of it may be shown, since either can hold the password.
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "mysql" || u.Hostname() == "" || u.User.Username() == "" || len(u.Path) < 2 || strings.Contains(u.Path+u.Fragment, "@") {
-		return nil, fmt.Errorf("%w: the URL is not of the form mysql://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode any @, /, ?, # or %% in its password", table.ErrInvalid)
+		return nil, mirror.Errorf(table.ErrInvalid, "the URL is not of the form mysql://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode any @, /, ?, # or %% in its password")
 	}
 	d := &database{hostPort: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306")), user: u.User.Username(), name: u.Path[1:]}
 	password, _ := u.User.Password()
@@ -39,10 +40,10 @@ func parse(text string) (*database, error) {
 		known = known && slices.Contains([]string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"}, name)
 	}
 	if !known {
-		return nil, fmt.Errorf("%w: the URL takes only the parameters ssl-mode, ssl-ca, ssl-cert and ssl-key", table.ErrInvalid)
+		return nil, mirror.Errorf(table.ErrInvalid, "the URL takes only the parameters ssl-mode, ssl-ca, ssl-cert and ssl-key")
 	}
 	if err := d.setTLS(u.Hostname(), parameters); err != nil {
-		return nil, fmt.Errorf("%w: the URL's %w", table.ErrInvalid, err)
+		return nil, mirror.Errorf(table.ErrInvalid, "the URL's %w", err)
 	}
 	return d, nil
 }
