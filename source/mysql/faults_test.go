@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -65,6 +66,30 @@ func TestAServerThatChanges(t *testing.T) {
 		f.refuses(<-ended, "is not the one that was mirrored", "--recopy")
 		f.Must(f.Once(all))
 	})
+
+	for checksum, refusal := range map[string]string{"NONE": "an event of type 23", "CRC32": "fails its checksum"} {
+		t.Run("an event that cannot be read is not skipped, with the checksum "+checksum, func(t *testing.T) {
+			f := fixtureOn(t, s, simple, "SET GLOBAL binlog_checksum = "+checksum)
+			f.CatchUp()
+			f.Exec("FLUSH BINARY LOGS", filled)
+			files := f.Query("SHOW BINARY LOGS")
+			name, _, _ := strings.Cut(files[len(files)-1], "|")
+			file, err := os.OpenFile(filepath.Join(s.Dir, "data", name), os.O_WRONLY, 0)
+			f.Must(err)
+			defer file.Close()
+			for _, event := range f.Query("SHOW BINLOG EVENTS IN '" + name + "'") {
+				if fields := strings.Split(event, "|"); fields[2] == "Write_rows" {
+					const typeOffset, oldWriteRows = 4, 23
+					start, _ := strconv.ParseInt(fields[1], 10, 64)
+					_, err = file.WriteAt([]byte{oldWriteRows}, start+typeOffset)
+					f.Must(err)
+				}
+			}
+			f.refuses(f.Once(source.Options{}), refusal, name, "--recopy")
+			f.Must(f.Once(all))
+			f.ExpectEqual("t")
+		})
+	}
 
 	reset := "RESET BINARY LOGS AND GTIDS"
 	for _, mode := range []string{"ON", "OFF"} {

@@ -138,7 +138,7 @@ func (l *changeLog) receive(wait time.Duration) (event, error) {
 		l.checksums = e[len(e)-crc32.Size-1] == byte(replication.BINLOG_CHECKSUM_ALG_CRC32)
 	} else if n := len(e) - crc32.Size; l.checksums {
 		if crc32.ChecksumIEEE(e[:n]) != binary.LittleEndian.Uint32(e[n:]) {
-			return nil, fmt.Errorf("the event after %s in the server's log fails its checksum", l.read)
+			return nil, &mirror.LostError{Cause: fmt.Sprintf("the event at %s in the server's log fails its checksum", l.read)}
 		}
 		e = e[:n]
 	}

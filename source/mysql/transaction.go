@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -96,13 +95,7 @@ func (l *changeLog) change(ctx context.Context, to *mirror.Sink, e event) error 
 	if e.flags()&replication.LOG_EVENT_IGNORABLE_F != 0 {
 		return nil
 	}
-	// If every table is about to be copied, nothing is lost with it.
-	for _, table := range to.Tables() {
-		if t, err := to.Target(table.ID); t != nil || err != nil {
-			return cmp.Or(err, l.unknownEvent(e))
-		}
-	}
-	return nil
+	return l.unknownEvent(e)
 }
 
 func (l *changeLog) unknownEvent(e event) error {
@@ -172,7 +165,7 @@ func (l *changeLog) inflate(ctx context.Context, to *mirror.Sink, payload []byte
 			}
 		}
 	}
-	return fmt.Errorf("the compressed transaction at %s in the log: %s", l.transaction.start, err.Error()) // its early end is no lost connection
+	return &mirror.LostError{Cause: fmt.Sprintf("the compressed transaction at %s in the log cannot be read (%v)", l.transaction.start, err)}
 }
 
 // doubt has some tables copied anew, unless their copies will have the transaction under way.

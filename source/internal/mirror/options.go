@@ -147,7 +147,8 @@ func (s *session) applyOptions(ctx context.Context, id string, tables []*catalog
 	}
 	s.stored.Settings = *n.Settings
 	s.naming = naming{&s.stored.Settings, n.defaultSchema}
-	if s.Server != s.source.Server() {
+	// A log that was lost further on would start well, and then be lost again.
+	if s.Server != s.source.Server() || s.mayStartAnew() && strings.HasSuffix(s.stored.Progress.Error, lostAdvice) {
 		s.stored.Progress.Position = ""
 	}
 	s.ID, s.Address, s.Server = id, s.db.Address(), s.source.Server()

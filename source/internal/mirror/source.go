@@ -102,6 +102,6 @@ var ErrChanged = errors.New("the table has changed")
 // LostError says why the source cannot go on from the mirror's position. Only a new copy of every table helps.
 type LostError struct{ Cause string }
 
-func (e *LostError) Error() string {
-	return e.Cause + ", so changes may be missing; run the mirror with --recopy '*' to copy its tables anew"
-}
+const lostAdvice = ", so changes may be missing; run the mirror with --recopy '*' to copy its tables anew"
+
+func (e *LostError) Error() string { return e.Cause + lostAdvice }
