@@ -92,7 +92,7 @@ func (m *mirror) retry(ctx context.Context, known bool) error {
 		case errors.Is(err, errStartOver):
 			continue
 		case !m.db.Passing(err) && !errors.Is(err, table.ErrConflict) && !errors.Is(err, errTableDropped),
-			!known && !m.started,
+			!known && m.stream == nil,
 			m.options.Once && time.Since(failingSince) > patienceOfOnce:
 			return err
 		}
