@@ -258,3 +258,20 @@ func TestACopyDoesNotLoseACommitThatIsLoggedButNotYetVisible(t *testing.T) {
 	f.Eventually(func() error { return expect([]string{fmt.Sprint(f.Copies("t"))}, "2") })
 	f.ExpectEqual("t")
 }
+
+func TestDDLThatIsLoggedButNotYetVisibleIsWaitedFor(t *testing.T) {
+	f := fixtureOn(t, ownServer(t, "synchronous_standby_names=absent", "synchronous_commit=local"), "CREATE TABLE t (id int PRIMARY KEY, a text)", "INSERT INTO t VALUES (1, 'old')")
+	f.Start(source.Options{})
+	f.Expect("t", "1|old")
+	committed := make(chan error, 1)
+	go func() {
+		_, err := f.DB.Exec("SET LOCAL synchronous_commit = on; ALTER TABLE t DROP a; ALTER TABLE t ADD a text; INSERT INTO t VALUES (2, 'new')")
+		committed <- err
+	}()
+	const waiting = " FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+	f.Eventually(func() error { return expect(f.Query("SELECT count(*)"+waiting), "1") })
+	time.Sleep(500 * time.Millisecond) // for a mirror that does not wait to go wrong
+	f.Exec("SELECT pg_cancel_backend(pid)" + waiting)
+	f.Must(<-committed)
+	f.Expect("t", "1|(null)", "2|new")
+}

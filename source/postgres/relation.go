@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
 	"github.com/tarnlake/tarn/source/internal/mirror"
@@ -57,6 +58,9 @@ func (l *changeLog) target(ctx context.Context, to *mirror.Sink, oid uint32, tru
 	if t == nil || rel.matched == t.Table {
 		return t, err
 	}
+	if err := l.awaitOwnDDL(ctx); err != nil {
+		return nil, err
+	}
 	s := l.server
 	s.mu.Lock()
 	now, err := s.describeOne(ctx, s.control, rel.id)
@@ -74,6 +78,26 @@ func (l *changeLog) target(ctx context.Context, to *mirror.Sink, oid uint32, tru
 		rel.matched = t.Table
 	}
 	return t, err
+}
+
+// awaitOwnDDL waits until the catalog shows any DDL of the transaction under way. That is logged before it is visible, with a
+// synchronous standby long before, and holds its locks until then.
+func (l *changeLog) awaitOwnDDL(ctx context.Context) error {
+	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		hidden := false
+		err := ask(ctx, l.server, &hidden, `WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
+			SELECT to_json(count(*) > 0) FROM locks own JOIN locks held USING (virtualtransaction)
+			WHERE own.transactionid = '`+l.Transaction()+`' AND own.mode = 'ExclusiveLock'
+				AND held.locktype = 'relation' AND held.mode NOT IN ('AccessShareLock', 'RowShareLock', 'RowExclusiveLock')`)
+		if err != nil || !hidden {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
 }
 
 func (l *changeLog) Reconcile(ctx context.Context, t *mirror.Target, now *catalog.Table) error {
