@@ -10,7 +10,6 @@ import (
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/tarnlake/tarn/source/internal/mirror"
 	"github.com/tarnlake/tarn/source/internal/vector"
 )
 
@@ -55,7 +54,9 @@ func (s *snapshot) read(ctx context.Context, c *conn, where string, rows *vector
 			if isSet(nulls, i+unusedBits) {
 				rows.Columns[i].Null()
 			} else if err := e.addSelected(rows.Columns[i], fields[i], &r); err != nil {
-				return mirror.ValueError(s.table, i, err)
+				if err := s.server.valueError(s.table, i, err); err != nil {
+					return err
+				}
 			}
 		}
 		if r.short {

@@ -5,9 +5,11 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/source/mysql"
@@ -118,6 +120,11 @@ func TestAServerThatChanges(t *testing.T) {
 			f.refuses(f.Once(source.Options{}), "--recopy")
 			f.Must(f.Once(all))
 			f.follows("t", 0, "UPDATE t SET n = 3")
+
+			time.Sleep(time.Second) // files are told apart by the second in which they were made
+			f.Exec(reset)
+			f.Exec(slices.Repeat([]string{"UPDATE t SET n = n + 1"}, 9)...)
+			f.refuses(f.Once(source.Options{}), "was reset", "--recopy")
 		})
 	}
 }

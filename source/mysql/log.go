@@ -8,13 +8,11 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
-	"math/rand/v2"
 	"strings"
 	"time"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
-	"github.com/google/uuid"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
@@ -26,6 +24,7 @@ type changeLog struct {
 	server *server
 	conn   *conn
 	wire   *wire
+	sink   *mirror.Sink
 	heard  time.Time // when it was last noticed that something had arrived
 	quiet  bool      // nothing has arrived since
 
@@ -64,64 +63,6 @@ func (s *server) Open(ctx context.Context, _ bool) (mirror.Log, error) {
 	return s.log, nil
 }
 
-func (l *changeLog) Start(ctx context.Context, from mirror.Position) (err error) {
-	from, created, _ := strings.Cut(from, "@")
-	// The server ends any other reader with the same uuid, and without one any with the same id.
-	err = l.conn.exec(ctx, fmt.Sprintf(`SET @source_binlog_checksum = 'NONE', @source_heartbeat_period = %d, @replica_uuid = '%s',
-		@master_binlog_checksum = 'NONE', @master_heartbeat_period = %[1]d, @slave_uuid = '%[2]s'`, time.Second, uuid.New()))
-	if err != nil {
-		return err
-	}
-	command, err := l.dumpCommand(from)
-	if err != nil {
-		return err
-	}
-	if l.wire, err = l.conn.stream(command); err != nil {
-		return err
-	}
-	// If the server cannot start there, it says so before it describes a file.
-	for l.created == 0 {
-		e, err := l.receive(longestSilence)
-		if err != nil {
-			return err
-		}
-		if err := l.apply(ctx, nil, e); err != nil {
-			return err
-		}
-	}
-	if created != "" && created != fmt.Sprint(l.created) {
-		return &mirror.LostError{Cause: "the server's log was reset, and its " + l.read.file + " is not the one that was mirrored"}
-	}
-	if l.position = l.read; l.gtids == nil || l.gtids.IsEmpty() {
-		return nil
-	}
-	// The server has refused only GTIDs of its own that it lacks. Those that it has logged may still be committing.
-	rows, err := l.server.query(ctx, "SELECT WAIT_FOR_EXECUTED_GTID_SET("+quoteText(from)+", 30)")
-	if err == nil && rows[0][0] != "0" {
-		err = &mirror.LostError{Cause: "the server lacks transactions that were mirrored from it"}
-	}
-	return err
-}
-
-func (l *changeLog) dumpCommand(from mirror.Position) (_ []byte, err error) {
-	le, id := binary.LittleEndian, rand.Uint32()|1<<31
-	if !isPlace(from) {
-		if l.gtids, err = parseGTIDs(from); err != nil {
-			return nil, err
-		}
-		const noFile, firstEvent = 0, 4
-		set, command := l.gtids.Encode(), le.AppendUint32([]byte{protocol.COM_BINLOG_DUMP_GTID, 0, 0}, id)
-		command = le.AppendUint64(le.AppendUint32(command, noFile), firstEvent)
-		return append(le.AppendUint32(command, uint32(len(set))), set...), nil
-	}
-	at, err := parsePlace(from)
-	if at.offset > math.MaxUint32 {
-		return nil, &mirror.LostError{Cause: "without GTIDs the server cannot start its log at " + from + ", which is past 4 GB"}
-	}
-	command := le.AppendUint32([]byte{protocol.COM_BINLOG_DUMP}, uint32(at.offset))
-	return append(le.AppendUint32(append(command, 0, 0), id), at.file...), err
-}
-
 // receive returns the next event, which is valid until the next call.
 func (l *changeLog) receive(wait time.Duration) (event, error) {
 	packet, err := l.wire.next(wait)
@@ -152,6 +93,8 @@ func (l *changeLog) receive(wait time.Duration) (event, error) {
 	return e, nil
 }
 
+var errPurged = &mirror.LostError{Cause: "the server has purged binary logs that the mirror had yet to read"}
+
 // lostOr returns a LostError in place of the server's refusal to go on with the log.
 func (l *changeLog) lostOr(err error) error {
 	refusal, ok := errors.AsType[*protocol.MyError](err)
@@ -160,13 +103,14 @@ func (l *changeLog) lostOr(err error) error {
 	}
 	why, _, _ := strings.Cut(refusal.Message, ". ") // the rest is advice for replicas
 	if strings.Contains(why, "purged") || strings.Contains(why, "first log file name") {
-		return &mirror.LostError{Cause: "the server has purged binary logs that the mirror had yet to read"}
+		return errPurged
 	}
 	return &mirror.LostError{Cause: "the server cannot go on from the mirror's position (" + strings.TrimSuffix(why, ".") + ")"}
 }
 
 func (l *changeLog) Next(ctx context.Context, to *mirror.Sink, wait time.Duration) (time.Time, error) {
 	t := &l.transaction
+	l.sink = to
 	for t.state == between {
 		e, err := l.receive(wait)
 		if errors.Is(err, errSilent) {
@@ -208,12 +152,14 @@ func (l *changeLog) Next(ctx context.Context, to *mirror.Sink, wait time.Duratio
 }
 
 func (l *changeLog) Position() mirror.Position {
-	if l.gtids != nil {
-		return formatGTIDs(l.gtids)
-	} else if l.created == 0 {
-		return l.position.String()
+	at := l.position.String()
+	if l.created != 0 {
+		at = fmt.Sprintf("%s@%d", at, l.created)
 	}
-	return fmt.Sprintf("%s@%d", l.position, l.created)
+	if l.gtids != nil {
+		return formatGTIDs(l.gtids) + thenPlace + at
+	}
+	return at
 }
 
 // Reached takes a place.
@@ -235,7 +181,13 @@ func (l *changeLog) Reconcile(ctx context.Context, t *mirror.Target, now *catalo
 	return nil
 }
 
-func (l *changeLog) Acknowledge(mirror.Position) { l.server.acknowledged.Store(new(l.position)) }
+// Acknowledge has nothing to tell the server. It tells the user of the zero dates that have now landed.
+func (l *changeLog) Acknowledge(mirror.Position) {
+	l.server.acknowledged.Store(new(l.position))
+	for _, column := range l.server.zeroDates.takeNew() {
+		l.sink.Notify(fmt.Sprintf("%s has a date with a zero month or day, which lands as NULL; --type %[1]s=string keeps it", column))
+	}
+}
 
 func (l *changeLog) Close() {
 	l.conn.close()

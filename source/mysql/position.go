@@ -10,8 +10,11 @@ import (
 	"github.com/google/uuid"
 )
 
-// A mirror stores the set of GTIDs that it has read, or without them a place. While it is connected to one server it always compares
-// places, since the server's own set of GTIDs lags behind what a snapshot may see.
+// A mirror stores the set of GTIDs that it has read, if the server has them, and a place with the time at which its file was made:
+// "GTIDS in FILE:OFFSET@SECONDS". It goes on from the set if there is one. While it is connected it always compares places, since the
+// server's own set of GTIDs lags behind what a snapshot may see.
+
+const thenPlace = " in "
 
 // place is an offset in one of the log's files.
 type place struct {

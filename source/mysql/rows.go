@@ -101,8 +101,8 @@ func (m *tableMap) readRow(r *reader, values [][]byte) [][]byte {
 func (l *changeLog) delete(ctx context.Context, t *mirror.Target, m *tableMap) error {
 	size := 0
 	for _, i := range m.key {
-		if err := l.addLogged(ctx, t.Columns[m.places[i]], &m.columns[i], l.before[i]); err != nil {
-			return l.valueError(t, m.places[i], err)
+		if err := l.add(ctx, t, m, i, l.before[i]); err != nil {
+			return err
 		}
 		size += len(l.before[i])
 	}
@@ -111,17 +111,16 @@ func (l *changeLog) delete(ctx context.Context, t *mirror.Target, m *tableMap) e
 
 func (l *changeLog) upsert(ctx context.Context, t *mirror.Target, m *tableMap, size int) error {
 	for i, value := range l.after {
-		if err := l.addLogged(ctx, t.Columns[m.places[i]], &m.columns[i], value); err != nil {
-			return l.valueError(t, m.places[i], err)
+		if err := l.add(ctx, t, m, i, value); err != nil {
+			return err
 		}
 	}
 	return t.Upsert(ctx, size)
 }
 
-// valueError blames the value, unless the server could not be asked about one of its characters.
-func (l *changeLog) valueError(t *mirror.Target, column int, err error) error {
-	if l.server.Passing(err) {
-		return err
+func (l *changeLog) add(ctx context.Context, t *mirror.Target, m *tableMap, column int, value []byte) error {
+	if err := l.addLogged(ctx, t.Columns[m.places[column]], &m.columns[column], value); err != nil {
+		return l.server.valueError(t.Table, m.places[column], err)
 	}
-	return mirror.ValueError(t.Table, column, err)
+	return nil
 }

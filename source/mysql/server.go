@@ -26,6 +26,7 @@ type server struct {
 	fixed atomic.Int32
 	// foundNoLull has the ids of the tables whose next snapshot is to be an exact one.
 	foundNoLull sync.Map
+	zeroDates   zeroDates
 	// acknowledged is where the log was at the mirror's last commit.
 	acknowledged atomic.Pointer[place]
 	// verified has the ids of the tables that Verify has warned of, if need be.
@@ -43,6 +44,7 @@ func (d *database) Connect(ctx context.Context, _ string) (mirror.Source, error)
 		return nil, err
 	}
 	s := &server{database: d, control: c, charsets: map[int]string{}, verified: map[string]bool{}}
+	s.zeroDates.met = map[[3]string]bool{}
 	for _, row := range rows {
 		s.charsets[number(row[0])], s.foldsNames = row[1], row[2] != "0"
 	}

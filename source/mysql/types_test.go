@@ -137,6 +137,7 @@ func TestEveryTypeIsTheSameByTheCopyAndByTheLog(t *testing.T) {
 					}
 				}
 			}
+			f.ExpectSaid("has a date with a zero month or day")
 			f.ExpectSaid("lands as its text, since no type of tarn's holds every time(4)")
 		})
 	}

@@ -166,14 +166,14 @@ func (e *encoder) addTime(v *vector.Vector, negative bool, c clock, digits int) 
 	e.addText(v, c.appendTo(text, digits))
 }
 
-// addMoment adds NULL for a date with a zero month or day.
+// addMoment adds NULL for a date with a zero month or day, and returns errZeroDate.
 func (e *encoder) addMoment(v *vector.Vector, m moment, hasClock bool, digits int) error {
 	if v.Kind == arrow.STRING {
 		e.addText(v, m.appendTo(e.text[:0], hasClock, digits))
 		return nil
 	} else if m.month == 0 || m.day == 0 {
 		v.Null()
-		return nil
+		return errZeroDate
 	}
 	t := time.Date(m.year, time.Month(m.month), m.day, m.hour, m.minute, m.second, 1000*m.micro, time.UTC)
 	switch {

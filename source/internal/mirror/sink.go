@@ -52,6 +52,9 @@ func (k *Sink) Tables() (all []*catalog.Table) {
 	return all
 }
 
+// Notify tells the user something.
+func (k *Sink) Notify(line string) { k.notify("%s", line) }
+
 // Drop follows the dropping of a table.
 func (k *Sink) Drop(ctx context.Context, id string) error {
 	if t := k.tables[id]; t != nil {
