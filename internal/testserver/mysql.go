@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
@@ -13,12 +14,12 @@ func MySQL(options ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	common := []string{"mysqld", "--no-defaults", "--datadir=" + filepath.Join(s.Dir, "data")}
-	s.start = append(common, fmt.Sprint("--port=", s.Port), "--bind-address=127.0.0.1", "--socket="+filepath.Join(s.Dir, "socket"), "--mysqlx=0",
-		"--gtid-mode=ON", "--enforce-gtid-consistency", "--binlog-row-metadata=FULL")
-	s.start = append(s.start, options...)
+	s.start = slices.Concat([]string{
+		"mysqld", "--no-defaults", "--datadir=" + filepath.Join(s.Dir, "data"), fmt.Sprint("--port=", s.Port), "--bind-address=127.0.0.1",
+		"--socket=" + filepath.Join(s.Dir, "socket"), "--loose-mysqlx=0", "--gtid-mode=ON", "--enforce-gtid-consistency", "--binlog-row-metadata=FULL",
+	}, options)
 	s.ready = append([]string{"mysql"}, s.MySQLArguments("-e", "SELECT 1")...)
-	if _, err = s.Run(common[0], common[1], common[2], "--initialize-insecure", "--innodb-flush-method=nosync", "--skip-innodb-doublewrite"); err == nil {
+	if _, err = s.Run(s.start[0], slices.Concat(s.start[1:], []string{"--initialize-insecure", "--innodb-flush-method=nosync", "--skip-innodb-doublewrite"})...); err == nil {
 		err = s.Start()
 	}
 	if err != nil {

@@ -131,7 +131,7 @@ func TestACopyNeitherWaitsForAWriterNorHoldsOneUp(t *testing.T) {
 	f := newFixture(t, simple, filled, "CREATE TABLE keyless (n int)")
 	open, err := f.DB.Begin()
 	f.Must(err)
-	defer open.Rollback()
+	defer func() { _ = open.Rollback() }()
 	_, err = open.Exec("UPDATE t SET n = 0 WHERE id = 1; INSERT INTO keyless VALUES (1)")
 	f.Must(err)
 	f.Start(source.Options{})

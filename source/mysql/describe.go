@@ -21,6 +21,18 @@ func (n tableName) id() string {
 	return hex.EncodeToString(sum[:12])
 }
 
+// Fold returns a name as the server stores it.
+func (s *server) Fold(name string) string {
+	if s.foldsNames {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+func (s *server) stored(schema, name string) tableName {
+	return tableName{s.Fold(schema), s.Fold(name)}
+}
+
 func (s *server) Tables(ctx context.Context, match func(schema, name string) bool) ([]*catalog.Table, error) {
 	return describe(ctx, s, "table_schema NOT IN ('mysql', 'sys', 'performance_schema')", match)
 }

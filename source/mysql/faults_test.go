@@ -17,7 +17,7 @@ import (
 
 // These share a server of their own, since one takes seconds to make.
 func TestAServerThatChanges(t *testing.T) {
-	s := ownServer(t, "--loose-innodb-native-foreign-keys=ON")
+	s := ownServer(t, "--lower-case-table-names=1", "--loose-innodb-native-foreign-keys=ON")
 	all := source.Options{Recopy: []string{"*"}}
 
 	t.Run("the statements that it is said to lack are enough", func(t *testing.T) {
@@ -43,6 +43,12 @@ func TestAServerThatChanges(t *testing.T) {
 			t.Error("the password was stored or printed")
 		}
 		f.Must(mysql.Drop(t.Context(), f.Lake, f.URL, ""))
+	})
+
+	t.Run("names may be in any case", func(t *testing.T) {
+		f := fixtureOn(t, s, "CREATE TABLE Big (id int PRIMARY KEY)", "INSERT INTO BIG VALUES (1)")
+		f.Must(f.Once(source.Options{Tables: []string{strings.ToUpper(f.Schema) + ".B*"}}))
+		f.follows("bigger", 0, "TRUNCATE bIG", "ALTER TABLE BIG ADD n int DEFAULT 2", "RENAME TABLE Big TO Bigger", "INSERT INTO Bigger (id) VALUES (3)")
 	})
 
 	t.Run("a setting that is taken back stops the mirror", func(t *testing.T) {

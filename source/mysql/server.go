@@ -79,7 +79,7 @@ func (s *server) query(ctx context.Context, statement string) ([][]string, error
 }
 
 func (s *server) Server() string             { return s.control.server }
-func (s *server) DefaultSchema() string      { return s.stored(s.name, "").schema }
+func (s *server) DefaultSchema() string      { return s.Fold(s.name) }
 func (s *server) Drop(context.Context) error { return nil }
 func (s *server) Close()                     { s.control.close() }
 

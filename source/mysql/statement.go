@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
@@ -19,14 +18,6 @@ type statement struct {
 	server *server
 	schema string // of names that have none
 	mode   uint64 // sql_mode
-}
-
-// stored returns a name as the server stores it.
-func (s *server) stored(schema, name string) tableName {
-	if s.foldsNames {
-		return tableName{strings.ToLower(schema), strings.ToLower(name)}
-	}
-	return tableName{schema, name}
 }
 
 // part returns a statement for some of this one's tokens.
@@ -151,7 +142,7 @@ func (s statement) follow(ctx context.Context, to *mirror.Sink) error {
 		}
 	case s.accept("DROP", "DATABASE"), s.accept("DROP", "SCHEMA"):
 		s.accept("IF", "EXISTS")
-		return dropSchema(ctx, to, s.server.stored(s.next().text, "").schema)
+		return dropSchema(ctx, to, s.server.Fold(s.next().text))
 	case s.accept("RENAME", "TABLE"), s.accept("RENAME", "TABLES"):
 		var steps [][2]tableName
 		for _, item := range s.split() {

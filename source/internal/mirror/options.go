@@ -21,7 +21,12 @@ func (s *session) settle() (naming, error) {
 	settings.Prefix = cmp.Or(o.Prefix, settings.Prefix)
 	switch {
 	case len(o.Tables) > 0:
-		settings.Tables = o.Tables
+		settings.Tables = slices.Clone(o.Tables)
+		if folding, ok := s.source.(Folding); ok {
+			for i, pattern := range o.Tables {
+				settings.Tables[i] = folding.Fold(pattern)
+			}
+		}
 	case len(settings.Tables) == 0:
 		settings.Tables = []string{"*"}
 	}

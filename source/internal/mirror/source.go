@@ -51,6 +51,11 @@ type Source interface {
 	Close()
 }
 
+// Folding is a source that may store the names of tables in another case than they are written in.
+type Folding interface {
+	Fold(name string) string
+}
+
 // Log is the source's log. One goroutine uses it.
 type Log interface {
 	// Start makes the log begin at a position. If the source can no longer do that, the error is a [LostError].
