@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tarnlake/tarn/source/internal/vector"
@@ -62,8 +63,11 @@ func (e *encoder) addLogged(ctx context.Context, v *vector.Vector, c *loggedColu
 		return e.addMoment(v, unpackMoment(r.big(5)&(1<<39-1), microseconds(r.rest)), true, c.scale)
 	case protocol.MYSQL_TYPE_TIMESTAMP2:
 		var m moment
-		if seconds := r.big(4); seconds != 0 {
-			t := time.Unix(int64(seconds), 0).UTC()
+		if seconds := int64(r.big(4)); seconds != 0 && v.Kind == arrow.TIMESTAMP {
+			v.Int64(seconds*1e6 + int64(microseconds(r.rest)))
+			break
+		} else if seconds != 0 {
+			t := time.Unix(seconds, 0).UTC()
 			year, month, day := t.Date()
 			m = moment{year, int(month), day, clock{t.Hour(), t.Minute(), t.Second(), microseconds(r.rest)}}
 		}
