@@ -89,14 +89,14 @@ func (t *Table) Head(ctx context.Context) (*manifest.Table, error) {
 
 // Snapshot returns a snapshot of the table, which in the end calls release in place of the pin's own.
 func (t *Table) Snapshot(pin *txnlog.Pin, release func()) *Snapshot {
-	return &Snapshot{table: t, pin: pin, release: release}
+	return &Snapshot{table: t, pin: pin, release: &release}
 }
 
 // Snapshot is a pinned commit. The pin is released once the snapshot is closed and its last read has ended.
 type Snapshot struct {
 	table   *Table
 	pin     *txnlog.Pin
-	release func()
+	release *func() // a pointer, since table.Snapshot was released as a comparable type
 
 	mu     sync.Mutex
 	reads  int // in progress
@@ -126,7 +126,7 @@ func (s *Snapshot) EndRead() {
 	defer s.mu.Unlock()
 	s.reads--
 	if s.closed && s.reads == 0 {
-		s.release()
+		(*s.release)()
 	}
 }
 
@@ -135,7 +135,7 @@ func (s *Snapshot) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.closed && s.reads == 0 {
-		s.release()
+		(*s.release)()
 	}
 	s.closed = true
 }
