@@ -118,7 +118,7 @@ func TestPathsThatLeadNowhereAreRefused(t *testing.T) {
 		"already a field":     table.AddColumn(w.field("who.name bool"), ""),
 		"no struct":           table.AddColumn(w.field("who.home.city string"), ""),
 		"have no field":       table.AddColumn(w.field("tags.x bool"), ""),
-		"drop that instead":   table.DropColumn("who.geo.lat"),
+		"drop the struct":     table.DropColumn("who.geo.lat"),
 		"cannot be renamed":   table.RenameColumn("tags.element", "x"),
 		"another struct":      table.RenameColumn("who.name", "who.geo.name"),
 		"cannot change from":  table.WidenColumn(w.field("items.qty string")),
