@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tarnlake/tarn/source/internal/vector"
@@ -51,7 +52,7 @@ func (s *snapshot) read(ctx context.Context, c *conn, where string, rows *vector
 		const unusedBits = 2
 		nulls := r.bytes((len(fields) + unusedBits + 7) / 8)
 		for i := 0; i < len(fields) && !r.short; i++ {
-			if isSet(nulls, i+unusedBits) {
+			if bitutil.BitIsSet(nulls, i+unusedBits) {
 				rows.Columns[i].Null()
 			} else if err := e.addSelected(rows.Columns[i], fields[i], &r); err != nil {
 				if err := s.server.valueError(s.table, i, err); err != nil {
@@ -67,8 +68,6 @@ func (s *snapshot) read(ctx context.Context, c *conn, where string, rows *vector
 		}
 	}
 }
-
-func isSet(bits []byte, i int) bool { return bits[i/8]&(1<<(i%8)) != 0 }
 
 // addSelected adds a value of a binary result.
 func (e *encoder) addSelected(v *vector.Vector, f *protocol.Field, r *reader) error {

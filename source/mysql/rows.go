@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/tarnlake/tarn/source/internal/mirror"
@@ -89,7 +90,7 @@ func hasAll(r *reader, columns int) bool {
 func (m *tableMap) readRow(r *reader, values [][]byte) [][]byte {
 	nulls := r.bytes((len(m.columns) + 7) / 8)
 	for i := 0; i < len(m.columns) && !r.short; i++ {
-		if isSet(nulls, i) {
+		if bitutil.BitIsSet(nulls, i) {
 			values = append(values, nil)
 		} else {
 			values = append(values, m.columns[i].take(r))
