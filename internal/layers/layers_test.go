@@ -14,6 +14,7 @@ const module = "github.com/tarnlake/tarn/"
 var layers = [][]string{
 	{"cmd", "bench"},
 	{"source"},
+	{"table/remote"},
 	{"table/format", "table/typed", "table/view", "table/sql", "table/iceberg"},
 	{"table"},
 	{"compaction"},
@@ -57,6 +58,9 @@ func TestImportsPointDown(t *testing.T) {
 			if strings.Contains(path, "cockroachdb/pebble") && folder != "txnlog" {
 				t.Errorf("%s imports Pebble, which only txnlog may", importer)
 			}
+			if strings.Contains(path, "github.com/aws/") && importer != "table/remote/s3" {
+				t.Errorf("%s imports the S3 client, which only table/remote/s3 may", importer)
+			}
 			imported, ours := strings.CutPrefix(path, module)
 			if !ours {
 				continue
@@ -76,8 +80,8 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 func TestTheLibraryLinksNeitherDuckDBNorGRPC(t *testing.T) {
-	for _, path := range list(t, "-deps", module+"table", module+"table/typed", module+"table/format") {
-		if strings.Contains(path, "duckdb") || strings.Contains(path, "jackc") || strings.Contains(path, "go-mysql") || strings.Contains(path, "google.golang.org/grpc") {
+	for _, path := range list(t, "-deps", module+"table", module+"table/typed", module+"table/format", module+"table/remote") {
+		if strings.Contains(path, "duckdb") || strings.Contains(path, "github.com/aws/") || strings.Contains(path, "jackc") || strings.Contains(path, "go-mysql") || strings.Contains(path, "google.golang.org/grpc") {
 			t.Errorf("importing the library links %s", path)
 		}
 	}

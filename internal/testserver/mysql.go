@@ -18,7 +18,7 @@ func MySQL(options ...string) (*Server, error) {
 		"mysqld", "--no-defaults", "--datadir=" + filepath.Join(s.Dir, "data"), fmt.Sprint("--port=", s.Port), "--bind-address=127.0.0.1",
 		"--socket=" + filepath.Join(s.Dir, "socket"), "--loose-mysqlx=0", "--gtid-mode=ON", "--enforce-gtid-consistency", "--binlog-row-metadata=FULL",
 	}, options)
-	s.ready = append([]string{"mysql"}, s.MySQLArguments("-e", "SELECT 1")...)
+	s.ready = s.succeeds("mysql", s.MySQLArguments("-e", "SELECT 1")...)
 	if _, err = s.Run(s.start[0], slices.Concat(s.start[1:], []string{"--initialize-insecure", "--innodb-flush-method=nosync", "--skip-innodb-doublewrite"})...); err == nil {
 		err = s.Start()
 	}

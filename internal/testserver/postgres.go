@@ -18,7 +18,7 @@ func Postgres(settings ...string) (*Server, error) {
 	for _, setting := range settings {
 		s.start = append(s.start, "-c", setting)
 	}
-	s.ready = []string{"pg_isready", "-h", "127.0.0.1", "-p", port, "-U", "postgres"}
+	s.ready = s.succeeds("pg_isready", "-h", "127.0.0.1", "-p", port, "-U", "postgres")
 	if _, err = s.Run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync", "data"); err == nil {
 		err = s.Start()
 	}

@@ -1,4 +1,4 @@
-// Package testserver runs real database servers for tests and benchmarks, each on a loopback port and in a temporary folder.
+// Package testserver runs real databases and an S3 store for tests and benchmarks, each on a loopback port and in a temporary folder.
 package testserver
 
 import (
@@ -24,8 +24,9 @@ type Server struct {
 	Dir  string // removed by Close
 
 	programs string
-	start    []string // the server's command
-	ready    []string // a command that succeeds once it takes connections
+	start    []string    // the server's command
+	env      []string    // its variables, or nil for this process's
+	ready    func() bool // whether it takes connections
 	stop     os.Signal
 	process  *exec.Cmd
 	exited   chan struct{}
@@ -70,6 +71,11 @@ func (s *Server) Run(program string, args ...string) (string, error) {
 	return string(out), err
 }
 
+// succeeds returns a check that runs one of the server's programs.
+func (s *Server) succeeds(program string, args ...string) func() bool {
+	return func() bool { return s.Command(program, args...).Run() == nil }
+}
+
 // Start starts the server, and waits until it takes connections.
 func (s *Server) Start() error {
 	log, err := os.Create(filepath.Join(s.Dir, "log"))
@@ -78,7 +84,7 @@ func (s *Server) Start() error {
 	}
 	defer log.Close()
 	process, exited := s.Command(s.start[0], s.start[1:]...), make(chan struct{})
-	process.Stdout, process.Stderr = log, log
+	process.Env, process.Stdout, process.Stderr = s.env, log, log
 	if err := process.Start(); err != nil {
 		return err
 	}
@@ -88,7 +94,7 @@ func (s *Server) Start() error {
 		_ = process.Wait() // its log says why
 	}()
 	for {
-		if _, err := s.Run(s.ready[0], s.ready[1:]...); err == nil {
+		if s.ready() {
 			return nil
 		}
 		select {
