@@ -45,6 +45,9 @@ func Open(dir string, o Options) (*Lake, error) {
 // committed is durable with or without Close. It is safe to repeat.
 func (l *Lake) Close() error { return l.eng().Close() }
 
+// ReadOnly reports whether the lake refuses every change.
+func (l *Lake) ReadOnly() bool { return l.eng().ReadOnly }
+
 // Create makes a table, as its commit 0. A name that is taken is ErrExists.
 func (l *Lake) Create(ctx context.Context, name string, spec Spec) (*Table, error) {
 	checked, err := spec.checkAs(name)

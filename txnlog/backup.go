@@ -97,6 +97,13 @@ func (b backup) copyLake(ctx context.Context) (err error) {
 			format = store.NewestFormat
 		}
 	}
+	users, err := b.userRecords(ctx)
+	if err != nil {
+		return err
+	}
+	if len(users) > 0 {
+		format = store.NewestFormat
+	}
 	data, err := manifest.Encode(&next)
 	if err != nil {
 		return err
@@ -105,7 +112,7 @@ func (b backup) copyLake(ctx context.Context) (err error) {
 		clock = max(clock, record.Key(name.Key).Number(0))
 	}
 	b.store.SetClock(clock)
-	if err := b.put(append(b.inventory.pastNames, record.Pair{Key: record.NextTable(), Value: data})...); err != nil {
+	if err := b.put(slices.Concat(b.inventory.pastNames, users, []record.Pair{{Key: record.NextTable(), Value: data}})...); err != nil {
 		return err
 	}
 	return b.store.Declare(format)

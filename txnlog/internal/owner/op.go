@@ -125,6 +125,7 @@ var ops = func() (byNumber [256]servedOp) {
 		List, Find, Head, Heads, Wait, Watch, History, Commits, AtTime, Inline, Holders, Export, Verify,
 		Create, Drop, Write, Unhold, Install, SetBuckets, OpenStream, CommitEpoch, AbortEpoch, DropStream,
 		AddTag, DropTag, AddConsumer, Ack, DropConsumer, Publish, SetFailure, Clean, Sweep, WriteWithFeatures, CreateWithFeatures,
+		Users, PutUser, DropUser,
 		Now, ListAt, FindAt, ReserveTable, Submit,
 	} {
 		byNumber[op.Number()] = op

@@ -81,6 +81,12 @@ func PastName(t manifest.TableID, until int64) Key { return PastNames().with(uin
 // Dropped is the key of the last state of a table that was dropped, for the readers of earlier moments.
 func Dropped(t manifest.TableID) Key { return All(t, DroppedKind) }
 
+// Users starts the keys of User.
+func Users() Key { return Key{'u'} }
+
+// User is the key of a manifest.User.
+func User(name string) Key { return append(Users(), name...) }
+
 // Answers starts the keys of AnswerTo.
 func Answers() Key { return Key{'q'} }
 
