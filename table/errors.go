@@ -7,6 +7,8 @@ import "github.com/tarnlake/tarn/internal/fault"
 var (
 	// ErrInvalid is input that will never be accepted as it is. Nothing was changed.
 	ErrInvalid = fault.ErrInvalid
+	// ErrDenied is SQL that its connection may not run, as a write on one that only reads. It is ErrInvalid too.
+	ErrDenied = fault.ErrDenied
 	// ErrNotFound is a lake, table, row, commit, tag, stream, epoch or consumer that does not exist.
 	ErrNotFound = fault.ErrNotFound
 	// ErrExists is a name that is taken.

@@ -57,6 +57,7 @@ func (a *app) sections() []section {
 		}},
 		{"Upkeep", []*cobra.Command{
 			a.serviceCommand(),
+			a.userCommand(),
 			a.compactCommand(),
 			a.growCommand(),
 			a.cleanCommand(),

@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"time"
@@ -22,27 +25,29 @@ type endpoint struct {
 	address string // empty if it was not asked for
 	path    string // where to point a client
 	handler func(*table.Lake) (http.Handler, error)
+	tls     *tls.Config // nil for none
 }
 
 func (a *app) serviceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "service",
-		Short: "Maintain the whole lake until stopped",
+		Short: "Maintain the whole lake, and serve it, until stopped",
 		Long: `Maintain every table until stopped: compact, grow, clean, cluster, build indexes, refresh
-views and publish. Writers do all this too, but only for as long as they run.`,
-		Example: `  tarn service --metrics 127.0.0.1:9090
+views and publish. Writers do all this too, but only for as long as they run.
+
+With --postgres and --http it serves the lake to those whom tarn user has added.`,
+		Example: `  tarn service --postgres 127.0.0.1:5432 --http 127.0.0.1:8080
+  tarn service --postgres :5432 --tls-cert cert.pem --tls-key key.pem
+  tarn service --metrics 127.0.0.1:9090
   tarn service --iceberg 127.0.0.1:8181
   tarn service --once`,
 	}
 	once := cmd.Flags().Bool("once", false, "do the maintenance that is due, and exit")
-	endpoints := []*endpoint{metricsFlag(cmd), icebergFlags(cmd)}
+	clients, metrics, catalog := newClientFlags(cmd), metricsFlag(cmd), icebergFlags(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := needs(cmd, "iceberg", "iceberg-token-file"); err != nil {
-			return err
-		}
-		return excludes(cmd, "once", mapSlice(endpoints, func(e *endpoint) string { return e.name })...)
+		return cmp.Or(needs(cmd, "iceberg", "iceberg-token-file"), excludes(cmd, "once", metrics.name, catalog.name), clients.check(cmd))
 	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *once {
 			return a.withLake(writing, func(lake *table.Lake) error {
 				stop := a.showProgress("maintaining", nil)
@@ -51,17 +56,29 @@ views and publish. Writers do all this too, but only for as long as they run.`,
 				return a.sayOnSuccess(err, "did the maintenance that was due in %s", a.lakeDir())
 			})
 		}
-		return a.withLake(serving, func(lake *table.Lake) error { return a.serve(cmd.Context(), lake, endpoints) })
+		if catalog.tls, err = clients.loadTLS(); err != nil {
+			return err
+		}
+		clients.options.TLS = catalog.tls
+		return a.withLake(serving, func(lake *table.Lake) error { return a.serve(cmd.Context(), lake, clients, metrics, catalog) })
 	}
 	return cmd
 }
 
 // serve returns when it is stopped, which is no failure.
-func (a *app) serve(ctx context.Context, lake *table.Lake, endpoints []*endpoint) error {
+func (a *app) serve(ctx context.Context, lake *table.Lake, clients *clientFlags, metrics, catalog *endpoint) error {
+	s, err := a.newServer(ctx, lake, clients)
+	if err != nil {
+		return err
+	}
+	if s != nil {
+		defer s.Close()
+		metrics.handler = metricsHandler(s.WriteMetrics)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	servers, ctx := errgroup.WithContext(ctx)
-	for _, e := range endpoints {
+	for _, e := range []*endpoint{metrics, catalog} {
 		if e.address == "" {
 			continue
 		}
@@ -69,6 +86,10 @@ func (a *app) serve(ctx context.Context, lake *table.Lake, endpoints []*endpoint
 			cancel()
 			return errors.Join(fmt.Errorf("--%s: %w", e.name, err), servers.Wait())
 		}
+	}
+	if err := a.listenForClients(ctx, servers, s, clients); err != nil {
+		cancel()
+		return errors.Join(err, servers.Wait())
 	}
 	a.say("maintaining %s until stopped", a.lakeDir())
 	<-ctx.Done()
@@ -84,7 +105,11 @@ func (a *app) listen(ctx context.Context, servers *errgroup.Group, lake *table.L
 	if err != nil {
 		return err
 	}
-	a.say("serving %s at http://%s%s", e.name, listener.Addr(), e.path)
+	scheme := "http"
+	if e.tls != nil {
+		scheme, listener = "https", tls.NewListener(listener, e.tls)
+	}
+	a.say("serving %s at %s://%s%s", e.name, scheme, listener.Addr(), e.path)
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	servers.Go(func() error {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -105,7 +130,7 @@ func (a *app) listen(ctx context.Context, servers *errgroup.Group, lake *table.L
 }
 
 func metricsFlag(cmd *cobra.Command) *endpoint {
-	e := &endpoint{name: "metrics", path: "/metrics", handler: metricsHandler}
+	e := &endpoint{name: "metrics", path: "/metrics", handler: metricsHandler(func(io.Writer) error { return nil })}
 	cmd.Flags().Var(parsed(&e.address, parseAddress), e.name, "serve Prometheus metrics at this `ADDRESS`, such as 127.0.0.1:9090")
 	return e
 }
@@ -117,17 +142,20 @@ func parseAddress(text string) (string, error) {
 	return text, nil
 }
 
-func metricsHandler(lake *table.Lake) (http.Handler, error) {
-	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
-		var page bytes.Buffer
-		if err := errors.Join(lake.WriteMetrics(r.Context(), &page), source.WriteMetrics(r.Context(), lake, &page)); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		_, _ = page.WriteTo(w) // a scraper that has gone needs no answer
-	})
-	return mux, nil
+// metricsHandler serves the metrics of a lake and its mirrors, and some more.
+func metricsHandler(more func(io.Writer) error) func(*table.Lake) (http.Handler, error) {
+	return func(lake *table.Lake) (http.Handler, error) {
+		mux := http.NewServeMux()
+		mux.Handle("GET /{$}", http.RedirectHandler("/metrics", http.StatusFound))
+		mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+			var page bytes.Buffer
+			if err := errors.Join(lake.WriteMetrics(r.Context(), &page), source.WriteMetrics(r.Context(), lake, &page), more(&page)); err != nil {
+				http.Error(w, err.Error(), http.StatusInternalServerError)
+				return
+			}
+			w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+			_, _ = page.WriteTo(w) // a scraper that has gone needs no answer
+		})
+		return mux, nil
+	}
 }

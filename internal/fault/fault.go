@@ -25,6 +25,9 @@ var (
 // ErrRaced marks those conflicts that may be gone at a transaction's next attempt, unlike one with a stream's claim.
 var ErrRaced = errors.New("another commit came first")
 
+// ErrDenied marks those invalid requests that are refused for who makes them, or from where.
+var ErrDenied = errors.New("denied")
+
 type classed struct{ class, cause error }
 
 func (e classed) Error() string   { return e.cause.Error() }
@@ -46,6 +49,9 @@ func Conflictf(format string, args ...any) error { return Errorf(ErrConflict, fo
 
 // Racedf formats an error of class ErrConflict that is ErrRaced too.
 func Racedf(format string, args ...any) error { return classed{ErrRaced, Conflictf(format, args...)} }
+
+// Deniedf formats an error of class ErrInvalid that is ErrDenied too.
+func Deniedf(format string, args ...any) error { return classed{ErrDenied, Invalidf(format, args...)} }
 
 // Corruptf formats an error of class ErrCorrupt.
 func Corruptf(format string, args ...any) error { return Errorf(ErrCorrupt, format, args...) }

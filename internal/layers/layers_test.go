@@ -13,6 +13,7 @@ const module = "github.com/tarnlake/tarn/"
 // layers lists folders from the top down. A package may import its own folder and those of lower layers.
 var layers = [][]string{
 	{"cmd", "bench"},
+	{"server"},
 	{"source"},
 	{"table/remote"},
 	{"table/format", "table/typed", "table/view", "table/sql", "table/iceberg"},
@@ -70,7 +71,7 @@ func TestImportsPointDown(t *testing.T) {
 			case other == folder, imported == "internal/testserver" && folder == "bench":
 			case below < layer, below == layer && strings.Contains(imported, "/internal/"):
 				t.Errorf("%s imports %s, which is not below it", importer, imported)
-			case layer <= 1 && (!strings.HasPrefix(imported, "table") && other != "source" || strings.Contains(imported, "/internal/")):
+			case layer <= 2 && (!strings.HasPrefix(imported, "table") && below > 2 || strings.Contains(imported, "/internal/")):
 				t.Errorf("%s imports %s, and not only the public API", importer, imported)
 			case slices.Contains(strangers, [2]string{folder, other}):
 				t.Errorf("%s imports %s, of which it should know nothing", importer, imported)

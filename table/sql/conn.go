@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -33,6 +34,7 @@ const (
 // but the rows of one may be read while others run.
 type Conn struct {
 	db      *DB
+	reader  bool       // it changes nothing
 	running sync.Mutex // held while a statement executes
 
 	mu       sync.Mutex
@@ -44,6 +46,10 @@ type Conn struct {
 
 // Conn returns a connection, which holds nothing until a transaction begins. The caller must close it.
 func (db *DB) Conn() *Conn { return &Conn{db: db} }
+
+// ReadOnlyConn is [DB.Conn] for a reader. A script that has a statement which changes the lake is [table.ErrDenied], and none
+// of it is run.
+func (db *DB) ReadOnlyConn() *Conn { return &Conn{db: db, reader: true} }
 
 // State returns the state that the statements so far have left.
 func (c *Conn) State() State {
@@ -101,7 +107,7 @@ func (c *Conn) run(ctx context.Context, text string, params []any, check func(*s
 	return func(yield func(*Result, error) bool) {
 		s, err := parse(text, params) // each time, since running a script changes it
 		if err == nil {
-			err = check(s)
+			err = cmp.Or(c.checkAllowed(s), check(s))
 		}
 		if err != nil {
 			yield(nil, withFate(err, "", c.fail(), false))

@@ -33,6 +33,9 @@ type Options struct {
 	Threads int
 	// NoFiles keeps statements from reading and writing files, as read_csv and COPY do.
 	NoFiles bool
+	// Confined is for SQL from people who may use the lake and nothing else. It implies NoFiles, and refuses with
+	// [table.ErrDenied] the functions that show or change the process, its settings or other connections.
+	Confined bool
 	// NoStdin keeps them from reading /dev/stdin, for a program that reads the SQL itself from there.
 	NoStdin bool
 	// ExactTypes keeps TIME, UUID and nested types in results and in CREATE TABLE ... AS. Without it they are strings and json.
@@ -52,6 +55,7 @@ func Open(lake *table.Lake, o Options) (*DB, error) {
 	if lake == nil || o.Memory < 0 || o.Threads < 0 {
 		return nil, fault.Invalidf("SQL needs an open lake, and neither its memory nor its threads can be negative")
 	}
+	o.NoFiles = o.NoFiles || o.Confined
 	o.Memory = max(cmp.Or(o.Memory, defaultMemory), leastMemory)
 	o.Threads = cmp.Or(o.Threads, min(runtime.GOMAXPROCS(0), int(o.Memory/threadMemory)))
 	d, err := duck.Open(duck.Config{Memory: o.Memory, Threads: o.Threads, NoFiles: o.NoFiles, Functions: functions})

@@ -1,0 +1,8 @@
+//go:build !cgo
+
+package core
+
+type sqlEngine struct{}
+
+func (sqlEngine) openSQL() error  { return nil }
+func (sqlEngine) closeSQL() error { return nil }
