@@ -23,6 +23,9 @@ type Commit struct {
 	Skipped bool
 	// Prepared reports that the rows are durable, and invisible until their epoch is committed.
 	Prepared bool
+	// Rejected counts the records that a [Loader] set aside in the same step. If they were all that it had, the commit
+	// is also Skipped, since this table has none.
+	Rejected int64
 }
 
 // RowError is bad input in one row of a batch. It matches [ErrInvalid].

@@ -1,4 +1,4 @@
-// Package handle says what table's Lake, Table and Snapshot are made of. Those are defined as the types here, whose
+// Package handle says what table's Lake, Table, Loader and Snapshot are made of. Those are defined as the types here, whose
 // methods they do not inherit, so table exports none of this. Its subpackages and tests convert a pointer to reach
 // the engine:
 //
@@ -91,6 +91,15 @@ func (t *Table) Head(ctx context.Context) (*manifest.Table, error) {
 func (t *Table) Snapshot(pin *txnlog.Pin, release func()) *Snapshot {
 	return &Snapshot{table: t, pin: pin, release: &release}
 }
+
+// Loader is a load into one table.
+type Loader struct{ loader *write.Loader }
+
+// LoaderOf returns a handle on a load.
+func LoaderOf(l *write.Loader) *Loader { return &Loader{l} }
+
+// Internal returns the load itself.
+func (l *Loader) Internal() *write.Loader { return l.loader }
 
 // Snapshot is a pinned commit. The pin is released once the snapshot is closed and its last read has ended.
 type Snapshot struct {

@@ -60,5 +60,8 @@ func (w *Writer) hash(batch arrow.RecordBatch, c changes) []rowHash {
 	return hashRows(&c, w.table, w.schema)
 }
 
+// changesTable reports whether a commit would change the writer's table.
+func (w *Writer) changesTable() bool { return w.rows > 0 || w.truncated || w.captures != nil }
+
 // hasWork reports whether a commit would change anything.
-func (w *Writer) hasWork() bool { return w.rows > 0 || w.truncated || w.captures != nil }
+func (w *Writer) hasWork() bool { return w.changesTable() || w.rejects != nil }

@@ -17,6 +17,7 @@ type Result struct {
 	Epoch    *int64
 	Skipped  bool
 	Prepared bool
+	Rejected int64
 }
 
 // blockOthersFor is how long other commits wait for a transaction that had to check twice, so that it cannot starve.
@@ -32,11 +33,15 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	if err := w.flushPending(ctx, nil); err != nil {
 		return Result{}, err
 	}
+	if err := w.rejects.finish(ctx); err != nil {
+		return Result{}, err
+	}
+	rejected := w.rejects.count()
 	if stage := w.options.Stage; stage != nil {
 		if err := stage.take(ctx, w); err != nil {
 			return Result{}, err
 		}
-		return Result{Rows: w.rows, Skipped: !w.hasWork() && !w.options.Overwrite && w.schema == w.base}, nil
+		return Result{Rows: w.rows, Rejected: rejected, Skipped: !w.changesTable() && !w.options.Overwrite && w.schema == w.base}, nil
 	}
 	if err := w.runs.finish(ctx, w.schema, w.partitions.names); err != nil {
 		return Result{}, err
@@ -60,9 +65,11 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	case prepared:
 		return Result{Rows: w.rows, Epoch: cloneEpoch(c.Epoch), Prepared: true}, nil
 	case outcome.Committed:
-		return Result{Number: outcome.Commit.Number, Rows: w.rows, Epoch: cloneEpoch(c.Epoch)}, nil
-	default:
+		return Result{Number: outcome.Commit.Number, Rows: w.rows, Epoch: cloneEpoch(c.Epoch), Rejected: rejected}, nil
+	case outcome.Skipped:
 		return Result{Number: outcome.Commit.Number, Epoch: cloneEpoch(c.Epoch), Skipped: true}, nil
+	default:
+		return Result{Number: outcome.Commit.Number, Epoch: cloneEpoch(c.Epoch), Skipped: true, Rejected: rejected}, nil
 	}
 }
 
@@ -175,13 +182,24 @@ func (w *Writer) unhold(ctx context.Context, request *manifest.Write) {
 
 // send asks for the commit once. An epoch that is refused may be a replay whose first write stored the other kind of digest.
 func (w *Writer) send(ctx context.Context, request manifest.Write) (manifest.Outcome, error) {
-	outcome, err := w.eng.Log.Commit(ctx, w.table.ID, request)
+	outcome, err := w.sendWithRejects(ctx, request)
 	if errors.Is(err, fault.ErrConflict) && w.digests[0] != w.digests[1] && request.Stream.Epoch != nil {
 		other := *request.Stream
 		other.Digest, request.Stream = w.digests[1-w.options.digestKind()], &other
-		return w.eng.Log.Commit(ctx, w.table.ID, request)
+		return w.sendWithRejects(ctx, request)
 	}
 	return outcome, err
+}
+
+func (w *Writer) sendWithRejects(ctx context.Context, request manifest.Write) (manifest.Outcome, error) {
+	if w.rejects == nil {
+		return w.eng.Log.Commit(ctx, w.table.ID, request)
+	}
+	return w.rejects.submitWith(ctx, manifest.TableWrite{Subject: w.subject(), Write: request})
+}
+
+func (w *Writer) subject() manifest.Subject {
+	return manifest.Subject{ID: w.table.ID, Name: w.table.Name}
 }
 
 // check compares a transaction with the commits that the timeline handed back.

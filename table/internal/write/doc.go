@@ -7,7 +7,8 @@
 // base files (empty_partition.go). Only the commit (commit.go) makes any of it visible.
 //
 // In a transaction over several tables (tx.go), a writer ends in its table's stage (stage.go) instead, and the
-// transaction commits all its stages in one step (tx_commit.go).
+// transaction commits all its stages in one step (tx_commit.go). A loader's rejects need less: a second writer, whose
+// request goes with the first's (rejects.go).
 //
 // Within a commit, the changes to one key keep their order: sorts are stable, and blocks are listed in the order
 // of their runs.

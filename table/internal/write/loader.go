@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -21,6 +22,8 @@ type Loader struct {
 	id      manifest.TableID
 	options LoaderOptions
 	failed  chan struct{}
+	checker Checker
+	rejects *rejectTable // nil if a bad record ends the load
 
 	timerCtx context.Context // of the commits that the timer makes
 	cancel   context.CancelFunc
@@ -30,10 +33,11 @@ type Loader struct {
 	writer   *Writer // nil between a commit and the next row
 	timer    *time.Timer
 	reported bool
+	rejected int64              // so far, with those that resuming skipped
 	resume   *manifest.Position // nil once the input has passed it
 
 	// What one writer leaves to the next.
-	schema   *schema.Schema
+	schema   *schema.Schema // nil once the next has had a batch
 	pending  *retraction
 	position *position
 }
@@ -54,6 +58,14 @@ func NewLoader(ctx context.Context, eng *engine.Engine, id manifest.TableID, o L
 		return nil, err
 	}
 	l := &Loader{eng: eng, id: id, options: o, failed: make(chan struct{}), writer: w}
+	l.checker = Checker{w.options, w.table, w.schema, w.bound, w.partitions.within}
+	if o.Rejects != "" {
+		l.rejects, err = engine.Call(ctx, eng, func(ctx context.Context) (*rejectTable, error) { return openRejects(ctx, w, o.Rejects) })
+		if err != nil {
+			w.Close()
+			return nil, o.Stage.Spoil(err)
+		}
+	}
 	l.timerCtx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if o.Stream != nil && o.Epoch == nil {
 		l.position = new(position) // even if this load does not resume one, the next may resume this
@@ -103,11 +115,16 @@ func (l *Loader) write(ctx context.Context, batch arrow.RecordBatch) error {
 	if l.resume != nil {
 		return l.skip(ctx, batch)
 	}
-	w := l.writer
-	if err := w.write(ctx, batch, false); err != nil {
+	if err := l.writer.write(ctx, batch, false); err != nil {
 		return err
 	}
-	if every := l.options.EveryRows; every > 0 && w.rows >= every {
+	return l.commitIfDue(ctx)
+}
+
+// commitIfDue commits if enough rows or rejects are waiting, and otherwise sees that they will not wait too long.
+func (l *Loader) commitIfDue(ctx context.Context) error {
+	w := l.writer
+	if every := l.options.EveryRows; every > 0 && max(w.rows, w.rejects.count()) >= every {
 		return l.commitSoFar(ctx)
 	}
 	if l.options.Every > 0 && l.timer == nil && w.hasWork() {
@@ -126,17 +143,19 @@ func (l *Loader) write(ctx context.Context, batch arrow.RecordBatch) error {
 // begin starts a writer if there is none. The writer uses the table's newest schema, unless that gives the input's
 // names another meaning: then it acts as one that began before the schema changed.
 func (l *Loader) begin(ctx context.Context, input *arrow.Schema) error {
-	if l.writer != nil {
-		return nil
+	if l.writer == nil {
+		w, err := begin(ctx, l.eng, l.id, l.options.Options)
+		if err != nil {
+			return err
+		}
+		l.writer, w.pending, w.position, l.pending = w, l.pending, l.position, nil
 	}
-	w, err := begin(ctx, l.eng, l.id, l.options.Options)
-	if err != nil {
-		return err
+	if w := l.writer; input != nil && l.schema != nil {
+		if w.schema != l.schema && !meansTheSame(input, l.schema, w.schema) {
+			w.base, w.schema = l.schema, l.schema
+		}
+		l.schema = nil
 	}
-	if input != nil && w.schema != l.schema && !meansTheSame(input, l.schema, w.schema) {
-		w.base, w.schema = l.schema, l.schema
-	}
-	l.writer, w.pending, w.position, l.pending = w, l.pending, l.position, nil
 	return nil
 }
 
@@ -155,18 +174,19 @@ func meansTheSame(input *arrow.Schema, old, next *schema.Schema) bool {
 // commitSoFar commits all but a -U at the end, which waits for the next commit.
 func (l *Loader) commitSoFar(ctx context.Context) error {
 	l.pending, l.writer.pending = l.writer.pending, nil
-	return l.commit(ctx, Checkpoint{})
+	_, err := l.commit(ctx, Checkpoint{})
+	return err
 }
 
-func (l *Loader) commit(ctx context.Context, c Checkpoint) error {
+func (l *Loader) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	result, err := l.writer.commit(ctx, c)
-	l.schema = l.writer.schema
+	l.schema = cmp.Or(l.schema, l.writer.schema)
 	l.endWriter()
-	if err == nil && l.options.OnCommit != nil && (!result.Skipped || !l.reported) {
+	if err == nil && l.options.OnCommit != nil && (!result.Skipped || result.Rejected > 0 || !l.reported) {
 		l.options.OnCommit(result)
 	}
 	l.reported = true
-	return err
+	return result, err
 }
 
 func (l *Loader) endWriter() {
@@ -182,14 +202,33 @@ func (l *Loader) endWriter() {
 // Finish commits the rest of the input, with the checkpoint.
 func (l *Loader) Finish(ctx context.Context) error {
 	return l.callAndEnd(ctx, func(ctx context.Context) error {
-		if l.resume != nil {
-			return l.notTheSame(fmt.Sprintf("has only %d", l.position.rows))
-		}
-		if err := l.begin(ctx, nil); err != nil {
-			return err
-		}
-		return l.commit(ctx, l.options.Checkpoint)
+		_, err := l.commitAll(ctx, l.options.Checkpoint)
+		return err
 	})
+}
+
+// Commit commits all that is waiting, with a checkpoint, and goes on.
+func (l *Loader) Commit(ctx context.Context, c Checkpoint) (r Result, err error) {
+	err = l.call(ctx, func(ctx context.Context) error {
+		o := &l.options
+		if o.Stage != nil || o.Prepare {
+			return fault.Invalidf("a load that is prepared, or within a transaction, is one commit; end it with Finish")
+		}
+		r, err = l.commitAll(ctx, c)
+		o.Overwrite, o.Where, o.Params, o.ReadAt = false, "", nil, nil
+		return err
+	})
+	return r, err
+}
+
+func (l *Loader) commitAll(ctx context.Context, c Checkpoint) (Result, error) {
+	if l.resume != nil {
+		return Result{}, l.notTheSame(fmt.Sprintf("has only %d", l.position.rows))
+	}
+	if err := l.begin(ctx, nil); err != nil {
+		return Result{}, err
+	}
+	return l.commit(ctx, c)
 }
 
 // Stop ends a load whose input has not ended. Only one that commits every so often commits what it has.

@@ -46,6 +46,9 @@ type LoaderOptions struct {
 	Every     time.Duration
 	Resume    bool
 	OnCommit  func(Result)
+
+	Rejects    string
+	MaxRejects *int64
 }
 
 func (o LoaderOptions) automatic() bool { return o.EveryRows > 0 || o.Every > 0 }
@@ -58,6 +61,10 @@ func (o LoaderOptions) check() error {
 		return fault.Invalidf("an overwrite, a transaction or an epoch is one commit, so it cannot commit every so often")
 	case o.Stage != nil && (o.Epoch != nil || o.State != nil || o.Prepare):
 		return fault.Invalidf("a load within a transaction takes no checkpoint; give that to the transaction's commit")
+	case o.MaxRejects != nil && (o.Rejects == "" || *o.MaxRejects < 0):
+		return fault.Invalidf("a limit on rejects needs a table for them, and cannot be negative")
+	case o.Rejects != "" && o.Prepare:
+		return fault.Invalidf("a prepared epoch holds the rows of one table, so it cannot have rejects; write it without --prepare")
 	case o.Resume && o.Stream == nil:
 		return fault.Invalidf("resuming needs a stream, which remembers how far the load came")
 	case o.Resume && (o.Overwrite || o.Epoch != nil):

@@ -63,7 +63,7 @@ func (p *partitions) add(name string) (int32, error) {
 	case len(name) > limit.KeyBytes:
 		return 0, fault.Invalidf("its partition columns take %d bytes, and the limit is %d", len(name), limit.KeyBytes)
 	case len(p.names) == limit.PartitionsPerCommit:
-		return 0, fault.Invalidf("a commit may write to %d partitions at most; commit more often, or partition more coarsely",
+		return 0, tooManyPartitions("a commit may write to %d partitions at most; commit more often, or partition more coarsely",
 			limit.PartitionsPerCommit)
 	case p.within != nil && !p.within.PossibleIn(name):
 		return 0, fault.Invalidf("the row is outside the overwritten partitions (%s)", p.within)
@@ -71,7 +71,7 @@ func (p *partitions) add(name string) (int32, error) {
 	if t := p.table; t.Groups(name) == nil {
 		p.added++
 		if t.PartitionCount()+p.added > limit.TableBuckets/t.Buckets {
-			return 0, fault.Invalidf("with %d buckets in each, table %q may have %d partitions at most; delete some, or use a table "+
+			return 0, tooManyPartitions("with %d buckets in each, table %q may have %d partitions at most; delete some, or use a table "+
 				"with fewer buckets or coarser partitions", t.Buckets, t.Name, limit.TableBuckets/t.Buckets)
 		}
 	}

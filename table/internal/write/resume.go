@@ -49,8 +49,16 @@ func (l *Loader) skip(ctx context.Context, batch arrow.RecordBatch) error {
 		}
 		return err
 	})
-	if err != nil || l.position.rows < l.resume.Rows {
+	if err != nil {
 		return err
+	}
+	return l.compareAtResume()
+}
+
+// compareAtResume ends the skipping once the input has come as far as the earlier load.
+func (l *Loader) compareAtResume() error {
+	if l.position.rows < l.resume.Rows {
+		return nil
 	}
 	matches := func(kind int) bool { return bytes.Equal(l.position.stored(kind).Digest, l.resume.Digest) }
 	if !matches(countsAllNulls) && !matches(ignoresNullsOfAddedColumns) {

@@ -146,7 +146,7 @@ func (p *shaper) shape(row int, sig signature) (int32, error) {
 			continue
 		}
 		if p.bound != 0 && !p.bound.Has(f.Group) {
-			return 0, &fault.Row{Row: row, Column: f.Name, Err: fmt.Errorf("it is in group %q, and the writer is bound to %q",
+			return 0, &fault.Row{Row: row, Column: f.Name, Err: fault.Errorf(ErrOtherGroup, "it is in group %q, and the writer is bound to %q",
 				p.schema.Groups[f.Group].Name, p.schema.GroupNames(p.bound))}
 		}
 		order := p.schema.Groups[f.Group].Order

@@ -37,6 +37,7 @@ type Writer struct {
 	pending      *retraction
 	digests      [2]manifest.Digest // one of each kind
 	position     *position          // nil unless a loader keeps one
+	rejects      *rejectWriter      // nil unless a loader has set records aside for this commit
 
 	truncated bool              // a captured TRUNCATE has the commit clear the table
 	captures  map[string][]byte // see manifest.Changes
@@ -166,6 +167,9 @@ func (w *Writer) end(why error) {
 	w.converter.close()
 	w.runs.close()
 	w.unpin()
+	if w.rejects != nil {
+		w.rejects.writer.end(why)
+	}
 }
 
 func (w *Writer) unpin() {
