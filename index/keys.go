@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -26,33 +27,25 @@ func AppendKey(dst []byte, nullable bool, key []*column.Vector, row int) []byte 
 	return dst
 }
 
-// AppendPartition appends the name of one row's partition.
+// AppendPartition appends the name of one row's partition, given the values of its fields.
 func AppendPartition(dst []byte, columns []*column.Vector, row int) []byte {
 	return AppendKey(dst, true, columns, row)
 }
 
 // DecodePartition returns the values that name a partition, as vectors of one row. It reports false if the
 // name is malformed.
-func DecodePartition(s *schema.Schema, partition string) ([]*column.Vector, bool) {
-	values, rest := make([]*column.Vector, len(s.Partition)), []byte(partition)
-	for i, id := range s.Partition {
-		var ok bool
-		values[i] = column.New(s.ByID(id).Type)
-		if rest, ok = values[i].DecodeOrderedOrNull(rest); !ok {
-			return nil, false
-		}
-	}
-	return values, len(rest) == 0
+func DecodePartition(s *schema.Schema, name string) ([]*column.Vector, bool) {
+	return partition.Decode(s, s.Routing(), name)
 }
 
 // ConvertPartition returns the name that a partition of schema s has after some conversions.
-func ConvertPartition(s *schema.Schema, partition string, steps schema.Conversions) (string, error) {
+func ConvertPartition(s *schema.Schema, name string, steps schema.Conversions) (string, error) {
 	if !slices.ContainsFunc(s.Partition, func(id schema.ColumnID) bool { return steps.Of(id) != nil }) {
-		return partition, nil
+		return name, nil
 	}
-	values, ok := DecodePartition(s, partition)
+	values, ok := DecodePartition(s, name)
 	if !ok {
-		return "", fault.Corruptf("the name of partition %q is malformed", partition)
+		return "", fault.Corruptf("the name of partition %q is malformed", name)
 	}
 	for i, id := range s.Partition {
 		if own, was := steps.Of(id), values[i]; own != nil {

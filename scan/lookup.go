@@ -15,6 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/merge"
 )
@@ -57,13 +58,13 @@ func (r *Reader) Lookup(ctx context.Context, snapshot manifest.Snapshot, key []*
 // wantedKeys is the keys of a lookup, of any partitions.
 type wantedKeys struct {
 	keys      index.Keys
-	partition []*column.Vector // their partition columns
+	partition []*column.Vector // the values that they are routed by
 	distinct  []int32          // the first of each that are equal, in key order. Results name these
 	same      []int32          // for each key, the first that equals it
 }
 
 func (sr snapshotReader) sortKeys(key []*column.Vector) *wantedKeys {
-	w := &wantedKeys{partition: schema.PartitionOf(sr.schema, key), same: make([]int32, key[0].Len)}
+	w := &wantedKeys{partition: partition.OfKeys(sr.schema, key), same: make([]int32, key[0].Len)}
 	w.keys.Append(sr.schema, key)
 	sorted := column.AppendCount(nil, 0, w.keys.Len())
 	w.keys.Sort(sorted)
@@ -86,17 +87,17 @@ func (sr snapshotReader) findAll(ctx context.Context, key []*column.Vector) ([]*
 // findShare folds a range of the distinct keys.
 func (sr snapshotReader) findShare(ctx context.Context, w *wantedKeys, share []int32) (results []*foundRows, err error) {
 	byPartition := map[string][]int32{}
-	var partition []byte
+	var name []byte
 	for _, at := range share {
-		partition = index.AppendPartition(partition[:0], w.partition, int(at))
-		byPartition[string(partition)] = append(byPartition[string(partition)], at)
+		name = index.AppendPartition(name[:0], w.partition, int(at))
+		byPartition[string(name)] = append(byPartition[string(name)], at)
 	}
 	folder := merge.NewFolder(sr.schema)
-	for partition, wanted := range byPartition {
+	for name, wanted := range byPartition {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		some, err := sr.partitionFinder(partition, folder).find(&w.keys, wanted)
+		some, err := sr.partitionFinder(name, folder).find(&w.keys, wanted)
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/merge"
 )
@@ -34,7 +35,7 @@ func (sr snapshotReader) lookUpOne(key []*column.Vector, columns []schema.Column
 	defer l.release()
 	l.keys.Append(sr.schema, key)
 	rows = column.GetRow(len(columns), func(i int) schema.Type { return sr.schema.ByID(columns[i]).Type })
-	fileGroups := sr.snapshot.Groups(string(index.AppendPartition(nil, schema.PartitionOf(sr.schema, key), 0)))
+	fileGroups := sr.snapshot.Groups(string(index.AppendPartition(nil, partition.OfKeys(sr.schema, key), 0)))
 	at := fileGroupOf(fileGroups, l.keys.Hash(0))
 	if at < 0 {
 		return rows, nil, nil

@@ -61,7 +61,7 @@ func (s *scanner) inParallel(parent context.Context, emit func(*column.Batch) er
 func (s *scanner) cutInParallel(parent context.Context, cores *semaphore.Weighted, splits chan<- *Split) error {
 	cutters, ctx := errgroup.WithContext(parent)
 	cutters.SetLimit(s.threads())
-	stopped := s.fileGroups(func(g *fileGroup) error {
+	stopped := s.fileGroups(func(s *scanner, g *fileGroup) error {
 		cutters.Go(func() error {
 			if err := cores.Acquire(ctx, 1); err != nil {
 				return err

@@ -92,8 +92,7 @@ func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
 	s.types, s.budget = cmp.Or(q.Schema, s.schema).Types(q.Columns), max(r.memory/int64(2*q.threads()+2), 64<<10)
 	s.storedRows = sync.OnceValue(s.countStoredRows)
 	tested := q.Filter.Columns()
-	// A filter on partition columns alone passes all rows of the partitions that it chooses.
-	if !slices.ContainsFunc(tested, func(id schema.ColumnID) bool { return !slices.Contains(s.schema.Partition, id) }) {
+	if q.Filter.Divides() == nil { // it passes all rows of the partitions that it chooses
 		s.Filter, tested = nil, nil
 	}
 	s.estimator, s.blooms = newSizeEstimator(s.schema, q.Columns, tested), map[schema.ColumnID]*column.Vector{}
@@ -115,10 +114,15 @@ func (s *scanner) fixedKeys() ([]*column.Vector, bool) {
 	return s.wholeFilter.Values(s.schema.Key, mostKeys)
 }
 
-// fileGroups emits the file groups that the query may have rows in.
-func (s *scanner) fileGroups(emit func(*fileGroup) error) error {
+// fileGroups emits the file groups that the query may have rows in, each with the scanner for it: one with no filter, if that
+// passes the whole partition.
+func (s *scanner) fileGroups(emit func(*scanner, *fileGroup) error) error {
+	unfiltered := *s
+	unfiltered.Filter = nil
+	scanners := [...]*scanner{filter.Some: s, filter.All: &unfiltered}
 	for partition := range s.snapshot.Partitions() {
-		if !s.wholeFilter.PossibleIn(partition) {
+		match := s.wholeFilter.MatchIn(partition)
+		if match == filter.None {
 			continue
 		}
 		for _, g := range s.snapshot.Groups(partition) {
@@ -126,7 +130,7 @@ func (s *scanner) fileGroups(emit func(*fileGroup) error) error {
 				continue
 			}
 			s.countBucket()
-			if err := emit(&fileGroup{s.snapshotReader, g}); err != nil {
+			if err := emit(scanners[match], &fileGroup{s.snapshotReader, g}); err != nil {
 				return err
 			}
 		}
@@ -156,7 +160,7 @@ func (s *scanner) splits(ctx context.Context, emit func(*Split) error) error {
 	if key, ok := s.fixedKeys(); ok {
 		return s.splitKeys(ctx, key, emit)
 	}
-	return s.fileGroups(func(g *fileGroup) error { return s.splitFileGroup(ctx, g, emit) })
+	return s.fileGroups(func(s *scanner, g *fileGroup) error { return s.splitFileGroup(ctx, g, emit) })
 }
 
 // splitKeys answers a query whose filter fixes the keys by looking those up.

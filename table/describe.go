@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/publish"
@@ -128,10 +129,7 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 func (d *Description) addFileGroups(head *manifest.Table) {
 	s := head.Schema()
 	for partition, groups := range head.Partitions() {
-		var name string
-		if values, ok := index.DecodePartition(s, partition); ok {
-			name = describe(s.Names(s.Partition), values)
-		}
+		name := describePartition(s, partition)
 		for _, group := range groups {
 			g := measure(group, s.Keyed())
 			g.Partition = name
@@ -143,6 +141,12 @@ func (d *Description) addFileGroups(head *manifest.Table) {
 		}
 	}
 	d.Buckets = cmp.Or(len(d.FileGroups), head.Buckets)
+}
+
+// describePartition spells the partition that a file group is in, or returns "" if the table has none such.
+func describePartition(s *schema.Schema, partition string) string {
+	values, _ := index.DecodePartition(s, partition)
+	return describe(s.PartitionNames(), values)
 }
 
 // measure counts as a base file the Parquet that nothing lies under, and tombstones as part of the base.

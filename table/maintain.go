@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/disk"
@@ -23,7 +22,8 @@ func (t *Table) Maintain(ctx context.Context) error {
 
 // CompactOptions say what to compact. The zero value is the whole table.
 type CompactOptions struct {
-	// Where is a filter on partition columns, and Params are the values of its ? marks.
+	// Where is a filter on partition columns, and Params are the values of its ? marks. It takes each partition that
+	// may have a matching row, and so the whole table if a partition column is outside the key.
 	Where  string
 	Params []any
 }
@@ -52,7 +52,7 @@ func (t *Table) partitions(ctx context.Context, o CompactOptions) (func(string) 
 		return nil, err
 	}
 	for _, id := range f.Columns() {
-		if !slices.Contains(s.Partition, id) {
+		if _, ok := s.PartitionFieldOf(id); !ok {
 			return nil, fault.Invalidf("compaction takes whole partitions, and %q is not a partition column", s.ByID(id).Name)
 		}
 	}

@@ -32,7 +32,8 @@ type Spec struct {
 	Groups []Group
 	// Aggregates makes columns of unordered groups fold their changes: "sum", "min", "max", "first" or "last".
 	Aggregates map[string]string
-	// PartitionBy names the partition columns, which must be part of the key if there is one.
+	// PartitionBy names the partition columns. For a date or a timestamp it may give a period in UTC instead: "hour(ts)", "day(ts)",
+	// "month(ts)" or "year(ts)". If one is outside the key, a row moves when that changes, and only the whole table can be overwritten.
 	PartitionBy []string
 	// Index is IndexExtensible by default, or IndexNone without a key.
 	Index Index
@@ -135,7 +136,7 @@ func (spec Spec) index() (kind manifest.IndexKind, buckets int, err error) {
 func specOf(head *manifest.Table) Spec {
 	s := head.Schema()
 	spec := Spec{
-		Schema: s.Declared(), Key: s.Names(s.Key), PartitionBy: s.Names(s.Partition), Aggregates: map[string]string{},
+		Schema: s.Declared(), Key: s.Names(s.Key), PartitionBy: s.PartitionNames(), Aggregates: map[string]string{},
 		Index: Index(head.Index.String()), Buckets: head.Buckets, Settings: head.Settings.Text(s), Query: head.Query,
 	}
 	for i, g := range s.Groups {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/verify"
@@ -80,8 +79,8 @@ func damageOf(f verify.Finding) Damage {
 	d.Streams = slices.Compact(d.Streams)
 	s := f.Table.Schema()
 	for _, partition := range slices.Compact(partitions) {
-		if values, ok := index.DecodePartition(s, partition); ok && len(values) > 0 {
-			d.Partitions = append(d.Partitions, describe(s.Names(s.Partition), values))
+		if name := describePartition(s, partition); name != "" {
+			d.Partitions = append(d.Partitions, name)
 		}
 	}
 	return d

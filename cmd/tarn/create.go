@@ -27,7 +27,7 @@ struct<name T, ...>. A column may have a default, as in 'level int32 default 7'.
 ` + settingsHelp,
 		Example: `  tarn create videos --schema 'id int64, title string, views int64' --key id
   tarn create airports --like airports.csv --key iata
-  tarn create logs --schema 'day date, message string' --partition-by day
+  tarn create logs --schema 'ts timestamptz, message string' --partition-by 'day(ts)'
   tarn create wide --schema 'id int64, title string, views int64, ts int64' --key id --group stats=views@ts`,
 	}
 	spec := table.Spec{Aggregates: map[string]string{}, Settings: map[string]string{}}
@@ -40,7 +40,7 @@ struct<name T, ...>. A column may have a default, as in 'level int32 default 7'.
 	flags.StringVar(&spec.OrderBy, "order-by", "", "ignore a change that is lower in this `COLUMN` than its row")
 	flags.Var(groups(&spec.Groups), "group", "a `GROUP` of columns that are written apart, as stats=views,likes@ordering_column (repeats)")
 	flags.Var(aggregates(spec.Aggregates), "aggregate", "`COLUMNS` that fold by sum, min, max, first or last, as views=sum,peak=max")
-	flags.Var(names(&spec.PartitionBy), "partition-by", "the `COLUMNS` to partition by, which must be in the key if there is one")
+	flags.Var(names(&spec.PartitionBy), "partition-by", "the `COLUMNS` to partition by, or periods of a time: hour(ts), day(ts), month(ts) or year(ts)")
 	choiceFlag(cmd, &spec.Index, "index", "the index `KIND`: %s (default extensible with a key, else none)", "extensible", "bucket", "none")
 	flags.Var(parsed(&spec.Buckets, parsePositive), "buckets", "have `N` buckets, or with an extensible index start with N")
 	settingFlag(cmd, func(name, value string) { spec.Settings[name] = value })

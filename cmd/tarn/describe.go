@@ -153,6 +153,9 @@ func (d description) columnLine(c columnRecord) []string {
 	}
 	add(slices.Contains(d.Key, c.Name), "key")
 	add(slices.Contains(d.PartitionBy, c.Name), "partition")
+	for _, period := range []string{"hour", "day", "month", "year"} {
+		add(slices.Contains(d.PartitionBy, period+"("+c.Name+")"), "partition by "+period)
+	}
 	add(c.Group != "" && c.Group != defaultGroup, "group "+c.Group)
 	add(c.Orders, "ordering")
 	add(c.Aggregate != "", c.Aggregate)

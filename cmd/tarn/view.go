@@ -30,7 +30,7 @@ its query. Read it with scan and get, and remove it with drop.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&spec.From, "from", "", "the `TABLE` or view to read")
-	flags.Var(names(&spec.GroupBy), "group-by", "the `COLUMNS` to group by")
+	flags.Var(names(&spec.GroupBy), "group-by", "the `COLUMNS` to group by, or periods of a time: hour(ts), day(ts), month(ts) or year(ts)")
 	flags.StringVar(&spec.Select, "select", "", "the `AGGREGATES`: count, sum, avg, min and max, each with an optional 'as name'")
 	flags.StringVar(&spec.Where, "where", "", "a `FILTER` on the source's rows")
 	settingFlag(cmd, func(name, value string) { spec.Settings[name] = value })

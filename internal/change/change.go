@@ -20,10 +20,12 @@ const (
 	CommitColumn
 	// TimeColumn (int64, Unix microseconds) is the time of each delete's commit, in a block that spans several.
 	TimeColumn
+	// BlockColumn (int32) is, in a locator, which of the blocks after it has each key's row.
+	BlockColumn
 )
 
 // Hidden reports whether id is one of the columns above.
-func Hidden(id schema.ColumnID) bool { return id >= TimeColumn }
+func Hidden(id schema.ColumnID) bool { return id >= BlockColumn }
 
 // Shape is all of a change but its key and values. It is fixed when the change is written.
 type Shape struct {

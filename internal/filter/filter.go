@@ -55,30 +55,3 @@ func (f *Filter) Select(rows int, vector func(schema.ColumnID) *column.Vector) c
 func (f *Filter) Possible(stats func(schema.ColumnID) (column.Stats, bool)) bool {
 	return f == nil || possible(f.root, func(p predicate) bool { return p.possible(stats) })
 }
-
-// PossibleIn reports whether the filter may be TRUE for a row of a partition, given in its ordered encoding.
-// If the filter names only partition columns the answer is exact, and holds for all of the partition's rows.
-func (f *Filter) PossibleIn(partition string) bool {
-	if f == nil {
-		return true
-	}
-	ids, rest := f.schema.Partition, []byte(partition)
-	vectors := make([]*column.Vector, len(ids))
-	for i, id := range ids {
-		var ok bool
-		vectors[i] = column.Get(f.schema.ByID(id).Type)
-		defer vectors[i].Free()
-		if rest, ok = vectors[i].DecodeOrderedOrNull(rest); !ok {
-			return true
-		}
-	}
-	row := column.NewBitmap(1)
-	return possible(f.root, func(p predicate) bool {
-		if a, b := p.reads(); !slices.Contains(ids, a) || !slices.Contains(ids, b) {
-			return true
-		}
-		row.Set(0)
-		p.narrow(row, func(id schema.ColumnID) *column.Vector { return vectors[slices.Index(ids, id)] })
-		return row.Has(0)
-	})
-}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -25,7 +26,7 @@ type Block struct {
 	Mixed  bool   `cbor:"6,keyasint,omitzero"` // it also has keys of other buckets, which readers leave out by their hash
 
 	// Folded marks the output of a compaction: not changes that were written, but the state at commit First.
-	// A keyed file group starts with its folded blocks: the tombstones, if any, and then the base file.
+	// A keyed file group starts with its folded blocks: the tombstones, if any, and then the base.
 	Folded  bool `cbor:"7,keyasint,omitzero"`
 	Unique  bool `cbor:"8,keyasint,omitzero"` // no key is in it twice
 	Deletes int  `cbor:"9,keyasint,omitzero"` // how many of its rows are deletes
@@ -43,6 +44,13 @@ type Block struct {
 	Clustered []schema.ColumnID `cbor:"16,keyasint,omitzero"` // the columns that a keyless block is sorted by
 	Bloom     File              `cbor:"17,keyasint,omitzero"` // filters for BloomOn, if there are any
 	BloomOn   []schema.ColumnID `cbor:"18,keyasint,omitzero"`
+
+	// In a table whose rows move, a fold writes a base file for each partition, or for several that are neighbours. Partition
+	// names the one that all of a block's rows are in, if it is known. Before the base files comes a *locator*: a block with no
+	// rows, whose file has their keys in order, each with its change.BlockColumn.
+	Partition  string `cbor:"20,keyasint,omitzero"`
+	Locates    int    `cbor:"21,keyasint,omitzero"` // of a locator: how many base files follow it
+	Partitions int    `cbor:"22,keyasint,omitzero"` // of a locator: how many partitions the fold found
 
 	// Chain identifies the rows of this block and of all before it in its file group, so that whatever was
 	// derived from a prefix of the file group can be recognised and extended. FileGroup.With sets it.
@@ -111,6 +119,11 @@ func (g FileGroup) Chain() uint64 {
 		return 0
 	}
 	return g.Blocks[len(g.Blocks)-1].Chain
+}
+
+// Locator returns the index of the file group's locator, or -1.
+func (g FileGroup) Locator() int {
+	return slices.IndexFunc(g.Blocks[:min(len(g.Blocks), 2)], func(b Block) bool { return b.Locates > 0 })
 }
 
 // Rows counts the rows of the file group's blocks, live or not.

@@ -26,10 +26,14 @@ const (
 	DecimalSum   Feature = "decimal-sum"   // a sum of decimals
 	Defaults     Feature = "defaults"      // a column with a default
 	Conversions  Feature = "conversions"   // a column that was converted
+
+	TimePartitions Feature = "time-partitions" // a partition by a transform
+	MovingRows     Feature = "moving-rows"     // a partition column outside the key
+	TimeGroups     Feature = "time-groups"     // View.ByTime
 )
 
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes, DecimalSum, Defaults, Conversions}
+var knownFeatures = []Feature{TimePartitions, MovingRows, TimeGroups, CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes, DecimalSum, Defaults, Conversions}
 
 // FeaturesOf returns the features that storing a schema needs. The timeline adds them to whatever stores one.
 func FeaturesOf(s *schema.Schema) []Feature {
@@ -43,6 +47,10 @@ func FeaturesOf(s *schema.Schema) []Feature {
 		}
 	}
 	need(Conversions, len(s.Conversions) > 0)
+	need(MovingRows, s.RowsMove())
+	for _, f := range s.PartitionBy() {
+		need(TimePartitions, f.Transform != schema.Identity)
+	}
 	for i := range s.Columns {
 		c := &s.Columns[i]
 		need(TimeType, c.Type.Holds(schema.Time))
@@ -59,6 +67,9 @@ func (t *Table) FirstFeatures() []Feature {
 	features := FeaturesOf(t.Schema())
 	if t.Query != "" {
 		features = append(features, PlainView)
+	}
+	if t.View != nil && t.View.ByTime {
+		features = append(features, TimeGroups)
 	}
 	return features
 }

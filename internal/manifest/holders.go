@@ -42,6 +42,8 @@ type View struct {
 	Columns    []schema.ColumnID `cbor:"Columns"`    // of the source, which then cannot be dropped
 	Definition []byte            `cbor:"Definition"` // opaque to the timeline
 	Position   int64             `cbor:"Position"`   // the source's commit that the view equals; -1 before the first refresh
+
+	ByTime bool `cbor:"ByTime,omitzero"` // Definition groups by a transform
 }
 
 // Publication is what a table's published Iceberg snapshots need.

@@ -90,7 +90,7 @@ func (s *Schema) Drop(name string) (*Schema, error) {
 		return nil, err
 	case s.IsKey(c.ID):
 		return nil, fault.Invalidf("column %q is part of the key, and cannot be dropped", name)
-	case slices.Contains(s.Partition, c.ID):
+	case s.partitions(c.ID):
 		return nil, fault.Invalidf("column %q partitions the table, and cannot be dropped", name)
 	case s.IsOrdering(c.ID):
 		return nil, fault.Invalidf("column %q is the ordering column of group %q, and cannot be dropped", name, s.Groups[c.Group].Name)

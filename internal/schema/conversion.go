@@ -108,8 +108,10 @@ func (s *Schema) numberLike(was, to Type) Type {
 
 // fitRoles refuses a type that a column cannot have as a partition, ordering or aggregate column.
 func (s *Schema) fitRoles(c *Column) error {
-	if slices.Contains(s.Partition, c.ID) {
-		return c.checkFlat("partition a table")
+	if f, ok := s.PartitionFieldOf(c.ID); ok {
+		if err := f.check(c); err != nil {
+			return err
+		}
 	}
 	if s.IsOrdering(c.ID) {
 		return new(Group).orderBy(c)

@@ -14,8 +14,8 @@ import (
 type Definition struct {
 	Columns     []Column // only Name, Type, Hidden and Default count
 	Key         []string
-	Partition   []string
-	OrderBy     string // the default group's ordering column
+	Partition   []string // columns, or transforms of them such as day(ts)
+	OrderBy     string   // the default group's ordering column
 	Groups      []GroupDefinition
 	Aggregates  map[string]string // column to aggregate
 	NullableKey bool
@@ -103,24 +103,6 @@ func (s *Schema) defineKey(d Definition) (err error) {
 			return fault.Invalidf("key column %q is a %s, and a key cannot be nested; make columns of the fields that identify a row", c.Name, c.Type)
 		} else if c.Type.IsFloat() || c.Type.Kind == JSON {
 			return fault.Invalidf("key column %q is a %s, whose equal values can differ; use an integer, a decimal or a string", c.Name, c.Type)
-		}
-	}
-	return nil
-}
-
-func (s *Schema) definePartition(d Definition) (err error) {
-	if len(d.Partition) == 0 {
-		return nil
-	}
-	if s.Partition, err = s.IDs(d.Partition); err != nil {
-		return fault.Invalidf("partition: %w", err)
-	}
-	for i, id := range s.Partition {
-		if err := s.ByID(id).checkFlat("partition a table"); err != nil {
-			return err
-		}
-		if s.Keyed() && !s.IsKey(id) {
-			return fault.Invalidf("partition column %q must be part of the key, so that a key never moves between partitions", d.Partition[i])
 		}
 	}
 	return nil

@@ -34,12 +34,15 @@ type Schema struct {
 	Since       int64      `cbor:"Since"`   // the commit that made this version
 	Columns     []Column   `cbor:"Columns"` // in order of id, which is also the order shown
 	Key         []ColumnID `cbor:"Key"`
-	Partition   []ColumnID `cbor:"Partition"`
-	Groups      []Group    `cbor:"Groups"` // the first is the default group; groups are never added or removed
+	Partition   []ColumnID `cbor:"Partition"` // the columns that changes are routed by; see partition.go
+	Groups      []Group    `cbor:"Groups"`    // the first is the default group; groups are never added or removed
 	NextID      ColumnID   `cbor:"NextID"`
 	NullableKey bool       `cbor:"NullableKey"` // true for a view
 
 	Conversions Conversions `cbor:"Conversions,omitzero"` // all that the table has had
+
+	Transforms    []Transform      `cbor:"Transforms,omitzero"`    // of each of Partition; nil if all are Identity
+	BasePartition []PartitionField `cbor:"BasePartition,omitzero"` // in place of Partition, if a column is outside the key
 
 	whole *Schema // see Pruned
 }
@@ -150,15 +153,6 @@ func (s *Schema) Keyed() bool { return len(s.Key) > 0 }
 
 // IsKey reports whether a column is part of the key.
 func (s *Schema) IsKey(id ColumnID) bool { return slices.Contains(s.Key, id) }
-
-// PartitionOf returns those of a key's columns that partition the table, in the order of s.Partition.
-func PartitionOf[T any](s *Schema, key []T) []T {
-	columns := make([]T, len(s.Partition))
-	for i, id := range s.Partition {
-		columns[i] = key[slices.Index(s.Key, id)]
-	}
-	return columns
-}
 
 // IsOrdering reports whether a column orders its group.
 func (s *Schema) IsOrdering(id ColumnID) bool {

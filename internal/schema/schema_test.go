@@ -62,7 +62,7 @@ func TestBadDefinitionsAreRefused(t *testing.T) {
 		"named twice":              {Key: []string{"id", "id"}},
 		"float64":                  {Key: []string{"x"}},
 		"json":                     {Key: []string{"doc"}},
-		"must be part of the key":  {Key: id, Partition: []string{"day"}},
+		"which has no hour":        {Key: id, Partition: []string{"hour(day)"}},
 		"need a table with a key":  {OrderBy: "ts"},
 		"is part of the key":       {Key: id, OrderBy: "id"},
 		`ordering column "x"`:      {Key: id, OrderBy: "x"},

@@ -46,6 +46,7 @@ func targetOf(spec table.Spec, r target.Rules) (*target.Target, error) {
 	if spec.Schema == nil || spec.Schema.NumFields() == 0 {
 		return nil, fault.Invalidf("the spec has no columns")
 	}
+	transforms := schema.PartitionColumns(spec.PartitionBy, spec.Schema.HasField)
 	columns := make([]target.Column, spec.Schema.NumFields())
 	for i, f := range spec.Schema.Fields() {
 		t, err := schema.TypeFor(f, spec.ExactTypes)
@@ -54,7 +55,8 @@ func targetOf(spec table.Spec, r target.Rules) (*target.Target, error) {
 		}
 		key := slices.Contains(spec.Key, f.Name)
 		orders := f.Name == spec.OrderBy || slices.ContainsFunc(spec.Groups, func(g table.Group) bool { return g.OrderBy == f.Name })
-		columns[i] = target.Column{Name: f.Name, Type: t, Key: key, Partition: slices.Contains(spec.PartitionBy, f.Name), Exact: key || orders}
+		_, partitions := transforms[f.Name]
+		columns[i] = target.Column{Name: f.Name, Type: t, Key: key, Partition: partitions && (key || len(spec.Key) == 0), Exact: key || orders}
 	}
 	return target.New(columns, r), nil
 }

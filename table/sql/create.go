@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/lex"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/duck"
@@ -109,17 +110,23 @@ func (r *run) createView(s *syntax.CreateView, result *Result) error {
 		if slices.ContainsFunc(append(s.Aggregates, s.Where), syntax.Span.HasParameters) {
 			return fault.Invalidf("a view's query is stored, so it takes no parameters")
 		}
-		key, err := all.pick(s.GroupBy)
-		if err != nil {
-			return err
+		spec := view.Spec{From: source.Name(), Where: s.Where.String()}
+		var items []string
+		for _, key := range s.GroupBy {
+			c, err := all.find(key.Column)
+			if err != nil {
+				return err
+			}
+			key.Column, spec.GroupBy = c.Name, append(spec.GroupBy, key.Transform.Spell(c.Name, all.has))
+			if key.Alias != "" {
+				items = append(items, key.Term.String()+" AS "+lex.QuoteName(key.Alias))
+			}
 		}
-		aggregates := make([]string, len(s.Aggregates))
-		for i, a := range s.Aggregates {
-			aggregates[i] = a.String()
+		for _, a := range s.Aggregates {
+			items = append(items, a.String())
 		}
-		_, err = view.Create(r.ctx, r.lake, s.Name, view.Spec{
-			From: source.Name(), GroupBy: key.names(), Select: strings.Join(aggregates, ", "), Where: s.Where.String(),
-		})
+		spec.Select = strings.Join(items, ", ")
+		_, err = view.Create(r.ctx, r.lake, s.Name, spec)
 		return err
 	})
 }
@@ -175,7 +182,7 @@ func (b specBuilder) apply(o syntax.Option) (err error) {
 	case "key":
 		b.Key, err = b.all.list(o.Value)
 	case "partition-by":
-		b.PartitionBy, err = b.all.list(o.Value)
+		b.PartitionBy, err = b.all.partitionBy(o.Value)
 	case "order-by":
 		b.OrderBy, err = b.one(o.Value)
 	case "group":

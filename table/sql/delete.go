@@ -63,10 +63,11 @@ func (r *run) partitions(q selection, spec table.Spec, all columns) (where strin
 	if q.Where == nil && q.From == nil {
 		return "true", nil, nil
 	}
-	if q.From != nil || !namesOnly(q, spec.PartitionBy, all) {
+	names := droppableBy(spec)
+	if q.From != nil || !namesOnly(q, names, all) {
 		return "", nil, errNotPartitions
 	}
-	partition, err := all.pick(spec.PartitionBy)
+	partition, err := all.pick(names)
 	if err != nil {
 		return "", nil, err
 	}

@@ -82,8 +82,10 @@ func (r *run) stored(name string) (t *table.Table, spec table.Spec, all columns,
 }
 
 func rolesOf(spec table.Spec, column string) (roles []string) {
-	if slices.Contains(spec.PartitionBy, column) {
+	if t, ok := partitionColumns(spec)[column]; ok && t == schema.Identity {
 		roles = append(roles, "partition")
+	} else if ok {
+		roles = append(roles, "partition by "+t.String())
 	}
 	g := groupOf(spec, column)
 	if g.Name != "" {

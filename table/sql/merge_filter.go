@@ -5,6 +5,7 @@ package sql
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,9 +36,10 @@ func equalitiesOf(r *run, s *syntax.Merge) (equalities []pushdown.Equality) {
 func (m *merger) sourceFilter(equalities []pushdown.Equality) string {
 	var equated columns
 	var values, types []string
+	prunable := slices.AppendSeq(slices.Clone(m.spec.Key), maps.Keys(partitionColumns(m.spec)))
 	for _, e := range equalities {
 		i := slices.IndexFunc(m.all, func(c pushdown.Column) bool { return syntax.Fold(c.Label) == e.Column })
-		if i < 0 || slices.Contains(equated.names(), m.all[i].Name) || !slices.Contains(slices.Concat(m.spec.Key, m.spec.PartitionBy), m.all[i].Name) {
+		if i < 0 || slices.Contains(equated.names(), m.all[i].Name) || !slices.Contains(prunable, m.all[i].Name) {
 			continue
 		}
 		equated, types = append(equated, m.all[i]), append(types, "typeof("+e.Expression+")")

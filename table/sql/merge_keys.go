@@ -97,7 +97,7 @@ func (m *merger) checkNew(key []*column.Vector) error {
 		defer rows.Free()
 		if len(found) > 0 {
 			return fault.Invalidf("MERGE would insert the key %.200s, which table %q has in a row that did not match, so nothing was written; "+
-				"match by the key alone, and move other conditions to WHEN", filterFor(m.key, key, int(found[0])), m.Name())
+				"match by the key alone, and move other conditions to WHEN", new(rowFilter).filterFor(m.key, key, int(found[0])), m.Name())
 		}
 		return nil
 	})

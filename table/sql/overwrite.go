@@ -11,7 +11,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/sql/internal/duck"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
 )
 
@@ -30,7 +32,7 @@ func (r *run) overwrite(s *syntax.Insert, result *Result) error {
 		return err
 	}
 	for _, c := range named {
-		if !slices.Contains(spec.PartitionBy, c.Name) {
+		if _, ok := partitionColumns(spec)[c.Name]; !ok {
 			return fault.Invalidf("%q is not a partition column of table %q", c.Name, t.Name())
 		}
 	}
@@ -45,10 +47,10 @@ func (r *run) overwrite(s *syntax.Insert, result *Result) error {
 	case slices.ContainsFunc(s.Partition.Values, func(value syntax.Span) bool { return value == nil }):
 		if err = r.copySource(query); err == nil {
 			query = "FROM " + sourceCopy
-			o.Where, err = r.partitionsWritten(named, given)
+			o.Where, err = r.partitionsWritten(named, given, partitionColumns(spec))
 		}
 	case len(named) > 0:
-		o.Where, err = r.filterOfRows("SELECT "+strings.Join(fixedValues(spec, named, s.Partition.Values), ", "), named)
+		o.Where, err = r.filterOfRows("SELECT "+strings.Join(fixedValues(spec, named, s.Partition.Values), ", "), named, nil)
 	}
 	if err != nil {
 		return err
@@ -79,26 +81,30 @@ func (r *run) overwriteFilter(q selection) (where string, params []any, err erro
 	return q.Where.String(), nil, nil
 }
 
-// partitionsWritten returns a filter for the values that sourceCopy has in some of its columns.
-func (r *run) partitionsWritten(named, given columns) (string, error) {
+// partitionsWritten returns a filter for the values that sourceCopy has in some of its columns, or for their periods.
+func (r *run) partitionsWritten(named, given columns, transforms map[string]schema.Transform) (string, error) {
 	var places []string
 	for _, c := range named {
 		i := slices.Index(given.names(), c.Name)
 		if i < 0 {
 			return "", fault.Invalidf("the rows lack the partition column %q; give it a value in PARTITION, or name it", c.Name)
 		}
-		places = append(places, fmt.Sprintf("#%d", i+1))
+		place := fmt.Sprintf("#%d", i+1)
+		if t := transforms[c.Name]; t != schema.Identity {
+			place = fmt.Sprintf("date_trunc('%s', %s::%s)::%[3]s", t, place, duck.TypeName(c.Type))
+		}
+		places = append(places, place)
 	}
-	return r.filterOfRows("SELECT DISTINCT "+strings.Join(places, ", ")+" FROM "+sourceCopy, named)
+	return r.filterOfRows("SELECT DISTINCT "+strings.Join(places, ", ")+" FROM "+sourceCopy, named, transforms)
 }
 
 // filterOfRows returns a filter for the rows of a query, which has values for some columns.
-func (r *run) filterOfRows(query string, tested columns) (string, error) {
+func (r *run) filterOfRows(query string, tested columns, transforms map[string]schema.Transform) (string, error) {
 	rows, err := r.query(query, tested.names()...)
 	if err != nil {
 		return "", err
 	}
-	var filter rowFilter
+	filter := rowFilter{transforms: transforms}
 	err = forEachBatch(rows, func(batch arrow.RecordBatch) error { return filter.add(batch, tested, math.MaxInt) })
 	return filter.String(), err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/mor"
@@ -63,7 +64,7 @@ func (c *tombstoneCheck) add(ctx context.Context, key []*column.Vector, before, 
 	s := c.snapshot.Schema()
 	var keys index.Keys
 	keys.Append(s, key)
-	partitionKey := schema.PartitionOf(s, key)
+	partitionKey := partition.OfKeys(s, key)
 	for row := range before.Len {
 		if !before.IsNull(row) || after.IsNull(row) {
 			continue

@@ -12,8 +12,8 @@
 //		Cache   []byte    `tarn:"-"`
 //	}
 //
-// After the name, a tag takes key, partition, order, group=NAME, an aggregate (sum, min, max, first or
-// last), a column type (such as date, uuid, json or decimal(9,2)) and default=VALUE, in single quotes if it has a comma.
+// After the name, a tag takes key, partition, partition=day (or hour, month or year), order, group=NAME, an aggregate (sum, min, max,
+// first or last), a column type (such as date, uuid, json or decimal(9,2)) and default=VALUE, in single quotes if it has a comma.
 //
 // A slice, an array, a map or a struct goes with a list, a map or a struct column, or with json, which is what it
 // gets in a new table unless its tag or [Options.ExactTypes] says otherwise. Within a struct column, a field is named

@@ -27,6 +27,7 @@ type field struct {
 type tag struct {
 	column                string // "" if the field's name gives it
 	key, partition, order bool
+	transform             schema.Transform // of a partition column
 	group, aggregate      string
 	initial               schema.Default
 	typ                   schema.Type // zero if the field's type gives it
@@ -132,6 +133,7 @@ func parseTag(text string) (t tag, err error) {
 
 func (t *tag) set(option string) error {
 	group, isGroup := strings.CutPrefix(option, "group=")
+	period, isPeriod := strings.CutPrefix(option, "partition=")
 	_, aggregateErr := schema.ParseAggregate(option)
 	typ, typeErr := schema.ParseType(option)
 	switch {
@@ -139,6 +141,11 @@ func (t *tag) set(option string) error {
 		t.key = true
 	case option == "partition":
 		t.partition = true
+	case isPeriod:
+		var err error
+		t.partition = true
+		t.transform, err = schema.ParseTransform(period)
+		return err
 	case option == "order":
 		t.order = true
 	case strings.HasPrefix(option, "default="):
@@ -152,7 +159,7 @@ func (t *tag) set(option string) error {
 	case strings.HasPrefix(option, "decimal"), strings.Contains(option, "<"):
 		return typeErr
 	default:
-		return fmt.Errorf("unknown option %q in its tag; use key, partition, order, group=NAME, default=VALUE, an aggregate or a column type", option)
+		return fmt.Errorf("unknown option %q in its tag; use key, partition, partition=day, order, group=NAME, default=VALUE, an aggregate or a column type", option)
 	}
 	return nil
 }

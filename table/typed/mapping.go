@@ -63,12 +63,14 @@ func mapField(f field, columns []schema.Column, spec table.Spec) (*mappedField, 
 			c.group, c.orders = g.Name, c.orders || g.OrderBy == c.name
 		}
 	}
+	transform, partitions := schema.PartitionColumns(spec.PartitionBy, spec.Schema.HasField)[c.name]
 	for _, role := range []struct {
 		option       string
 		claimed, has bool
 	}{
 		{"key", f.key, c.isKey},
-		{"partition", f.partition, slices.Contains(spec.PartitionBy, c.name)},
+		{"partition", f.partition, partitions},
+		{"partition=" + f.transform.String(), f.transform != schema.Identity, f.transform == transform},
 		{"order", f.order, c.orders},
 		{"group=" + f.group, f.group != "", f.group == c.group},
 		{f.aggregate, f.aggregate != "", f.aggregate == spec.Aggregates[c.name]},

@@ -47,7 +47,7 @@ func (f field) addRoles(spec *table.Spec) error {
 		spec.Key = append(spec.Key, name)
 	}
 	if f.partition {
-		spec.PartitionBy = append(spec.PartitionBy, name)
+		spec.PartitionBy = append(spec.PartitionBy, f.transform.Of(name))
 	}
 	if f.aggregate != "" {
 		if spec.Aggregates == nil {

@@ -14,7 +14,9 @@ import (
 type Spec struct {
 	// From names the source, which may be a view too.
 	From string
-	// GroupBy names the columns that become the view's key, none of them a float or json. NULL is a group.
+	// GroupBy names the columns that become the view's key, none of them a float or json. NULL is a group. For a date or
+	// a timestamp it may give a period in UTC: "hour(ts)", "day(ts)", "month(ts)" or "year(ts)". That column holds the period's
+	// start, and is named as in ts_hour unless Select has "hour(ts) as name".
 	GroupBy []string
 	// Select lists the aggregates, as in "count(*) as n, sum(amount) as total". A sum of integers or decimals
 	// is a decimal of 38 digits; a sum of floats, and any avg, is a float64.

@@ -8,6 +8,7 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -48,8 +49,11 @@ func NewAggregator(q *Query, o Options) *Aggregator {
 }
 
 // Apply adds rows, whose first columns are the query's Inputs, or takes back those whose op is -U or -D. With
-// no ops it adds all.
+// no ops it adds all. It transforms the keys in place.
 func (ag *Aggregator) Apply(rows *column.Batch, ops []change.Op) error {
+	for i, t := range ag.query.Transforms {
+		partition.Truncate(rows.Columns[i], t)
+	}
 	for from, step := 0, ag.rowsAtOnce(); from < rows.Rows; from += step {
 		if err := ag.applyRange(rows, ops, from, min(from+step, rows.Rows)); err != nil {
 			return err

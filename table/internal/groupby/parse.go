@@ -25,9 +25,10 @@ var functionNames = []string{count: "count", sum: "sum", avg: "avg", least: "min
 
 // item is one entry of a select list.
 type item struct {
-	function function
-	column   *schema.Column // nil for count(*)
-	name     string
+	function  function
+	column    *schema.Column   // nil for count(*)
+	transform schema.Transform // of a key, which has no function
+	name      string
 }
 
 // selectDialect has no comments and no numbers: a word may start with a digit, as a column's name may.
@@ -77,11 +78,16 @@ func (p *parser) name(wanted string) lex.Token {
 
 func (p *parser) item() (it item) {
 	first := p.name("an aggregate, such as count(*) or sum(amount)")
-	if p.Accept("(") {
-		it = p.call(first)
-	} else {
+	switch t, err := schema.ParseTransform(first.Source); {
+	case !p.Accept("("):
 		it.column = p.column(first)
 		it.name = it.column.Name
+	case err == nil:
+		it.column, it.transform = p.column(p.name("a column")), t
+		it.name = keyName(it.column, t)
+		p.Expect(")")
+	default:
+		it = p.call(first)
 	}
 	if p.Accept("as") || p.Peek(0).IsName() {
 		it.name = p.name("a name").Value()

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/mor"
 )
@@ -100,13 +102,21 @@ func (c *blockCheck) checkKeys() error {
 }
 
 func (c *blockCheck) checkPartition() error {
-	var name []byte
-	return c.eachRow(c.schema.Partition, func(values []*column.Vector, i int) error {
-		if name = index.AppendPartition(name[:0], values, i); string(name) != c.Partition {
-			return falseClaim(fmt.Sprintf("row %d belongs in another partition", c.from+i))
-		}
+	want, stray := cmp.Or(c.Partition, c.Block.Partition), -1
+	if want == "" && len(c.schema.Partition) == 0 {
 		return nil
+	}
+	err := partition.Names(c.schema, c.to-c.from, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
+		return dst, c.file.ReadRange(dst, id, c.from, c.to, mor.Read{Defaults: c.schema})
+	}, func(row int, name []byte) {
+		if stray < 0 && string(name) != want {
+			stray = c.from + row
+		}
 	})
+	if stray >= 0 {
+		return falseClaim(fmt.Sprintf("row %d belongs in another partition", stray))
+	}
+	return err
 }
 
 func (c *blockCheck) checkCommits() error {

@@ -3,6 +3,7 @@ package views
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -145,8 +146,11 @@ func (q query) narrowedTo(keys *column.Batch) *filter.Filter {
 		terms = append(terms, "("+q.filter.String()+"\n)") // it may end in a comment
 	}
 	for i, v := range keys.Columns {
-		if values, ok := parameters(v); ok {
-			terms, params = append(terms, lex.QuoteName(q.source.ByID(q.Inputs[i]).Name)+" in (?)"), append(params, values)
+		name := lex.QuoteName(q.source.ByID(q.Inputs[i]).Name)
+		if t := q.Transforms[i]; t != schema.Identity {
+			terms = append(terms, inPeriods(name, v, t))
+		} else if values, ok := parameters(v); ok {
+			terms, params = append(terms, name+" in (?)"), append(params, values)
 		}
 	}
 	narrowed, err := filter.Parse(strings.Join(terms, " and "), params, q.source)
@@ -154,6 +158,21 @@ func (q query) narrowedTo(keys *column.Batch) *filter.Filter {
 		return q.filter
 	}
 	return narrowed
+}
+
+// inPeriods returns a filter that passes the values of a column in the periods that begin at some starts.
+func inPeriods(name string, starts *column.Vector, t schema.Transform) string {
+	tests, last := make([]string, starts.Len), column.New(starts.Type)
+	for i := range tests {
+		_, end := t.Bounds(starts.Type.Kind, starts.Int(i))
+		last.AppendInt(end)
+		if starts.IsNull(i) {
+			tests[i] = name + " is null"
+		} else {
+			tests[i] = fmt.Sprintf("%s between '%s' and '%s'", name, text.Append(nil, starts, i), text.Append(nil, last, i))
+		}
+	}
+	return "(" + strings.Join(tests, " or ") + ")"
 }
 
 func parameters(v *column.Vector) ([]any, bool) {

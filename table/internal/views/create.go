@@ -63,7 +63,7 @@ func (spec Spec) check(name string, source *manifest.Table) (checked txnlog.Spec
 	if !utf8.ValidString(d.Where) {
 		return checked, fault.Invalidf("the filter is not UTF-8; write bytes as in X'00ff'")
 	}
-	view := &manifest.View{Source: source.ID, Columns: q.columns, Position: -1}
+	view := &manifest.View{Source: source.ID, Columns: q.columns, Position: -1, ByTime: q.ByTime()}
 	if view.Definition, err = json.Marshal(d); err != nil {
 		return checked, err
 	}

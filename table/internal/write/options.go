@@ -114,10 +114,10 @@ func groupSet(s *schema.Schema, names []string) (schema.GroupSet, error) {
 	return set, nil
 }
 
-// outsidePartitioning returns a column that f names and that does not partition the table, or nil.
+// outsidePartitioning returns a column that f names and that changes are not routed by as it is, or nil.
 func outsidePartitioning(f *filter.Filter, s *schema.Schema) *schema.Column {
 	for _, id := range f.Columns() {
-		if !slices.Contains(s.Partition, id) {
+		if !slices.Contains(s.Routing(), schema.PartitionField{Column: id}) {
 			return s.ByID(id)
 		}
 	}
@@ -135,8 +135,18 @@ func parsePartitions(text string, params []any, s *schema.Schema) (*filter.Filte
 	case f == nil:
 		return nil, nil
 	}
-	if c := outsidePartitioning(f, s); c != nil {
+	c := f.Divides()
+	if c == nil {
+		return f, nil
+	}
+	switch field, ok := s.PartitionFieldOf(c.ID); {
+	case s.RowsMove():
+		return nil, fault.Invalidf("the table has a partition column outside its key, so rows move between its partitions, and an overwrite " +
+			"cannot replace only some; overwrite the whole table, or delete by the filter and write in one transaction")
+	case ok:
+		return nil, fault.Invalidf("an overwrite replaces whole partitions, and the filter takes part of a partition of %s; compare %q with "+
+			"the start of a period in UTC, by >= and <", field.Transform.Of(c.Name), c.Name)
+	default:
 		return nil, fault.Invalidf("an overwrite replaces whole partitions, and %q is not a partition column", c.Name)
 	}
-	return f, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/limit"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -30,7 +31,7 @@ func (p *partitions) assign(c *changes, s *schema.Schema) error {
 		return nil
 	}
 	c.partitionOf = make([]int32, c.rows)
-	columns := c.pick(s, s.Partition)
+	columns := partition.Values(s.Routing(), c.pick(s, s.Partition))
 	var name, last []byte
 	var number int32
 	for row := range c.partitionOf {

@@ -34,7 +34,7 @@ type Origin struct {
 type Entry struct {
 	Added     Origin
 	Path      string
-	Partition []*column.Vector // one row of each of the table's partition columns
+	Partition []*column.Vector // one row for each of the table's partition fields, as tarn names it
 	Rows      int64
 	Size      int64
 	Metrics   Metrics
@@ -68,7 +68,7 @@ func EncodeManifest(s Schema, by Origin, content Content, entries []Entry) ([]by
 func rangeOf(entries []Entry, f partitionField) (r Range) {
 	var least, most *column.Vector
 	for _, e := range entries {
-		v := e.Partition[f.index]
+		v := f.value(e.Partition)
 		if v.IsNull(0) {
 			r.HasNull = true
 			continue
@@ -103,7 +103,7 @@ func withAvroNames(fields []partitionField) []partitionField {
 func entrySchema(s Schema, fields []partitionField) node {
 	partition := make([]avro.SchemaField, len(fields))
 	for i, f := range fields {
-		partition[i] = optional(f.ID, f.Name, partitionType(f.ID, s.ByID(f.Source).Type))
+		partition[i] = optional(f.ID, f.Name, partitionType(f.ID, f.typ))
 	}
 	return record("manifest_entry",
 		field(0, "status", avroInt),
@@ -181,7 +181,7 @@ func (e *Entry) record(by Origin, content Content, fields []partitionField) *ent
 	m = Metrics{notNull(m.Values), notNull(m.Nulls), notNull(m.NaNs), notNull(m.Lower), notNull(m.Upper)}
 	r.File = fileRecord{content, e.Path, "PARQUET", make(map[string]any, len(fields)), e.Rows, e.Size, m}
 	for _, f := range fields {
-		r.File.Partition[f.Name] = partitionValue(e.Partition[f.index])
+		r.File.Partition[f.Name] = partitionValue(f.value(e.Partition))
 	}
 	return r
 }

@@ -110,32 +110,6 @@ func (s Schema) json() schemaJSON {
 	return j
 }
 
-// firstPartitionField is the least id of a partition field.
-const firstPartitionField = 1000
-
-// partitionField is an identity partition.
-type partitionField struct {
-	Name      string          `json:"name"`
-	Transform string          `json:"transform"`
-	Source    schema.ColumnID `json:"source-id"`
-	ID        int             `json:"field-id"`
-
-	index int // in schema.Schema.Partition
-}
-
-// partitionFields leaves out float and uuid columns, which the files' bounds prune as well. Readers take an identity
-// partition's value in place of the stored one, and a tarn partition holds both 0 and -0. PyIceberg finds no partition
-// equal to a UUID.
-func (s Schema) partitionFields() []partitionField {
-	fields := []partitionField{}
-	for i, id := range s.Partition {
-		if c := s.ByID(id); !c.Type.IsFloat() && c.Type.Kind != schema.UUID {
-			fields = append(fields, partitionField{c.Name, "identity", id, firstPartitionField + len(fields), i})
-		}
-	}
-	return fields
-}
-
 // shortDecimal is the highest precision that readers hold in 64 bits.
 const shortDecimal = 18
 

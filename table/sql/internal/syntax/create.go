@@ -75,7 +75,7 @@ func (p *parser) tableClause(s *Create) bool {
 	case p.Accept("primary", "key"):
 		s.Options = append(s.Options, Option{"key", QuoteAll(p.columnNames())})
 	case p.Accept("partition", "by"), p.Accept("partitioned", "by"):
-		s.Options = append(s.Options, Option{"partition-by", QuoteAll(p.columnNames())})
+		s.Options = append(s.Options, Option{"partition-by", p.partitionBy()})
 	case p.Accept("with"):
 		s.Options = append(s.Options, p.options()...)
 	default:
@@ -172,6 +172,8 @@ func (p *parser) options() (options []Option) {
 		o.Name = strings.ReplaceAll(Fold(o.Name[1:]), "_", "-")
 		p.Expect("=")
 		switch t := p.Peek(0); {
+		case o.Name == "partition-by" && t.Kind != lex.String:
+			o.Value = p.partitionBy()
 		case t.Is("("), t.Kind == lex.Name:
 			o.Value = QuoteAll(p.columnNames())
 		case t.Is("true", "false"):

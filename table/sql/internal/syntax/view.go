@@ -1,18 +1,26 @@
 package syntax
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/tarnlake/tarn/internal/lex"
+	"github.com/tarnlake/tarn/internal/schema"
 )
 
 // CreateView is CREATE MATERIALIZED VIEW. Its parts are in the syntax that package view reads.
 type CreateView struct {
 	NewName
 	Source     string
-	GroupBy    []string
+	GroupBy    []ViewKey
 	Aggregates []Span // such as sum(x) AS total
 	Where      Span
+}
+
+// ViewKey is what a materialized view is grouped by.
+type ViewKey struct {
+	Term
+	Alias string
 }
 
 // PlainView is CREATE VIEW.
@@ -48,14 +56,19 @@ func (p *parser) createView() *CreateView {
 	s := &CreateView{NewName: p.newName(false)}
 	p.Expect("as", "select")
 	for more := true; more; more = p.Accept(",") {
-		switch item := p.until("a column or an aggregate", ",", "from"); {
-		case item.token(1).Is("("):
-			s.Aggregates = append(s.Aggregates, item)
-		case len(item) == 1 && item[0].IsName() && s.Aggregates == nil:
-			s.GroupBy = append(s.GroupBy, item[0].Value())
-		default:
-			p.refuse(item.token(0), "this item of a view", viewForm)
+		if key, ok := p.viewKey(); ok && s.Aggregates == nil {
+			s.GroupBy = append(s.GroupBy, key)
+			continue
+		} else if ok {
+			p.refuse(p.Previous, "a column after an aggregate of a view", viewForm)
 		}
+		item := p.until("a column or an aggregate", ",", "from")
+		if first := item.token(0); !item.token(1).Is("(") {
+			p.refuse(first, "this item of a view", viewForm)
+		} else if t, err := schema.ParseTransform(first.Source); err == nil {
+			p.failAt(first, "in a query %s() is a number, and not a period; group by date_trunc('%[1]s', column)", t)
+		}
+		s.Aggregates = append(s.Aggregates, item)
 	}
 	p.Expect("from")
 	s.Source = p.tableName()
@@ -71,8 +84,19 @@ func (p *parser) createView() *CreateView {
 	return s
 }
 
+// viewKey takes an item of a select list, if it is a column or the date_trunc of one, which may have an alias.
+func (p *parser) viewKey() (key ViewKey, ok bool) {
+	if p.atDateTrunc() {
+		return ViewKey{p.term(), p.alias("from")}, true
+	}
+	if ok = p.Peek(0).IsName() && p.Peek(1).Is(",", "from"); ok {
+		key.Term = p.term()
+	}
+	return key, ok
+}
+
 // groupBy takes a GROUP BY clause, which must name just the selected columns.
-func (p *parser) groupBy(selected []string) {
+func (p *parser) groupBy(selected []ViewKey) {
 	first := p.Peek(0)
 	if !p.Accept("group", "by") {
 		p.refuse(first, "a view with other than GROUP BY here", viewForm)
@@ -82,19 +106,28 @@ func (p *parser) groupBy(selected []string) {
 	}
 	grouped := map[int]bool{}
 	for more := true; more; more = p.Accept(",") {
-		grouped[indexOf(p.Next(), selected)] = true
+		grouped[p.grouped(selected)] = true
 	}
 	if grouped[-1] || len(grouped) != len(selected) {
 		p.failAt(first, "a view is grouped by just the columns that it selects")
 	}
 }
 
-// indexOf finds a column by name or by number, or returns -1.
-func indexOf(t lex.Token, names []string) int {
-	for i, name := range names {
-		if t.IsName() && Fold(t.Value()) == Fold(name) || t.Kind == lex.Number && t.Source == strconv.Itoa(i+1) {
-			return i
+// grouped takes an item of GROUP BY, and returns which of the selected it is, by itself, its alias or its number; or -1.
+func (p *parser) grouped(selected []ViewKey) int {
+	if p.Peek(0).Kind == lex.Number {
+		n, _ := strconv.Atoi(p.Next().Source)
+		if n > len(selected) {
+			return -1
 		}
+		return n - 1
 	}
-	return -1
+	if !p.atDateTrunc() && (!p.Peek(0).IsName() || p.Peek(1).Is("(")) {
+		return -1
+	}
+	t := p.term()
+	return slices.IndexFunc(selected, func(key ViewKey) bool {
+		same := key.Transform == t.Transform && Fold(key.Column) == Fold(t.Column)
+		return same || t.Transform == schema.Identity && Fold(key.Alias) == Fold(t.Column) && Fold(key.Alias) != Fold(key.Column)
+	})
 }
