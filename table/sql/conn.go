@@ -40,6 +40,7 @@ type Conn struct {
 	mu       sync.Mutex
 	state    State
 	tx       *table.Tx // while InTransaction
+	joined   bool      // tx is the caller's to end
 	readOnly bool
 	closed   bool
 }
@@ -58,6 +59,16 @@ func (c *Conn) State() State {
 	return c.state
 }
 
+// Join makes all later statements part of a transaction of the same lake, which stays the caller's to commit and close. No
+// error ends it, and BEGIN, COMMIT and ROLLBACK are refused. After a statement that writes has failed, the transaction may hold
+// a part of it, and must not be committed.
+func (c *Conn) Join(tx *table.Tx) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.leave(InTransaction)
+	c.tx, c.joined, c.readOnly = tx, true, false
+}
+
 // Close rolls back any transaction. Later statements give [table.ErrClosed]. It is safe to repeat.
 func (c *Conn) Close() error {
 	c.mu.Lock()
@@ -69,7 +80,7 @@ func (c *Conn) Close() error {
 
 // leave ends any transaction. The caller holds mu.
 func (c *Conn) leave(next State) {
-	if c.tx != nil {
+	if c.tx != nil && !c.joined {
 		_ = c.tx.Close() // it cannot fail
 	}
 	c.tx, c.state = nil, next
@@ -79,7 +90,7 @@ func (c *Conn) leave(next State) {
 func (c *Conn) fail() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.state != InTransaction {
+	if c.state != InTransaction || c.joined {
 		return false
 	}
 	c.leave(Failed)
@@ -145,17 +156,19 @@ func (c *Conn) execute(r *run, result *Result) (err error) {
 	c.running.Lock()
 	defer c.running.Unlock()
 	c.mu.Lock()
-	state, tx, readOnly, closed := c.state, c.tx, c.readOnly, c.closed
+	state, tx, joined, readOnly, closed := c.state, c.tx, c.joined, c.readOnly, c.closed
 	c.mu.Unlock()
 	_, commits := r.statement.Body.(*syntax.Commit)
 	_, rollsBack := r.statement.Body.(*syntax.Rollback)
 	switch begin, begins := r.statement.Body.(*syntax.Begin); {
 	case closed:
 		err = errConnClosed
+	case joined && (commits || rollsBack):
+		err = fault.Invalidf("the connection has joined a transaction, which only its owner ends")
 	case commits || rollsBack:
 		return c.end(r.ctx, commits, result)
 	case state == Failed:
-		err = fault.Invalidf("an earlier error has rolled the transaction back; end it with ROLLBACK, and begin again")
+		err = errFailed
 	case begins:
 		err = c.begin(r.ctx, begin)
 	case tx != nil && readOnly && writes(r.statement):
@@ -172,6 +185,21 @@ func (c *Conn) execute(r *run, result *Result) (err error) {
 	}
 	return nil
 }
+
+// transaction returns the transaction that the next statement is part of, or nil, or why there can be no next statement.
+func (c *Conn) transaction() (*table.Tx, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.closed:
+		return nil, errConnClosed
+	case c.state == Failed:
+		return nil, errFailed
+	}
+	return c.tx, nil
+}
+
+var errFailed = fault.Invalidf("an earlier error has rolled the transaction back; end it with ROLLBACK, and begin again")
 
 var errConnClosed = fault.Errorf(fault.ErrClosed, "the connection is closed")
 

@@ -48,6 +48,7 @@ type DB struct {
 	duck      *duck.Database
 	options   Options
 	pipesRead *sync.Map // has the pipeID of each pipe that a script has read
+	keyed     *sync.Map // the *keyedTable of each name that Conn.Lookup has met
 }
 
 // Open starts DuckDB for a lake, which stays the caller's to close. The caller must close the DB.
@@ -62,7 +63,7 @@ func Open(lake *table.Lake, o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &DB{lake: lake, duck: d, options: o, pipesRead: new(sync.Map)}, nil
+	return &DB{lake: lake, duck: d, options: o, pipesRead: new(sync.Map), keyed: new(sync.Map)}, nil
 }
 
 // Close interrupts the queries in progress. They, and all later statements, give [table.ErrClosed]. It is safe to

@@ -115,9 +115,21 @@ func (c *Conn) exec(statement api.PreparedStatement) error {
 	return nil
 }
 
-// prepare returns a statement with its parameters bound. DuckDB makes several of a PIVOT, all but the last of which
-// find its columns, and so are run here.
+// prepare returns a statement with its parameters bound.
 func (c *Conn) prepare(text string) (api.PreparedStatement, error) {
+	statement, err := c.prepareUnbound(text)
+	if err != nil {
+		return statement, err
+	}
+	if err = c.bindParams(statement); err != nil {
+		api.DestroyPrepare(&statement)
+	}
+	return statement, err
+}
+
+// prepareUnbound returns a statement. DuckDB makes several of a PIVOT, all but the last of which find its columns, and so
+// are run here.
+func (c *Conn) prepareUnbound(text string) (api.PreparedStatement, error) {
 	var extracted api.ExtractedStatements
 	defer api.DestroyExtracted(&extracted)
 	n := api.ExtractStatements(c.handle, text, &extracted)
@@ -129,9 +141,9 @@ func (c *Conn) prepare(text string) (api.PreparedStatement, error) {
 		var err error
 		if api.PrepareExtractedStatement(c.handle, extracted, i, &statement) == api.StateError {
 			err = c.errorOf(api.PrepareError(statement))
-		} else if err = c.bindParams(statement); err == nil && i == n-1 {
+		} else if i == n-1 {
 			return statement, nil
-		} else if err == nil {
+		} else if err = c.bindParams(statement); err == nil {
 			err = c.exec(statement)
 		}
 		api.DestroyPrepare(&statement)

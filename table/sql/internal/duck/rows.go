@@ -70,12 +70,16 @@ func (r *Rows) start(text string, names []string, recast bool) (err error) {
 		r.Close()
 		return r.start(r.withCasts(text), names, false)
 	}
+	r.Schema = r.schemaOf(names)
+	return nil
+}
+
+func (r *Rows) schemaOf(names []string) *arrow.Schema {
 	fields := make([]arrow.Field, len(names))
 	for i, name := range names {
 		fields[i] = r.columns[i].Field(name)
 	}
-	r.Schema = arrow.NewSchema(fields, nil)
-	return nil
+	return arrow.NewSchema(fields, nil)
 }
 
 // describeStatement reports false if the types wait for the parameters.

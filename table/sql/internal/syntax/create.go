@@ -137,7 +137,7 @@ func (p *parser) constant() Span {
 		if depth == 0 && (t.Is(",", ")") || n > 0 && t.Is(afterDefault...)) {
 			break
 		}
-		isCall := t.IsName() && s.token(n+1).Is("(") && !t.Is("cast") && !s.token(n-1).Is("::", "as")
+		isCall := t.IsName() && s.Token(n+1).Is("(") && !t.Is("cast") && !s.Token(n-1).Is("::", "as")
 		if isCall || t.Kind == lex.Parameter || t.Is(varying...) {
 			p.refuse(t, "a DEFAULT of "+t.Source, "a default is a constant, which the rows that exist get too; give such a value in the INSERT")
 		}

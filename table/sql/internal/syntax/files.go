@@ -37,11 +37,11 @@ func (s Span) FileArguments() (found []FileArgument) {
 			listsTables = listsTables[:last]
 		case t.Is(","):
 			tableNext = listsTables[last]
-		case t.Is(beforeTables...) && !s.token(i-1).Is("distinct"):
+		case t.Is(beforeTables...) && !s.Token(i-1).Is("distinct"):
 			listsTables[last], tableNext = true, true
 		case t.Is("select", "values", "set", "by"):
 			listsTables[last] = false
-		case t.IsName() && s.token(i+1).Is("(") && readsFiles(Fold(t.Value())):
+		case t.IsName() && s.Token(i+1).Is("(") && readsFiles(Fold(t.Value())):
 			p := parser{Cursor: lex.Cursor{Rest: s[i+2:]}}
 			first := s[i+2:][:p.find(func(ahead int) bool { return p.Rest[ahead].Is(",") })]
 			found = append(found, FileArgument{Span: first, Function: Fold(t.Value())})
@@ -49,7 +49,7 @@ func (s Span) FileArguments() (found []FileArgument) {
 			found = append(found, FileArgument{Span: s[i : i+1]})
 		case isTable:
 			end, name := i+1, t.Value()
-			for ; s.token(end).Is(".") && s.token(end+1).IsName(); end += 2 {
+			for ; s.Token(end).Is(".") && s.Token(end+1).IsName(); end += 2 {
 				name += "." + s[end+1].Value()
 			}
 			if strings.Contains(name, ".") { // DuckDB knows a file by its ending

@@ -16,7 +16,7 @@ func ShortenLists(query string, replace func(items []lex.Token) string) string {
 		return query
 	}
 	for i := range s {
-		if !s[i].Is("in") || !s.token(i+1).Is("(") {
+		if !s[i].Is("in") || !s.Token(i+1).Is("(") {
 			continue
 		}
 		if items, length := s[i+2:].literals(); len(items) >= longList {
@@ -29,11 +29,11 @@ func ShortenLists(query string, replace func(items []lex.Token) string) string {
 // literals returns the items before a closing bracket, and how many tokens they take, if each is a plain number or string.
 func (s Span) literals() (items []lex.Token, length int) {
 	for i := 0; ; i += 2 {
-		item := s.token(i)
-		if next := s.token(i + 1); item.Is("-") && next.Kind == lex.Number {
+		item := s.Token(i)
+		if next := s.Token(i + 1); item.Is("-") && next.Kind == lex.Number {
 			item, i = lex.Token{Kind: lex.Number, Source: "-" + next.Source}, i+1
 		}
-		if item.Kind != lex.Number && item.Kind != lex.String || !s.token(i+1).Is(",", ")") {
+		if item.Kind != lex.Number && item.Kind != lex.String || !s.Token(i+1).Is(",", ")") {
 			return nil, 0
 		}
 		if items = append(items, item); s[i+1].Is(")") {

@@ -81,7 +81,7 @@ func (p *parser) alias(keywords ...string) string {
 func (p *parser) find(stop func(ahead int) bool) int {
 	depth := 0
 	for i, t := range p.Rest {
-		if depth == 0 && (nesting(t) < 0 || !Span(p.Rest).token(i-1).Is(".") && stop(i)) {
+		if depth == 0 && (nesting(t) < 0 || !Span(p.Rest).Token(i-1).Is(".") && stop(i)) {
 			return i
 		}
 		depth += nesting(t)
@@ -93,7 +93,7 @@ func (p *parser) find(stop func(ahead int) bool) int {
 func (p *parser) until(what string, stops ...string) Span {
 	cases := 0
 	n := p.find(func(i int) bool {
-		t, before := p.Peek(i), Span(p.Rest).token(i-1)
+		t, before := p.Peek(i), Span(p.Rest).Token(i-1)
 		switch {
 		case t.Is("case") && !before.Is("as"):
 			cases++

@@ -82,15 +82,15 @@ func (p *parser) refuse(at lex.Token, what, instead string) {
 func (p *parser) refuseWithin() {
 	s := Span(p.Rest)
 	for i, t := range s {
-		next, third := s.token(i+1), s.token(i+2)
+		next, third := s.Token(i+1), s.Token(i+2)
 		switch {
-		case t.Is("at") && next.Is("(") && third.Is("version", "timestamp") && s.token(i+3).Is("="):
+		case t.Is("at") && next.Is("(") && third.Is("version", "timestamp") && s.Token(i+3).Is("="):
 			p.refuse(t, "AT", "read an earlier commit with table_at('name', commit)")
 		case t.Is("dbgen", "dsdgen") && next.Is("("): // these make tables
 			p.refuse(t, t.Source, noSession)
 		case t.Is("information_schema") && next.Is("."):
 			p.refuse(t, "INFORMATION_SCHEMA", "use SHOW TABLES and DESCRIBE")
-		case t.Is("as", "materialized") && next.Is("(") && third.Is("insert", "update", "delete", "merge", "copy") && s.token(i+3).IsName():
+		case t.Is("as", "materialized") && next.Is("(") && third.Is("insert", "update", "delete", "merge", "copy") && s.Token(i+3).IsName():
 			p.refuse(third, strings.ToUpper(third.Source)+" inside WITH", oneByOne)
 		}
 	}

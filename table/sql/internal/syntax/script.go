@@ -74,7 +74,7 @@ func Parse(text string) (*Script, error) {
 func statementLength(script string, tokens Span) (int, error) {
 	var open Span
 	for n, t := range tokens {
-		switch last := open.token(len(open) - 1); {
+		switch last := open.Token(len(open) - 1); {
 		case nesting(t) > 0:
 			open = append(open, t)
 		case nesting(t) < 0 && !slices.Contains([]string{"()", "[]", "{}"}, last.Source+t.Source):
@@ -118,7 +118,7 @@ func (s *Script) nameParameters(script string, tokens Span) error {
 		}
 		// Spaces keep the name apart from a word that touched the ?.
 		t.Source = "$" + name
-		if t.Before == "" && (tokens.token(i-1).Kind == lex.Word || tokens.token(i-1).Is("$")) {
+		if t.Before == "" && (tokens.Token(i-1).Kind == lex.Word || tokens.Token(i-1).Is("$")) {
 			t.Before = " "
 		}
 		if next := &tokens[i+1]; next.Before == "" && (next.Kind != lex.Symbol || next.Is("$")) {

@@ -35,7 +35,7 @@ func (s Span) HasParameters() bool {
 // AsString returns a span that is NULL, a plain string or, if wanted, a plain number, as NULL or as a string
 // in single quotes. For any other it returns "".
 func (s Span) AsString(numbers bool) string {
-	switch last := s.token(len(s) - 1); {
+	switch last := s.Token(len(s) - 1); {
 	case len(s) == 1 && last.Is("null"):
 		return "NULL"
 	case len(s) == 1 && last.Kind == lex.String:
@@ -53,14 +53,46 @@ func (s Span) AsString(numbers bool) string {
 func (s Span) Names() []string {
 	var names []string
 	for i, t := range s {
-		if next := s.token(i + 1); t.IsName() && !next.Is("(", ".") && next.Kind != lex.String {
+		if next := s.Token(i + 1); t.IsName() && !next.Is("(", ".") && next.Kind != lex.String {
 			names = append(names, t.Value())
 		}
 	}
 	return names
 }
 
-func (s Span) token(i int) lex.Token {
+// OperandStart returns where the operand starts that ends before a place: a name with its qualifiers, a number, a call, or
+// something in brackets. If there is none, it returns the place.
+func (s Span) OperandStart(end int) int {
+	at := end
+	for depth := 0; at > 0 && (depth < 0 || at == end && nesting(s[at-1]) < 0); at-- {
+		depth += nesting(s[at-1])
+	}
+	for t := s.Token(at - 1); (t.IsName() || t.Kind == lex.Number) && !isReserved(t); t = s.Token(at - 1) {
+		if at--; !s.Token(at - 1).Is(".") {
+			break
+		}
+		at--
+	}
+	return at
+}
+
+// OperandEnd is OperandStart for the end of the operand that starts at a place.
+func (s Span) OperandEnd(start int) int {
+	at := start
+	for t := s.Token(at); (t.IsName() || t.Kind == lex.Number) && !isReserved(t); t = s.Token(at) {
+		if at++; !s.Token(at).Is(".") {
+			break
+		}
+		at++
+	}
+	for opened, depth := at, 0; at < len(s) && (depth > 0 || at == opened && nesting(s[at]) > 0); at++ {
+		depth += nesting(s[at])
+	}
+	return at
+}
+
+// Token returns the token at a place, or outside the span an End.
+func (s Span) Token(i int) lex.Token {
 	if i < 0 || i >= len(s) {
 		return lex.Token{}
 	}

@@ -63,7 +63,7 @@ func (p *parser) createView() *CreateView {
 			p.refuse(p.Previous, "a column after an aggregate of a view", viewForm)
 		}
 		item := p.until("a column or an aggregate", ",", "from")
-		if first := item.token(0); !item.token(1).Is("(") {
+		if first := item.Token(0); !item.Token(1).Is("(") {
 			p.refuse(first, "this item of a view", viewForm)
 		} else if t, err := schema.ParseTransform(first.Source); err == nil {
 			p.failAt(first, "in a query %s() is a number, and not a period; group by date_trunc('%[1]s', column)", t)
