@@ -31,10 +31,11 @@ func (a *app) writeCommand() *cobra.Command {
 compressed. In a table with a key each row is an upsert, which leaves the columns that the
 file lacks as they are. A column _op gives other ops: +I, +U, -U or -D.
 
-Bad input commits nothing. With --commit-every the earlier commits stay, and Ctrl-C or
-SIGTERM commits the rows that are waiting.`,
+Bad input commits nothing, unless --rejects names a table for the bad records. With
+--commit-every the earlier commits stay, as do a pipe's rows before the bad one, and Ctrl-C
+or SIGTERM commits the rows that are waiting.`,
 		Example: `  tarn write videos videos.parquet more.csv.gz
-  tail -f events.jsonl | tarn write events - --commit-every 1s
+  tail -f events.jsonl | tarn write events - --commit-every 1s --rejects bad_events
   tarn write videos counters.csv --group stats --stream counters --epoch 7
   tarn write logs huge.csv --stream backfill --resume --commit-every 1000000
   tarn write logs day.csv --overwrite --where "day = '2024-03-01'"
@@ -49,6 +50,8 @@ SIGTERM commits the rows that are waiting.`,
 	flags.Var(nonBlank(&o.Where), "where", "the partitions to overwrite, as a `FILTER`")
 	flags.BoolVar(&f.input.Evolve, "evolve", false, "add unknown columns, and widen those that are too narrow")
 	flags.BoolVar(&f.input.IgnoreUnknown, "ignore-unknown", false, "leave out the columns that the table lacks")
+	flags.Var(nonBlank(&o.Rejects), "rejects", "put bad records in this `TABLE`, which is made if need be, and go on")
+	flags.Var(optional(&o.MaxRejects, parseNumber), "max-rejects", "fail if more than `N` records are bad (default no limit)")
 	flags.Var(parsed(&f.input.TimeUnit, parseTimeUnit), "time-unit", "the `UNIT` that a number counts since 1970 in a time column: s, ms, us or ns")
 	flags.Var(nonBlank(&f.stream), "stream", "write as the stream of this `NAME`, and fence its earlier writer")
 	flags.Var(optional(&o.Checkpoint.Epoch, parseNumber), "epoch", "be the stream's epoch `N`, which is applied once however often it is written")
@@ -72,10 +75,11 @@ SIGTERM commits the rows that are waiting.`,
 			needs(cmd, "epoch", "prepare"),
 			needs(cmd, "overwrite", "where"),
 			needs(cmd, "escape", "quote"),
+			needs(cmd, "rejects", "max-rejects"),
 			needs(cmd, "evolve", "exact-types"),
 			excludes(cmd, "evolve", "ignore-unknown"),
 			excludes(cmd, "commit-every", "overwrite", "read-at", "epoch"),
-			excludes(cmd, "prepare", "overwrite", "read-at"),
+			excludes(cmd, "prepare", "overwrite", "read-at", "rejects"),
 			excludes(cmd, "resume", "overwrite", "epoch"),
 			excludes(cmd, "overwrite", "group"),
 		)
@@ -122,6 +126,7 @@ type load struct {
 
 	mu            sync.Mutex // commits that a timer makes are reported on another goroutine
 	commits, rows int64
+	rejected      int64
 	first         int64
 	last          table.Commit
 	printErr      error
@@ -134,6 +139,7 @@ type commitRecord struct {
 	Skipped  bool   `json:"skipped"`
 	Epoch    *int64 `json:"epoch,omitempty"`
 	Prepared bool   `json:"prepared,omitempty"`
+	Rejected *int64 `json:"rejected,omitempty"` // with --rejects
 }
 
 func (l *load) run(ctx context.Context) (err error) {
@@ -175,7 +181,10 @@ func (l *load) run(ctx context.Context) (err error) {
 func (l *load) onCommit(c table.Commit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.last = c
+	l.rejected += c.Rejected
+	if !c.Skipped {
+		l.last = c
+	}
 	if !c.Skipped && !c.Prepared {
 		l.commits++
 		if l.commits == 1 {
@@ -185,7 +194,11 @@ func (l *load) onCommit(c table.Commit) {
 	}
 	// The load matters more than its report, so it goes on when that cannot be printed.
 	if l.json && l.printErr == nil {
-		l.printErr = printJSON(l.app.stdout, commitRecord{c.Number, c.Rows, c.Skipped, c.Epoch, c.Prepared})
+		record := commitRecord{Commit: c.Number, Rows: c.Rows, Skipped: c.Skipped, Epoch: c.Epoch, Prepared: c.Prepared}
+		if l.loader.Rejects != "" {
+			record.Rejected = &c.Rejected
+		}
+		l.printErr = printJSON(l.app.stdout, record)
 	}
 }
 
@@ -209,7 +222,7 @@ func (l *load) summary() string {
 	switch epoch := l.loader.Checkpoint.Epoch; {
 	case l.last.Prepared:
 		return fmt.Sprintf("prepared %s for %s as epoch %d of stream %s", count(l.last.Rows, "row"), l.table.Name(), *epoch, l.stream)
-	case l.commits > 0:
+	case l.commits > 0 || l.rejected > 0:
 		return l.written()
 	case epoch != nil:
 		return fmt.Sprintf("skipped epoch %d of stream %s, which is already committed", *epoch, l.stream)
@@ -225,15 +238,25 @@ func (l *load) written() string {
 	if l.commits == 0 {
 		return l.kept()
 	}
-	return fmt.Sprintf("wrote %s to %s %s", count(l.rows, "row"), l.table.Name(), l.commitsText())
+	return fmt.Sprintf("wrote %s to %s %s%s", count(l.rows, "row"), l.table.Name(), l.commitsText(), l.rejectsText())
 }
 
 // kept says what stays of a load that failed.
 func (l *load) kept() string {
-	if l.commits == 0 {
-		return "nothing was written"
+	switch {
+	case l.commits > 0:
+		return fmt.Sprintf("kept the %s committed earlier %s%s", count(l.rows, "row"), l.commitsText(), l.rejectsText())
+	case l.rejected > 0:
+		return fmt.Sprintf("wrote no rows to %s%s", l.table.Name(), l.rejectsText())
 	}
-	return fmt.Sprintf("kept the %s committed earlier %s", count(l.rows, "row"), l.commitsText())
+	return "nothing was written"
+}
+
+func (l *load) rejectsText() string {
+	if l.rejected == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", and rejected %s to %s", count(l.rejected, "bad record"), l.loader.Rejects)
 }
 
 func (l *load) commitsText() string {

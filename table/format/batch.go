@@ -19,13 +19,17 @@ import (
 type Batch struct {
 	arrow.RecordBatch
 	attachment
-	origin target.Origin
+	origin  target.Origin
+	records *target.Records // nil unless its bad records can be set aside
+	badOps  []*fault.Row    // of such a batch: the rows whose op column has no op
 }
 
 // attachment hands a captured TRUNCATE, and a decoder's state, to the writer.
 type attachment = capture.Attachment
 
-func batchOf(b target.Batch) Batch { return Batch{b.Record, capture.AttachmentOf(b.Record), b.Origin} }
+func batchOf(b target.Batch) Batch {
+	return Batch{RecordBatch: b.Record, attachment: capture.AttachmentOf(b.Record), origin: b.Origin, records: b.Records}
+}
 
 // Locate takes an error from writing the batch. If the batch is at fault it adds the file and, for a
 // [table.RowError], the line. It returns any other error, or nil, as it is.

@@ -44,7 +44,7 @@ func detect(s *source.Stream, t *target.Target) (Format, error) {
 	switch f := formatOf(head); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return "", err
-	case f == JSON:
+	case f == JSON, f == CSV && t.Reject && startsWithinJSON(s, t):
 		return detectCapture(s, t), nil
 	case f != "":
 		return f, nil
@@ -59,11 +59,33 @@ func detect(s *source.Stream, t *target.Target) (Format, error) {
 	}
 }
 
+// startsWithinJSON reports whether text is JSON Lines whose first line is damaged: that names no column, as a header would,
+// and the second is an object.
+func startsWithinJSON(s *source.Stream, t *target.Target) bool {
+	var is bool
+	look := func(head []byte) (sure bool) {
+		first, second, whole := bytes.Cut(head, []byte("\n"))
+		if !whole {
+			return false
+		}
+		for name := range strings.FieldsFuncSeq(string(first), func(r rune) bool { return strings.ContainsRune(",;|\t", r) }) {
+			if t.Find(strings.Trim(name, "\" \r")) != target.Unknown {
+				return true
+			}
+		}
+		is = bytes.HasPrefix(second, []byte(`{"`))
+		return len(second) >= len(`{"`)
+	}
+	head, _ := s.Peek(detectBytes, source.Forever, look) // the next read meets any error again
+	look(head)
+	return is
+}
+
 // detectCapture tells messages of change capture from plain JSON.
 func detectCapture(s *source.Stream, t *target.Target) Format {
 	var maker string
 	look := func(head []byte) (sure bool) {
-		maker, sure = cdc.Detect(head, func(name string) bool { return t.Find(name) != target.Unknown })
+		maker, sure = cdc.Detect(head, func(name string) bool { return t.Find(name) != target.Unknown }, t.Reject)
 		return sure
 	}
 	head, _ := s.Peek(4*detectBytes, source.Forever, look) // the next read meets any error again

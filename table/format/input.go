@@ -182,15 +182,18 @@ func (in *Input) each(ctx context.Context, s settings, t *target.Target, use fun
 				if err != nil {
 					return err
 				}
-				if t.OpColumn != "" {
-					b.Record, err = withOps(b, t)
+				var badOps []*fault.Row
+				if t.OpColumn != "" && b.Record.NumRows() > 0 {
+					b.Record, badOps, err = withOps(b, t)
 				}
 				if err != nil && b.Record.NumRows() == 0 {
 					b.Record.Release()
 					return err
 				}
 				p.check(r, b)
-				if err := cmp.Or(use(batchOf(b)), err); err != nil {
+				batch := batchOf(b)
+				batch.badOps = badOps
+				if err := cmp.Or(use(batch), err); err != nil {
 					return err
 				}
 			}
@@ -205,7 +208,7 @@ func (in *Input) each(ctx context.Context, s settings, t *target.Target, use fun
 
 // reader reads files of one format. Its errors name the file. It stops when the stream's context is done.
 type reader interface {
-	// Read yields batches, which only change capture may leave empty, and any error after the rows that precede it.
+	// Read yields batches, which are empty only if they have notes or rejects, and any error after the rows that precede it.
 	Read(*source.Stream, *target.Target) iter.Seq2[target.Batch, error]
 	// Describe adds the file's columns to those gathered so far.
 	Describe(*source.Stream, *infer.Columns) error
@@ -249,6 +252,9 @@ func (p *pass) withFile(ctx context.Context, file *source.File, use func(*source
 	if f.captures() && p.OpColumn != "" {
 		return fault.Invalidf("%s is read as %s, whose messages state their own ops; leave out --op-column, or give --format jsonl", file.Name, f)
 	}
+	if p.target.Reject && (f == Parquet || f == Arrow) {
+		p.target.Warnings.Once("rejects", fmt.Sprintf("%s is %s, whose rows have no text for --rejects to keep, so a bad one ends the load", file.Name, f))
+	}
 	if p.readers[f] == nil {
 		p.readers[f] = p.newReader(f)
 	}
@@ -278,7 +284,7 @@ func (p *pass) end() (err error) {
 func (s *settings) newReader(f Format) reader {
 	switch {
 	case f.captures():
-		r := &cdc.Reader{Options: s.cdc}
+		r := &cdc.Reader{Options: s.cdc, Live: s.text.Live}
 		r.Maker = string(f)
 		return r
 	case f == Parquet || f == Arrow:

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 
@@ -19,6 +20,9 @@ const readAhead = 2
 // Load writes the whole input to a table through a [table.Loader]; o.OnCommit reports each commit. Evolve or ExactTypes in
 // either set of options holds for both. A bad row's error names its file, line and column.
 //
+// With o.Rejects, a bad record of text or change capture goes to that table instead, and the load goes on. Without it,
+// a load that reads a pipe and commits every so often commits the rows before the bad one.
+//
 // When ctx is done the load ends as [table.Loader.Stop] ends it, and Load returns the context's cause: a load that
 // commits every so often commits the rows that are waiting, and any other commits nothing.
 func (in *Input) Load(ctx context.Context, t *table.Table, o table.LoaderOptions) error {
@@ -33,6 +37,7 @@ func (in *Input) load(ctx context.Context, t *table.Table, o table.LoaderOptions
 	o.Evolve = o.Evolve || in.settings.Evolve
 	rules := in.settings.rules
 	rules.Evolve, rules.ExactTypes = o.Evolve, o.ExactTypes || rules.ExactTypes
+	rules.Reject = o.Rejects != ""
 	into, err := targetOf(spec, rules)
 	if err != nil {
 		return err
@@ -46,7 +51,7 @@ func (in *Input) load(ctx context.Context, t *table.Table, o table.LoaderOptions
 	}
 	defer loader.Close()
 	s, writing, commitsOften := in.settings, ctx, o.EveryRows > 0 || o.Every > 0
-	s.text.Endless = o.Every > 0
+	s.text.Endless, s.text.Live = o.Every > 0, commitsOften
 	if commitsOften {
 		writing = context.WithoutCancel(ctx)
 	} else if o.Evolve { // nothing is committed before the end, so the types can be inferred from all of a pipe
@@ -60,11 +65,22 @@ func (in *Input) load(ctx context.Context, t *table.Table, o table.LoaderOptions
 	} else if s.cdc.Table, err = capturedBy(ctx, t, s.PositionColumn); err != nil {
 		return err
 	}
-	read := func(ctx context.Context, use func(Batch) error) error { return in.each(ctx, s, into, use) }
+	endless := commitsOften && in.size.Load() < 0 // what has been taken from a pipe cannot be read again
+	read := func(ctx context.Context, use func(portion)) error {
+		if rules.Reject || endless {
+			return in.eachSifted(ctx, s, into, newSifter(loader), use)
+		}
+		return in.each(ctx, s, into, func(b Batch) error {
+			use(allOf(b))
+			return nil
+		})
+	}
 	err = readWhileWriting(ctx, writing, read, loader)
 	switch {
 	case err == nil:
 		return loader.Finish(writing)
+	case endless && errors.Is(err, table.ErrInvalid) && loader.Err() == nil:
+		return cmp.Or(loader.Stop(writing), err)
 	case ctx.Err() == nil || !errors.Is(err, ctx.Err()) && !errors.Is(err, context.Cause(ctx)):
 		return err
 	case commitsOften:
@@ -75,17 +91,24 @@ func (in *Input) load(ctx context.Context, t *table.Table, o table.LoaderOptions
 	return context.Cause(ctx)
 }
 
+// eachSifted is each for a load that must know of a bad record before it writes the rows around it.
+func (in *Input) eachSifted(ctx context.Context, s settings, t *target.Target, sifter *sifter, use func(portion)) error {
+	err := in.each(ctx, s, t, func(b Batch) error { return sifter.sift(b, use) })
+	if err != nil {
+		use = func(p portion) { p.Release() }
+	}
+	sifter.flush(use)
+	return err
+}
+
 // readWhileWriting runs read in a goroutine, and writes its batches to loader. It returns once the goroutine has ended.
-func readWhileWriting(reading, writing context.Context, read func(context.Context, func(Batch) error) error, loader *table.Loader) error {
+func readWhileWriting(reading, writing context.Context, read func(context.Context, func(portion)) error, loader *table.Loader) error {
 	reading, cancel := context.WithCancel(reading)
-	batches := make(chan Batch, readAhead)
+	batches := make(chan portion, readAhead)
 	var readErr error
 	go func() {
 		defer close(batches)
-		readErr = read(reading, func(b Batch) error {
-			batches <- b
-			return nil
-		})
+		readErr = read(reading, func(p portion) { batches <- p })
 	}()
 	defer func() {
 		cancel()
@@ -101,7 +124,7 @@ func readWhileWriting(reading, writing context.Context, read func(context.Contex
 			if !ok {
 				return readErr
 			}
-			err := b.Locate(loader.Write(writing, b.RecordBatch))
+			err := b.writeTo(writing, loader)
 			b.Release()
 			if err != nil {
 				return err

@@ -23,15 +23,19 @@ func create(t testing.TB, spec table.Spec) *table.Table {
 // wantRows takes the rows of the table as CSV, in sorted order and parted by spaces.
 func wantRows(t *testing.T, tb *table.Table, want string) {
 	t.Helper()
+	if got := rowsOf(t, tb); got != want {
+		t.Errorf("the table has %q, want %q", got, want)
+	}
+}
+
+func rowsOf(t *testing.T, tb *table.Table) string {
 	var out bytes.Buffer
 	w := must(format.NewWriter(&out, must(tb.Schema(t.Context())), format.WriterOptions{}))
 	for b, err := range tb.Scan(t.Context(), table.Query{}) {
 		must(0, w.Write(must(b, err)))
 	}
 	must(0, w.Close())
-	if got := strings.Join(slices.Sorted(slices.Values(strings.Fields(out.String())[1:])), " "); got != want {
-		t.Errorf("the table has %q, want %q", got, want)
-	}
+	return strings.Join(slices.Sorted(slices.Values(strings.Fields(out.String())[1:])), " ")
 }
 
 func TestAllFilesMakeOneCommit(t *testing.T) {
@@ -64,10 +68,14 @@ func TestWhatTheTableRefusesIsTracedToItsLine(t *testing.T) {
 
 func TestABadRowKeepsTheCommitsBeforeIt(t *testing.T) {
 	for _, input := range []string{"id\n1\n2\n3\nx\n5\n", "id,n\n1,\n2,\n3,\n,1\n5,\n", convert(t, "id string", "id\n1\n2\n3\nx\n5\n", format.Arrow)} {
-		tb := create(t, specOf("id int64, n int64"))
-		err := pipe(t, format.Options{}, strings.NewReader(input)).Load(t.Context(), tb, table.LoaderOptions{EveryRows: 2})
-		wantRefusal(t, err, `(line 5|row 4), column "id"`)
-		wantRows(t, tb, "1, 2,")
+		for want, in := range map[string]*format.Input{
+			"1, 2,":    open(t, format.Options{}, file(t, input)),
+			"1, 2, 3,": pipe(t, format.Options{}, strings.NewReader(input)), // which cannot be read again
+		} {
+			tb := create(t, specOf("id int64, n int64"))
+			wantRefusal(t, in.Load(t.Context(), tb, table.LoaderOptions{EveryRows: 2}), `(line 5|row 4), column "id"`)
+			wantRows(t, tb, want)
+		}
 	}
 }
 

@@ -11,28 +11,34 @@ import (
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 // withOps releases a batch, and returns it with the values of t's op column as the _op that a table takes. With an
-// error it returns the rows before the bad one, of which there may be none.
-func withOps(b target.Batch, t *target.Target) (arrow.RecordBatch, error) {
+// error it returns the rows before the bad one, of which there may be none. If bad records can be set aside, it
+// returns all rows, and the faults of those.
+func withOps(b target.Batch, t *target.Target) (_ arrow.RecordBatch, faults []*fault.Row, _ error) {
 	defer b.Record.Release()
 	fields, arrays := b.Record.Schema().Fields(), slices.Clone(b.Record.Columns())
 	at := slices.IndexFunc(fields, func(f arrow.Field) bool { return f.Name == change.OpField || t.IsOp(f.Name) })
 	ops := column.New(schema.Of(schema.String))
 	words, err := cast.Array(arrays[at], ops.Type, false)
 	for row := 0; err == nil && row < words.Len; row++ {
-		if op, ok := parseOp(words.Bytes(row)); ok || words.IsNull(row) {
-			if words.IsNull(row) {
-				op = change.Insert
+		op, ok := parseOp(words.Bytes(row))
+		if words.IsNull(row) {
+			op = change.Insert
+		} else if !ok {
+			why := fmt.Errorf("%s is no op; --op-column takes I, U, D, their usual spellings, or a boolean that says deleted", text.Quote(words.Bytes(row)))
+			if b.Records == nil {
+				err = b.Refuse(row, t.OpColumn, why)
+				break
 			}
-			ops.AppendBytes([]byte(op.String()))
-		} else {
-			err = b.Locate(row, t.OpColumn, fmt.Errorf("%s is no op; --op-column takes I, U, D, their usual spellings, or a boolean that says deleted", text.Quote(words.Bytes(row))))
+			faults = append(faults, &fault.Row{Row: row, Column: t.OpColumn, Err: why})
 		}
+		ops.AppendBytes([]byte(op.String()))
 	}
 	if words == nil {
 		err = b.Locate(0, t.OpColumn, err)
@@ -45,7 +51,7 @@ func withOps(b target.Batch, t *target.Target) (arrow.RecordBatch, error) {
 		arrays[i] = array.NewSlice(a, 0, int64(ops.Len))
 		defer arrays[i].Release()
 	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(ops.Len)), err
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(ops.Len)), faults, err
 }
 
 func parseOp(word []byte) (change.Op, bool) {

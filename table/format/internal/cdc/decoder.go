@@ -109,7 +109,8 @@ func (d *Decoder) Batch() target.Batch {
 	return b
 }
 
-// Decode adds the rows of the message that has the given number. If it fails it adds none, and names the message.
+// Decode adds the rows of the message that has the given number. If it fails it adds none, and names the message,
+// in a *target.RecordError if the fault is that message's alone.
 func (d *Decoder) Decode(message jsonscan.Value, number int64) error {
 	d.place.First = number
 	start := d.Rows()
@@ -119,12 +120,28 @@ func (d *Decoder) Decode(message jsonscan.Value, number int64) error {
 	}
 	d.dropRows(start)
 	if bad, ok := errors.AsType[*fault.Row](err); ok {
-		return d.place.Locate(0, bad.Column, bad.Err)
+		return d.place.Refuse(0, bad.Column, bad.Err)
 	}
 	if other, ok := errors.AsType[otherError](err); ok {
 		return other.error
 	}
-	return d.place.Locate(0, "", err)
+	if stop, ok := errors.AsType[stopError](err); ok {
+		return d.place.Locate(0, "", stop.error)
+	}
+	return d.place.Refuse(0, "", err)
+}
+
+// stopError is about a sound message that the load cannot go past, so that setting it aside would mend nothing.
+type stopError struct{ error }
+
+func (e stopError) Unwrap() error { return e.error }
+
+// stopAt makes a stopError of any error but nil.
+func stopAt(err error) error {
+	if err == nil {
+		return nil
+	}
+	return stopError{err}
 }
 
 // otherError is not about the message being decoded, but about the table or an earlier message.
@@ -143,9 +160,9 @@ func (d *Decoder) decode(message jsonscan.Value) error {
 	case err != nil:
 		return err
 	case e.action == ddl:
-		return d.decodeDDL(e)
+		return stopAt(d.decodeDDL(e))
 	case e.action == truncate:
-		return d.decodeTruncate(e)
+		return stopAt(d.decodeTruncate(e))
 	case e.action == nothing:
 		d.noteSkipped(e)
 		return nil

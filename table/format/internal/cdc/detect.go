@@ -9,14 +9,17 @@ import (
 
 // Detect returns the maker of the messages that head starts with, or "" if they are plain rows. It is not sure
 // while head has no whole value, or only tombstones and heartbeats. A field that is also one of the table's
-// columns is no evidence.
-func Detect(head []byte, isColumn func(name string) bool) (maker string, sure bool) {
+// columns is no evidence. With skipBad, nor is a line that is not JSON.
+func Detect(head []byte, isColumn func(name string) bool, skipBad bool) (maker string, sure bool) {
 	for at := 0; ; {
 		for at = jsonscan.SkipSpace(head, at); at < len(head) && (head[at] == '[' || head[at] == ','); {
 			at = jsonscan.SkipSpace(head, at+1)
 		}
 		message, end, err := jsonscan.Scan(head, at)
-		if err != nil {
+		if n := bytes.IndexByte(head[at:], '\n'); skipBad && n >= 0 && err != nil && (!errors.Is(err, jsonscan.ErrCutOff) || startsObject(head[at+n+1:])) {
+			at += n
+			continue
+		} else if err != nil {
 			return maker, at < len(head) && !errors.Is(err, jsonscan.ErrCutOff)
 		}
 		fields, allColumns := 0, true
@@ -36,6 +39,8 @@ func Detect(head []byte, isColumn func(name string) bool) (maker string, sure bo
 		}
 	}
 }
+
+func startsObject(line []byte) bool { return bytes.HasPrefix(line, []byte("{")) }
 
 func makerOf(message jsonscan.Value) string {
 	has := func(field string) bool { return member(message, field).Kind != jsonscan.Missing }

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"bytes"
 	"errors"
 	"iter"
 
@@ -19,6 +20,7 @@ const maxCells = 1 << 21
 // they must agree on the source table.
 type Reader struct {
 	Options
+	Live    bool // see textfile.Options
 	decoder *Decoder
 }
 
@@ -41,15 +43,29 @@ func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batc
 		return err
 	}
 	d, wanted := r.decoder, true
-	flush := func() { wanted = wanted && (!d.Pending() || yield(d.Batch(), nil)) }
+	var records []textfile.JSONValue
+	noted := target.Records{Text: func(i int32) []byte { return records[i].Raw }}
+	flush := func() {
+		if !wanted || !d.Pending() && len(noted.Rejects) == 0 {
+			return
+		}
+		b := d.Batch()
+		if t.Reject {
+			b.Records, noted.Of, noted.Rejects = new(noted), nil, nil
+		}
+		wanted = yield(b, nil)
+	}
 	// A stream counts the rows that a truncate discards too, so they must not depend on where batches are cut.
 	d.place.File, d.beforeTruncate, d.waitsForRows = s.File.Name, flush, true
-	for records, err := range textfile.JSONValues(s) {
+	for records, err = range textfile.JSONValues(s, textfile.Recovery{Reject: t.Reject, Live: r.Live}) {
 		if err == nil && t.Evolve && !s.File.Regular() { // Describe has seen all of a regular file
 			err = d.Evolve(valuesOf(records)...)
 		}
 		for i := 0; err == nil && wanted && i < len(records); i++ {
-			err = d.Decode(records[i].Value, records[i].Line)
+			err = d.decodeRecord(records[i])
+			if t.Reject {
+				err = note(&noted, records, i, d.Rows(), err)
+			}
 			if d.Rows()*len(d.target.Columns) >= maxCells {
 				flush()
 			}
@@ -64,6 +80,26 @@ func (r *Reader) read(s *source.Stream, t *target.Target, yield func(target.Batc
 	return nil
 }
 
+func (d *Decoder) decodeRecord(r textfile.JSONValue) error {
+	if r.Err != nil {
+		d.place.First = r.Line
+		return d.place.Refuse(0, "", r.Err)
+	}
+	return d.Decode(r.Value, r.Line)
+}
+
+// note adds what became of records[i], after which the batch has the given rows. It returns an error that stops the load.
+func note(noted *target.Records, records []textfile.JSONValue, i, rows int, err error) error {
+	if bad, ok := errors.AsType[*target.RecordError](err); ok {
+		noted.Rejects = append(noted.Rejects, target.Reject{From: rows, To: rows, Err: bad, Text: bytes.Clone(records[i].Raw)})
+		return nil
+	}
+	for len(noted.Of) < rows {
+		noted.Of = append(noted.Of, int32(i))
+	}
+	return err
+}
+
 // End says that the last file has been read.
 func (r *Reader) End() error {
 	if r.decoder == nil {
@@ -74,9 +110,11 @@ func (r *Reader) End() error {
 }
 
 func valuesOf(records []textfile.JSONValue) []jsonscan.Value {
-	values := make([]jsonscan.Value, len(records))
-	for i, r := range records {
-		values[i] = r.Value
+	values := make([]jsonscan.Value, 0, len(records))
+	for _, r := range records {
+		if r.Err == nil {
+			values = append(values, r.Value)
+		}
 	}
 	return values
 }
@@ -97,14 +135,17 @@ func (r *Reader) infer(s *source.Stream, total *inference) error {
 	if err != nil {
 		return err
 	}
-	for records, err := range textfile.JSONValues(s) {
+	for records, err := range textfile.JSONValues(s, textfile.Recovery{Reject: total.known.Reject}) {
 		if err != nil {
 			return err
 		}
 		for _, record := range records {
-			if e, err := p.read(record.Value); err != nil {
+			if record.Err != nil {
+				continue
+			}
+			if e, err := p.read(record.Value); err != nil && !total.known.Reject {
 				return target.AtLine(s.File.Name, record.Line, "", err)
-			} else if e.action.hasRows() {
+			} else if err == nil && e.action.hasRows() {
 				total.add(p, e)
 			}
 		}

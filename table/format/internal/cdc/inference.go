@@ -94,10 +94,10 @@ func (s *inference) warnOfRename(p *parser, row jsonscan.Value, had int) {
 	}
 }
 
-// column returns nil once there are more columns than a table takes.
+// column returns nil once there are more columns than a table takes, and for a name whose message will be set aside.
 func (s *inference) column(name []byte) *fieldTypes {
 	c := s.byName[string(name)]
-	if c == nil && len(s.fields) <= limit.Columns {
+	if c == nil && len(s.fields) <= limit.Columns && (!s.known.Reject || target.CanAdd(string(name))) {
 		c = &fieldTypes{values: infer.NewProfile(string(name), s.known, text.Options{RuledOut: text.Comma}, nil)}
 		s.byName[c.values.Name], s.fields = c, append(s.fields, c)
 	}
@@ -144,9 +144,9 @@ func (d *Decoder) Evolve(messages ...jsonscan.Value) error {
 	s, table := newInference(d.target), d.table
 	for _, message := range messages {
 		e, err := d.read(message)
-		if err != nil { // Decode will report it
+		if err != nil && !d.target.Reject { // Decode will report it
 			break
-		} else if e.action.hasRows() {
+		} else if err == nil && e.action.hasRows() {
 			s.add(d.parser, e)
 		}
 	}

@@ -186,7 +186,7 @@ func (r *order) position(s *sourceState, o origin) (position, error) {
 	if isCopy && s.Highest.isZero() || o.kind == logged && o.firstCommit && len(s.Floors) == 0 {
 		// The message must beat whatever the table has of this source, and no state says what that is.
 		if !r.complete && r.table.Prepared {
-			return position{}, errors.New("the message's position depends on the table's rows, of which some are only prepared; commit or abort those epochs first")
+			return position{}, stopAt(errors.New("the message's position depends on the table's rows, of which some are only prepared; commit or abort those epochs first"))
 		}
 		highest, err := r.tableHighest()
 		if err != nil {

@@ -60,7 +60,7 @@ func (p *parser) read(message jsonscan.Value) (*event, error) {
 		return e, nil
 	case !e.action.hasRows():
 	case p.hasTable() && !p.takesShards() && (!p.fromDDL || !p.mayBeSource(e.table)):
-		return nil, fmt.Errorf("the messages are from several tables, %q and %q; choose one with --source-table", p.table, e.table)
+		return nil, stopAt(fmt.Errorf("the messages are from several tables, %q and %q; choose one with --source-table", p.table, e.table))
 	default:
 		p.take(e.table, false)
 	}

@@ -115,7 +115,7 @@ func (d *Decoder) hasKeyBeyondPartition() bool {
 func (d *Decoder) appendAfter(e *event, row images, newKey bool) error {
 	for key, value := range row.after.Members() {
 		f := d.field(key)
-		if f.column == target.Unknown && !d.target.Evolve && (!e.flattened || !isAddedField(f.name)) { // evolving leaves out only a column of NULLs
+		if f.column == target.Unknown && (!d.target.Evolve || !target.CanAdd(f.name)) && (!e.flattened || !isAddedField(f.name)) { // evolving leaves out only a column of NULLs
 			if !d.target.IgnoreUnknown {
 				return d.target.NoColumn(f.name)
 			}

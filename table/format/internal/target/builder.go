@@ -142,7 +142,7 @@ func (b *Builder) Finish(file string) Batch {
 	clear(b.vectors)
 	clear(b.absent)
 	b.rows, b.lines = 0, b.lines[:0]
-	return Batch{batch.ToArrow(arrow.NewSchema(fields, nil)), origin}
+	return Batch{Record: batch.ToArrow(arrow.NewSchema(fields, nil)), Origin: origin}
 }
 
 // carried returns the column change.CarriedField, which has a bit for each of the given number of columns that a row

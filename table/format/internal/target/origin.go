@@ -2,7 +2,6 @@ package target
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -13,6 +12,7 @@ import (
 type Batch struct {
 	Record arrow.RecordBatch
 	Origin
+	Records *Records // nil unless its bad records can be set aside
 }
 
 // Origin is where some rows came from.
@@ -25,15 +25,20 @@ type Origin struct {
 
 // Locate returns err as ErrInvalid, prefixed with the place of a row and, unless it is empty, a column's name.
 func (o Origin) Locate(row int, column string, err error) error {
+	located := o.Refuse(row, column, err)
+	return fault.Invalidf("%s%w", located.place(), located.Cause)
+}
+
+// Refuse is Locate for a fault that is the record's alone.
+func (o Origin) Refuse(row int, column string, err error) *RecordError {
 	if row >= 0 && row < len(o.Steps) {
 		row = int(o.Steps[row])
 	}
-	place := strings.TrimPrefix(fmt.Sprintf("%s %s %d", o.File, o.Unit, o.First+int64(row)), " ")
 	if column != "" {
-		column, err = fault.Place(fmt.Sprintf("%.255s", column), withFieldAdvice(err))
-		place += ", column " + column
+		place, cause := fault.Place(fmt.Sprintf("%.255s", column), withFieldAdvice(err))
+		err = fmt.Errorf("column %s: %w", place, cause)
 	}
-	return fault.Invalidf("%s: %w", place, err)
+	return &RecordError{o.File, o.Unit, o.First + int64(row), column, err}
 }
 
 // AtLine is Origin.Locate for one line of a file.

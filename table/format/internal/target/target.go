@@ -39,6 +39,7 @@ type Rules struct {
 	ExactTypes    bool   // new columns may be nested, uuid and time
 	IgnoreUnknown bool   // a file's other columns are left out
 	OpColumn      string // holds the ops, in place of change.OpField; it may be one of the table's columns too
+	Reject        bool   // a bad record of text is set aside, and reading goes on
 	Warnings      *Warnings
 }
 
@@ -150,6 +151,12 @@ func (t *Target) NoColumn(name string) error {
 		advice = fault.Suggest(name, t.Names())
 	}
 	return fault.Invalidf("the table has no column %.255q%s", name, advice)
+}
+
+// CanAdd reports whether evolving can give a table a column of some name.
+func CanAdd(name string) bool {
+	name = strings.Join(strings.Fields(Trim(name)), " ")
+	return schema.CheckName("column", name) == nil && !schema.Reserved(name)
 }
 
 // LeaveOut returns the text.Parser.LeaveOut for a column, which is nil unless unknown fields are ignored. It gives note

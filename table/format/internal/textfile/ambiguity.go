@@ -23,7 +23,7 @@ type conventionSearch struct {
 // what it finds to the assumptions.
 func (r *loader) resolveAmbiguity(c *chunk, column int, ambiguity *text.Ambiguity) error {
 	p := r.assumptions.Load()
-	s := conventionSearch{r.file, assumptions{p.target, slices.Clone(p.ruledOut)}}
+	s := conventionSearch{r.file, assumptions{target: p.target, ruledOut: slices.Clone(p.ruledOut)}}
 	defer r.ruleOut(s.assumptions.ruledOut)
 	out := &s.assumptions.ruledOut[column]
 	open := func() bool { return bits.OnesCount8(uint8(ambiguity.Among&^*out)) > 1 }

@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -24,6 +25,7 @@ type chunk struct {
 	Text        []byte
 	Line        int64 // the number of its first line
 	First, Last bool  // of the stream; only the last may be empty, or end within a record
+	Damaged     bool  // some record is not UTF-8 after all, and is to be set aside
 }
 
 // free offers c's memory for reuse. It is optional.
@@ -68,6 +70,7 @@ type chunkReader struct {
 	stream   *source.Stream
 	splitter splitter
 	charset  source.Charset
+	recovery Recovery
 	line     int64
 	started  bool
 	afterCR  bool  // the last chunk ended with a CR, so an LF that follows belongs to it
@@ -82,9 +85,12 @@ type chunkReader struct {
 
 // newChunkReader returns a reader of the rest of s, which starts at the given line. charset is what any text before
 // that has shown.
-func newChunkReader(s *source.Stream, splitter splitter, line int64, charset source.Charset) *chunkReader {
+func newChunkReader(s *source.Stream, splitter splitter, line int64, charset source.Charset, r Recovery) *chunkReader {
 	splitter.restart(true)
-	return &chunkReader{stream: s, splitter: splitter, line: line, charset: charset, buffer: buffers.Get().(*[chunkBytes]byte)[:0]}
+	if charset == 0 && r.Reject && r.live(s) { // one bad byte must not decide for all that is to come
+		charset = source.UTF8
+	}
+	return &chunkReader{stream: s, splitter: splitter, line: line, charset: charset, recovery: r, buffer: buffers.Get().(*[chunkBytes]byte)[:0]}
 }
 
 // Close frees r's temporary files. It does not close the stream.
@@ -174,9 +180,9 @@ func (r *chunkReader) cut(end int, last bool) (*chunk, error) {
 	if r.stream.UTF8() && r.charset != source.Bytes {
 		r.charset = source.UTF8
 	}
-	decoded, at, err := r.charset.Decode(c.Text)
+	decoded, at, err := r.decode(c)
 	if err != nil { // return the whole records before the bad byte, and keep the error for the next call
-		r.err = target.AtLine(r.stream.File.Name, c.lineAt(at), "", err)
+		r.err = target.Origin{File: r.stream.File.Name, Unit: "line", First: c.lineAt(at)}.Refuse(0, "", err)
 		r.splitter.restart(c.First)
 		if end = r.splitter.Scan(c.Text[:at]); end == 0 {
 			return nil, r.err
@@ -192,4 +198,36 @@ func (r *chunkReader) cut(end int, last bool) (*chunk, error) {
 	r.splitter.restart(false)
 	r.scan(0)
 	return c, nil
+}
+
+// decode is Charset.Decode for a chunk. If bad records are set aside, text is taken for Windows-1252 only as long as it can
+// all be that. Otherwise it is UTF-8, and the chunk may be Damaged.
+func (r *chunkReader) decode(c *chunk) (decoded []byte, at int, err error) {
+	before := r.charset
+	decoded, at, err = r.charset.Decode(c.Text)
+	if !r.recovery.Reject || before == source.Windows1252 {
+		return decoded, at, err
+	}
+	if err != nil || r.charset == source.Windows1252 && r.stream.File.Regular() && !isWindows1252(r.stream) {
+		r.charset, c.Damaged = source.UTF8, true
+		return c.Text, 0, nil
+	}
+	return decoded, 0, nil
+}
+
+// isWindows1252 reads a regular file again, to see whether any line rules that out.
+func isWindows1252(s *source.Stream) bool {
+	again, err := s.Reopen()
+	if err != nil {
+		return true // as far as is known; the chunks that follow are checked too
+	}
+	defer again.Close()
+	charset, lines := source.Windows1252, bufio.NewScanner(again)
+	lines.Buffer(make([]byte, chunkBytes), limit.LineBytes)
+	for lines.Scan() {
+		if _, _, err := charset.Decode(lines.Bytes()); err != nil {
+			return false
+		}
+	}
+	return true
 }

@@ -18,14 +18,15 @@ const maxCells = 1 << 21
 
 // assumptions are the columns and conventions under which a chunk is converted. They are immutable.
 type assumptions struct {
-	target   *target.Target
-	ruledOut []text.Conventions // for each of its columns
+	target    *target.Target
+	ruledOut  []text.Conventions // for each of its columns
+	unsettled []int              // the columns whose conventions were searched for in vain
 }
 
 // conversion is the result of converting a chunk, from some position on.
 type conversion struct {
 	assumptions *assumptions
-	batch       target.Batch // of the rows before next; it has no Record if there are none
+	batch       target.Batch // of the rows before next; it has no Record if there are none, and no rejects
 	next        int
 	bad         *badInput          // of the row at next
 	ruledOut    []text.Conventions // by the assumptions or by these rows
@@ -51,20 +52,42 @@ type converter struct {
 	counted     int
 	doubts      []doubt // that no cell has given cause for yet
 	findings
+
+	records   *target.Records // nil unless bad records are set aside
+	mayEvolve bool            // so none is yet
 }
 
-func (f *file) convert(c *chunk, from int, p *assumptions) conversion {
+// spareNames is how many unknown names rejected records may add to a block, each of which slows it, before a new one begins.
+const spareNames = 64
+
+// convert converts a chunk from some position on. With mayEvolve it stops at a bad record even if those are set aside.
+func (f *file) convert(c *chunk, from int, p *assumptions, mayEvolve bool) conversion {
 	v := converter{file: f, assumptions: p, builder: target.NewBuilder(p.target), first: map[int]int{}, line: c.Line, doubts: f.doubtsIn(c)}
 	b := getCellBlock(c)
 	defer cellBlocks.Put(b)
+	if f.rejects {
+		v.records, v.mayEvolve = f.newRecords(c), mayEvolve
+	}
+	if from > 0 && f.rejects {
+		b.Room = 1
+	}
 	out := conversion{assumptions: p, next: from, ruledOut: make([]text.Conventions, len(p.ruledOut))}
 	for more := true; more; more = out.bad == nil && out.next < len(c.Text) && v.builder.Rows()*(len(b.Columns)+v.fields) < maxCells {
-		out.next, out.bad = f.syntax.fill(b, out.next)
+		out.next, out.bad = f.fill(b, out.next)
 		v.bind(b)
 		if resume, bad := v.append(b); bad != nil {
 			out.next, out.bad = resume, bad
 		}
 		v.findDoubtful(b)
+		if out.bad == nil || !f.rejects {
+			continue
+		}
+		if next, ok := v.reject(b, out.next, out.bad); ok {
+			out.next, out.bad = next, nil
+			if f.JSON && len(b.Names) > len(p.target.Columns)+spareNames {
+				break
+			}
+		}
 	}
 	out.findings = v.findings
 	copy(out.ruledOut, p.ruledOut)
@@ -73,8 +96,9 @@ func (f *file) convert(c *chunk, from int, p *assumptions) conversion {
 			out.ruledOut[column] |= v.parsers[i].RuledOut
 		}
 	}
-	if v.builder.Rows() > 0 {
+	if v.builder.Rows() > 0 || f.rejects && len(v.records.Rejects) > 0 {
 		out.batch = v.builder.Finish(f.stream.File.Name)
+		out.batch.Records = v.records
 	}
 	return out
 }
@@ -222,5 +246,8 @@ func (v *converter) endRows(b *cellBlock) {
 		}
 		v.counted = int(r.Start)
 		v.builder.EndRow(v.line)
+		if v.records != nil {
+			v.records.Of = append(v.records.Of, r.Resume)
+		}
 	}
 }

@@ -112,6 +112,11 @@ func isBlank(src []byte, c target.Cell) bool { return len(bytes.TrimSpace(src[c.
 type csvSplitter struct {
 	dialect
 	state quoteState
+
+	// With recovers, a quote that spans lines and is not closed properly ends with its first line, as in csvSyntax.extent.
+	recovers  bool
+	spans     bool // the last quoted cell has a line break, and is not yet known to be closed properly
+	afterCell bool // its text so far ends as a cell would, so the quote that follows may open another
 }
 
 type quoteState uint8
@@ -123,7 +128,7 @@ const (
 	afterQuote            // after a quote that closed the cell, unless another follows at once
 )
 
-func (c *csvSplitter) restart(bool) { c.state = cellStart }
+func (c *csvSplitter) restart(bool) { c.state, c.spans = cellStart, false }
 
 func (c *csvSplitter) Scan(text []byte) (end int) {
 	for at := 0; at < len(text); at++ {
@@ -131,6 +136,9 @@ func (c *csvSplitter) Scan(text []byte) (end int) {
 		if text[at] != '"' {
 			if next = at + bytes.IndexByte(text[at:], '"'); next < at {
 				next = len(text)
+			}
+			if c.recovers {
+				c.watchQuotes(text[at:next])
 			}
 			if c.state != inQuotes {
 				if n := lastBreak(text[at:next]); n >= 0 {
@@ -143,6 +151,9 @@ func (c *csvSplitter) Scan(text []byte) (end int) {
 		if at == len(text) {
 			break
 		}
+		if c.spans && c.state == inBare { // only spaces came between the closing quote and this one
+			c.reopen()
+		}
 		switch c.state {
 		case cellStart, afterQuote:
 			c.state = inQuotes
@@ -151,6 +162,38 @@ func (c *csvSplitter) Scan(text []byte) (end int) {
 		}
 	}
 	return end
+}
+
+// watchQuotes looks at text that has no quotes, before Scan passes it.
+func (c *csvSplitter) watchQuotes(text []byte) {
+	if c.spans && c.state != inQuotes {
+		switch at := c.skipSpaces(text, 0); {
+		case at == len(text):
+		case c.endsCell(text[at]):
+			c.spans = false
+		default:
+			c.reopen()
+		}
+	}
+	if c.state != inQuotes {
+		return
+	}
+	c.spans = c.spans || lastBreak(text) >= 0
+	if c.padded {
+		text = bytes.TrimRight(text, " ")
+	}
+	if len(text) > 0 {
+		c.afterCell = c.endsCell(text[len(text)-1])
+	}
+}
+
+// reopen takes the quote that seemed to close a cell of several lines for one that belongs to a later record. Only pairs
+// of quotes lie between the two, so nothing else was misread.
+func (c *csvSplitter) reopen() {
+	c.state, c.spans = inBare, false
+	if c.afterCell {
+		c.state = inQuotes
+	}
 }
 
 // skipUnquoted moves past text that is outside quotes and has none.

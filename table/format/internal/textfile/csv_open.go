@@ -28,7 +28,7 @@ const (
 
 // openCSV reads s as far as the end of its header, and returns its syntax and a reader of the rest. The delimiter is
 // found if it is 0. The names of t, which may have no columns, help to find the header. An empty file gives io.EOF.
-func openCSV(s *source.Stream, delimiter byte, t *target.Target) (*csvSyntax, *chunkReader, error) {
+func openCSV(s *source.Stream, delimiter byte, t *target.Target, recovery Recovery) (*csvSyntax, *chunkReader, error) {
 	delimiters, line := []byte(",;\t|"), int64(1)
 	if declared := cutDeclaration(s); declared != 0 {
 		delimiters, line = []byte{declared}, 2
@@ -57,7 +57,7 @@ func openCSV(s *source.Stream, delimiter byte, t *target.Target) (*csvSyntax, *c
 	}
 	line += countLines(head[:r.end])
 	s.Skip(r.end)
-	return syntax, newChunkReader(s, &csvSplitter{dialect: syntax.dialect}, line, charset), nil
+	return syntax, newChunkReader(s, &csvSplitter{dialect: syntax.dialect, recovers: recovery.Reject}, line, charset, recovery), nil
 }
 
 // cutDeclaration takes off a first line such as sep=; which tells Excel the delimiter. It returns 0 if there is none.

@@ -48,7 +48,7 @@ func (s *csvSyntax) fill(b *cellBlock, at int) (int, *badInput) {
 		b.Add(name)
 	}
 	src := b.Chunk.Text
-	for b.Records = b.Records[:0]; at < len(src) && len(b.Records) < blockRows; {
+	for b.Records = b.Records[:0]; at < len(src) && len(b.Records) < b.Room; {
 		row := len(b.Records)
 		count, end, err := s.record(src, at, b.Columns, row)
 		if err != nil {

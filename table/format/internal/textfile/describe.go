@@ -72,9 +72,22 @@ func (r *loader) evolve(c *chunk) error {
 	t, err := columns.Target()
 	if err == nil && t != p.target {
 		added := slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns)-len(p.ruledOut))
-		r.assumptions.Store(&assumptions{t, slices.Concat(p.ruledOut, added)})
+		r.assumptions.Store(&assumptions{t, slices.Concat(p.ruledOut, added), p.unsettled})
 	}
 	return err
+}
+
+// needsEvolving reports whether c alone calls for another column or type. If not, its bad records are not worth the wait
+// of looking ahead.
+func (r *loader) needsEvolving(c *chunk) bool {
+	known := r.assumptions.Load().target
+	s, columns := profiler{file: r.file, known: known}, infer.NewColumns(known)
+	s.add(c)
+	if s.addTo(columns) != nil {
+		return true // what follows may settle it
+	}
+	t, err := columns.Target()
+	return err == nil && t != known
 }
 
 // profiler profiles the columns that a table lacks, and those that it could widen.
@@ -110,6 +123,9 @@ func (s *profiler) add(c *chunk) {
 	}
 	bad := s.eachBlock(c, func(b *cellBlock) bool {
 		for i, name := range b.Names {
+			if s.rejects && s.JSON && !s.isField(name, b.cells(i)) {
+				continue
+			}
 			if p := s.profile(name); p != nil {
 				p.Add(c.Text, b.cells(i), c.lineAt)
 			}
@@ -119,6 +135,14 @@ func (s *profiler) add(c *chunk) {
 	if bad != nil {
 		s.err = s.locate(c, bad)
 	}
+}
+
+// isField reports whether a name can be a column, and some record that parses has it.
+func (s *profiler) isField(name string, cells []target.Cell) bool {
+	if _, known := s.byName[name]; known {
+		return true
+	}
+	return slices.ContainsFunc(cells, func(c target.Cell) bool { return c.Kind != target.Missing }) && target.CanAdd(name)
 }
 
 // merge adds the profiles of the next chunk.

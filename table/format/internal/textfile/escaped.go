@@ -76,7 +76,7 @@ func openEscaped(s *source.Stream, o Options, t *target.Target) (*escapedSyntax,
 	}
 	line := 1 + countLines(head[:end])
 	s.Skip(end)
-	return syntax, newChunkReader(s, &escapedSplitter{syntax: syntax}, line, source.Bytes), nil
+	return syntax, newChunkReader(s, &escapedSplitter{syntax: syntax}, line, source.Bytes, Recovery{}), nil
 }
 
 // firstLineEnd returns the position after the first LF that is not escaped, or -1.
@@ -177,7 +177,7 @@ func (s *escapedSyntax) fill(b *cellBlock, at int) (int, *badInput) {
 		b.Add(name)
 	}
 	src := b.Chunk.Text
-	for b.Records = b.Records[:0]; at < len(src) && len(b.Records) < blockRows; {
+	for b.Records = b.Records[:0]; at < len(src) && len(b.Records) < b.Room; {
 		if rest, ok := bytes.CutPrefix(src[at:], []byte(endOfData)); ok && len(bytes.TrimSpace(rest)) > 0 {
 			return at, &badInput{At: at, Err: errAfterEndOfData}
 		} else if ok {

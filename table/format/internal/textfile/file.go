@@ -17,7 +17,16 @@ type Options struct {
 	Quote     string // with Escapes: QuoteDouble, QuoteNone, or empty to guess
 	Threads   int
 	Endless   bool // a pipe may never end, so looking ahead in it is limited in time
+	Live      bool // the rows of a pipe are committed as they come
 }
+
+// Recovery says how to go on after a bad record.
+type Recovery struct {
+	Reject bool // see target.Rules
+	Live   bool // see Options
+}
+
+func (r Recovery) live(s *source.Stream) bool { return r.Live && !s.File.Regular() }
 
 // Reader reads files of one syntax.
 type Reader struct {
@@ -33,27 +42,30 @@ type file struct {
 	csv    csvSyntax // zero for JSON
 	chunks *chunkReader
 	doubts []doubt
+
+	rejects bool // bad records are set aside
 }
 
 // open returns io.EOF for CSV that has not even a header.
 func (r Reader) open(s *source.Stream, t *target.Target) (*file, error) {
+	recovery := Recovery{Reject: t.Reject, Live: r.Live}
 	if r.JSON {
-		syntax, chunks, err := openJSON(s)
+		syntax, chunks, err := openJSON(s, recovery)
 		syntax.SkipEmpty = t.Keyed
-		return &file{Reader: r, stream: s, syntax: syntax, chunks: chunks}, err
+		return &file{Reader: r, stream: s, syntax: syntax, chunks: chunks, rejects: t.Reject}, err
 	}
 	if r.Escapes {
 		syntax, chunks, err := openEscaped(s, r.Options, t)
 		if err != nil {
 			return nil, err
 		}
-		return &file{Reader: r, stream: s, syntax: syntax, csv: syntax.csvSyntax, chunks: chunks, doubts: syntax.doubts(r.Nulls)}, nil
+		return &file{Reader: r, stream: s, syntax: syntax, csv: syntax.csvSyntax, chunks: chunks, doubts: syntax.doubts(r.Nulls), rejects: t.Reject}, nil
 	}
-	syntax, chunks, err := openCSV(s, r.Delimiter, t)
+	syntax, chunks, err := openCSV(s, r.Delimiter, t, recovery)
 	if err != nil {
 		return nil, err
 	}
-	return &file{Reader: r, stream: s, syntax: syntax, csv: *syntax, chunks: chunks, doubts: csvDoubts(r.Nulls)}, nil
+	return &file{Reader: r, stream: s, syntax: syntax, csv: *syntax, chunks: chunks, doubts: csvDoubts(r.Nulls), rejects: t.Reject}, nil
 }
 
 var cellBlocks = sync.Pool{New: func() any { return new(cellBlock) }}
@@ -61,24 +73,34 @@ var cellBlocks = sync.Pool{New: func() any { return new(cellBlock) }}
 // getCellBlock returns a block for c that has no columns yet.
 func getCellBlock(c *chunk) *cellBlock {
 	b := cellBlocks.Get().(*cellBlock)
-	*b = cellBlock{Chunk: c, Names: b.Names[:0], Columns: b.Columns[:0], Records: b.Records[:0]}
+	*b = cellBlock{Chunk: c, Names: b.Names[:0], Columns: b.Columns[:0], Records: b.Records[:0], Room: blockRows}
 	return b
 }
 
-// eachBlock calls use with each block of c, until it returns false or a record is at fault.
+// eachBlock calls use with each block of c, until it returns false or a record is at fault and cannot be set aside.
 func (f *file) eachBlock(c *chunk, use func(*cellBlock) bool) (bad *badInput) {
 	b := getCellBlock(c)
 	defer cellBlocks.Put(b)
 	for at := 0; ; {
-		if at, bad = f.syntax.fill(b, at); !use(b) || bad != nil || at == len(c.Text) {
+		if at, bad = f.fill(b, at); !use(b) {
 			return bad
+		}
+		if bad != nil {
+			e, ok := f.passOver(b, at)
+			if !ok {
+				return bad
+			}
+			at = e.next
+		}
+		if at == len(c.Text) {
+			return nil
 		}
 	}
 }
 
 // locate returns an error that names the line and column of bad input in c, and any flag that helps.
 func (f *file) locate(c *chunk, bad *badInput) error {
-	return target.AtLine(f.stream.File.Name, c.lineAt(bad.At), bad.Column, target.WithOptionAdvice(bad.Err))
+	return target.Origin{File: f.stream.File.Name, Unit: "line", First: c.lineAt(bad.At)}.Refuse(0, bad.Column, target.WithOptionAdvice(bad.Err))
 }
 
 // blockRows is the most records in a block. Their text and cells stay in cache from one column to the next.
@@ -91,6 +113,7 @@ type cellBlock struct {
 	Names   []string // of the columns, as written. While one chunk is read, they are only added to
 	Columns []*[blockRows]target.Cell
 	Records []recordPlace
+	Room    int         // the most records that the next fill may give it
 	fields  *fieldCache // for JSON
 }
 
@@ -128,4 +151,7 @@ type syntax interface {
 	// fill returned. It returns the position after them, which is the length of the text if no more follow. It stops
 	// before a bad record.
 	fill(b *cellBlock, at int) (next int, bad *badInput)
+	// extent returns where the first record from such a position lies. It reports false if that is so bad that it hides
+	// where the next one starts.
+	extent(c *chunk, at int) (e extent, ok bool)
 }

@@ -12,83 +12,20 @@ import (
 )
 
 // openJSON returns the syntax of s and a reader of its chunks.
-func openJSON(s *source.Stream) (jsonSyntax, *chunkReader, error) {
+func openJSON(s *source.Stream, r Recovery) (jsonSyntax, *chunkReader, error) {
 	head, err := s.Peek(chunkBytes, source.Forever, func(head []byte) bool { return jsonscan.SkipSpace(head, 0) < len(head) })
 	if err != nil && !errors.Is(err, io.EOF) {
 		return jsonSyntax{}, nil, err
 	}
-	syntax := jsonSyntax{array: bytes.HasPrefix(head[jsonscan.SkipSpace(head, 0):], []byte("["))}
-	return syntax, newChunkReader(s, &jsonSplitter{array: syntax.array}, 1, 0), nil
-}
-
-// jsonSplitter follows strings and brackets. In an array it cuts only right after an element, so that every chunk but the
-// first starts at the same point of the grammar.
-type jsonSplitter struct {
-	array           bool
-	depth           int
-	quoted, escaped bool
-}
-
-func (c *jsonSplitter) restart(first bool) {
-	*c = (jsonSplitter{array: c.array})
-	if c.array && !first {
-		c.depth = 1
-	}
-}
-
-func (c *jsonSplitter) Scan(text []byte) (end int) {
-	base := 1
-	if !c.array {
-		base, end = 0, lastLineStart(text)
-		if end > 0 {
-			c.restart(false)
-		}
-	}
-	for at := end; at < len(text); at++ {
-		b := text[at]
-		switch {
-		case c.escaped:
-			c.escaped = false
-		case c.quoted:
-			for b != '"' && b != '\\' && at+1 < len(text) {
-				at++
-				b = text[at]
-			}
-			c.quoted, c.escaped = b != '"', b == '\\'
-		case b == '"':
-			c.quoted = true
-		case b == '{' || b == '[':
-			c.depth++
-		case b == '}' || b == ']':
-			c.depth--
-			if c.depth == base {
-				end = at + 1
-			}
-		case b == '\n' && c.depth <= 0 && !c.array:
-			end = at + 1
-		}
-	}
-	return end
-}
-
-// lastLineStart returns the start of the last line that surely begins a record, or 0. Such a line starts with a brace
-// that follows no "[", "," or ":", and so cannot be nested. For JSON Lines this leaves only one line to scan.
-func lastLineStart(text []byte) int {
-	for end := len(text); ; {
-		if end = bytes.LastIndexByte(text[:end], '\n'); end < 0 {
-			return 0
-		}
-		if end+1 < len(text) && text[end+1] == '{' {
-			if before := bytes.TrimRight(text[:end], " \t\r\n"); len(before) > 0 && bytes.IndexByte([]byte("[,:"), before[len(before)-1]) < 0 {
-				return end + 1
-			}
-		}
-	}
+	syntax := jsonSyntax{array: bytes.HasPrefix(head[jsonscan.SkipSpace(head, 0):], []byte("[")), Lines: r.Reject}
+	splitter := &jsonSplitter{array: syntax.array, lines: r.Reject, eager: r.Reject && r.live(s)}
+	return syntax, newChunkReader(s, splitter, 1, 0, r), nil
 }
 
 // jsonSyntax is how a JSON file lays out its records: one after another, or in arrays.
 type jsonSyntax struct {
 	SkipEmpty bool // fill passes over {}
+	Lines     bool // outside an array, a line is good or bad as a whole
 	array     bool
 }
 
@@ -139,12 +76,13 @@ func faultAt(text []byte, start, end int, err error) int {
 type JSONValue struct {
 	jsonscan.Value
 	Line int64
+	Err  error // of a record that is to be set aside, which has only its Raw text
 }
 
 // JSONValues yields the values of s a chunk at a time, and any error after those that precede it.
-func JSONValues(s *source.Stream) iter.Seq2[[]JSONValue, error] {
+func JSONValues(s *source.Stream, r Recovery) iter.Seq2[[]JSONValue, error] {
 	return func(yield func([]JSONValue, error) bool) {
-		syntax, chunks, err := openJSON(s)
+		syntax, chunks, err := openJSON(s, r)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -177,14 +115,28 @@ func JSONValues(s *source.Stream) iter.Seq2[[]JSONValue, error] {
 func (s jsonSyntax) appendRecords(dst []JSONValue, c *chunk) (_ []JSONValue, at int, err error) {
 	line, counted := c.Line, 0
 	for {
+		resume := at
 		if at, err = s.seek(c, at); err != nil || at == len(c.Text) {
 			return dst, at, err
 		}
 		value, end, err := jsonscan.Scan(c.Text, at)
+		if err == nil {
+			err = s.checkAfter(c.Text, end)
+		}
+		if err == nil && c.Damaged {
+			err = checkUTF8(value.Raw)
+		}
 		if err != nil {
-			return dst, faultAt(c.Text, at, end, err), err
+			e, ok := s.extent(c, resume)
+			if !ok || !s.Lines {
+				return dst, faultAt(c.Text, at, end, err), err
+			}
+			value, end = jsonscan.Value{Raw: c.Text[at:e.end]}, e.next
+			if isCutOff(value.Raw) {
+				err = jsonscan.ErrCutOff
+			}
 		}
 		line += countLines(c.Text[counted:at])
-		dst, counted, at = append(dst, JSONValue{value, line}), at, end
+		dst, counted, at = append(dst, JSONValue{value, line, err}), at, end
 	}
 }

@@ -30,12 +30,15 @@ func (s jsonSyntax) fill(b *cellBlock, at int) (int, *badInput) {
 			return at, &badInput{At: min(start, len(bytes.TrimRight(src, " \t\r\n"))), Err: err}
 		case start == len(src):
 			return start, nil
-		case len(b.Records) == blockRows:
+		case len(b.Records) == b.Room:
 			return at, nil
 		case src[start] != '{':
 			return at, notObject(src, start)
 		}
 		end, name, err := b.fields.object(b, start)
+		if err == nil && s.Lines && (end == len(src) || src[end] != '\n') {
+			err = s.checkAfter(src, end)
+		}
 		if err != nil {
 			return at, &badInput{At: faultAt(src, start, end, err), Column: name, Err: err}
 		}

@@ -30,6 +30,8 @@ type loader struct {
 	pipeline    pipeline[conversion]
 	assumptions atomic.Pointer[assumptions] // the latest; replaced only by the goroutine that accepts results
 	yield       func(target.Batch, error) bool
+	// Describe has seen all of a regular file. A pipe's columns are inferred at its start, and whenever a row does not fit.
+	evolves bool
 }
 
 func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch, error) bool) error {
@@ -41,10 +43,10 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 	if err := f.csv.Check(t); !r.JSON && err != nil {
 		return target.AtLine(s.File.Name, f.csv.Line, "", err)
 	}
-	l := &loader{file: f, yield: yield}
-	l.assumptions.Store(&assumptions{t, slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns))})
+	l := &loader{file: f, yield: yield, evolves: t.Evolve && !s.File.Regular()}
+	l.assumptions.Store(&assumptions{target: t, ruledOut: slices.Repeat([]text.Conventions{r.Text.RuledOut}, len(t.Columns))})
 	l.pipeline = pipeline[conversion]{chunks: f.chunks, threads: r.Threads, work: func(c *chunk) conversion {
-		return f.convert(c, 0, l.assumptions.Load())
+		return f.convert(c, 0, l.assumptions.Load(), l.evolves)
 	}}
 	return l.pipeline.each(l.accept)
 }
@@ -52,14 +54,13 @@ func (r Reader) read(s *source.Stream, t *target.Target, yield func(target.Batch
 // accept yields the rows of a chunk, given a worker's conversion of it. It converts again where that is out of date, or
 // stopped at a value that looking ahead or a new column lets it read.
 func (r *loader) accept(c *chunk, out conversion) error {
-	// Describe has seen all of a regular file. A pipe's columns are inferred at its start, and whenever a row does not fit.
-	evolves := r.assumptions.Load().target.Evolve && !r.stream.File.Regular()
-	if evolves && c.First {
+	mayEvolve := r.evolves
+	if mayEvolve && c.First {
 		if err := r.evolve(c); err != nil {
 			return err
 		}
 	}
-	for from := 0; ; out = r.convert(c, from, r.assumptions.Load()) {
+	for from := 0; ; out = r.convert(c, from, r.assumptions.Load(), mayEvolve) {
 		if !r.learn(out) {
 			if out.batch.Record != nil {
 				out.batch.Record.Release()
@@ -76,17 +77,25 @@ func (r *loader) accept(c *chunk, out conversion) error {
 		} else if out.bad == nil {
 			continue
 		}
-		var ambiguity *text.Ambiguity
 		var err error
 		before := r.assumptions.Load()
-		if errors.As(out.bad.Err, &ambiguity) && ambiguity.Open {
-			err = r.resolveAmbiguity(c, before.target.Find(out.bad.Column), ambiguity)
-		} else if evolves {
+		ambiguity, _ := errors.AsType[*text.Ambiguity](out.bad.Err)
+		column := before.target.Find(out.bad.Column)
+		open := ambiguity != nil && ambiguity.Open && !slices.Contains(before.unsettled, column)
+		if open {
+			err = r.resolveAmbiguity(c, column, ambiguity)
+		} else if mayEvolve && (!r.rejects || r.needsEvolving(c)) {
 			err = r.evolve(c)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if r.assumptions.Load() == before && (ambiguity == nil || before == out.assumptions) {
+		case r.assumptions.Load() != before || ambiguity != nil && before != out.assumptions:
+		case r.rejects && open:
+			r.assumptions.Store(&assumptions{before.target, before.ruledOut, append(slices.Clip(before.unsettled), column)})
+		case r.rejects && mayEvolve:
+			mayEvolve = false
+		default:
 			return r.locate(c, out.bad)
 		}
 	}
@@ -104,7 +113,8 @@ func (r *loader) warn(c *chunk, out conversion) {
 // learn adds what some rows have shown to the assumptions. It reports false if they must be converted again.
 func (r *loader) learn(out conversion) bool {
 	p := r.assumptions.Load()
-	if p != out.assumptions && (p.target != out.assumptions.target || out.bad != nil) {
+	hasBad := out.bad != nil || out.batch.Records != nil && len(out.batch.Records.Rejects) > 0
+	if p != out.assumptions && (p.target != out.assumptions.target || hasBad) {
 		return false
 	}
 	for i := range out.ruledOut {
@@ -119,6 +129,6 @@ func (r *loader) learn(out conversion) bool {
 // ruleOut replaces the assumptions with ones that rule out these conventions, if they differ.
 func (r *loader) ruleOut(ruledOut []text.Conventions) {
 	if p := r.assumptions.Load(); !slices.Equal(ruledOut, p.ruledOut) {
-		r.assumptions.Store(&assumptions{p.target, ruledOut})
+		r.assumptions.Store(&assumptions{p.target, ruledOut, p.unsettled})
 	}
 }
