@@ -153,6 +153,27 @@ func TestAFencedWriterEndsWithStatus3(t *testing.T) {
 	zombie.ends(3, "kept the 1 row")
 }
 
+func TestAKilledLoadResumesWithEachRejectOnce(t *testing.T) {
+	s := newSession(t)
+	input := strings.ReplaceAll(manyRows(3000), "7\n", "x\n")
+	args := []string{"write", "t", "-", "--stream", "s", "--resume", "--commit-every", "20", "--rejects", "bad", "--json"}
+	for part := 1; part < 5; part++ {
+		w := s.start(args...)
+		w.send(input[:part*len(input)/5])
+		_, err := w.stdout.ReadString('\n') // it has begun to commit
+		s.must(err)
+		s.must(w.cmd.Process.Kill())
+		w.ends(-1, "")
+	}
+	s.run(input, args...)
+	s.matches(s.run("", "scan", "t", "--count"), "^2700\n$")
+	lines := "line\n"
+	for line := 9; line <= 3001; line += 10 {
+		lines += fmt.Sprintln(line)
+	}
+	s.matches(s.run("", "scan", "bad", "--columns", "line"), "^"+lines+"$")
+}
+
 func TestAClosedPipeEndsAScanQuietly(t *testing.T) {
 	s := newSession(t)
 	s.run(manyRows(50_000), "write", "t", "-")

@@ -94,8 +94,12 @@ or SIGTERM commits the rows that are waiting.`,
 		if f.commitsAsItGoes() {
 			how = serving
 		}
-		return a.withTable(cmd.Context(), how, args[0], func(t *table.Table) error {
-			return (&load{app: a, writeFlags: f, table: t, in: in}).run(cmd.Context())
+		return a.withLake(how, func(lake *table.Lake) error {
+			t, err := lake.Table(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return (&load{app: a, writeFlags: f, lake: lake, table: t, in: in}).run(cmd.Context())
 		})
 	}
 	return cmd
@@ -121,6 +125,7 @@ func commitEveryFlag(o *table.LoaderOptions) flagFunc {
 type load struct {
 	writeFlags
 	app   *app
+	lake  *table.Lake
 	table *table.Table
 	in    *format.Input
 
@@ -171,6 +176,11 @@ func (l *load) run(ctx context.Context) (err error) {
 	}
 	if l.commits > 0 {
 		l.app.maintain(ctx, l.table)
+	}
+	if l.rejected > 0 {
+		if rejects, err := l.lake.Table(ctx, l.loader.Rejects); err == nil { // it may have been dropped since
+			l.app.maintain(ctx, rejects)
+		}
 	}
 	if l.printErr != nil {
 		return fmt.Errorf("the rows were written, but not the report of them: %w", l.printErr)
