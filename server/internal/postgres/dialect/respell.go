@@ -1,0 +1,127 @@
+package dialect
+
+import "slices"
+
+// typeNames has DuckDB's names for the types that it knows by no name of PostgreSQL's.
+var typeNames = map[string]string{
+	"jsonb": "JSON", "name": "VARCHAR", "regproc": "VARCHAR", "regprocedure": "VARCHAR", "regrole": "VARCHAR", "xid": "BIGINT",
+	"int2vector": "INTEGER[]", "oidvector": "BIGINT[]", "unknown": "VARCHAR",
+}
+
+// Respell changes, in place, what PostgreSQL writes in one way and DuckDB in another: it drops the schemas public and
+// pg_catalog, OPERATOR(…) and the collations that mean bytes, and renames types. The name of a table in public that starts
+// like one of the catalog's becomes Raw, so that it stays the lake's.
+func Respell(ts Tokens, database string) Tokens {
+	tableIsPublic := false
+	for i, t := range ts {
+		tableIsPublic = tableIsPublic || t.Names("public") && ts.At(i-1).Is("from", "join", "update", "into") && !ts.At(i+1).Is(".")
+	}
+	isSchema := func(i int) bool {
+		t := ts.At(i)
+		return ts.At(i+1).Is(".") && (t.Names("public") && !tableIsPublic || t.Names("pg_catalog"))
+	}
+	out := ts[:0]
+	for i := 0; i < len(ts); i++ {
+		t, previous := ts[i], out.At(len(out)-1)
+		switch {
+		case previous.Is("."):
+		case ts.At(i+1).Is(".") && t.Names(database) && (isSchema(i+2) || ts.At(i+2).Names("information_schema")), isSchema(i) && ts.At(i+2).IsName():
+			if next := ts[i+2].Value(); t.Names("public") && len(next) > 3 && next[:3] == "pg_" {
+				ts[i+2].Kind = Raw
+			}
+			i++
+			ts[i+1].Before = t.Before
+			continue
+		case t.Is("operator") && ts.At(i+1).Is("(") && ts.At(i+2).Is("pg_catalog") && ts.At(i+3).Is("."):
+			end := ts.Closing(i + 1)
+			t, i = RawToken(ts[i+4:end].String()+" "), end
+		case t.Is("collate"):
+			n := 1
+			if isSchema(i + 1) {
+				n = 3
+			}
+			if name := ts.At(i + n); name.IsName() && slices.Contains([]string{"default", "C", "POSIX"}, name.Value()) {
+				i += n
+				continue
+			}
+		case t.IsName() && (previous.Is("::") || previous.Is("as") && ts.At(i+1).Is(")", "[") && endsInCast(out)):
+			if name := typeNames[t.Value()]; name != "" {
+				t.Kind, t.Text = Raw, name
+			}
+		}
+		out = append(out, t)
+	}
+	return out
+}
+
+// mostCastTokens bounds the search for the CAST before an AS.
+const mostCastTokens = 4096
+
+// endsInCast reports whether the last bracket that is open in the start of a statement is that of a CAST.
+func endsInCast(start Tokens) bool {
+	for at, depth := len(start)-1, 0; at > max(0, len(start)-mostCastTokens); at-- {
+		if depth += start[at].nesting(); depth > 0 {
+			return start[at-1].Is("cast", "try_cast")
+		}
+	}
+	return false
+}
+
+// IsQuery reports whether a statement is sure to only read, by its first word.
+func IsQuery(ts Tokens) bool {
+	return ts.At(0).Is("select", "values", "table", "from", "(")
+}
+
+// ColumnNames returns what PostgreSQL calls each column of a query. A name is empty where DuckDB's is the same. It returns nil if
+// it cannot tell the columns.
+func ColumnNames(query Tokens) (names []string) {
+	start := query.Find("select")
+	if start == len(query) || !query[0].Is("select", "with") {
+		return nil
+	}
+	items := query[start+1:]
+	if items.At(0).Is("distinct", "all") {
+		if items = items[1:]; items.At(0).Is("on") {
+			items = items[min(items.Closing(1)+1, len(items)):]
+		}
+	}
+	end := items.Find("from", "where", "group", "having", "order", "limit", "offset", "union", "intersect", "except", "window", "qualify")
+	if items.At(end - 1).Is("distinct") { // IS DISTINCT FROM
+		return nil
+	}
+	for _, item := range items[:end].List() {
+		if slices.ContainsFunc(item, func(t Token) bool { return t.Is("columns") }) || item.At(len(item)-1).Is("*") || item.At(0).Is("*") {
+			return nil
+		}
+		names = append(names, columnName(item))
+	}
+	return names
+}
+
+func columnName(item Tokens) string {
+	const unnamed = "?column?"
+	last := item.At(len(item) - 1)
+	if cast := item.Find("::"); cast+2 == len(item) && cast > 0 {
+		if name := columnName(item[:cast]); name == unnamed {
+			return last.Value()
+		} else if name != "" {
+			return name
+		}
+		return item[cast-1].Value()
+	}
+	switch first := item.At(0); {
+	case len(item) == 1 && first.Is("true", "false", "null"):
+		return unnamed
+	case len(item) == 1 && first.Is("current_user", "session_user", "current_role", "current_schema", "current_catalog"):
+		return first.Value()
+	case first.Is("case") && last.Is("end"):
+		return "case"
+	case last.IsName() || item.Find(":") < len(item): // a column, or an alias
+		return ""
+	case first.IsName() && item.At(1).Is("(") && !first.Is("cast", "not"):
+		if after := item.At(item.Closing(1) + 1); after.Kind == End || after.Is("over", "filter", "within", "::") {
+			return first.Value()
+		}
+	}
+	return unnamed
+}
