@@ -96,7 +96,7 @@ func (d *Driver) consume(ctx context.Context) error {
 
 func (d *Driver) compact(ctx context.Context) error {
 	var where condition
-	if columns := d.model.head().layout.partitionColumns(); len(columns) > 0 && d.oneIn(2) {
+	if columns := d.model.head().layout.overwritable(); len(columns) > 0 && d.oneIn(2) {
 		where = d.randomCondition(columns, 0)
 	}
 	d.logf("compact %v", where)

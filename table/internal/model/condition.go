@@ -94,6 +94,8 @@ func (g *generator) randomCondition(columns []column, depth int) condition {
 	switch {
 	case !comparableType(c.typ) || g.oneIn(8):
 		return pick(g, isNull(c), isNull(c).not())
+	case c.wholePeriods:
+		return comparison(c, pick(g, "<", ">="), c.startOfPeriod(g.likelyValue(c)))
 	case c.typ.name == "string" && g.oneIn(4):
 		part := pick(g, "a", "1", "é", "v2")
 		return pick(g,

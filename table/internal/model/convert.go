@@ -181,7 +181,7 @@ func (d *Driver) randomConversion() (_ *layout, converted column) {
 	writing := len(d.writers)+len(d.transactions) > 0
 	underWay := writing || slices.ContainsFunc(slices.Collect(maps.Values(d.model.streams)), func(s stream) bool { return len(s.prepared) > 0 })
 	switch {
-	case (c.orders || c.aggregate != "") && underWay, c.partition && writing,
+	case (c.orders || c.aggregate != "") && underWay, c.routes() && writing, !step.to.takes(c.period),
 		slices.ContainsFunc(d.writers, func(w *writer) bool { return w.evolvedFrom != nil }),
 		c.orders && !orderingType(step.to), c.aggregate == "sum" && !slices.Contains([]string{"int64", "float64", "decimal"}, step.to.name):
 		return nil, *c
@@ -225,7 +225,7 @@ func (d *Driver) convert(ctx context.Context) error {
 	}
 	next.versions = append(next.versions, version{layout: l, content: state, changes: slices.Concat(earlier, later)})
 	next.convertStreams(l, &want)
-	if c.partition {
+	if c.routes() {
 		d.repartitioned = next.newest()
 	}
 	c.initial = nil

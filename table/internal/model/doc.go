@@ -4,7 +4,8 @@
 // It has two halves. The model (layout.go, nested.go, convert.go, fold.go and history.go, and viewQuery for views) states the semantics a
 // row at a time, as naively as it can, and shares no code with the engine. The [Driver] makes a random table, applies
 // random operations to it through the public API and to the model, and compares every answer. Transactions
-// of the lake write that table and a second one, and rename both.
+// of the lake write that table and a second one, and rename both. Each history is run under every [Partitioning] that
+// its table has a column for.
 //
 // A run is a function of its random source, apart from the timing of background maintenance. A failure prints
 // the operations that led to it, and the command that repeats it. For longer runs:

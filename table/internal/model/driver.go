@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Options struct {
 	Small, Large bool
 	// Hot gives the run what one in four has anyway: keys with thousands of changes, and mostly the least memory.
 	Hot bool
+	// Partitioning is drawn at random if it is not set. The operations are the same under each.
+	Partitioning Partitioning
 	// Faults, if set, excuses errors. It never excuses a wrong answer.
 	Faults Faults
 }
@@ -65,6 +68,9 @@ type session struct {
 	streams      map[string]*table.Stream
 }
 
+// ErrNoColumn says that a run's table has no column for the Partitioning that was asked for.
+var ErrNoColumn = errors.New("no column fits the partitioning")
+
 // Start creates a random table.
 func Start(ctx context.Context, o Options) (*Driver, error) {
 	d := &Driver{generator: generator{Rand: rand.New(o.Source)}, options: o, views: map[string]viewQuery{}}
@@ -79,7 +85,11 @@ func Start(ctx context.Context, o Options) (*Driver, error) {
 		d.keys = pick(&d.generator, 3000, 6000, 6000, 20_000, 60_000)
 	}
 	l := d.randomLayout()
-	d.spec = d.randomSpec(l)
+	d.options.Partitioning = cmp.Or(o.Partitioning, pick(&d.generator, Partitionings...))
+	d.spec = d.randomSpec(l, d.options.Partitioning)
+	if p := o.Partitioning; p != "" && p != Plain && slices.Equal(d.spec.PartitionBy, l.partitionBy(Plain)) {
+		return nil, ErrNoColumn
+	}
 	d.model = &history{name: tablePrefix, versions: []version{{layout: l}}, tags: map[string]int64{}, consumers: map[string]int64{}}
 	shown := d.spec
 	shown.Schema = nil

@@ -124,7 +124,9 @@ const partitionValues = 3
 // keyPart returns a column's share of the nth key. Most keys are the same after the column is widened.
 func keyPart(c column, n int) value {
 	switch {
-	case c.partition:
+	case c.routes() && c.period != "":
+		return c.typ.nearBoundary(n)
+	case c.routes():
 		return c.firstType.nth(n / c.id % partitionValues)
 	case n%7 == 6:
 		return c.typ.nth(n / (1 + c.id%2))
@@ -149,7 +151,7 @@ func (g *generator) randomKey(l *layout) row { return nthKey(l, g.keyNumber()) }
 // likelyValue returns a value, never NULL, of the kind that the column is given.
 func (g *generator) likelyValue(c column) value {
 	switch {
-	case c.key || c.partition:
+	case c.key || c.routes():
 		return keyPart(c, g.keyNumber())
 	case c.orders:
 		return c.typ.ordinal(g.clock + g.IntN(6))

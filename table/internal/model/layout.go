@@ -22,6 +22,11 @@ type column struct {
 	orders         bool
 	aggregate      string
 	initial        value // its default
+
+	// A column with a period, or with under, partitions the table too, but a delete by it is never an overwrite.
+	period       string       // "hour", "day", "month" or "year"
+	under        Partitioning // if set, the only one under which it partitions the table
+	wholePeriods bool         // a condition on it must not divide a period
 }
 
 // mostGroups is the most that a random table comes to have.

@@ -15,7 +15,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first run; 0 picks one at random")
-	runs      = flag.Uint64("runs", 30, "how many runs to make, each with the next seed")
+	runs      = flag.Uint64("runs", 18, "how many histories to run, each with the next seed")
 	steps     = flag.Int("steps", 120, "the operations in each run")
 	large     = flag.Bool("large", false, "give the tables thousands of keys, so that writers spill and files have many pages")
 	hot       = flag.Bool("hot", false, "give every table keys with thousands of changes, and mostly the least memory")
@@ -54,13 +54,16 @@ func TestATableIsTheFoldOfItsChanges(t *testing.T) {
 	}
 	t.Logf("seeds %d to %d", first, first+*runs-1)
 	for seed := first; seed < first+*runs; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			o := model.Options{Source: rand.NewPCG(seed, 0), Shared: true, Large: *large, Hot: *hot}
-			if err := play(t, o, func(step int) bool { return step < *steps }); err != nil {
-				t.Fatalf("%v\nto repeat: go test ./table/internal/model -run Fold -seed %d -runs 1 -steps %d -large=%v -hot=%v",
-					err, seed, *steps, *large, *hot)
-			}
-		})
+		for _, p := range model.Partitionings {
+			t.Run(fmt.Sprint("seed=", seed, "/", p), func(t *testing.T) {
+				t.Parallel()
+				o := model.Options{Source: rand.NewPCG(seed, 0), Shared: true, Large: *large, Hot: *hot, Partitioning: p}
+				if err := play(t, o, func(step int) bool { return step < *steps }); err != nil && !errors.Is(err, model.ErrNoColumn) {
+					t.Fatalf("%v\nto repeat: go test ./table/internal/model -run Fold//%s -seed %d -runs 1 -steps %d -large=%v -hot=%v",
+						err, p, seed, *steps, *large, *hot)
+				}
+			})
+		}
 	}
 }
 

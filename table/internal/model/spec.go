@@ -30,12 +30,12 @@ func (g *generator) randomLayout() *layout {
 	partitioned := g.oneIn(3)
 	if g.burst == 0 && g.oneIn(6) {
 		for i := range 1 + g.IntN(5) {
-			t := g.randomType(anyType)
+			t := g.randomType(pick(g, anyType, anyType, valueType.isTime))
 			columns = append(columns, column{typ: t, partition: partitioned && i < 2 && !t.isNested() && !g.oneIn(3)})
 		}
 	} else {
 		for i := range pick(g, 1, 1, 2, 3) {
-			columns = append(columns, column{typ: g.randomType(keyType), key: true, partition: partitioned && (i == 1 || g.oneIn(5))})
+			columns = append(columns, column{typ: g.randomType(pick(g, keyType, keyType, valueType.isTime)), key: true, partition: partitioned && (i == 1 || g.oneIn(5))})
 		}
 		for range pick(g, 0, 0, 1, 2, 3) {
 			l.groups = append(l.groups, fmt.Sprint("g", len(l.groups)))
@@ -53,6 +53,7 @@ func (g *generator) randomLayout() *layout {
 			l.key = append(l.key, c.id)
 		}
 	}
+	g.choosePartitionings(l)
 	return l
 }
 
@@ -78,9 +79,9 @@ func (g *generator) randomGroup(group int, aggregates bool) (columns []column) {
 }
 
 // randomSpec returns a table of the layout, with choices that must not show in any answer.
-func (g *generator) randomSpec(l *layout) table.Spec {
+func (g *generator) randomSpec(l *layout, p Partitioning) table.Spec {
 	spec := table.Spec{
-		Schema: arrowSchema(l.columns), Key: namesOf(l.keyColumns()), PartitionBy: namesOf(l.partitionColumns()),
+		Schema: arrowSchema(l.columns), Key: namesOf(l.keyColumns()), PartitionBy: l.partitionBy(p),
 		Aggregates: map[string]string{}, Settings: map[string]string{},
 	}
 	for group, name := range l.groups {
@@ -155,7 +156,7 @@ func (g *generator) randomAlteration(l *layout) (*layout, table.Alteration, stri
 	case kind == 1:
 		c.name = name
 		return next, table.RenameColumn(l.columns[at].name, name), fmt.Sprint("rename ", l.columns[at].name, " to ", name)
-	case kind == 2 && !c.key && !c.partition && !c.orders && len(l.columns) > 1:
+	case kind == 2 && !c.key && !c.partitions() && !c.orders && len(l.columns) > 1:
 		next.columns = slices.Delete(next.columns, at, at+1)
 		return next, table.DropColumn(l.columns[at].name), "drop " + l.columns[at].name
 	case c.aggregate == "" && c.typ.wider() != c.typ:

@@ -146,7 +146,7 @@ func (d *Driver) replaceSibling(ctx context.Context, tx *transaction) (err error
 	p := newPart(&history{name: d.newName(siblingPrefix), versions: []version{{layout: l}}})
 	d.logf("  create %s: %v", p.name, l)
 	p.made, tx.parts = true, append(tx.parts[:1], p)
-	p.table, err = tx.Create(ctx, p.name, d.randomSpec(l))
+	p.table, err = tx.Create(ctx, p.name, d.randomSpec(l, d.options.Partitioning))
 	return err
 }
 
@@ -165,7 +165,7 @@ func (d *Driver) stageAlter(ctx context.Context, tx *transaction, p *part) error
 		}
 	}
 	// An overwrite may not follow the renaming of a partition column.
-	if l == nil || !slices.Equal(namesOf(l.partitionColumns()), namesOf(p.seen.layout.partitionColumns())) {
+	if l == nil || !slices.Equal(namesOf(l.overwritable()), namesOf(p.seen.layout.overwritable())) {
 		return nil
 	}
 	d.logf("  %s", text)
@@ -181,7 +181,7 @@ func (d *Driver) stageWrite(ctx context.Context, tx *transaction, p *part) error
 	}
 	var where condition
 	o := table.WriterOptions{Groups: l.groupNames(bound), Overwrite: d.oneIn(10) || bound != nil && d.oneIn(4)}
-	if columns := l.partitionColumns(); o.Overwrite && len(columns) > 0 && !d.oneIn(4) {
+	if columns := l.overwritable(); o.Overwrite && len(columns) > 0 && !d.oneIn(4) {
 		where = d.randomCondition(columns, d.IntN(2))
 		o.Where, o.Params = where.text, where.params
 	}
@@ -226,6 +226,9 @@ func (d *Driver) stageDelete(ctx context.Context, tx *transaction, p *part) erro
 		return nil
 	}
 	where := d.randomCondition(columns, d.IntN(2))
+	if where.showsPartitioning() {
+		return nil
+	}
 	d.logf("  delete where %v", where)
 	if where.onlyOfPartitions() {
 		p.stage(nil, &where)

@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/handle"
@@ -36,6 +37,9 @@ func (g *generator) randomViewQuery(l *layout) (q viewQuery, ok bool) {
 	}
 	q.keys = some(g, candidates)
 	q.keys = q.keys[:min(len(q.keys), pick(g, 1, 1, 2, 3))]
+	for i, key := range q.keys {
+		q.keys[i].period = pick(g, "", g.randomPeriod(key.typ))
+	}
 	for range 1 + g.IntN(5) {
 		c := pick(g, l.readable()...)
 		functions := []string{"count"}
@@ -76,7 +80,7 @@ func (q viewQuery) fits(l *layout) bool {
 		return c.typ
 	}
 	return !slices.ContainsFunc(slices.Concat(q.keys, q.where.columns), dropped) &&
-		!slices.ContainsFunc(q.keys, func(c column) bool { return !keyType(typeOf(c)) }) &&
+		!slices.ContainsFunc(q.keys, func(c column) bool { return !keyType(typeOf(c)) || !typeOf(c).takes(c.period) }) &&
 		!slices.ContainsFunc(q.aggregates, func(a aggregate) bool {
 			return dropped(a.of) || (a.function == "sum" || a.function == "avg") && !typeOf(a.of).isNumber()
 		})
@@ -94,7 +98,7 @@ func (q viewQuery) mayOverflow(l *layout) bool {
 func (q viewQuery) columns(l *layout) (columns []column) {
 	for _, key := range q.keys {
 		c, _ := l.byID(key.id)
-		columns = append(columns, column{id: len(columns), name: key.name, typ: c.typ})
+		columns = append(columns, column{id: len(columns), name: strings.TrimSuffix(key.name+"_"+key.period, "_"), typ: c.typ})
 	}
 	for i, a := range q.aggregates {
 		c, _ := l.byID(a.of.id)
@@ -113,15 +117,13 @@ func (q viewQuery) columns(l *layout) (columns []column) {
 
 // result computes the query from nothing.
 func (q viewQuery) result(source version) (result content) {
-	byKey := map[string][]row{}
+	byKey, keys := map[string][]row{}, q.columns(source.layout)[:len(q.keys)]
 	for _, r := range source.rows(q.where) {
-		byKey[r.text(q.keys)] = append(byKey[r.text(q.keys)], r)
+		text := q.keyOf(source.layout, r).text(keys)
+		byKey[text] = append(byKey[text], r)
 	}
 	for _, rows := range byKey {
-		out := row{}
-		for _, key := range q.keys {
-			out[len(out)] = rows[0].at(key.id)
-		}
+		out := q.keyOf(source.layout, rows[0])
 		for _, a := range q.aggregates {
 			if a.of.id != 0 {
 				a.of, _ = source.layout.byID(a.of.id)
@@ -131,6 +133,17 @@ func (q viewQuery) result(source version) (result content) {
 		result.appended = append(result.appended, out)
 	}
 	return result
+}
+
+// keyOf returns the first columns of the view's row that a row of its source counts for.
+func (q viewQuery) keyOf(l *layout, r row) row {
+	out := row{}
+	for i, key := range q.keys {
+		now, _ := l.byID(key.id)
+		key.typ = now.typ
+		out[i] = key.startOfPeriod(r.at(key.id))
+	}
+	return out
 }
 
 func (a aggregate) over(rows []row) value {
@@ -200,7 +213,10 @@ func (d *Driver) manageView(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	spec := views.Spec{From: d.model.name, GroupBy: namesOf(q.keys), Select: q.selectList(), Where: q.where.text, Params: q.where.params}
+	spec := views.Spec{From: d.model.name, Select: q.selectList(), Where: q.where.text, Params: q.where.params}
+	for _, key := range q.keys {
+		spec.GroupBy = append(spec.GroupBy, key.term())
+	}
 	if d.oneIn(2) {
 		spec.Settings = map[string]string{"bucket-size": "16KiB", "retain": "0s"}
 	}

@@ -50,7 +50,7 @@ func (d *Driver) newWriter(ctx context.Context) (*writer, error) {
 	o := table.WriterOptions{SizeHint: pick[int64](&d.generator, 0, 0, 0, int64(d.keys))}
 	if d.oneIn(12) {
 		w.bound, w.overwrite = nil, &condition{}
-		if columns := l.partitionColumns(); len(columns) > 0 && !d.oneIn(4) {
+		if columns := l.overwritable(); len(columns) > 0 && !d.oneIn(4) {
 			*w.overwrite = d.randomCondition(columns, d.IntN(2))
 		}
 		o.Overwrite, o.Where, o.Params = true, w.overwrite.text, w.overwrite.params
@@ -232,6 +232,9 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 	if extremes := d.extremeColumns(); len(extremes) > 0 && d.oneIn(2) {
 		c := pick(&d.generator, extremes...)
 		where = comparison(c, pick(&d.generator, "<", ">"), d.likelyValue(c))
+	}
+	if where.showsPartitioning() {
+		return nil
 	}
 	d.logf("delete where %v", where)
 	var want outcome
