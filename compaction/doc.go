@@ -6,7 +6,7 @@
 // be given up at any point, and plans need no record: package policy derives them from the table.
 //
 // Each background job (merge_job.go, fold_job.go, clean_job.go) asks policy for plans and gives them to an
-// executor, which writes their files (write_log.go, write_base.go, write_keyless.go).
+// executor, which writes their files (write_log.go, write_base.go, write_partitioned.go, write_keyless.go).
 //
 // Each table has two locks, which work across processes and only avoid wasted work. Folds, which are long, take one.
 // Merges, which must keep up with small commits, take the other, and while a fold runs they leave its inputs alone.

@@ -29,7 +29,7 @@ func (s *Service) Rewrite(ctx context.Context, snap manifest.Snapshot, under *sc
 			fileGroups, partitions = append(fileGroups, g), append(partitions, name)
 		}
 	}
-	blocks, err := s.Refold(ctx, snap, fileGroups, under, reserved)
+	blocks, err := s.refold(ctx, snap, fileGroups, under, reserved, true)
 	if err != nil {
 		return changes, err
 	}
@@ -54,6 +54,12 @@ func (s *Service) Rewrite(ctx context.Context, snap manifest.Snapshot, under *sc
 func (s *Service) Refold(ctx context.Context, snap manifest.Snapshot, fileGroups []manifest.FileGroup, under *schema.Schema,
 	reserved txnlog.Reservation,
 ) ([][]manifest.Block, error) {
+	return s.refold(ctx, snap, fileGroups, under, reserved, false)
+}
+
+func (s *Service) refold(ctx context.Context, snap manifest.Snapshot, fileGroups []manifest.FileGroup, under *schema.Schema,
+	reserved txnlog.Reservation, asChanges bool,
+) ([][]manifest.Block, error) {
 	if !under.Keyed() { // such rows get their defaults from the table's schemas, and this one may be yet to come
 		t, coming := *snap.Table, *under.Before(snap.Schema())
 		coming.Since = math.MaxInt64
@@ -72,7 +78,7 @@ func (s *Service) Refold(ctx context.Context, snap manifest.Snapshot, fileGroups
 	}
 	outputs := make([][]manifest.Block, len(plans))
 	err := e.each(plans, func(i int) (err error) {
-		f := fold{executor: e, commit: snap.Commit, schema: under, inputs: plans[i].Inputs}
+		f := fold{executor: e, commit: snap.Commit, schema: under, inputs: plans[i].Inputs, asChanges: asChanges}
 		if outputs[i], err = f.write([]manifest.Bucket{f.inputs.Bucket}); err != nil {
 			fail(err)
 		}

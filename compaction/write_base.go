@@ -3,10 +3,10 @@ package compaction
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/tarnlake/tarn/compaction/internal/policy"
-	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
@@ -23,6 +23,8 @@ type fold struct {
 	schema *schema.Schema // of the output
 	inputs manifest.FileGroup
 	expiry int64 // tombstones from before this time are left out
+	// asChanges says that the output will be committed as changes, and not stand as folded state. It is then not cut by partition.
+	asChanges bool
 }
 
 // then returns the schema of the inputs.
@@ -69,21 +71,83 @@ func (f fold) write(children []manifest.Bucket) (blocks []manifest.Block, err er
 	return blocks, err
 }
 
-// keyed writes each child's tombstones and base file, and returns their blocks in that order.
-func (f fold) keyed(children []manifest.Bucket) ([]manifest.Block, error) {
-	live := f.newFanOut(manifest.Parquet, mor.ColumnsOf(f.schema, f.schema.All()), children)
+// state yields the inputs' state, in the types of the output.
+func (f fold) state() iter.Seq2[scan.Folded, error] {
+	return func(yield func(scan.Folded, error) bool) {
+		for folded, err := range f.reader.Fold(f.ctx, f.snap.At(f.commit), f.schema.Before(f.then()), f.inputs, f.expiry) {
+			if err == nil {
+				folded, err = scan.Folded{Live: f.converted(folded.Live), Tombstones: f.converted(folded.Tombstones)}, f.proceed()
+			}
+			if !yield(folded, err) {
+				return
+			}
+		}
+	}
+}
+
+// baseWriter writes the live rows of a fold, which it is given in key order.
+type baseWriter interface {
+	append(*scan.Rows) error
+	finish() (byChild [][]manifest.Block, err error)
+	close()
+}
+
+// wholeBase is the baseWriter of one file for each child.
+type wholeBase struct {
+	fold  fold
+	files *fanOut
+}
+
+func (w wholeBase) append(rows *scan.Rows) error { return w.fold.appendByChild(w.files, rows) }
+
+func (w wholeBase) finish() ([][]manifest.Block, error) {
+	files, err := w.files.finish()
+	byChild := make([][]manifest.Block, len(files))
+	for child, b := range files {
+		if b.Rows > 0 {
+			b.Unique = true
+			byChild[child] = []manifest.Block{b}
+		}
+	}
+	return byChild, err
+}
+
+func (w wholeBase) close() { w.files.close() }
+
+func (f fold) newBaseWriter(children int) (baseWriter, error) {
+	if f.schema.RowsMove() && !f.asChanges {
+		return f.newPartitionedBase(children)
+	}
+	return wholeBase{f, f.newFanOut(manifest.Parquet, mor.ColumnsOf(f.schema, f.schema.All()), children)}, nil
+}
+
+// appendByChild gives each row to the output of its child bucket.
+func (f fold) appendByChild(to *fanOut, rows *scan.Rows) error {
+	places, err := f.childrenOf(rows, len(to.outputs))
+	if err != nil {
+		return err
+	}
+	return to.append(rows, places)
+}
+
+// keyed writes each child's tombstones and base, and returns their blocks in that order.
+func (f fold) keyed(children []manifest.Bucket) (blocks []manifest.Block, _ error) {
+	live, err := f.newBaseWriter(len(children))
+	if err != nil {
+		return nil, err
+	}
 	defer live.close()
-	deleted := f.newFanOut(manifest.Log, tombstoneColumns(f.schema), children)
+	deleted := f.newFanOut(manifest.Log, tombstoneColumns(f.schema), len(children))
 	defer deleted.close()
 	oldest := int64(manifest.Forever)
-	for folded, err := range f.reader.Fold(f.ctx, f.snap.At(f.commit), f.schema.Before(f.then()), f.inputs, f.expiry) {
+	for folded, err := range f.state() {
 		if err != nil {
 			return nil, err
 		}
-		if err := live.append(f.converted(folded.Live)); err != nil {
+		if err := live.append(folded.Live); err != nil {
 			return nil, err
 		}
-		if err := deleted.append(f.converted(folded.Tombstones)); errors.As(err, new(cast.Misfit)) {
+		if err := f.appendByChild(deleted, folded.Tombstones); errors.As(err, new(cast.Misfit)) {
 			return nil, fmt.Errorf("in the tombstone of a deleted row, %w", err)
 		} else if err != nil {
 			return nil, err
@@ -96,15 +160,21 @@ func (f fold) keyed(children []manifest.Bucket) ([]manifest.Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i := range tombstones {
-		b := &tombstones[i]
-		b.Deletes, b.Time = b.Rows, oldest
-	}
 	bases, err := live.finish()
-	for i := range bases {
-		bases[i].Unique = true
+	if err != nil {
+		return nil, err
 	}
-	return append(tombstones, bases...), err
+	for child, bucket := range children {
+		if b := tombstones[child]; b.Rows > 0 {
+			b.Bucket, b.Deletes, b.Time = bucket, b.Rows, oldest
+			blocks = append(blocks, b)
+		}
+		for _, b := range bases[child] {
+			b.Bucket = bucket
+			blocks = append(blocks, b)
+		}
+	}
+	return blocks, nil
 }
 
 // earliest returns the least of a time and the tombstones' times.
@@ -128,95 +198,6 @@ var (
 func tombstoneColumns(s *schema.Schema) []mor.Column {
 	ids := slices.DeleteFunc(s.All(), func(id schema.ColumnID) bool { return !s.IsKey(id) && !s.IsOrdering(id) })
 	return append(mor.ColumnsOf(s, ids), timeColumn)
-}
-
-// fanOut writes rows to a file for each child bucket, by the hashes of their keys.
-type fanOut struct {
-	fold
-	buckets []manifest.Bucket
-	outputs []*output
-	columns []mor.Column
-	buffer  *buffer // made when first needed
-	keys    index.Keys
-}
-
-func (f fold) newFanOut(kind manifest.FileKind, columns []mor.Column, buckets []manifest.Bucket) *fanOut {
-	o := &fanOut{fold: f, buckets: buckets, columns: columns}
-	for range buckets {
-		o.outputs = append(o.outputs, f.newOutput(kind, f.schema, columns))
-	}
-	return o
-}
-
-func (o *fanOut) append(rows *scan.Rows) error {
-	if rows.Len == 0 {
-		return nil
-	}
-	if len(o.outputs) == 1 {
-		return o.outputs[0].append(onDemand(rows))
-	}
-	key, pick, err := o.load(rows)
-	if err != nil {
-		return err
-	}
-	o.keys.Reset()
-	o.keys.Append(o.schema, key)
-	mod, n := uint64(o.inputs.Bucket.Mod), uint64(len(o.outputs))
-	picks := make([][]int32, n)
-	for row := range rows.Len {
-		child := o.keys.Hash(row) / mod % n
-		picks[child] = append(picks[child], int32(row))
-	}
-	for child, picked := range picks {
-		if err := o.outputs[child].append(pick(picked)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// load returns the key columns of rows, and a way to pick some. Wide ones are read anew for each child.
-func (o *fanOut) load(rows *scan.Rows) (key []*column.Vector, pick func([]int32) rowGroup, err error) {
-	if o.buffer == nil {
-		columns := o.columns
-		if rows.Wide {
-			columns = mor.ColumnsOf(o.schema, o.schema.Key)
-		}
-		o.buffer = newBuffer(columns)
-	}
-	o.buffer.reset()
-	_, err = o.buffer.add(o.executor, rows)
-	pick = o.buffer.pick
-	if rows.Wide {
-		pick = func(picked []int32) rowGroup { return onDemand(rows.Select(picked)) }
-	}
-	return o.buffer.columns(o.schema.Key), pick, err
-}
-
-// finish returns a block for each child that got rows.
-func (o *fanOut) finish() ([]manifest.Block, error) {
-	var blocks []manifest.Block
-	for child, out := range o.outputs {
-		if out.rows == 0 {
-			continue
-		}
-		b, err := out.finish()
-		if err != nil {
-			return nil, err
-		}
-		b.Bucket = o.buckets[child]
-		blocks = append(blocks, b)
-	}
-	return blocks, nil
-}
-
-func (o *fanOut) close() {
-	for _, out := range o.outputs {
-		out.abort()
-	}
-	if o.buffer != nil {
-		o.buffer.free()
-	}
 }
 
 // execute writes the files of a plan other than a merge.

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/manifest"
@@ -48,16 +49,21 @@ func (r *Reader) Export(ctx context.Context, snapshot manifest.Snapshot, files m
 			}
 		}
 	}
-	switch last := len(files.Blocks) - 1; {
-	case last < 0:
+	switch {
+	case len(files.Blocks) == 0:
 		return Exported{}, nil
 	case !x.schema.Keyed():
 		return x.exportKeyless(ctx)
-	case e.After < 0 && x.isCompacted() && x.readable[last]:
-		return Exported{Kept: []Masked{{Block: files.Blocks[last]}}}, nil
-	default:
+	}
+	base := x.compacted()
+	if e.After >= 0 || base == nil || slices.Contains(x.readable[len(files.Blocks)-len(base):], false) {
 		return x.exportKeyed(ctx)
 	}
+	var done Exported
+	for _, b := range base {
+		done.Kept = append(done.Kept, Masked{Block: b})
+	}
+	return done, nil
 }
 
 type exporter struct {
@@ -140,9 +146,9 @@ func (x *exporter) keepOrCopy(live *merge.Outcome) error {
 			copied = append(copied, int32(i))
 		}
 	}
-	columns, _ := x.rowGroupEstimator()
+	columns, wide := x.rowGroupEstimator()
 	return x.rowGroupLimit().cutOutcome(x.fileGroup, live.Select(copied), columns, func(o *merge.Outcome) error {
-		return x.Copy(&Rows{Len: o.Len(), selection: x.selectMerged(o)})
+		return x.Copy(&Rows{Len: o.Len(), Wide: wide, selection: x.selectMerged(o)})
 	})
 }
 

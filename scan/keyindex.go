@@ -17,7 +17,7 @@ import (
 // A file group of n blocks has one range for each set bit of n: 13 blocks are [0, 8), [8, 12) and [12, 13), and a range
 // whose index would be too large for the cache is halved. So an index is determined by the Chain of its last block,
 // never changes, and serves every snapshot that has those blocks; and as commits arrive, each block is indexed only a
-// logarithmic number of times.
+// logarithmic number of times. The blocks that a locator locates are in no index, and those after them are counted anew.
 type keyIndex struct {
 	from        int          // the range's first block
 	unindexed   []int32      // the blocks that are searched on disk, newest first; all of them until the index is built
@@ -93,14 +93,15 @@ func (g *fileGroup) worthIndexing(b *manifest.Block) bool {
 	return int64(b.Rows) <= g.memory>>11 && b.Bytes <= g.memory/4
 }
 
-// keyIndex returns the index of the range that ends before block to, for a search for a number of keys. It is built only
+// keyIndex returns the index of the last range of the blocks in [first, to), for a search for a number of keys. It is built only
 // once searching without it has cost as much as building does, so that neither a single lookup nor a cache that
 // is too small pays for indexes that go unused.
-func (g *fileGroup) keyIndex(to, keys int) (*keyIndex, error) {
+func (g *fileGroup) keyIndex(first, to, keys int) (*keyIndex, error) {
 	id := keyIndexID{g.snapshot.Table.ID, g.Blocks[to-1].Chain}
 	ix, ok := g.keyIndexes.Get(id)
 	if !ok {
-		ix = g.newKeyIndex(to&(to-1), to)
+		n := to - first
+		ix = g.newKeyIndex(first+n&(n-1), to)
 		g.keyIndexes.Put(id, ix, ix.size())
 	}
 	if ix.smallBlocks == 0 {

@@ -20,11 +20,12 @@ func (r *resolver) lastChangeWins(keys keyRange) bool {
 	if keys.hot || len(r.schema.Key) > 1 || r.schema.NullableKey || !readsAsInt64 {
 		return false
 	}
-	for i, part := range keys.parts {
+	oldest := r.baseWith(keys.parts[0].block)
+	for _, part := range keys.parts {
 		switch b := part.block; {
 		case b.Mixed || b.Last > r.snapshot.Commit:
 			return false
-		case i == 0 && r.isPlain(b): // nothing comes before it, so it need not replace anything
+		case oldest.has(b): // nothing comes before it, so it need not replace anything
 		case !part.hidesEarlier(r.schema):
 			return false
 		}
@@ -46,9 +47,10 @@ func (r *resolver) markLastChanges(keys keyRange) error {
 			return err
 		}
 	}
+	oldest := r.baseWith(keys.parts[0].block)
 	runs, rest := make([]keyRun, len(keys.parts)), column.Values[int64](values)
 	for i, part := range keys.parts {
-		runs[i], rest = keyRun{rest[:part.len()], part.from + part.shift(), i > 0 || !part.block.Unique}, rest[part.len():]
+		runs[i], rest = keyRun{rest[:part.len()], part.from + part.shift(), !oldest.has(part.block)}, rest[part.len():]
 	}
 	markLast(r.marked.stored, runs)
 	for _, part := range keys.parts {
@@ -77,7 +79,7 @@ func (r *resolver) unmarkDeletes(part blockRows) error {
 type keyRun struct {
 	keys     []int64
 	position int  // of the first
-	hides    bool // they may hide other changes, which the oldest run does not if its keys are distinct
+	hides    bool // they may hide other changes, which those of a base that comes first do not
 }
 
 // hiding counts the keys of some runs that may hide others.

@@ -2,7 +2,6 @@ package scan
 
 import (
 	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/merge"
 )
 
@@ -55,17 +54,4 @@ func (r *resolution) size() int64 {
 		bytes += r.lists[i].size()
 	}
 	return int64(bytes)
-}
-
-// isCompacted reports whether the last block has exactly the live rows, as after a compaction or a first load.
-func (g *fileGroup) isCompacted() bool {
-	last := &g.Blocks[len(g.Blocks)-1]
-	alone := len(g.Blocks) == 1 || len(g.Blocks) == 2 && last.Folded && g.Blocks[0].Deletes == g.Blocks[0].Rows
-	return alone && g.isPlain(last)
-}
-
-// isPlain reports whether a block is upserts to distinct keys, all of which the snapshot sees in this file group. A row of it
-// whose key no other block has is live just as it is stored, and need not be folded.
-func (g *fileGroup) isPlain(b *manifest.Block) bool {
-	return b.Unique && b.Deletes == 0 && !b.Mixed && b.Last <= g.snapshot.Commit
 }

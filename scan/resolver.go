@@ -2,12 +2,12 @@ package scan
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 	"sort"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/filter"
-	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/merge"
 	"github.com/tarnlake/tarn/mor"
 )
@@ -110,26 +110,13 @@ func union(a, b column.Bitmap) column.Bitmap {
 	return both
 }
 
-// baseOf returns the plain block that has at least half of a range's rows, with how many it has; or nil.
-func (g *fileGroup) baseOf(keys keyRange) (*manifest.Block, int) {
-	all, rows := keys.rows(), 0
-	for i := range keys.parts {
-		b := keys.parts[i].block
-		if i > 0 && b != keys.parts[i-1].block {
-			rows = 0
-		}
-		rows += keys.parts[i].len()
-		if last := i+1 == len(keys.parts) || keys.parts[i+1].block != b; last && 2*rows >= all && g.isPlain(b) {
-			return b, rows
-		}
-	}
-	return nil, 0
-}
-
 // hasFewChanges reports whether a range is a base with so few other changes that only the pages of their keys need be read.
 func (r *resolver) hasFewChanges(keys keyRange) bool {
 	base, rows := r.baseOf(keys)
 	others := keys.rows() - rows
+	if len(base) > 1 { // a key would have to be sought in each of its files
+		return others == 0
+	}
 	return base != nil && others <= 1+rows/pageRows && others*mor.FenceRows <= r.windowLimit().rows
 }
 
@@ -171,8 +158,8 @@ func (r *resolver) add(ctx context.Context, keys keyRange) (err error) {
 }
 
 // nearChanges returns a range without the rows of its base that cannot share a key with another block's.
-func (r *resolver) nearChanges(ctx context.Context, keys keyRange, base *manifest.Block) (keyRange, error) {
-	w, inBase := r.window, func(part blockRows) bool { return part.block == base }
+func (r *resolver) nearChanges(ctx context.Context, keys keyRange, base base) (keyRange, error) {
+	w, inBase := r.window, func(part blockRows) bool { return base.has(part.block) }
 	if err := r.load(ctx, w, keyRange{parts: slices.DeleteFunc(slices.Clone(keys.parts), inBase)}, r.allCommits()); err != nil {
 		return keys, err
 	}
@@ -196,7 +183,7 @@ func (r *resolver) nearChanges(ctx context.Context, keys keyRange, base *manifes
 				return keys, err
 			}
 			if from < to {
-				near.parts, part.from = append(near.parts, blockRows{block: base, file: part.file, from: from, to: to}), to
+				near.parts, part.from = append(near.parts, blockRows{block: part.block, file: part.file, from: from, to: to}), to
 			}
 		}
 	}
@@ -205,14 +192,14 @@ func (r *resolver) nearChanges(ctx context.Context, keys keyRange, base *manifes
 
 // addChanged marks all of a range's rows in its base, and folds only the keys that other blocks have. If too many listed
 // rows take values from the base, it leaves none of the loaded rows marked and reports false.
-func (r *resolver) addChanged(keys keyRange, base *manifest.Block) (bool, error) {
+func (r *resolver) addChanged(keys keyRange, base base) (bool, error) {
 	w, baseRows := r.window, 0
 	w.sortChanged(base)
 	if err := r.fold(r.folder, &w.Changes, &w.live, nil); err != nil {
 		return false, err
 	}
 	for _, part := range keys.parts {
-		if part.block == base {
+		if base.has(part.block) {
 			r.marked.stored.SetRange(part.from+part.shift(), part.to+part.shift())
 			baseRows += part.len()
 		}
@@ -221,8 +208,9 @@ func (r *resolver) addChanged(keys keyRange, base *manifest.Block) (bool, error)
 		r.marked.stored.Clear(int(w.Positions[change]))
 	}
 	listed, onBase := r.marked.markIntact(&w.live), 0
+	_, end := base.positions()
 	for _, row := range listed {
-		if position, _ := w.live.First(int(row)); int(position) < base.Before+base.Rows {
+		if position, _ := w.live.First(int(row)); int(position) < end {
 			onBase++
 		}
 	}
@@ -248,17 +236,42 @@ func (r *resolver) list(rows []int32) {
 	}
 }
 
-// sortChanged is sort, but leaves out the rows of base whose key has no other change.
-func (w *window) sortChanged(base *manifest.Block) {
+// sortChanged is sort, but leaves out the rows of base, or most, whose key has no other change.
+func (w *window) sortChanged(base base) {
 	place := func(position int) int {
 		return sort.Search(len(w.loaded), func(i int) bool { return int(w.Positions[w.loaded[i]]) >= position })
 	}
-	first, end := place(base.Before), place(base.Before+base.Rows)
+	from, to := base.positions()
+	first, end := place(from), place(to)
 	if first == end {
 		w.sort()
 		return
 	}
 	w.others = append(append(w.others[:0], w.loaded[:first]...), w.loaded[end:]...)
+	if len(base) > 1 {
+		w.sortWithLikely(first, end)
+		return
+	}
 	w.keys.Sort(w.others)
 	w.Sorted, w.Runs = w.keys.Join(w.Sorted[:0], w.Runs[:0], w.others, w.loaded[first], w.loaded[end-1]+1)
+}
+
+// sortWithLikely is sortChanged for a base of several files, whose rows, from first to end among the loaded, are not in key order as a
+// whole. It sorts the others, and those of the base that share a hash with one.
+func (w *window) sortWithLikely(first, end int) {
+	size := 16 << bits.Len(uint(len(w.others)))
+	changed := column.NewBitmap(size)
+	slot := func(change int32) int { return int(w.keys.Hash(int(change))>>32) & (size - 1) } // the low bits chose the bucket
+	for _, change := range w.others {
+		changed.Set(slot(change))
+	}
+	w.Sorted = append(w.Sorted[:0], w.loaded[:first]...)
+	for _, change := range w.loaded[first:end] {
+		if changed.Has(slot(change)) {
+			w.Sorted = append(w.Sorted, change)
+		}
+	}
+	w.Sorted = append(w.Sorted, w.loaded[end:]...)
+	w.keys.Sort(w.Sorted)
+	w.Runs = w.keys.Runs(w.Runs[:0], w.Sorted)
 }

@@ -17,7 +17,7 @@ import (
 type Rows struct {
 	Len    int
 	Shapes []change.Shape
-	Wide   bool // set by Fold if the columns may not all fit in memory at once
+	Wide   bool // set by Fold and Export if the columns may not all fit in memory at once
 
 	selection selection
 	numbers   []int32 // each row's index in Shapes
@@ -38,11 +38,11 @@ func (r *Rows) Read(dst *column.Vector, id schema.ColumnID) (*column.Vector, err
 	}
 }
 
-// Select returns some of a fold's rows, given in ascending order.
+// Select returns some of the rows of a fold or a keyed export, given in ascending order.
 func (r *Rows) Select(rows []int32) *Rows {
 	selected := &Rows{Len: len(rows), Shapes: r.Shapes, Wide: r.Wide, selection: r.selection.keep(rows)}
-	for _, row := range rows {
-		selected.numbers = append(selected.numbers, r.numbers[row])
+	for i := 0; r.numbers != nil && i < len(rows); i++ {
+		selected.numbers = append(selected.numbers, r.numbers[rows[i]])
 	}
 	return selected
 }

@@ -110,7 +110,11 @@ func (g *fileGroup) fromSaved(ctx context.Context, room int64) (*resolution, err
 		return saved, nil
 	}
 	saved.unsaved = g.Rows() // in a new process, any extension costs more than saving does
-	return g.bringUpToDate(ctx, saved, refoldCost*saved.blocks)
+	searched := saved.blocks
+	if at := g.Locator(); at >= 0 {
+		searched -= g.Blocks[at].Locates - 1
+	}
+	return g.bringUpToDate(ctx, saved, refoldCost*searched)
 }
 
 // readSaved returns the saved resolution of the file group's first blocks, or nil if there is none of at most so many bytes.

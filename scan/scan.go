@@ -195,8 +195,8 @@ func (s *scanner) splitFileGroup(ctx context.Context, g *fileGroup, emit func(*S
 	if !s.schema.Keyed() {
 		return s.splitStored(g, g.Blocks, nil, emit)
 	}
-	if g.isCompacted() {
-		return s.splitStored(g, g.Blocks[len(g.Blocks)-1:], nil, emit)
+	if base := g.compacted(); base != nil {
+		return s.splitStored(g, base, nil, emit)
 	}
 	possibleKeys := sync.OnceValues(func() (keyRange, error) { return s.possibleKeys(g) })
 	return s.resolve(ctx, g, possibleKeys, func(rows liveRows) error {

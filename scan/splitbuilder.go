@@ -26,7 +26,7 @@ type splitBuilder struct {
 
 func (b *splitBuilder) addBlock(block *manifest.Block) (err error) {
 	r := blockRows{block: block, from: block.Start, to: block.Start + block.Rows}
-	if r.countLive(b.live) == 0 {
+	if r.countLive(b.live) == 0 || block.Partition != "" && !b.Filter.PossibleIn(block.Partition) {
 		return nil
 	}
 	// Resolving has dropped a keyed table's later commits. Without a key, rows are in commit order, so a range remains.

@@ -26,8 +26,8 @@ type Description struct {
 	View   bool      `json:"view"`            // of either kind
 	Query  string    `json:"query,omitempty"` // of a plain view
 
-	Partitions int `json:"partitions"`
-	Buckets    int `json:"buckets"` // in all partitions, or if there is none, those that the first will have
+	Partitions int `json:"partitions"` // with a partition column outside the key, those that compaction has found
+	Buckets    int `json:"buckets"`    // in all partitions, or if there is none, those that the first will have
 	BaseFiles  int `json:"base_files"`
 	LogBlocks  int `json:"log_blocks"`
 
@@ -107,7 +107,7 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 		status := t.eng().Service.Status(head)
 		d := Description{
 			Table: head.Name, Commit: head.Commit, Time: timeOf(head.Time), Oldest: head.Oldest,
-			Index: Index(head.Index.String()), View: head.View != nil || head.Query != "", Query: head.Query, Partitions: head.PartitionCount(),
+			Index: Index(head.Index.String()), View: head.View != nil || head.Query != "", Query: head.Query,
 			LiveBytes: head.LiveBytes, HistoryBytes: head.HistoryBytes,
 			Holders: holdersOf(holders), Streams: lagsOf(head), Consumers: consumersOf(head),
 			Workers:      workersOf(t.eng().Log, head.ID),
@@ -141,6 +141,22 @@ func (d *Description) addFileGroups(head *manifest.Table) {
 		}
 	}
 	d.Buckets = cmp.Or(len(d.FileGroups), head.Buckets)
+	d.Partitions = max(head.PartitionCount(), basePartitions(head.Groups("")))
+}
+
+// basePartitions counts the partitions that folds have found in a table whose rows move.
+func basePartitions(groups []manifest.FileGroup) (n int) {
+	named := map[string]bool{}
+	for _, g := range groups {
+		for i := range g.Blocks {
+			b := &g.Blocks[i]
+			if b.Partition != "" {
+				named[b.Partition] = true
+			}
+			n = max(n, b.Partitions, len(named))
+		}
+	}
+	return n
 }
 
 // describePartition spells the partition that a file group is in, or returns "" if the table has none such.

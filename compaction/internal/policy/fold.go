@@ -51,7 +51,7 @@ func (pl Planner) Due(partition string, g manifest.FileGroup) []Plan {
 		return pl.keyless(partition, g, false)
 	}
 	size := sizeOf(pl.Table, g)
-	if pl.worthFolding(size) || pl.oversized(g, size) || pl.Now >= pl.expiryDue(g) {
+	if pl.worthFolding(size) || pl.oversized(g, size) || pl.Idle >= Quiet && size.BaseBytes >= minQuietBytes && pl.unpartitioned(g) || pl.Now >= pl.expiryDue(g) {
 		return []Plan{{Fold, partition, g}}
 	}
 	return pl.indexes(partition, g, nil)
@@ -63,7 +63,7 @@ func (pl Planner) Full(partition string, g manifest.FileGroup) []Plan {
 		return pl.keyless(partition, g, true)
 	}
 	size := sizeOf(pl.Table, g)
-	if size.LogBlocks > 0 || pl.oversized(g, size) || pl.hasExpired(g) || slices.ContainsFunc(g.Blocks, pl.foldWouldChange) {
+	if size.LogBlocks > 0 || pl.oversized(g, size) || pl.hasExpired(g) || pl.unpartitioned(g) || slices.ContainsFunc(g.Blocks, pl.foldWouldChange) {
 		return []Plan{{Fold, partition, g}}
 	}
 	return pl.indexes(partition, g, nil)
@@ -120,6 +120,18 @@ func (pl Planner) worthFolding(size fileGroupSize) bool {
 	default:
 		return size.LogBytes >= foldBytes(pl.Table, size) || size.LogDeletes >= max(size.BaseRows/3, minDeletes) || size.LogBlocks >= maxLogBlocks
 	}
+}
+
+// unpartitioned reports whether rows move, and the file group starts with what was written, which no fold has cut by partition.
+func (pl Planner) unpartitioned(g manifest.FileGroup) bool {
+	return len(g.Blocks) > 0 && !g.Blocks[0].Folded && pl.Table.Schema().RowsMove()
+}
+
+// MostBaseFiles returns into about how many files a fold may cut the base of each of its children, where rows move. It keeps a column
+// of very many values from making as many tiny files.
+func MostBaseFiles(inputs manifest.FileGroup, children int) int {
+	const fileBytes, always, most = 64 << 10, 64, 1024
+	return int(min(max(bytesOf(inputs.Blocks)/int64(children)/fileBytes, always), most))
 }
 
 // oversized reports whether a bucket must grow. It looks only at the base, since logs may have any number of changes

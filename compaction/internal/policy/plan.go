@@ -123,7 +123,7 @@ type fileGroupSize struct {
 	BaseRows            int // live ones: tombstones count only as bytes
 	LogBlocks           int
 	LogRows, LogDeletes int
-	Keys                int // about the least that it has, live or not: those of its largest block without a repeated key
+	Keys                int // about the least that it has, live or not: those of its base, or of its largest block without a repeated key
 }
 
 // sizeOf measures a file group.
@@ -131,7 +131,9 @@ func sizeOf(t *manifest.Table, g manifest.FileGroup) fileGroupSize {
 	var size fileGroupSize
 	for i := range g.Blocks {
 		b := &g.Blocks[i]
-		if b.Unique || b.Folded {
+		if b.Folded && b.Deletes == 0 { // the files of a base share no key
+			size.Keys = max(size.Keys, size.BaseRows+b.Rows)
+		} else if b.Unique || b.Folded {
 			size.Keys = max(size.Keys, b.Rows)
 		}
 		if isBase(t, g, i) {

@@ -1,8 +1,8 @@
 // Package publish keeps an Apache Iceberg table beside a tarn table, in the same folder and over the same files.
 //
 // A file group is published as a series of increments, each for a range of commits. An increment refers to the
-// Parquet files that those commits left, has one file of its own for the rows that no such file has, and has position
-// deletes for its own files and those of earlier increments. So the last increment can be dropped without touching
+// Parquet files that those commits left, has a file of its own for each partition of the rows that no such file has, and
+// has position deletes for its own files and those of earlier increments. So the last increment can be dropped without touching
 // the others, and publishing adds one, or replaces the last few by one. A fold or an overwrite starts the series
 // anew.
 //

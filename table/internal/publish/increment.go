@@ -135,9 +135,7 @@ func (w *snapshotWriter) writeGroup(ctx context.Context, p groupToPublish) (file
 
 // writeIncrement writes the increment that follows some others, and returns all of its files.
 func (w *snapshotWriter) writeIncrement(ctx context.Context, blocks manifest.FileGroup, earlier []increment) ([]file, error) {
-	rows := w.newCopy()
-	defer rows.abort()
-	e := scan.Export{After: lastCommit(earlier), Readable: w.readable, Copy: func(r *scan.Rows) error { return rows.append(r.Len, r.Read) }}
+	e := scan.Export{After: lastCommit(earlier), Readable: w.readable}
 	skipped := map[manifest.FileID][]file{}
 	for _, f := range filesOf([]fileGroup{{Increments: earlier}}) {
 		if f.Content == positionDeletes {
@@ -146,11 +144,12 @@ func (w *snapshotWriter) writeIncrement(ctx context.Context, blocks manifest.Fil
 			e.Earlier = append(e.Earlier, manifest.Block{File: f.Ref, Rows: f.Rows, Bytes: f.Ref.Size, Bucket: blocks.Bucket, Unique: true})
 		}
 	}
-	done, err := w.eng.Reader.Export(ctx, w.pin.Snapshot, blocks, e)
-	if err != nil {
-		return nil, err
-	}
-	files, err := rows.finish(nil)
+	var done scan.Exported
+	files, err := w.writeCopies(func(to func(*scan.Rows) error) (err error) {
+		e.Copy = to
+		done, err = w.eng.Reader.Export(ctx, w.pin.Snapshot, blocks, e)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -170,9 +169,9 @@ func (w *snapshotWriter) writeIncrement(ctx context.Context, blocks manifest.Fil
 	return files, nil
 }
 
-// readable reports whether a block is all of a Parquet file.
+// readable reports whether a block is all of a Parquet file, and of one partition.
 func (w *snapshotWriter) readable(b *manifest.Block) (bool, error) {
-	if b.File.Kind != manifest.Parquet {
+	if b.File.Kind != manifest.Parquet || w.schema.RowsMove() && b.Partition == "" {
 		return false, nil
 	}
 	f, err := w.eng.Store.Open(w.pin.Table.ID, b.File)

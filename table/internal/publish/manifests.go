@@ -8,10 +8,12 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/partition"
+	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/mor"
 	"github.com/tarnlake/tarn/table/internal/publish/icebergmeta"
 )
 
@@ -21,18 +23,25 @@ const maxManifestEntries = 256
 // partitionedFile is a file with its partition.
 type partitionedFile struct {
 	*file
-	partition string
+	partition string // that of its file group
+	data      *file  // itself, or the one that its position deletes are for
 }
 
 // writeManifests returns the manifests for some file groups: the old ones that can be reused, and new ones for the
 // rest.
 func (w *snapshotWriter) writeManifests(ctx context.Context, groups []fileGroup, old []manifestFile) ([]manifestFile, error) {
 	var all []manifestFile
+	byID := map[manifest.FileID]*file{}
+	for _, f := range filesOf(groups) {
+		byID[f.Ref.ID] = f
+	}
 	for _, content := range []fileContent{tableFile, copiedRows, positionDeletes} {
 		var files []partitionedFile
 		for g, f := range filesOf(groups) {
-			if f.Content == content {
-				files = append(files, partitionedFile{f, string(g.Partition)})
+			if f.Content == content && content == positionDeletes {
+				files = append(files, partitionedFile{f, string(g.Partition), byID[f.Target]})
+			} else if f.Content == content {
+				files = append(files, partitionedFile{f, string(g.Partition), f})
 			}
 		}
 		kept, rest := reuse(slices.DeleteFunc(slices.Clone(old), func(l manifestFile) bool { return l.Content != content }), files)
@@ -97,12 +106,33 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, name string, content
 	return l, w.write(name, data)
 }
 
+// partitionOf returns the values of a file's partition. Where rows move, they are those of its first row.
+func (w *snapshotWriter) partitionOf(f partitionedFile) ([]*column.Vector, error) {
+	s, name := w.schema.Schema, f.partition
+	if s.RowsMove() {
+		stored, err := w.eng.Store.Open(w.pin.Table.ID, f.data.Ref)
+		if err == nil {
+			err = partition.Names(s, 1, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
+				return dst, stored.ReadRange(dst, id, 0, 1, mor.Read{Defaults: s})
+			}, func(_ int, first []byte) { name = string(first) })
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	values, ok := partition.Decode(s, s.PartitionBy(), name)
+	if !ok {
+		return nil, fault.Corruptf("the name of partition %q is malformed", name)
+	}
+	return values, nil
+}
+
 // entry describes a file under the snapshot's schema, whichever it was written under.
 func (w *snapshotWriter) entry(f partitionedFile) (icebergmeta.Entry, error) {
 	e := icebergmeta.Entry{Added: f.Added, Path: w.pathOf(f.Ref.ID), Rows: int64(f.Rows), Size: f.Ref.Size}
-	var ok bool
-	if e.Partition, ok = index.DecodePartition(w.schema.Schema, f.partition); !ok {
-		return e, fault.Corruptf("the name of partition %q is malformed", f.partition)
+	var err error
+	if e.Partition, err = w.partitionOf(f); err != nil {
+		return e, err
 	}
 	if f.Content == positionDeletes {
 		// Readers find the file that it is for by these bounds, so they are not cut short.

@@ -37,6 +37,9 @@ type blockCheck struct {
 }
 
 func checkBlock(ctx context.Context, f *mor.File, s *schema.Schema, r manifest.Retired) error {
+	if r.Block.Locates > 0 { // its file is sorted as a block's rows are
+		r.Block.Rows, r.Block.Unique = f.Rows(), true
+	}
 	c, end := blockCheck{Retired: r, file: f, schema: s}, r.Block.Start+r.Block.Rows
 	if end > f.Rows() {
 		return falseClaim(fmt.Sprintf("the file has %d rows", f.Rows()))

@@ -64,7 +64,11 @@ func Lake(ctx context.Context, eng *engine.Engine) (r Report, err error) {
 		if err := r.record(Finding{Err: err, Table: t}); err != nil {
 			return r, err
 		}
-		if err := r.checkFiles(ctx, eng.Store, t, retired); err != nil {
+		before := len(r.Findings)
+		if err = r.checkFiles(ctx, eng.Store, t, retired); err == nil && len(r.Findings) == before {
+			err = r.checkLocators(ctx, eng.Store, t)
+		}
+		if err != nil {
 			return r, err
 		}
 		err = errors.Join(
