@@ -116,7 +116,12 @@ func (c *Conn) Run(ctx context.Context, text string, params ...any) iter.Seq2[*R
 // run runs a script, unless check refuses it.
 func (c *Conn) run(ctx context.Context, text string, params []any, check func(*script) error) iter.Seq2[*Result, error] {
 	return func(yield func(*Result, error) bool) {
-		s, err := parse(text, params) // each time, since running a script changes it
+		var s *script
+		release, err := c.db.holdScript(text)
+		defer release()
+		if err == nil {
+			s, err = parse(text, params) // each time, since running a script changes it
+		}
 		if err == nil {
 			err = cmp.Or(c.checkAllowed(s), check(s))
 		}

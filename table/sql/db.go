@@ -34,7 +34,8 @@ type Options struct {
 	// NoFiles keeps statements from reading and writing files, as read_csv and COPY do.
 	NoFiles bool
 	// Confined is for SQL from people who may use the lake and nothing else. It implies NoFiles, and refuses with
-	// [table.ErrDenied] the functions that show or change the process, its settings or other connections.
+	// [table.ErrDenied] the functions that show or change the process, its settings or other connections. It also
+	// holds all that statements take, their values and results too, to four times Memory.
 	Confined bool
 	// NoStdin keeps them from reading /dev/stdin, for a program that reads the SQL itself from there.
 	NoStdin bool
@@ -59,7 +60,7 @@ func Open(lake *table.Lake, o Options) (*DB, error) {
 	o.NoFiles = o.NoFiles || o.Confined
 	o.Memory = max(cmp.Or(o.Memory, defaultMemory), leastMemory)
 	o.Threads = cmp.Or(o.Threads, min(runtime.GOMAXPROCS(0), int(o.Memory/threadMemory)))
-	d, err := duck.Open(duck.Config{Memory: o.Memory, Threads: o.Threads, NoFiles: o.NoFiles, Functions: functions})
+	d, err := duck.Open(duck.Config{Memory: o.Memory, Threads: o.Threads, NoFiles: o.NoFiles, Confined: o.Confined, Functions: functions})
 	if err != nil {
 		return nil, err
 	}

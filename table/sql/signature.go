@@ -27,6 +27,11 @@ type Signature struct {
 
 // Describe returns the signature of one statement, without running it. An error does not end the transaction.
 func (c *Conn) Describe(ctx context.Context, statement string) (Signature, error) {
+	release, err := c.db.holdScript(statement)
+	defer release()
+	if err != nil {
+		return Signature{}, err
+	}
 	parsed, err := syntax.Parse(statement)
 	if err != nil {
 		return Signature{}, err

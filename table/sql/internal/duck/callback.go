@@ -105,6 +105,7 @@ func registerScalar(conn api.Connection, name string, run scalarFunction, result
 
 //export tarnScalar
 func tarnScalar(handle, arguments, result unsafe.Pointer) {
+	defer leniently()()
 	info := api.FunctionInfo{Ptr: handle}
 	run := handleValue[scalarFunction](api.ScalarFunctionGetExtraInfo(info))
 	if err := run(api.DataChunk{Ptr: arguments}, api.Vector{Ptr: result}); err != nil {
@@ -119,6 +120,7 @@ func (db *Database) replaceTables(function string) {
 
 //export tarnReplace
 func tarnReplace(handle unsafe.Pointer, table *C.char, function unsafe.Pointer) {
+	defer leniently()()
 	info, name := api.ReplacementScanInfo{Ptr: handle}, api.CreateVarchar(C.GoString(table))
 	defer api.DestroyValue(&name)
 	api.ReplacementScanSetFunctionName(info, handleValue[string](function))
@@ -133,6 +135,7 @@ type boundCall struct {
 
 //export tarnBind
 func tarnBind(handle unsafe.Pointer) {
+	defer leniently()()
 	info := api.BindInfo{Ptr: handle}
 	f := handleValue[tableFunction](api.BindGetExtraInfo(info))
 	var client api.ClientContext
@@ -163,6 +166,7 @@ func tarnInitThread(handle unsafe.Pointer) {
 
 //export tarnFill
 func tarnFill(handle, chunk unsafe.Pointer) {
+	defer leniently()()
 	info := api.FunctionInfo{Ptr: handle}
 	s, at := handleValue[*scan](api.FunctionGetInitData(info)), handleValue[*cursor](api.FunctionGetLocalInitData(info))
 	if err := s.fill(at, api.DataChunk{Ptr: chunk}); err != nil {

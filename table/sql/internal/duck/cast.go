@@ -159,3 +159,6 @@ func droppedFromStruct(from, to api.LogicalType) string {
 	}
 	return ""
 }
+
+// IsCastFunction reports whether a folded name is that of a function which only CheckedCast and FromJSON may call.
+func IsCastFunction(name string) bool { return name == checkFields || name == completeJSON }

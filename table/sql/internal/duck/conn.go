@@ -29,6 +29,7 @@ type Conn struct {
 	bind   func(Call) (*Source, error)
 
 	inTransaction bool
+	tokenizing    bool // checkCalls is running a query of its own
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -37,6 +38,7 @@ type Conn struct {
 	readers sync.WaitGroup // the goroutines of scans
 
 	mu     sync.Mutex
+	ranOut bool    // of memory
 	failed []error // what Go told DuckDB, which keeps only the text
 }
 
@@ -64,6 +66,9 @@ func (c *Conn) Close() {
 	c.watcher.Wait()
 	api.Disconnect(&c.handle)
 	c.readers.Wait()
+	if c.ranOut {
+		purge()
+	}
 	c.db.forget(c)
 }
 
@@ -109,7 +114,7 @@ func (c *Conn) Exec(text string) error {
 func (c *Conn) exec(statement api.PreparedStatement) error {
 	var result api.Result
 	defer api.DestroyResult(&result)
-	if api.ExecutePrepared(statement, &result) == api.StateError {
+	if work(c, func() api.State { return api.ExecutePrepared(statement, &result) }) == api.StateError {
 		return c.errorOf(api.ResultError(&result))
 	}
 	return nil
@@ -130,16 +135,19 @@ func (c *Conn) prepare(text string) (api.PreparedStatement, error) {
 // prepareUnbound returns a statement. DuckDB makes several of a PIVOT, all but the last of which find its columns, and so
 // are run here.
 func (c *Conn) prepareUnbound(text string) (api.PreparedStatement, error) {
+	if err := c.checkCalls(text); err != nil {
+		return api.PreparedStatement{}, err
+	}
 	var extracted api.ExtractedStatements
 	defer api.DestroyExtracted(&extracted)
-	n := api.ExtractStatements(c.handle, text, &extracted)
+	n := work(c, func() api.IdxT { return api.ExtractStatements(c.handle, text, &extracted) })
 	if n == 0 {
 		return api.PreparedStatement{}, c.errorOf(api.ExtractStatementsError(extracted))
 	}
 	for i := api.IdxT(0); ; i++ {
 		var statement api.PreparedStatement
 		var err error
-		if api.PrepareExtractedStatement(c.handle, extracted, i, &statement) == api.StateError {
+		if work(c, func() api.State { return api.PrepareExtractedStatement(c.handle, extracted, i, &statement) }) == api.StateError {
 			err = c.errorOf(api.PrepareError(statement))
 		} else if i == n-1 {
 			return statement, nil
@@ -200,8 +208,16 @@ func (c *Conn) errorOf(message string) error {
 			return err
 		}
 	}
-	switch kind, _, _ := strings.Cut(message, " Error: "); kind {
+	kind, _, _ := strings.Cut(message, " Error: ")
+	if c.db.confined() && (kind == "Permission" || strings.Contains(message, deniedWords)) {
+		return fault.Deniedf("%s", deniedWords)
+	}
+	switch kind {
 	case "Out of Memory": // DuckDB goes on to suggest settings, which cannot be made here
+		if c.db.confined() {
+			c.ranOut = true
+			return errNoRoom("the statement")
+		}
 		first, _, _ := strings.Cut(message, "\n")
 		return &Error{first + "; allow more with --memory, or Options.Memory", nil}
 	case "IO", "INTERNAL", "FATAL": // the same statement need not give these again

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	api "github.com/duckdb/duckdb-go-bindings"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnlake/tarn/internal/fault"
 )
@@ -19,6 +20,8 @@ type Config struct {
 	Memory  int64
 	Threads int
 	NoFiles bool
+	// Confined, with NoFiles, denies what shows or changes anything but the statement, and puts a ceiling on all memory.
+	Confined bool
 	// Functions are the table functions. A table's name becomes a call of the first, with that name.
 	Functions []Function
 }
@@ -34,6 +37,12 @@ type Function struct {
 type Database struct {
 	handle api.Database
 	spill  spill
+	budget int64 // its part of the ceiling
+
+	// For one that is confined:
+	denied      map[string]bool // the names of functions
+	room        *semaphore.Weighted
+	stopWorkers func()
 
 	mu     sync.Mutex
 	conns  map[api.IdxT]*Conn
@@ -44,9 +53,13 @@ var errClosed = fault.Errorf(fault.ErrClosed, "the SQL engine is closed")
 
 // Open starts DuckDB.
 func Open(c Config) (_ *Database, err error) {
-	db := &Database{spill: newSpill(), conns: map[api.IdxT]*Conn{}}
+	db := &Database{spill: newSpill(), budget: c.Memory, conns: map[api.IdxT]*Conn{}}
+	addBudget(db.budget)
 	if err = db.start(c); err == nil {
 		err = db.prepare(c)
+	}
+	if err == nil && c.Confined {
+		err = db.confine(c)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting DuckDB: %w", err), db.free())
@@ -61,11 +74,12 @@ func (db *Database) start(c Config) error {
 		return errors.New("out of memory")
 	}
 	for name, value := range map[string]string{
-		"autoinstall_known_extensions": "false",
-		"autoload_known_extensions":    "false",
-		"memory_limit":                 strconv.FormatInt(c.Memory, 10) + "B",
-		"threads":                      strconv.Itoa(c.Threads),
-		"temp_directory":               db.spill.path,
+		"autoinstall_known_extensions":  "false",
+		"autoload_known_extensions":     "false",
+		"memory_limit":                  strconv.FormatInt(c.Memory, 10) + "B",
+		"threads":                       strconv.Itoa(c.Threads),
+		"temp_directory":                db.spill.path,
+		"disable_database_invalidation": strconv.FormatBool(c.Confined), // or one client's internal error would fail all others
 	} {
 		if api.SetConfig(config, name, value) == api.StateError {
 			return fmt.Errorf("it refuses %s = %s", name, value)
@@ -95,6 +109,9 @@ func (db *Database) prepare(c Config) error {
 	db.replaceTables(c.Functions[0].Name)
 	// Filters are handed to tarn on the strength of these: neither the machine's zone nor its locale may count.
 	settings := "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';"
+	if c.Confined {
+		settings += confinedSettings(c)
+	}
 	if c.NoFiles {
 		settings += "SET GLOBAL enable_external_access = false;"
 	}
@@ -125,7 +142,12 @@ func (db *Database) Close() error {
 }
 
 func (db *Database) free() error {
+	if db.stopWorkers != nil {
+		db.stopWorkers()
+	}
 	api.Close(&db.handle)
+	addBudget(-db.budget)
+	db.budget, db.stopWorkers = 0, nil
 	return db.spill.remove()
 }
 

@@ -17,9 +17,12 @@ type source struct {
 	api.Vector
 	rows  int
 	valid column.Bitmap // the rows that have a value, if not all do. The others are not to be trusted
+	hold  *Hold         // is asked for the memory of the copy
 }
 
-func sourceOf(v api.Vector, rows int) source { return source{v, rows, validity(v, rows)} }
+func sourceOf(v api.Vector, rows int) source {
+	return source{Vector: v, rows: rows, valid: validity(v, rows)}
+}
 
 func (s source) has(row int) bool { return s.valid == nil || s.valid.Has(row) }
 
@@ -29,6 +32,9 @@ type reader func(dst *column.Vector, src source) error
 // readVector appends a source's rows, with zeros in the place of NULLs.
 func readVector(dst *column.Vector, src source, read reader) error {
 	first, width := dst.Len, dst.Type.Width()
+	if err := src.hold.Take(src.rows * max(width, 4)); err != nil {
+		return err
+	}
 	if err := read(dst, src); err != nil {
 		return err
 	}
@@ -130,6 +136,9 @@ func readBytes(dst *column.Vector, src source) error {
 	at := len(dst.Data)
 	if at+size > math.MaxInt32 {
 		return errTooLarge
+	}
+	if err := src.hold.Take(size); err != nil {
+		return err
 	}
 	first := dst.Extend(src.rows, size)
 	for i := range values {

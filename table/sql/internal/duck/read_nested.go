@@ -54,6 +54,7 @@ func nestedColumn(t api.LogicalType) resultColumn {
 // within returns the source for a vector of the same rows, in which only those count that s has.
 func (s source) within(v api.Vector) source {
 	inner := sourceOf(v, s.rows)
+	inner.hold = s.hold
 	if s.valid != nil {
 		both := slices.Clone(s.valid)
 		for i := range inner.valid {
@@ -74,6 +75,9 @@ func readStruct(dst *column.Vector, src source, fields []reader) error {
 	return nil
 }
 
+// pickedBytes is the most that an element of a fixed width takes, with its index.
+const pickedBytes = 20
+
 // readRepeated reads a list or a map. DuckDB's rows may use the elements in any order, or some twice, or not at all.
 func readRepeated(dst *column.Vector, src source, parts []reader) error {
 	entries, first := vectorData[listEntry](src.Vector, src.rows), dst.Extend(src.rows, 0)
@@ -88,9 +92,12 @@ func readRepeated(dst *column.Vector, src source, parts []reader) error {
 		}
 		dst.Offsets[first+i+1] = dst.Offsets[first] + int32(total)
 	}
-	elements := source{Vector: api.ListVectorGetChild(src.Vector), rows: int(end)}
+	elements := source{Vector: api.ListVectorGetChild(src.Vector), rows: int(end), hold: src.hold}
 	var picked []int32
 	if !inOrder {
+		if err := src.hold.Take(int(total) * pickedBytes); err != nil {
+			return err
+		}
 		elements.valid = column.NewBitmap(elements.rows)
 		for i, e := range entries {
 			if src.has(i) && e.length > 0 {
@@ -130,6 +137,9 @@ func readPicked(dst *column.Vector, src source, rows []int32, read reader) error
 		if size += all.RangeSize(int(rows[i]), int(rows[i])+1); size > math.MaxInt32 {
 			return errTooLarge
 		}
+	}
+	if err := src.hold.Take(size - dst.Size()); err != nil {
+		return err
 	}
 	dst.AppendRows(all, rows)
 	return nil

@@ -32,12 +32,13 @@ type Rows struct {
 	columns   []resultColumn
 	exact     bool // columns have their exact types
 	ended     bool
+	hold      *Hold // the memory of the last batch
 }
 
 // Query starts a query. Its columns take the given names, or with none, their own. Named columns are bound for a table, and
 // have their exact types whatever c.ExactTypes says. The caller closes the rows.
 func (c *Conn) Query(text string, names ...string) (*Rows, error) {
-	r := &Rows{conn: c, exact: c.ExactTypes || names != nil}
+	r := &Rows{conn: c, hold: c.db.Hold("a batch of the result"), exact: c.ExactTypes || names != nil}
 	if err := r.start(text, names, true); err != nil {
 		r.Close()
 		return nil, err
@@ -53,7 +54,7 @@ func (r *Rows) start(text string, names []string, recast bool) (err error) {
 	}
 	own, known := r.describeStatement()
 	if !known || !r.needsCasts() {
-		if api.ExecutePreparedStreaming(r.statement, &r.result) == api.StateError {
+		if work(r.conn, func() api.State { return api.ExecutePreparedStreaming(r.statement, &r.result) }) == api.StateError {
 			return r.conn.errorOf(api.ResultError(&r.result))
 		}
 		own = r.describeResult()
@@ -144,6 +145,7 @@ func (r *Rows) next() (arrow.RecordBatch, error) {
 	for i, o := range r.columns {
 		types[i] = o.Type
 	}
+	r.hold.Release()
 	batch := column.GetBatch(types)
 	var err error
 	for err == nil && !r.ended && batch.Rows < batchRows && batch.Size() < batchBytes {
@@ -160,7 +162,7 @@ func (r *Rows) fetch(batch *column.Batch) error {
 	if r.conn.ctx.Err() != nil {
 		return r.conn.errorOf("")
 	}
-	chunk := api.FetchChunk(r.result)
+	chunk := work(r.conn, func() api.DataChunk { return api.FetchChunk(r.result) })
 	if r.ended = chunk.Ptr == nil; r.ended {
 		if message := api.ResultError(&r.result); message != "" || r.conn.ctx.Err() != nil {
 			return r.conn.errorOf(message)
@@ -170,7 +172,9 @@ func (r *Rows) fetch(batch *column.Batch) error {
 	defer api.DestroyDataChunk(&chunk)
 	n := int(api.DataChunkGetSize(chunk))
 	for i, o := range r.columns {
-		if err := readVector(batch.Columns[i], sourceOf(api.DataChunkGetVector(chunk, api.IdxT(i)), n), o.read); err != nil {
+		src := sourceOf(api.DataChunkGetVector(chunk, api.IdxT(i)), n)
+		src.hold = r.hold
+		if err := readVector(batch.Columns[i], src, o.read); err != nil {
 			return fault.Invalidf("column %q: %w", r.Schema.Field(i).Name, err)
 		}
 	}
@@ -183,6 +187,7 @@ func (r *Rows) Close() {
 	api.DestroyResult(&r.result)
 	api.DestroyPrepare(&r.statement)
 	r.result = api.Result{}
+	r.hold.Release()
 }
 
 // Strings runs a query and returns its first columns, which are text, row by row.

@@ -97,3 +97,11 @@ func nesting(t lex.Token) int {
 	}
 	return 0
 }
+
+// CountTokens counts a script's tokens without keeping them.
+func CountTokens(script string) (n int) {
+	for range dialect.Tokens(script) {
+		n++
+	}
+	return n
+}
