@@ -24,6 +24,9 @@ const (
 	Refresh = "refresh"
 )
 
+// Ship returns the name of the lock on shipping to a remote. It is taken on the table 0, which stands for the lake.
+func Ship(url string) string { return "ship " + url }
+
 var (
 	// ErrBusy says that someone else has the lock.
 	ErrBusy = errors.New("the table's lock is taken")

@@ -54,7 +54,11 @@ func (o *Owner) loadOnce(t *table) error {
 // reload catches up with a store that was reopened after a failure, while no request uses it. A step that failed may
 // or may not be in it.
 func (o *Owner) reload() error {
+	o.feed = feed{} // some of what it has may be lost
 	stored, err := o.readCatalog()
+	if err == nil {
+		err = o.readRemotes()
+	}
 	if err != nil {
 		return err
 	}

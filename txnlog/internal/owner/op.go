@@ -126,6 +126,7 @@ var ops = func() (byNumber [256]servedOp) {
 		Create, Drop, Write, Unhold, Install, SetBuckets, OpenStream, CommitEpoch, AbortEpoch, DropStream,
 		AddTag, DropTag, AddConsumer, Ack, DropConsumer, Publish, SetFailure, Clean, Sweep, WriteWithFeatures, CreateWithFeatures,
 		Users, PutUser, DropUser,
+		Follow, Records, Remotes, AwaitRemotes, ReportRemote, RequestPurge,
 		Now, ListAt, FindAt, ReserveTable, Submit,
 	} {
 		byNumber[op.Number()] = op

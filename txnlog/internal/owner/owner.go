@@ -45,6 +45,8 @@ type Owner struct {
 	clock     int64 // the time of the last step that had one
 	lastFlush *flush
 	swept     map[manifest.FileID]bool
+	remotes   remotes
+	feed      feed
 
 	headsMu     sync.Mutex                // guards the heads' changes and what follows
 	edits       eventLog                  // those changes
@@ -73,6 +75,9 @@ func New(o Options) (*Owner, error) {
 	owner := &Owner{Options: o, id: rand.Uint64() | 1, busy: make(chan struct{}, 1), swept: map[manifest.FileID]bool{}}
 	owner.drops.count, owner.unswept = owner.id, map[manifest.TableID]bool{}
 	listed, err := owner.readCatalog()
+	if err == nil {
+		err = owner.readRemotes()
+	}
 	if err != nil {
 		o.Store.Close()
 		return nil, err

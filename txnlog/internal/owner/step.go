@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/journal"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/record"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
@@ -25,6 +26,8 @@ type step struct {
 	edits []edit
 	at    int64        // its time, once it has needed one
 	then  func() error // runs once the step is durable
+
+	nextRemotes []journal.Remote // nil unless it changes them
 
 	made, renamed, dropped []*table
 	names                  map[string]bool // those that it takes, and as false those that it only gives up
@@ -138,6 +141,7 @@ func (s *step) apply() *flush {
 	if s.clock = max(s.clock, s.at); s.clockKnown.Load() {
 		s.Store.SetClock(s.clock)
 	}
+	s.tellShippers()
 	s.batch.Apply()
 	s.wrote(s.bytes)
 	s.headsMu.Lock()

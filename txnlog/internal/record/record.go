@@ -93,6 +93,21 @@ func Answers() Key { return Key{'q'} }
 // AnswerTo is the key of the last Answer in a request's slot.
 func AnswerTo(id wire.RequestID) Key { return Answers().with(id.Session, id.Slot) }
 
+// Remotes is the key of the list of journal.Remote.
+func Remotes() Key { return Key{'z'} }
+
+// Local reports whether a key is about this copy of the lake alone, so that it is not shipped: an answer, the store's tally,
+// or the remotes.
+func (k Key) Local() bool { return k[0] == 'q' || k[0] == 'w' || k[0] == 'z' }
+
+// TableID returns the table of a key that starts with Table or States.
+func (k Key) TableID() (manifest.TableID, bool) {
+	if len(k) < kindAt || k[0] != 't' && k[0] != 's' {
+		return 0, false
+	}
+	return manifest.TableID(binary.BigEndian.Uint64(k[1:])), true
+}
+
 // Table starts all keys of a table but its State.
 func Table(t manifest.TableID) Key { return Key{'t'}.with(uint64(t)) }
 

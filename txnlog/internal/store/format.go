@@ -39,7 +39,7 @@ func Exists(fsys disk.FS, lake string) (bool, error) {
 		}
 		// Another process may have made the lake meanwhile.
 		if _, err = readFormat(fsys, lake); errors.Is(err, fs.ErrNotExist) {
-			err = fault.Corruptf("%s is missing: the folder is a backup that was cut off, or else a lake to restore from a backup", formatPath(lake))
+			err = fault.Corruptf("%s is missing: the folder is a backup or a recovery that was cut off, or else a lake to restore from a backup", formatPath(lake))
 		}
 	}
 	return err == nil, err
