@@ -36,6 +36,9 @@ func AtCommit(number int64) At { return At{kind: atCommit, commit: number} }
 // AtTime names the commit that was the newest at some time.
 func AtTime(t time.Time) At { return At{kind: atTime, time: t} }
 
+// Time returns the time that names the commit, if one does.
+func (at At) Time() (time.Time, bool) { return at.time, at.kind == atTime }
+
 // AtTag names a commit by its tag.
 func AtTag(name string) At { return At{kind: atTag, tag: name} }
 

@@ -36,6 +36,7 @@ type Description struct {
 	HistoryBytes int64 `json:"history_bytes"` // what only earlier commits need
 
 	Publication Publication `json:"publication,omitzero"` // zero if the table is not published
+	Remotes     []Remote    `json:"remotes,omitempty"`    // those of the whole lake
 
 	FileGroups []FileGroup `json:"-"`
 	Worst      FileGroup   `json:"worst_file_group"` // the one with the most log blocks
@@ -117,6 +118,9 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 			d.LastError = head.Failure.Message
 		}
 		d.addFileGroups(head)
+		if d.Remotes, err = remotesOf(ctx, t.eng()); err != nil {
+			return Description{}, err
+		}
 		if head.Publication == nil {
 			return d, nil
 		}

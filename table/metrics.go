@@ -20,7 +20,14 @@ func (l *Lake) WriteMetrics(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	remotes, err := l.Remotes(ctx)
+	if err != nil {
+		return err
+	}
 	m := metrics{}
+	for _, r := range remotes {
+		m.addRemote(r)
+	}
 	for _, name := range names {
 		var d Description
 		t, err := l.Table(ctx, name)
@@ -94,6 +101,25 @@ func (m metrics) addTable(d Description, now time.Time) {
 			m.add("stream_lag_seconds", "Time since a stream's last commit.", stream, now.Sub(s.Time).Seconds())
 		}
 	}
+}
+
+func (m metrics) addRemote(r Remote) {
+	remote := label("remote", r.URL)
+	flag := func(name, help string, set bool) {
+		value := 0.0
+		if set {
+			value = 1
+		}
+		m.add(name, help, remote, value)
+	}
+	m.add("remote_lag_seconds", "Time since the first change that a remote lacks; 0 if it lacks none.", remote, r.Lag.Seconds())
+	if !r.Moment.IsZero() {
+		m.add("remote_moment_timestamp_seconds", "When a remote last had all that the lake did.", remote, float64(r.Moment.UnixMicro())/1e6)
+	}
+	flag("remote_shipping", "1 if some process is shipping to a remote.", r.Shipping)
+	flag("remote_failing", "1 if the last attempt to ship or clean failed.", r.LastError != "")
+	flag("remote_fenced", "1 if another lake has taken a remote over.", r.Fenced)
+	flag("remote_purge_pending", "1 if a remote still has moments from before an erase.", r.PurgePending)
 }
 
 func (m metrics) add(name, help, labels string, value float64) {

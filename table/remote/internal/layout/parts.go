@@ -21,7 +21,8 @@ const (
 type Part struct {
 	Segment int64  `cbor:"Segment"` // the number of the segment or checkpoint that names it
 	Sum     uint64 `cbor:"Sum"`     // the checksum that ends it
-	Bytes   int64  `cbor:"Bytes"`   // about the memory that its records take
+	Size    int64  `cbor:"Size"`
+	Bytes   int64  `cbor:"Bytes"` // about the memory that its records take
 }
 
 // Object returns the name of the part's object.
@@ -38,7 +39,7 @@ func WriteParts(ctx context.Context, s store.Store, number int64, records iter.S
 		if err != nil {
 			return err
 		}
-		part := Part{number, sumOf(data), int64(size)}
+		part := Part{number, sumOf(data), int64(len(data)), int64(size)}
 		parts, gathered, size = append(parts, part), gathered[:0], 0
 		uploads.Go(func() error { return s.Put(ctx, part.Object(), bytes.NewReader(data), int64(len(data))) })
 		return ctx.Err()
