@@ -18,6 +18,9 @@ type Options struct {
 	Recopy []string
 	// Once makes the mirror return when it has caught up with the moment at which it began.
 	Once bool
+	// WaitForRemote tells the source only of positions that have been shipped, so that the mirror of a lake that is recovered
+	// from the remote can go on. The source keeps its log meanwhile. Commits do not wait.
+	WaitForRemote bool
 	// Notify, if not nil, is given a line about each thing that the user should know: a table that was copied, a column
 	// that landed as text, a connection that is being tried again.
 	Notify func(line string)

@@ -28,6 +28,8 @@ type mirror struct {
 	options source.Options
 	stream  *table.Stream // nil until the source has been verified, so that a mistyped command fences no one
 	started bool          // the options have been applied, and a log opened
+
+	shippedBefore Position // one that a remote had when the mirror began
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`)
@@ -60,6 +62,11 @@ func Run(ctx context.Context, lake *table.Lake, db Database, o source.Options) e
 	if err != nil {
 		return err
 	}
+	if o.WaitForRemote {
+		if err := m.findShipped(ctx, stored.Progress.Position); err != nil {
+			return err
+		}
+	}
 	// A server that cannot be reached at first is more likely mistyped than down, unless the mirror has met it before.
 	known := !o.Once && stored.Settings.ID != "" && stored.Settings.Address == db.Address()
 	err = m.retry(ctx, known)
@@ -71,7 +78,7 @@ func Run(ctx context.Context, lake *table.Lake, db Database, o source.Options) e
 	if stopErr := m.report(context.WithoutCancel(ctx), err, true); err == nil || errors.Is(stopErr, table.ErrFenced) {
 		err = stopErr
 	}
-	if errors.Is(err, table.ErrFenced) {
+	if errors.Is(err, table.ErrFenced) && !errors.Is(err, errRemoteFenced) {
 		return Errorf(table.ErrFenced, "another process has taken over or dropped the mirror %q, so this one is fenced", m.options.Name)
 	}
 	return err

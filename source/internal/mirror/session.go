@@ -42,7 +42,8 @@ type session struct {
 	reading     bool      // one of them is under way
 	renamed     bool      // tx renames a table
 	pace        pace
-	position    Position  // in the log, of the last commit
+	position    Position // in the log, of the last commit
+	shipment    shipment
 	storedAt    time.Time // of the last commit
 	newest      time.Time // when the last transaction that was read committed at the source
 	reportedAt  time.Time
@@ -92,7 +93,12 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	s.position, s.storedAt = s.stored.Progress.Position, time.Now()
-	s.log.Acknowledge(s.position)
+	if s.position == s.shippedBefore {
+		s.log.Acknowledge(s.position)
+	}
+	if err := s.acknowledge(ctx); err != nil {
+		return err
+	}
 	for _, t := range s.tables {
 		if err := s.doubtIfDropped(ctx, t); err != nil {
 			return err
@@ -108,7 +114,10 @@ func (s *session) run(ctx context.Context) error {
 		}
 	}
 	s.stored.Progress.FreshAt = s.watch.appliedAt
-	return s.commit(ctx)
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	return s.acknowledgeLast(ctx)
 }
 
 func (s *session) close(cancel context.CancelFunc) {
@@ -158,6 +167,11 @@ func (s *session) step(ctx context.Context) error {
 	}
 	if err := s.advanceCopies(ctx, now); err != nil || s.check != nil {
 		return err
+	}
+	if s.shipment.done != nil {
+		if err := s.acknowledge(ctx); err != nil {
+			return err
+		}
 	}
 	if s.options.Progress != nil && now.Sub(s.reportedAt) >= progressEvery {
 		s.reportedAt = now
@@ -218,8 +232,7 @@ func (s *session) commit(ctx context.Context) error {
 	return nil
 }
 
-// commitWithPosition commits a transaction of the lake at the log's position. It is the one place where the source is told
-// of a new position, which it may then forget everything before.
+// commitWithPosition commits a transaction of the lake at the log's position. It is the one place where the position moves.
 func (s *session) commitWithPosition(ctx context.Context, tx *table.Tx) error {
 	p := &s.stored.Progress
 	p.Position = s.log.Position()
@@ -229,8 +242,7 @@ func (s *session) commitWithPosition(ctx context.Context, tx *table.Tx) error {
 	}
 	s.moved = s.moved || p.Position != s.position && len(s.copies) == 0
 	s.position, s.storedAt, s.watch.news = p.Position, time.Now(), false
-	s.log.Acknowledge(s.position)
-	return nil
+	return s.acknowledge(ctx)
 }
 
 // keepAlive stores, from within a long transaction of the source, that the mirror is running and how far behind it is.
