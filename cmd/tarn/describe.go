@@ -181,6 +181,9 @@ func (d description) health() [][]string {
 		lines = append(lines, []string{"published", fmt.Sprintf("%s in %s, for %s up to commit %d",
 			bytesText(p.Bytes), count(p.Files, "more file"), count(p.Snapshots, "snapshot"), p.Commit)})
 	}
+	for _, r := range d.Remotes {
+		lines = append(lines, remoteLines(r)...)
+	}
 	lines = append(lines, []string{"maintenance", count(d.PendingPlans, "plan") + " pending"})
 	for _, w := range d.Workers {
 		lines = append(lines, []string{"", workerText(w)})
@@ -203,6 +206,27 @@ func (d description) health() [][]string {
 	}
 	for _, c := range d.Consumers {
 		lines = append(lines, []string{"consumer " + c.Name, fmt.Sprintf("at commit %d, %s behind", c.Position, count(c.Lag, "commit"))})
+	}
+	return lines
+}
+
+func remoteLines(r table.Remote) [][]string {
+	state := "up to date"
+	if r.Lag > 0 {
+		state = fmt.Sprintf("%s behind, since %s", r.Lag.Round(100*time.Millisecond), r.BehindSince.Format(time.RFC3339))
+	}
+	switch {
+	case r.Fenced:
+		state += "; this lake is fenced"
+	case !r.Shipping:
+		state += "; nothing is shipping"
+	}
+	lines := [][]string{{"remote", r.URL + ", " + state}}
+	if r.PurgePending {
+		lines = append(lines, []string{"", "a purge is pending: it has erased rows until the lake is next shipped"})
+	}
+	if r.LastError != "" {
+		lines = append(lines, []string{"", "last failed: " + r.LastError})
 	}
 	return lines
 }

@@ -82,11 +82,12 @@ position, so a later run needs only the URL. It never stores the password.`,
 	}), "type", "give a `COLUMN` another type, as table.column=type")
 	flags.Var(patterns(&o.Recopy), "recopy", "copy `TABLES` anew, and replace their rows")
 	flags.BoolVar(&o.Once, "once", false, "catch up with the present, and exit")
+	flags.BoolVar(&o.WaitForRemote, "wait-for-remote", false, "tell the source only of positions that have been shipped to a remote")
 	check := flags.Bool("check", false, "compare every table with the source's, and exit")
 	drop := flags.Bool("drop", false, "remove what the mirror made at the source, and keep the tables")
 	metrics := metricsFlag(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		running := []string{"tables", "prefix", "type", "recopy", "once", "metrics"}
+		running := []string{"tables", "prefix", "type", "recopy", "once", "wait-for-remote", "metrics"}
 		return cmp.Or(excludes(cmd, "check", append(running, "drop")...), excludes(cmd, "drop", running...))
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -64,6 +64,7 @@ func (a *app) sections() []section {
 			a.publishCommand(),
 			a.verifyCommand(),
 			a.backupCommand(),
+			a.recoverCommand(),
 		}},
 	}
 }

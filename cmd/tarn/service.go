@@ -35,17 +35,20 @@ func (a *app) serviceCommand() *cobra.Command {
 		Long: `Maintain every table until stopped: compact, grow, clean, cluster, build indexes, refresh
 views and publish. Writers do all this too, but only for as long as they run.
 
-With --postgres and --http it serves the lake to those whom tarn user has added.`,
+With --postgres and --http it serves the lake to those whom tarn user has added.
+With --replicate it ships every commit to a remote, and cleans that.`,
 		Example: `  tarn service --postgres 127.0.0.1:5432 --http 127.0.0.1:8080
   tarn service --postgres :5432 --tls-cert cert.pem --tls-key key.pem
+  tarn service --replicate s3://lakes/shop --keep 30d
   tarn service --metrics 127.0.0.1:9090
   tarn service --iceberg 127.0.0.1:8181
   tarn service --once`,
 	}
 	once := cmd.Flags().Bool("once", false, "do the maintenance that is due, and exit")
 	clients, metrics, catalog := newClientFlags(cmd), metricsFlag(cmd), icebergFlags(cmd)
+	shipping := replicationFlags(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		return cmp.Or(needs(cmd, "iceberg", "iceberg-token-file"), excludes(cmd, "once", metrics.name, catalog.name), clients.check(cmd))
+		return cmp.Or(needs(cmd, "iceberg", "iceberg-token-file"), needs(cmd, "replicate", "keep"), excludes(cmd, "once", metrics.name, catalog.name), clients.check(cmd))
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *once {
@@ -53,20 +56,23 @@ With --postgres and --http it serves the lake to those whom tarn user has added.
 				stop := a.showProgress("maintaining", nil)
 				err := lake.Maintain(cmd.Context())
 				stop()
-				return a.sayOnSuccess(err, "did the maintenance that was due in %s", a.lakeDir())
+				if err := a.sayOnSuccess(err, "did the maintenance that was due in %s", a.lakeDir()); err != nil || shipping.url == "" {
+					return err
+				}
+				return a.ship(cmd.Context(), lake, shipping.url, shipping.options())
 			})
 		}
 		if catalog.tls, err = clients.loadTLS(); err != nil {
 			return err
 		}
 		clients.options.TLS = catalog.tls
-		return a.withLake(serving, func(lake *table.Lake) error { return a.serve(cmd.Context(), lake, clients, metrics, catalog) })
+		return a.withLake(serving, func(lake *table.Lake) error { return a.serve(cmd.Context(), lake, clients, shipping, metrics, catalog) })
 	}
 	return cmd
 }
 
 // serve returns when it is stopped, which is no failure.
-func (a *app) serve(ctx context.Context, lake *table.Lake, clients *clientFlags, metrics, catalog *endpoint) error {
+func (a *app) serve(ctx context.Context, lake *table.Lake, clients *clientFlags, shipping *replication, metrics, catalog *endpoint) error {
 	s, err := a.newServer(ctx, lake, clients)
 	if err != nil {
 		return err
@@ -88,6 +94,10 @@ func (a *app) serve(ctx context.Context, lake *table.Lake, clients *clientFlags,
 		}
 	}
 	if err := a.listenForClients(ctx, servers, s, clients); err != nil {
+		cancel()
+		return errors.Join(err, servers.Wait())
+	}
+	if err := a.replicate(ctx, servers, lake, shipping); err != nil {
 		cancel()
 		return errors.Join(err, servers.Wait())
 	}

@@ -58,7 +58,9 @@ func TestAMirrorThatWaitsForTheRemoteGoesOnInARecoveredLake(t *testing.T) {
 	heir.Expect("t", "1", "2")
 	shipping, stop := context.WithCancel(ctx)
 	var shipper errgroup.Group
-	shipper.Go(func() error { return remote.Replicate(shipping, lake, store, remote.ShipOptions{Interval: time.Millisecond}) })
+	shipper.Go(func() error {
+		return remote.Replicate(shipping, lake, store, remote.ShipOptions{Interval: time.Millisecond})
+	})
 	heir.Start(waiting)
 	last := insert(4)
 	heir.Expect("t", "1", "2", "3", "4")
