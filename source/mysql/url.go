@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tarnlake/tarn/source/internal/mirror"
-	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/source/internal/failure"
+	"github.com/tarnlake/tarn/source/internal/secret"
 )
 
 // database is a parsed URL.
@@ -26,10 +26,9 @@ type database struct {
 func (d *database) Address() string { return "mysql://" + d.hostPort + "/" + d.name }
 
 func parse(text string) (*database, error) {
-	// Neither the text nor what the parser says of it may be shown, since either can hold the password.
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "mysql" || u.Hostname() == "" || u.User.Username() == "" || len(u.Path) < 2 || strings.Contains(u.Path+u.Fragment, "@") {
-		return nil, mirror.Errorf(table.ErrInvalid, "the URL is not of the form mysql://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode any @, /, ?, # or %% in its password")
+		return nil, secret.BadURL("the URL", "mysql://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
 	d := &database{hostPort: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306")), user: u.User.Username(), name: u.Path[1:]}
 	password, _ := u.User.Password()
@@ -40,10 +39,10 @@ func parse(text string) (*database, error) {
 		known = known && slices.Contains([]string{"ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"}, name)
 	}
 	if !known {
-		return nil, mirror.Errorf(table.ErrInvalid, "the URL takes only the parameters ssl-mode, ssl-ca, ssl-cert and ssl-key")
+		return nil, failure.Invalidf("the URL takes only the parameters ssl-mode, ssl-ca, ssl-cert and ssl-key")
 	}
 	if err := d.setTLS(u.Hostname(), parameters); err != nil {
-		return nil, mirror.Errorf(table.ErrInvalid, "the URL's %w", err)
+		return nil, failure.Invalidf("the URL's %w", err)
 	}
 	return d, nil
 }
@@ -52,21 +51,15 @@ func parse(text string) (*database, error) {
 func (d *database) setTLS(host string, parameters url.Values) error {
 	config, mode := &tls.Config{ServerName: host}, "PREFERRED"
 	if file := parameters.Get("ssl-ca"); file != "" {
-		certificates, err := os.ReadFile(file)
-		if err != nil {
-			return fmt.Errorf("ssl-ca: %w", err)
-		}
 		config.RootCAs, mode = x509.NewCertPool(), "VERIFY_CA"
-		if !config.RootCAs.AppendCertsFromPEM(certificates) {
-			return fmt.Errorf("ssl-ca: %s has no certificate in PEM", file)
+		if err := secret.Trust(config.RootCAs, file); err != nil {
+			return fmt.Errorf("ssl-ca: %w", err)
 		}
 	}
 	if parameters.Has("ssl-cert") || parameters.Has("ssl-key") {
-		pair, err := tls.LoadX509KeyPair(parameters.Get("ssl-cert"), parameters.Get("ssl-key"))
-		if err != nil {
+		if err := secret.Identify(config, parameters.Get("ssl-cert"), parameters.Get("ssl-key")); err != nil {
 			return fmt.Errorf("ssl-cert and ssl-key: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
 	}
 	switch mode = cmp.Or(strings.ToUpper(parameters.Get("ssl-mode")), mode); mode {
 	case "DISABLED":

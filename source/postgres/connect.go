@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,8 +18,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/tarnlake/tarn/source/internal/failure"
 	"github.com/tarnlake/tarn/source/internal/mirror"
-	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/source/internal/secret"
 )
 
 // sessionSettings make every value's text the same in a copy and in the log, whatever the server's defaults, and keep the
@@ -37,29 +37,20 @@ var sessionSettings = map[string]string{
 type database struct{ config *pgconn.Config }
 
 func parse(text string) (*database, error) {
-	// Neither the text nor what the parser says of it may be shown, since either can hold the password.
-	if strings.Contains(text, "://") && !unambiguous(text) {
-		return nil, mirror.Errorf(table.ErrInvalid, "the URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE; percent-encode any @, /, ?, # or %% in its user, password and parameters")
+	if _, ok := secret.ParseURL(text); !ok && strings.Contains(text, "://") {
+		return nil, secret.BadURL("the URL", "postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
 	config, err := pgconn.ParseConfig(text)
 	if bad, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		bad.ConnString = "the URL"
 	}
 	if err != nil {
-		return nil, mirror.Errorf(table.ErrInvalid, "%w", err)
+		return nil, failure.Invalidf("%w", err)
 	}
 	maps.Copy(config.RuntimeParams, sessionSettings)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "tarn mirror")
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 15*time.Second)
 	return &database{config}, nil
-}
-
-// unambiguous reports whether a URL's password can end in only one place, so that no part of it can be taken for the host.
-func unambiguous(text string) bool {
-	_, rest, _ := strings.Cut(text, "://")
-	credentials, _, found := strings.Cut(rest, "@")
-	_, err := url.Parse(text)
-	return err == nil && strings.Count(rest, "@") <= 1 && (!found || !strings.ContainsAny(credentials, "/?#"))
 }
 
 func (d *database) Address() string {

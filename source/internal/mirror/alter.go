@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/source/internal/failure"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -137,7 +138,7 @@ func define(ctx context.Context, tx *table.Tx, name string, l layout) (*table.Ta
 		return nil, err
 	}
 	if spec.OrderBy != "" || slices.ContainsFunc(l.stored, func(f arrow.Field) bool { return spec.Aggregates[f.Name] != "" }) {
-		return nil, invalidf("it orders or aggregates its changes, and a mirror must apply them as they come")
+		return nil, failure.Invalidf("it orders or aggregates its changes, and a mirror must apply them as they come")
 	}
 	if p, ok := reshape(spec, l); ok {
 		if p.converts {
@@ -149,7 +150,7 @@ func define(ctx context.Context, tx *table.Tx, name string, l layout) (*table.Ta
 		return t, err
 	}
 	if len(spec.Groups) > 0 {
-		return nil, invalidf("its key has changed at the source, and making it anew would lose the columns of group %q; rename or drop the table", spec.Groups[0].Name)
+		return nil, failure.Invalidf("its key has changed at the source, and making it anew would lose the columns of group %q; rename or drop the table", spec.Groups[0].Name)
 	}
 	if err := tx.Drop(ctx, name); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/source/internal/failure"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -83,7 +84,7 @@ func (s *session) startAside(ctx context.Context) (err error) {
 		return err
 	}
 	if s.stored.Progress.Position == "" {
-		return invalidf("the mirror %q has yet to copy anything; run it first", s.stored.Name)
+		return failure.Invalidf("the mirror %q has yet to copy anything; run it first", s.stored.Name)
 	}
 	if s.log, err = s.source.Open(ctx, true); err != nil {
 		return err

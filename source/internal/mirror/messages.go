@@ -8,22 +8,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/source/internal/failure"
 	"github.com/tarnlake/tarn/table"
 )
-
-type classedError struct {
-	error
-	class error
-}
-
-func (e classedError) Unwrap() []error { return []error{e.error, e.class} }
-
-// Errorf is fmt.Errorf for an error of one of package table's classes, which its text does not show.
-func Errorf(class error, format string, args ...any) error {
-	return classedError{fmt.Errorf(format, args...), class}
-}
-
-func invalidf(format string, args ...any) error { return Errorf(table.ErrInvalid, format, args...) }
 
 // rowCount returns "1 row" or "1,200 rows".
 func rowCount(n int64) string {
@@ -58,5 +45,5 @@ func valueError(table, column string, isText bool, cause error) error {
 	if !isText {
 		asText = fmt.Sprintf("use --type %s.%s=string to mirror the column as text, ", table, column)
 	}
-	return invalidf("%s.%s: %w; %smend the value at the source and use --recopy %[1]s, or leave the table out of --tables", table, column, cause, asText)
+	return failure.Invalidf("%s.%s: %w; %smend the value at the source and use --recopy %[1]s, or leave the table out of --tables", table, column, cause, asText)
 }

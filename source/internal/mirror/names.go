@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/source/internal/failure"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -56,7 +57,7 @@ func (n naming) checkDistinct(tables []*catalog.Table) error {
 	for _, t := range tables {
 		name := n.lakeName(t)
 		if other := seen[name]; other != nil {
-			return invalidf("%s and %s would both be the table %q; leave one out of --tables, and give it to a mirror with another --name and --prefix",
+			return failure.Invalidf("%s and %s would both be the table %q; leave one out of --tables, and give it to a mirror with another --name and --prefix",
 				other.FullName(), t.FullName(), name)
 		}
 		seen[name] = t
@@ -78,7 +79,7 @@ func (n naming) checkFits(t *catalog.Table) error {
 		err = table.Spec{Schema: arrow.NewSchema(l.stored, nil), Key: l.key}.Validate()
 	}
 	if err != nil {
-		return invalidf("%q cannot be a table of the lake: %w; change that at the source, or leave it out of --tables", t.FullName(), err)
+		return failure.Invalidf("%q cannot be a table of the lake: %w; change that at the source, or leave it out of --tables", t.FullName(), err)
 	}
 	return nil
 }
@@ -138,7 +139,7 @@ func field(name, typ string) (arrow.Field, error) {
 		return arrow.Field{}, err
 	}
 	if s.NumFields() != 1 {
-		return arrow.Field{}, invalidf("%q is not one type", typ)
+		return arrow.Field{}, failure.Invalidf("%q is not one type", typ)
 	}
 	f := s.Field(0)
 	f.Name = name

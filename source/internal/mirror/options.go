@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/source/internal/failure"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -16,7 +17,7 @@ import (
 func (s *session) settle() (naming, error) {
 	settings, o := s.stored.Settings, s.options
 	if settings.ID != "" && o.Prefix != "" && o.Prefix != settings.Prefix {
-		return naming{}, invalidf("the mirror %q has the prefix %q, which cannot change; use --drop and start it anew, or another --name", o.Name, settings.Prefix)
+		return naming{}, failure.Invalidf("the mirror %q has the prefix %q, which cannot change; use --drop and start it anew, or another --name", o.Name, settings.Prefix)
 	}
 	settings.Prefix = cmp.Or(o.Prefix, settings.Prefix)
 	switch {
@@ -54,7 +55,7 @@ func (s *session) verify(ctx context.Context) ([]*catalog.Table, error) {
 		case strings.Contains(p, "*") || slices.Contains(s.stored.Settings.Tables, p):
 			warnings = append(warnings, fmt.Sprintf("no table matches %q yet", p))
 		default:
-			return nil, Errorf(table.ErrNotFound, "%s has no table %q; outside the schema %s, write schema.table", s.db.Address(), p, n.defaultSchema)
+			return nil, failure.Errorf(table.ErrNotFound, "%s has no table %q; outside the schema %s, write schema.table", s.db.Address(), p, n.defaultSchema)
 		}
 	}
 	if err := n.checkDistinct(tables); err != nil {
@@ -62,7 +63,7 @@ func (s *session) verify(ctx context.Context) ([]*catalog.Table, error) {
 	}
 	for _, p := range s.options.Recopy {
 		if p != "*" && len(n.named(p, tables)) == 0 {
-			return nil, Errorf(table.ErrNotFound, "--recopy names %q, which is not a mirrored table", p)
+			return nil, failure.Errorf(table.ErrNotFound, "--recopy names %q, which is not a mirrored table", p)
 		}
 	}
 	if _, err := s.givenTypes(n, tables); err != nil {
@@ -108,13 +109,13 @@ func (s *session) checkFree(ctx context.Context, name string, forced bool) error
 	}
 	for _, other := range mirrors {
 		if other.Name != s.stored.Name && slices.Contains(other.Kept(), name) {
-			return Errorf(table.ErrExists, "the mirror %q has a table %q; give this one a --prefix", other.Name, name)
+			return failure.Errorf(table.ErrExists, "the mirror %q has a table %q; give this one a --prefix", other.Name, name)
 		}
 	}
 	if rows, err := t.Count(ctx, table.Query{Limit: 1}); err != nil || rows == 0 || own || forced {
 		return err
 	}
-	return Errorf(table.ErrExists, "the lake has a table %q that this mirror did not make; use a --prefix, or --recopy %[1]s to replace its rows", name)
+	return failure.Errorf(table.ErrExists, "the lake has a table %q that this mirror did not make; use a --prefix, or --recopy %[1]s to replace its rows", name)
 }
 
 // givenType is one of Options.Types.
@@ -138,7 +139,7 @@ func (s *session) givenTypes(n naming, tables []*catalog.Table) (all []givenType
 			}
 		}
 		if len(all) == before {
-			return nil, Errorf(table.ErrNotFound, "--type names %q, which is not a table.column that is mirrored", name)
+			return nil, failure.Errorf(table.ErrNotFound, "--type names %q, which is not a table.column that is mirrored", name)
 		}
 	}
 	return all, nil

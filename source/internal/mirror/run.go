@@ -8,17 +8,12 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/source/internal/failure"
+	"github.com/tarnlake/tarn/source/internal/retry"
 	"github.com/tarnlake/tarn/table"
-)
-
-const (
-	firstPause, longestPause = 50 * time.Millisecond, 5 * time.Second
-	// patienceOfOnce is for how long a mirror that should exit when it has caught up goes on trying to connect.
-	patienceOfOnce = time.Minute
 )
 
 // mirror is what outlasts a connection.
@@ -37,7 +32,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`)
 func newMirror(lake *table.Lake, db Database, o source.Options) (*mirror, error) {
 	o.Name = cmp.Or(o.Name, "default")
 	if !validName.MatchString(o.Name) {
-		return nil, invalidf("%q cannot name a mirror; use up to 32 letters, digits, _ and -", o.Name)
+		return nil, failure.Invalidf("%q cannot name a mirror; use up to 32 letters, digits, _ and -", o.Name)
 	}
 	return &mirror{lake: lake, db: db, options: o}, nil
 }
@@ -79,19 +74,22 @@ func Run(ctx context.Context, lake *table.Lake, db Database, o source.Options) e
 		err = stopErr
 	}
 	if errors.Is(err, table.ErrFenced) && !errors.Is(err, errRemoteFenced) {
-		return Errorf(table.ErrFenced, "another process has taken over or dropped the mirror %q, so this one is fenced", m.options.Name)
+		return failure.Errorf(table.ErrFenced, "another process has taken over or dropped the mirror %q, so this one is fenced", m.options.Name)
 	}
 	return err
 }
 
 // retry runs sessions until one ends with something that will not pass.
 func (m *mirror) retry(ctx context.Context, known bool) error {
-	pause, failingSince, said := firstPause, time.Now(), ""
+	outage := retry.Outage{Notify: m.options.Notify}
+	if m.options.Once {
+		outage.Patience = retry.PatienceOfOnce
+	}
 	for {
 		s := &session{mirror: m}
 		err := s.run(ctx)
 		if s.moved {
-			pause, failingSince, said = firstPause, time.Now(), ""
+			outage.End()
 		}
 		switch {
 		case ctx.Err() != nil || err == nil:
@@ -99,22 +97,14 @@ func (m *mirror) retry(ctx context.Context, known bool) error {
 		case errors.Is(err, errStartOver):
 			continue
 		case !m.db.Passing(err) && !errors.Is(err, table.ErrConflict) && !errors.Is(err, errTableDropped),
-			!known && m.stream == nil,
-			m.options.Once && time.Since(failingSince) > patienceOfOnce:
+			!known && m.stream == nil:
 			return err
 		}
 		if err := m.report(ctx, err, false); err != nil {
 			return err
 		}
-		if err.Error() != said {
-			said = err.Error()
-			m.notify("%s; trying again", said)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-			pause = min(2*pause, longestPause)
+		if err := outage.Wait(ctx, err); err != nil {
+			return err
 		}
 	}
 }
@@ -164,7 +154,7 @@ func (m *mirror) connectTo(ctx context.Context) (*catalog.Mirror, Source, error)
 		return nil, nil, err
 	}
 	if stored.Settings.ID == "" {
-		return nil, nil, Errorf(table.ErrNotFound, "this lake has no mirror named %q", m.options.Name)
+		return nil, nil, failure.Errorf(table.ErrNotFound, "this lake has no mirror named %q", m.options.Name)
 	}
 	src, err := m.db.Connect(ctx, stored.Settings.ID)
 	return stored, src, err
@@ -183,7 +173,7 @@ func Drop(ctx context.Context, lake *table.Lake, db Database, name string) error
 	}
 	defer src.Close()
 	if s := stored.Settings; src.Server() != s.Server && db.Address() != s.Address {
-		return invalidf("the mirror %q is of %s, and %s is another database", stored.Name, s.Address, db.Address())
+		return failure.Invalidf("the mirror %q is of %s, and %s is another database", stored.Name, s.Address, db.Address())
 	}
 	if m.stream, err = catalog.OpenStream(ctx, lake, stored.Name); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
+	"github.com/tarnlake/tarn/source/internal/failure"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -63,7 +64,7 @@ func (s *session) checkServer() error {
 	case was.ID == "" || was.Server == s.source.Server() || s.mayStartAnew():
 		return nil
 	case was.Address != s.db.Address():
-		return invalidf("the mirror %q is of %s, and %s is another database; give it a --name of its own, or use --recopy '*' to replace the tables with its",
+		return failure.Invalidf("the mirror %q is of %s, and %s is another database; give it a --name of its own, or use --recopy '*' to replace the tables with its",
 			s.options.Name, was.Address, s.db.Address())
 	default:
 		return &LostError{"the server at " + was.Address + " is not the one that was mirrored, or was restored or promoted"}
