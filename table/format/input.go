@@ -182,17 +182,12 @@ func (in *Input) each(ctx context.Context, s settings, t *target.Target, use fun
 				if err != nil {
 					return err
 				}
-				var badOps []*fault.Row
-				if t.OpColumn != "" && b.Record.NumRows() > 0 {
-					b.Record, badOps, err = withOps(b, t)
-				}
-				if err != nil && b.Record.NumRows() == 0 {
-					b.Record.Release()
+				p.check(r, b)
+				batch, err := batchWithOps(b, t)
+				if err != nil && batch.NumRows() == 0 {
+					batch.Release()
 					return err
 				}
-				p.check(r, b)
-				batch := batchOf(b)
-				batch.badOps = badOps
 				if err := cmp.Or(use(batch), err); err != nil {
 					return err
 				}

@@ -17,6 +17,17 @@ import (
 	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
+// batchWithOps is batchOf for a target that may have an op column. With an error it returns the rows before the bad one.
+func batchWithOps(b target.Batch, t *target.Target) (_ Batch, err error) {
+	var badOps []*fault.Row
+	if t.OpColumn != "" && b.Record.NumRows() > 0 {
+		b.Record, badOps, err = withOps(b, t)
+	}
+	batch := batchOf(b)
+	batch.badOps = badOps
+	return batch, err
+}
+
 // withOps releases a batch, and returns it with the values of t's op column as the _op that a table takes. With an
 // error it returns the rows before the bad one, of which there may be none. If bad records can be set aside, it
 // returns all rows, and the faults of those.

@@ -36,6 +36,7 @@ type connectType struct {
 	scale     int
 	digits    int    // of a decimal; 0 if unknown
 	zonedTime bool   // a time of day with a zone, which stays text
+	embedded  bool   // JSON that comes inside a string
 	initial   []byte // the default, as compact JSON
 
 	items        *connectType            // of an array
@@ -61,7 +62,7 @@ var connectTypes = map[string]connectType{
 	"org.apache.kafka.connect.data.Timestamp": {encoding: asTimestamp, kind: schema.Timestamp, unit: arrow.Millisecond},
 	"io.debezium.data.VariableScaleDecimal":   {encoding: asDecimal, kind: schema.String},
 	"io.debezium.data.Bits":                   {encoding: asBits, kind: schema.Binary},
-	"io.debezium.data.Json":                   {kind: schema.JSON},
+	"io.debezium.data.Json":                   {kind: schema.JSON, embedded: true},
 	"io.debezium.data.Uuid":                   {kind: schema.String, exact: schema.UUID},
 	"io.debezium.time.Date":                   {encoding: asDate, kind: schema.Date},
 	"io.debezium.time.Time":                   {encoding: asClock, kind: schema.String, exact: schema.Time, unit: arrow.Millisecond},

@@ -18,6 +18,8 @@ type debezium struct {
 
 	hasEvents bool // some message was a whole event, so a bare row is a mistake
 
+	given jsonscan.Value // the schema of messages that come without theirs, or Missing
+
 	op     []byte
 	source debeziumSource
 	schema connectSchema
@@ -75,7 +77,7 @@ func (e *envelope) isBareRow() bool {
 func (d *debezium) read(message jsonscan.Value, e *event) error {
 	var m envelope
 	m.open(message)
-	var described jsonscan.Value
+	described := d.given
 	if absent(m.op) && absent(m.deleted) && m.payload.Kind != jsonscan.Missing && (!m.foreign || m.schema.Kind != jsonscan.Missing || d.hasEvents) {
 		if m.payload.Kind == jsonscan.Null { // a tombstone
 			return nil

@@ -84,9 +84,9 @@ func (t *connectType) appendJSON(dst []byte, v jsonscan.Value) ([]byte, error) {
 			return append(dst, decoded...), err
 		}
 		return jsonscan.AppendQuoted(dst, decoded), err
-	case v.Kind == jsonscan.String && t.kind == schema.JSON:
+	case v.Kind == jsonscan.String && t.embedded:
 		if embedded, err := jsonscan.Parse(content(v)); err == nil {
-			v = embedded
+			return jsonscan.AppendCompact(dst, embedded.Raw), nil
 		}
 	case v.Kind == jsonscan.Array:
 		return t.appendArray(dst, v)

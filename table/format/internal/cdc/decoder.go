@@ -19,7 +19,8 @@ type Decoder struct {
 	*parser
 	target *target.Target
 	fields map[string]*field
-	place  target.Origin // of the message being decoded
+	place  target.Origin  // of the message being decoded
+	beside jsonscan.Value // its Message.Fields
 	warned map[string]bool
 
 	// The next batch.

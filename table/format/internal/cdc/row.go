@@ -187,6 +187,9 @@ func (d *Decoder) appendField(f *field, value jsonscan.Value) (err error) {
 }
 
 func (d *Decoder) endRow(op change.Op) error {
+	if err := d.appendBeside(); err != nil {
+		return err
+	}
 	if d.order != nil {
 		dst := d.builder.Column(d.positionColumn)
 		err := d.at.appendTo(dst)

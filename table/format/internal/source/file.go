@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ type File struct {
 	pipe    io.Reader
 	kept    *Temp
 	used    bool
+
+	isText bool // it is known to be plain UTF-8
 }
 
 // FromReader returns the file that r reads.
@@ -31,6 +34,12 @@ func FromReader(name string, r io.Reader) *File {
 		}
 	}
 	return &File{Name: name, Size: -1, pipe: r}
+}
+
+// FromText returns a regular file of some text in UTF-8, which is read just as it is.
+func FromText(name string, text []byte) *File {
+	size := int64(len(text))
+	return &File{Name: name, Size: size, section: io.NewSectionReader(bytes.NewReader(text), 0, size), isText: true}
 }
 
 // Regular reports whether f can be opened again.

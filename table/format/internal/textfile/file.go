@@ -18,12 +18,15 @@ type Options struct {
 	Threads   int
 	Endless   bool // a pipe may never end, so looking ahead in it is limited in time
 	Live      bool // the rows of a pipe are committed as they come
+
+	OnePerLine bool // a line of JSON with two objects is bad. It needs target.Rules.Reject
 }
 
 // Recovery says how to go on after a bad record.
 type Recovery struct {
-	Reject bool // see target.Rules
-	Live   bool // see Options
+	Reject     bool // see target.Rules
+	Live       bool // see Options
+	OnePerLine bool // see Options
 }
 
 func (r Recovery) live(s *source.Stream) bool { return r.Live && !s.File.Regular() }
@@ -48,7 +51,7 @@ type file struct {
 
 // open returns io.EOF for CSV that has not even a header.
 func (r Reader) open(s *source.Stream, t *target.Target) (*file, error) {
-	recovery := Recovery{Reject: t.Reject, Live: r.Live}
+	recovery := Recovery{Reject: t.Reject, Live: r.Live, OnePerLine: r.OnePerLine}
 	if r.JSON {
 		syntax, chunks, err := openJSON(s, recovery)
 		syntax.SkipEmpty = t.Keyed

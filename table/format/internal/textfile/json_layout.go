@@ -17,16 +17,20 @@ func openJSON(s *source.Stream, r Recovery) (jsonSyntax, *chunkReader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return jsonSyntax{}, nil, err
 	}
-	syntax := jsonSyntax{array: bytes.HasPrefix(head[jsonscan.SkipSpace(head, 0):], []byte("[")), Lines: r.Reject}
+	syntax := jsonSyntax{array: bytes.HasPrefix(head[jsonscan.SkipSpace(head, 0):], []byte("[")), Lines: r.Reject, OnePerLine: r.OnePerLine}
+	if r.OnePerLine {
+		return syntax, newChunkReader(s, lineSplitter{}, 1, 0, r), nil
+	}
 	splitter := &jsonSplitter{array: syntax.array, lines: r.Reject, eager: r.Reject && r.live(s)}
 	return syntax, newChunkReader(s, splitter, 1, 0, r), nil
 }
 
 // jsonSyntax is how a JSON file lays out its records: one after another, or in arrays.
 type jsonSyntax struct {
-	SkipEmpty bool // fill passes over {}
-	Lines     bool // outside an array, a line is good or bad as a whole
-	array     bool
+	SkipEmpty  bool // fill passes over {}
+	Lines      bool // outside an array, a line is good or bad as a whole
+	OnePerLine bool // see Options
+	array      bool
 }
 
 // seek returns the start of the record that follows position at, which is 0 or the end of a record. If there is

@@ -96,3 +96,9 @@ func lastLineStart(text []byte) int {
 		}
 	}
 }
+
+// lineSplitter cuts after any line.
+type lineSplitter struct{}
+
+func (lineSplitter) Scan(text []byte) int { return bytes.LastIndexByte(text, '\n') + 1 }
+func (lineSplitter) restart(bool)         {}

@@ -190,7 +190,7 @@ func (s jsonSyntax) checkAfter(src []byte, end int) error {
 	for at < len(src) && (src[at] == ' ' || src[at] == '\t') {
 		at++
 	}
-	chains := src[end-1] == '}' || bytes.HasSuffix(src[:end], null)
+	chains := !s.OnePerLine && (src[end-1] == '}' || bytes.HasSuffix(src[:end], null))
 	if at == len(src) || src[at] == '\n' || src[at] == '\r' || chains && (src[at] == '{' || bytes.HasPrefix(src[at:], null)) {
 		return nil
 	}
