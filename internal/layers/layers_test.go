@@ -82,7 +82,7 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestTheLibraryLinksNeitherDuckDBNorGRPC(t *testing.T) {
 	for _, path := range list(t, "-deps", module+"table", module+"table/typed", module+"table/format", module+"table/remote") {
-		if strings.Contains(path, "duckdb") || strings.Contains(path, "github.com/aws/") || strings.Contains(path, "jackc") || strings.Contains(path, "go-mysql") || strings.Contains(path, "google.golang.org/grpc") {
+		if strings.Contains(path, "duckdb") || strings.Contains(path, "github.com/aws/") || strings.Contains(path, "jackc") || strings.Contains(path, "go-mysql") || strings.Contains(path, "franz-go") || strings.Contains(path, "google.golang.org/grpc") {
 			t.Errorf("importing the library links %s", path)
 		}
 	}

@@ -3,6 +3,8 @@
 // That table has a row of settings for each mirror, and a row for each table that it has made. Each mirror is also a
 // stream of the table, whose state is the mirror's progress. So one transaction stores a mirror's rows, what it knows
 // of their tables and its position, and a second mirror of one name fences the first.
+//
+// It also has a row of status for each stream that reads a Kafka topic.
 package catalog
 
 import (
@@ -24,8 +26,27 @@ import (
 // TableName is the name of the catalog's table.
 const TableName = "_tarn_mirrors"
 
-// Heartbeat is the longest that a running mirror goes without storing its progress.
+// Heartbeat is the longest that a running source goes without storing its status.
 const Heartbeat = 5 * time.Second
+
+// Health is what every source stores of how it is running.
+type Health struct {
+	Updated time.Time `json:"updated"`
+	Stopped bool      `json:"stopped,omitempty"`
+	Error   string    `json:"error,omitempty"` // why it stopped, or what it is trying again after
+}
+
+// HealthAfter returns the health of a source that has met an error, which may be nil. To be interrupted is no error.
+func HealthAfter(cause error, stopped bool) Health {
+	h := Health{Stopped: stopped}
+	if cause != nil && !errors.Is(cause, context.Canceled) {
+		h.Error = fmt.Sprintf("%.2000s", cause)
+	}
+	return h
+}
+
+// Running reports whether the source has neither stopped nor fallen silent.
+func (h Health) Running() bool { return !h.Stopped && time.Since(h.Updated) < 4*Heartbeat }
 
 // format rises when an older tarn would misread what is stored.
 const format = 1
@@ -74,12 +95,10 @@ type Entry struct {
 
 // Progress is what a mirror stores with every commit. Package source documents most of it, as Status.
 type Progress struct {
+	Health
 	Position      string        `json:"position"` // empty until the source has been set up
-	Updated       time.Time     `json:"updated"`
 	FreshAt       time.Time     `json:"fresh_at"` // when the source last had nothing that the lake lacks
 	Lag           time.Duration `json:"lag"`
-	Stopped       bool          `json:"stopped,omitempty"`
-	Error         string        `json:"error,omitempty"`
 	RetainedBytes int64         `json:"retained_bytes"`
 	CopiedRows    int64         `json:"copied_rows"`
 	Changes       int64         `json:"changes"`
@@ -113,14 +132,23 @@ var fields = []arrow.Field{
 
 // OpenStream makes the catalog if the lake has none, and fences whoever runs the named mirror.
 func OpenStream(ctx context.Context, lake *table.Lake, name string) (*table.Stream, error) {
-	t, err := lake.Create(ctx, TableName, table.Spec{Schema: arrow.NewSchema(fields[:3], nil), Key: []string{"mirror", "name"}})
-	if errors.Is(err, table.ErrExists) {
-		t, err = lake.Table(ctx, TableName)
-	}
+	t, err := ensure(ctx, lake)
 	if err != nil {
 		return nil, err
 	}
 	return t.OpenStream(ctx, name, table.StreamOptions{})
+}
+
+// ensure returns the catalog's table, which it makes if the lake has none.
+func ensure(ctx context.Context, lake *table.Lake) (*table.Table, error) {
+	t, err := lake.Table(ctx, TableName)
+	if errors.Is(err, table.ErrNotFound) {
+		t, err = lake.Create(ctx, TableName, table.Spec{Schema: arrow.NewSchema(fields[:3], nil), Key: []string{"mirror", "name"}})
+	}
+	if errors.Is(err, table.ErrExists) {
+		return lake.Table(ctx, TableName)
+	}
+	return t, err
 }
 
 // Tables is a lake, or a transaction of one.

@@ -119,10 +119,7 @@ func (m *mirror) report(ctx context.Context, cause error, stopped bool) error {
 		return err
 	}
 	p := stored.Progress
-	p.Stopped, p.Error, p.CopyDone = stopped, "", 0
-	if cause != nil && !errors.Is(cause, context.Canceled) {
-		p.Error = fmt.Sprintf("%.2000s", cause)
-	}
+	p.Health, p.CopyDone = catalog.HealthAfter(cause, stopped), 0
 	return m.storeProgress(ctx, p)
 }
 
@@ -184,7 +181,7 @@ func Drop(ctx context.Context, lake *table.Lake, db Database, name string) error
 	if stored, err = catalog.Load(ctx, lake, stored.Name); err != nil { // it may have gone on until it was fenced
 		return err
 	}
-	return m.store(ctx, catalog.Progress{Stopped: true}, func(tx *table.Tx) error {
+	return m.store(ctx, catalog.Progress{Health: catalog.Health{Stopped: true}}, func(tx *table.Tx) error {
 		for _, e := range stored.Entries {
 			e.State = catalog.Left
 			if err := catalog.Put(ctx, tx, stored.Name, e); err != nil {

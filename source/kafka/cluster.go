@@ -1,0 +1,152 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// cluster asks the brokers about one topic.
+type cluster struct {
+	address
+	client *kgo.Client
+}
+
+// survey is a topic at one moment. Its slices go by partition.
+type survey struct {
+	id      [16]byte
+	leaders []int32
+	starts  []int64
+	ends    []int64 // each is the first offset of an open transaction, if there is one
+}
+
+// idText writes a topic's id as Kafka's tools do. It is empty for a broker that gives none.
+func idText(id [16]byte) string {
+	if id == [16]byte{} {
+		return ""
+	}
+	return base64.RawURLEncoding.EncodeToString(id[:])
+}
+
+// What requests give in place of a time, and their levels of isolation.
+const (
+	earliest, latest               = -2, -1
+	readUncommitted, readCommitted = 0, 1
+)
+
+func (c cluster) survey(ctx context.Context) (_ *survey, err error) {
+	defer func() {
+		if errors.Is(err, io.EOF) {
+			err = fmt.Errorf("%s: the broker hung up, as one does that is restarting, or that wants other --tls or --sasl flags", c.address)
+		} else if err != nil {
+			err = fmt.Errorf("%s: %w", c.address, err)
+		}
+	}()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &c.topic}}
+	response, err := request.RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, err
+	} else if len(response.Topics) != 1 {
+		return nil, kerr.UnknownTopicOrPartition
+	}
+	topic := response.Topics[0]
+	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+		return nil, err
+	}
+	s := &survey{id: topic.TopicID}
+	slices.SortFunc(topic.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
+	for _, p := range topic.Partitions {
+		s.leaders = append(s.leaders, p.Leader)
+	}
+	if s.starts, err = c.offsetsAt(ctx, len(s.leaders), earliest, readCommitted); err != nil {
+		return nil, err
+	}
+	s.ends, err = c.offsetsAt(ctx, len(s.leaders), latest, readCommitted)
+	return s, err
+}
+
+// offsetsAt returns each partition's first offset at or after a time in milliseconds, or -1 where it has none.
+func (c cluster) offsetsAt(ctx context.Context, partitions int, time int64, isolation int8) ([]int64, error) {
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel, request.Topics = isolation, []kmsg.ListOffsetsRequestTopic{{Topic: c.topic}}
+	for i := range int32(partitions) {
+		p := kmsg.NewListOffsetsRequestTopicPartition()
+		p.Partition, p.Timestamp = i, time
+		request.Topics[0].Partitions = append(request.Topics[0].Partitions, p)
+	}
+	response, err := request.RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, err
+	}
+	offsets, answered := make([]int64, partitions), 0
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+				return nil, fmt.Errorf("partition %d: %w", p.Partition, err)
+			} else if p.Partition >= 0 && int(p.Partition) < partitions {
+				offsets[p.Partition], answered = p.Offset, answered+1
+			}
+		}
+	}
+	if answered != partitions {
+		return nil, kerr.LeaderNotAvailable
+	}
+	return offsets, nil
+}
+
+// gapAt returns where a run of offsets ends that have nothing to read, being of aborted transactions or compacted away. The client
+// passes over such offsets without saying so, and so seems to stay behind when a partition ends with them.
+//
+// It returns from itself if there is a message there, and also reports whether the broker sent nothing at all.
+func (c cluster) gapAt(ctx context.Context, s *survey, partition int32, from int64) (end int64, silent bool, _ error) {
+	const probeBytes = 64 << 10 // a broker sends one batch of any size
+	p := kmsg.NewFetchRequestTopicPartition()
+	p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, from, probeBytes
+	request := kmsg.NewPtrFetchRequest()
+	request.IsolationLevel, request.MaxBytes = readCommitted, probeBytes
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: c.topic, TopicID: s.id, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
+	response, err := request.RequestWith(ctx, c.client.Broker(int(s.leaders[partition])))
+	if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 { // one that throttles sends no partition
+		return from, false, err
+	}
+	raw := &response.Topics[0].Partitions[0]
+	options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true}
+	fetched, next := kgo.ProcessFetchPartition(options, raw, kgo.DefaultDecompressor(), nil)
+	switch {
+	case fetched.Err != nil:
+		return from, false, fetched.Err
+	case len(fetched.Records) > 0: // the client will deliver it
+		return from, false, nil
+	}
+	return next, len(raw.RecordBatches) == 0 && raw.LastStableOffset > from, nil
+}
+
+// commitToGroup stores offsets in a group that has no members.
+func (c cluster) commitToGroup(ctx context.Context, group string, id [16]byte, offsets []int64) error {
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Topics = group, []kmsg.OffsetCommitRequestTopic{{Topic: c.topic, TopicID: id}}
+	for i, offset := range offsets {
+		p := kmsg.NewOffsetCommitRequestTopicPartition()
+		p.Partition, p.Offset = int32(i), offset
+		request.Topics[0].Partitions = append(request.Topics[0].Partitions, p)
+	}
+	response, err := request.RequestWith(ctx, c.client)
+	if err != nil {
+		return err
+	}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+		}
+	}
+	return err
+}
