@@ -21,12 +21,13 @@ import (
 // description is all that describe says of a table.
 type description struct {
 	table.Description
-	Columns     []columnRecord    `json:"columns"`
-	Key         []string          `json:"key"`
-	PartitionBy []string          `json:"partition_by"`
-	Settings    map[string]string `json:"settings"`
-	Files       []table.FileGroup `json:"file_groups"`
-	Mirror      *source.Status    `json:"mirror,omitempty"`
+	Columns     []columnRecord       `json:"columns"`
+	Key         []string             `json:"key"`
+	PartitionBy []string             `json:"partition_by"`
+	Settings    map[string]string    `json:"settings"`
+	Files       []table.FileGroup    `json:"file_groups"`
+	Mirror      *source.Status       `json:"mirror,omitempty"`
+	Topics      []source.TopicStatus `json:"topics,omitempty"`
 }
 
 type columnRecord struct {
@@ -69,6 +70,9 @@ func describe(ctx context.Context, lake *table.Lake, name string) (d description
 		return d, err
 	}
 	if d.Mirror, err = mirrorOf(ctx, lake, name); err != nil {
+		return d, err
+	}
+	if d.Topics, err = source.Topics(ctx, lake, name); err != nil {
 		return d, err
 	}
 	spec, err := t.Spec(ctx)
@@ -119,11 +123,14 @@ func (d description) text() string {
 	if len(d.PartitionBy) > 0 {
 		layout += " in " + count(d.Partitions, "partition")
 	}
-	var mirror string
+	var sources string
 	if m := d.Mirror; m != nil {
-		mirror = "\n" + paragraph(fmt.Sprintf("Mirror %s of %s", m.Name, m.Source), mirrorLines(m))
+		sources = "\n" + paragraph(fmt.Sprintf("Mirror %s of %s", m.Name, m.Source), mirrorLines(m))
 	}
-	return paragraph(fmt.Sprintf("%s %s at commit %d, %s", kind, d.Table, d.Commit, d.Time.Format(time.RFC3339)), mapSlice(d.Columns, d.columnLine)) + mirror +
+	for _, t := range d.Topics {
+		sources += "\n" + paragraph(fmt.Sprintf("Stream %s of %s", t.Stream, t.Source), topicLines(t))
+	}
+	return paragraph(fmt.Sprintf("%s %s at commit %d, %s", kind, d.Table, d.Commit, d.Time.Format(time.RFC3339)), mapSlice(d.Columns, d.columnLine)) + sources +
 		"\n" + paragraph(layout, drawBuckets(d.FileGroups)) +
 		"\n" + paragraph("Health", d.health()) +
 		"\n" + paragraph("Settings", settings)

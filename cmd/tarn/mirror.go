@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/source/mysql"
@@ -125,23 +124,14 @@ func patterns(into *[]string) flagFunc {
 }
 
 func (a *app) mirror(ctx context.Context, lake *table.Lake, db database, url string, o source.Options, metrics *endpoint) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var servers errgroup.Group
-	if metrics.address != "" {
-		if err := a.listen(ctx, &servers, lake, metrics); err != nil {
-			return fmt.Errorf("--metrics: %w", err)
-		}
-	}
 	screen := &mirrorScreen{app: a, stopBar: func() {}, announce: !o.Once}
 	o.Notify, o.Progress = screen.say, screen.show
-	err := db.mirror(ctx, lake, url, o)
+	err := a.withMetrics(ctx, lake, metrics, func() error { return db.mirror(ctx, lake, url, o) })
 	screen.stopBar()
-	cancel()
-	if err := errors.Join(err, servers.Wait()); err != nil || !o.Once {
+	if err != nil || !o.Once {
 		return a.sayOnSuccess(err, "stopped")
 	}
-	all, err := source.Mirrors(context.WithoutCancel(ctx), lake)
+	all, err := source.Mirrors(ctx, lake)
 	for _, s := range all {
 		if s.Name == cmp.Or(o.Name, "default") {
 			a.say("caught up with %s: %s, at %s", s.Source, count(len(s.Tables), "table"), s.Position)
@@ -223,15 +213,21 @@ func mirrorOf(ctx context.Context, lake *table.Lake, name string) (*source.Statu
 	return nil, err
 }
 
-// mirrorLines lays a mirror's status out for describe.
-func mirrorLines(s *source.Status) [][]string {
+// stateText says how a source is running.
+func stateText(running bool, failure string) string {
 	state := "running"
-	if !s.Running {
+	if !running {
 		state = "not running"
 	}
-	if s.Error != "" {
-		state += ", after: " + s.Error
+	if failure != "" {
+		state += ", after: " + failure
 	}
+	return state
+}
+
+// mirrorLines lays a mirror's status out for describe.
+func mirrorLines(s *source.Status) [][]string {
+	state := stateText(s.Running, s.Error)
 	if s.Copying > 0 {
 		state += fmt.Sprintf("; %s to copy", count(s.Copying, "table"))
 	}

@@ -20,6 +20,8 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tarn": main}
 // TestScripts runs the files in testdata. Besides testscript's commands they have:
 //
 //	exits N PROGRAM ARG...  runs a program that must end with status N
+//	kafka                   starts a broker with the topic clicks, whose URL is $TOPIC
+//	produce KEY VALUE...    sends messages to that topic
 //	lines FILE LINE...      writes a file
 //	prints LINE...          checks stdout
 //	postgres                starts a server, whose URL is $SOURCE
@@ -38,6 +40,8 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"postgres": startPostgres,
+			"kafka":    startKafka,
+			"produce":  produce,
 			"exits":    exits,
 			"lines":    func(ts *testscript.TestScript, _ bool, args []string) { writeLines(ts, args[0], args[1:]) },
 			"prints":   func(ts *testscript.TestScript, _ bool, args []string) { checkLines(ts, args, false) },

@@ -145,6 +145,22 @@ func metricsFlag(cmd *cobra.Command) *endpoint {
 	return e
 }
 
+// withMetrics serves a lake's metrics, if they were asked for, for the length of some work.
+func (a *app) withMetrics(ctx context.Context, lake *table.Lake, metrics *endpoint, work func() error) error {
+	if metrics.address == "" {
+		return work()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var servers errgroup.Group
+	if err := a.listen(ctx, &servers, lake, metrics); err != nil {
+		return fmt.Errorf("--metrics: %w", err)
+	}
+	err := work()
+	cancel()
+	return errors.Join(err, servers.Wait())
+}
+
 func parseAddress(text string) (string, error) {
 	if _, _, err := net.SplitHostPort(text); err != nil {
 		return "", errors.New("give a host and a port, such as 127.0.0.1:9090")

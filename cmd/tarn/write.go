@@ -26,10 +26,13 @@ func (a *app) writeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "write TABLE FILE...",
 		SuggestFor: []string{"insert", "upsert", "load", "import", "put"},
-		Short:      "Upsert, append or delete rows from files or a pipe",
+		Short:      "Upsert, append or delete rows from files, a pipe or a Kafka topic",
 		Long: `Write files to a table, all in one commit. A FILE may be a folder, or - for stdin, and may be
 compressed. In a table with a key each row is an upsert, which leaves the columns that the
 file lacks as they are. A column _op gives other ops: +I, +U, -U or -D.
+
+With kafka://HOST:PORT/TOPIC for its FILE, it writes each of the topic's messages exactly once,
+until stopped. --stream is then kafka-TOPIC by default, and --commit-every 200ms.
 
 Bad input commits nothing, unless --rejects names a table for the bad records. With
 --commit-every the earlier commits stay, as do a pipe's rows before the bad one, and Ctrl-C
@@ -39,7 +42,8 @@ or SIGTERM commits the rows that are waiting.`,
   tarn write videos counters.csv --group stats --stream counters --epoch 7
   tarn write logs huge.csv --stream backfill --resume --commit-every 1000000
   tarn write logs day.csv --overwrite --where "day = '2024-03-01'"
-  tarn write orders binlog.jsonl --format debezium --position-column position`,
+  tarn write orders binlog.jsonl --format debezium --position-column position
+  tarn write clicks kafka://localhost:9092/clicks --evolve --offset-column offset`,
 	}
 	var f writeFlags
 	o, flags := &f.loader, cmd.Flags()
@@ -68,10 +72,11 @@ or SIGTERM commits the rows that are waiting.`,
 	choiceFlag(cmd, &f.input.DecimalHandling, "decimal-handling", "Debezium's `MODE` for decimals: %s (default by content)", "precise", "string")
 	choiceFlag(cmd, &f.input.BinaryHandling, "binary-handling", "Debezium's `MODE` for bytes: %s (default by content)", "base64", "hex")
 	completeFlag(cmd, "stream", a.completeFrom(streamNames))
+	topic := newTopicFlags(cmd)
 
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		return cmp.Or(
-			needs(cmd, "stream", "epoch", "state", "prepare", "resume", "claim"),
+			topic.check(cmd, args),
 			needs(cmd, "epoch", "prepare"),
 			needs(cmd, "overwrite", "where"),
 			needs(cmd, "escape", "quote"),
@@ -85,6 +90,9 @@ or SIGTERM commits the rows that are waiting.`,
 		)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if isTopic(args[1]) {
+			return a.writeTopic(cmd.Context(), args[0], args[1], f, topic)
+		}
 		in, err := format.Open(args[1:], f.input)
 		if err != nil {
 			return err
