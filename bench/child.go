@@ -25,6 +25,7 @@ type task struct {
 	Lookups  *warmLookups
 	Query    *dashboardQuery
 	Mirror   *mirrorRun
+	Load     *loadRun
 }
 
 // dashboardQuery is SQL for a lake, or for DuckDB alone if it names none.
@@ -59,6 +60,8 @@ func runChild(ctx context.Context, encoded string, out io.Writer) error {
 			check(reply(t.Lookups.run(s)))
 		case t.Mirror != nil:
 			check(reply(t.Mirror.run(s)))
+		case t.Load != nil:
+			check(reply(t.Load.run(s)))
 		case t.Query != nil:
 			check(reply(t.Query.run(s)))
 		}

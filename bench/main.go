@@ -142,6 +142,7 @@ var suites = []suite{
 	{"nested", "scans of events with structs, lists and maps", nestedSuite},
 	{"mirror", "mirroring PostgreSQL, beside its own tools", mirrorSuite(startPostgres)},
 	{"mirror-mysql", "the same for MySQL", mirrorSuite(startMySQL)},
+	{"kafka", "JSON from a topic, beside the same messages from a file", kafkaSuite},
 	{"shapes", "other keys, changes and values than those of videos", shapesSuite},
 	{"scale", "ten times the rows, within a memory budget of 512 MiB", scaleSuite},
 	{"cliffs", "loads that could cost more than their work, at two sizes and a budget of 64 MiB", cliffsSuite},
