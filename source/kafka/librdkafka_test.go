@@ -24,7 +24,7 @@ var kills = flag.Int("kills", 6, "how often TestEveryMessageLandsExactlyOnce kil
 func (f *fixture) python(args ...string) *exec.Cmd {
 	python := os.Getenv("TARN_PYTHON")
 	if python == "" {
-		f.Skip("set TARN_PYTHON to an interpreter that has confluent_kafka, with what its Avro and Protobuf serializers need")
+		f.Skip("set TARN_PYTHON to an interpreter that has confluent_kafka")
 	}
 	cmd := exec.CommandContext(f.Context(), python, args...)
 	cmd.Stderr = f.Output()
@@ -123,6 +123,9 @@ func TestConfluentsSerializers(t *testing.T) {
 	} {
 		t.Run(kind, func(t *testing.T) {
 			f := newFixture(t, "id int64", keyedBy("id"))
+			if f.python("-c", "import attrs, authlib, fastavro, google.type, httpx").Run() != nil {
+				t.Skip("the serializers need attrs, authlib, fastavro, googleapis-common-protos and httpx in TARN_PYTHON")
+			}
 			r := f.newRegistry()
 			f.must(f.python("testdata/serialize.py", kind, f.cluster.ListenAddrs()[0], topic, r.URL()).Run())
 			f.catchUp(kafka.Options{Registry: r.URL(), Input: format.Options{Evolve: true, ExactTypes: true}}, strings.ReplaceAll(want.row, "\n\t\t\t", ""))
