@@ -41,6 +41,8 @@ type Options struct {
 	NoStdin bool
 	// ExactTypes keeps TIME, UUID and nested types in results and in CREATE TABLE ... AS. Without it they are strings and json.
 	ExactTypes bool
+	// CountDeleted has a DELETE that drops whole partitions count their rows first, for its Commit.Rows. That reads their keys.
+	CountDeleted bool
 }
 
 // DB runs statements on one lake.

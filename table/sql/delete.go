@@ -37,9 +37,28 @@ func (r *run) delete(s *syntax.Delete, result *Result) error {
 		err = r.transact(s.Table, result, func(t *target) error { return r.deleteRows(t, s) })
 	case err == nil && where == "":
 		err = r.transact(s.Table, result, func(*target) error { return nil })
+	case err == nil && r.countDeleted && r.statement.Verb == "DELETE":
+		err = r.dropCounted(s.Table, table.Query{Where: where, Params: params}, result)
 	case err == nil:
 		result.Commit, err = r.writable(t).Delete(r.ctx, where, params...)
 	}
+	return err
+}
+
+// dropCounted drops the partitions that a query chooses, and reports the rows that they had at that moment.
+func (r *run) dropCounted(name string, q table.Query, result *Result) error {
+	var rows int64
+	err := r.atomically(result, func() error {
+		t, err := r.table(name)
+		if err == nil {
+			rows, err = t.Count(r.ctx, q)
+		}
+		if err == nil {
+			result.Commit, err = t.Delete(r.ctx, q.Where, q.Params...)
+		}
+		return err
+	})
+	result.Commit.Rows = rows
 	return err
 }
 

@@ -30,6 +30,8 @@ type run struct {
 	conn      *duck.Conn
 	stats     scan.Stats
 
+	countDeleted bool
+
 	staged    bool                   // it writes in tx, which it does not own
 	views     map[string]syntax.Span // the queries of the plain views that DuckDB was told of, by folded name
 	declaring []string               // the views that wait for another, each of which reads the next
@@ -45,7 +47,7 @@ type run struct {
 
 func (db *DB) newRun(ctx context.Context, s *script, i int) (_ *run, err error) {
 	r := &run{
-		ctx: ctx, lake: db.lake, statement: s.Statements[i],
+		ctx: ctx, lake: db.lake, statement: s.Statements[i], countDeleted: db.options.CountDeleted,
 		views: map[string]syntax.Span{}, tables: map[string]*table.Table{}, pins: map[pinKey]*pinned{},
 	}
 	if !db.options.NoFiles {

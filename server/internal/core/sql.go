@@ -10,7 +10,7 @@ type sqlEngine struct {
 }
 
 func (c *Core) openSQL() (err error) {
-	c.DB, err = sql.Open(c.Lake, sql.Options{Memory: c.Memory, Confined: true, ExactTypes: true})
+	c.DB, err = sql.Open(c.Lake, sql.Options{Memory: c.Memory, Confined: true, ExactTypes: true, CountDeleted: true})
 	return err
 }
 

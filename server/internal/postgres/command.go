@@ -113,11 +113,12 @@ func (s *session) declare(p *portal, c dialect.Declare) error {
 	if s.tx == nil || s.tx.implicit {
 		return sqlstate.NoTransaction.Errorf("DECLARE CURSOR can only be used in transaction blocks")
 	}
-	if err := s.makeRoomForPortal(c.Name); err != nil {
+	size := p.size + len(p.sql)
+	if err := s.makeRoomForPortal(c.Name, size); err != nil {
 		return err
 	}
 	query := &statement{tokens: p.tokens, names: p.names, sources: p.sources}
-	cursor := &portal{statement: query, sql: p.sql, values: p.values, started: p.started}
+	cursor := &portal{statement: query, sql: p.sql, values: p.values, started: p.started, size: size}
 	if s.portals[c.Name] = cursor; c.Binary {
 		cursor.formats = formats{pgproto3.BinaryFormat}
 	}

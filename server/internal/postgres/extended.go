@@ -16,7 +16,7 @@ import (
 // What one session may hold.
 const (
 	mostStatements     = 10_000
-	mostStatementBytes = 16 << 20 // of their SQL, apart from the unnamed one's
+	mostStatementBytes = 64 << 20 // of memory, apart from the unnamed one's
 	mostPortals        = 64
 )
 
@@ -63,8 +63,6 @@ func (s *session) onParse(m *pgproto3.Parse) error {
 		delete(s.statements, "")
 	} else if s.statements[m.Name] != nil {
 		return sqlstate.DuplicateStatement.Errorf("prepared statement %q already exists", m.Name)
-	} else if len(s.statements) >= mostStatements || s.held+len(m.Name)+len(m.Query) > mostStatementBytes {
-		return sqlstate.LimitExceeded.Errorf("a session holds %d prepared statements, or %d bytes of them; DEALLOCATE some", mostStatements, mostStatementBytes)
 	}
 	all, err := dialect.Split(m.Query)
 	if err != nil {
@@ -76,10 +74,14 @@ func (s *session) onParse(m *pgproto3.Parse) error {
 	if err != nil {
 		return err
 	}
-	if s.statements[m.Name] = st; m.Name != "" {
-		st.size = len(m.Name) + len(m.Query)
-		s.held += st.size
+	if m.Name != "" {
+		const partSize = 64 // about, of a token or a parameter
+		st.size = len(m.Name) + 2*len(m.Query) + partSize*(len(st.tokens)+len(st.params))
+		if len(s.statements) >= mostStatements || s.held+st.size > mostStatementBytes {
+			return sqlstate.LimitExceeded.Errorf("a session holds %d prepared statements, or %d MiB of them; DEALLOCATE some", mostStatements, mostStatementBytes>>20)
+		}
 	}
+	s.statements[m.Name], s.held = st, s.held+st.size
 	s.send(&pgproto3.ParseComplete{})
 	return nil
 }
@@ -103,14 +105,18 @@ func (s *session) onBind(m *pgproto3.Bind) error {
 	if err != nil {
 		return err
 	}
-	isFormat := func(code int16) bool { return code != pgproto3.TextFormat && code != pgproto3.BinaryFormat }
+	isUnknown := func(code int16) bool { return code != pgproto3.TextFormat && code != pgproto3.BinaryFormat }
 	switch given := len(m.ParameterFormatCodes); {
 	case len(m.Parameters) != len(st.params):
 		return sqlstate.ProtocolViolation.Errorf("the statement takes %d parameters, and was given %d", len(st.params), len(m.Parameters))
-	case given > 1 && given != len(m.Parameters), slices.ContainsFunc(m.ParameterFormatCodes, isFormat), slices.ContainsFunc(m.ResultFormatCodes, isFormat):
+	case given > 1 && given != len(m.Parameters), slices.ContainsFunc(m.ParameterFormatCodes, isUnknown), slices.ContainsFunc(m.ResultFormatCodes, isUnknown):
 		return sqlstate.ProtocolViolation.Errorf("a format is 0 or 1, and there is one for all parameters or one for each")
 	}
-	if err := s.makeRoomForPortal(m.DestinationPortal); err != nil {
+	size := len(m.DestinationPortal) + len(st.text)
+	for _, param := range m.Parameters {
+		size += len(param)
+	}
+	if err := s.makeRoomForPortal(m.DestinationPortal, size); err != nil {
 		return err
 	}
 	start := time.Now()
@@ -118,19 +124,26 @@ func (s *session) onBind(m *pgproto3.Bind) error {
 	if err != nil {
 		return err
 	}
-	p.formats, p.started, s.portals[m.DestinationPortal] = m.ResultFormatCodes, start, p
+	p.formats, p.started, p.size = m.ResultFormatCodes, start, size
+	s.portals[m.DestinationPortal] = p
 	s.send(&pgproto3.BindComplete{})
 	return nil
 }
 
-func (s *session) makeRoomForPortal(name string) error {
-	switch {
-	case name == "":
+// makeRoomForPortal is for one that holds so many bytes of what its client sent.
+func (s *session) makeRoomForPortal(name string, size int) error {
+	if name == "" {
 		s.dropPortal("")
+		return nil
+	}
+	for _, p := range s.portals {
+		size += p.size
+	}
+	switch {
 	case s.portals[name] != nil:
 		return sqlstate.DuplicateCursor.Errorf("cursor %q already exists", name)
-	case len(s.portals) >= mostPortals:
-		return sqlstate.LimitExceeded.Errorf("a session holds %d cursors and portals; CLOSE some", mostPortals)
+	case len(s.portals) >= mostPortals, int64(size) > s.limits.Body:
+		return sqlstate.LimitExceeded.Errorf("a session holds %d cursors and portals, or %d bytes of them; CLOSE some", mostPortals, s.limits.Body)
 	}
 	return nil
 }

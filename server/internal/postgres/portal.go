@@ -29,6 +29,7 @@ type portal struct {
 	formats formats        // of its columns
 	told    []value.Column // what its client takes them to be
 	started time.Time
+	size    int  // of its SQL and values
 	last    bool // nothing else is to share its transaction, unless one is open
 
 	ctx      context.Context // nil until it works
@@ -140,7 +141,7 @@ func (s *session) start(p *portal) error {
 			return err
 		}
 		if p.verb = result.Statement; result.Schema == nil {
-			p.verb, p.done = tagOf(result), true
+			p.verb, p.done = p.tagOf(result), true
 			p.close()
 			return nil
 		}
@@ -152,7 +153,7 @@ func (s *session) start(p *portal) error {
 }
 
 // tagOf returns the tag of a statement that gives no rows.
-func tagOf(r *sql.Result) string {
+func (p *portal) tagOf(r *sql.Result) string {
 	rows := strconv.FormatInt(r.Commit.Rows, 10)
 	switch r.Statement {
 	case "INSERT":
@@ -161,6 +162,10 @@ func tagOf(r *sql.Result) string {
 		return r.Statement + " " + rows
 	case "TRUNCATE":
 		return "TRUNCATE TABLE"
+	case "CREATE TABLE":
+		if p.tokens.Find("as") < len(p.tokens) && !r.Commit.Skipped {
+			return "SELECT " + rows
+		}
 	}
 	return r.Statement
 }

@@ -32,7 +32,7 @@ type session struct {
 	settings   settings
 	statements map[string]*statement
 	portals    map[string]*portal
-	held       int  // the bytes of SQL in statements
+	held       int  // the bytes that statements take
 	skipping   bool // an error has come, so messages are dropped until Sync
 }
 

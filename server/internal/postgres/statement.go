@@ -59,6 +59,7 @@ func (s *session) prepare(tokens dialect.Tokens, declared []uint32) (_ *statemen
 	default:
 		return st, nil
 	}
+	st.takeNumericCasts(tokens)
 	if tokens = dialect.Respell(tokens, s.Database); len(tokens) == 0 {
 		return nil, sqlstate.SyntaxError.Errorf("syntax error: there is no statement")
 	}
@@ -74,6 +75,18 @@ func (s *session) prepare(tokens dialect.Tokens, declared []uint32) (_ *statemen
 		}
 	}
 	return st, s.respellLiterals(st)
+}
+
+// takeNumericCasts makes $1::numeric the type of the parameter, and no cast, so that its value keeps all its digits.
+func (st *statement) takeNumericCasts(tokens dialect.Tokens) {
+	for i, t := range tokens {
+		if t.Kind != dialect.Param || !tokens.At(i+1).Is("::") || !tokens.At(i+2).Is("numeric", "decimal") || tokens.At(i+3).Is("(", "[") {
+			continue
+		}
+		if given := &st.params[t.Number()-1]; *given == nil || *given == value.Numeric {
+			*given, tokens[i+1], tokens[i+2] = value.Numeric, dialect.RawToken(""), dialect.RawToken("")
+		}
+	}
 }
 
 // ambiguous matches the strings that PostgreSQL reads as bytes or as an array where one is wanted, and DuckDB in another way.

@@ -87,7 +87,7 @@ var errGone = sqlstate.ProtocolViolation.Errorf("the client has closed the conne
 
 func (w *wire) setDeadline(t time.Time) {
 	if !t.Equal(w.deadline) {
-		w.deadline, w.err = t, w.conn.SetReadDeadline(t)
+		w.deadline, w.err = t, cmp.Or(w.err, w.conn.SetReadDeadline(t))
 	}
 }
 

@@ -119,11 +119,12 @@ func relations(ctx context.Context, lake *table.Lake, tx *table.Tx, names []stri
 }
 
 func queryOf(v view.Status) string {
-	query := "SELECT " + v.Select + " FROM " + quoted(v.From)
+	groups := strings.Join(v.GroupBy, ", ")
+	query := "SELECT " + groups + ", " + v.Select + " FROM " + quoted(v.From)
 	if v.Where != "" {
 		query += " WHERE " + v.Where
 	}
-	return query + " GROUP BY " + strings.Join(v.GroupBy, ", ")
+	return query + " GROUP BY " + groups
 }
 
 var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)

@@ -2,12 +2,13 @@
 --
 -- Names that start with _ are no client's, so that a function's subquery never captures a name in its arguments. The server
 -- defines _lake(), _sizes(), _settings() and _types(), which are JSON, and _user(), _writes(), _database() and _pid().
+-- The first three are parameters, and so NULL while a statement is described.
 
 -- A table has an OID of its own, and the next ones for its key's index and constraint.
 CREATE VIEW _tables AS
 SELECT oid AS _oid, name AS _name, quote_ident(name) AS _quoted, kind AS _kind, query AS _query, key AS _key, columns AS _columns,
     name || '_pkey' AS _index, list_transform(key, lambda _at: columns[_at].quoted) AS _keynames
-FROM (SELECT unnest(from_json(_lake(), '[{"oid": "BIGINT", "name": "VARCHAR", "kind": "VARCHAR", "query": "VARCHAR", "key": "INTEGER[]",
+FROM (SELECT unnest(from_json(coalesce(_lake()::VARCHAR, '[]'), '[{"oid": "BIGINT", "name": "VARCHAR", "kind": "VARCHAR", "query": "VARCHAR", "key": "INTEGER[]",
     "columns": [{"name": "VARCHAR", "quoted": "VARCHAR", "number": "INTEGER", "type": "BIGINT", "modifier": "INTEGER", "required": "BOOLEAN",
     "initial": "VARCHAR"}]}]'), max_depth := 2));
 
@@ -23,9 +24,9 @@ SELECT oid AS _typid, name AS _typname, spelling AS _spelling, size AS _size, ca
 FROM (SELECT unnest(from_json(_types(), '[{"oid": "BIGINT", "name": "VARCHAR", "spelling": "VARCHAR", "size": "INTEGER",
     "category": "VARCHAR", "element": "BIGINT", "list": "BIGINT"}]'), max_depth := 2));
 
-CREATE VIEW _settings AS SELECT _e.key AS _name, _e.value AS _value FROM (SELECT unnest(map_entries(_settings()::JSON::MAP(VARCHAR, VARCHAR))) AS _e);
+CREATE VIEW _settings AS SELECT _e.key AS _name, _e.value AS _value FROM (SELECT unnest(map_entries(coalesce(_settings()::VARCHAR, '{}')::JSON::MAP(VARCHAR, VARCHAR))) AS _e);
 
-CREATE VIEW _sizes AS SELECT _e.key AS _oid, _e.value AS _bytes FROM (SELECT unnest(map_entries(_sizes()::JSON::MAP(BIGINT, BIGINT))) AS _e);
+CREATE VIEW _sizes AS SELECT _e.key AS _oid, _e.value AS _bytes FROM (SELECT unnest(map_entries(coalesce(_sizes()::VARCHAR, '{}')::JSON::MAP(BIGINT, BIGINT))) AS _e);
 
 CREATE VIEW _schemas AS SELECT * FROM (VALUES (11::BIGINT, 'pg_catalog'), (2200, 'public'), (13000, 'information_schema')) _s(_oid, _name);
 

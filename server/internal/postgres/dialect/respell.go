@@ -1,6 +1,11 @@
 package dialect
 
-import "slices"
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
 
 // typeNames has DuckDB's names for the types that it knows by no name of PostgreSQL's.
 var typeNames = map[string]string{
@@ -47,11 +52,26 @@ func Respell(ts Tokens, database string) Tokens {
 		case t.IsName() && (previous.Is("::") || previous.Is("as") && ts.At(i+1).Is(")", "[") && endsInCast(out)):
 			if name := typeNames[t.Value()]; name != "" {
 				t.Kind, t.Text = Raw, name
+			} else if t.Is("numeric", "decimal") && !ts.At(i+1).Is("(") {
+				t.Kind, t.Text = Raw, decimalFor(out[:len(out)-1])
 			}
 		}
 		out = append(out, t)
 	}
 	return out
+}
+
+var plainNumber = regexp.MustCompile(`^[-+]?\d{0,38}\.?(\d{0,38})$`)
+
+// decimalFor returns the type for a cast of what ends some tokens to a numeric with no scale. DuckDB would round to three
+// places. A constant keeps its own.
+func decimalFor(before Tokens) string {
+	scale, last := 10, before.At(len(before)-1)
+	alone := before.At(len(before)-2).Is("(", ",", "select", "=") // and neither in arithmetic nor an exponent
+	if digits := plainNumber.FindStringSubmatch(last.Value()); digits != nil && (last.Kind == String || last.Kind == Number && alone) {
+		scale = len(digits[1])
+	}
+	return fmt.Sprintf("DECIMAL(38,%d)", scale)
 }
 
 // mostCastTokens bounds the search for the CAST before an AS.
@@ -103,7 +123,8 @@ func columnName(item Tokens) string {
 	last := item.At(len(item) - 1)
 	if cast := item.Find("::"); cast+2 == len(item) && cast > 0 {
 		if name := columnName(item[:cast]); name == unnamed {
-			return last.Value()
+			name, _, _ = strings.Cut(Fold(last.Value()), "(")
+			return strings.Replace(name, "decimal", "numeric", 1)
 		} else if name != "" {
 			return name
 		}

@@ -110,7 +110,7 @@ func (w *CopyWriter) appendCell(dst, text []byte, quoted bool) []byte {
 		return dst
 	}
 	special := func(c byte) bool { return c == w.Delimiter || c == w.Quote || c == '\n' || c == '\r' }
-	if !quoted && string(text) != w.Null && string(text) != `\.` && !slices.ContainsFunc(text, special) {
+	if !quoted && string(text) != w.Null && (string(text) != `\.` || len(w.columns) > 1) && !slices.ContainsFunc(text, special) {
 		return append(dst, text...)
 	}
 	dst = append(dst, w.Quote)

@@ -196,7 +196,7 @@ func (t *Type) Cast(value any) string {
 	}
 	measure(value, 0)
 	if name == "DECIMAL" {
-		name = fmt.Sprintf("DECIMAL(%d,%d)", min(max(whole+fraction, 1), mostDigits), fraction)
+		name = fmt.Sprintf("DECIMAL(%d,%d)", min(max(whole, 1)+fraction, mostDigits), fraction)
 	} else if name == "" && dimensions > 0 {
 		name = "VARCHAR"
 	}

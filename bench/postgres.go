@@ -1,0 +1,101 @@
+//go:build cgo
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tarnlake/tarn/internal/testserver"
+	"github.com/tarnlake/tarn/server"
+	"github.com/tarnlake/tarn/table"
+)
+
+const accountsPerBranch = 100_000 // pgbench's
+
+// postgresSuite gives tarn the rows of a PostgreSQL, and runs the same client programs against both.
+func postgresSuite(s *session) {
+	if os.Getenv(testserver.Variable) == "" {
+		s.note("skipped: %v", testserver.ErrNoPrograms)
+		return
+	}
+	p := startPostgres(s)
+	lake := must(table.Open(s.folder(), table.Options{}))
+	s.cleanups = append(s.cleanups, lake.Close)
+	ours, theirs := servePostgres(s, lake), p.url()
+	psql := func(url, statement string) string {
+		return strings.TrimSpace(must(p.Run("psql", url, "-XqAt", "-v", "ON_ERROR_STOP=1", "-c", statement)))
+	}
+	compare := func(name string, measure func(url string) quantity, t target) {
+		s.compare(name, measure(ours), baseline{"PostgreSQL", measure(theirs)}, t)
+	}
+
+	branches := max(s.rows/accountsPerBranch, 1)
+	must(p.Run("pgbench", "-iq", "-s", strconv.Itoa(branches), theirs))
+	p.growOrders(s.rows)
+	psql(ours, ordersTable+`; CREATE TABLE pgbench_branches (bid int PRIMARY KEY, bbalance int, filler text);
+		CREATE TABLE pgbench_accounts (aid int PRIMARY KEY, bid int, abalance int, filler text)`)
+	for _, name := range []string{"pgbench_branches", "pgbench_accounts", "orders"} {
+		psql(theirs, fmt.Sprintf(`\copy %s TO '%[1]s.txt'`, name))
+		if name != "orders" {
+			psql(ours, fmt.Sprintf(`\copy %s FROM '%[1]s.txt'`, name))
+		}
+	}
+	psql(theirs, "TRUNCATE orders")
+	compare("COPY FROM, as text", func(url string) quantity {
+		return rate(s.rows, s.time("copy-from", func() { psql(url, `\copy orders FROM 'orders.txt'`) }))
+	}, target{})
+	p.exec("VACUUM ANALYZE orders")
+	p.exec("CHECKPOINT")
+	for _, name := range must(lake.Tables(s.ctx)) {
+		check(must(lake.Table(s.ctx, name)).Maintain(s.ctx))
+	}
+
+	lookups := s.scaled(200_000, 100)
+	for _, run := range []struct {
+		mode    string
+		clients int
+	}{{"simple", 1}, {"prepared", 1}, {"simple", 8}, {"prepared", 8}} {
+		compare(fmt.Sprintf("pgbench -S -M %s -c %d", run.mode, run.clients), func(url string) (best quantity) {
+			for range 2 { // the first also fills the caches
+				var out string
+				s.time("lookups-"+run.mode, func() {
+					out = must(p.Run("pgbench", "-nS", "-M", run.mode, "-c", strconv.Itoa(run.clients), "-t", strconv.Itoa(lookups/run.clients), url))
+				})
+				best = quantity{max(best.value, must(strconv.ParseFloat(tps.FindStringSubmatch(out)[1], 64))), perSecond}
+			}
+			return best
+		}, atLeast(1))
+	}
+
+	const dashboard = "SELECT status, paid, count(*), sum(quantity), sum(total) FROM orders WHERE placed >= '2024-01-01 00:10' GROUP BY 1, 2 ORDER BY 1, 2"
+	want := psql(theirs, dashboard)
+	compare("a dashboard's GROUP BY, in a new psql", func(url string) quantity {
+		return took(s.best("group-by", func() { expect("the groups", psql(url, dashboard), want) }))
+	}, atMost(0.1))
+	compare("COPY TO, as text", func(url string) quantity {
+		return rate(s.rows, s.time("copy-to", func() { psql(url, `\copy orders TO '`+os.DevNull+`'`) }))
+	}, target{})
+}
+
+var tps = regexp.MustCompile(`tps = ([\d.]+)`)
+
+// servePostgres serves a lake until the suite ends, and returns the URL of a user who may write.
+func servePostgres(s *session, lake *table.Lake) string {
+	check(lake.AddUser(s.ctx, "bench", "bench", table.UserOptions{Write: true}))
+	served := must(server.New(s.ctx, lake, server.Options{}))
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	ctx, stop := context.WithCancel(s.ctx)
+	ended := make(chan error)
+	go func() { ended <- served.Postgres(ctx, listener) }()
+	s.cleanups = append(s.cleanups, served.Close, func() error {
+		stop()
+		return <-ended
+	})
+	return fmt.Sprintf("postgres://bench:bench@%s/lake", listener.Addr())
+}
