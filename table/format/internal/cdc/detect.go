@@ -11,13 +11,14 @@ import (
 // while head has no whole value, or only tombstones and heartbeats. A field that is also one of the table's
 // columns is no evidence. With skipBad, nor is a line that is not JSON.
 func Detect(head []byte, isColumn func(name string) bool, skipBad bool) (maker string, sure bool) {
-	for at := 0; ; {
+	const mostBad = 100
+	for at, bad := 0, 0; ; {
 		for at = jsonscan.SkipSpace(head, at); at < len(head) && (head[at] == '[' || head[at] == ','); {
 			at = jsonscan.SkipSpace(head, at+1)
 		}
 		message, end, err := jsonscan.Scan(head, at)
-		if n := bytes.IndexByte(head[at:], '\n'); skipBad && n >= 0 && err != nil && (!errors.Is(err, jsonscan.ErrCutOff) || startsObject(head[at+n+1:])) {
-			at += n
+		if n := bytes.IndexByte(head[at:], '\n'); skipBad && bad < mostBad && n >= 0 && err != nil && (!errors.Is(err, jsonscan.ErrCutOff) || startsObject(head[at+n+1:])) {
+			at, bad = at+n, bad+1
 			continue
 		} else if err != nil {
 			return maker, at < len(head) && !errors.Is(err, jsonscan.ErrCutOff)

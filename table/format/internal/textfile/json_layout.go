@@ -123,7 +123,10 @@ func (s jsonSyntax) appendRecords(dst []JSONValue, c *chunk) (_ []JSONValue, at 
 		if at, err = s.seek(c, at); err != nil || at == len(c.Text) {
 			return dst, at, err
 		}
-		value, end, err := jsonscan.Scan(c.Text, at)
+		value, end, err := jsonscan.Value{}, at, jsonscan.ErrCutOff
+		if n := len(dst); n == 0 || dst[n-1].Err == nil || !s.startsCutLines(c.Text, at) {
+			value, end, err = jsonscan.Scan(c.Text, at)
+		}
 		if err == nil {
 			err = s.checkAfter(c.Text, end)
 		}

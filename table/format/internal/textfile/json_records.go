@@ -34,6 +34,8 @@ func (s jsonSyntax) fill(b *cellBlock, at int) (int, *badInput) {
 			return at, nil
 		case src[start] != '{':
 			return at, notObject(src, start)
+		case len(b.Records) == 0 && s.startsCutLines(src, start): // a block begins after each bad record
+			return at, &badInput{At: start, Err: jsonscan.ErrCutOff}
 		}
 		end, name, err := b.fields.object(b, start)
 		if err == nil && s.Lines && (end == len(src) || src[end] != '\n') {

@@ -1,6 +1,10 @@
 package textfile
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/tarnlake/tarn/internal/limit"
+)
 
 // jsonSplitter follows strings and brackets. In an array it cuts only right after an element, so that every chunk but the
 // first starts at the same point of the grammar. Elsewhere it finds its footing again after a record that is cut off.
@@ -76,7 +80,7 @@ func (c *jsonSplitter) Scan(text []byte) (end int) {
 
 // startsRecord reports whether an opening brace at this point starts a record, whatever is still open.
 func (c *jsonSplitter) startsRecord(atMargin bool) bool {
-	return c.depth == 0 && c.last == '}' || atMargin && (!precedesValue(c.last) || c.eager && !c.pretty)
+	return c.depth == 0 && c.last == '}' || atMargin && (!precedesValue(c.last) || c.eager && !c.pretty || c.depth > limit.JSONDepth)
 }
 
 // precedesValue reports whether a nested value can follow a byte.

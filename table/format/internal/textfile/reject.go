@@ -148,6 +148,10 @@ func (s jsonSyntax) extent(c *chunk, at int) (extent, bool) {
 	if err != nil {
 		return extent{}, false
 	}
+	if s.startsCutLines(src, start) {
+		end := lineEnd(src, start)
+		return extent{start, end, end}, true
+	}
 	end, err := jsonscan.ScanLenient(src, start)
 	switch {
 	case err == nil && s.checkAfter(src, end) == nil:
@@ -160,6 +164,26 @@ func (s jsonSyntax) extent(c *chunk, at int) (extent, bool) {
 		end = prettyEnd(src, end)
 	}
 	return extent{start, end, end}, true
+}
+
+// startsCutLines reports whether three lines in a row, from start on, are objects that are cut off where a value is due. A
+// parser would take each for nested in the one before, and go down to the limit of nesting from every line of a long run.
+func (s jsonSyntax) startsCutLines(src []byte, start int) bool {
+	if !s.Lines || s.array {
+		return false
+	}
+	for range 3 {
+		n := bytes.IndexByte(src[start:], '\n')
+		if n < 0 {
+			return false
+		}
+		line := bytes.TrimRight(src[start:start+n], " \t\r")
+		if len(line) == 0 || line[0] != '{' || !precedesValue(line[len(line)-1]) || !isCutOff(line) {
+			return false
+		}
+		start += n + 1
+	}
+	return true
 }
 
 // prettyEnd returns the end of a damaged object whose first line, a lone brace, ends at the given position. It reaches to
