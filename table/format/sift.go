@@ -3,7 +3,6 @@ package format
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format/internal/target"
-	"github.com/tarnlake/tarn/table/internal/capture"
 	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/write"
 )
@@ -69,15 +67,6 @@ func (b Batch) rowsOfRecord(row int) (from, to int) {
 	return from, to
 }
 
-// portion is rows [from, to) of a batch, and the bad records among them. Whoever is handed one releases its batch.
-type portion struct {
-	Batch
-	from, to int
-	rejects  []target.Reject
-}
-
-func allOf(b Batch) portion { return portion{Batch: b, to: int(b.NumRows())} }
-
 // sift hands a batch on with its bad records marked. If those cannot be set aside, it hands on the rows before the first,
 // and returns that one's error.
 func (s *sifter) sift(b Batch, use func(portion)) error {
@@ -102,6 +91,9 @@ func (s *sifter) sift(b Batch, use func(portion)) error {
 	}
 	s.flush(use)
 	s.pairRetractions(&p)
+	if s.checker.Evolves() && len(p.rejects) > 0 {
+		p.untypeEmptyColumns()
+	}
 	use(p)
 	return nil
 }
@@ -146,39 +138,4 @@ func (s *sifter) flush(use func(portion)) {
 		use(*s.held)
 		s.held = nil
 	}
-}
-
-// writeTo gives a loader the good rows and the rejects, in the order of the input.
-func (p portion) writeTo(ctx context.Context, l *table.Loader) error {
-	from, notes := p.from, capture.NotesOf(p.RecordBatch) != nil
-	writeUpTo := func(to int) error {
-		if from == to && !notes { // notes need writing even with no rows
-			return nil
-		}
-		notes = false
-		rows := p.RecordBatch
-		if to-from < int(rows.NumRows()) {
-			rows = rows.NewSlice(int64(from), int64(to))
-			defer rows.Release()
-		}
-		err := l.Write(ctx, rows)
-		if bad, ok := errors.AsType[*table.RowError](err); ok {
-			bad.Row += from
-		}
-		return p.Locate(err)
-	}
-	for _, r := range p.rejects {
-		if err := writeUpTo(r.From); err != nil {
-			return err
-		}
-		err := l.Reject(ctx, table.Reject{Source: r.Err.File, Line: r.Err.Line, Err: r.Err.Cause, Record: r.Text})
-		if err != nil && l.Err() == nil { // it is one too many
-			r.Err.Cause = err
-			return r.Err
-		} else if err != nil {
-			return err
-		}
-		from = r.To
-	}
-	return writeUpTo(p.to)
 }

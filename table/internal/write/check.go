@@ -34,6 +34,9 @@ type Checker struct {
 // Checker returns a checker for the table as it was when the load began.
 func (l *Loader) Checker() *Checker { return new(l.checker) }
 
+// Evolves reports whether the loader adds the columns that its table lacks.
+func (c *Checker) Evolves() bool { return c.options.Evolve }
+
 // BadRows returns a fault for each bad row of a batch, in order. What is wrong with the batch as a whole is left for
 // the loader to report.
 //
