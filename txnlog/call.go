@@ -37,10 +37,12 @@ func callThrough[Q, A any](ctx context.Context, l *Log, queue queue, op owner.Op
 	case ctx.Err() != nil:
 		return a, ctx.Err()
 	case l.options.ReadOnly && op.Changes():
-		return a, fault.Invalidf("the lake in %s is open read-only", l.dir)
+		return a, fault.ReadOnly(l.dir)
 	}
 	h := wire.Header{Op: op.Number(), Table: table, Patience: l.options.Timeout / 4, Format: store.NewestFormat}
-	if o := l.owner.Load(); o != nil {
+	if l.replica != nil {
+		return askReplica(ctx, l.replica, op, h, q)
+	} else if o := l.owner.Load(); o != nil {
 		return op.Answer(ctx, o, h, q)
 	}
 	if err := l.enter(ctx, queue); err != nil {

@@ -10,7 +10,7 @@ import (
 )
 
 // Commits yields, in order, the records of the commits from first to last (or Newest) that exist and have not
-// expired. Under a pin that covers them, that is all of them.
+// expired. Under a pin that covers them, that is all of them, unless this is a replica.
 func (l *Log) Commits(ctx context.Context, id manifest.TableID, first, last int64) iter.Seq2[manifest.Commit, error] {
 	return func(yield func(manifest.Commit, error) bool) {
 		for from, to := first, last; from <= to; {
@@ -41,6 +41,9 @@ func (l *Log) CommitAt(ctx context.Context, id manifest.TableID, at time.Time) (
 
 // Inline returns the content of an Inline file, which a pin must cover. The bytes are the caller's.
 func (l *Log) Inline(id manifest.TableID, file manifest.FileID) ([]byte, error) {
+	if l.replica != nil {
+		return l.replica.inline(func(l *Log) ([]byte, error) { return l.Inline(id, file) })
+	}
 	r, err := call(context.Background(), l, owner.Inline, id, owner.InlineRequest{File: file})
 	return r.Data, err
 }

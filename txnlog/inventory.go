@@ -21,6 +21,9 @@ type Inventory struct {
 
 // Inventory takes one. Writers go on meanwhile.
 func (l *Log) Inventory(ctx context.Context) (*Inventory, error) {
+	if l.replica != nil {
+		return inNewest(l.replica, func(l *Log) (*Inventory, error) { return l.Inventory(ctx) })
+	}
 	v := &Inventory{log: l, pinned: map[manifest.TableID]bool{}}
 	// A state counts only if its table was pinned before it was read.
 	for pinned := -1; pinned < len(v.pinned); {

@@ -47,6 +47,8 @@ type Log struct {
 	life    context.Context // ends when Close begins
 	end     context.CancelFunc
 
+	replica *replica // nil unless it follows a remote
+
 	// In the owner's process:
 	owner  atomic.Pointer[owner.Owner]
 	role   sync.Mutex // held while ownership is taken or given up
@@ -96,6 +98,9 @@ func Open(dir string, o Options) (*Log, error) {
 // Close ends the Log's pins and reservations, and hands the timeline on if it owns it. It is safe to repeat.
 func (l *Log) Close() error {
 	l.end()
+	if l.replica != nil {
+		return nil
+	}
 	l.waiters.close()
 	l.client.Close()
 	return cmp.Or(l.resign(), l.session.StopMirror())

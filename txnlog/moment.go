@@ -23,6 +23,9 @@ type Moment struct {
 
 // PinMoment pins the lake's newest moment, or with a time, the last one by then.
 func (l *Log) PinMoment(ctx context.Context, by *time.Time) (*Moment, error) {
+	if l.replica != nil {
+		return inCurrent(ctx, l.replica, func(l *Log) (*Moment, error) { return l.PinMoment(ctx, by) })
+	}
 	// As for a table, the pin must be in place before the newest moment is read.
 	pin, err := l.session.Pin(session.MomentBound(0))
 	if err != nil {

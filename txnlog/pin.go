@@ -29,7 +29,7 @@ func (p *Pin) Release() {
 
 // Pin pins a table's newest commit. In the owner's process it does no I/O.
 func (l *Log) Pin(ctx context.Context, id manifest.TableID) (*Pin, error) {
-	return l.pin(ctx, id, Newest)
+	return l.PinRange(ctx, id, Newest, Newest)
 }
 
 // pin pins the newest state, and keeps every commit from the given one on that has not yet expired.
@@ -60,6 +60,9 @@ func (l *Log) PinAt(ctx context.Context, id manifest.TableID, commit int64) (*Pi
 // PinRange pins the commits from one to another, both included, as reading the changes in (from, to] needs.
 // The snapshot is at the last of them.
 func (l *Log) PinRange(ctx context.Context, id manifest.TableID, from, to int64) (*Pin, error) {
+	if l.replica != nil {
+		return inCurrent(ctx, l.replica, func(l *Log) (*Pin, error) { return l.PinRange(ctx, id, from, to) })
+	}
 	if from < 0 {
 		return nil, fault.Invalidf("there is no commit %d: commits are numbered from 0", from)
 	}

@@ -109,7 +109,12 @@ func (o *Owner) readState(t *table) error {
 		return fault.Corruptf("the timeline has lost the state of table %q", t.name)
 	}
 	t.tip, t.backlog = state, newBacklog(state)
-	from, to := record.Edit(t.id, state.Version+1), record.All(t.id, record.EditKind).End()
+	return o.readEdits(t)
+}
+
+// readEdits applies the stored edits that come after a table's tip.
+func (o *Owner) readEdits(t *table) error {
+	from, to := record.Edit(t.id, t.tip.Version+1), record.All(t.id, record.EditKind).End()
 	return scan(o.Store, from, to, func(_ record.Key, e *manifest.Edit) (_ bool, err error) {
 		t.backlog.edits += replayWeight(t.tip, e)
 		t.tip, _, err = manifest.Apply(t.tip, e)

@@ -67,6 +67,18 @@ func (s *Session) add(b Bound) Pin {
 	return p
 }
 
+// HasPins reports whether the session has any pin. It looks at one instant, so it sees one that is taken under another.
+func (s *Session) HasPins() bool {
+	for i := range s.shards {
+		s.shards[i].mu.Lock()
+		defer s.shards[i].mu.Unlock()
+		if len(s.shards[i].pins) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Raise moves the pin to a bound that keeps no more.
 func (p Pin) Raise(b Bound) Pin {
 	if b != p.bound {

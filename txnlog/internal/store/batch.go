@@ -14,6 +14,9 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 	if err := s.Failed(); err != nil {
 		return nil, err
 	}
+	if s.memory != nil {
+		return s.getMemory(key), nil
+	}
 	value, closer, err := s.db.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, s.Failed()
@@ -28,6 +31,9 @@ func (s *Store) Get(key []byte) ([]byte, error) {
 func (s *Store) Scan(from, to []byte, each func(key, value []byte) (bool, error)) error {
 	if err := s.Failed(); err != nil {
 		return err
+	}
+	if s.memory != nil {
+		return s.scanMemory(from, to, each)
 	}
 	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 	if err != nil {

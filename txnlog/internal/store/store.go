@@ -28,6 +28,7 @@ type Store struct {
 	format  atomic.Int32
 
 	db        *pebble.DB // nil if even reading failed
+	memory    *memory    // in place of db, for a replica
 	vfs       *failStopFS
 	mode      mode
 	sealed    bool
