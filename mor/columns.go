@@ -24,6 +24,7 @@ func (f *File) ReadColumns(dst []*column.Vector, ids []schema.ColumnID, rows []i
 	if err := f.checkRows(from, to); err != nil {
 		return err
 	}
+	f.Prefetch(ids, nil, from, to, rows)
 	if to-from < farApart*(len(rows)-1) {
 		for i, id := range ids {
 			if err := f.ReadRows(dst[i], id, rows, o); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tarnlake/tarn/internal/change"
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/parquet/page"
@@ -110,7 +111,7 @@ func (f *File) name() string {
 	if f.ref.Kind == manifest.Inline {
 		return fmt.Sprintf("%s (in the timeline, of table %d)", f.ref.Name(), f.table)
 	}
-	return f.path
+	return disk.Name(f.store.options.FS, f.path)
 }
 
 // corrupt returns an error for damage. It also forgets the file, so that the next read finds it if it was restored.
@@ -169,6 +170,7 @@ func (s *Store) load(t manifest.TableID, ref manifest.File) (*File, error) {
 			}
 			f.inMemory = data
 		}
+		f.hintEnding()
 		return f, f.readContents()
 	}
 	if s.options.Inline == nil {

@@ -30,6 +30,7 @@ type Options struct {
 // Store gives access to the data files of one lake. It is safe for concurrent use.
 type Store struct {
 	options      Options
+	distant      disk.Distant // options.FS, if it is one
 	files        *cache.Cache[fileKey, *File]
 	pages        *cache.Slots[page.Body]
 	dictionaries *cache.Slots[page.Dictionary]
@@ -47,8 +48,10 @@ type fileKey struct {
 func NewStore(o Options) *Store {
 	o.FS = cmp.Or[disk.FS](o.FS, disk.OS{})
 	o.Pool = cmp.Or(o.Pool, cache.NewPool(cmp.Or(o.Memory, 64<<20)))
+	distant, _ := o.FS.(disk.Distant)
 	return &Store{
 		options:      o,
+		distant:      distant,
 		files:        cache.New[fileKey, *File](o.Pool, o.Pool.Total()/4),
 		pages:        cache.NewSlots[page.Body](o.Pool),
 		dictionaries: cache.NewSlots[page.Dictionary](o.Pool),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
 )
 
@@ -14,6 +15,12 @@ import (
 func (s *Store) Verify(t manifest.TableID, ref manifest.File) error {
 	s.Forget(t, ref)
 	defer s.Forget(t, ref)
+	if s.distant != nil && ref.Kind != manifest.Inline {
+		s.distant.Evict(s.Path(t, ref))
+		if err := s.CheckSums(t, ref); err != nil { // which fetches all of it, in large requests
+			return err
+		}
+	}
 	f, err := s.load(t, ref)
 	if err != nil {
 		return err
@@ -49,9 +56,13 @@ func (f *File) verifySums() error {
 }
 
 func (f *File) verifyBytes(from, to int64, want uint32) error {
+	const readAhead = 128 * fetchBytes
 	var buffer []byte
 	var sum uint32
 	for offset := from; offset < to; offset += fetchBytes {
+		if (offset-from)%(readAhead/2) == 0 {
+			f.hint(disk.Range{From: offset, To: min(offset+readAhead, to)})
+		}
 		data, err := f.read(&buffer, offset, min(fetchBytes, to-offset), nil)
 		if err != nil {
 			return err

@@ -21,6 +21,9 @@ type fileGroup struct {
 }
 
 func (g *fileGroup) open(b *manifest.Block) (*mor.File, error) {
+	if g.store.OpenWaits(g.snapshot.Table.ID, b.File) {
+		g.openNeighbours(b)
+	}
 	return g.store.Open(g.snapshot.Table.ID, b.File)
 }
 

@@ -76,6 +76,7 @@ func (p *partitionFinder) find(keys *index.Keys, wanted []int32) ([]*foundRows, 
 			routed[at] = append(routed[at], key)
 		}
 	}
+	p.prefetchSearches(keys, routed)
 	var all []*foundRows
 	for at, wanted := range routed {
 		f, err := (&fileGroup{p.snapshotReader, p.fileGroups[at]}).findWith(p.folder, keys, wanted)

@@ -130,6 +130,9 @@ func (s *keySearch) inBlock(g *fileGroup, block int32, some []int32, emit emitMa
 
 // inRows calls found for each unfinished key that a sorted range has: of some of the wanted keys, or with nil of all.
 func (s *keySearch) inRows(g *fileGroup, rows blockRows, some []int32, found func(key int32, from, to int) error) error {
+	if some == nil && s.open > 1 {
+		g.prefetchSearch(rows, s.keys, s.wanted)
+	}
 	var buffer [128]byte
 	search, encoded, n := blockSearch{fileGroup: g, rows: rows, key: s.key}, buffer[:0], len(s.wanted)
 	if some != nil {

@@ -148,6 +148,7 @@ func (sr snapshotReader) gather(results []*foundRows, columns []schema.ColumnID,
 }
 
 func (sr snapshotReader) readFound(results []*foundRows, columns []schema.ColumnID) (*column.Batch, error) {
+	sr.prefetchFound(results, columns)
 	rows := emptyBatch(sr.schema, columns)
 	for _, f := range results {
 		if len(f.keys) == 0 {

@@ -15,8 +15,12 @@ import (
 func (s *scanner) inParallel(parent context.Context, emit func(*column.Batch) error) error {
 	stoppable, stop := context.WithCancel(parent)
 	workers, ctx := errgroup.WithContext(stoppable)
-	cores := semaphore.NewWeighted(int64(s.threads()))
-	splits, batches := make(chan *Split, s.threads()), make(chan *column.Batch, s.threads())
+	running, queued := s.threads(), s.threads()
+	if s.prefetcher != nil { // a reader that waits for the remote must not keep the next splits from being announced
+		running, queued = 2*running, splitsAhead
+	}
+	cores := semaphore.NewWeighted(int64(running))
+	splits, batches := make(chan *Split, queued), make(chan *column.Batch, s.threads())
 	workers.Go(func() error {
 		defer close(splits)
 		return s.cutInParallel(ctx, cores, splits)
@@ -70,7 +74,7 @@ func (s *scanner) cutInParallel(parent context.Context, cores *semaphore.Weighte
 			return s.splitFileGroup(ctx, g, func(split *Split) error {
 				cores.Release(1)
 				defer func() { _ = cores.Acquire(context.Background(), 1) }() // it cannot fail, and nobody waits while on a core
-				return send(ctx, splits, split)
+				return s.queue(ctx, splits, split)
 			})
 		})
 		return ctx.Err()

@@ -130,6 +130,7 @@ func (r *resolver) add(ctx context.Context, keys keyRange) (err error) {
 		}
 	} else if r.lastChangeWins(keys) {
 		r.cost += keys.rows()
+		r.prefetchFold(keys.parts)
 		return r.markLastChanges(keys)
 	} else if r.listsAll || keys.hot {
 		base = nil

@@ -42,6 +42,15 @@ func (g *fileGroup) savedPath() string {
 	return filepath.Join(g.snapshot.Table.ID.Dir(g.lake), manifest.ResolutionName(g.FileGroup))
 }
 
+// hasSaved reports whether there is a saved resolution, which may be of other blocks.
+func (g *fileGroup) hasSaved() bool {
+	if g.fs == nil {
+		return false
+	}
+	_, err := g.fs.Stat(g.savedPath())
+	return err == nil
+}
+
 // leastSaved is the cost of resolving, in rows, below which a file would save too little to be worth having.
 func (r *Reader) leastSaved() int { return min(r.windowLimit().rows, 16<<10) }
 

@@ -84,6 +84,7 @@ type scanner struct {
 	estimator   sizeEstimator
 	budget      int64                              // the most bytes of one split
 	blooms      map[schema.ColumnID]*column.Vector // for columns with bloom filters, the only values that the filter passes
+	prefetcher  *prefetcher                        // nil unless the files are distant
 	storedRows  func() int                         // counts the rows, live or not, of the file groups that the query reads
 }
 
@@ -96,6 +97,7 @@ func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
 		s.Filter, tested = nil, nil
 	}
 	s.estimator, s.blooms = newSizeEstimator(s.schema, q.Columns, tested), map[schema.ColumnID]*column.Vector{}
+	s.prefetcher = s.newPrefetcher()
 	for _, id := range tested {
 		if !slices.Contains(snapshot.Table.Settings.Bloom, id) {
 			continue
@@ -109,6 +111,9 @@ func (r *Reader) scanner(snapshot manifest.Snapshot, q Query) *scanner {
 
 func (s *scanner) countsOnly() bool { return s.Filter == nil && len(s.Columns) == 0 }
 
+// endsEarly reports whether the first split or two satisfy the limit, so that reading ahead would be wasted.
+func (s *scanner) endsEarly() bool { return s.Filter == nil && s.Limit > 0 && s.Limit <= storedRows }
+
 // fixedKeys returns the keys outside of which the filter passes nothing, if the table has a key and they are few enough.
 func (s *scanner) fixedKeys() ([]*column.Vector, bool) {
 	return s.wholeFilter.Values(s.schema.Key, mostKeys)
@@ -116,7 +121,9 @@ func (s *scanner) fixedKeys() ([]*column.Vector, bool) {
 
 // fileGroups emits the file groups that the query may have rows in, each with the scanner for it: one with no filter, if that
 // passes the whole partition.
-func (s *scanner) fileGroups(emit func(*scanner, *fileGroup) error) error {
+func (s *scanner) fileGroups(emit func(*scanner, *fileGroup) error) (err error) {
+	emit, flush := s.preparing(emit)
+	defer func() { err = flush(err) }()
 	unfiltered := *s
 	unfiltered.Filter = nil
 	scanners := [...]*scanner{filter.Some: s, filter.All: &unfiltered}
@@ -157,6 +164,14 @@ func (s *scanner) countBucket() {
 
 // splits emits all of the query's splits, resolving one file group at a time.
 func (s *scanner) splits(ctx context.Context, emit func(*Split) error) error {
+	if s.prefetcher != nil {
+		return s.splitsInAdvance(ctx, emit)
+	}
+	return s.cut(ctx, emit)
+}
+
+// cut is splits on the caller's goroutine.
+func (s *scanner) cut(ctx context.Context, emit func(*Split) error) error {
 	if key, ok := s.fixedKeys(); ok {
 		return s.splitKeys(ctx, key, emit)
 	}
@@ -169,6 +184,7 @@ func (s *scanner) splitKeys(ctx context.Context, key []*column.Vector, emit func
 	if err != nil {
 		return err
 	}
+	s.prefetchFound(results, slices.Concat(s.Columns, s.wholeFilter.Columns()))
 	exact := *s
 	exact.Filter = s.wholeFilter
 	for _, f := range results {
@@ -268,8 +284,7 @@ func (s *scanner) batches(ctx context.Context, emit func(*column.Batch) error) e
 	if key, ok := s.fixedKeys(); ok {
 		return s.splitKeys(ctx, key, read)
 	}
-	// The first split or two satisfy a small limit, so reading ahead would be wasted.
-	if s.threads() == 1 || s.Filter == nil && s.Limit > 0 && s.Limit <= storedRows {
+	if s.threads() == 1 || s.endsEarly() {
 		return s.splits(ctx, read)
 	}
 	return s.inParallel(ctx, emit)

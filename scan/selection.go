@@ -20,6 +20,7 @@ type selection interface {
 
 // readInto appends the given columns of s to a batch.
 func readInto(batch *column.Batch, s selection, columns []schema.ColumnID) error {
+	prefetchInto(batch, s, columns)
 	for i, id := range columns {
 		if err := s.read(batch.Columns[i], id); err != nil {
 			return err
@@ -54,11 +55,16 @@ func (m *mergedSelection) keep(rows []int32) selection {
 	return m.fileGroup.selectMerged(m.outcome.Select(rows))
 }
 
-func (m *mergedSelection) read(dst *column.Vector, id schema.ColumnID) error {
-	var c *schema.Column // nil if any of a row's changes will do
-	if !change.Hidden(id) && !m.fileGroup.schema.IsKey(id) {
-		c = m.fileGroup.schema.Holder(id)
+// deciding returns the column by which the change is chosen that a value comes from, or nil if any of a row's changes will do.
+func (m *mergedSelection) deciding(id schema.ColumnID) *schema.Column {
+	if change.Hidden(id) || m.fileGroup.schema.IsKey(id) {
+		return nil
 	}
+	return m.fileGroup.schema.Holder(id)
+}
+
+func (m *mergedSelection) read(dst *column.Vector, id schema.ColumnID) error {
+	c := m.deciding(id)
 	s, err := m.source(c)
 	if err != nil {
 		return err

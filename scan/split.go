@@ -32,10 +32,14 @@ func (s *Split) Read(ctx context.Context) (*column.Batch, error) {
 	rows := rowLists.Get().(*[]int32)
 	defer rowLists.Put(rows)
 	batch, err := s.scan.read(s.selection(rows))
-	if stats := s.scan.Stats; stats != nil && err == nil {
+	if err != nil {
+		return batch, err
+	}
+	s.filtered(batch.Rows)
+	if stats := s.scan.Stats; stats != nil {
 		stats.Splits.Add(1)
 	}
-	return batch, err
+	return batch, nil
 }
 
 var rowLists = sync.Pool{New: func() any { return new([]int32) }}
@@ -92,6 +96,9 @@ func (s *scanner) read(rows selection) (*column.Batch, error) {
 		rows = rows.keep(kept)
 	}
 	s.startCoding(batch, s.Columns, len(kept))
+	if s.store.Distant() {
+		prefetchColumns(rows, s.Columns, s.types)
+	}
 	for i, id := range s.Columns {
 		if at := slices.Index(ids, id); at >= 0 && tested.Columns[at] != nil && types[at] == s.types[i] {
 			batch.Columns[i].Free()

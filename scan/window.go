@@ -76,6 +76,7 @@ func (g *fileGroup) load(ctx context.Context, w *window, r keyRange, within comm
 		}
 		return nil
 	}
+	g.prefetchFold(r.parts)
 	for _, part := range r.parts {
 		ok, err := g.keepCommits(&part, within)
 		if ok {
