@@ -62,6 +62,9 @@ func label(name, value string) string {
 
 // WriteMetrics writes the status of a lake's mirrors and topics in Prometheus's text format, to follow [table.Lake.WriteMetrics].
 func WriteMetrics(ctx context.Context, lake *table.Lake, w io.Writer) error {
+	if _, ok := lake.Replica(); ok { // only the writer knows how its sources are doing
+		return nil
+	}
 	mirrors, err := Mirrors(ctx, lake)
 	if err != nil {
 		return err

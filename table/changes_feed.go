@@ -131,7 +131,9 @@ func (f *changeFeed) replacePin(pin *txnlog.Pin) {
 // catchUp sends the commits that are pinned.
 func (f *changeFeed) catchUp(ctx context.Context) error {
 	for commit, err := range f.eng.Log.Commits(ctx, f.table, f.from+1, f.pin.Commit) {
-		if err == nil {
+		if err == nil && commit.Number > f.from+1 {
+			break
+		} else if err == nil {
 			err = f.send(commit.Number, f.eng.Reader.Changes(ctx, f.pin.Snapshot, commit, f.mode, f.query))
 		}
 		if errors.As(err, new(cast.Misfit)) {
@@ -141,6 +143,10 @@ func (f *changeFeed) catchUp(ctx context.Context) error {
 			return err
 		}
 		f.from = commit.Number
+	}
+	if f.from < f.pin.Commit { // a replica's pin does not keep the writer from expiring them
+		return fault.Errorf(ErrExpired, "commit %d of table %q has expired before its changes were read; start again from a snapshot, or raise the setting retain",
+			f.from+1, f.pin.Table.Name)
 	}
 	return nil
 }

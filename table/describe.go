@@ -38,6 +38,8 @@ type Description struct {
 	Publication Publication `json:"publication,omitzero"` // zero if the table is not published
 	Remotes     []Remote    `json:"remotes,omitempty"`    // those of the whole lake
 
+	Replica Replica `json:"replica,omitzero"` // zero unless the lake is one
+
 	FileGroups []FileGroup `json:"-"`
 	Worst      FileGroup   `json:"worst_file_group"` // the one with the most log blocks
 	Holders    []Holder    `json:"history_holders"`
@@ -121,6 +123,7 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 		if d.Remotes, err = remotesOf(ctx, t.eng()); err != nil {
 			return Description{}, err
 		}
+		d.Replica, _ = replicaOf(t.eng())
 		if head.Publication == nil {
 			return d, nil
 		}

@@ -91,11 +91,16 @@ func (t *Table) Get(ctx context.Context, key Key, columns ...string) (row arrow.
 // much as the lookup. Files never change, so a read gives the right rows or finds that one was cleaned meanwhile.
 func (t *Table) atHead(ctx context.Context, read func(manifest.Snapshot) error) error {
 	if t.stage() == nil {
+		if replica := t.eng().Replica; replica != nil {
+			if err := replica.Current(ctx); err != nil {
+				return err
+			}
+		}
 		head, err := t.head(ctx)
 		if err != nil {
 			return err
 		}
-		if err := read(manifest.Snapshot{Table: head, Commit: head.Commit}); !errors.Is(err, ErrCorrupt) {
+		if err := read(manifest.Snapshot{Table: head, Commit: head.Commit}); !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrExpired) {
 			return err
 		}
 	}

@@ -28,6 +28,9 @@ func (l *Lake) WriteMetrics(ctx context.Context, w io.Writer) error {
 	for _, r := range remotes {
 		m.addRemote(r)
 	}
+	if r, ok := l.Replica(); ok {
+		m.addReplica(r)
+	}
 	for _, name := range names {
 		var d Description
 		t, err := l.Table(ctx, name)

@@ -69,11 +69,13 @@ func describe(ctx context.Context, lake *table.Lake, name string) (d description
 	if err != nil {
 		return d, err
 	}
-	if d.Mirror, err = mirrorOf(ctx, lake, name); err != nil {
-		return d, err
-	}
-	if d.Topics, err = source.Topics(ctx, lake, name); err != nil {
-		return d, err
+	if _, replica := lake.Replica(); !replica { // only the writer knows how its sources are doing
+		if d.Mirror, err = mirrorOf(ctx, lake, name); err != nil {
+			return d, err
+		}
+		if d.Topics, err = source.Topics(ctx, lake, name); err != nil {
+			return d, err
+		}
 	}
 	spec, err := t.Spec(ctx)
 	if err != nil {
@@ -124,6 +126,9 @@ func (d description) text() string {
 		layout += " in " + count(d.Partitions, "partition")
 	}
 	var sources string
+	if r := d.Replica; r.URL != "" {
+		sources = "\n" + paragraph("Replica of "+r.URL, replicaLines(r))
+	}
 	if m := d.Mirror; m != nil {
 		sources = "\n" + paragraph(fmt.Sprintf("Mirror %s of %s", m.Name, m.Source), mirrorLines(m))
 	}

@@ -42,7 +42,7 @@ func (a *app) withLake(how access, work func(*table.Lake) error) (err error) {
 	case lasting:
 		o.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	}
-	lake, err := table.Open(a.lakeDir(), o)
+	lake, err := a.openLake(how, o)
 	if err != nil {
 		return err
 	}

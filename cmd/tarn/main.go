@@ -24,7 +24,7 @@ func run(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
 
-	a := &app{stdin: os.Stdin, stdout: standardOutput{os.Stdout, ctx.Done()}, stderr: os.Stderr}
+	a := &app{life: ctx, stdin: os.Stdin, stdout: standardOutput{os.Stdout, ctx.Done()}, stderr: os.Stderr}
 	root := a.root()
 	root.SetArgs(escapeComments(root, escapeNegativeKeys(root, args)))
 	cmd, err := root.ExecuteContextC(ctx)

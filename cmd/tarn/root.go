@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"runtime"
@@ -9,10 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/remote"
 )
 
 // app is one run of the program: its streams and its global flags.
 type app struct {
+	life   context.Context // ends at an interrupt
 	stdin  *os.File
 	stdout standardOutput
 	stderr *os.File
@@ -20,6 +23,7 @@ type app struct {
 	lakeFlag string
 	memory   int64
 	verbose  bool
+	replica  remote.ReplicaOptions
 }
 
 // section is a heading of the help, and the commands under it.
@@ -91,10 +95,11 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 conflict or fenced.`,
 
 	a.memory = defaultMemory
 	flags := root.PersistentFlags()
-	flags.Var(nonBlank(&a.lakeFlag), "lake", "the lake's folder `DIR` (default $TARN_LAKE, else ./lake)")
+	flags.Var(nonBlank(&a.lakeFlag), "lake", "the lake's folder `DIR`, or a remote's URL to read it there (default $TARN_LAKE, else ./lake)")
 	flags.Var(parsed(&a.memory, table.ParseSize), "memory", "the budget for buffers and caches, a `SIZE` such as 256MiB (default 1GiB)")
 	flags.BoolVar(&a.verbose, "verbose", false, "log what maintenance does")
 	_ = root.MarkPersistentFlagDirname("lake") // it exists
+	a.replicaFlags(root)
 
 	for _, s := range a.sections() {
 		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title + ":"})

@@ -101,7 +101,11 @@ func (a *app) serve(ctx context.Context, lake *table.Lake, clients *clientFlags,
 		cancel()
 		return errors.Join(err, servers.Wait())
 	}
-	a.say("maintaining %s until stopped", a.lakeDir())
+	if r, ok := lake.Replica(); ok {
+		a.say("following %s until stopped", r.URL)
+	} else {
+		a.say("maintaining %s until stopped", a.lakeDir())
+	}
 	<-ctx.Done()
 	return a.sayOnSuccess(servers.Wait(), "stopped")
 }

@@ -87,6 +87,9 @@ func awaitInput(ctx context.Context, read func() (string, error)) (string, error
 }
 
 func (a *app) withSQL(how access, f sqlFlags, work func(*sqlSession) error) error {
+	if how == creating && isRemote(a.lakeDir()) { // the replica refuses each statement that writes
+		how = serving
+	}
 	return a.withLake(how, func(lake *table.Lake) error {
 		db, err := sql.Open(lake, sql.Options{Memory: (a.memory + 1) / 2, NoStdin: f.fromStdin, ExactTypes: f.exactTypes})
 		if err != nil {

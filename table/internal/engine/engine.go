@@ -37,6 +37,9 @@ type Options struct {
 	NoMaintenance bool
 	MustExist     bool
 
+	// Replica, if set, follows the remote whose URL is the lake's folder. The engine is then read-only, and closes it.
+	Replica Replica
+
 	FS  disk.FS
 	Now func() time.Time // the clock of commit times and retention
 	// NoCombining has writers store every change, even one that another hides, as lakes of format 1 have them.
@@ -73,20 +76,12 @@ func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, 
 	if err := o.fillDefaults(); err != nil {
 		return nil, err
 	}
-	if dir == "" {
-		return nil, fault.Invalidf("the lake's folder is not named; use \".\" for the current one")
-	}
-	if err := disk.RefuseURL("the lake", dir); err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(dir) // the program may change its directory later
-	if err != nil {
-		return nil, err
-	}
-	log, err := txnlog.Open(dir, txnlog.Options{
-		FS: o.FS, Create: !o.MustExist && !o.ReadOnly, ReadOnly: o.ReadOnly, Logger: o.Logger, Now: o.Now,
-	})
-	if err != nil {
+	var log *txnlog.Log
+	var err error
+	if o.Replica != nil {
+		log, o.FS = o.Replica.Parts()
+		o.ReadOnly = true
+	} else if dir, log, err = openFolder(dir, o); err != nil {
 		return nil, err
 	}
 	pool := cache.NewPool(o.Memory - o.Memory/unpooledShare)
@@ -102,6 +97,24 @@ func Open(dir string, o Options, jobs func(*Engine) []compaction.Job) (*Engine, 
 		e.Service.Start()
 	}
 	return e, nil
+}
+
+// openFolder opens the timeline of a local lake, and returns its absolute path.
+func openFolder(dir string, o Options) (string, *txnlog.Log, error) {
+	if dir == "" {
+		return "", nil, fault.Invalidf("the lake's folder is not named; use \".\" for the current one")
+	}
+	if err := disk.RefuseURL("the lake", dir); err != nil {
+		return "", nil, err
+	}
+	dir, err := filepath.Abs(dir) // the program may change its directory later
+	if err != nil {
+		return "", nil, err
+	}
+	log, err := txnlog.Open(dir, txnlog.Options{
+		FS: o.FS, Create: !o.MustExist && !o.ReadOnly, ReadOnly: o.ReadOnly, Logger: o.Logger, Now: o.Now,
+	})
+	return dir, log, err
 }
 
 func (e *Engine) inline(table manifest.TableID, file manifest.FileID) ([]byte, error) {
@@ -127,7 +140,7 @@ func (o *Options) fillDefaults() error {
 // Writable refuses a change to a lake that was opened read-only.
 func (e *Engine) Writable() error {
 	if e.ReadOnly {
-		return fault.Invalidf("the lake in %s is open read-only", e.Dir)
+		return fault.ReadOnly(e.Dir)
 	}
 	return nil
 }
@@ -137,6 +150,10 @@ func (e *Engine) Close() (err error) {
 	e.closeOnce.Do(func() {
 		e.closed.Store(true)
 		e.end()
+		if e.Replica != nil {
+			e.Replica.Stop()
+			defer e.Replica.Close()
+		}
 		for e.active.Load() > 0 {
 			<-e.idle
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/mor"
@@ -65,7 +66,7 @@ func Lake(ctx context.Context, eng *engine.Engine) (r Report, err error) {
 			return r, err
 		}
 		before := len(r.Findings)
-		if err = r.checkFiles(ctx, eng.Store, t, retired); err == nil && len(r.Findings) == before {
+		if err = r.checkFiles(ctx, eng, t, retired); err == nil && len(r.Findings) == before {
 			err = r.checkLocators(ctx, eng.Store, t)
 		}
 		if err != nil {
@@ -174,14 +175,16 @@ func usesOf(t *manifest.Table, retired []manifest.Retired) map[manifest.File]*Us
 	return files
 }
 
-func (r *Report) checkFiles(ctx context.Context, store *mor.Store, t *manifest.Table, retired []manifest.Retired) error {
-	uses := usesOf(t, retired)
+func (r *Report) checkFiles(ctx context.Context, eng *engine.Engine, t *manifest.Table, retired []manifest.Retired) error {
+	store, uses := eng.Store, usesOf(t, retired)
 	files := slices.SortedFunc(maps.Keys(uses), func(a, b manifest.File) int {
 		return cmp.Or(cmp.Compare(a.ID.Session, b.ID.Session), cmp.Compare(a.ID.N, b.ID.N))
 	})
 	errs := make([]error, len(files))
 	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
+	if workers.SetLimit(runtime.GOMAXPROCS(0)); store.Distant() { // most then wait for the remote
+		workers.SetLimit(runtime.GOMAXPROCS(0) + 8)
+	}
 	for i, f := range files {
 		workers.Go(func() error {
 			errs[i] = checkFile(ctx, store, t, f, uses[f])
@@ -195,9 +198,9 @@ func (r *Report) checkFiles(ctx context.Context, store *mor.Store, t *manifest.T
 	for i, f := range files {
 		finding := Finding{Err: errs[i], Table: t, Uses: *uses[f]}
 		if f.Kind != manifest.Inline {
-			finding.Path = store.Path(t.ID, f)
+			finding.Path = disk.Name(eng.FS, store.Path(t.ID, f))
 		}
-		if finding.Published && finding.Blocks == nil && errors.Is(finding.Err, fault.ErrCorrupt) { // no backup has such a file
+		if finding.Published && finding.Blocks == nil && !store.Distant() && errors.Is(finding.Err, fault.ErrCorrupt) { // no backup has such a file
 			finding.Err = fault.Corruptf("%s is damaged or missing; remove the metadata folder beside it, and publish the table again", finding.Path)
 		}
 		if err := r.record(finding); err != nil {
