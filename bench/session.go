@@ -128,3 +128,10 @@ func (t samples) percentile(p int) time.Duration {
 }
 
 func (t samples) median() time.Duration { return t.percentile(50) }
+
+func (t samples) mean() (sum time.Duration) {
+	for _, one := range t {
+		sum += one
+	}
+	return sum / time.Duration(len(t))
+}
