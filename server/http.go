@@ -2,13 +2,11 @@ package server
 
 import (
 	"context"
-	"errors"
 	"net"
 
-	"github.com/tarnlake/tarn/server/internal/core"
+	"github.com/tarnlake/tarn/server/internal/web"
 )
 
-// HTTP serves HTTP on a listener until ctx ends, which is no failure. It closes the listener.
-func (s *Server) HTTP(ctx context.Context, l net.Listener) error {
-	return s.serve(ctx, l, func(context.Context, *core.Core, net.Listener) error { return errors.ErrUnsupported })
-}
+// HTTP serves HTTP on a listener until ctx ends, which is no failure. The requests in progress then have five seconds more,
+// but for those that follow changes. It closes the listener.
+func (s *Server) HTTP(ctx context.Context, l net.Listener) error { return s.serve(ctx, l, web.Serve) }

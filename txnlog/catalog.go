@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
@@ -89,9 +90,18 @@ func sortedEntries(r owner.Names, err error) ([]Entry, error) {
 
 // Table returns the newest state of the table of that name, or fault.ErrNotFound with the nearest name.
 func (l *Log) Table(ctx context.Context, name string) (*manifest.Table, error) {
+	if id, ok := l.copies.ids.Load(name); ok { // which spares asking another process
+		if t, err := l.Head(ctx, id.(manifest.TableID)); err == nil && t.Name == name {
+			return t, nil
+		}
+		l.copies.ids.Delete(name)
+	}
 	r, err := call(ctx, l, owner.Find, 0, owner.Named{Name: name})
 	if err != nil {
 		return nil, err
+	}
+	if !l.Owns() {
+		l.copies.ids.Store(strings.Clone(name), r.ID)
 	}
 	return l.Head(ctx, r.ID)
 }

@@ -13,6 +13,7 @@ import (
 // copies are the states of tables in a process that is not the owner. Any of them may be forgotten at any time.
 type copies struct {
 	tables sync.Map      // manifest.TableID → *tableCopy
+	ids    sync.Map      // a name → the manifest.TableID that last had it
 	drops  atomic.Uint64 // the wire.Status.Drops up to which dropped tables are forgotten
 }
 
@@ -63,6 +64,9 @@ func (c *copies) of(id manifest.TableID) *tableCopy {
 func (c *copies) forgetDropped(h wire.Header, status wire.Status) {
 	for _, id := range status.Dropped {
 		c.tables.Delete(id)
+	}
+	if status.Drops != h.Drops {
+		c.ids.Clear()
 	}
 	if status.Drops != h.Drops && c.drops.CompareAndSwap(h.Drops, status.Drops) && len(status.Dropped) == 0 {
 		c.tables.Clear()

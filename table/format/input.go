@@ -57,7 +57,7 @@ func Open(paths []string, o Options) (*Input, error) {
 		case stdin == nil:
 			return nil, fault.Invalidf("standard input (-) can be given only once")
 		default:
-			in.files, stdin = append(in.files, source.FromReader("stdin", stdin)), nil
+			in.files, stdin = append(in.files, source.FromReader(cmp.Or(o.StdinName, "stdin"), stdin)), nil
 		}
 	}
 	in.updateSize()

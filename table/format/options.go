@@ -79,6 +79,8 @@ type Options struct {
 
 	// Stdin is what the path "-" reads; nil means os.Stdin.
 	Stdin io.Reader
+	// StdinName is what errors and rejects call it; the default is "stdin".
+	StdinName string
 }
 
 // settings is Options, checked.

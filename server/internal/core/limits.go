@@ -51,14 +51,15 @@ func (c *Core) Admit() (release func(), _ error) {
 
 // Statement limits the time of a statement, with the sending of its rows. The context's cause is then ErrStatementTime.
 func (c *Core) Statement(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, c.Limits.Statement, statementTime(c.Limits.Statement))
+	return context.WithTimeoutCause(ctx, c.Limits.Statement, StatementTime(c.Limits.Statement))
 }
 
-type statementTime time.Duration
+// StatementTime is the error of running for that long.
+type StatementTime time.Duration
 
-func (statementTime) Unwrap() error { return ErrStatementTime }
+func (StatementTime) Unwrap() error { return ErrStatementTime }
 
-func (t statementTime) Error() string {
+func (t StatementTime) Error() string {
 	return "cancelled after " + time.Duration(t).String() + ", which is as long as the server allows (--statement-timeout)"
 }
 
