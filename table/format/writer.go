@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
@@ -72,7 +73,7 @@ func NewWriter(out io.Writer, schema *arrow.Schema, o WriterOptions) (*Writer, e
 		w.encoder = casting{newParquetFile(out, columns), columns}
 	case Arrow:
 		buffer := bufio.NewWriterSize(out, 64<<10)
-		w.encoder = arrowStream{ipc.NewWriter(buffer, ipc.WithSchema(schema)), buffer}
+		w.encoder = &arrowStream{ipc.NewWriter(buffer, ipc.WithSchema(schema)), buffer, schema}
 	default:
 		return nil, fault.Invalidf("rows cannot be written as %q; the formats are table, csv, jsonl, json, parquet, arrow and spreadsheet", o.Format)
 	}
@@ -167,11 +168,12 @@ func (parquetFile) Flush() error                  { return nil }
 type arrowStream struct {
 	*ipc.Writer
 	buffer *bufio.Writer
+	unsent *arrow.Schema // nil once a batch has brought it
 }
 
 // Write first cuts each column of one of tarn's types down to its own values. Arrow's writer would also store what lies
 // in the slots of NULLs, and pad a slice with the rows that follow it.
-func (a arrowStream) Write(batch arrow.RecordBatch) error {
+func (a *arrowStream) Write(batch arrow.RecordBatch) error {
 	arrays := slices.Clone(batch.Columns())
 	for i, values := range arrays {
 		f := batch.Schema().Field(i)
@@ -189,12 +191,21 @@ func (a arrowStream) Write(batch arrow.RecordBatch) error {
 	}
 	cut := array.NewRecordBatch(batch.Schema(), arrays, batch.NumRows())
 	defer cut.Release()
+	a.unsent = nil
 	return a.Writer.Write(cut)
 }
 
-func (a arrowStream) Flush() error { return a.buffer.Flush() }
+// Flush sends an empty batch if there was none, since a reader cannot open the stream without its schema.
+func (a *arrowStream) Flush() error {
+	if a.unsent != nil {
+		if err := a.Write(array.NewRecordBuilder(memory.DefaultAllocator, a.unsent).NewRecordBatch()); err != nil {
+			return err
+		}
+	}
+	return a.buffer.Flush()
+}
 
-func (a arrowStream) Close() error {
+func (a *arrowStream) Close() error {
 	if err := a.Writer.Close(); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ address, user, password = sys.argv[1:]
 
 
 def send(method, path, body=None):
-    connection = http.client.HTTPConnection(address)
+    connection = http.client.HTTPConnection(address, timeout=60)
     connection.request(method, path, body, {"Authorization": "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()})
     reply = connection.getresponse()
     assert reply.status == 200, reply.read()
@@ -29,7 +29,7 @@ with pa.ipc.new_stream(body, rows.schema) as writer:
 following = pa.ipc.open_stream(send("GET", "/v1/tables/typed/changes?follow&format=arrow"))
 for skipped in False, True:
     assert json.load(send("POST", "/v1/tables/typed/rows?stream=py&epoch=1", body.getvalue()))["skipped"] == skipped
-assert sorted(following.read_next_batch()["id"].to_pylist()) == [1, 2]
+assert sorted(next(batch for batch in following if batch.num_rows)["id"].to_pylist()) == [1, 2]
 
 query = "SELECT * FROM typed ORDER BY id"
 for got in (

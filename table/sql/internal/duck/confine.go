@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
 
@@ -61,25 +62,45 @@ func (db *Database) confine(config Config) (err error) {
 		return err
 	}
 	defer c.Close()
-	rows, err := c.Strings(`SELECT DISTINCT function_name FROM duckdb_functions()
-		WHERE function_type IN ('table', 'table_macro') OR starts_with(function_name, '__internal')`, 1)
+	names, err := c.tableFunctions()
 	if err != nil {
 		return err
 	}
-	denied := map[string]bool{}
-	for _, name := range slices.Concat(slices.Concat(rows...), deniedScalars) {
-		isOwn := slices.ContainsFunc(config.Functions, func(f Function) bool { return f.Name == strings.TrimPrefix(name, "tarn_") })
-		if isOwn || slices.Contains(allowedTableFunctions, name) {
-			continue
-		}
+	denied, macros := map[string]bool{}, "BEGIN;"
+	for _, name := range deniedScalars {
 		denied[name] = true
-		body := fmt.Sprintf("TABLE FROM range(error(%s || a[:0])::BIGINT)", lex.QuoteString(deniedWords)) // which waits for a call to fail
-		if err := c.Exec(fmt.Sprintf("CREATE MACRO %s(a := '', deprecated := 0) AS %s", lex.QuoteName(name), body)); err != nil {
-			return err
+	}
+	for _, name := range names {
+		isOwn := slices.ContainsFunc(config.Functions, func(f Function) bool { return f.Name == strings.TrimPrefix(name, "tarn_") })
+		if !isOwn && !slices.Contains(allowedTableFunctions, name) {
+			denied[name] = true
+			// The error depends on the argument, so that it comes with a call and not now.
+			macros += fmt.Sprintf("CREATE MACRO %s(a := '', deprecated := 0) AS TABLE FROM range(error(%s || a[:0])::BIGINT);",
+				lex.QuoteName(name), lex.QuoteString(deniedWords))
 		}
 	}
 	db.denied = denied
-	return nil
+	return runScript(c.handle, macros+"COMMIT")
+}
+
+// knownTableFunctions are DuckDB's, once some database has listed them, which takes longer than starting it.
+var knownTableFunctions atomic.Pointer[[]string]
+
+func (c *Conn) tableFunctions() ([]string, error) {
+	if known := knownTableFunctions.Load(); known != nil {
+		return *known, nil
+	}
+	rows, err := c.Strings("SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type IN ('table', 'table_macro')", 1)
+	names := slices.Concat(rows...)
+	if err == nil {
+		knownTableFunctions.Store(&names)
+	}
+	return names, err
+}
+
+// denies takes a name in lower case.
+func (db *Database) denies(name string) bool {
+	return db.denied[name] || strings.HasPrefix(name, "__internal")
 }
 
 func (db *Database) confined() bool { return db.denied != nil }
@@ -102,7 +123,7 @@ func (c *Conn) checkCalls(text string) error {
 	words := slices.Concat([]string{"", ""}, slices.Concat(rows...), []string{""})
 	for i := 2; i < len(words)-1; i++ {
 		switch word := words[i]; {
-		case c.db.denied[strings.Trim(word, `"`)] && words[i+1] == "(":
+		case c.db.denies(strings.Trim(word, `"`)) && words[i+1] == "(":
 			return errDenied(strings.Trim(word, `"`))
 		case word == ";":
 			return errDenied("a statement within a statement")
@@ -130,7 +151,7 @@ func (db *Database) hasSuspectCall(text string) bool {
 		name := text[:lex.Prefix(text, func(r rune) bool { return inName(r) || lex.IsDigit(r) })]
 		text = text[len(name):]
 		next := strings.TrimLeftFunc(text, func(r rune) bool { return r <= ' ' || r == '"' || r >= utf8.RuneSelf })
-		if next != "" && strings.Contains("(/-", next[:1]) && db.denied[strings.ToLower(name)] {
+		if next != "" && strings.Contains("(/-", next[:1]) && db.denies(strings.ToLower(name)) {
 			return true
 		}
 	}
