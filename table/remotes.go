@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
@@ -35,6 +36,9 @@ func (l *Lake) Remotes(ctx context.Context) ([]Remote, error) {
 
 func remotesOf(ctx context.Context, eng *engine.Engine) (remotes []Remote, _ error) {
 	known, err := eng.Log.Remotes(ctx)
+	if errors.Is(err, ErrInvalid) { // the lake's owner runs a tarn that knows no remotes
+		return nil, nil
+	}
 	for _, r := range known.List {
 		if r.URL == "" {
 			continue

@@ -87,7 +87,7 @@ func Rebuild(fsys disk.FS, dir string, from journal.Origin) error {
 		return cmp.Or(err, fault.Errorf(fault.ErrExists, "another process is recovering into %s", dir))
 	}
 	defer lock.Close()
-	if exists, _ := store.Exists(fsys, dir); exists {
+	if !store.Undeclared(fsys, dir) {
 		return fault.Errorf(fault.ErrExists, "%s is a lake already; recover into a folder that is new or empty", dir)
 	}
 	if err := removeAllBut(fsys, store.Dir(dir), func(name string) bool { return name == filepath.Base(store.LockPath(dir)) }); err != nil {
@@ -201,7 +201,7 @@ func fetchFiles(fsys disk.FS, dir string, r replay, fetch func([]journal.TableFi
 			return err
 		}
 	}
-	if err := errors.Join(prune(dataDir(dir)), fsys.SyncDir(dataDir(dir))); err != nil {
+	if err := prune(dataDir(dir)); err != nil {
 		return err
 	}
 	if err := fetch(files); err != nil {

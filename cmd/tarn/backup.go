@@ -26,8 +26,14 @@ earlier moments too: read it with --lake URL, or make a lake of it with tarn rec
 	}
 	var o remote.ShipOptions
 	cmd.Flags().Var(parsed(&o.Keep, parseKeep), "keep", "remove a remote's moments that are older than this `DURATION`, such as 30d (default: remove none)")
+	forget := cmd.Flags().Bool("forget", false, "ship nothing, and stop reporting how far this remote lags")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return excludes(cmd, "forget", "keep") }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
+		case *forget:
+			return a.withLake(writing, func(lake *table.Lake) error {
+				return a.sayOnSuccess(remote.Forget(cmd.Context(), lake, args[0]), "forgot %s, which keeps what it has", args[0])
+			})
 		case isRemote(args[0]):
 			return a.withLake(writing, func(lake *table.Lake) error { return a.ship(cmd.Context(), lake, args[0], o) })
 		case given(cmd, "keep"):

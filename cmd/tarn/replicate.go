@@ -45,22 +45,30 @@ func parseKeep(text string) (time.Duration, error) {
 	return max(keep, time.Nanosecond), err // in Go, 0 is the default
 }
 
-// replicate starts shipping. A service that does not ship a lake which has a remote says so.
-func (a *app) replicate(ctx context.Context, workers *errgroup.Group, lake *table.Lake, r *replication) error {
+// replicate ships the lake while a service runs, and then the commits that its last clients made. If shipping is refused, it
+// stops the service. A service that does not ship a lake which has a remote says so.
+func (a *app) replicate(ctx context.Context, lake *table.Lake, r *replication, service func(context.Context) error) error {
 	if r.url == "" {
 		remotes, err := lake.Remotes(ctx)
+		if err != nil {
+			return err
+		}
 		if len(remotes) > 0 && !slices.ContainsFunc(remotes, func(r table.Remote) bool { return r.Shipping }) {
 			a.say("tarn: warning: nothing is shipping the lake to %s; --replicate %[1]s does", remotes[0].URL)
 		}
-		return err
+		return service(ctx)
 	}
 	store, err := openStore(ctx, r.url)
 	if err != nil {
 		return fmt.Errorf("--replicate: %w", err)
 	}
 	a.say("shipping to %s", r.url)
-	workers.Go(func() error { return remote.Replicate(ctx, lake, store, r.options()) })
-	return nil
+	shipping, stop := context.WithCancel(context.WithoutCancel(ctx))
+	shipper, ctx := errgroup.WithContext(ctx)
+	shipper.Go(func() error { return remote.Replicate(shipping, lake, store, r.options()) })
+	err = service(ctx)
+	stop()
+	return errors.Join(err, shipper.Wait())
 }
 
 // showTransfer is showProgress for bytes, which report is told of.

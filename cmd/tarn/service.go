@@ -66,13 +66,16 @@ With --replicate it ships every commit to a remote, and cleans that.`,
 			return err
 		}
 		clients.options.TLS = catalog.tls
-		return a.withLake(serving, func(lake *table.Lake) error { return a.serve(cmd.Context(), lake, clients, shipping, metrics, catalog) })
+		return a.withLake(serving, func(lake *table.Lake) error {
+			err := a.replicate(cmd.Context(), lake, shipping, func(ctx context.Context) error { return a.serve(ctx, lake, clients, metrics, catalog) })
+			return a.sayOnSuccess(err, "stopped")
+		})
 	}
 	return cmd
 }
 
 // serve returns when it is stopped, which is no failure.
-func (a *app) serve(ctx context.Context, lake *table.Lake, clients *clientFlags, shipping *replication, metrics, catalog *endpoint) error {
+func (a *app) serve(ctx context.Context, lake *table.Lake, clients *clientFlags, metrics, catalog *endpoint) error {
 	s, err := a.newServer(ctx, lake, clients)
 	if err != nil {
 		return err
@@ -97,17 +100,13 @@ func (a *app) serve(ctx context.Context, lake *table.Lake, clients *clientFlags,
 		cancel()
 		return errors.Join(err, servers.Wait())
 	}
-	if err := a.replicate(ctx, servers, lake, shipping); err != nil {
-		cancel()
-		return errors.Join(err, servers.Wait())
-	}
 	if r, ok := lake.Replica(); ok {
 		a.say("following %s until stopped", r.URL)
 	} else {
 		a.say("maintaining %s until stopped", a.lakeDir())
 	}
 	<-ctx.Done()
-	return a.sayOnSuccess(servers.Wait(), "stopped")
+	return servers.Wait()
 }
 
 func (a *app) listen(ctx context.Context, servers *errgroup.Group, lake *table.Lake, e *endpoint) error {

@@ -51,7 +51,7 @@ func (r Remote) Has(batch uint64) bool {
 	return r.Segment > 0 && (r.Since == 0 || r.Batch >= batch) && r.Purge == 0
 }
 
-// Report is a shipper's news of a remote, which the lake then knows by that URL. A zero field says nothing.
+// Report is a shipper's news of a remote, which the lake then knows by that URL, or by none. Any other zero field says nothing.
 type Report struct {
 	URL  string `cbor:"URL,omitzero"`
 	Lake uint64 `cbor:"Lake"`

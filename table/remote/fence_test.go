@@ -4,9 +4,11 @@ import (
 	"context"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/store/storetest"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/tabletest"
@@ -20,6 +22,38 @@ func TestAStoreThatIgnoresConditionalWritesIsRefused(t *testing.T) {
 	s.Fails(remote.Replicate(t.Context(), s.Lake, s.store, quickly), table.ErrInvalid, "ignores conditional writes")
 	s.Equal(s.objects(""), []string{"probe"})
 	s.Equal(len(s.Described().Remotes), 0)
+}
+
+// locked is a store whose credentials can be wrong.
+type locked struct {
+	remote.Store
+	wrong atomic.Bool
+}
+
+func (l *locked) List(ctx context.Context, prefix, after string) ([]remote.Object, error) {
+	if l.wrong.Load() {
+		return nil, fault.Invalidf("access denied")
+	}
+	return l.Store.List(ctx, prefix, after)
+}
+
+func TestWrongCredentialsAreRefusedAtOnceAndLapsedOnesAreWaitedOut(t *testing.T) {
+	s := newShipping(t)
+	store := &locked{Store: s.memory}
+	s.store = storetest.Wrap(store)
+	store.wrong.Store(true)
+	s.Fails(s.tryShip(remote.ShipOptions{}), table.ErrInvalid, "access denied")
+	s.Fails(remote.Replicate(t.Context(), s.Lake, s.store, quickly), table.ErrInvalid, "access denied")
+	s.Equal(s.store.Counts().Calls, 2)
+
+	store.wrong.Store(false)
+	s.replicate(quickly)
+	s.waitShipped()
+	store.wrong.Store(true)
+	s.put("1,1,a")
+	s.eventually("the failure shows", func() bool { return s.remote().LastError == "access denied" })
+	store.wrong.Store(false)
+	s.waitShipped()
 }
 
 func TestAShipperKnowsItsOwnSegment(t *testing.T) {

@@ -127,9 +127,11 @@ func (s shipping) remote() table.Remote {
 	return remotes[0]
 }
 
-func (s shipping) objects(prefix string) (names []string) {
+func (s shipping) objects(prefix string) []string { return s.objectsIn(s.memory, prefix) }
+
+func (s shipping) objectsIn(store remote.Store, prefix string) (names []string) {
 	s.T.Helper()
-	objects, err := s.memory.List(s.T.Context(), prefix, "")
+	objects, err := store.List(s.T.Context(), prefix, "")
 	s.OK(err)
 	for _, o := range objects {
 		names = append(names, o.Name)

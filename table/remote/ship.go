@@ -3,6 +3,7 @@ package remote
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
@@ -62,6 +63,14 @@ func Replicate(ctx context.Context, lake *table.Lake, to Store, o ShipOptions) e
 	return withShipper(context.WithoutCancel(ctx), lake, to, o, defaultInterval, func(open context.Context, s *ship.Shipper) error {
 		return s.Run(open, ctx)
 	})
+}
+
+// Forget takes a remote out of the lake's descriptions and metrics, so that nothing waits for it any more. The remote stays as
+// it is, with any rows that were erased since it was last shipped to, and the lake may ship there again. A URL that is not
+// among [table.Lake.Remotes] is [table.ErrNotFound].
+func Forget(ctx context.Context, lake *table.Lake, url string) error {
+	eng := engineOf(lake)
+	return eng.Change(ctx, func(ctx context.Context) error { return ship.Forget(ctx, eng, strings.TrimSuffix(url, "/")) })
 }
 
 func withShipper(ctx context.Context, lake *table.Lake, to Store, o ShipOptions, patience time.Duration, work func(context.Context, *ship.Shipper) error) error {

@@ -183,19 +183,25 @@ func (d *FS) Remove(path string) error {
 	})
 }
 
-// Rename implements disk.FS, within one folder.
+// Rename implements disk.FS. Between two folders, a power cut may keep or lose either half.
 func (d *FS) Rename(from, to string) error {
 	return d.onName(Rename, from, func(folder *node, name string, n *node) error {
-		if n == nil {
+		target, err := d.find(filepath.Dir(to))
+		if err != nil {
+			return err
+		} else if n == nil || !target.isFolder() {
 			return syscall.ENOENT
-		} else if filepath.Dir(from) != filepath.Dir(to) {
-			return syscall.EXDEV
 		}
-		if old := folder.names[filepath.Base(to)]; old != nil && old != n {
+		if old := target.names[filepath.Base(to)]; old != nil && old != n {
 			old.removed = true
 			d.release(old)
 		}
-		folder.name(naming{name: nil, filepath.Base(to): n})
+		if target == folder {
+			folder.name(naming{name: nil, filepath.Base(to): n})
+		} else {
+			folder.name(naming{name: nil})
+			target.name(naming{filepath.Base(to): n})
+		}
 		return nil
 	})
 }

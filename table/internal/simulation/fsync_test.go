@@ -23,6 +23,9 @@ var (
 	digits   = regexp.MustCompile(`[0-9]+`)
 )
 
+// notSimulated is the source whose syncs are not left out here. Those of a remote are, in the tests of table/remote.
+var notSimulated = []string{"bench/", "cmd/", "internal/disk/os.go", "internal/store/", "table/remote/", "txnlog/rebuild.go"}
+
 func moduleRoot() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(file, "../../../..") + "/"
@@ -32,7 +35,7 @@ func moduleRoot() string {
 func syncLines(t *testing.T) (lines []string) {
 	root := os.DirFS("../../..")
 	check(t, fs.WalkDir(root, ".", func(path string, _ fs.DirEntry, err error) error {
-		outside := slices.ContainsFunc([]string{"bench/", "cmd/", "internal/disk/os.go"}, func(dir string) bool { return strings.HasPrefix(path, dir) })
+		outside := slices.ContainsFunc(notSimulated, func(dir string) bool { return strings.HasPrefix(path, dir) })
 		if err != nil || outside || !strings.HasSuffix(path, ".go") || strings.Contains(path, "test") {
 			return err
 		}

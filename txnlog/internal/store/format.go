@@ -45,6 +45,12 @@ func Exists(fsys disk.FS, lake string) (bool, error) {
 	return err == nil, err
 }
 
+// Undeclared reports whether a folder is sure to have no format, not even a damaged or a newer one.
+func Undeclared(fsys disk.FS, lake string) bool {
+	_, err := fsys.Stat(formatPath(lake))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 func readFormat(fsys disk.FS, lake string) (format int, _ error) {
 	text, err := readSigned(fsys, formatPath(lake))
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn/internal/journal"
 	"github.com/tarnlake/tarn/internal/store"
 	"github.com/tarnlake/tarn/internal/tablelock"
+	"github.com/tarnlake/tarn/table/internal/engine"
 )
 
 const (
@@ -68,6 +69,22 @@ func (s *Shipper) lock(ctx context.Context, giveUp func(tablelock.Holder) (bool,
 			return nil, err
 		}
 	}
+}
+
+// Forget makes the lake know a remote by no URL.
+func Forget(ctx context.Context, eng *engine.Engine, url string) error {
+	known, err := eng.Log.Remotes(ctx)
+	if err != nil {
+		return err
+	}
+	r, found := known.Find(func(r journal.Remote) bool { return r.URL == url })
+	if !found || url == "" {
+		return fault.NotFoundf("the lake has no remote %s; describing any table lists them", url)
+	}
+	if holder, shipping := tablelock.HeldBy(eng.Log, 0, tablelock.Ship(url)); shipping {
+		return fault.Conflictf("%s is shipping to %s; stop it first", holder, url)
+	}
+	return eng.Log.ReportRemote(ctx, journal.Report{Lake: r.Lake})
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

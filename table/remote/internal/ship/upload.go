@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/journal"
@@ -20,6 +21,8 @@ const (
 	filesAtOnce     = 128
 	bytesAtOnce     = 1 << 30
 	transfersAtOnce = 16
+	// A store may hold this much of one upload in memory, and uploads wait so that all together hold no more than four times that.
+	uploadBuffer = 32 << 20
 )
 
 // upload is a file on its way to the remote.
@@ -49,12 +52,17 @@ func (s *Shipper) uploadSome(ctx context.Context, files []journal.TableFile) (in
 		return 0, err
 	}
 	var mu sync.Mutex
+	buffers := semaphore.NewWeighted(4 * uploadBuffer)
 	d, total := s.draft, s.sent.Bytes+bytes
 	s.progress(total)
 	return len(uploads), each(ctx, uploads, transfersAtOnce, func(ctx context.Context, u *upload) error {
 		size := u.File.File.Size
 		needed := u.content != nil && d.stored[u.Object()] != size
 		if needed {
+			if err := buffers.Acquire(ctx, min(size, uploadBuffer)); err != nil {
+				return err
+			}
+			defer buffers.Release(min(size, uploadBuffer))
 			if err := s.remote.Store.Put(ctx, u.Object(), u.content, size); err != nil {
 				return err
 			}
