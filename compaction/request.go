@@ -20,19 +20,52 @@ const maxPasses = 6
 // settings. It waits for a plan that is running, in any process, and fails if that process is stopped.
 func (s *Service) Compact(ctx context.Context, id manifest.TableID, keep func(partition string) bool) error {
 	pass := foldPass{partitions: where(keep), plan: policy.Planner.Full, mode: foregroundWait}
+	if _, err := s.foldAll(ctx, id, pass); err != nil {
+		return err
+	}
+	pass.plan = policy.Planner.Oversized
+	return s.repeatFoldPass(ctx, id, pass)
+}
+
+// Purge folds all that is committed, so that the table's files hold no row that is dead by now. Unlike Compact, it fails
+// if it could not.
+func (s *Service) Purge(ctx context.Context, id manifest.TableID) error {
+	if done, err := s.foldAll(ctx, id, foldPass{partitions: everyPartition, plan: policy.Planner.Full, mode: foregroundWait}); done || err != nil {
+		return err
+	}
+	return fault.Racedf("the table's files were replaced each time that it had rewritten them; run it again")
+}
+
+// foldAll runs a pass until all its plans are installed, and reports whether they were.
+func (s *Service) foldAll(ctx context.Context, id manifest.TableID, pass foldPass) (bool, error) {
 	// While this process is stopped, others merge the blocks that it is folding, and it must fold them again.
 	overtaken := &s.stateOf(id).overtaken
 	for range maxPasses {
 		before := overtaken.Load()
-		if _, err := s.runFoldPass(ctx, id, pass); err != nil {
-			return err
-		}
-		if overtaken.Load() == before {
-			break
+		if _, err := s.runFoldPass(ctx, id, pass); err != nil || overtaken.Load() == before {
+			return err == nil, err
 		}
 	}
-	pass.plan = policy.Planner.Oversized
-	return s.repeatFoldPass(ctx, id, pass)
+	return false, nil
+}
+
+// Pause keeps the maintenance of all processes from replacing a table's blocks, until resume is called. It waits for a
+// plan that is running.
+func (s *Service) Pause(ctx context.Context, id manifest.TableID) (resume func(), _ error) {
+	state := s.stateOf(id)
+	resumeFolds, err := state.foldLock.acquire(ctx, foregroundWait)
+	if err != nil {
+		return nil, err
+	}
+	resumeMerges, err := state.mergeLock.acquire(ctx, foregroundWait)
+	if err != nil {
+		resumeFolds()
+		return nil, err
+	}
+	return func() {
+		resumeMerges()
+		resumeFolds()
+	}, nil
 }
 
 func (s *Service) repeatFoldPass(ctx context.Context, id manifest.TableID, pass foldPass) error {

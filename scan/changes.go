@@ -66,6 +66,11 @@ func (r *Reader) Changes(ctx context.Context, snapshot manifest.Snapshot, commit
 				return err
 			}
 		}
+		for i := 0; mode != Append && i < len(commit.Removed); i++ {
+			if err := d.emitDeleted(ctx, commit.Removed[i]); err != nil {
+				return err
+			}
+		}
 		for _, partition := range commit.Partitions {
 			if err := d.emitWritten(ctx, partition, cleared[partition]); err != nil {
 				return err
@@ -141,6 +146,14 @@ func (d *differ) emitRemoved(ctx context.Context, s *scanner, partition string) 
 		}
 	}
 	return nil
+}
+
+// emitDeleted emits the rows that the commit deleted from a partition of a table without a key.
+func (d *differ) emitDeleted(ctx context.Context, partition string) error {
+	g := &fileGroup{d.after.snapshotReader, d.after.snapshot.Deleted(partition)}
+	return g.appended(ctx, g.allCommits(), d.estimators[1], d.limit, func(stored *storedSelection) error {
+		return d.emitAll(change.Delete, convertedSelection{stored, d.after.converter})
+	})
 }
 
 // gone narrows rows to those whose keys have no row after the commit.

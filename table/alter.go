@@ -9,6 +9,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
+	"github.com/tarnlake/tarn/table/internal/views"
 	"github.com/tarnlake/tarn/table/internal/write"
 )
 
@@ -108,6 +109,8 @@ func DropColumn(name string) Alteration {
 //	bloom                  columns to build bloom filters for
 //	auto-compact   true    whether maintenance compacts and grows the table
 //	auto-publish   false   whether maintenance publishes it as an Iceberg table
+//	expire-by              the date or timestamp column that has a row's time
+//	expire-after   never   the age at which maintenance deletes a row; see [Table.Expired]
 func Set(name, value string) Alteration { return Alteration{setting: name, value: value} }
 
 // Alter applies alterations in order, all or none, and returns the table's commit after them. Changing columns
@@ -145,8 +148,18 @@ func alter(head *manifest.Table, alterations []Alteration) (_ *schema.Schema, _ 
 		}
 	}
 	settings = settings.Within(s)
+	if err := checkExpiry(head, s, settings); err != nil {
+		return nil, nil, err
+	}
 	if s == head.Schema() {
 		s = nil
 	}
 	return s, &settings, nil
+}
+
+func checkExpiry(head *manifest.Table, s *schema.Schema, settings schema.Settings) error {
+	if head.View != nil && (settings.ExpireBy != 0 || settings.Expires()) {
+		return views.ErrExpiry
+	}
+	return settings.CheckExpiry(s)
 }

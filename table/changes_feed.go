@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -151,25 +150,15 @@ func (f *changeFeed) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// repinAfter is how long an idle feed keeps one pin, and with it the files that compaction has since replaced.
-const repinAfter = time.Minute
-
-// wait returns the table's newest commit as soon as that is past the position.
+// wait returns the table's newest commit as soon as that is past the position. Meanwhile it keeps no file that
+// maintenance replaces.
 func (f *changeFeed) wait(ctx context.Context) (int64, error) {
-	for {
-		if err := f.pinThrough(ctx, f.from); err != nil {
-			return 0, err
-		}
-		limited, cancel := context.WithTimeout(ctx, repinAfter)
-		head, err := f.eng.Log.Wait(limited, f.table, f.from)
-		cancel()
-		if err == nil {
-			return head.Commit, nil
-		}
-		if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
-			return 0, err
-		}
+	f.pin.ReleaseFiles(f.from)
+	head, err := f.eng.Log.Wait(ctx, f.table, f.from)
+	if err != nil {
+		return 0, err
 	}
+	return head.Commit, nil
 }
 
 // inserts yields the rows of the pinned commit as changes.

@@ -50,6 +50,11 @@ type Description struct {
 	LastError    string   `json:"last_error"`    // of maintenance, until it next succeeds
 	Workers      []Worker `json:"workers"`       // the maintenance that is under way, in any process
 
+	// These count since the lake's owner opened it, whichever process wrote.
+	RowsWritten  int64 `json:"rows_written"`  // the changes of all commits but those of expiry
+	RowsRejected int64 `json:"rows_rejected"` // the records that were meant for the table, and were set aside
+	RowsExpired  int64 `json:"rows_expired"`
+
 	// The rest is of this process only.
 	Delay            time.Duration `json:"delay_ns"`          // what back-pressure now adds to each commit
 	Throttled        time.Duration `json:"throttled_ns"`      // what it has added in all
@@ -116,6 +121,8 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 			Workers:      workersOf(t.eng().Log, head.ID),
 			PendingPlans: status.PendingPlans, Delay: status.Delay, Throttled: status.Throttled, MaintenanceBytes: status.BytesWritten,
 		}
+		counts := t.eng().Log.RowCounts(ctx, head.ID)
+		d.RowsWritten, d.RowsRejected, d.RowsExpired = counts.Written, counts.Rejected, counts.Expired
 		if head.Failure != nil {
 			d.LastError = head.Failure.Message
 		}

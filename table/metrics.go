@@ -61,6 +61,9 @@ func (m metrics) addTable(d Description, now time.Time) {
 		failing = 1
 	}
 	m.add("commits_total", "The number of the newest commit.", table, float64(d.Commit))
+	m.add("rows_written_total", "Changes that were committed since the lake's owner opened it.", table, float64(d.RowsWritten))
+	m.add("rows_rejected_total", "Records that were set aside since the lake's owner opened it.", table, float64(d.RowsRejected))
+	m.add("rows_expired_total", "Rows that expired since the lake's owner opened it.", table, float64(d.RowsExpired))
 	m.add("oldest_commit", "The oldest commit that can be read.", table, float64(d.Oldest))
 	m.add("partitions", "Partitions.", table, float64(d.Partitions))
 	m.add("buckets", "Buckets in all partitions.", table, float64(d.Buckets))

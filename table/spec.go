@@ -81,8 +81,10 @@ func (spec Spec) check() (checked txnlog.Spec, err error) {
 	if checked.Query = spec.Query; spec.Query != "" && len(spec.Key) > 0 {
 		return checked, fault.Invalidf("a plain view holds no rows, so it has no key")
 	}
-	checked.Settings, err = schema.DefaultSettings().With(checked.Schema, spec.Settings)
-	return checked, err
+	if checked.Settings, err = schema.DefaultSettings().With(checked.Schema, spec.Settings); err != nil {
+		return checked, err
+	}
+	return checked, checked.Settings.CheckExpiry(checked.Schema)
 }
 
 func (spec Spec) schema() (*schema.Schema, error) {

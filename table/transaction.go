@@ -34,8 +34,10 @@ func (t *Table) Transact(ctx context.Context, change func(*Snapshot, *Writer) er
 // Delete removes the rows that match a filter, as a transaction that is retried like [Table.Transact]. Its
 // deletes carry no ordering value, so they leave no tombstones.
 //
-// A filter that names only partition columns drops those partitions without reading them. That also works on a
-// table without a key, and its commit counts no rows.
+// A filter that names only partition columns drops those partitions without reading them, and its commit counts no rows.
+//
+// In a table without a key it rewrites the files that hold some matching rows, and never conflicts with an insert. Within a
+// transaction, it conflicts only with a later commit that deleted one of the same rows, or converted a column.
 func (t *Table) Delete(ctx context.Context, where string, params ...any) (Commit, error) {
 	return committed(write.Delete(ctx, t.eng(), t.id(), t.stage(), where, params))
 }

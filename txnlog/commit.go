@@ -35,7 +35,7 @@ func (l *Log) InlineRoom() int {
 // heeded only until the outcome is out of the caller's hands.
 func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write) (manifest.Outcome, error) {
 	op := owner.Write
-	w.Features = slices.Concat(w.Features, manifest.FeaturesOf(w.Schema))
+	w.Features = slices.Concat(w.Features, manifest.FeaturesOf(w.Schema), manifest.FeaturesOfSettings(w.Settings))
 	if len(w.Features) > 0 {
 		op = owner.WriteWithFeatures
 	}

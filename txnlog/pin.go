@@ -27,9 +27,20 @@ func (p *Pin) Release() {
 	}
 }
 
+// ReleaseFiles makes the pin keep only the commits from the given one on, for a later pin to read. Its snapshot can then no
+// longer be read.
+func (p *Pin) ReleaseFiles(from int64) {
+	p.pin = p.pin.Raise(session.Bound{Table: p.Table.ID, Version: manifest.Forever, Commit: from})
+}
+
 // Pin pins a table's newest commit. In the owner's process it does no I/O.
 func (l *Log) Pin(ctx context.Context, id manifest.TableID) (*Pin, error) {
 	return l.PinRange(ctx, id, Newest, Newest)
+}
+
+// PinAll keeps all that a table has not yet cleaned, until release is called.
+func (l *Log) PinAll(id manifest.TableID) (release func(), _ error) {
+	return l.session.PinTables([]manifest.TableID{id})
 }
 
 // pin pins the newest state, and keeps every commit from the given one on that has not yet expired.

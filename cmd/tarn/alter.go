@@ -16,6 +16,7 @@ import (
 type alterFlags struct {
 	steps           []func() ([]table.Alteration, error)
 	group, newGroup string
+	setsExpiry      bool
 }
 
 func (a *app) alterCommand() *cobra.Command {
@@ -40,7 +41,10 @@ A name may be the path of a field, as who.geo.lat or items.qty.
 	flags.Var(flagFunc(f.rename), "rename", "rename a `COLUMN`, as old=new")
 	flags.Var(f.withTypes(table.WidenColumn), "widen", "give `COLUMNS` a wider type, as 'name int64'")
 	flags.Var(f.withTypes(table.ConvertColumn), "convert", "give `COLUMNS` any other type, as 'name float64', if every value fits; this rewrites the table")
-	settingFlag(cmd, func(name, value string) { f.add(table.Set(name, value)) })
+	settingFlag(cmd, func(name, value string) {
+		f.add(table.Set(name, value))
+		f.setsExpiry = f.setsExpiry || strings.HasPrefix(name, "expire-")
+	})
 	completeFlag(cmd, "drop", a.completeFrom(columnNames))
 
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -58,15 +62,38 @@ A name may be the path of a field, as who.geo.lat or items.qty.
 			}
 			all = append(all, more...)
 		}
-		commit, err := t.Alter(ctx, all...)
-		if err != nil {
+		if err := a.alter(ctx, t, all, f.setsExpiry); err != nil {
 			return err
 		}
-		a.say("altered %s, which is at commit %d", t.Name(), commit)
 		a.maintain(ctx, t)
 		return nil
 	})
 	return cmd
+}
+
+func (a *app) alter(ctx context.Context, t *table.Table, alterations []table.Alteration, setsExpiry bool) error {
+	before, err := t.Snapshot(ctx, table.At{}) // keeps the rows to count, which a service may delete at once
+	if err != nil {
+		return err
+	}
+	defer before.Close()
+	commit, err := t.Alter(ctx, alterations...)
+	if err != nil {
+		return err
+	}
+	a.say("altered %s, which is at commit %d", t.Name(), commit)
+	if !setsExpiry {
+		return nil
+	}
+	rows, err := t.Expired(ctx, table.AtCommit(commit))
+	if err == nil {
+		a.sayExpired(t.Name(), rows)
+	}
+	return err
+}
+
+func (a *app) sayExpired(name string, rows int64) {
+	a.say("expiry will remove %s of %s now", count(rows, "row"), name)
 }
 
 func (f *alterFlags) add(alterations ...table.Alteration) {

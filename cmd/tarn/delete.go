@@ -14,7 +14,8 @@ func (a *app) deleteCommand() *cobra.Command {
 		Use:   "delete TABLE --where FILTER",
 		Short: "Delete the rows that match a filter",
 		Long: `Delete the rows that match a filter, in one transaction. A filter that names only
-partition columns drops those partitions without reading them, also in a table without a key.`,
+partition columns drops those partitions without reading them. In a table without a key,
+any other rewrites the files that hold matching rows. History keeps the rows; see erase.`,
 		Example: `  tarn delete videos --where 'views = 0'
   tarn delete logs --where "day < '2024-01-01'"`,
 		RunE: a.onTable(writing, func(ctx context.Context, t *table.Table, _ []string) error {

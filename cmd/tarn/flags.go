@@ -132,7 +132,9 @@ const settingsHelp = `Settings, with their defaults:
   cluster-by=          columns to sort the files of a table without a key by
   bloom=               columns to build bloom filters for
   auto-compact=true    whether maintenance compacts and grows the table
-  auto-publish=false   whether maintenance publishes it as an Iceberg table`
+  auto-publish=false   whether maintenance publishes it as an Iceberg table
+  expire-by=           the date or timestamp column that has a row's time
+  expire-after=never   the age at which maintenance deletes a row`
 
 // settingFlag adds --set, which calls set for each use.
 func settingFlag(cmd *cobra.Command, set func(name, value string)) {

@@ -37,7 +37,7 @@ func (a *app) sections() []section {
 		{"Rows", []*cobra.Command{
 			a.mirrorCommand(),
 			a.writeCommand(),
-			a.deleteCommand(),
+			a.deleteCommand(), a.eraseCommand(),
 			a.scanCommand(),
 			a.getCommand(),
 			a.changesCommand(),

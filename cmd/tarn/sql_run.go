@@ -127,6 +127,9 @@ func (s *sqlSession) finish(err error) error {
 
 // summarize says what a statement did. It claims no commit before there is one.
 func (s *sqlSession) summarize(ctx context.Context, r *sql.Result) {
+	if r.Expired != nil {
+		defer s.sayExpired(r.Table, *r.Expired)
+	}
 	switch {
 	case r.Statement == "BEGIN":
 		s.dropped = nil

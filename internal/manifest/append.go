@@ -15,12 +15,18 @@ func (a *applier) commit(e *Edit) error {
 	if c.Number != a.Commit+1 {
 		return fault.Corruptf("table %q: commit %d does not follow commit %d", a.Name, c.Number, a.Commit)
 	}
-	if err := cmp.Or(a.CheckParts(e.Parts), a.CheckParts(e.Conversion.Parts())); err != nil {
+	if err := cmp.Or(a.CheckParts(e.Parts), a.CheckParts(e.Conversion.Parts()), a.CheckParts(RemovalParts(e.Removals))); err != nil {
 		return err
 	}
 	a.Commit, a.Time = c.Number, c.Time
 	if e.Schema != nil {
 		a.alter(*e.Schema)
+	}
+	if c.Kind == EraseCommit {
+		a.LastErase = c.Number
+	}
+	if err := a.remove(e.Removals); err != nil {
+		return err
 	}
 	for _, partition := range c.Cleared {
 		_, refilled := slices.BinarySearch(c.Partitions, partition)

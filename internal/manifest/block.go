@@ -52,6 +52,9 @@ type Block struct {
 	Locates    int    `cbor:"21,keyasint,omitzero"` // of a locator: how many base files follow it
 	Partitions int    `cbor:"22,keyasint,omitzero"` // of a locator: how many partitions the fold found
 
+	// Deleted marks a retired block of a table without a key, all of whose rows commit Until deleted.
+	Deleted bool `cbor:"23,keyasint,omitzero"`
+
 	// Chain identifies the rows of this block and of all before it in its file group, so that whatever was
 	// derived from a prefix of the file group can be recognised and extended. FileGroup.With sets it.
 	Chain uint64 `cbor:"-"`

@@ -14,11 +14,21 @@ type Commit struct {
 
 	Partitions []string        `cbor:"Partitions,omitzero"` // those it wrote blocks to, sorted
 	Cleared    []string        `cbor:"Cleared,omitzero"`    // those that it emptied first, as an overwrite, sorted
+	Removed    []string        `cbor:"Removed,omitzero"`    // those of its removals, sorted
 	Groups     schema.GroupSet `cbor:"Groups,omitzero"`     // those that its changes touch
 	Overwrite  *Overwrite      `cbor:"Overwrite,omitzero"`
 
 	Stream string `cbor:"Stream,omitzero"`
 	Epoch  *int64 `cbor:"Epoch,omitzero"`
+}
+
+// WithoutValues returns the record without its partitions and its filter, which are made of the values of rows.
+func (c Commit) WithoutValues() Commit {
+	c.Partitions, c.Cleared, c.Removed = nil, nil, nil
+	if c.Overwrite != nil && c.Overwrite.Filter != "" {
+		c.Overwrite = nil
+	}
+	return c
 }
 
 // CommitKind says what a commit mainly did. The numbers are stored in the timeline.
@@ -33,11 +43,13 @@ const (
 	RestoreCommit
 	AlterCommit
 	RefreshCommit
+	ExpireCommit
+	EraseCommit
 )
 
 func (k CommitKind) String() string {
 	return map[CommitKind]string{
 		CreateCommit: "create", WriteCommit: "write", TransactionCommit: "transaction", OverwriteCommit: "overwrite",
-		RestoreCommit: "restore", AlterCommit: "alter", RefreshCommit: "refresh",
+		RestoreCommit: "restore", AlterCommit: "alter", RefreshCommit: "refresh", ExpireCommit: "expire", EraseCommit: "erase",
 	}[k]
 }

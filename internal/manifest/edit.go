@@ -22,6 +22,7 @@ type Edit struct {
 
 	Commit     *Commit        `cbor:"Commit,omitzero"`
 	Schema     *schema.Schema `cbor:"Schema,omitzero"`     // needs Commit
+	Removals   []Removal      `cbor:"Removals,omitzero"`   // needs Commit
 	Conversion *Conversion    `cbor:"Conversion,omitzero"` // needs Commit
 	Parts      []Part         `cbor:"Parts,omitzero"`      // needs Commit
 
@@ -40,6 +41,9 @@ type Edit struct {
 
 	Oldest  int64 `cbor:"Oldest,omitzero"`
 	Cleaned int64 `cbor:"Cleaned,omitzero"` // the bytes of the retired blocks that were forgotten
+
+	// Forget removes the partitions that have no blocks. Such an edit is never stored, and neither are those before it.
+	Forget bool `cbor:"Forget,omitzero"`
 }
 
 // StreamEdit changes one stream, making it if there is none.
@@ -112,7 +116,22 @@ func Apply(t *Table, e *Edit) (*Table, []Retired, error) {
 	}
 	a.Oldest = max(a.Oldest, e.Oldest)
 	a.HistoryBytes -= e.Cleaned
+	if e.Forget {
+		a.dropEmptyPartitions()
+	}
 	return a.Table, a.retired, nil
+}
+
+func (a *applier) dropEmptyPartitions() {
+	var empty []string
+	for partition, fileGroups := range a.Partitions() {
+		if partition != "" && !slices.ContainsFunc(fileGroups, func(g FileGroup) bool { return len(g.Blocks) > 0 }) {
+			empty = append(empty, partition)
+		}
+	}
+	for _, partition := range empty {
+		a.SetGroups(partition, nil)
+	}
 }
 
 func (a *applier) capture(e *Edit) {

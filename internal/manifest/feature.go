@@ -30,10 +30,17 @@ const (
 	TimePartitions Feature = "time-partitions" // a partition by a transform
 	MovingRows     Feature = "moving-rows"     // a partition column outside the key
 	TimeGroups     Feature = "time-groups"     // View.ByTime
+
+	Removals Feature = "removals" // rows that were deleted from a table without a key
+	Expiry   Feature = "expiry"   // the settings expire-by and expire-after
+	Erasure  Feature = "erasure"  // Table.LastErase, and Edit.Forget
 )
 
 // knownFeatures are those that this tarn reads and writes.
-var knownFeatures = []Feature{TimePartitions, MovingRows, TimeGroups, CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes, DecimalSum, Defaults, Conversions}
+var knownFeatures = []Feature{
+	CaptureState, PastNames, PlainView, TimeType, UUIDType, NestedTypes, DecimalSum, Defaults, Conversions,
+	TimePartitions, MovingRows, TimeGroups, Removals, Expiry, Erasure,
+}
 
 // FeaturesOf returns the features that storing a schema needs. The timeline adds them to whatever stores one.
 func FeaturesOf(s *schema.Schema) []Feature {
@@ -62,9 +69,17 @@ func FeaturesOf(s *schema.Schema) []Feature {
 	return features
 }
 
+// FeaturesOfSettings returns the features that storing some settings needs.
+func FeaturesOfSettings(s *schema.Settings) []Feature {
+	if s == nil || s.ExpireBy == 0 {
+		return nil
+	}
+	return []Feature{Expiry}
+}
+
 // FirstFeatures returns the features that creating a table needs.
 func (t *Table) FirstFeatures() []Feature {
-	features := FeaturesOf(t.Schema())
+	features := append(FeaturesOf(t.Schema()), FeaturesOfSettings(&t.Settings)...)
 	if t.Query != "" {
 		features = append(features, PlainView)
 	}

@@ -12,6 +12,10 @@ type Write struct {
 	Changes
 	// Features are those that the write stores. The table records any that are new to it.
 	Features []Feature `cbor:"Features,omitzero"`
+	// Kind, if set, is that of the commit, in place of the one that follows from the write.
+	Kind CommitKind `cbor:"Kind,omitzero"`
+	// Removals need the feature Removals. If one was overtaken, the outcome is Stale.
+	Removals []Removal `cbor:"Removals,omitzero"`
 	// Inline is the content of the one Inline file that the blocks name, if they name one.
 	Inline []byte `cbor:"Inline,omitzero"`
 
@@ -113,7 +117,7 @@ type Outcome struct {
 	Skipped   bool   `cbor:"Skipped,omitzero"` // the epoch was committed before; nothing was done
 
 	// Stale reports that nothing was done because BaseSchema, BaseSettings or Conversions is no longer the table's, or
-	// because a Conversion has been overtaken.
+	// because a Conversion or a Removal has been overtaken.
 	Stale bool `cbor:"Stale,omitzero"`
 	// Unchecked, if there are any, reports that nothing was done because these commits, after CheckedThrough
 	// and up to Commit.Number, share a partition and a group with the transaction. The Cleared of an overwrite

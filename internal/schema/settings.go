@@ -22,6 +22,8 @@ type Settings struct {
 	Bloom        []ColumnID    `cbor:"Bloom"`
 	AutoPublish  bool          `cbor:"AutoPublish"`
 	AutoCompact  bool          `cbor:"AutoCompact"`
+	ExpireBy     ColumnID      `cbor:"ExpireBy,omitzero"`
+	ExpireAfter  time.Duration `cbor:"ExpireAfter,omitzero"` // 0 keeps rows for ever
 }
 
 // DefaultSettings returns the settings of a table that sets none.
@@ -51,6 +53,10 @@ func (t Settings) With(s *Schema, values map[string]string) (Settings, error) {
 			t.AutoPublish, err = parseBool(value)
 		case "auto-compact":
 			t.AutoCompact, err = parseBool(value)
+		case "expire-by":
+			t.ExpireBy, err = s.parseExpireBy(value)
+		case "expire-after":
+			t.ExpireAfter, err = parseExpireAfter(value)
 		default:
 			known := slices.Sorted(maps.Keys(t.Text(s)))
 			return Settings{}, fault.Invalidf("unknown setting %q (the settings are %s)%s", name, strings.Join(known, ", "), fault.Suggest(name, known))
@@ -65,18 +71,20 @@ func (t Settings) With(s *Schema, values map[string]string) (Settings, error) {
 // Text returns every setting as With reads it.
 func (t Settings) Text(s *Schema) map[string]string {
 	t = t.Within(s)
-	ttl := noTTL
-	if t.TombstoneTTL > 0 {
-		ttl = formatDuration(t.TombstoneTTL)
+	var expireBy []ColumnID
+	if s.ByID(t.ExpireBy) != nil {
+		expireBy = append(expireBy, t.ExpireBy)
 	}
 	return map[string]string{
 		"retain":        formatDuration(t.Retain),
 		"bucket-size":   formatSize(t.BucketSize),
-		"tombstone-ttl": ttl,
+		"tombstone-ttl": formatOrNever(t.TombstoneTTL),
 		"cluster-by":    s.formatIDs(t.ClusterBy),
 		"bloom":         s.formatIDs(t.Bloom),
 		"auto-publish":  strconv.FormatBool(t.AutoPublish),
 		"auto-compact":  strconv.FormatBool(t.AutoCompact),
+		"expire-by":     s.formatIDs(expireBy),
+		"expire-after":  formatOrNever(t.ExpireAfter),
 	}
 }
 
@@ -88,11 +96,18 @@ func (t Settings) Within(s *Schema) Settings {
 	return t
 }
 
-const noTTL = "never"
+const never = "never"
+
+func formatOrNever(d time.Duration) string {
+	if d == 0 {
+		return never
+	}
+	return formatDuration(d)
+}
 
 // parseTTL reads "0s" as "at once", the shortest time there is, since the zero TombstoneTTL means never.
 func parseTTL(text string) (time.Duration, error) {
-	if text == noTTL || text == "" {
+	if text == never || text == "" {
 		return 0, nil
 	}
 	ttl, err := ParseDuration(text)

@@ -4,6 +4,7 @@ package sql
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/lex"
@@ -27,6 +28,15 @@ func (r *run) alter(s *syntax.Alter, result *Result) error {
 	}
 	result.Table, result.Commit.Skipped = t.Name(), len(a.alterations) == 0
 	result.Commit.Number, err = r.writable(t).Alter(r.ctx, a.alterations...)
+	if err != nil || !a.setsExpiry {
+		return err
+	}
+	at := table.AtCommit(result.Commit.Number)
+	if r.staged {
+		at = table.At{}
+	}
+	rows, err := r.writable(t).Expired(r.ctx, at)
+	result.Expired = &rows
 	return err
 }
 
@@ -36,6 +46,7 @@ type alterationBuilder struct {
 	all         columns
 	alterations []table.Alteration
 	fields      map[string]bool // by folded path, whether a field exists that an earlier step named
+	setsExpiry  bool
 }
 
 func (a *alterationBuilder) add(s syntax.Step) error {
@@ -130,6 +141,7 @@ func (a *alterationBuilder) set(options []syntax.Option) error {
 			return fault.Invalidf("a table's %s cannot be altered; make another with CREATE TABLE ... AS SELECT", o.Name)
 		}
 		a.alterations = append(a.alterations, table.Set(o.Name, a.all.setting(o)))
+		a.setsExpiry = a.setsExpiry || strings.HasPrefix(o.Name, "expire-")
 	}
 	return nil
 }

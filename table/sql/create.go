@@ -214,7 +214,7 @@ func (all columns) list(text string) ([]string, error) {
 // setting returns a setting's value, with any columns spelt as the table has them. A wrong value is left for
 // the table to refuse.
 func (all columns) setting(o syntax.Option) string {
-	if names, err := all.list(o.Value); err == nil && (o.Name == "bloom" || o.Name == "cluster-by") {
+	if names, err := all.list(o.Value); err == nil && (o.Name == "bloom" || o.Name == "cluster-by" || o.Name == "expire-by") {
 		return syntax.QuoteAll(names)
 	}
 	return o.Value

@@ -14,7 +14,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/tarnlake/tarn/internal/change"
-	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/sql/internal/pushdown"
 	"github.com/tarnlake/tarn/table/sql/internal/syntax"
@@ -31,8 +30,7 @@ func (r *run) delete(s *syntax.Delete, result *Result) error {
 	where, params, err := r.partitions(selection{Target: s.Target, table: t.Name()}, spec, all)
 	switch {
 	case errors.Is(err, errNotPartitions) && len(spec.Key) == 0:
-		return fault.Invalidf("table %q has no key, so DELETE takes only whole partitions, by a condition on its partition columns; "+
-			"or replace its rows with INSERT OVERWRITE", t.Name())
+		err = r.deleteKeyless(s, t, all, result)
 	case errors.Is(err, errNotPartitions):
 		err = r.transact(s.Table, result, func(t *target) error { return r.deleteRows(t, s) })
 	case err == nil && where == "":

@@ -28,6 +28,8 @@ type Result struct {
 	Commits map[string]table.Commit
 	// DroppedTags are the tags that went with a table that was dropped or replaced.
 	DroppedTags []table.Tag
+	// Expired is set by an ALTER TABLE that sets expire-by or expire-after: how many rows maintenance will now delete.
+	Expired *int64
 
 	run    *run
 	rows   *duck.Rows

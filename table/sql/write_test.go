@@ -142,8 +142,9 @@ func TestDeleteDropsWholePartitions(t *testing.T) {
 	}
 	f.exec("delete from log where host <> '' and host::int > 0") // the cast meets no row
 	f.refuses("delete from log where day in ['2024-03-03']", "Binder Error")
-	f.refuses("delete from log where n = -1", "has no key")
-	f.refuses("delete from log where day > '2024-01-01' and random() < 0.5", "has no key")
+	f.exec("delete from log where n = -1")
+	f.exec("delete from log where day > '2024-01-01' and random() < 0")
+	f.gives("select count(*) from log", "40")
 	f.refuses("update log set n = 1", "has no key")
 	f.exec("delete from log")
 	f.gives("from log", "")

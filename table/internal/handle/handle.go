@@ -13,6 +13,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/expiry"
 	"github.com/tarnlake/tarn/table/internal/publish"
 	"github.com/tarnlake/tarn/table/internal/views"
 	"github.com/tarnlake/tarn/table/internal/write"
@@ -26,7 +27,7 @@ type Lake struct{ eng *engine.Engine }
 func Open(dir string, o engine.Options) (*Lake, error) {
 	eng, err := engine.Open(dir, o, func(eng *engine.Engine) []compaction.Job {
 		eng.CheckViews = views.Checker(eng)
-		return []compaction.Job{views.Job(eng), publish.NewJob(eng)}
+		return []compaction.Job{expiry.NewJob(eng), views.Job(eng), publish.NewJob(eng)}
 	})
 	if err != nil {
 		return nil, err

@@ -84,7 +84,11 @@ func (d *Driver) readChanges(ctx context.Context) error {
 	for commit := from + 1; commit <= to; commit++ {
 		v := d.model.versions[commit]
 		refusal.fails(q.Mode == table.ModeAppend && v.overwrite != nil && len(v.rows(*v.overwrite))+len(v.changes) > 0, table.ErrInvalid)
-		before, fitted := d.model.versions[commit-1].under(l, columns)
+		previous := d.model.versions[commit-1]
+		if q.Mode == table.ModeAppend {
+			previous.content, _ = previous.less(previous.layout, v.removed)
+		}
+		before, fitted := previous.under(l, columns)
 		after, fits := v.under(l, columns)
 		refusal.mayFail(!fitted || !fits, table.ErrInvalid)
 		want[commit] = changed(version{layout: l, content: before}, version{layout: l, content: after}, q.Mode, columns)
@@ -94,7 +98,7 @@ func (d *Driver) readChanges(ctx context.Context) error {
 		return err
 	}
 	for commit := range d.model.newest() + 1 {
-		if !l.keyed() && d.model.versions[commit].overwrite != nil {
+		if v := d.model.versions[commit]; !l.keyed() && (v.overwrite != nil || v.removed != nil) {
 			got[commit] = netChanges(got[commit])
 		}
 		if len(got[commit]) != len(want[commit]) || surplus(got[commit], want[commit]) != nil {

@@ -147,7 +147,7 @@ func (d *Driver) randomOperation() func(context.Context) error {
 		{5, d.transact}, {2, d.beginTransaction}, {5, d.continueTransaction}, {1, d.rename},
 		{6, d.writeEpoch}, {2, d.replayEpoch}, {3, d.commitOrAbortEpoch}, {1, d.manageStream},
 		{4, d.alter}, {4, d.convert}, {1, d.set}, {2, d.tag}, {1, d.restore}, {1, d.consume}, {2, d.manageView}, {5, d.checkViews},
-		{4, d.compact}, {4, d.maintain}, {2, d.grow}, {2, d.clean}, {1, d.reopen},
+		{4, d.compact}, {4, d.maintain}, {2, d.grow}, {2, d.clean}, {1, d.reopen}, {2, d.expireRows}, {1, d.erase},
 		{14, d.scan}, {5, d.lookup}, {6, d.readChanges}, {2, d.openOrCloseSnapshot}, {2, d.beginScan}, {2, d.finishScan}, {2, d.checkAll},
 	}
 	for {

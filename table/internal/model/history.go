@@ -14,6 +14,7 @@ type version struct {
 	content
 	changes   []change
 	overwrite *condition // the partitions that it cleared
+	removed   []row      // the rows that it deleted by a filter, from a table without a key
 }
 
 // epoch is what a stream wrote or prepared under one number.
@@ -56,7 +57,12 @@ func (h *history) newest() int64 { return int64(len(h.versions) - 1) }
 func (h *history) head() version { return h.versions[h.newest()] }
 
 func (h *history) commit(changes []change, overwrite *condition) {
-	next := version{h.head().layout, h.head().content, changes, overwrite}
+	h.commitWith(nil, changes, overwrite)
+}
+
+func (h *history) commitWith(removed []row, changes []change, overwrite *condition) {
+	next := version{h.head().layout, h.head().content, changes, overwrite, removed}
+	next.content, _ = next.less(next.layout, removed)
 	if overwrite != nil {
 		next.content = next.without(*overwrite)
 	}
@@ -158,7 +164,7 @@ func (c change) conflictsAs(other change) bool {
 // overwrite "wrote to" a partition in which it only removed rows is left open.
 func (h *history) checkOverwrite(o *outcome, began int64, partitions condition) {
 	for _, v := range h.versions[began+1:] {
-		o.fails(anyIn(partitions, v.changes), table.ErrConflict)
+		o.fails(anyIn(partitions, v.changes) || slices.ContainsFunc(v.removed, partitions.keeps), table.ErrConflict)
 		if v.overwrite != nil {
 			o.fails(v.changes == nil && slices.ContainsFunc(v.rows(*v.overwrite), partitions.keeps), table.ErrConflict) // a restore
 			o.mayFail(true, table.ErrConflict)

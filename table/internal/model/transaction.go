@@ -23,13 +23,14 @@ type transaction struct {
 
 // part is what a transaction has of one table.
 type part struct {
-	name   string
-	table  *table.Table // nil until it is first used
-	from   *history     // as it was when the transaction began, or created the table
-	made   bool         // the transaction created the table
-	seen   version      // with the transaction's writes, of which it lists those that no overwrite has cleared
-	wrote  []change     // also those that were cleared
-	delete bool         // it has deleted by key, which is checked even in a plain transaction
+	name    string
+	table   *table.Table // nil until it is first used
+	from    *history     // as it was when the transaction began, or created the table
+	made    bool         // the transaction created the table
+	seen    version      // with the transaction's writes, of which it lists those that no overwrite has cleared
+	wrote   []change     // also those that were cleared
+	delete  bool         // it has deleted by key, which is checked even in a plain transaction
+	removes bool         // it has deleted some row of a table without a key
 	// pinned says that the table's definition must stay as it is until the commit.
 	pinned bool
 }
@@ -50,6 +51,7 @@ func (p *part) stage(changes []change, overwrite *condition) {
 	if overwrite != nil {
 		seen.content = seen.without(*overwrite)
 		seen.changes = slices.DeleteFunc(seen.changes, func(c change) bool { return overwrite.keeps(c.carried) })
+		seen.removed = slices.DeleteFunc(seen.removed, overwrite.keeps)
 		if before := seen.overwrite; before == nil || overwrite.eval == nil {
 			seen.overwrite = overwrite
 		} else if before.eval != nil {
@@ -219,20 +221,21 @@ func (d *Driver) stageWrite(ctx context.Context, tx *transaction, p *part) error
 func (d *Driver) stageDelete(ctx context.Context, tx *transaction, p *part) error {
 	l := p.seen.layout
 	columns := l.partitionColumns()
-	if l.keyed() && (len(columns) == 0 || d.oneIn(2)) {
+	if len(columns) == 0 || d.oneIn(2) {
 		columns = l.readable()
-	}
-	if len(columns) == 0 {
-		return nil
 	}
 	where := d.randomCondition(columns, d.IntN(2))
 	if where.showsPartitioning() {
 		return nil
 	}
 	d.logf("  delete where %v", where)
-	if where.onlyOfPartitions() {
+	switch {
+	case where.onlyOfPartitions():
 		p.stage(nil, &where)
-	} else {
+	case !l.keyed():
+		p.remove(where)
+		tx.read = tx.read || !tx.plain
+	default:
 		p.stage(p.seen.deletes(where, l.allGroups()), nil)
 		p.delete, tx.read = true, tx.read || !tx.plain
 	}
@@ -253,7 +256,7 @@ func (d *Driver) readPart(ctx context.Context, tx *transaction, p *part) error {
 
 // written reports whether the table gets a commit.
 func (p *part) written() bool {
-	return p.wrote != nil || !p.made && (p.seen.overwrite != nil || p.seen.layout != p.from.head().layout)
+	return p.wrote != nil || p.removes || !p.made && (p.seen.overwrite != nil || p.seen.layout != p.from.head().layout)
 }
 
 // expect adds the reasons for which committing a part on top of a history fails.
@@ -267,6 +270,7 @@ func (tx *transaction) expect(want *outcome, p *part, now *history) {
 	if p.seen.overwrite != nil && (checked || !tx.plain) {
 		now.checkOverwrite(want, began, *p.seen.overwrite)
 	}
+	now.checkRemoval(want, began, p.seen.removed)
 	if checked {
 		now.checkTransaction(want, began, p.seen.changes)
 	}
@@ -283,7 +287,7 @@ func (p *part) after(now *history) *history {
 	}
 	if p.written() {
 		changes, _ := changesUnder(next.head().layout, p.seen.changes)
-		next.commit(changes, p.seen.overwrite)
+		next.commitWith(p.seen.removed, changes, p.seen.overwrite)
 		if p.seen.layout != p.from.head().layout {
 			v := &next.versions[next.newest()]
 			v.layout, v.content = p.seen.layout, v.withDefaults(p.seen.layout)

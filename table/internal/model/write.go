@@ -237,16 +237,12 @@ func (d *Driver) deleteWhere(ctx context.Context) error {
 		return nil
 	}
 	d.logf("delete where %v", where)
-	var want outcome
-	switch deletes := head.deletes(where, head.layout.allGroups()); {
-	case where.onlyOfPartitions():
+	if where.onlyOfPartitions() {
 		next.commit(nil, &where)
-	case !head.layout.keyed():
-		want.fails(true, table.ErrInvalid)
-	case len(deletes) > 0:
-		next.commit(deletes, nil)
+	} else {
+		next.delete(where)
 	}
-	return d.attempt(next, want, func() error { return next.checkCommit(d.table.Delete(ctx, where.text, where.params...)) })
+	return d.attempt(next, outcome{}, func() error { return next.checkCommit(d.table.Delete(ctx, where.text, where.params...)) })
 }
 
 // deletes returns a delete for some groups of each row that a condition keeps.

@@ -17,9 +17,12 @@ const combineFrom = 4
 // baseFingerprint changes when a file group's published increments can no longer be built on: at an overwrite or a
 // fold, which replace the blocks that they refer to. Merging log blocks leaves it alone. Without a key it also
 // changes when a Parquet file is merged into a log, since nothing else would tell those rows from the ones that were
-// copied.
+// copied, and at a delete.
 func baseFingerprint(t *manifest.Table, g manifest.FileGroup, commit int64) uint64 {
 	text := binary.AppendVarint(nil, g.Blocks[0].First)
+	if t.LastRemoval > 0 {
+		text = binary.AppendVarint(text, t.LastRemoval)
+	}
 	for i := range g.Blocks {
 		b := &g.Blocks[i]
 		if b.Folded || t.Index == manifest.NoIndex && b.File.Kind == manifest.Parquet && b.First <= commit {

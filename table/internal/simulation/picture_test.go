@@ -64,6 +64,7 @@ func (m *machine) look(ctx context.Context) (picture, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.addTraces(m.disk)
 	backup, err := openLake(backupDir, engine.Options{FS: m.disk, ReadOnly: true})
 	if errors.Is(err, table.ErrNotFound) || errors.Is(err, table.ErrCorrupt) && strings.Contains(err.Error(), "format") {
 		return p, nil // there is none, or it was cut off and is refused
@@ -118,7 +119,7 @@ func pictureTable(ctx context.Context, lake *table.Lake, name string) (string, e
 	if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
 		return "", err
 	}
-	text := fmt.Sprintf("commit %d, %s, %d, bloom %q", d.Commit, content, none, spec.Settings["bloom"])
+	text := fmt.Sprintf("commit %d, %s, %d, bloom %q, expiry %s", d.Commit, content, none, spec.Settings["bloom"], spec.Settings["expire-after"])
 	for _, s := range streams {
 		if s.Epoch != nil || len(s.Prepared) > 0 {
 			text += fmt.Sprintf("; stream %s at commit %d with %q, prepared %v", s.Name, s.Commit, s.State, s.Prepared)

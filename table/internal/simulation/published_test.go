@@ -120,11 +120,11 @@ func decodeAvro[T any](data []byte) (records []T, _ error) {
 	}
 }
 
-// withIcebergOf returns the picture with the Iceberg tables of another.
+// withIcebergOf returns the picture with the Iceberg tables and the traces of another.
 func (p picture) withIcebergOf(other picture) picture {
 	mixed := maps.Clone(p)
 	for part := range p {
-		if strings.HasPrefix(part, "the Iceberg") {
+		if strings.HasPrefix(part, "the Iceberg") || part == traces {
 			mixed[part] = other[part]
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -110,7 +111,7 @@ func copied(m *machine) error {
 	return errors.Join(disk.RemoveAll(m.disk, filepath.Join(lakeDir, "data")), m.disk.SyncDir(lakeDir), m.open())
 }
 
-var script = []step{
+var script = slices.Concat([]step{
 	{name: "create the lake", before: killed, run: create("t", table.Spec{
 		Key: []string{"day", "id"}, PartitionBy: []string{"day"}, OrderBy: "version",
 	})},
@@ -177,7 +178,7 @@ var script = []step{
 		return t.Alter(ctx, table.AddColumn(s.Field(0), ""), table.ConvertColumn(s.Field(1)))
 	})},
 	{name: "commit a converted epoch", run: call(func(ctx context.Context, t *table.Table) ([]table.Commit, error) { return t.CommitEpoch(ctx, "s", 9) })},
-}
+}, removalSteps)
 
 func withoutBackup(m *machine) error {
 	return errors.Join(disk.RemoveAll(m.disk, backupDir), m.disk.SyncDir(filepath.Dir(backupDir)), m.open())

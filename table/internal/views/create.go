@@ -72,8 +72,14 @@ func (spec Spec) check(name string, source *manifest.Table) (checked txnlog.Spec
 		return checked, err
 	}
 	checked.Settings, err = schema.DefaultSettings().With(checked.Schema, spec.Settings)
+	if err == nil && (checked.Settings.ExpireBy != 0 || checked.Settings.Expires()) {
+		err = ErrExpiry
+	}
 	return checked, err
 }
+
+// ErrExpiry refuses the settings expire-by and expire-after for a view.
+var ErrExpiry = fault.Invalidf("the rows of a view cannot expire, since it always equals its query; set expire-by and expire-after on its source")
 
 // schema returns that of a new view of the query.
 func (q query) schema() (*schema.Schema, error) {

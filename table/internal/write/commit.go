@@ -59,6 +59,9 @@ func (w *Writer) commit(ctx context.Context, c Checkpoint) (Result, error) {
 	if errors.Is(err, fault.ErrUncertain) || err == nil && (outcome.Committed || prepared) {
 		w.keep()
 	}
+	if err == nil && !outcome.Skipped {
+		w.eng.Log.CountRejected(ctx, w.table.ID, rejected)
+	}
 	switch {
 	case err != nil:
 		return Result{}, err
@@ -89,9 +92,12 @@ func cloneEpoch(epoch *int64) *int64 {
 // request returns the part of the commit that is the same in every attempt.
 func (w *Writer) request(c Checkpoint) manifest.Write {
 	o := w.options
-	request := manifest.Write{Inline: w.runs.out.inline, Refresh: o.Refresh}
+	request := manifest.Write{Inline: w.runs.out.inline, Refresh: o.Refresh, Kind: o.kind}
 	if w.captures != nil {
 		request.Features = append(request.Features, manifest.CaptureState)
+	}
+	if o.kind == manifest.EraseCommit {
+		request.Features = append(request.Features, manifest.Erasure)
 	}
 	switch {
 	case w.truncated && !o.Overwrite && o.ReadAt == nil:
@@ -100,6 +106,8 @@ func (w *Writer) request(c Checkpoint) manifest.Write {
 		request.Overwrite = &manifest.Overwrite{SchemaAt: w.table.Commit, Began: w.table.Commit}
 		if o.ReadAt != nil {
 			request.Overwrite.Began = *o.ReadAt
+		} else if o.inCommitOrder {
+			request.Overwrite.Began = manifest.InCommitOrder
 		}
 		if w.partitions.within != nil {
 			request.Overwrite.Filter = w.partitions.within.String()

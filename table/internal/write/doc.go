@@ -10,6 +10,8 @@
 // transaction commits all its stages in one step (tx_commit.go). A loader's rejects need less: a second writer, whose
 // request goes with the first's (rejects.go).
 //
+// A delete from a table without a key is always staged (stage_delete.go). It rewrites the blocks that have its rows (removal.go).
+//
 // Within a commit, the changes to one key keep their order: sorts are stable, and blocks are listed in the order
 // of their runs.
 package write

@@ -29,6 +29,9 @@ type Options struct {
 	Refresh *manifest.Refresh
 	// Schema, if set, is what a view's schema becomes in the same commit.
 	Schema *schema.Schema
+
+	kind          manifest.CommitKind // see manifest.Write
+	inCommitOrder bool                // an overwrite clears whatever is committed before it
 }
 
 // Checkpoint is what a stream's writer stores with its rows.

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/txnlog"
 )
 
 const (
@@ -32,4 +35,16 @@ func Retry[T any](ctx context.Context, attempt func() (T, error)) (none T, _ err
 		case <-time.After(rand.N(pause)):
 		}
 	}
+}
+
+// RetryPinned is Retry for an attempt that reads a table's newest commit.
+func RetryPinned(ctx context.Context, eng *engine.Engine, id manifest.TableID, attempt func(*txnlog.Pin) (Result, error)) (Result, error) {
+	return Retry(ctx, func() (Result, error) {
+		pin, err := eng.Log.Pin(ctx, id)
+		if err != nil {
+			return Result{}, err
+		}
+		defer pin.Release()
+		return attempt(pin)
+	})
 }

@@ -33,6 +33,9 @@ type Stage struct {
 	overwrite *manifest.Overwrite
 	cleared   map[string]bool // the filters that make up that of overwrite
 
+	deletions deletions
+	rejected  int64 // the records that its loaders have set aside
+
 	buffer changes
 	held   int // the memory of the buffer and its pieces
 
@@ -45,7 +48,7 @@ func newStage(tx *Tx, name string, pin *txnlog.Pin) *Stage {
 	s := &Stage{tx: tx, pin: pin, firstName: name, name: name, filed: pin.Snapshot}
 	all := &s.all
 	all.eng, all.table, all.base, all.schema, all.partitions.table = tx.eng, pin.Table, pin.Schema(), pin.Schema(), pin.Table
-	all.runs.out = s.newOutput()
+	all.runs.out, s.deletions.out = s.newOutput(), s.newOutput()
 	return s
 }
 
@@ -215,7 +218,7 @@ func (s *Stage) note(ctx context.Context, w *Writer) error {
 	for kind, d := range w.digests {
 		all.digests[kind] = addDigests(all.digests[kind], d)
 	}
-	all.rows += w.rows
+	all.rows, s.rejected = all.rows+w.rows, s.rejected+w.rejects.count()
 	s.tx.position, s.tx.evolves = cmp.Or(w.position, s.tx.position), s.tx.evolves || o.Evolve
 	s.written, s.head = true, nil
 	return nil
@@ -226,6 +229,7 @@ func (s *Stage) release() {
 	out := &s.all.runs.out
 	out.files = append(out.files, s.obsolete...)
 	out.removeAll()
+	s.deletions.out.removeAll()
 	s.all.converter.close()
 	s.pin.Release()
 }

@@ -16,6 +16,9 @@ func (s *Stage) convert(ctx context.Context, next *schema.Schema) error {
 	if readAt := all.options.ReadAt; readAt != nil && *readAt < s.pin.Commit || s.pin.Commit < s.pin.Table.Commit {
 		return s.errOvertaken()
 	}
+	if len(s.deletions.removals) > 0 {
+		return s.errDeleteAndConvert()
+	}
 	if err := s.flush(ctx); err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ func (s *Stage) clear(named *filter.Filter) error {
 		c.State = slices.DeleteFunc(c.State, func(p manifest.PartitionState) bool { return named.PossibleIn(p.Partition) })
 		c.Folded = slices.DeleteFunc(c.Folded, func(p manifest.Part) bool { return named.PossibleIn(p.Partition) })
 	}
+	s.deletions.removals = slices.DeleteFunc(s.deletions.removals, func(r *removal) bool { return named.PossibleIn(r.Partition) })
 	gone, out := make([]bool, len(s.all.partitions.names)), &s.all.runs.out
 	for number, name := range s.all.partitions.names {
 		gone[number] = named.PossibleIn(name)

@@ -24,6 +24,7 @@ func (tx *Tx) Commit(ctx context.Context, c Checkpoint) (results map[string]Resu
 			return err
 		}
 		s := &submission{Tx: tx, checkpoint: c}
+		defer s.resumeMaintenance()
 		if err := s.prepare(ctx); err != nil {
 			return err
 		}
@@ -32,6 +33,8 @@ func (tx *Tx) Commit(ctx context.Context, c Checkpoint) (results map[string]Resu
 		if tx.committed = errors.Is(err, fault.ErrUncertain) || err == nil && !skipped; tx.committed {
 			for _, stage := range s.written {
 				stage.all.keep()
+				stage.deletions.keep()
+				tx.eng.Log.CountRejected(ctx, stage.ID(), stage.rejected)
 			}
 		}
 		if err == nil {
@@ -51,6 +54,7 @@ type submission struct {
 	written []*Stage
 	stream  *manifest.StreamWrite // within the request
 	digests [2]manifest.Digest
+	resumes []func() // of the maintenance that it has paused
 }
 
 // prepare makes the files durable, and the request.
@@ -140,6 +144,9 @@ func (s *Stage) request(id manifest.FileID) manifest.Write {
 	if s.settings != nil {
 		request.Settings, request.BaseSettings, request.BaseSchema = s.settings, &s.pin.Table.Settings, all.base.Since
 	}
+	if len(s.deletions.removals) > 0 {
+		request.Features = append(request.Features, manifest.Removals)
+	}
 	request.Overwrite = s.overwrite
 	if readAt := all.options.ReadAt; readAt != nil {
 		if s.overwrite != nil {
@@ -191,11 +198,19 @@ func (s *submission) send(ctx context.Context) (outcomes []manifest.Outcome, err
 	for {
 		for i, stage := range s.written {
 			stage.all.complete(&r.Writes[i].Write)
+			r.Writes[i].Write.Removals = stage.deletions.request()
 		}
 		if outcomes, err = s.sendOnce(ctx); err != nil || !slices.ContainsFunc(outcomes, func(o manifest.Outcome) bool { return o.Unfinished() }) {
 			return outcomes, err
 		}
 		for i, stage := range s.written {
+			if outcomes[i].Stale && len(stage.deletions.removals) > 0 {
+				if again, err := s.catchUpRemovals(ctx, stage); err != nil {
+					return nil, err
+				} else if again {
+					continue
+				}
+			}
 			if outcomes[i].Stale && stage.all.converter != nil {
 				return nil, stage.errOvertaken()
 			}

@@ -61,6 +61,7 @@ func (s *step) commit(t *table, q WriteRequest, a *Written) error {
 			written.Parts = slices.Concat(w.Conversion.Folded, w.Parts)
 		}
 		e.Commit, e.Schema, e.Conversion, e.Parts = s.newCommit(state, kindOf(w), &written), w.Schema, w.Conversion, w.Parts
+		e.Removals, e.Commit.Removed = w.Removals, manifest.RemovalPartitions(w.Removals)
 		if err := s.checkOthers(t, w, e.Commit, outcome); err != nil || len(outcome.Unchecked) > 0 {
 			return err
 		}
@@ -100,7 +101,7 @@ func stale(t *manifest.Table, w *manifest.Write) bool {
 	if w.Settings != nil && w.BaseSettings != nil && !sameSettings(*w.BaseSettings, t.Settings) {
 		return true
 	}
-	if w.Conversion != nil && !w.Conversion.Covers(t) {
+	if w.Conversion != nil && !w.Conversion.Covers(t) || slices.Contains(t.Overtaken(w.Removals), true) {
 		return true
 	}
 	if w.Schema == nil && (len(w.Parts) > 0 || w.Overwrite != nil) && w.Conversions != len(t.Schema().Conversions) {
@@ -122,13 +123,15 @@ func takesNumber(w *manifest.Write) bool {
 
 func kindOf(w *manifest.Write) manifest.CommitKind {
 	switch {
+	case w.Kind != 0:
+		return w.Kind
 	case w.Refresh != nil:
 		return manifest.RefreshCommit
 	case w.Overwrite != nil && w.Overwrite.Restore:
 		return manifest.RestoreCommit
 	case w.Overwrite != nil:
 		return manifest.OverwriteCommit
-	case w.Transaction != nil:
+	case w.Transaction != nil || len(w.Removals) > 0:
 		return manifest.TransactionCommit
 	case w.Schema != nil && w.Rows == 0 && w.Stream == nil:
 		return manifest.AlterCommit
@@ -182,7 +185,7 @@ func (s *step) checkWrite(t *manifest.Table, w *manifest.Write) error {
 	if err := checkClaims(t, writer, w.Upserts); err != nil {
 		return err
 	}
-	parts := w.Parts
+	parts := append(manifest.RemovalParts(w.Removals), w.Parts...)
 	if w.Conversion != nil {
 		parts = append(w.Conversion.Parts(), parts...)
 	}

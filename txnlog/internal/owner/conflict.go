@@ -80,7 +80,7 @@ func (s *step) checkOverwrite(t *manifest.Table, o *manifest.Overwrite, c *manif
 		o.Began = t.Commit
 	}
 	err = s.commitsAfter(t, o.Began, func(other *manifest.Commit) error {
-		if !slices.ContainsFunc(other.Partitions, names.PossibleIn) && !slices.ContainsFunc(other.Cleared, names.PossibleIn) {
+		if !slices.ContainsFunc(slices.Concat(other.Partitions, other.Cleared, other.Removed), names.PossibleIn) {
 			return nil
 		}
 		what := fmt.Sprintf("table %q", t.Name)

@@ -80,6 +80,9 @@ func fillOnce[A any](s *step, id wire.RequestID, answer *A, fill func() error) e
 	if err := fill(); err != nil || s.batch == nil {
 		return err
 	}
+	if a, ok := any(answer).(storable[A]); ok {
+		answer = a.stored()
+	}
 	set(s, record.AnswerTo(id), &record.Answer[A]{N: id.N, Response: answer})
 	return nil
 }

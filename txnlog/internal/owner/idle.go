@@ -49,6 +49,6 @@ func (o *Owner) seal(ctx context.Context) {
 	o.opened.Lock()
 	defer o.opened.Unlock()
 	if o.Store.Writable() && o.written.CompareAndSwap(written, 0) {
-		o.Store.Seal()
+		_ = o.Store.Seal() // the logs stay until the next time, and a failure of the store shows in Failed
 	}
 }

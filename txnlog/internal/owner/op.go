@@ -128,6 +128,7 @@ var ops = func() (byNumber [256]servedOp) {
 		Users, PutUser, DropUser,
 		Follow, Records, Remotes, AwaitRemotes, ReportRemote, RequestPurge,
 		Now, ListAt, FindAt, ReserveTable, Submit,
+		CountRows, Retired, Forget, Scrub,
 	} {
 		byNumber[op.Number()] = op
 	}

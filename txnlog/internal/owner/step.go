@@ -93,7 +93,7 @@ func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 		return nil, err
 	}
 	e.Version = last.state.Version + 1
-	e.Features = last.state.Lacks(slices.Concat(e.Features, manifest.FeaturesOf(e.Schema)))
+	e.Features = last.state.Lacks(slices.Concat(e.Features, manifest.FeaturesOf(e.Schema), manifest.FeaturesOfSettings(e.Settings)))
 	state, retired, err := manifest.Apply(last.state, e)
 	if err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func (s *step) edit(t *table, e *manifest.Edit) (*manifest.Table, error) {
 	// Storing the state anew once the edits outweigh it bounds the cost of both committing and opening. A new feature is
 	// stored in the state too, so that a tarn that lacks it refuses the table before it meets an edit that it cannot read.
 	// So is a new name, since the catalog is read from the states alone.
-	if len(e.Features) > 0 || e.Name != "" || backlog.edits > 256+backlog.stateWeight(state) && !s.Store.LowOnSpace() {
+	if len(e.Features) > 0 || e.Name != "" || e.Forget || backlog.edits > 256+backlog.stateWeight(state) && !s.Store.LowOnSpace() {
 		backlog = newBacklog(state)
 		set(s, record.State(id), state)
 		s.deleteRange(record.All(id, record.EditKind), record.Edit(id, e.Version))
@@ -172,6 +172,9 @@ func (s *step) finish(f, before *flush) error {
 	defer s.showing.Store(false)
 	for _, e := range s.edits {
 		s.show(e.table, e.state)
+		if e.Commit != nil {
+			e.table.counts.Add(e.Commit)
+		}
 	}
 	if s.changesCatalog() {
 		s.showCatalog()

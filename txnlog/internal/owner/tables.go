@@ -28,6 +28,7 @@ type table struct {
 	recent       []*manifest.Edit // consecutive; the last made the tip
 	recentWeight int
 	committed    signal
+	counts       manifest.RowCounts
 }
 
 // catalog is the tables that exist. It is immutable once it is published, and a copy shares all that it does not change.

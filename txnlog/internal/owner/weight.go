@@ -29,6 +29,9 @@ func (b backlog) stateWeight(t *manifest.Table) int { return t.Blocks + b.beside
 // weight returns that of an edit.
 func weight(e *manifest.Edit) int {
 	n := 2 + partsWeight(e.Parts) + schemaWeight(e.Schema) + publicationWeight(e.Publication) + capturesWeight(e.Captures)
+	for _, r := range e.Removals {
+		n += len(r.Inputs) + len(r.Kept) + len(r.Deleted)
+	}
 	for _, r := range e.Rewrites {
 		n += len(r.Inputs) + len(r.Outputs)
 	}

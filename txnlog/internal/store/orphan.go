@@ -46,7 +46,12 @@ func (s *Store) unnamed(names []string) ([]string, error) {
 	}
 	defer s.closeDB()
 	named, err := s.tableFiles()
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return named[name] != 0 || !strings.HasSuffix(name, ".sst") }), err
+	return notAmong(names, named), err
+}
+
+// notAmong returns those of some files that are table files, and not among the named ones.
+func notAmong(names []string, named map[string]int64) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return named[name] != 0 || !strings.HasSuffix(name, ".sst") })
 }
 
 // rewrite makes a file durable as it reads now. A sync alone would pass over the bytes whose first sync failed.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -116,10 +117,12 @@ func (s *Store) unseal() error {
 
 // Seal closes a writable store, which frees the space of its logs, and opens it again for reading. It must not run
 // beside any other call.
-func (s *Store) Seal() {
-	s.Close()
-	if s.Failed() == nil {
-		s.sealed, _ = s.checkSeal() // without a seal it is taken to have crashed, which is safe
-		_ = s.open(reading)         // its failure shows in Failed
+func (s *Store) Seal() error {
+	err := s.closeAndSeal()
+	if s.Failed() != nil {
+		return s.Failed()
 	}
+	sealed, unread := s.checkSeal() // without a seal it is taken to have crashed, which is safe
+	s.sealed = sealed
+	return cmp.Or(err, unread, s.open(reading))
 }

@@ -225,10 +225,16 @@ func (s *Store) closeDB() {
 
 // Close closes the store, and seals it if it can. Every batch that was waited for is durable either way.
 func (s *Store) Close() {
+	if err := s.closeAndSeal(); err != nil {
+		s.logger.Warn("the timeline was closed without its seal", "error", err)
+	}
+}
+
+func (s *Store) closeAndSeal() error {
 	defer s.ballast.reclaim()
 	if !s.Writable() {
 		s.closeDB()
-		return
+		return nil
 	}
 	s.vfs.fail(s.db.Flush())
 	s.closeDB()
@@ -237,7 +243,5 @@ func (s *Store) Close() {
 		s.ballast.shrink()
 		err = s.ballast.retry(s.writeSeal)
 	}
-	if err != nil {
-		s.logger.Warn("the timeline was closed without its seal", "error", err)
-	}
+	return err
 }
