@@ -29,10 +29,12 @@ type buffer struct {
 	vectors map[schema.ColumnID]*column.Vector // change.ShapeColumn is always among them
 }
 
-func newBuffer(columns []mor.Column) *buffer {
-	b := &buffer{vectors: map[schema.ColumnID]*column.Vector{change.ShapeColumn: column.Get(schema.Of(schema.Int32))}}
+func newBuffer(columns []mor.Column) *buffer { return newBufferFrom(column.Get, columns) }
+
+func newBufferFrom(vector func(schema.Type) *column.Vector, columns []mor.Column) *buffer {
+	b := &buffer{vectors: map[schema.ColumnID]*column.Vector{change.ShapeColumn: vector(schema.Of(schema.Int32))}}
 	for _, c := range columns {
-		b.vectors[c.ID] = column.Get(c.Type)
+		b.vectors[c.ID] = vector(c.Type)
 	}
 	return b
 }
@@ -74,19 +76,25 @@ func (b *buffer) addShapes(rows *scan.Rows) (deletes int, err error) {
 		v.Extend(rows.Len, 0)
 		clear(column.Values[int32](v)[b.rows:])
 	}
-	numbers := make([]int32, len(rows.Shapes)) // each shape's in b, plus 1; only shapes in use get one
-	added := column.Values[int32](v)[b.rows:]
+	return b.takeShapes(rows.Shapes), nil
+}
+
+// takeShapes completes the rows that were last added to the vectors, whose shape column indexes the given shapes. It returns how
+// many of them are deletes.
+func (b *buffer) takeShapes(shapes []change.Shape) (deletes int) {
+	numbers := make([]int32, len(shapes)) // each shape's in b, plus 1; only shapes in use get one
+	added := column.Values[int32](b.vectors[change.ShapeColumn])[b.rows:]
 	for i, n := range added {
 		if numbers[n] == 0 {
-			numbers[n] = b.shapes.Number(rows.Shapes[n]) + 1
+			numbers[n] = b.shapes.Number(shapes[n]) + 1
 		}
 		added[i] = numbers[n] - 1
-		if rows.Shapes[n].Delete {
+		if shapes[n].Delete {
 			deletes++
 		}
 	}
-	b.rows += rows.Len
-	return deletes, nil
+	b.rows += len(added)
+	return deletes
 }
 
 func (b *buffer) size() (bytes int64) {

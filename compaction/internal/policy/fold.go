@@ -130,7 +130,7 @@ func (pl Planner) unpartitioned(g manifest.FileGroup) bool {
 // MostBaseFiles returns into about how many files a fold may cut the base of each of its children, where rows move. It keeps a column
 // of very many values from making as many tiny files.
 func MostBaseFiles(inputs manifest.FileGroup, children int) int {
-	const fileBytes, always, most = 64 << 10, 64, 1024
+	const fileBytes, always, most = 512 << 10, 64, 1024
 	return int(min(max(bytesOf(inputs.Blocks)/int64(children)/fileBytes, always), most))
 }
 
