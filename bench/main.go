@@ -136,6 +136,7 @@ var suites = []suite{
 	{"soak", "constant upserts for ten times the table's size", soakSuite},
 	{"history", "opening and committing after 100 commits and after 100,000", historySuite},
 	{"skipping", "the bytes that cluster-by and bloom save a filter", skippingSuite},
+	{"partitions", "a partition column outside the key, beside no partitions", partitionsSuite},
 	{"sql", "a GROUP BY in SQL", sqlSuite},
 	{"flights", "dashboard queries of real flights, each in a new process", flightsSuite},
 	{"views", "refreshing a view, beside computing it anew", viewsSuite},
