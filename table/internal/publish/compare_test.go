@@ -63,6 +63,8 @@ func compareAll(t *testing.T, emptiesLists bool, connect func(*table.Lake) reade
 		{"partitioned without a key", comparison.keyless},
 		{"every type", comparison.everyType},
 		{"every type of partition", comparison.everyPartition},
+		{"periods", comparison.periods},
+		{"rows that move", comparison.moving},
 		{"uuid and time", comparison.uuidAndTime},
 		{"grown, altered, compacted and cleaned", comparison.evolved},
 		{"defaults and conversions", comparison.converted},

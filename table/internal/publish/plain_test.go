@@ -45,6 +45,10 @@ type entry struct {
 		Path    string `avro:"file_path"`
 		Rows    int    `avro:"record_count"`
 		Size    int    `avro:"file_size_in_bytes"`
+
+		Partition struct {
+			Part *int64 `avro:"part"`
+		} `avro:"partition"`
 	} `avro:"data_file"`
 }
 
