@@ -2,6 +2,9 @@ package remote_test
 
 import (
 	"bytes"
+	"encoding/hex"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,6 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/store/storetest"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/handle"
+	"github.com/tarnlake/tarn/table/internal/tabletest"
 	"github.com/tarnlake/tarn/table/remote"
 )
 
@@ -94,6 +98,13 @@ func (s shipping) holds(text string) bool {
 	return false
 }
 
+// noise returns a value that is too large for an inline file.
+func noise(seed uint64) string {
+	data := make([]byte, 50_000)
+	_, _ = rand.NewChaCha8([32]byte{byte(seed)}).Read(data)
+	return hex.EncodeToString(data)
+}
+
 // forget removes a row from the lake, and asks for a purge.
 func (s shipping) forget(where string) {
 	_, err := s.Delete(s.T.Context(), where)
@@ -129,6 +140,24 @@ func TestWhoeverShipsNextPurges(t *testing.T) {
 		s.replicate(quickly)
 		s.forget("id = 1")
 		s.waitShipped()
+		purged(s)
+	})
+	t.Run("a file that shares its object with another table's", func(t *testing.T) {
+		s := start(t)
+		other := s.Sibling("other")
+		other.Put("id:int64,n:int64,text 1,1," + noise(1))
+		for _, f := range []*tabletest.Fixture{s.Fixture, other} {
+			f.Put("id:int64,text 1," + noise(2))
+		}
+		s.ship()
+		packs := func() []string {
+			return slices.DeleteFunc(s.objects("data/"), func(name string) bool { return !strings.HasSuffix(name, ".pack") })
+		}
+		before := packs()
+		s.Equal(len(before), 1)
+		s.forget("id = 1")
+		s.ship()
+		s.Equal(slices.Contains(packs(), before[0]), false)
 		purged(s)
 	})
 	t.Run("the heir of a lake that died while purging", func(t *testing.T) {

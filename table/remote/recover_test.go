@@ -88,13 +88,13 @@ func TestRecoveryGoesOnAfterItWasCutOff(t *testing.T) {
 	s := newShipping(t)
 	for n := range int64(3) {
 		s.putFile(n + 1)
+		s.ship() // so that no two files share a pack
 	}
-	shipped := s.ship()
 	dir := t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
 	last := slices.Max(s.objects("data/"))
 	var others sync.WaitGroup
-	others.Add(shipped.Files - 1)
+	others.Add(len(s.objects("data/")) - 1)
 	s.onCall(storetest.ReadAt, last, func() storetest.Fault { others.Wait(); cancel(); return storetest.Fault{Fail: true} })
 	_, err := remote.Recover(ctx, s.store, dir, remote.RecoverOptions{Progress: func(_, _ int64) { others.Done() }})
 	s.Fails(err, context.Canceled)
@@ -104,7 +104,7 @@ func TestRecoveryGoesOnAfterItWasCutOff(t *testing.T) {
 	paths, err := filepath.Glob(filepath.Join(dir, "data", "1", "*"))
 	s.OK(err)
 	paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(last, filepath.Base(path)) })
-	s.OK(os.WriteFile(paths[0], bytes.Repeat([]byte{7}, int(shipped.Bytes)), 0o600))
+	s.OK(os.WriteFile(paths[0], bytes.Repeat([]byte{7}, 1<<20), 0o600))
 	s.store.SetRule(nil)
 	s.Sibling("later")
 	s.ship()

@@ -20,6 +20,7 @@ import (
 	"github.com/tarnlake/tarn/internal/store/storetest"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/tabletest"
+	"github.com/tarnlake/tarn/table/remote"
 	"github.com/tarnlake/tarn/table/remote/internal/ship"
 )
 
@@ -43,6 +44,7 @@ type rivalry struct {
 	t      *testing.T
 	remote store.Store
 	keep   time.Duration
+	reads  int // of the replica
 
 	states       sync.Map // id → *state
 	lastID       atomic.Int64
@@ -216,13 +218,33 @@ func (v *rivalry) recover(ctx context.Context, at time.Time) (_ *table.Lake, _ *
 	return lake, s, remove, nil
 }
 
+// read reads a replica again and again, until writing has ended.
+func (v *rivalry) read(ctx, writing context.Context) error {
+	for replica := (*table.Lake)(nil); writing.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if replica == nil {
+			replica = openReplica(v.t, v.remote)
+			continue
+		}
+		err := remote.CatchUp(ctx, replica)
+		if err == nil {
+			_, err = v.stateOf(ctx, replica)
+		}
+		if err == nil {
+			v.reads++
+		} else if !excused(err) {
+			return fmt.Errorf("at a replica: %w", err)
+		}
+	}
+	return nil
+}
+
 // Lakes write and ship at once, beside eager cleaning and readers. Each lake that is recovered from the newest moment tries to take over.
 func TestSimulationOfRivalLakes(t *testing.T) {
 	forEachSeed(t, func(t *testing.T, seed uint64) {
 		r := rand.New(rand.NewPCG(seed, 2))
-		remote, calm := unreliable(t, seed, 0.02+r.Float64()/8)
+		faulty, calm := unreliable(t, seed, 0.02+r.Float64()/8)
 		first := &state{rows: map[int64]int64{}}
-		v := &rivalry{t: t, remote: remote, keep: time.Duration(1+r.IntN(200)) * time.Millisecond, acknowledged: first}
+		v := &rivalry{t: t, remote: faulty, keep: time.Duration(1+r.IntN(200)) * time.Millisecond, acknowledged: first}
 		v.states.Store(first.id, first)
 
 		lake, err := table.Open(t.TempDir(), table.Options{})
@@ -259,6 +281,7 @@ func TestSimulationOfRivalLakes(t *testing.T) {
 			})
 		}
 		start(lake, first, func() {})
+		all.Go(func() error { return v.read(ctx, writing) })
 		all.Go(func() error {
 			defer stopWriting()
 			defer calm()
@@ -299,6 +322,6 @@ func TestSimulationOfRivalLakes(t *testing.T) {
 			t.Fatalf("in the end, with %d lakes that are not fenced: %v", survivors.Load(), err)
 		}
 		remove()
-		t.Logf("%d transactions, %d takeovers", v.lastID.Load(), takeovers.Load())
+		t.Logf("%d transactions, %d takeovers, %d reads of the replica", v.lastID.Load(), takeovers.Load(), v.reads)
 	})
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
 	"github.com/tarnlake/tarn/table/internal/model"
+	"github.com/tarnlake/tarn/table/remote"
 	"github.com/tarnlake/tarn/table/remote/internal/ship"
 )
 
@@ -105,6 +106,19 @@ func recoverInto(ctx context.Context, from store.Store, dir string, at time.Time
 	return lake, made, err
 }
 
+// openReplica returns a replica that is open until the test ends, or nil if it meets an error that is excused.
+func openReplica(t *testing.T, from store.Store) *table.Lake {
+	replica, err := remote.OpenReplica(t.Context(), from, remote.ReplicaOptions{Cache: t.TempDir(), CacheSize: 1 << 20})
+	if err != nil {
+		if !excused(err) {
+			t.Error(err)
+		}
+		return nil
+	}
+	t.Cleanup(func() { _ = replica.Close() })
+	return replica
+}
+
 // excused reports whether a reader may meet an error when calls fail and cleaning is eager.
 func excused(err error) bool {
 	return store.Passing(err) || errors.Is(err, table.ErrExpired) || errors.Is(err, table.ErrNotFound)
@@ -135,12 +149,12 @@ func TestSimulationOfEveryKindOfChange(t *testing.T) {
 		}
 		var moments []remembered
 		var acknowledged time.Time // when the last round that succeeded began
-		remote, calm := unreliable(t, seed, 0.1)
+		faulty, calm := unreliable(t, seed, 0.1)
 		check := func(at time.Time, excuse func(error) bool) {
 			t.Helper()
 			dir := t.TempDir()
 			defer os.RemoveAll(dir)
-			lake, made, err := recoverInto(ctx, remote, dir, at, table.Options{NoMaintenance: true})
+			lake, made, err := recoverInto(ctx, faulty, dir, at, table.Options{NoMaintenance: true})
 			if !must(err, excuse) {
 				return
 			}
@@ -156,12 +170,12 @@ func TestSimulationOfEveryKindOfChange(t *testing.T) {
 		}
 
 		var shipper *ship.Shipper
-		var shipped *table.Lake
+		var shipped, replica *table.Lake
 		options := ship.Options{Keep: time.Duration(1+r.IntN(300)) * time.Millisecond, CheckpointAfter: 64 << 10, LargestDraft: 1 << (10 + r.IntN(12))}
 		for step := range 80 {
 			must(d.Step(ctx), nil)
 			if shipped != d.Lake() || r.IntN(20) == 0 {
-				shipper, shipped = ship.New(engineOf(d.Lake()), remote, options), d.Lake()
+				shipper, shipped = ship.New(engineOf(d.Lake()), faulty, options), d.Lake()
 			}
 			last := step == 79
 			if last {
@@ -172,6 +186,12 @@ func TestSimulationOfEveryKindOfChange(t *testing.T) {
 			moments = append(moments, remembered{time.Now(), d.Moment()})
 			if must(shipper.Round(ctx), store.Passing) {
 				acknowledged = moments[len(moments)-1].since
+				if replica == nil {
+					replica = openReplica(t, faulty)
+				}
+				if replica != nil && r.IntN(4) == 0 && must(remote.CatchUp(ctx, replica), excused) {
+					must(moments[len(moments)-1].Check(ctx, replica), store.Passing)
+				}
 			}
 			_, err := shipper.Upkeep(ctx)
 			must(err, store.Passing)

@@ -18,10 +18,13 @@ func (d *Driver) Moment() Moment {
 	return Moment{then}
 }
 
-// Check compares a copy of the lake with the moment. It may refresh the copy's views.
+// Check compares a copy of the lake with the moment. It may refresh the copy's views, and leaves out those of a read-only one.
 func (m Moment) Check(ctx context.Context, lake *table.Lake) (err error) {
 	d := m.then
 	d.Rand, d.trace, d.lakes = rand.New(rand.NewPCG(0, 0)), nil, []*table.Lake{lake}
+	if lake.ReadOnly() {
+		d.views = nil
+	}
 	if d.table, err = d.find(ctx, tablePrefix); err != nil {
 		return err
 	}

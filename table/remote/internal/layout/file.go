@@ -13,17 +13,34 @@ import (
 // ChunkSize is how many bytes of a data file share a checksum, and so the least that can be read.
 const ChunkSize = 64 << 10
 
-// File is a data file in a remote, whose object has the very bytes that the lake has.
+// File is a data file in a remote, with the very bytes that the lake has. A Parquet file is always an object of its own.
 type File struct {
 	journal.TableFile
 	// Segment is the one that it was uploaded for, and the only one that may add it. So once that segment exists, a
 	// cleaner knows whether an upload is needed.
 	Segment int64  `cbor:"Segment"`
 	Sums    []byte `cbor:"Sums"` // the CRC-32C of each chunk
+	Pack    Pack   `cbor:"Pack,omitzero"`
+	Offset  int64  `cbor:"Offset,omitzero"` // within the pack
 }
+
+// Pack is an object that has several small files, one after another, since each request to a store has its price.
+type Pack struct {
+	Sum  uint64 `cbor:"Sum"` // its xxhash64, which names it
+	Size int64  `cbor:"Size"`
+}
+
+// Packed reports whether the file shares its object.
+func (f File) Packed() bool { return f.Pack != Pack{} }
+
+// ObjectSize returns the size of the file's object.
+func (f File) ObjectSize() int64 { return max(f.File.Size, f.Pack.Size) }
 
 // Object returns the name of the file's object.
 func (f File) Object() string {
+	if f.Packed() {
+		return fmt.Sprintf("%s-%016x.pack", Data.Name(f.Segment), f.Pack.Sum)
+	}
 	return fmt.Sprintf("%s-%d-%s", Data.Name(f.Segment), f.Table, f.File.Name())
 }
 
@@ -58,11 +75,11 @@ func (f File) Intact(p []byte, offset int64) (n int) {
 // ReadAt fills p with whole chunks of a file, and checks them. An object that is not there is fault.ErrNotFound, which
 // Missing explains.
 func (r Reader) ReadAt(ctx context.Context, f File, p []byte, offset int64) error {
-	if err := r.Store.ReadAt(ctx, f.Object(), p, offset); err != nil {
+	if err := r.Store.ReadAt(ctx, f.Object(), p, f.Offset+offset); err != nil {
 		return err
 	}
 	if n := f.Intact(p, offset); n < len(p) {
-		return r.damaged(f.Object(), fmt.Sprintf("the checksum of the bytes from %d on is wrong", offset+int64(n)))
+		return r.damaged(f.Object(), fmt.Sprintf("the checksum of the bytes from %d on is wrong", f.Offset+offset+int64(n)))
 	}
 	return nil
 }

@@ -47,7 +47,19 @@ func (s *Shipper) join(ctx context.Context) error {
 	if err := s.compare(ctx); err != nil {
 		return err
 	}
+	if s.repacked > s.purged {
+		s.giveUpPacks()
+	}
 	return s.findUploads(ctx)
+}
+
+// giveUpPacks has the files uploaded again that share a pack with one which the lake no longer has. That one may have been erased.
+func (s *Shipper) giveUpPacks() {
+	needed := map[layout.Pack]int64{}
+	for id := range s.draft.wanted {
+		needed[s.files[id].Pack] += s.files[id].File.Size
+	}
+	maps.DeleteFunc(s.files, func(_ manifest.FileID, f layout.File) bool { return needed[f.Pack] < f.Pack.Size })
 }
 
 // identify sets s.last, and refuses a remote whose newest segment is not this lake's. It returns what the lake has yet to learn.
@@ -217,6 +229,6 @@ func (s *Shipper) findUploads(ctx context.Context) error {
 			s.draft.stored[o.Name] = o.Size
 		}
 	}
-	maps.DeleteFunc(s.files, func(_ manifest.FileID, f layout.File) bool { return sizes[f.Object()] != f.File.Size })
+	maps.DeleteFunc(s.files, func(_ manifest.FileID, f layout.File) bool { return sizes[f.Object()] != f.ObjectSize() })
 	return err
 }

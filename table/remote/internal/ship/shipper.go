@@ -44,6 +44,7 @@ type Shipper struct {
 	last     layout.Header                   // of the remote's newest segment; only Lake is set if there is none
 	files    map[manifest.FileID]layout.File // those that the remote has
 	purged   uint64                          // the last request for a purge that the keeper was given
+	repacked uint64                          // the last that it has joined again for
 	lastSize int                             // of the changes in the last draft that was shipped
 	sent     Sent
 
@@ -111,6 +112,10 @@ func (s *Shipper) round(ctx context.Context) error {
 		return err
 	}
 	purge := state.Purge > s.purged && state.Purge <= s.draft.moment.Batch
+	if purge && s.repacked < state.Purge {
+		s.repacked = state.Purge
+		return errRejoin // only a join learns of all files that the lake has
+	}
 	if err := s.ship(ctx, state, state.Inherited); err != nil || !purge {
 		return err
 	}

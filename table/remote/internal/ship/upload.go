@@ -1,17 +1,22 @@
 package ship
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"runtime"
 	"sync"
 
+	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/journal"
+	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/store"
 	"github.com/tarnlake/tarn/table/remote/internal/layout"
 )
 
@@ -25,21 +30,29 @@ const (
 	uploadBuffer = 32 << 20
 )
 
+// Small commits make many small log files, so those that go up together share packs.
+const (
+	largestPacked = 4 << 20
+	largestPack   = 16 << 20
+)
+
 // upload is a file on its way to the remote.
 type upload struct {
 	layout.File
 	content disk.File // nil if it was cleaned away
 }
 
+func (u *upload) size() int64 { return u.File.File.Size }
+
 // uploadSome uploads the first of some files for the draft, and returns how many it has dealt with.
 func (s *Shipper) uploadSome(ctx context.Context, files []journal.TableFile) (int, error) {
 	var uploads []upload
-	var bytes int64
+	var waiting int64
 	for _, f := range files {
-		if len(uploads) < filesAtOnce && bytes < bytesAtOnce {
+		if len(uploads) < filesAtOnce && waiting < bytesAtOnce {
 			uploads = append(uploads, upload{File: layout.File{TableFile: f, Segment: s.last.Number + 1}})
 		}
-		bytes += f.File.Size
+		waiting += f.File.Size
 	}
 	defer func() {
 		for _, u := range uploads {
@@ -51,37 +64,81 @@ func (s *Shipper) uploadSome(ctx context.Context, files []journal.TableFile) (in
 	if err := each(ctx, uploads, max(runtime.GOMAXPROCS(0)/2, 1), s.open); err != nil {
 		return 0, err
 	}
+	d, total := s.draft, s.sent.Bytes+waiting
+	var needed []upload
+	for _, u := range uploads {
+		switch {
+		case u.content == nil:
+			d.gone = append(d.gone, u.TableFile)
+		case d.stored[u.Object()] == u.size():
+			d.uploaded[u.File.File.ID] = u.File
+		default:
+			needed = append(needed, u)
+			continue
+		}
+		total -= u.size()
+	}
+	s.progress(total)
 	var mu sync.Mutex
 	buffers := semaphore.NewWeighted(4 * uploadBuffer)
-	d, total := s.draft, s.sent.Bytes+bytes
-	s.progress(total)
-	return len(uploads), each(ctx, uploads, transfersAtOnce, func(ctx context.Context, u *upload) error {
-		size := u.File.File.Size
-		needed := u.content != nil && d.stored[u.Object()] != size
-		if needed {
-			if err := buffers.Acquire(ctx, min(size, uploadBuffer)); err != nil {
-				return err
-			}
-			defer buffers.Release(min(size, uploadBuffer))
-			if err := s.remote.Store.Put(ctx, u.Object(), u.content, size); err != nil {
-				return err
-			}
+	return len(uploads), each(ctx, objectsFor(needed), transfersAtOnce, func(ctx context.Context, o *object) error {
+		if err := buffers.Acquire(ctx, min(o.size, uploadBuffer)); err != nil {
+			return err
+		}
+		defer buffers.Release(min(o.size, uploadBuffer))
+		if err := o.put(ctx, s.remote.Store); err != nil {
+			return err
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if needed {
-			s.sent.Files, s.sent.Bytes = s.sent.Files+1, s.sent.Bytes+size
-		} else {
-			total -= size
-		}
-		if u.content == nil {
-			d.gone = append(d.gone, u.TableFile)
-		} else {
+		for _, u := range o.files {
 			d.uploaded[u.File.File.ID] = u.File
 		}
+		s.sent.Files, s.sent.Bytes = s.sent.Files+len(o.files), s.sent.Bytes+o.size
 		s.progress(total)
 		return nil
 	})
+}
+
+// object is one file, or a pack of several.
+type object struct {
+	files []upload
+	size  int64
+}
+
+func objectsFor(uploads []upload) (objects []object) {
+	pack := -1
+	for _, u := range uploads {
+		switch {
+		case u.File.File.Kind == manifest.Parquet || u.size() > largestPacked:
+			objects = append(objects, object{[]upload{u}, u.size()})
+		case pack < 0 || objects[pack].size+u.size() > largestPack:
+			pack, objects = len(objects), append(objects, object{[]upload{u}, u.size()})
+		default:
+			objects[pack] = object{append(objects[pack].files, u), objects[pack].size + u.size()}
+		}
+	}
+	return objects
+}
+
+// put uploads the object, and gives the files of a pack their places in it.
+func (o *object) put(ctx context.Context, s store.Store) error {
+	if len(o.files) == 1 {
+		return s.Put(ctx, o.files[0].Object(), o.files[0].content, o.size)
+	}
+	data, at := make([]byte, o.size), int64(0)
+	for i := range o.files {
+		u := &o.files[i]
+		if _, err := io.ReadFull(io.NewSectionReader(u.content, 0, u.size()), data[at:at+u.size()]); err != nil {
+			return err
+		}
+		u.Offset, at = at, at+u.size()
+	}
+	pack := layout.Pack{Sum: xxhash.Sum64(data), Size: o.size}
+	for i := range o.files {
+		o.files[i].Pack = pack
+	}
+	return s.Put(ctx, o.files[0].Object(), bytes.NewReader(data), o.size)
 }
 
 func (s *Shipper) progress(total int64) {
