@@ -146,6 +146,7 @@ var suites = []suite{
 	{"kafka", "JSON from a topic, beside the same messages from a file", kafkaSuite},
 	{"postgres", "pgbench's lookups, a GROUP BY and COPY over PostgreSQL's protocol, beside PostgreSQL", postgresSuite},
 	{"remote", "shipping to S3 and reading there, with 50 ms added to every request", remoteSuite},
+	{"http", "lookups over HTTP, beside an empty handler and beside a busy writer", httpSuite},
 	{"shapes", "other keys, changes and values than those of videos", shapesSuite},
 	{"scale", "ten times the rows, within a memory budget of 512 MiB", scaleSuite},
 	{"cliffs", "loads that could cost more than their work, at two sizes and a budget of 64 MiB", cliffsSuite},

@@ -3,9 +3,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"os"
 	"regexp"
 	"strconv"
@@ -27,7 +25,7 @@ func postgresSuite(s *session) {
 	p := startPostgres(s)
 	lake := must(table.Open(s.folder(), table.Options{}))
 	s.cleanups = append(s.cleanups, lake.Close)
-	ours, theirs := servePostgres(s, lake), p.url()
+	ours, theirs := "postgres://bench:bench@"+s.serve(lake, (*server.Server).Postgres)+"/lake", p.url()
 	psql := func(url, statement string) string {
 		return strings.TrimSpace(must(p.Run("psql", url, "-XqAt", "-v", "ON_ERROR_STOP=1", "-c", statement)))
 	}
@@ -84,18 +82,3 @@ func postgresSuite(s *session) {
 }
 
 var tps = regexp.MustCompile(`tps = ([\d.]+)`)
-
-// servePostgres serves a lake until the suite ends, and returns the URL of a user who may write.
-func servePostgres(s *session, lake *table.Lake) string {
-	check(lake.AddUser(s.ctx, "bench", "bench", table.UserOptions{Write: true}))
-	served := must(server.New(s.ctx, lake, server.Options{}))
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	ctx, stop := context.WithCancel(s.ctx)
-	ended := make(chan error)
-	go func() { ended <- served.Postgres(ctx, listener) }()
-	s.cleanups = append(s.cleanups, served.Close, func() error {
-		stop()
-		return <-ended
-	})
-	return fmt.Sprintf("postgres://bench:bench@%s/lake", listener.Addr())
-}

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/spf13/cobra"
 
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format"
 )
@@ -27,43 +28,27 @@ mode, and +U alone in upsert mode. Append mode gives the new rows of a table wit
   tarn changes videos --consumer search-index --mode upsert --follow --format jsonl
   tarn changes videos --from snapshot | tarn write copy -`,
 	}
-	var q table.ChangeQuery
-	flags := cmd.Flags()
-	flags.Var(fromFlag(&q), "from", "start after this `COMMIT`, or with \"snapshot\" from the current rows (default the consumer's position, else 0)")
-	flags.Var(optional(&q.To, parseNumber), "to", "end with this `COMMIT` (default the newest)")
-	choiceFlag(cmd, &q.Mode, "mode", "the `MODE`: %s (default retract)", "retract", "upsert", "append")
-	a.columnsFlag(cmd, &q.Columns)
-	flags.Var(nonBlank(&q.Consumer), "consumer", "go on from the position stored under this `NAME`, and move it past what is printed")
-	noAck := flags.Bool("no-ack", false, "leave the consumer's position as it is")
-	flags.BoolVarP(&q.Follow, "follow", "f", false, "wait for further commits until stopped")
+	var f command.Changes
+	flags, q := f.Flags(), &f.Query
+	addFlags(cmd, flags...)
+	completeFlag(cmd, "columns", a.completeFrom(columnNames))
 	out := a.outputFlags(cmd)
 	completeFlag(cmd, "consumer", a.completeFrom(consumerNames))
 
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return needs(cmd, "consumer", "no-ack") }
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		return checkFlags(flags, func(name string) bool { return given(cmd, name) })
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		how := reading
 		if q.Consumer != "" {
 			how = writing
 		}
 		return a.withTable(cmd.Context(), how, args[0], func(t *table.Table) error {
-			p := &changePrinter{table: t, query: q, output: out, acknowledges: q.Consumer != "" && !*noAck}
+			p := &changePrinter{table: t, query: *q, output: out, acknowledges: q.Consumer != "" && !f.NoAck}
 			return p.run(cmd.Context())
 		})
 	}
 	return cmd
-}
-
-// fromFlag reads --from.
-func fromFlag(q *table.ChangeQuery) flagFunc {
-	return func(text string) error {
-		if q.From, q.FromSnapshot = nil, text == "snapshot"; q.FromSnapshot {
-			return nil
-		}
-		if optional(&q.From, parseNumber).Set(text) != nil {
-			return errors.New("give a commit's number, or snapshot")
-		}
-		return nil
-	}
 }
 
 // changePrinter prints changes. It acknowledges a commit only once all of it has left the process, so that a reader

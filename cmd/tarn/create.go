@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format"
 )
@@ -44,7 +45,8 @@ struct<name T, ...>. A column may have a default, as in 'level int32 default 7'.
 	choiceFlag(cmd, &spec.Index, "index", "the index `KIND`: %s (default extensible with a key, else none)", "extensible", "bucket", "none")
 	flags.Var(parsed(&spec.Buckets, parsePositive), "buckets", "have `N` buckets, or with an extensible index start with N")
 	settingFlag(cmd, func(name, value string) { spec.Settings[name] = value })
-	forLike := a.inputFlags(cmd, &input)
+	a.attachInput(&input)
+	forLike := addFlags(cmd, command.InputFlags(&input)...)
 
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if !given(cmd, "schema") && like == "" {

@@ -14,30 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tarnlake/tarn/source"
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/table"
 )
 
-// description is all that describe says of a table.
-type description struct {
-	table.Description
-	Columns     []columnRecord       `json:"columns"`
-	Key         []string             `json:"key"`
-	PartitionBy []string             `json:"partition_by"`
-	Settings    map[string]string    `json:"settings"`
-	Files       []table.FileGroup    `json:"file_groups"`
-	Mirror      *source.Status       `json:"mirror,omitempty"`
-	Topics      []source.TopicStatus `json:"topics,omitempty"`
-}
-
-type columnRecord struct {
-	Name      string  `json:"name"`
-	Type      string  `json:"type"`
-	Group     string  `json:"group,omitempty"` // none for a key column
-	Orders    bool    `json:"ordering,omitempty"`
-	Aggregate string  `json:"aggregate,omitempty"`
-	Default   *string `json:"default,omitempty"`
-}
+// description lays out what describe says of a table.
+type description command.Description
 
 const defaultGroup = "default"
 
@@ -51,56 +33,17 @@ func (a *app) describeCommand() *cobra.Command {
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one line of JSON")
 	cmd.RunE = a.onLake(reading, func(ctx context.Context, lake *table.Lake, args []string) error {
-		d, err := describe(ctx, lake, args[0])
+		d, err := command.Describe(ctx, lake, args[0])
 		switch {
 		case err != nil:
 			return err
 		case *asJSON:
 			return printJSON(a.stdout, d)
 		}
-		_, err = io.WriteString(a.stdout, d.text())
+		_, err = io.WriteString(a.stdout, description(d).text())
 		return err
 	})
 	return cmd
-}
-
-func describe(ctx context.Context, lake *table.Lake, name string) (d description, err error) {
-	t, err := lake.Table(ctx, name)
-	if err != nil {
-		return d, err
-	}
-	if _, replica := lake.Replica(); !replica { // only the writer knows how its sources are doing
-		if d.Mirror, err = mirrorOf(ctx, lake, name); err != nil {
-			return d, err
-		}
-		if d.Topics, err = source.Topics(ctx, lake, name); err != nil {
-			return d, err
-		}
-	}
-	spec, err := t.Spec(ctx)
-	if err != nil {
-		return d, err
-	}
-	if d.Description, err = t.Describe(ctx); err != nil {
-		return d, err
-	}
-	d.Key, d.PartitionBy, d.Settings, d.Files = orEmpty(spec.Key), orEmpty(spec.PartitionBy), spec.Settings, orEmpty(d.FileGroups)
-	for _, f := range spec.Schema.Fields() {
-		c := columnRecord{Name: f.Name, Type: table.TypeName(f), Aggregate: spec.Aggregates[f.Name]}
-		if value, ok := table.DefaultOf(f); ok {
-			c.Default = &value
-		}
-		if !slices.Contains(spec.Key, f.Name) {
-			c.Group, c.Orders = defaultGroup, f.Name == spec.OrderBy
-		}
-		for _, g := range spec.Groups {
-			if slices.Contains(g.Columns, f.Name) {
-				c.Group, c.Orders = g.Name, f.Name == g.OrderBy
-			}
-		}
-		d.Columns = append(d.Columns, c)
-	}
-	return d, nil
 }
 
 // text lays a description out for people.
@@ -156,7 +99,7 @@ func paragraph(heading string, lines [][]string) string {
 	return text
 }
 
-func (d description) columnLine(c columnRecord) []string {
+func (d description) columnLine(c command.Column) []string {
 	var roles []string
 	add := func(has bool, role string) {
 		if has {

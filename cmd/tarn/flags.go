@@ -1,15 +1,14 @@
 package main
 
 import (
-	"encoding/csv"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -36,37 +35,38 @@ func optional[T any](into **T, parse func(string) (T, error)) pflag.Value {
 	})
 }
 
-// nonBlank is a flag that an unset shell variable cannot turn into its default.
-func nonBlank(into *string) pflag.Value { return parsed(into, parseNonBlank) }
-
-func parseNonBlank(text string) (string, error) {
-	if strings.TrimSpace(text) == "" {
-		return "", errors.New("it is blank")
+// addFlags adds flags that HTTP shares, and returns their names.
+func addFlags(cmd *cobra.Command, flags ...command.Flag) []string {
+	for _, f := range flags {
+		if f.Switch != nil {
+			cmd.Flags().BoolVarP(f.Switch, f.Name, f.Letter, false, f.Usage)
+			continue
+		}
+		cmd.Flags().VarP(flagFunc(f.Set), f.Name, f.Letter, f.Usage)
+		if f.Choices != nil {
+			completeFlag(cmd, f.Name, cobra.FixedCompletions(f.Choices, cobra.ShellCompDirectiveNoFileComp))
+		}
 	}
-	return text, nil
+	return mapSlice(flags, func(f command.Flag) string { return f.Name })
 }
+
+// checkFlags is command.Check, whose error is wrong usage.
+func checkFlags(flags []command.Flag, given func(name string) bool) error {
+	if err := command.Check(flags, given); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+// nonBlank is a flag that an unset shell variable cannot turn into its default.
+func nonBlank(into *string) pflag.Value { return flagFunc(command.Name(into, "", "").Set) }
 
 // names is a flag of names separated by commas, which may repeat.
-func names(into *[]string) pflag.Value {
-	return flagFunc(func(text string) error {
-		more, err := parseNames(text)
-		*into = append(*into, more...)
-		return err
-	})
-}
+func names(into *[]string) pflag.Value { return flagFunc(command.Names(into, "", "").Set) }
 
-func parseNames(text string) ([]string, error) {
-	r := csv.NewReader(strings.NewReader(text))
-	r.TrimLeadingSpace, r.LazyQuotes = true, true
-	records, _ := r.ReadAll()
-	list := slices.Concat(records...)
-	for i := range list {
-		list[i] = strings.TrimSpace(list[i])
-	}
-	if len(list) == 0 || slices.Contains(list, "") {
-		return nil, errors.New("give names separated by commas")
-	}
-	return list, nil
+func parseNames(text string) (list []string, _ error) {
+	err := names(&list).Set(text)
+	return list, err
 }
 
 // cutUnquoted is strings.Cut at the first mark that is not part of a quoted name.
@@ -80,15 +80,6 @@ func cutUnquoted(text string, mark byte) (before, after string, found bool) {
 	return text, "", false
 }
 
-// parseNumber reads a commit, an epoch or a count.
-func parseNumber(text string) (int64, error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n < 0 {
-		return 0, errors.New("give a whole number, 0 or more")
-	}
-	return n, nil
-}
-
 func parsePositive(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 {
@@ -99,19 +90,13 @@ func parsePositive(text string) (int, error) {
 
 // choiceFlag adds a flag that takes one of a few words. The usage names them where it has %s.
 func choiceFlag[T ~string](cmd *cobra.Command, into *T, name, usage string, words ...string) {
-	cmd.Flags().Var(parsed(into, func(text string) (T, error) {
-		if text = strings.ToLower(text); !slices.Contains(words, text) {
-			return "", errors.New("use " + oneOf(words))
-		}
-		return T(text), nil
-	}), name, strings.Replace(usage, "%s", oneOf(words), 1))
-	completeFlag(cmd, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	addFlags(cmd, command.Choice(into, name, usage, words...))
 }
 
 // atFlag adds a flag that names a commit.
 func (a *app) atFlag(cmd *cobra.Command, into *table.At, name, usage string) {
 	cmd.Flags().Var(parsed(into, func(text string) (table.At, error) {
-		if _, err := parseNonBlank(text); err != nil {
+		if err := nonBlank(&text).Set(text); err != nil {
 			return table.At{}, err
 		}
 		return table.ParseAt(text)

@@ -108,9 +108,6 @@ func printJSON(w io.Writer, v any) error {
 	return e.Encode(v)
 }
 
-// orEmpty makes JSON give [] for a nil slice.
-func orEmpty[T any](values []T) []T { return append([]T{}, values...) }
-
 func mapSlice[T, U any](values []T, convert func(T) U) []U {
 	converted := make([]U, len(values))
 	for i, v := range values {

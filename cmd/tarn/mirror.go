@@ -202,17 +202,6 @@ func (a *app) printComparisons(comparisons []source.Comparison) error {
 	return fmt.Errorf("the lake differs from the source in %d of %s; --recopy TABLE copies one anew", differing, count(len(comparisons), "table"))
 }
 
-// mirrorOf returns the status of the mirror that keeps a table, or nil.
-func mirrorOf(ctx context.Context, lake *table.Lake, name string) (*source.Status, error) {
-	all, err := source.Mirrors(ctx, lake)
-	for _, s := range all {
-		if slices.Contains(s.Tables, name) {
-			return &s, nil
-		}
-	}
-	return nil, err
-}
-
 // stateText says how a source is running.
 func stateText(running bool, failure string) string {
 	state := "running"

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/spf13/cobra"
 
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -35,7 +36,7 @@ func (a *app) scanCommand() *cobra.Command {
 	a.columnsFlag(cmd, &f.query.Columns)
 	flags.StringVar(&f.query.Where, "where", "", "give only the rows that match this SQL `FILTER`")
 	a.atFlag(cmd, &f.at, "at", "read the table as it was")
-	flags.Var(optional(&f.limit, parseNumber), "limit", "give at most `N` rows")
+	addFlags(cmd, command.Number(&f.limit, "limit", "give at most `N` rows"))
 	flags.BoolVar(&f.count, "count", false, "print only the number of rows")
 	f.output = a.outputFlags(cmd)
 	flags.Var(parsed(&f.query.Threads, parsePositive), "threads", "read with at most `N` threads (default one for each core)")

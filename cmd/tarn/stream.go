@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -17,31 +16,7 @@ func (a *app) streamCommand() *cobra.Command {
 		a.streamListCommand(), a.streamCommitCommand(), a.streamAbortCommand(), a.streamDropCommand())
 }
 
-// streamRecord is a line of stream list --json.
-type streamRecord struct {
-	Name     string    `json:"stream"`
-	Epoch    *int64    `json:"epoch"`
-	State    string    `json:"state"`
-	Binary   []byte    `json:"state_base64,omitempty"` // in place of a state that is not text
-	Prepared []int64   `json:"prepared"`
-	Claims   []string  `json:"claims"`
-	Position int64     `json:"position"`
-	Commit   int64     `json:"commit"`
-	Time     time.Time `json:"time,omitzero"`
-}
-
-func newStreamRecord(s table.StreamStatus) streamRecord {
-	r := streamRecord{
-		Name: s.Name, Epoch: s.Epoch, State: string(s.State), Prepared: orEmpty(s.Prepared), Claims: orEmpty(s.Claims),
-		Position: s.Position, Commit: s.Commit, Time: s.Time,
-	}
-	if !utf8.Valid(s.State) {
-		r.State, r.Binary = "", s.State
-	}
-	return r
-}
-
-func (r streamRecord) cells() []any {
+func streamCells(r command.Stream) []any {
 	state := r.State
 	if r.Binary != nil {
 		state = fmt.Sprintf("(%s)", count(len(r.Binary), "byte"))
@@ -55,10 +30,9 @@ func (r streamRecord) cells() []any {
 func (a *app) streamListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list TABLE", Short: "List a table's streams, and how far they have come", Example: "  tarn stream list videos"}
 	columns := "stream string, epoch int64, state string, prepared string, claims string, position int64, commit int64, time timestamptz"
-	l := listFlags(a, cmd, columns, streamRecord.cells)
+	l := listFlags(a, cmd, columns, streamCells)
 	cmd.RunE = a.onTable(reading, func(ctx context.Context, t *table.Table, _ []string) error {
-		streams, err := t.Streams(ctx)
-		return l.printAll(mapSlice(streams, newStreamRecord), err)
+		return l.printAll(command.Streams(ctx, t))
 	})
 	return cmd
 }

@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tarnlake/tarn/source"
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/table"
 )
 
@@ -28,13 +26,12 @@ func (a *app) tablesCommand() *cobra.Command {
 		return []any{d.Table, string(d.Index), d.Commit, bytesText(d.LiveBytes), d.Time}
 	})
 	cmd.RunE = a.onLake(reading, func(ctx context.Context, lake *table.Lake, _ []string) error {
-		names, err := lake.Tables(ctx)
+		if l.json || isTerminal(a.stdout.file) {
+			return l.printAll(command.Tables(ctx, lake))
+		}
+		names, err := command.TableNames(ctx, lake)
 		if err != nil {
 			return err
-		}
-		names = slices.DeleteFunc(names, func(name string) bool { return name == source.StateTable })
-		if l.json || isTerminal(a.stdout.file) {
-			return l.printAll(describeAll(ctx, lake, names))
 		}
 		for _, name := range names {
 			if _, err := fmt.Fprintln(a.stdout, name); err != nil {
@@ -44,23 +41,6 @@ func (a *app) tablesCommand() *cobra.Command {
 		return nil
 	})
 	return cmd
-}
-
-func describeAll(ctx context.Context, lake *table.Lake, names []string) (all []table.Description, _ error) {
-	for _, name := range names {
-		var d table.Description
-		t, err := lake.Table(ctx, name)
-		if err == nil {
-			d, err = t.Describe(ctx)
-		}
-		switch {
-		case err == nil:
-			all = append(all, d)
-		case !errors.Is(err, table.ErrNotFound): // else it was dropped meanwhile
-			return nil, err
-		}
-	}
-	return all, nil
 }
 
 func (a *app) renameCommand() *cobra.Command {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/tarnlake/tarn/server/command"
 )
 
 // parameters returns the arguments that a command's Use line names, such as TABLE, FILE... and [QUERY].
@@ -100,11 +102,13 @@ func required(flags ...string) func(*cobra.Command, []string) error {
 
 // numberArgument returns a PreRunE that reads the last argument as a commit or an epoch.
 func numberArgument(into *int64) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) (err error) {
+	return func(cmd *cobra.Command, args []string) error {
+		var n *int64
 		last := len(args) - 1
-		if *into, err = parseNumber(args[last]); err != nil {
+		if err := command.Number(&n, "", "").Set(args[last]); err != nil {
 			return usagef("%s cannot be %q: %v", parameters(cmd)[last], args[last], err)
 		}
+		*into = *n
 		return nil
 	}
 }

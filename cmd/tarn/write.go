@@ -5,22 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/format"
 )
-
-type writeFlags struct {
-	input  format.Options
-	loader table.LoaderOptions
-	stream string
-	claim  bool
-	json   bool
-}
 
 func (a *app) writeCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -45,61 +37,29 @@ or SIGTERM commits the rows that are waiting.`,
   tarn write orders binlog.jsonl --format debezium --position-column position
   tarn write clicks kafka://localhost:9092/clicks --evolve --offset-column offset`,
 	}
-	var f writeFlags
-	o, flags := &f.loader, cmd.Flags()
-	flags.Var(commitEveryFlag(o), "commit-every", "commit after so many `ROWS`, or a duration such as 5s (give it twice for both)")
-	flags.Var(names(&o.Groups), "group", "write only the key and the columns of these `GROUPS`")
-	flags.Var(optional(&o.ReadAt, parseNumber), "read-at", "be a transaction that read at this `COMMIT`: fail if the same values changed since")
-	flags.BoolVar(&o.Overwrite, "overwrite", false, "first clear the table, or the partitions that --where names")
-	flags.Var(nonBlank(&o.Where), "where", "the partitions to overwrite, as a `FILTER`")
-	flags.BoolVar(&f.input.Evolve, "evolve", false, "add unknown columns, and widen those that are too narrow")
-	flags.BoolVar(&f.input.IgnoreUnknown, "ignore-unknown", false, "leave out the columns that the table lacks")
-	flags.Var(nonBlank(&o.Rejects), "rejects", "put bad records in this `TABLE`, which is made if need be, and go on")
-	flags.Var(optional(&o.MaxRejects, parseNumber), "max-rejects", "fail if more than `N` records are bad (default no limit)")
-	flags.Var(parsed(&f.input.TimeUnit, parseTimeUnit), "time-unit", "the `UNIT` that a number counts since 1970 in a time column: s, ms, us or ns")
-	flags.Var(nonBlank(&f.stream), "stream", "write as the stream of this `NAME`, and fence its earlier writer")
-	flags.Var(optional(&o.Checkpoint.Epoch, parseNumber), "epoch", "be the stream's epoch `N`, which is applied once however often it is written")
-	flags.Var(parsed(&o.Checkpoint.State, func(s string) ([]byte, error) { return []byte(s), nil }), "state", "store this `TEXT` with the rows, such as offsets")
-	flags.BoolVar(&o.Prepare, "prepare", false, "make the epoch durable, and leave it invisible until tarn stream commit")
-	flags.BoolVar(&o.Resume, "resume", false, "skip the rows that the stream's last load committed")
-	flags.BoolVar(&f.claim, "claim", false, "make the stream the only writer of its groups")
-	flags.BoolVar(&f.json, "json", false, "print a line of JSON as each commit lands")
-	a.inputFlags(cmd, &f.input)
-	flags.StringVar(&f.input.PositionColumn, "position-column", "", "fill this `COLUMN` with each change-capture message's log position")
-	flags.BoolVar(&f.input.ApplyTruncate, "apply-truncate", false, "clear the table at a captured TRUNCATE or DROP TABLE, and go on")
-	flags.BoolVar(&f.input.IgnoreDDL, "ignore-ddl", false, "warn of captured DDL that changes rows, and go on")
-	flags.BoolVar(&f.input.FullBeforeImages, "full-before-images", false, "the PostgreSQL source logs whole old rows (REPLICA IDENTITY FULL)")
-	choiceFlag(cmd, &f.input.DecimalHandling, "decimal-handling", "Debezium's `MODE` for decimals: %s (default by content)", "precise", "string")
-	choiceFlag(cmd, &f.input.BinaryHandling, "binary-handling", "Debezium's `MODE` for bytes: %s (default by content)", "base64", "hex")
+	var f command.Write
+	flags := f.Flags()
+	a.attachInput(&f.Input)
+	addFlags(cmd, flags...)
 	completeFlag(cmd, "stream", a.completeFrom(streamNames))
 	topic := newTopicFlags(cmd)
 
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		return cmp.Or(
-			topic.check(cmd, args),
-			needs(cmd, "epoch", "prepare"),
-			needs(cmd, "overwrite", "where"),
-			needs(cmd, "escape", "quote"),
-			needs(cmd, "rejects", "max-rejects"),
-			needs(cmd, "evolve", "exact-types"),
-			excludes(cmd, "evolve", "ignore-unknown"),
-			excludes(cmd, "commit-every", "overwrite", "read-at", "epoch"),
-			excludes(cmd, "prepare", "overwrite", "read-at", "rejects"),
-			excludes(cmd, "resume", "overwrite", "epoch"),
-			excludes(cmd, "overwrite", "group"),
-		)
+		return cmp.Or(topic.check(cmd, args), checkFlags(flags, func(name string) bool {
+			return given(cmd, name) || name == "stream" && isTopic(args[1]) // a topic has one by default
+		}))
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if isTopic(args[1]) {
 			return a.writeTopic(cmd.Context(), args[0], args[1], f, topic)
 		}
-		in, err := format.Open(args[1:], f.input)
+		in, err := format.Open(args[1:], f.Input)
 		if err != nil {
 			return err
 		}
 		defer in.Close()
 		how := writing
-		if f.commitsAsItGoes() {
+		if commitsAsItGoes(f.Loader) {
 			how = serving
 		}
 		return a.withLake(how, func(lake *table.Lake) error {
@@ -107,31 +67,17 @@ or SIGTERM commits the rows that are waiting.`,
 			if err != nil {
 				return err
 			}
-			return (&load{app: a, writeFlags: f, lake: lake, table: t, in: in}).run(cmd.Context())
+			return (&load{app: a, Write: f, lake: lake, table: t, in: in}).run(cmd.Context())
 		})
 	}
 	return cmd
 }
 
-func (f writeFlags) commitsAsItGoes() bool { return f.loader.EveryRows > 0 || f.loader.Every > 0 }
-
-// commitEveryFlag reads --commit-every.
-func commitEveryFlag(o *table.LoaderOptions) flagFunc {
-	return func(text string) error {
-		if rows, err := strconv.ParseInt(text, 10, 64); err == nil && rows > 0 {
-			o.EveryRows = rows
-		} else if d, err := table.ParseDuration(text); err == nil && d > 0 {
-			o.Every = d
-		} else {
-			return errors.New("give a number of rows such as 10000, or a duration such as 5s")
-		}
-		return nil
-	}
-}
+func commitsAsItGoes(o table.LoaderOptions) bool { return o.EveryRows > 0 || o.Every > 0 }
 
 // load is one run of write. It keeps count of its commits, so that however it ends it can say what was written.
 type load struct {
-	writeFlags
+	command.Write
 	app   *app
 	lake  *table.Lake
 	table *table.Table
@@ -145,39 +91,26 @@ type load struct {
 	printErr      error
 }
 
-// commitRecord is a line of write --json.
-type commitRecord struct {
-	Commit   int64  `json:"commit"`
-	Rows     int64  `json:"rows"`
-	Skipped  bool   `json:"skipped"`
-	Epoch    *int64 `json:"epoch,omitempty"`
-	Prepared bool   `json:"prepared,omitempty"`
-	Rejected *int64 `json:"rejected,omitempty"` // with --rejects
-}
-
-func (l *load) run(ctx context.Context) (err error) {
-	if l.stream != "" {
-		l.loader.Stream, err = l.table.OpenStream(ctx, l.stream, table.StreamOptions{Groups: l.loader.Groups, Claim: l.claim})
-		if err != nil {
-			return fmt.Errorf("%w; nothing was written", err)
-		}
+func (l *load) run(ctx context.Context) error {
+	if err := l.OpenStream(ctx, l.table); err != nil {
+		return fmt.Errorf("%w; nothing was written", err)
 	}
-	l.loader.OnCommit = l.onCommit
+	l.Loader.OnCommit = l.onCommit
 	stop := l.showProgress()
-	err = l.in.Load(ctx, l.table, l.loader)
+	err := l.in.Load(ctx, l.table, l.Loader)
 	stop()
 
 	switch interrupted := ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) || errors.Is(err, context.Canceled); {
 	case err == nil:
 		l.app.say("%s", l.summary())
-	case interrupted && l.commitsAsItGoes():
+	case interrupted && commitsAsItGoes(l.Loader):
 		l.app.say("stopped; %s", l.written())
 	case interrupted:
 		return fmt.Errorf("interrupted; %s", l.kept())
 	case errors.Is(err, table.ErrUncertain):
 		return err
 	default:
-		if l.claim {
+		if l.Claim {
 			return fmt.Errorf("%w; %s, and the claim stays until `tarn stream drop`", err, l.kept())
 		}
 		return fmt.Errorf("%w; %s", err, l.kept())
@@ -186,7 +119,7 @@ func (l *load) run(ctx context.Context) (err error) {
 		l.app.maintain(ctx, l.table)
 	}
 	if l.rejected > 0 {
-		if rejects, err := l.lake.Table(ctx, l.loader.Rejects); err == nil { // it may have been dropped since
+		if rejects, err := l.lake.Table(ctx, l.Loader.Rejects); err == nil { // it may have been dropped since
 			l.app.maintain(ctx, rejects)
 		}
 	}
@@ -211,18 +144,14 @@ func (l *load) onCommit(c table.Commit) {
 		l.rows += c.Rows
 	}
 	// The load matters more than its report, so it goes on when that cannot be printed.
-	if l.json && l.printErr == nil {
-		record := commitRecord{Commit: c.Number, Rows: c.Rows, Skipped: c.Skipped, Epoch: c.Epoch, Prepared: c.Prepared}
-		if l.loader.Rejects != "" {
-			record.Rejected = &c.Rejected
-		}
-		l.printErr = printJSON(l.app.stdout, record)
+	if l.JSON && l.printErr == nil {
+		l.printErr = printJSON(l.app.stdout, l.Report(c))
 	}
 }
 
 func (l *load) showProgress() (stop func()) {
 	_, size := l.in.Progress()
-	if l.json && isTerminal(l.app.stdout.file) || size < 0 && isTerminal(l.app.stdin) {
+	if l.JSON && isTerminal(l.app.stdout.file) || size < 0 && isTerminal(l.app.stdin) {
 		return func() {} // the bar would be drawn over other text
 	}
 	return l.app.showProgress("writing "+l.table.Name(), func() progress {
@@ -237,17 +166,17 @@ func (l *load) showProgress() (stop func()) {
 }
 
 func (l *load) summary() string {
-	switch epoch := l.loader.Checkpoint.Epoch; {
+	switch epoch := l.Loader.Checkpoint.Epoch; {
 	case l.last.Prepared:
-		return fmt.Sprintf("prepared %s for %s as epoch %d of stream %s", count(l.last.Rows, "row"), l.table.Name(), *epoch, l.stream)
+		return fmt.Sprintf("prepared %s for %s as epoch %d of stream %s", count(l.last.Rows, "row"), l.table.Name(), *epoch, l.Stream)
 	case l.commits > 0 || l.rejected > 0:
 		return l.written()
 	case epoch != nil:
-		return fmt.Sprintf("skipped epoch %d of stream %s, which is already committed", *epoch, l.stream)
-	case l.input.SourceTable != "" && !l.loader.Resume:
-		return fmt.Sprintf("there are no rows of the source table %q; nothing was written", l.input.SourceTable)
-	case l.loader.Resume:
-		return fmt.Sprintf("stream %s has all of these rows already; nothing was written", l.stream)
+		return fmt.Sprintf("skipped epoch %d of stream %s, which is already committed", *epoch, l.Stream)
+	case l.Input.SourceTable != "" && !l.Loader.Resume:
+		return fmt.Sprintf("there are no rows of the source table %q; nothing was written", l.Input.SourceTable)
+	case l.Loader.Resume:
+		return fmt.Sprintf("stream %s has all of these rows already; nothing was written", l.Stream)
 	}
 	return "there are no rows; nothing was written"
 }
@@ -274,7 +203,7 @@ func (l *load) rejectsText() string {
 	if l.rejected == 0 {
 		return ""
 	}
-	return fmt.Sprintf(", and rejected %s to %s", count(l.rejected, "bad record"), l.loader.Rejects)
+	return fmt.Sprintf(", and rejected %s to %s", count(l.rejected, "bad record"), l.Loader.Rejects)
 }
 
 func (l *load) commitsText() string {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tarnlake/tarn/server/command"
 	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/source/kafka"
 	"github.com/tarnlake/tarn/table"
@@ -79,7 +80,7 @@ func (f *topicFlags) check(cmd *cobra.Command, args []string) error {
 		if name := firstGiven(f.names...); name != "" {
 			return usagef("--%s is for a topic, given as kafka://HOST:PORT/TOPIC", name)
 		}
-		return needs(cmd, "stream", "epoch", "state", "prepare", "resume", "claim")
+		return nil
 	}
 	if len(args) != 2 || isTopic(args[0]) {
 		return usagef("give a table and one topic; each topic needs a write of its own")
@@ -94,14 +95,14 @@ func (f *topicFlags) check(cmd *cobra.Command, args []string) error {
 		needs(cmd, "tls-cert", "tls-key"), needs(cmd, "tls-key", "tls-cert"))
 }
 
-func (a *app) writeTopic(ctx context.Context, name, url string, w writeFlags, f *topicFlags) error {
+func (a *app) writeTopic(ctx context.Context, name, url string, w command.Write, f *topicFlags) error {
 	return a.withLake(serving, func(lake *table.Lake) (err error) {
-		l := &load{app: a, writeFlags: w}
+		l := &load{app: a, Write: w}
 		if l.table, err = lake.Table(ctx, name); err != nil {
 			return err
 		}
 		o := f.options
-		o.Input, o.Loader, o.Stream, o.Claim = w.input, w.loader, w.stream, w.claim
+		o.Input, o.Loader, o.Stream, o.Claim = w.Input, w.Loader, w.Stream, w.Claim
 		o.Notify = func(line string) { a.say("%s", line) }
 		o.Loader.OnCommit = func(c table.Commit) {
 			if !c.Skipped || c.Rejected > 0 { // offsets alone take no commit's number

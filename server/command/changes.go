@@ -15,6 +15,8 @@ type Changes struct {
 // Flags returns the flags, which fill c.
 func (c *Changes) Flags() []Flag {
 	q := &c.Query
+	follow := toggle(&q.Follow, "follow", "wait for further commits until stopped")
+	follow.Letter = "f"
 	return []Flag{
 		{Name: "from", Set: c.setFrom,
 			Usage: "start after this `COMMIT`, or with \"snapshot\" from the current rows (default the consumer's position, else 0)"},
@@ -23,7 +25,7 @@ func (c *Changes) Flags() []Flag {
 		Names(&q.Columns, "columns", "the `COLUMNS` to give, as a,b (default all)"),
 		Name(&q.Consumer, "consumer", "go on from the position stored under this `NAME`, and move it past what is printed"),
 		toggle(&c.NoAck, "no-ack", "leave the consumer's position as it is").needing("consumer"),
-		toggle(&q.Follow, "follow", "wait for further commits until stopped"),
+		follow,
 	}
 }
 

@@ -12,12 +12,13 @@ import (
 // Description is all that describe says of a table.
 type Description struct {
 	table.Description
-	Columns     []Column          `json:"columns"`
-	Key         []string          `json:"key"`
-	PartitionBy []string          `json:"partition_by"`
-	Settings    map[string]string `json:"settings"`
-	Files       []table.FileGroup `json:"file_groups"`
-	Mirror      *source.Status    `json:"mirror,omitempty"`
+	Columns     []Column             `json:"columns"`
+	Key         []string             `json:"key"`
+	PartitionBy []string             `json:"partition_by"`
+	Settings    map[string]string    `json:"settings"`
+	Files       []table.FileGroup    `json:"file_groups"`
+	Mirror      *source.Status       `json:"mirror,omitempty"`
+	Topics      []source.TopicStatus `json:"topics,omitempty"`
 }
 
 // Column is a column of a [Description].
@@ -38,8 +39,13 @@ func Describe(ctx context.Context, lake *table.Lake, name string) (d Description
 	if err != nil {
 		return d, err
 	}
-	if d.Mirror, err = mirrorOf(ctx, lake, name); err != nil {
-		return d, err
+	if _, replica := lake.Replica(); !replica { // only the writer knows how its sources are doing
+		if d.Mirror, err = mirrorOf(ctx, lake, name); err != nil {
+			return d, err
+		}
+		if d.Topics, err = source.Topics(ctx, lake, name); err != nil {
+			return d, err
+		}
 	}
 	spec, err := t.Spec(ctx)
 	if err != nil {
@@ -67,6 +73,7 @@ func Describe(ctx context.Context, lake *table.Lake, name string) (d Description
 	return d, nil
 }
 
+// mirrorOf returns the status of the mirror that keeps a table, or nil.
 func mirrorOf(ctx context.Context, lake *table.Lake, name string) (*source.Status, error) {
 	all, err := source.Mirrors(ctx, lake)
 	for _, s := range all {

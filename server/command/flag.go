@@ -12,6 +12,8 @@ import (
 // Flag is one option of a command.
 type Flag struct {
 	Name string
+	// Letter is its short form on the command line, if it has one.
+	Letter string
 	// Usage is its line of help, with the name of its value in backquotes.
 	Usage string
 	// Set checks a value and stores it. It is called for each use of the flag.

@@ -72,16 +72,12 @@ func parseTimeUnit(text string) (time.Duration, error) {
 	return time.ParseDuration("1" + text)
 }
 
-// Load opens the stream, if one is named, and writes an input to a table as [format.Input.Load] does.
-func (w *Write) Load(ctx context.Context, in *format.Input, t *table.Table, onCommit func(table.Commit)) (err error) {
-	o := w.Loader
-	o.OnCommit = onCommit
+// OpenStream gives the loader its stream, if one is named, and so fences that one's earlier writer.
+func (w *Write) OpenStream(ctx context.Context, t *table.Table) (err error) {
 	if w.Stream != "" {
-		if o.Stream, err = t.OpenStream(ctx, w.Stream, table.StreamOptions{Groups: o.Groups, Claim: w.Claim}); err != nil {
-			return err
-		}
+		w.Loader.Stream, err = t.OpenStream(ctx, w.Stream, table.StreamOptions{Groups: w.Loader.Groups, Claim: w.Claim})
 	}
-	return in.Load(ctx, t, o)
+	return err
 }
 
 // Commit is a line of write --json.

@@ -17,6 +17,7 @@ import (
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/parquet"
 	"github.com/tarnlake/tarn/table/format/internal/output"
+	"github.com/tarnlake/tarn/table/internal/rowcache"
 )
 
 // The formats that are written for people to read.
@@ -60,17 +61,17 @@ func NewWriter(out io.Writer, schema *arrow.Schema, o WriterOptions) (*Writer, e
 	w := &Writer{schema: schema}
 	switch o.Format {
 	case "", CSV:
-		w.encoder = casting{output.NewCSV(out, columns), columns}
+		w.encoder = newCasting(output.NewCSV(out, columns), columns)
 	case JSONL:
-		w.encoder = casting{output.NewJSONLines(out, columns), columns}
+		w.encoder = newCasting(output.NewJSONLines(out, columns), columns)
 	case JSON:
-		w.encoder = casting{output.NewJSON(out, columns), columns}
+		w.encoder = newCasting(output.NewJSON(out, columns), columns)
 	case Spreadsheet:
-		w.encoder = casting{output.NewSpreadsheet(out, columns), columns}
+		w.encoder = newCasting(output.NewSpreadsheet(out, columns), columns)
 	case Table:
-		w.encoder = casting{output.NewTable(out, columns, o.Width), columns}
+		w.encoder = newCasting(output.NewTable(out, columns, o.Width), columns)
 	case Parquet:
-		w.encoder = casting{newParquetFile(out, columns), columns}
+		w.encoder = newCasting(newParquetFile(out, columns), columns)
 	case Arrow:
 		buffer := bufio.NewWriterSize(out, 64<<10)
 		w.encoder = &arrowStream{ipc.NewWriter(buffer, ipc.WithSchema(schema)), buffer, schema}
@@ -93,6 +94,9 @@ func (w *Writer) Write(batch arrow.RecordBatch) error {
 }
 
 func (w *Writer) check(batch arrow.RecordBatch) error {
+	if row, ok := batch.(*rowcache.Row); ok && row.Schema() == w.schema {
+		return nil
+	}
 	if batch == nil || int(batch.NumCols()) != w.schema.NumFields() {
 		return fault.Invalidf("the writer takes batches of %d columns", w.schema.NumFields())
 	}
@@ -138,9 +142,31 @@ type vectorEncoder interface {
 type casting struct {
 	vectorEncoder
 	columns []output.Column
+	row     column.Batch // borrows the result of a Get
 }
 
-func (t casting) Write(batch arrow.RecordBatch) error {
+func newCasting(e vectorEncoder, columns []output.Column) *casting {
+	return &casting{vectorEncoder: e, columns: columns}
+}
+
+// borrow makes t.row the result of a Get, whose Arrow arrays would cost more than its lookup. It reports false if that needs a cast.
+func (t *casting) borrow(row *rowcache.Row) bool {
+	for len(t.row.Columns) < len(t.columns) {
+		t.row.Rows, t.row.Columns = 1, append(t.row.Columns, new(column.Vector))
+	}
+	for i, v := range t.row.Columns {
+		row.Borrow(v, i)
+		if v.Type != t.columns[i].Type {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *casting) Write(batch arrow.RecordBatch) error {
+	if row, ok := batch.(*rowcache.Row); ok && t.borrow(row) {
+		return t.vectorEncoder.Write(&t.row)
+	}
 	b := column.Batch{Rows: int(batch.NumRows()), Columns: make([]*column.Vector, len(t.columns))}
 	for i, c := range t.columns {
 		v, err := cast.Field(batch.Schema().Field(i), batch.Column(i), c.Type, false)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnlake/tarn/server/internal/core"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/remote"
 )
 
 // statusError is a refusal that has no class in package table.
@@ -43,6 +44,7 @@ var statuses = []struct {
 	{core.ErrStatementTime, http.StatusBadRequest}, // a client would repeat a 408 or a 503 by itself, to the same end
 	{core.ErrRevoked, http.StatusUnauthorized},
 	{core.ErrTooManyConnections, http.StatusServiceUnavailable},
+	{remote.ErrUnavailable, http.StatusServiceUnavailable},
 	{table.ErrClosed, http.StatusServiceUnavailable},
 	{errStopping, http.StatusServiceUnavailable},
 	{context.Canceled, statusClientLeft},

@@ -27,6 +27,9 @@ func describeTable(r *request) error {
 
 // checkHealth answers anyone, so it logs what is wrong instead of telling.
 func checkHealth(r *request) error {
+	if replica, _ := r.Lake.Replica(); replica.Stuck {
+		return statusErrorf(http.StatusServiceUnavailable, "the replica is too far behind its remote")
+	}
 	if _, err := r.Lake.Users(r.ctx); err != nil {
 		r.Logger.Warn("the health check failed", "error", err)
 		return statusErrorf(http.StatusServiceUnavailable, "the lake cannot be read; the server's log says why")

@@ -32,6 +32,11 @@ func writeRows(r *request) error {
 			warnings = append(warnings, strings.Trim(strconv.QuoteToASCII(fmt.Sprintf("%.500s", message)), `"`))
 		}
 	}
+	w.Loader.OnCommit = func(c table.Commit) {
+		mu.Lock()
+		defer mu.Unlock()
+		commits = append(commits, w.Report(c))
+	}
 	err = r.withRows(func(body io.Reader) error {
 		w.Input.Stdin, w.Input.StdinName = body, "the body"
 		in, err := format.Open([]string{"-"}, w.Input)
@@ -39,11 +44,10 @@ func writeRows(r *request) error {
 			return err
 		}
 		defer in.Close()
-		return w.Load(r.ctx, in, t, func(c table.Commit) {
-			mu.Lock()
-			defer mu.Unlock()
-			commits = append(commits, w.Report(c))
-		})
+		if err := w.OpenStream(r.ctx, t); err != nil {
+			return err
+		}
+		return in.Load(r.ctx, t, w.Loader)
 	})
 	mu.Lock()
 	defer mu.Unlock()
