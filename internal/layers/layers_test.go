@@ -87,3 +87,12 @@ func TestTheLibraryLinksNeitherDuckDBNorGRPC(t *testing.T) {
 		}
 	}
 }
+
+func TestTheServerNeedsDuckDBOnlyWithCgo(t *testing.T) {
+	t.Setenv("CGO_ENABLED", "0")
+	for _, path := range list(t, "-deps", module+"server") {
+		if strings.Contains(path, "duckdb") || strings.Contains(path, "spf13") || strings.Contains(path, "github.com/aws/") {
+			t.Errorf("importing the server without cgo links %s", path)
+		}
+	}
+}

@@ -92,7 +92,8 @@ func (s *accounts) renew(ctx context.Context) error {
 func (s *accounts) read(ctx context.Context) error {
 	old, next := s.list.Load(), &accountList{map[string]*Account{}, time.Now()}
 	users, err := s.lake.Users(ctx)
-	if err != nil {
+	if err != nil { // those who waited for this attempt do not each wait for another
+		s.list.Store(&accountList{old.byName, time.Now()})
 		return err
 	}
 	for _, u := range users {
