@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"slices"
+
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
@@ -119,6 +121,9 @@ func (s *keySearch) passIndexed(ix *keyIndex, block int32, emit emitMatch) error
 
 // inBlock searches one block on disk, for some of the wanted keys, or with nil for all.
 func (s *keySearch) inBlock(g *fileGroup, block int32, some []int32, emit emitMatch) error {
+	if some == nil && g.store.OpenWaits(g.snapshot.Table.ID, g.Blocks[block].File) {
+		g.prefetchSearchFrom(int(block), s.keys, slices.Clone(s.wanted)) // a copy, so that one key stays on the stack
+	}
 	rows, err := g.wholeBlock(int(block))
 	if err != nil {
 		return err

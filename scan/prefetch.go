@@ -20,8 +20,10 @@ import (
 // the read itself, and it does nothing in a local lake.
 
 const (
-	// filesAtOnce is how many files are opened together, and how many file groups a scan prepares before it cuts them.
+	// filesAtOnce is how many files are opened with one that is needed, and how many file groups a scan prepares before it cuts them.
 	filesAtOnce = 32
+	// mostPrepared is how many of one file group's files are opened before they are needed.
+	mostPrepared = 256
 	// splitsAhead is how many splits may be on their way before one is read.
 	splitsAhead = 64
 	// rowGroupRows is the most rows whose pages lie together in a file, and so can come in one request.
@@ -31,7 +33,7 @@ const (
 // together calls do for some items at once, and waits for all.
 func together[T any](items []T, do func(T)) {
 	var all errgroup.Group
-	all.SetLimit(filesAtOnce)
+	all.SetLimit(2 * filesAtOnce)
 	for _, item := range items {
 		all.Go(func() error {
 			do(item)
@@ -125,7 +127,7 @@ func (g *fileGroup) prefetchSearch(r blockRows, keys *index.Keys, wanted []int32
 	if !g.store.Distant() || r.block.File.Kind == manifest.Inline {
 		return
 	}
-	if len(wanted) > r.len()/pageRows { // most pages have one of them
+	if len(wanted) > r.len()/pageRows || r.len() <= 8*pageRows { // most pages have one of them, or the next search will need another
 		r.file.Prefetch(g.foldColumns(), nil, r.from, r.to, nil)
 		return
 	}
@@ -150,15 +152,24 @@ func (p *partitionFinder) prefetchSearches(keys *index.Keys, routed map[int][]in
 	var searches []func()
 	for at, wanted := range routed {
 		g := &fileGroup{p.snapshotReader, p.fileGroups[at]}
-		for _, b := range g.unopened(g.Blocks[max(0, len(g.Blocks)-2*filesAtOnce):]) {
-			searches = append(searches, func() {
-				g.withFile(b, func(file *mor.File) {
-					g.prefetchSearch(blockRows{block: b, file: file, from: b.Start, to: b.Start + b.Rows}, keys, wanted)
-				})
-			})
+		if len(g.unopened(g.Blocks)) > 0 {
+			searches = append(searches, func() { g.prefetchSearchFrom(len(g.Blocks)-1, keys, wanted) })
 		}
 	}
 	together(searches, func(search func()) { search() })
+}
+
+// prefetchSearchFrom opens at once the files of a block and of those before it, and announces their searches.
+func (g *fileGroup) prefetchSearchFrom(block int, keys *index.Keys, wanted []int32) {
+	first := max(0, block+1-2*filesAtOnce)
+	if locator := g.Locator(); locator >= 0 { // it says which of its files to search
+		first = max(first, min(block, locator+1+g.Blocks[locator].Locates))
+	}
+	together(g.unopened(g.Blocks[first:block+1]), func(b *manifest.Block) {
+		g.withFile(b, func(file *mor.File) {
+			g.prefetchSearch(blockRows{block: b, file: file, from: b.Start, to: b.Start + b.Rows}, keys, wanted)
+		})
+	})
 }
 
 // prefetchFound announces that some columns of the rows of many keys will be read. It takes them from the first change of
@@ -234,7 +245,7 @@ func (s *scanner) prepare(g *fileGroup) {
 	readsKeys := resolves && !s.filtersKeys() && !g.startsWith(g.cachedResolution()) && !g.hasSaved()
 	indexed := slices.Concat(s.Columns, s.Filter.Columns())
 	blocks := g.unopened(g.Blocks)
-	together(blocks[:min(len(blocks), filesAtOnce)], func(b *manifest.Block) {
+	together(blocks[:min(len(blocks), mostPrepared)], func(b *manifest.Block) {
 		g.withFile(b, func(file *mor.File) {
 			if fewChanges := g.Rows()-b.Rows <= b.Rows/pageRows; readsKeys && !fewChanges {
 				file.Prefetch(g.foldColumns(), nil, b.Start, b.Start+min(b.Rows, 4*rowGroupRows), nil)
