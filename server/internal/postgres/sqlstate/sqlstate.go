@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnlake/tarn/server/internal/core"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/remote"
 )
 
 // Code is an SQLSTATE.
@@ -83,6 +84,7 @@ var rules = []rule{
 	{table.ErrExpired, nil, "72000"},
 	{table.ErrCorrupt, nil, "XX001"},
 	{table.ErrClosed, nil, Shutdown},
+	{remote.ErrUnavailable, nil, "58030"},
 	{table.ErrExists, nil, "42P07"},
 	{table.ErrNotFound, regexp.MustCompile(`no (commit|tag)|^(commit|tag) `), UnknownObject},
 	{table.ErrNotFound, nil, UnknownTable},

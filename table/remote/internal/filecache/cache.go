@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tarnlake/tarn/internal/disk"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/table/remote/internal/layout"
 )
@@ -96,10 +97,10 @@ func Open(life context.Context, o Options) (*Cache, error) {
 	return c, c.makeFolder()
 }
 
-// Close closes the files, once life has ended and no read is under way.
+// Close closes the files, once life has ended.
 func (c *Cache) Close() {
+	c.dropAll(func(*piece) bool { return true }) // whoever takes mu after this sees the end, and starts no load
 	c.loads.Wait()
-	c.dropAll(func(*piece) bool { return true })
 }
 
 // Release closes a data file's pieces. They are checked anew if they are read again.
@@ -127,6 +128,10 @@ func (c *Cache) readPiece(f layout.File, index int64, dst []byte, from int64) er
 	to := from + int64(len(dst))
 	wanted := chunksOf(from, to)
 	c.mu.Lock()
+	if c.life.Err() != nil {
+		c.mu.Unlock()
+		return fault.Errorf(fault.ErrClosed, "the lake is closed")
+	}
 	p := c.piece(f, index)
 	ready := wanted & p.ready
 	var loads []*load

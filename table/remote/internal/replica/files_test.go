@@ -197,6 +197,25 @@ func TestAFileThatWasCleanedAwayIsExpiredAndALookupStartsAgain(t *testing.T) {
 	looker.Gets(table.Key{strings.Split(row, ",")[0]}, row)
 }
 
+func TestAnEraseReachesTheCacheOfARunningReplicaAndOfOneThatIsOpenedLater(t *testing.T) {
+	w := scrambled(t, 20_000)
+	running, stopped := w.open(replica.Options{}), w.open(replica.Options{})
+	running.HasScrambled(20_000, 20_000)
+	stopped.HasScrambled(20_000, 20_000)
+	w.OK(stopped.Lake.Close())
+	pieces, _ := running.cached()
+	w.Equal(len(pieces) > 0, true)
+
+	w.OK(tabletest.ErrorOf(w.Erase(t.Context(), table.EraseOptions{Where: "id = 0"})))
+	later := w.open(replica.Options{Cache: stopped.cache})
+	w.OK(running.catchUp())
+	for _, r := range []reader{running, later} {
+		pieces, _ := r.cached()
+		w.Equal(pieces, []string{})
+		r.HasScrambled(19_999, 19_999)
+	}
+}
+
 func TestAReadOutlastsABriefOutageAndEndsWithItsLake(t *testing.T) {
 	w := scrambled(t, 20_000)
 	r := w.open(replica.Options{Patience: time.Minute})
