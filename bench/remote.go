@@ -17,25 +17,22 @@ import (
 	"github.com/tarnlake/tarn/table/remote"
 )
 
-// remoteSuite ships videos to MinIO, through a proxy that delays every request, and reads it there.
-func remoteSuite(s *session) {
-	if os.Getenv(testserver.Variable) == "" {
-		s.note("skipped: %v", testserver.ErrNoPrograms)
-		return
+// withFarStore returns a suite that has MinIO, behind a proxy that delays every request.
+func withFarStore(run func(*session, *farStore)) func(*session) {
+	return func(s *session) {
+		if os.Getenv(testserver.Variable) == "" {
+			s.note("skipped: %v", testserver.ErrNoPrograms)
+			return
+		}
+		run(s, s.startFarStore())
 	}
-	w, far := s.videos(), s.startFarStore()
-	t := s.uncompacted(videosSpec())
-	replicaReads(t, far, "uncompacted", w)
-	t.compact()
-	replicaReads(t, far, "compacted", w)
-	check(t.lake.Close())
+}
 
-	c := datasetOf(w, s.rows)
-	batches := make([]arrow.RecordBatch, s.scaled(2000, 16))
-	for i, places := range slices.Collect(slices.Chunk(c.draw(len(batches)*smallRows, s.rows), smallRows)) {
-		batches[i] = c.upsert(places, 100+i).batch()
-	}
-	shippedCommits(s, far, batches, c.totals())
+func replicaSuite(s *session, far *farStore) {
+	t := s.uncompacted(videosSpec())
+	replicaReads(t, far, "uncompacted")
+	t.compact()
+	replicaReads(t, far, "compacted")
 }
 
 // replica opens a replica of a table's lake, with an empty cache, until the next cleanUp.
@@ -45,13 +42,13 @@ func (s *session) replica(store remote.Store) *benchTable {
 	return &benchTable{Table: must(lake.Table(s.ctx, "videos")), s: s, lake: lake}
 }
 
-func replicaReads(t *benchTable, far *farStore, state string, w *workload) {
-	s, store := t.s, far.open("reads")
-	must(remote.Ship(s.ctx, t.lake, store, remote.ShipOptions{}))
+func replicaReads(t *benchTable, far *farStore, state string) {
+	s, w := t.s, t.s.videos()
+	must(remote.Ship(s.ctx, t.lake, far, remote.ShipOptions{}))
 	narrow, live := table.Query{Columns: twoColumns}, t.describe().LiveBytes
 
 	var r *benchTable
-	s.report("opening a replica, "+state, took(elapsed(func() { r = s.replica(store) })))
+	s.report("opening a replica, "+state, took(elapsed(func() { r = s.replica(far) })))
 	before := far.fetched.Load()
 	s.report("  its cold scan of 2 columns", took(s.time("cold2", func() { r.verify(narrow, w.totals) })))
 	s.compare("  the bytes that this fetches", size(far.fetched.Load()-before), baseline{"the table", size(live)}, atMost(0.2))
@@ -63,70 +60,70 @@ func replicaReads(t *benchTable, far *farStore, state string, w *workload) {
 	s.compare("  its warm scan", took(warm.median()), baseline{"local", took(local.median())}, atMost(1.5))
 	check(r.lake.Close())
 
-	r = s.replica(store)
+	r = s.replica(far)
 	s.report("  a cold scan of 20 columns", took(s.time("cold20", func() { r.verify(table.Query{}, w.totals) })))
 	check(r.lake.Close())
-	r = s.replica(store)
+	r = s.replica(far)
 	want := t.views(w.Keys[0])
 	s.report("  a cold lookup", took(s.time("cold-lookup", func() { expect("a lookup's views", r.views(w.Keys[0]), want) })))
 	check(r.lake.Close())
 }
 
-// shippedCommits gives the same small commits to a lake that ships and to one that does not. They take turns, and a turn
-// is over only when its maintenance is done and shipped, so that neither is slowed by the other's work.
-func shippedCommits(s *session, far *farStore, batches []arrow.RecordBatch, want totals) {
-	const turns = 3
-	plain, shipped, store := s.loaded(videosSpec()), s.loaded(videosSpec()), far.open("commits")
-	plain.maintain()
-	shipped.maintain()
-	ctx, stop := context.WithCancel(s.ctx)
-	var shipper errgroup.Group
-	shipper.Go(func() error { return remote.Replicate(ctx, shipped.lake, store, remote.ShipOptions{}) })
-	s.cleanups = append(s.cleanups, func() error {
-		stop()
-		return shipper.Wait()
-	})
-	settle := func(t *benchTable) {
-		t.maintain()
-		check(shipped.lake.WaitShipped(s.ctx))
-	}
-	settle(shipped)
-
-	for _, load := range []struct {
-		name  string
-		pause time.Duration // from the start of one commit to that of the next
-	}{{"200 commits a second", 5 * time.Millisecond}, {"commits with no pause", 0}} {
-		var with, without samples
-		var writes int64
-		var spent time.Duration
-		for range turns {
-			s.time("unshipped", func() { without = append(without, plain.commitFor(s.duration/turns/2, load.pause, batches, nil)...) })
-			settle(plain)
-			before := far.writes.Load()
-			spent += s.time("shipped", func() { with = append(with, shipped.commitFor(s.duration/turns/2, load.pause, batches, nil)...) })
-			writes += far.writes.Load() - before
-			settle(shipped)
+// shippingSuite returns the suite for small commits that start at some distance, or with 0 back to back.
+func shippingSuite(pause time.Duration) func(*session, *farStore) {
+	return func(s *session, far *farStore) {
+		c := datasetOf(s.videos(), s.rows)
+		batches := make([]arrow.RecordBatch, s.scaled(2000, 16))
+		for i, places := range slices.Collect(slices.Chunk(c.draw(len(batches)*smallRows, s.rows), smallRows)) {
+			batches[i] = c.upsert(places, 100+i).batch()
 		}
-		s.compare(load.name+", p50", took(with.median()), baseline{"unshipped", took(without.median())}, atMost(1.1))
-		s.compare("  their mean", took(with.mean()), baseline{"unshipped", took(without.mean())}, atMost(1.1))
-		s.compare("  writes to the store", rate(int(writes), spent), baseline{"the limit", rate(5, time.Second)}, atMost(1))
+		plain, shipped := s.loaded(videosSpec()), s.loaded(videosSpec())
+		ctx, stop := context.WithCancel(s.ctx)
+		var shipper errgroup.Group
+		shipper.Go(func() error {
+			return remote.Replicate(ctx, shipped.lake, far, remote.ShipOptions{Interval: min(time.Second, s.duration)})
+		})
+		s.cleanups = append(s.cleanups, func() error {
+			stop()
+			return shipper.Wait()
+		})
+		settle := func() {
+			plain.maintain()
+			shipped.maintain()
+			check(shipped.lake.WaitShipped(s.ctx))
+		}
+		settle()
 
-		r := s.replica(store)
-		s.compare("  a replica's lag, p99", took(r.lagBehind(shipped, load.pause, batches).percentile(99)), baseline{"the limit", took(3 * time.Second)}, atMost(1))
+		// The lakes take turns, and a turn is over only when its maintenance is done and shipped, so that neither is slowed by
+		// the other's work.
+		const turns = 2
+		var with, without samples
+		for range turns {
+			s.time("unshipped", func() { without = append(without, plain.commitFor(s.duration/turns/2, pause, batches, nil)...) })
+			settle()
+			s.time("shipped", func() { with = append(with, shipped.commitFor(s.duration/turns/2, pause, batches, nil)...) })
+			settle()
+		}
+		s.compare("a commit of 100 rows, p50", took(with.median()), baseline{"unshipped", took(without.median())}, atMost(1.1))
+		s.compare("their mean", took(with.mean()), baseline{"unshipped", took(without.mean())}, atMost(1.1))
+
+		r, before := s.replica(far), far.writes.Load()
+		var lags samples
+		spent := s.time("lag", func() { lags = r.lagBehind(shipped, pause, batches) })
+		s.compare("writes to the store", rate(int(far.writes.Load()-before), spent), baseline{"the limit", rate(5, time.Second)}, atMost(1))
+		s.compare("a replica's lag, p99", took(lags.percentile(99)), baseline{"the limit", took(3 * time.Second)}, atMost(1))
+
+		shipped.commit(batches...)
+		settle()
+		check(remote.CatchUp(s.ctx, r.lake))
+		r.verify(table.Query{Columns: twoColumns}, c.totals())
 		check(r.lake.Close())
-		settle(shipped)
+		idle := s.duration / 3
+		time.Sleep(idle) // a lake that falls quiet merges its last small commits, and that is shipped too
+		before = far.requests.Load()
+		time.Sleep(idle)
+		s.report(fmt.Sprintf("requests of an idle writer in %v", idle), number(far.requests.Load()-before))
 	}
-
-	shipped.commit(batches...)
-	settle(shipped)
-	r := s.replica(store)
-	r.verify(table.Query{Columns: twoColumns}, want)
-	check(r.lake.Close())
-	idle := s.duration / 3
-	time.Sleep(idle) // for the last checkpoint and cleaning
-	before := far.requests.Load()
-	time.Sleep(idle)
-	s.report(fmt.Sprintf("requests of an idle writer in %v", idle), number(far.requests.Load()-before))
 }
 
 // commitFor goes round some batches for a time, and returns how long each commit took. It tells each, if set, of every commit.

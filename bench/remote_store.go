@@ -8,6 +8,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,15 +22,15 @@ const storeDelay = 50 * time.Millisecond
 
 // farStore is MinIO behind a proxy that delays and counts its requests.
 type farStore struct {
-	s                         *session
+	remote.Store
 	requests, writes, fetched atomic.Int64
 }
 
-// startFarStore starts one until the next cleanUp, and leads this process's S3 clients to it.
+// startFarStore starts one until the next cleanUp.
 func (s *session) startFarStore() *farStore {
 	server := must(testserver.MinIO())
 	s.cleanups = append(s.cleanups, server.Close)
-	far, forward := &farStore{s: s}, httputil.NewSingleHostReverseProxy(must(url.Parse(server.MinIOURL())))
+	far, forward := new(farStore), httputil.NewSingleHostReverseProxy(must(url.Parse(server.MinIOURL())))
 	forward.Transport, forward.ErrorLog = &http.Transport{MaxIdleConnsPerHost: 128}, log.New(io.Discard, "", 0)
 	forward.ModifyResponse = func(answer *http.Response) error {
 		far.fetched.Add(max(answer.ContentLength, 0))
@@ -46,12 +47,14 @@ func (s *session) startFarStore() *farStore {
 		proxy.Close()
 		return nil
 	})
+	environment.Lock()
+	defer environment.Unlock()
 	for name, value := range testserver.S3Env(proxy.URL) {
 		check(os.Setenv(name, value))
 	}
+	far.Store = must(s3.Open(s.ctx, "s3://lakes/videos"))
 	return far
 }
 
-func (f *farStore) open(prefix string) remote.Store {
-	return must(s3.Open(f.s.ctx, "s3://lakes/"+prefix))
-}
+// environment is held from setting the variables until a client has read them, since tests run suites side by side.
+var environment sync.Mutex
