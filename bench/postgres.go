@@ -3,11 +3,14 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tarnlake/tarn/internal/testserver"
 	"github.com/tarnlake/tarn/server"
@@ -71,14 +74,27 @@ func postgresSuite(s *session) {
 		}, atLeast(1))
 	}
 
-	const dashboard = "SELECT status, paid, count(*), sum(quantity), sum(total) FROM orders WHERE placed >= '2024-01-01 00:10' GROUP BY 1, 2 ORDER BY 1, 2"
-	want := psql(theirs, dashboard)
-	compare("a dashboard's GROUP BY, in a new psql", func(url string) quantity {
-		return took(s.best("group-by", func() { expect("the groups", psql(url, dashboard), want) }))
-	}, atMost(0.1))
+	for _, by := range []string{"status", "status, paid"} {
+		query := "SELECT " + by + ", count(*), sum(quantity), sum(total) FROM orders WHERE placed >= '2024-01-01 00:10' GROUP BY " + by + " ORDER BY " + by
+		want := psql(theirs, query)
+		compare("a dashboard's GROUP BY "+by, func(url string) quantity { return timeQuery(s, url, query, want) }, atMost(0.1))
+	}
 	compare("COPY TO, as text", func(url string) quantity {
 		return rate(s.rows, s.time("copy-to", func() { psql(url, `\copy orders TO '`+os.DevNull+`'`) }))
 	}, target{})
+}
+
+// timeQuery returns the time of a query on a connection that is open. Its rows must be those that psql has printed.
+func timeQuery(s *session, url, query, want string) quantity {
+	conn := must(pgconn.Connect(s.ctx, url))
+	defer conn.Close(s.ctx)
+	return took(s.best("group-by", func() {
+		var rows []string
+		for _, row := range must(conn.Exec(s.ctx, query).ReadAll())[0].Rows {
+			rows = append(rows, string(bytes.Join(row, []byte("|"))))
+		}
+		expect("the groups", strings.Join(rows, "\n"), want)
+	}))
 }
 
 var tps = regexp.MustCompile(`tps = ([\d.]+)`)

@@ -4,10 +4,12 @@ package server_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/tarnlake/tarn/server"
 )
@@ -142,6 +144,13 @@ func TestPostgresPortalsAndCursors(t *testing.T) {
 		FETCH c; FETCH FORWARD 2 FROM c; MOVE 99995 IN c; FETCH ALL FROM c; FETCH c => 0; 1 2; MOVE 99995; 99998 99999; FETCH 0 *
 		CLOSE c; FETCH c => CLOSE CURSOR; 34000 !
 		ROLLBACK; CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 5) => ROLLBACK; CREATE TABLE; INSERT 0 1`)
+	for range 2 { // the spare ones come back
+		c.run("BEGIN")
+		for i := range 33 {
+			c.run(fmt.Sprintf("DECLARE c%d CURSOR FOR SELECT 1", i))
+		}
+		c.want("DECLARE d CURSOR FOR SELECT 1 => 54000 !\nROLLBACK => ROLLBACK")
+	}
 	type messages = []pgproto3.FrontendMessage
 	sync, run := &pgproto3.Sync{}, &pgproto3.Execute{}
 	two := &pgproto3.Execute{Portal: "p", MaxRows: 2}
@@ -189,6 +198,15 @@ func TestPostgresLooksUpAQueryByKeyInEveryMode(t *testing.T) {
 	f.awaitMetric(fmt.Sprintf(`tarn_requests_total{protocol="postgres",request="lookup",outcome="00000"} %d`, len(modes)))
 }
 
+func TestPostgresDescribesWithPostgreSQLsTypes(t *testing.T) {
+	t.Parallel()
+	c := newPGLake(t, server.Options{}).connect("ann")
+	d, err := c.Prepare(t.Context(), "", "SELECT array_agg(atttypid) AS attrtypoids, $2::int2 FROM pg_attribute WHERE attrelid = ANY($1::oid[]) AND attname = $3")
+	if err != nil || !slices.Equal(d.ParamOIDs, []uint32{pgtype.OIDArrayOID, pgtype.Int2OID, pgtype.TextOID}) || d.Fields[0].DataTypeOID != pgtype.OIDArrayOID {
+		t.Errorf("got %+v, %v", d, err)
+	}
+}
+
 func TestPostgresCatalog(t *testing.T) {
 	t.Parallel()
 	f := newPGLake(t, server.Options{})
@@ -202,5 +220,9 @@ func TestPostgresCatalog(t *testing.T) {
 		SELECT a.attname, format_type(a.atttypid, a.atttypmod) FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0] WHERE i.indrelid = 'public."Odd ""one"'::regclass => B c|numeric(9,2)
 		SELECT conrelid::regclass, pg_get_constraintdef(oid) FROM pg_catalog.pg_constraint => "Odd ""one"|PRIMARY KEY ("B c", a)
 		SELECT to_regclass('nothing') IS NULL, 'v'::regclass::text, 'int4'::regtype::oid, pg_get_viewdef('v') => t|v|23|SELECT n FROM columns
+		SELECT user, 'v'::regclass, to_regclass('public.v') AS a, to_regclass('w'), 'int'::regtype => bob|v|v|NULL|integer
+		SELECT s[i] FROM generate_series(1, 2) AS i, string_to_array(current_setting('search_path') || ',x', ',') s ORDER BY i => public x
+		SELECT 1, set_config('jit', 'off', false); SELECT 1, set_config('jit', 'on', false) => 1|off; 22023
+		SELECT typreceive FROM pg_type WHERE typreceive != 0 AND typname = 'date' => date_recv
 		SELECT rolname, has_table_privilege('v', 'INSERT'), current_user, current_database() FROM pg_roles => bob|f|bob|lake`)
 }

@@ -113,14 +113,13 @@ func (s *session) declare(p *portal, c dialect.Declare) error {
 	if s.tx == nil || s.tx.implicit {
 		return sqlstate.NoTransaction.Errorf("DECLARE CURSOR can only be used in transaction blocks")
 	}
-	size := p.size + len(p.sql)
-	if err := s.makeRoomForPortal(c.Name, size); err != nil {
-		return err
-	}
 	query := &statement{tokens: p.tokens, names: p.names, sources: p.sources}
-	cursor := &portal{statement: query, sql: p.sql, values: p.values, started: p.started, size: size}
-	if s.portals[c.Name] = cursor; c.Binary {
+	cursor := &portal{statement: query, sql: p.sql, values: p.values, started: p.started, size: p.size + len(p.sql)}
+	if c.Binary {
 		cursor.formats = formats{pgproto3.BinaryFormat}
+	}
+	if err := s.addPortal(c.Name, cursor); err != nil {
+		return err
 	}
 	return s.start(cursor)
 }

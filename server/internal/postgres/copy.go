@@ -148,7 +148,7 @@ func (s *session) copyTarget(ctx context.Context, c dialect.Copy) (t *table.Tabl
 		return nil, nil, err
 	}
 	schema, err := t.Schema(ctx)
-	all := columnsOf(schema, nil)
+	all := columnsOf(schema)
 	if err != nil || c.Columns == nil {
 		return t, all, err
 	}

@@ -17,8 +17,10 @@ import (
 const (
 	mostStatements     = 10_000
 	mostStatementBytes = 64 << 20 // of memory, apart from the unnamed one's
-	mostPortals        = 64
 )
+
+// spareCursors is how many named portals there may be beyond each session's first. Each may hold a scan's batches.
+const spareCursors = 32
 
 // handleExtended takes a step of the extended protocol.
 func (s *session) handleExtended(kind byte, body []byte) (err error) {
@@ -116,35 +118,42 @@ func (s *session) onBind(m *pgproto3.Bind) error {
 	for _, param := range m.Parameters {
 		size += len(param)
 	}
-	if err := s.makeRoomForPortal(m.DestinationPortal, size); err != nil {
-		return err
-	}
 	start := time.Now()
 	p, err := s.bind(st, m.Parameters, m.ParameterFormatCodes)
 	if err != nil {
 		return err
 	}
 	p.formats, p.started, p.size = m.ResultFormatCodes, start, size
-	s.portals[m.DestinationPortal] = p
+	if err := s.addPortal(m.DestinationPortal, p); err != nil {
+		return err
+	}
 	s.send(&pgproto3.BindComplete{})
 	return nil
 }
 
-// makeRoomForPortal is for one that holds so many bytes of what its client sent.
-func (s *session) makeRoomForPortal(name string, size int) error {
-	if name == "" {
-		s.dropPortal("")
-		return nil
-	}
-	for _, p := range s.portals {
-		size += p.size
+// addPortal gives a portal a name. The unnamed one replaces the last.
+func (s *session) addPortal(name string, p *portal) error {
+	size, named := p.size, 0
+	for other, held := range s.portals {
+		if other != "" {
+			size, named = size+held.size, named+1
+		}
 	}
 	switch {
+	case name == "":
+		s.dropPortal("")
 	case s.portals[name] != nil:
 		return sqlstate.DuplicateCursor.Errorf("cursor %q already exists", name)
-	case len(s.portals) >= mostPortals, int64(size) > s.limits.Body:
-		return sqlstate.LimitExceeded.Errorf("a session holds %d cursors and portals, or %d bytes of them; CLOSE some", mostPortals, s.limits.Body)
+	case named > 0 && int64(size) > s.limits.Body:
+		return sqlstate.LimitExceeded.Errorf("the session's cursors hold more than %d bytes of SQL and values; CLOSE some", s.limits.Body)
+	case named > 0:
+		select {
+		case s.server.spareCursors <- struct{}{}:
+		default:
+			return sqlstate.LimitExceeded.Errorf("a session may have one cursor, and all sessions together %d more; CLOSE some", spareCursors)
+		}
 	}
+	s.portals[name] = p
 	return nil
 }
 
@@ -157,9 +166,14 @@ func (s *session) portal(name string) (*portal, error) {
 }
 
 func (s *session) dropPortal(name string) {
-	if p := s.portals[name]; p != nil {
-		p.close()
-		delete(s.portals, name)
+	p := s.portals[name]
+	if p == nil {
+		return
+	}
+	p.close()
+	delete(s.portals, name)
+	if _, hasUnnamed := s.portals[""]; name != "" && (len(s.portals) > 1 || len(s.portals) == 1 && !hasUnnamed) {
+		<-s.server.spareCursors
 	}
 }
 

@@ -61,9 +61,9 @@ func (p *portal) isSetting() bool {
 }
 
 // hold makes a batch the one in hand.
-func (p *portal) hold(batch arrow.RecordBatch, names []string) (err error) {
+func (p *portal) hold(batch arrow.RecordBatch) (err error) {
 	if p.columns == nil {
-		p.columns = columnsOf(batch.Schema(), names)
+		p.columns = columnsOf(batch.Schema())
 	}
 	p.vectors, p.at, p.end = slices.Grow(p.vectors[:0], len(p.columns))[:len(p.columns)], 0, int(batch.NumRows())
 	for i := 0; err == nil && i < len(p.columns); i++ {
@@ -145,7 +145,7 @@ func (s *session) start(p *portal) error {
 			p.close()
 			return nil
 		}
-		p.columns = columnsOf(result.Schema, p.names)
+		p.columns = p.columnsOf(result.Schema)
 		p.next, stop = iter.Pull2(result.Rows())
 		p.stops = append(p.stops, stop)
 		return nil
@@ -245,7 +245,7 @@ func (s *session) eachRow(p *portal, limit int64, use func(vectors []value.Vecto
 				p.close()
 				return nil
 			}
-			if err := p.hold(batch, nil); err != nil {
+			if err := p.hold(batch); err != nil {
 				return err
 			}
 		}

@@ -26,16 +26,14 @@ func (f formats) inBinary(i int) bool {
 	return len(f) > 0 && f[min(i, len(f)-1)] == pgproto3.BinaryFormat
 }
 
-// columnsOf returns the columns of a schema, if there is one. Each takes the name that it is given, if any.
-func columnsOf(schema *arrow.Schema, names []string) []value.Column {
+// columnsOf returns the columns of a schema, if there is one.
+func columnsOf(schema *arrow.Schema) []value.Column {
 	if schema == nil {
 		return nil
 	}
 	columns := make([]value.Column, schema.NumFields())
 	for i := range columns {
-		if columns[i] = value.ColumnOf(schema.Field(i)); len(names) == len(columns) && names[i] != "" {
-			columns[i].Name = names[i]
-		}
+		columns[i] = value.ColumnOf(schema.Field(i))
 	}
 	return columns
 }

@@ -24,6 +24,8 @@ type server struct {
 	*core.Core
 	logins, lookups, statements, copies *core.Meter
 
+	spareCursors chan struct{} // has an element for each that is taken
+
 	mu       sync.Mutex
 	sessions map[uint32]*session // by the process id that each client is told
 	lastPID  uint32
@@ -33,7 +35,7 @@ type server struct {
 func Serve(ctx context.Context, c *core.Core, l net.Listener) error {
 	meter := func(request string) *core.Meter { return c.Meter("postgres", request) }
 	s := &server{
-		Core: c, sessions: map[uint32]*session{},
+		Core: c, sessions: map[uint32]*session{}, spareCursors: make(chan struct{}, spareCursors),
 		logins: meter("login"), lookups: meter("lookup"), statements: meter("statement"), copies: meter("copy"),
 	}
 	var sessions sync.WaitGroup

@@ -4,12 +4,13 @@ package postgres
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/server/internal/postgres/catalog"
 	"github.com/tarnlake/tarn/server/internal/postgres/dialect"
@@ -59,7 +60,7 @@ func (s *session) prepare(tokens dialect.Tokens, declared []uint32) (_ *statemen
 	default:
 		return st, nil
 	}
-	st.takeNumericCasts(tokens)
+	st.takeCasts(tokens)
 	if tokens = dialect.Respell(tokens, s.Database); len(tokens) == 0 {
 		return nil, sqlstate.SyntaxError.Errorf("syntax error: there is no statement")
 	}
@@ -67,24 +68,29 @@ func (s *session) prepare(tokens dialect.Tokens, declared []uint32) (_ *statemen
 	if st.tokens, st.sources, err = catalog.Expand(tokens, s.Session, len(st.params)); err != nil {
 		return nil, err
 	}
-	if !dialect.IsQuery(tokens) {
-		if st.writes, err = sql.Writes(st.tokens.String()); err != nil {
-			return nil, err
-		} else if st.writes && st.command != nil {
-			return nil, sqlstate.SyntaxError.Errorf("COPY and DECLARE take a query, which only reads")
-		}
+	var known bool
+	if st.writes, known = dialect.Writes(tokens); !known {
+		_, err = sql.Writes(dialect.Verb(tokens).Text) // which says what to do instead
+		return nil, cmp.Or(err, sqlstate.SyntaxError.Errorf("syntax error: the statement has no verb, such as SELECT"))
+	} else if st.writes && st.command != nil {
+		return nil, sqlstate.SyntaxError.Errorf("COPY and DECLARE take a query, which only reads")
 	}
 	return st, s.respellLiterals(st)
 }
 
-// takeNumericCasts makes $1::numeric the type of the parameter, and no cast, so that its value keeps all its digits.
-func (st *statement) takeNumericCasts(tokens dialect.Tokens) {
+// takeCasts gives a parameter that has no type the one that it is cast to, as in $1::oid[], which DuckDB may not tell from others.
+// A cast to a numeric with no scale is dropped, so that the value keeps all its digits.
+func (st *statement) takeCasts(tokens dialect.Tokens) {
 	for i, t := range tokens {
-		if t.Kind != dialect.Param || !tokens.At(i+1).Is("::") || !tokens.At(i+2).Is("numeric", "decimal") || tokens.At(i+3).Is("(", "[") {
+		if t.Kind != dialect.Param || !tokens.At(i+1).Is("::") || tokens.At(i+3).Is("with", "without") {
 			continue
 		}
-		if given := &st.params[t.Number()-1]; *given == nil || *given == value.Numeric {
-			*given, tokens[i+1], tokens[i+2] = value.Numeric, dialect.RawToken(""), dialect.RawToken("")
+		given, to := &st.params[t.Number()-1], value.Named(tokens.At(i+2).Value())
+		if to != nil && tokens.At(i+3).Is("[") {
+			to = to.Array
+		}
+		if *given = cmp.Or(*given, to); *given == value.Numeric && to == value.Numeric && !tokens.At(i+3).Is("(") {
+			tokens[i+1], tokens[i+2] = dialect.RawToken(""), dialect.RawToken("")
 		}
 	}
 }
@@ -94,7 +100,7 @@ var ambiguous = regexp.MustCompile(`(?s)^(\\x[[:xdigit:]]*|\{.*\})$`)
 
 // respellLiterals asks what type each ambiguous string's place calls for, by describing the statement with parameters there.
 func (s *session) respellLiterals(st *statement) error {
-	if !dialect.IsQuery(st.tokens) && !st.tokens[0].Is("with", "insert", "update", "delete", "merge") {
+	if !dialect.IsQueryOrChange(st.tokens) {
 		return nil
 	}
 	var probe dialect.Tokens
@@ -141,30 +147,6 @@ func (s *session) signature(text string) (signature sql.Signature, err error) {
 	return signature, err
 }
 
-// render returns the statement's SQL, with a cast of each parameter that has a type.
-func (st *statement) render(values []any) string {
-	same := st.text != ""
-	if st.casts == nil {
-		st.casts = make([]string, len(st.params))
-	}
-	for i, t := range st.params {
-		var cast string
-		if t != nil {
-			cast = t.Cast(values[i])
-		}
-		same, st.casts[i] = same && cast == st.casts[i], cast
-	}
-	if !same {
-		st.text = st.tokens.Render(func(t dialect.Token) string {
-			if n := t.Number(); n <= len(st.casts) && st.casts[n-1] != "" {
-				return " CAST(" + t.Text + " AS " + st.casts[n-1] + ")"
-			}
-			return t.Text
-		})
-	}
-	return st.text
-}
-
 // describe finds a statement's columns, and the types of the parameters that have none.
 func (s *session) describe(st *statement) (err error) {
 	if err := s.checkNotFailed(st.command); err != nil || st.described {
@@ -184,7 +166,7 @@ func (s *session) describe(st *statement) (err error) {
 	}
 	switch c := st.command.(type) {
 	case nil:
-		st.columns = columnsOf(signature.Schema, st.names)
+		st.columns = st.columnsOf(signature.Schema)
 	case dialect.Show, dialect.Set, dialect.Fetch:
 		st.columns, err = s.columnsOfCommand(c)
 	}
@@ -192,60 +174,18 @@ func (s *session) describe(st *statement) (err error) {
 	return err
 }
 
-// bind returns a portal of a statement with values for its parameters. A query by key is answered at once.
-func (s *session) bind(st *statement, raw [][]byte, formats formats) (*portal, error) {
-	if err := s.checkNotFailed(st.command); err != nil {
-		return nil, err
-	}
-	values, typed := make([]any, len(raw), len(raw)+len(st.sources)), true
-	for i, t := range st.params {
-		if t == nil && formats.inBinary(i) {
-			return s.describeAndBind(st, raw, formats)
+// columnsOf returns the columns of the statement's rows as PostgreSQL names them.
+func (st *statement) columnsOf(schema *arrow.Schema) []value.Column {
+	columns := columnsOf(schema)
+	for i := range columns {
+		c := &columns[i]
+		if len(st.names) == len(columns) {
+			c.Name = cmp.Or(st.names[i], c.Name)
 		}
-		var err error
-		if values[i], err = cmp.Or(t, value.Text).Decode(raw[i], formats.inBinary(i)); err != nil {
-			return nil, fmt.Errorf("parameter $%d: %w", i+1, err)
-		}
-		typed = typed && t != nil
-	}
-	p := &portal{statement: st, told: st.told}
-	if st.tokens == nil {
-		return p, nil
-	}
-	p.sql, p.values = st.render(values), values
-	if st.command == nil && !st.writes && st.sources == nil { // a lookup takes only text that means the same whatever its type
-		if row := s.conn().Lookup(s.ctx, p.sql, values...); row != nil {
-			p.lookedUp = true
-			return p, p.hold(row, nil)
+		// DuckDB has no type for OIDs. asyncpg asks the catalog about every array type but theirs and text's, so the answer can have no other.
+		if c.Type == value.Int8.Array && st.sources != nil && strings.HasSuffix(c.Name, "typoids") {
+			c.Type = value.OID.Array
 		}
 	}
-	if !typed {
-		return s.describeAndBind(st, raw, formats)
-	}
-	return p, nil
-}
-
-func (s *session) describeAndBind(st *statement, raw [][]byte, formats formats) (*portal, error) {
-	if err := s.describe(st); err != nil {
-		return nil, err
-	}
-	return s.bind(st, raw, formats)
-}
-
-// withSources returns the values that a portal's SQL takes: its client's, and what the catalog needs to know.
-func (s *session) withSources(ctx context.Context, p *portal) ([]any, error) {
-	values := p.values
-	for _, source := range p.sources {
-		var data string
-		var err error
-		if source == catalog.Settings {
-			data, err = s.settingsJSON()
-		} else {
-			data, err = catalog.Lake(ctx, s.server.Lake, s.tx.lakeTx(), source)
-		}
-		if values = append(values, data); err != nil {
-			return nil, err
-		}
-	}
-	return values[:p.tokens.Params()], nil // a client may declare more than it uses
+	return columns
 }

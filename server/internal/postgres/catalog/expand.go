@@ -32,10 +32,11 @@ const (
 // Expand returns a statement that has the definitions of what it names of the catalog. Its sources are further parameters, after
 // the given number of them. A statement that takes no WITH is left as it is.
 func Expand(statement dialect.Tokens, s Session, params int) (dialect.Tokens, []Source, error) {
-	if !dialect.IsQuery(statement) && !statement[0].Is("with", "insert", "update", "delete", "merge") {
+	if !dialect.IsQueryOrChange(statement) {
 		return statement, nil, nil
 	}
 	e := expansion{definitions: defined(), Session: s, params: params}
+	statement = showNames(statement)
 	if !slices.ContainsFunc(statement, e.knows) {
 		return statement, nil, nil
 	}
@@ -69,6 +70,9 @@ type expansion struct {
 
 var regTypes = []string{"regclass", "regtype", "regnamespace"}
 
+// functionColumns hold the names of functions, and are compared with the OID 0 to ask whether there is one.
+var functionColumns = []string{"typinput", "typoutput", "typreceive", "typsend"}
+
 // renamed are the functions that DuckDB has under other names.
 var renamed = map[string]string{
 	"json_build_object": "json_object", "jsonb_build_object": "json_object", "json_build_array": "json_array",
@@ -97,6 +101,8 @@ func (e *expansion) expand(ts dialect.Tokens, own bool) (out dialect.Tokens) {
 			start := operandStart(out)
 			out = append(out[:start], e.cast(slices.Clone(out[start:]), ts[i+1].Value(), ts.At(i+3), ts.At(i+2).Is("::", "as"))...)
 			i++
+		case t.Text == "0" && ts.At(i-1).Is("=", ">") && (ts.At(i-2).Is(functionColumns...) || ts.At(i-3).Is(functionColumns...)):
+			out = append(out, dialect.RawToken("'-'"))
 		case !t.IsName():
 			out = append(out, t)
 		case t.Is("indkey", "indoption", "indclass") && ts.At(i+1).Is("[") && ts.At(i+2).Kind != dialect.Symbol: // these count from 0
@@ -123,7 +129,11 @@ func (e *expansion) expand(ts dialect.Tokens, own bool) (out dialect.Tokens) {
 			for j := range args {
 				args[j] = e.expand(args[j], own)
 			}
-			out, i = append(out, e.call(name, args...)...), end
+			call := e.call(name, args...)
+			if !call.At(1).Is("select") && isFromItem(ts, i) {
+				call, end = asTable(call, ts, i, end)
+			}
+			out, i = append(out, call...), end
 		case calls && renamed[name] != "":
 			out = append(out, dialect.RawToken(renamed[name]))
 		case t.Is("current_user", "session_user", "current_role", "current_schema", "current_catalog") && !ts.At(i-1).Is("as"):
@@ -136,23 +146,6 @@ func (e *expansion) expand(ts dialect.Tokens, own bool) (out dialect.Tokens) {
 		}
 	}
 	return out
-}
-
-// operandStart returns where the expression starts that ends some tokens, and that a :: after them would cast.
-func operandStart(ts dialect.Tokens) int {
-	at := ts.Opening(len(ts) - 1)
-	for {
-		switch t, before := ts.At(at), ts.At(at-1); {
-		case before.Is(".", "::") && at >= 2:
-			at = ts.Opening(at - 2)
-		case t.Is("[") && (before.IsName() || before.Is(")", "]")):
-			at = ts.Opening(at - 1)
-		case t.Is("(") && t.Before == "" && before.IsName() && !before.Is("select", "where", "and", "or", "on", "in"):
-			at--
-		default:
-			return max(at, 0)
-		}
-	}
 }
 
 // cast returns a cast to a type whose values are both names and OIDs. A constant is written to be compared with OIDs, and any
@@ -232,8 +225,7 @@ func (e *expansion) standardRelation(name string, next dialect.Token) dialect.To
 	}
 	e.declare(full)
 	item := dialect.QuoteName(full)
-	if !next.IsName() || next.Is("where", "join", "inner", "left", "right", "full", "cross", "natural", "on", "using", "group", "order",
-		"having", "limit", "offset", "fetch", "union", "except", "intersect", "window") {
+	if !startsAlias(next) {
 		item += " AS " + dialect.QuoteName(name)
 	}
 	return dialect.Tokens{dialect.RawToken(item + " ")}

@@ -17,6 +17,9 @@ CREATE MACRO pg_encoding_to_char() AS 'UTF8';
 CREATE MACRO pg_is_in_recovery() AS current_setting('in_hot_standby') = 'on';
 CREATE MACRO current_setting(name, optional) AS SELECT _value FROM _settings WHERE lower(_name) = lower(name);
 CREATE MACRO current_setting(name) AS coalesce(current_setting(name, true), error('unrecognized configuration parameter "' || name || '"'));
+-- A session carries out SELECT set_config(…) itself, if that is the whole query and has only constants.
+CREATE MACRO set_config(name, value) AS
+    CASE WHEN current_setting(name, true) = value THEN value::VARCHAR ELSE error('within a query, set_config changes nothing; use SET') END;
 
 -- A cast to regclass, regtype or regnamespace is a call of _TYPE_oid or _TYPE_name, both of which take a name or an OID.
 CREATE MACRO _unqualified(x) AS regexp_replace(x::VARCHAR, '^"?(public|pg_catalog)"?\.', '');
@@ -24,11 +27,11 @@ CREATE MACRO to_regclass(x) AS
     SELECT arg_min(_oid, _quoted <> _unqualified(x)) FROM _classes
     WHERE _unqualified(x) IN (_oid::VARCHAR, '"' || replace(_name, '"', '""') || '"') OR lower(_unqualified(x)) = lower(_name);
 CREATE MACRO to_regtype(x) AS
-    SELECT min(_typid) FROM _types WHERE lower(_unqualified(x)) IN (_typid::VARCHAR, _typname, _spelling);
+    SELECT min(_typid) FROM _types WHERE lower(_unqualified(x)) IN (_typid::VARCHAR, _typname, _spelling) OR x::VARCHAR = 'int' AND _typname = 'int4';
 CREATE MACRO to_regnamespace(x) AS SELECT _oid FROM _schemas WHERE trim(x::VARCHAR, '"') IN (_oid::VARCHAR, _name);
 CREATE MACRO _found(oid, kind, x) AS coalesce(oid, TRY_CAST(x AS BIGINT), error(kind || ' "' || x || '" does not exist'));
 CREATE MACRO _regclass_oid(x) AS _found(to_regclass(x), 'relation', x);
-CREATE MACRO _regtype_oid(x) AS coalesce(to_regtype(x), 0);
+CREATE MACRO _regtype_oid(x) AS CASE WHEN _unqualified(x) IN ('trigger', 'cstring', 'internal') THEN 0 ELSE _found(to_regtype(x), 'type', x) END;
 CREATE MACRO _regnamespace_oid(x) AS _found(to_regnamespace(x), 'schema', x);
 CREATE MACRO _regclass_name(x) AS coalesce((SELECT _quoted FROM _classes WHERE _oid::VARCHAR = x::VARCHAR), _unqualified(x));
 CREATE MACRO _regtype_name(x) AS coalesce((SELECT min(_spelling) FROM _types WHERE x::VARCHAR IN (_typid::VARCHAR, _typname)), x::VARCHAR);
@@ -102,6 +105,7 @@ CREATE MACRO pg_stat_get_live_tuples() AS NULL::BIGINT;
 CREATE MACRO quote_ident(name) AS
     CASE WHEN regexp_full_match(name, '[a-z_][a-z0-9_]*') THEN name ELSE '"' || replace(name, '"', '""') || '"' END;
 CREATE MACRO quote_literal(x) AS '''' || replace(x::VARCHAR, '''', '''''') || '''';
+CREATE MACRO string_to_array(text, separator) AS string_split(text, separator);
 CREATE MACRO array_upper(list) AS nullif(len(list), 0)::INTEGER;
 CREATE MACRO array_lower(list) AS CASE WHEN len(list) > 0 THEN 1 END;
 CREATE MACRO array_remove(list, x) AS list_filter(list, lambda _e: _e IS DISTINCT FROM x);

@@ -59,7 +59,7 @@ SELECT _oid AS attrelid, _column AS attname, _type AS atttypid, _size AS attlen,
     NULL::VARCHAR[] AS attfdwoptions
 FROM (SELECT _oid, _column, _type, _number, _modifier, _required, _initial FROM _fields
     UNION ALL SELECT _oid + 1, _column, _type, list_position(_key, _number), _modifier, false, NULL FROM _fields WHERE _number IN _key)
-JOIN _types ON _typid = _type;
+JOIN _types ON _typid = _type ORDER BY attrelid, attnum;
 
 CREATE VIEW pg_attrdef AS
 SELECT _oid + 3 AS oid, _oid AS adrelid, _number AS adnum, _initial AS adbin FROM _fields WHERE _initial IS NOT NULL;
@@ -70,7 +70,8 @@ SELECT _typid AS oid, _typname AS typname, 11::BIGINT AS typnamespace, 10::BIGIN
     _element AS typelem, _list AS typarray, _prefix || 'in' AS typinput, _prefix || 'out' AS typoutput, _prefix || 'recv' AS typreceive,
     _prefix || 'send' AS typsend, 'i' AS typalign, CASE WHEN _size < 0 THEN 'x' ELSE 'p' END AS typstorage, false AS typnotnull,
     0::BIGINT AS typbasetype, -1 AS typtypmod, 0 AS typndims, 0::BIGINT AS typcollation, NULL::VARCHAR AS typdefault, NULL::VARCHAR[] AS typacl
-FROM (SELECT *, CASE WHEN _element > 0 THEN 'array_' ELSE _typname END AS _prefix FROM _types);
+FROM (SELECT *, CASE WHEN _element > 0 THEN 'array_' WHEN _category IN ('D', 'T') OR _typname IN ('numeric', 'uuid', 'json', 'jsonb') THEN _typname || '_'
+    ELSE _typname END AS _prefix FROM _types);
 
 CREATE VIEW pg_index AS
 SELECT _oid + 1 AS indexrelid, _oid AS indrelid, len(_key)::INTEGER AS indnatts, len(_key)::INTEGER AS indnkeyatts, true AS indisunique,
@@ -91,7 +92,7 @@ SELECT 1::BIGINT AS oid, _database() AS datname, 10::BIGINT AS datdba, 6 AS enco
     true AS datallowconn, -1 AS datconnlimit, 1663::BIGINT AS dattablespace, 'C' AS datcollate, 'C' AS datctype, NULL::VARCHAR AS datlocale,
     NULL::VARCHAR AS daticulocale, NULL::VARCHAR AS daticurules, NULL::VARCHAR AS datcollversion, NULL::VARCHAR[] AS datacl;
 
--- A session sees no user but its own.
+-- A session sees no user and no session but its own.
 CREATE VIEW pg_roles AS
 SELECT 10::BIGINT AS oid, _user() AS rolname, false AS rolsuper, true AS rolinherit, false AS rolcreaterole, false AS rolcreatedb,
     true AS rolcanlogin, false AS rolreplication, -1 AS rolconnlimit, '********' AS rolpassword, NULL::TIMESTAMPTZ AS rolvaliduntil,
@@ -101,6 +102,9 @@ CREATE VIEW pg_user AS
 SELECT rolname AS usename, oid AS usesysid, false AS usecreatedb, false AS usesuper, false AS userepl, false AS usebypassrls,
     rolpassword AS passwd, rolvaliduntil AS valuntil, rolconfig AS useconfig
 FROM pg_roles;
+
+CREATE VIEW pg_stat_activity AS
+SELECT _database() AS datname, _pid() AS pid, _user() AS usename, current_setting('application_name') AS application_name, 'active' AS state;
 
 CREATE VIEW pg_am AS SELECT * FROM (VALUES (2::BIGINT, 'heap', 't'), (403, 'btree', 'i')) _s(oid, amname, amtype);
 

@@ -233,7 +233,6 @@ func (p *parser) setConfig() Command {
 	}
 	args := p.enclosed().List()
 	if len(args) != 3 || !p.done() || !isOne(args[0], String) || !isOne(args[1], String) || !isOne(args[2], Word) {
-		p.refuse("set_config within a query, or of anything but constants,", "use SET")
 		return nil
 	}
 	return Set{Tag: "SET", Name: Fold(args[0][0].Value()), Value: new(args[1][0].Value()), Local: args[2][0].Is("true"), Selected: true}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // typeNames has DuckDB's names for the types that it knows by no name of PostgreSQL's.
@@ -85,64 +84,4 @@ func endsInCast(start Tokens) bool {
 		}
 	}
 	return false
-}
-
-// IsQuery reports whether a statement is sure to only read, by its first word.
-func IsQuery(ts Tokens) bool {
-	return ts.At(0).Is("select", "values", "table", "from", "(")
-}
-
-// ColumnNames returns what PostgreSQL calls each column of a query. A name is empty where DuckDB's is the same. It returns nil if
-// it cannot tell the columns.
-func ColumnNames(query Tokens) (names []string) {
-	start := query.Find("select")
-	if start == len(query) || !query[0].Is("select", "with") {
-		return nil
-	}
-	items := query[start+1:]
-	if items.At(0).Is("distinct", "all") {
-		if items = items[1:]; items.At(0).Is("on") {
-			items = items[min(items.Closing(1)+1, len(items)):]
-		}
-	}
-	end := items.Find("from", "where", "group", "having", "order", "limit", "offset", "union", "intersect", "except", "window", "qualify")
-	if items.At(end - 1).Is("distinct") { // IS DISTINCT FROM
-		return nil
-	}
-	for _, item := range items[:end].List() {
-		if slices.ContainsFunc(item, func(t Token) bool { return t.Is("columns") }) || item.At(len(item)-1).Is("*") || item.At(0).Is("*") {
-			return nil
-		}
-		names = append(names, columnName(item))
-	}
-	return names
-}
-
-func columnName(item Tokens) string {
-	const unnamed = "?column?"
-	last := item.At(len(item) - 1)
-	if cast := item.Find("::"); cast+2 == len(item) && cast > 0 {
-		if name := columnName(item[:cast]); name == unnamed {
-			name, _, _ = strings.Cut(Fold(last.Value()), "(")
-			return strings.Replace(name, "decimal", "numeric", 1)
-		} else if name != "" {
-			return name
-		}
-		return item[cast-1].Value()
-	}
-	switch first := item.At(0); {
-	case len(item) == 1 && first.Is("true", "false", "null"):
-		return unnamed
-	case len(item) == 1 && first.Is("current_user", "session_user", "current_role", "current_schema", "current_catalog"):
-		return first.Value()
-	case first.Is("case") && last.Is("end"):
-		return "case"
-	case last.IsName() || item.Find(":") < len(item): // a column, or an alias
-		return ""
-	case first.IsName() && item.At(1).Is("(") && !first.Is("cast", "not"):
-		if after := item.At(item.Closing(1) + 1); after.Kind == End || after.Is("over", "filter", "within", "::") {
-			return first.Value()
-		}
-	}
-	return unnamed
 }

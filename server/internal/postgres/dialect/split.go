@@ -23,7 +23,7 @@ func Split(text string) (statements []Tokens, _ error) {
 	if !utf8.ValidString(text) {
 		return nil, sqlstate.BadEncoding.Errorf("the SQL is not UTF-8")
 	}
-	tokens := make(Tokens, 0, min(len(text)/4+1, 1024))
+	tokens := make(Tokens, 0, min(len(text)/5+2, 1024))
 	var open []byte // the brackets
 	for count := 0; count <= MostTokens; count++ {
 		t, err := first(text)

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,6 +93,9 @@ func QuoteString(value string) string { return "'" + strings.ReplaceAll(value, "
 
 // Unescape appends some text with each backslash escape replaced by its byte, as in E'…' and in COPY's text format.
 func Unescape(dst, text []byte) []byte {
+	if bytes.IndexByte(text, '\\') < 0 {
+		return append(dst, text...)
+	}
 	for i := 0; i < len(text); i++ {
 		c := text[i]
 		if c == '\\' && i+1 < len(text) {

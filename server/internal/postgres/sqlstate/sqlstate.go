@@ -88,7 +88,7 @@ var rules = []rule{
 	{table.ErrExists, nil, "42P07"},
 	{table.ErrNotFound, regexp.MustCompile(`no (commit|tag)|^(commit|tag) `), UnknownObject},
 	{table.ErrNotFound, nil, UnknownTable},
-	{nil, regexp.MustCompile(`^Out of Memory`), "53200"},
+	{nil, regexp.MustCompile(`(?i)^out of memory`), "53200"},
 	{nil, regexp.MustCompile(`no space left on device|disk is full`), "53100"},
 	invalid(`^Parser Error`, SyntaxError),
 	invalid(`^Permission Error`, Denied),

@@ -3,6 +3,7 @@ package value
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -111,6 +112,9 @@ func (r *CopyReader) readLine() error {
 			return r.errLong()
 		}
 		breaks := false
+		if !quoted && !escaped && bytes.IndexByte(part, cmp.Or(r.Quote, '\\')) < 0 { // only the last byte can count
+			part = part[max(len(part)-1, 0):]
+		}
 		for _, c := range part {
 			switch {
 			case escaped:

@@ -2,7 +2,6 @@ package value
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -36,15 +35,23 @@ func decimalAt(a *array.Decimal128, row int) decimal {
 	return decimalOf(n.Sign() < 0, digits, int(a.DataType().(*arrow.Decimal128Type).Scale))
 }
 
-var decimalPattern = regexp.MustCompile(`^\s*([-+]?)(\d*)(?:\.(\d*))?(?:[eE]([-+]?\d{1,3}))?\s*$`)
-
 func parseDecimal(text string) (decimal, bool) {
-	m := decimalPattern.FindStringSubmatch(text)
-	if m == nil || m[2]+m[3] == "" {
-		return decimal{}, false
+	const mostExponent = 1000
+	text, negative := strings.CutPrefix(strings.TrimSpace(text), "-")
+	if !negative {
+		text = strings.TrimPrefix(text, "+")
 	}
-	exponent, _ := strconv.Atoi(m[4]) // none is 0
-	return decimalOf(m[1] == "-", m[2]+m[3], len(m[3])-exponent), true
+	exponent := 0
+	if at := strings.IndexAny(text, "eE"); at >= 0 {
+		var err error
+		if exponent, err = strconv.Atoi(text[at+1:]); err != nil || exponent < -mostExponent || exponent > mostExponent {
+			return decimal{}, false
+		}
+		text = text[:at]
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	digits := whole + fraction
+	return decimalOf(negative, digits, len(fraction)-exponent), digits != "" && !strings.ContainsFunc(digits, func(r rune) bool { return r < '0' || r > '9' })
 }
 
 func (d decimal) appendText(dst []byte) []byte {

@@ -41,7 +41,7 @@ func (t *Type) Decode(src []byte, inBinary bool) (any, error) {
 		return int64(int16(be.Uint16(src))), nil
 	case Int4:
 		return int64(int32(be.Uint32(src))), nil
-	case oid:
+	case OID:
 		return int64(be.Uint32(src)), nil
 	case Int8:
 		return int64(be.Uint64(src)), nil
@@ -96,7 +96,7 @@ func (t *Type) parse(text string) (value any, err error) {
 		value, ok = dialect.ParseBool(text)
 	case int2, Int4, Int8:
 		value, err = strconv.ParseInt(strings.TrimSpace(text), 10, 8*int(t.Size))
-	case oid:
+	case OID:
 		value, err = strconv.ParseInt(strings.TrimSpace(text), 10, 33)
 	case Float4, Float8:
 		value, err = strconv.ParseFloat(strings.TrimSpace(text), 8*int(t.Size))

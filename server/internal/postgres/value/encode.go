@@ -157,6 +157,9 @@ func (v Vector) appendBinary(dst []byte, row int) []byte {
 	case *array.Int32:
 		return be.AppendUint32(dst, uint32(a.Value(row)))
 	case *array.Int64:
+		if v.Type == OID {
+			return be.AppendUint32(dst, uint32(a.Value(row)))
+		}
 		return be.AppendUint64(dst, uint64(a.Value(row)))
 	case *array.Float32:
 		return be.AppendUint32(dst, math.Float32bits(a.Value(row)))

@@ -95,9 +95,22 @@ func appendPadded(dst []byte, n, power int64) []byte {
 
 var timePattern = regexp.MustCompile(`^(?:(\d{4,7})(-\d\d-\d\d))?[ T]?(\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?( BC)? ?(Z|[-+]\d\d(?::?\d\d){0,2})?( BC)?$`)
 
+// isPlain reports whether plainTime would have nothing to drop or add, as in most rows of a COPY, far faster than it could tell.
+func isPlain(t *Type, text string) bool {
+	const day = len("2024-03-01")
+	if len(text) < day || text[4] != '-' || strings.IndexByte(text, 'B') >= 0 {
+		return false
+	}
+	zoned := strings.ContainsAny(text[day:], "+-Z")
+	return t == Date && len(text) == day || t == Timestamp && !zoned || t == TimestampTZ && zoned && len(text) > len("2024-03-01 10:00:00")
+}
+
 // plainTime returns the text of a date or a time as both DuckDB and tarn read it. As in PostgreSQL, the parts that its type
 // lacks are dropped: JDBC sends a zone with every value. Text in any other form is left for them to read or refuse.
 func plainTime(t *Type, text string) string {
+	if isPlain(t, text) {
+		return text
+	}
 	m := timePattern.FindStringSubmatch(text)
 	if m == nil || t == Time && m[3] == "" || t != Time && m[1] == "" {
 		return text

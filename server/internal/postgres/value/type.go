@@ -1,6 +1,8 @@
 package value
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -49,7 +51,7 @@ var (
 	JSON        = define(pgtype.JSONOID, pgtype.JSONArrayOID, "json", "json", -1, "U", "JSON")
 
 	int2     = define(pgtype.Int2OID, pgtype.Int2ArrayOID, "int2", "smallint", 2, "N", "INTEGER") // psycopg's for a small int
-	oid      = define(pgtype.OIDOID, pgtype.OIDArrayOID, "oid", "oid", 4, "N", "BIGINT")
+	OID      = define(pgtype.OIDOID, pgtype.OIDArrayOID, "oid", "oid", 4, "N", "BIGINT")
 	jsonb    = define(pgtype.JSONBOID, pgtype.JSONBArrayOID, "jsonb", "jsonb", -1, "U", "JSON")
 	interval = define(pgtype.IntervalOID, pgtype.IntervalArrayOID, "interval", "interval", 16, "T", "INTERVAL")
 	_        = define(pgtype.VarcharOID, pgtype.VarcharArrayOID, "varchar", "character varying", -1, "S", "")
@@ -65,6 +67,16 @@ func Declared(id uint32) *Type {
 		return t
 	}
 	return &Type{OID: id, Spelling: "an unknown type"}
+}
+
+// Named returns the type that one word names and that is no array, or nil.
+func Named(name string) *Type {
+	if at := slices.IndexFunc(Types, func(t *Type) bool { return t.Name == name || t.Spelling == name }); at >= 0 && Types[at].Array != nil {
+		return Types[at]
+	} else if name == "decimal" {
+		return Numeric
+	}
+	return nil
 }
 
 // Column is a field as a client sees it.

@@ -16,6 +16,8 @@ type Lookup struct {
 	Table, Alias string
 	Equalities   []Equality
 	Limit        *Constant
+
+	text string // that it was read from, if that is a lookup
 }
 
 // Item is a column, or with no Name all of them.
@@ -39,6 +41,9 @@ var errNoLookup = errors.New("it is no lookup")
 // ParseLookup reads a query into l, whose slices it reuses, and reports whether it is a lookup. It gives up at the first
 // token that shows otherwise, so that other statements pay little.
 func ParseLookup(text string, l *Lookup) bool {
+	if text == l.text && text != "" { // as for a prepared statement
+		return true
+	}
 	*l = Lookup{Items: l.Items[:0], Equalities: l.Equalities[:0]}
 	p := lookupParser{dialect.Stream(text, func(lex.Token, string) error { return errNoLookup })}
 	p.Expect("select")
@@ -61,7 +66,11 @@ func ParseLookup(text string, l *Lookup) bool {
 		l.Limit = new(p.constant())
 	}
 	p.Accept(";")
-	return p.Err == nil && p.Done() && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+	if p.Err != nil || !p.Done() || !utf8.ValidString(text) || strings.Contains(text, "\x00") {
+		return false
+	}
+	l.text = text
+	return true
 }
 
 type lookupParser struct{ lex.Cursor }
