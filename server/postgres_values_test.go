@@ -184,5 +184,9 @@ func TestPostgresCopyTakesAllRowsOrNone(t *testing.T) {
 	if _, err := c.PgConn().CopyFrom(t.Context(), strings.NewReader("1,\"\"\r\n2,\r\n\\.\r\n"), "COPY T (ID, s) FROM STDIN CSV"); err != nil {
 		t.Error(err)
 	}
+	var out strings.Builder
+	if _, err := c.PgConn().CopyTo(t.Context(), &out, "COPY t (s) TO STDOUT CSV HEADER"); err != nil || !strings.HasPrefix(out.String(), "s\n") {
+		t.Errorf("one column comes as %q, %v", &out, err)
+	}
 	c.want("SELECT id, s FROM t ORDER BY 1; ROLLBACK; SELECT count(*) FROM t => 1| 2|NULL; ROLLBACK; 0")
 }

@@ -116,7 +116,7 @@ func (s *session) open(p *portal) (columns []value.Column, err error) {
 	default:
 		columns = p.columns
 	}
-	if err == nil && len(p.formats) > 1 && len(p.formats) != len(columns) {
+	if err == nil && columns != nil && len(p.formats) > 1 && len(p.formats) != len(columns) {
 		if err = errColumnsChanged; p.told == nil {
 			err = sqlstate.ProtocolViolation.Errorf("there are %d formats for %d columns", len(p.formats), len(columns))
 		}
@@ -139,6 +139,9 @@ func (s *session) start(p *portal) error {
 		result, err, ok := results()
 		if err != nil || !ok {
 			return err
+		}
+		if result.Expired != nil && *result.Expired > 0 {
+			s.warn(sqlstate.Warning.Errorf("%d rows of %q have expired, and maintenance will delete them", *result.Expired, result.Table))
 		}
 		if p.verb = result.Statement; result.Schema == nil {
 			p.verb, p.done = p.tagOf(result), true

@@ -82,7 +82,7 @@ func columnName(item Tokens) string {
 		return first.Value()
 	case first.Is("case") && last.Is("end"):
 		return "case"
-	case last.IsName() || item.Find(":") < len(item): // a column, or an alias
+	case last.IsName() || len(item) == 1 && last.Kind == Raw || item.Find(":") < len(item): // a column, or an alias
 		return ""
 	case first.IsName() && item.At(1).Is("(") && !first.Is("cast", "not"):
 		if after := item.At(item.Closing(1) + 1); after.Kind == End || after.Is("over", "filter", "within", "::") {

@@ -17,6 +17,7 @@ type Code string
 // The codes that the server gives by name.
 const (
 	Success             Code = "00000"
+	Warning             Code = "01000"
 	ProtocolViolation   Code = "08P01"
 	NotSupported        Code = "0A000"
 	OutOfRange          Code = "22003"
@@ -79,6 +80,7 @@ var rules = []rule{
 	{core.ErrRevoked, nil, BadAuthorization},
 	{table.ErrDenied, nil, Denied},
 	{table.ErrUncertain, nil, "40003"},
+	{remote.ErrUnavailable, nil, "57P03"},
 	{table.ErrConflict, nil, "40001"},
 	{table.ErrFenced, nil, WrongState},
 	{table.ErrExpired, nil, "72000"},
