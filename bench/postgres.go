@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,21 +58,19 @@ func postgresSuite(s *session) {
 		check(must(lake.Table(s.ctx, name)).Maintain(s.ctx))
 	}
 
-	lookups := s.scaled(200_000, 100)
+	lookups := s.scaled(100_000, 100)
 	for _, run := range []struct {
 		mode    string
 		clients int
 	}{{"simple", 1}, {"prepared", 1}, {"simple", 8}, {"prepared", 8}} {
-		compare(fmt.Sprintf("pgbench -S -M %s -c %d", run.mode, run.clients), func(url string) (best quantity) {
-			for range 2 { // the first also fills the caches
-				var out string
-				s.time("lookups-"+run.mode, func() {
-					out = must(p.Run("pgbench", "-nS", "-M", run.mode, "-c", strconv.Itoa(run.clients), "-t", strconv.Itoa(lookups/run.clients), url))
-				})
-				best = quantity{max(best.value, must(strconv.ParseFloat(tps.FindStringSubmatch(out)[1], 64))), perSecond}
-			}
-			return best
-		}, atLeast(1))
+		best := map[string]float64{}
+		for _, url := range slices.Repeat([]string{ours, theirs}, 3) { // in turns, so that both meet the machine's slow spells
+			s.time("lookups-"+run.mode, func() {
+				out := must(p.Run("pgbench", "-nS", "-M", run.mode, "-c", strconv.Itoa(run.clients), "-t", strconv.Itoa(lookups/run.clients), url))
+				best[url] = max(best[url], must(strconv.ParseFloat(tps.FindStringSubmatch(out)[1], 64)))
+			})
+		}
+		compare(fmt.Sprintf("pgbench -S -M %s -c %d", run.mode, run.clients), func(url string) quantity { return quantity{best[url], perSecond} }, atLeast(1))
 	}
 
 	for _, by := range []string{"status", "status, paid"} {
