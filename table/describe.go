@@ -37,6 +37,8 @@ type Description struct {
 
 	Publication Publication `json:"publication,omitzero"` // zero if the table is not published
 	Remotes     []Remote    `json:"remotes,omitempty"`    // those of the whole lake
+	// IcebergLocations are the folders of a published table's Iceberg tables in those remotes, or in a replica's own.
+	IcebergLocations []string `json:"iceberg_locations,omitempty"`
 
 	Replica Replica `json:"replica,omitzero"` // zero unless the lake is one
 
@@ -133,6 +135,14 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 		d.Replica, _ = replicaOf(t.eng())
 		if head.Publication == nil {
 			return d, nil
+		}
+		for _, r := range d.Remotes {
+			if !r.Fenced {
+				d.IcebergLocations = append(d.IcebergLocations, publish.RemoteFolderOf(head.Name).Location(r.URL))
+			}
+		}
+		if d.Replica.URL != "" {
+			d.IcebergLocations = []string{publish.RemoteFolderOf(head.Name).Location(d.Replica.URL)}
 		}
 		size, err := publish.Measure(t.eng(), head)
 		d.Publication = Publication{head.Publication.Commit, size.Snapshots, size.Files, size.Bytes}

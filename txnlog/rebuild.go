@@ -70,6 +70,25 @@ func NamedFiles(records iter.Seq2[journal.Change, error], files *[]journal.Table
 	}
 }
 
+// Publications returns those of the tables that are published, from the sorted records of one moment.
+func Publications(records iter.Seq2[journal.Change, error]) (published []journal.Publication, _ error) {
+	r := newReplay()
+	for c, err := range records {
+		if err == nil {
+			err = r.add(c)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, t := range r.tables {
+		if t != nil && t.Publication != nil {
+			published = append(published, journal.PublicationOf(t))
+		}
+	}
+	return published, nil
+}
+
 // rebuildingName is the file that marks a folder as the work of Rebuild, until that is a lake.
 const rebuildingName = "recovering"
 

@@ -136,6 +136,9 @@ func (d description) health() [][]string {
 		lines = append(lines, []string{"published", fmt.Sprintf("%s in %s, for %s up to commit %d",
 			bytesText(p.Bytes), count(p.Files, "more file"), count(p.Snapshots, "snapshot"), p.Commit)})
 	}
+	for _, location := range d.IcebergLocations {
+		lines = append(lines, []string{"iceberg", location})
+	}
 	for _, r := range d.Remotes {
 		lines = append(lines, remoteLines(r)...)
 	}

@@ -1,5 +1,7 @@
 package journal
 
+import "github.com/tarnlake/tarn/internal/manifest"
+
 // Cursor is a follower's place in the changes that the lake's owner keeps for it.
 type Cursor struct {
 	Follower uint64 `cbor:"Follower"` // random, and chosen by the follower
@@ -26,6 +28,9 @@ type Changes struct {
 	Lost   []TableFile `cbor:"Lost,omitzero"` // those of Poll.Gone that the moment needs
 	Moment Shipment    `cbor:"Moment,omitzero"`
 	Format int         `cbor:"LakeFormat,omitzero"`
+	// Tables are all that the moment has. Publications has those of them that have changed, or at the start all.
+	Tables       []manifest.TableID `cbor:"TableIDs,omitzero"`
+	Publications []Publication      `cbor:"Publications,omitzero"`
 }
 
 // Page is some of the records in the order of their keys, and the data files that only those name. The last page has none.

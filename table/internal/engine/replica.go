@@ -17,6 +17,8 @@ type Replica interface {
 	// CatchUp shows all that has been shipped.
 	CatchUp(context.Context) error
 	Status() ReplicaStatus
+	// Get returns one of the remote's objects, as it is now.
+	Get(ctx context.Context, name string) ([]byte, error)
 	// Stop ends the following, and fails the reads that wait for the remote. Close comes once all reads have ended.
 	Stop()
 	Close()

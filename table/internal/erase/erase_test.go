@@ -75,7 +75,7 @@ func TestAnEraseBesideARunningServiceLeavesNoTraceInAnyFile(t *testing.T) {
 			settle()
 			w.Put(header + "0," + email + ",3," + mark + "-last,rome")
 			w.Equal(tracesIn(w, w.Dir), ".avro .bloom .log .parquet timeline")
-			w.Equal(tracesIn(w, remoteDir), ".bloom .log .parquet shipped records")
+			w.Equal(tracesIn(w, remoteDir), ".avro .bloom .log .parquet shipped records")
 
 			stop, written := serve(owner, store)
 			erased, err := w.Erase(ctx, table.EraseOptions{Where: "email = '" + email + "'", Wait: time.Minute})

@@ -15,15 +15,15 @@ import (
 // output is a Parquet file of a new snapshot. It is written as tarn's own files are, so that it can be verified and
 // searched by key. It is made when it gets its first row, and ends with finish or abort.
 type output struct {
-	snapshotWriter *snapshotWriter
-	file           file
-	options        mor.WriterOptions
-	writer         *mor.Writer
+	files   *fileWriter
+	file    file
+	options mor.WriterOptions
+	writer  *mor.Writer
 }
 
-func (w *snapshotWriter) newCopy() *output {
+func (w *fileWriter) newCopy() *output {
 	s := w.schema
-	o := &output{snapshotWriter: w, file: file{Content: copiedRows}, options: mor.WriterOptions{Key: s.Key, NullableKey: s.NullableKey}}
+	o := &output{files: w, file: file{Content: copiedRows}, options: mor.WriterOptions{Key: s.Key, NullableKey: s.NullableKey}}
 	for _, c := range s.Columns {
 		if !c.Hidden || s.IsKey(c.ID) {
 			o.options.Columns = append(o.options.Columns, mor.Column{ID: c.ID, Name: c.Name, Type: c.Type})
@@ -34,9 +34,9 @@ func (w *snapshotWriter) newCopy() *output {
 
 func (o *output) append(rows int, read func(*column.Vector, schema.ColumnID) (*column.Vector, error)) (err error) {
 	if o.writer == nil {
-		o.options.Table, o.options.ID = o.snapshotWriter.pin.Table.ID, o.snapshotWriter.reserved.NewFile()
+		o.options.Table, o.options.ID = o.files.table, o.files.reserved.NewFile()
 		o.options.Kind, o.options.Sorted = manifest.Parquet, true
-		if o.writer, err = o.snapshotWriter.eng.Store.Create(o.options); err != nil {
+		if o.writer, err = o.files.eng.Store.Create(o.options); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (o *output) finish(files []file) (_ []file, err error) {
 	if o.file.Ref, _, err = o.writer.Finish(); err != nil {
 		return nil, err
 	}
-	o.snapshotWriter.own(o.snapshotWriter.eng.Store.Path(o.options.Table, o.file.Ref))
+	o.files.own(o.files.eng.Store.Path(o.options.Table, o.file.Ref))
 	return append(files, o.file), nil
 }
 
@@ -73,21 +73,26 @@ const deletesPerRowGroup = 32 << 10
 
 // writeDeletes writes a position delete file for a block's skipped rows, leaving out those that earlier delete files
 // have, and appends it to files.
-func (w *snapshotWriter) writeDeletes(files []file, m scan.Masked, earlier []file) ([]file, error) {
+func (w *fileWriter) writeDeletes(files []file, m scan.Masked, earlier []file) ([]file, error) {
 	if m.Skipped == nil {
 		return files, nil
 	}
 	for _, f := range earlier {
-		if err := w.clearDeleted(m.Skipped, f); err != nil {
+		if err := w.readDeletes(f, m.Skipped.Clear); err != nil {
 			return nil, err
 		}
 	}
-	o := &output{snapshotWriter: w, file: file{Content: positionDeletes, Target: m.Block.File.ID}, options: mor.WriterOptions{
+	return w.writePositions(files, m.Block.File.ID, m.Skipped.AppendRows(nil, 0, m.Block.Rows, 0))
+}
+
+// writePositions writes a position delete file for some rows of a data file, if there are any, and appends it to files.
+func (w *fileWriter) writePositions(files []file, target manifest.FileID, positions []int32) ([]file, error) {
+	o := &output{files: w, file: file{Content: positionDeletes, Target: target}, options: mor.WriterOptions{
 		Columns: []mor.Column{pathColumn, positionColumn}, Key: []schema.ColumnID{pathColumn.ID, positionColumn.ID},
 	}}
 	defer o.abort()
-	path := []byte(w.pathOf(m.Block.File.ID))
-	for rows := range slices.Chunk(m.Skipped.AppendRows(nil, 0, m.Block.Rows, 0), deletesPerRowGroup) {
+	path := []byte(w.pathOf(target))
+	for rows := range slices.Chunk(positions, deletesPerRowGroup) {
 		err := o.append(len(rows), func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
 			for _, row := range rows {
 				if id == pathColumn.ID {
@@ -105,9 +110,9 @@ func (w *snapshotWriter) writeDeletes(files []file, m scan.Masked, earlier []fil
 	return o.finish(files)
 }
 
-// clearDeleted clears in rows the positions that a delete file has.
-func (w *snapshotWriter) clearDeleted(rows column.Bitmap, deleted file) error {
-	f, err := w.eng.Store.Open(w.pin.Table.ID, deleted.Ref)
+// readDeletes visits the positions that a delete file has, in order.
+func (w *fileWriter) readDeletes(deleted file, visit func(row int)) error {
+	f, err := w.eng.Store.Open(w.table, deleted.Ref)
 	if err != nil {
 		return err
 	}
@@ -119,7 +124,7 @@ func (w *snapshotWriter) clearDeleted(rows column.Bitmap, deleted file) error {
 			return err
 		}
 		for _, row := range column.Values[int64](positions) {
-			rows.Clear(int(row))
+			visit(int(row))
 		}
 	}
 	return nil

@@ -15,4 +15,6 @@
 //  4. The manifests and metadata files that the state does not name are removed.
 //
 // Whoever next takes the table's publishing lock repeats the last two steps if the hint is behind.
+//
+// A remote gets the newest snapshot under its own paths, as a [Shipped]. Its shipper says when, and cleans up.
 package publish

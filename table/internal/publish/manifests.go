@@ -27,23 +27,27 @@ type partitionedFile struct {
 	data      *file  // itself, or the one that its position deletes are for
 }
 
-// writeManifests returns the manifests for some file groups: the old ones that can be reused, and new ones for the
-// rest.
-func (w *snapshotWriter) writeManifests(ctx context.Context, groups []fileGroup, old []manifestFile) ([]manifestFile, error) {
-	var all []manifestFile
+func partitionedFiles(groups []fileGroup) (files []partitionedFile) {
 	byID := map[manifest.FileID]*file{}
 	for _, f := range filesOf(groups) {
 		byID[f.Ref.ID] = f
 	}
-	for _, content := range []fileContent{tableFile, copiedRows, positionDeletes} {
-		var files []partitionedFile
-		for g, f := range filesOf(groups) {
-			if f.Content == content && content == positionDeletes {
-				files = append(files, partitionedFile{f, string(g.Partition), byID[f.Target]})
-			} else if f.Content == content {
-				files = append(files, partitionedFile{f, string(g.Partition), f})
-			}
+	for g, f := range filesOf(groups) {
+		data := f
+		if f.Content == positionDeletes {
+			data = byID[f.Target]
 		}
+		files = append(files, partitionedFile{f, string(g.Partition), data})
+	}
+	return files
+}
+
+// writeManifests returns the manifests for some file groups: the old ones that can be reused, and new ones for the
+// rest.
+func (w *snapshotWriter) writeManifests(ctx context.Context, groups []fileGroup, old []manifestFile) ([]manifestFile, error) {
+	var all []manifestFile
+	for _, content := range []fileContent{tableFile, copiedRows, positionDeletes} {
+		files := slices.DeleteFunc(partitionedFiles(groups), func(f partitionedFile) bool { return f.Content != content })
 		kept, rest := reuse(slices.DeleteFunc(slices.Clone(old), func(l manifestFile) bool { return l.Content != content }), files)
 		all = append(all, kept...)
 		for some := range slices.Chunk(rest, maxManifestEntries) {
@@ -88,14 +92,11 @@ func reuse(old []manifestFile, files []partitionedFile) (kept []manifestFile, re
 }
 
 func (w *snapshotWriter) writeManifest(ctx context.Context, name string, content fileContent, files []partitionedFile) (l manifestFile, err error) {
-	entries := make([]icebergmeta.Entry, len(files))
-	for i, f := range files {
-		if err := ctx.Err(); err != nil {
-			return l, err
-		}
-		if entries[i], err = w.entry(f); err != nil {
-			return l, err
-		}
+	entries, err := w.entries(ctx, files)
+	if err != nil {
+		return l, err
+	}
+	for _, f := range files {
 		l.Files = append(l.Files, f.Ref.ID)
 	}
 	var data []byte
@@ -106,11 +107,21 @@ func (w *snapshotWriter) writeManifest(ctx context.Context, name string, content
 	return l, w.write(name, data)
 }
 
+func (w *fileWriter) entries(ctx context.Context, files []partitionedFile) (entries []icebergmeta.Entry, err error) {
+	entries = make([]icebergmeta.Entry, len(files))
+	for i := 0; i < len(files) && err == nil; i++ {
+		if err = ctx.Err(); err == nil {
+			entries[i], err = w.entry(files[i])
+		}
+	}
+	return entries, err
+}
+
 // partitionOf returns the values of a file's partition. Where rows move, they are those of its first row.
-func (w *snapshotWriter) partitionOf(f partitionedFile) ([]*column.Vector, error) {
+func (w *fileWriter) partitionOf(f partitionedFile) ([]*column.Vector, error) {
 	s, name := w.schema.Schema, f.partition
 	if s.RowsMove() {
-		stored, err := w.eng.Store.Open(w.pin.Table.ID, f.data.Ref)
+		stored, err := w.eng.Store.Open(w.table, f.data.Ref)
 		if err == nil {
 			err = partition.Names(s, 1, func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error) {
 				return dst, stored.ReadRange(dst, id, 0, 1, mor.Read{Defaults: s})
@@ -128,7 +139,7 @@ func (w *snapshotWriter) partitionOf(f partitionedFile) ([]*column.Vector, error
 }
 
 // entry describes a file under the snapshot's schema, whichever it was written under.
-func (w *snapshotWriter) entry(f partitionedFile) (icebergmeta.Entry, error) {
+func (w *fileWriter) entry(f partitionedFile) (icebergmeta.Entry, error) {
 	e := icebergmeta.Entry{Added: f.Added, Path: w.pathOf(f.Ref.ID), Rows: int64(f.Rows), Size: f.Ref.Size}
 	var err error
 	if e.Partition, err = w.partitionOf(f); err != nil {
@@ -140,7 +151,7 @@ func (w *snapshotWriter) entry(f partitionedFile) (icebergmeta.Entry, error) {
 		e.Metrics.Add(pathColumn.ID, pathColumn.Type, column.Stats{Rows: f.Rows, Min: path, Max: path})
 		return e, nil
 	}
-	stored, err := w.eng.Store.Open(w.pin.Table.ID, f.Ref)
+	stored, err := w.eng.Store.Open(w.table, f.Ref)
 	if err != nil {
 		return e, err
 	}

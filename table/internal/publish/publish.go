@@ -165,7 +165,8 @@ type Metadata struct {
 	JSON     []byte
 }
 
-// Load returns a table's newest metadata file as the timeline has it, which is a moment before it is on disk.
+// Load returns a table's newest metadata file as the timeline has it, which is a moment before it is on disk. A replica
+// returns the one in its remote.
 // If readers could not use it, or there is none, the error is fault.ErrNotFound, and says what to do.
 func Load(ctx context.Context, eng *engine.Engine, id manifest.TableID) (Metadata, error) {
 	t, err := eng.Log.Head(ctx, id)
@@ -180,6 +181,11 @@ func Load(ctx context.Context, eng *engine.Engine, id manifest.TableID) (Metadat
 	switch {
 	case !s.published():
 		return Metadata{}, fault.NotFoundf("table %q is not published; run tarn publish, or set auto-publish", t.Name)
+	case eng.Replica != nil:
+		if err := eng.Replica.Current(ctx); err != nil {
+			return Metadata{}, err
+		}
+		return loadShipped(ctx, eng, t)
 	case f.moved(s):
 		return Metadata{}, fault.NotFoundf("table %q was published from %s, and is now in %s; publish it again", t.Name, s.Dir, f.table)
 	}

@@ -5,33 +5,32 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/publish/icebergmeta"
-	"github.com/tarnlake/tarn/txnlog"
 )
 
 // snapshotWriter writes the files of one new snapshot. It owns them until the timeline is told of them.
 type snapshotWriter struct {
 	*publisher
-	reserved    txnlog.Reservation
-	schema      icebergmeta.Schema
+	*fileWriter
+	eng         *engine.Engine // that of both
 	origin      icebergmeta.Origin
 	substitutes map[manifest.FileID]file // those of the newest snapshot, by the ids of their originals
-
-	mu   sync.Mutex
-	made []string // paths
 }
 
 func (p *publisher) newSnapshotWriter() *snapshotWriter {
 	t := p.pin.Table
+	files := newFileWriter(p.eng, t.ID, icebergmeta.Schema{ID: len(t.Schemas) - 1, Schema: t.Schema()}, func(id manifest.FileID) string {
+		return location(p.state.Dir) + "/" + manifest.File{ID: id, Kind: manifest.Parquet}.Name()
+	})
 	w := &snapshotWriter{
-		publisher: p, reserved: p.eng.Log.Reserve(), schema: icebergmeta.Schema{ID: len(t.Schemas) - 1, Schema: t.Schema()},
+		publisher: p, fileWriter: files, eng: p.eng,
 		origin: icebergmeta.Origin{Snapshot: 1 + rand.Int64N(math.MaxInt64), Sequence: 1}, substitutes: map[manifest.FileID]file{},
 	}
 	for _, f := range filesOf(p.state.FileGroups) {
@@ -45,28 +44,9 @@ func (p *publisher) newSnapshotWriter() *snapshotWriter {
 	return w
 }
 
-func (w *snapshotWriter) own(path string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.made = append(w.made, path)
-}
-
-// close removes the files that the timeline has not taken. Any that it cannot remove are swept later.
-func (w *snapshotWriter) close() {
-	for _, path := range w.made {
-		_ = w.eng.FS.Remove(path)
-	}
-	w.reserved.Release()
-}
-
 func (w *snapshotWriter) write(name string, data []byte) error {
 	w.own(w.folder.path(name))
 	return disk.WriteFile(w.eng.FS, w.folder.path(name), data)
-}
-
-// pathOf returns where readers find a Parquet file.
-func (w *snapshotWriter) pathOf(id manifest.FileID) string {
-	return location(w.state.Dir) + "/" + manifest.File{ID: id, Kind: manifest.Parquet}.Name()
 }
 
 // build writes and syncs the files of a snapshot of the given file groups, and adds it to the state.

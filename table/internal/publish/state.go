@@ -204,7 +204,7 @@ func (s *state) addVersion(t *manifest.Table, now time.Time) {
 
 // metadata returns the newest metadata file.
 func (s *state) metadata(t *manifest.Table) []byte {
-	m := icebergmeta.Table{UUID: s.UUID, Location: location(s.Dir), Schemas: t.Schemas}
+	m := icebergmeta.Table{UUID: s.UUID, Location: location(s.Dir), Schemas: t.Schemas, ListName: icebergmeta.Snapshot.ListName}
 	for _, snapshot := range s.Snapshots {
 		m.Snapshots = append(m.Snapshots, snapshot.Spec)
 	}

@@ -114,11 +114,12 @@ func follow(ctx context.Context, o *Owner, _ wire.Header, q journal.Poll) (a jou
 		if a.Missed = !s.feed.move(q, s.Store.Applied()); a.Missed {
 			return nil
 		}
-		edited := s.catalog.Load().byID.Keys
+		a.Tables = s.catalog.Load().byID.Keys()
+		edited := a.Tables
 		if !q.Start {
-			batches, edited = s.feed.after(q.After.Batch), func() []manifest.TableID { return slices.Collect(maps.Keys(s.feed.edited)) }
+			batches, edited = s.feed.after(q.After.Batch), slices.Collect(maps.Keys(s.feed.edited))
 		}
-		for _, id := range edited() {
+		for _, id := range edited {
 			if t := s.listed(id); t != nil {
 				if err := s.loadOnce(t); err != nil {
 					return err
@@ -134,6 +135,7 @@ func follow(ctx context.Context, o *Owner, _ wire.Header, q journal.Poll) (a jou
 	files := record.Files{}
 	for _, t := range tips {
 		files.Add(t.ID, t.Files())
+		a.Publications = append(a.Publications, journal.PublicationOf(t))
 	}
 	var net journal.Overlay
 	for _, b := range batches {

@@ -80,6 +80,7 @@ type Table struct {
 	Schemas   []*schema.Schema // by id
 	Snapshots []Snapshot       // oldest first; at least one
 	Versions  []Version        // likewise; the last is the file itself
+	ListName  func(Snapshot) string
 }
 
 type snapshotJSON struct {
@@ -117,7 +118,7 @@ func (t Table) Encode() []byte {
 		if !slices.ContainsFunc(schemas, func(j schemaJSON) bool { return j.ID == s.Schema }) {
 			schemas = append(schemas, Schema{s.Schema, t.Schemas[s.Schema]}.json())
 		}
-		snapshots = append(snapshots, snapshotJSON{s.ID, s.Parent, s.Sequence, s.Time, metadataPath(t.Location, s.ListName()), s.summary(), s.Schema})
+		snapshots = append(snapshots, snapshotJSON{s.ID, s.Parent, s.Sequence, s.Time, metadataPath(t.Location, t.ListName(s)), s.summary(), s.Schema})
 		snapshotLog = append(snapshotLog, logEntryJSON{Time: s.Time, Snapshot: s.ID})
 	}
 	for _, v := range t.Versions[:len(t.Versions)-1] {

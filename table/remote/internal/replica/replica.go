@@ -88,6 +88,15 @@ func (r *Replica) openCache(lake uint64) error {
 // Parts implements engine.Replica.
 func (r *Replica) Parts() (*txnlog.Log, disk.FS) { return r.log, r.files }
 
+// Get implements engine.Replica.
+func (r *Replica) Get(ctx context.Context, name string) (data []byte, err error) {
+	err = store.Retry(ctx, r.Patience, func() error {
+		data, err = r.Store.Get(ctx, name)
+		return err
+	})
+	return data, err
+}
+
 // Stop implements engine.Replica.
 func (r *Replica) Stop() {
 	r.end()

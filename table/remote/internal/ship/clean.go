@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/journal"
+	"github.com/tarnlake/tarn/internal/store"
 	"github.com/tarnlake/tarn/table/remote/internal/layout"
 	"github.com/tarnlake/tarn/txnlog"
 )
@@ -50,11 +52,29 @@ func objectsOf(remote layout.Reader, m *layout.Moment, named []journal.TableFile
 	return files, nil
 }
 
+// prepareIceberg takes the Iceberg tables past the snapshots that cleaning up to a moment removes. It looks at them anew, which
+// also repairs them. A table that cannot be written is no reason to keep what was erased, so that one goes instead.
+func (s *Shipper) prepareIceberg(ctx context.Context, number int64) error {
+	newest := s.keeper.edit(func(*chores) {}).published
+	if newest.Number < number {
+		return fault.Errorf(store.ErrUnavailable, "%s cannot be cleaned until the lake has been shipped there", s.url())
+	}
+	s.iceberg.folders = nil
+	if err := s.iceberg.update(ctx, newest); store.Passing(err) || errors.Is(err, fault.ErrFenced) {
+		return err
+	}
+	s.icebergRest = time.Time{} // so that the next update reports any other failure
+	return ctx.Err()
+}
+
 // cleanBefore makes a moment the oldest, and removes all that only earlier ones need. It is safe to repeat, and beside any
 // shipper or other cleaner: it removes nothing that was uploaded for a later segment, and what a later moment needs from before
 // this one, this one needs too.
 func (s *Shipper) cleanBefore(ctx context.Context, number int64) error {
 	store := s.remote.Store
+	if err := s.prepareIceberg(ctx, number); err != nil {
+		return err
+	}
 	checkpoint, err := writeCheckpoint(ctx, s.remote, number)
 	if err != nil {
 		return err
@@ -67,6 +87,9 @@ func (s *Shipper) cleanBefore(ctx context.Context, number int64) error {
 		return err
 	} else if oldest > number {
 		return fault.Errorf(fault.ErrExpired, "another lake has cleaned %s beyond this one's moments", s.url())
+	}
+	if err := s.iceberg.cleanBefore(ctx, number); err != nil {
+		return err
 	}
 	needed := make(map[string]bool, len(checkpoint.Files))
 	for _, f := range checkpoint.Files {

@@ -8,4 +8,6 @@
 //
 // Creating a segment is the fence between lakes. The lake stores the segment's token before, and its number after, so
 // whenever a shipper dies, the next can tell whether the remote's newest segment is its own.
+//
+// Upkeep works behind the rounds. It writes the Iceberg metadata of moments that have been shipped, and checkpoints, and cleans.
 package ship

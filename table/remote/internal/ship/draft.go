@@ -19,6 +19,9 @@ type draft struct {
 	moment  journal.Shipment // where the changes end
 	format  int
 
+	tables       []manifest.TableID                       // all that the moment has
+	publications map[manifest.TableID]journal.Publication // of those that have changed
+
 	wanted   map[manifest.FileID]journal.TableFile // all that the moment needs and the one before did not, among others
 	gone     []journal.TableFile                   // those that were cleaned away, so that the moment must be a later one
 	uploaded map[manifest.FileID]layout.File
@@ -32,7 +35,7 @@ type draft struct {
 func newDraft() *draft {
 	return &draft{
 		changes: new(journal.Overlay), wanted: map[manifest.FileID]journal.TableFile{},
-		uploaded: map[manifest.FileID]layout.File{}, stored: map[string]int64{},
+		uploaded: map[manifest.FileID]layout.File{}, stored: map[string]int64{}, publications: map[manifest.TableID]journal.Publication{},
 	}
 }
 
@@ -74,6 +77,10 @@ func (s *Shipper) poll(ctx context.Context, q journal.Poll) error {
 	}
 	d.changes.Add(changes.List...)
 	d.want(changes.Files)
+	d.tables = changes.Tables
+	for _, p := range changes.Publications {
+		d.publications[p.Table] = p
+	}
 	for _, f := range d.gone {
 		delete(d.wanted, f.File.ID)
 	}

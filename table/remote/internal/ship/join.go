@@ -40,7 +40,7 @@ func (s *Shipper) join(ctx context.Context) error {
 	if s.cursor.Follower == 0 {
 		s.cursor.Follower = rand.Uint64() | 1
 	}
-	s.draft = newDraft()
+	s.draft, s.published = newDraft(), published{joins: s.published.joins + 1}
 	if err := s.poll(ctx, journal.Poll{Start: true}); err != nil {
 		return err
 	}
@@ -96,7 +96,11 @@ func (s *Shipper) identify(ctx context.Context) (news journal.Report, _ error) {
 	case state.Inherited:
 		return news, fault.Errorf(fault.ErrFenced, "cannot take over %s: another lake has shipped there since this one was recovered. Stop that lake and recover again, or ship to another URL", s.url())
 	}
-	return news, fault.Errorf(fault.ErrFenced, "this lake is fenced: a copy of it has taken over %s. Write to that copy instead, or ship this lake to another URL", s.url())
+	return news, errFenced(s.url())
+}
+
+func errFenced(url string) error {
+	return fault.Errorf(fault.ErrFenced, "this lake is fenced: a copy of it has taken over %s. Write to that copy instead, or ship this lake to another URL", url)
 }
 
 // newestHeader returns that of the remote's newest segment, or a zero one.

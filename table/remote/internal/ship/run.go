@@ -13,6 +13,7 @@ import (
 	"github.com/tarnlake/tarn/internal/store"
 	"github.com/tarnlake/tarn/internal/tablelock"
 	"github.com/tarnlake/tarn/table/internal/engine"
+	"github.com/tarnlake/tarn/table/internal/publish"
 )
 
 const (
@@ -48,8 +49,14 @@ func (s *Shipper) Once(ctx context.Context) (Sent, error) {
 	}
 	defer lock.Close()
 	defer s.Close(ctx)
-	if err = s.Round(ctx); err == nil {
-		_, err = s.Upkeep(ctx)
+	// Upkeep fails if the lake has meanwhile published again and cleaned. Then a later moment will do.
+	for range 3 {
+		if err = s.Round(ctx); err != nil {
+			break
+		}
+		if _, err = s.Upkeep(ctx); !errors.Is(err, publish.ErrSuperseded) {
+			break
+		}
 	}
 	return s.sent, err
 }
@@ -122,10 +129,17 @@ func (s *Shipper) Run(ctx, stop context.Context) error {
 	}
 	last, cancel := context.WithTimeout(ctx, lastRoundLimit)
 	defer cancel()
-	if state, err := s.state(last); err != nil || s.accepted && state.Since == 0 {
+	state, err := s.state(last)
+	if err != nil {
 		return ctx.Err()
 	}
-	if err := s.Round(last); s.refused(err) && last.Err() == nil {
+	if !s.accepted || state.Since != 0 {
+		err = s.Round(last)
+	}
+	if err == nil {
+		err = s.iceberg.update(last, s.published)
+	}
+	if s.refused(err) && last.Err() == nil {
 		return err
 	} else if err != nil && ctx.Err() == nil {
 		s.eng.Logger.Warn("the last commits were not shipped", "remote", s.url(), "error", err)
@@ -167,7 +181,7 @@ func (s *Shipper) awaitWork(ctx context.Context) error {
 	known, err := s.eng.Log.Remotes(ctx)
 	for ; err == nil; known, err = s.eng.Log.AwaitRemotes(ctx, known) {
 		r, _ := known.Find(func(r journal.Remote) bool { return r.Lake == s.last.Lake })
-		if r.Since != 0 || r.Purge > s.purged || s.keeper.foundDamage.Load() {
+		if r.Since != 0 || r.Purge > s.purged || s.keeper.rejoin.Load() {
 			break
 		}
 	}

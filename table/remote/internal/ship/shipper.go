@@ -37,6 +37,10 @@ type Shipper struct {
 	remote layout.Reader
 	keeper keeper
 
+	// Of Upkeep:
+	iceberg     icebergTables
+	icebergRest time.Time // until when the Iceberg tables are left as they are
+
 	// Of Round:
 	accepted bool                            // the remote has once been found fit for this lake
 	draft    *draft                          // nil until it has joined
@@ -47,6 +51,8 @@ type Shipper struct {
 	repacked uint64                          // the last that it has joined again for
 	lastSize int                             // of the changes in the last draft that was shipped
 	sent     Sent
+
+	published published // by the moment of last
 
 	reporting sync.Mutex
 	lake      uint64    // as in last
@@ -64,7 +70,7 @@ type Sent struct {
 func New(eng *engine.Engine, s store.Store, o Options) *Shipper {
 	o.CheckpointAfter, o.LargestDraft = cmp.Or(o.CheckpointAfter, 4<<20), cmp.Or(o.LargestDraft, 64<<20)
 	remote := layout.Reader{Store: patient{s, o.Patience}}
-	return &Shipper{Options: o, eng: eng, remote: remote, keeper: keeper{wake: make(chan struct{}, 1)}}
+	return &Shipper{Options: o, eng: eng, remote: remote, keeper: keeper{wake: make(chan struct{}, 1)}, iceberg: icebergTables{eng: eng, remote: remote}}
 }
 
 func (s *Shipper) url() string { return s.remote.Store.URL() }
@@ -75,7 +81,7 @@ var errRejoin = errors.New("the remote or the lake changed under the shipper")
 // Round ships a moment that is no earlier than the call. After a failure it may be called again, and goes on from there.
 func (s *Shipper) Round(ctx context.Context) (err error) {
 	const tries = 8
-	if s.keeper.foundDamage.Swap(false) {
+	if s.keeper.rejoin.Swap(false) {
 		s.draft = nil
 	}
 	for range tries {
@@ -140,7 +146,8 @@ func (s *Shipper) ship(ctx context.Context, state journal.Remote, anyway bool) e
 	d := s.draft
 	s.lastSize = d.changes.Size()
 	if d.empty() && !anyway {
-		s.draft = d.next()
+		s.nextDraft()
+		s.keeper.notify(func(c *chores) { c.published = s.published })
 		if state.Since == 0 {
 			return nil
 		}
@@ -199,8 +206,9 @@ func (s *Shipper) commit(ctx context.Context) error {
 	}
 	maps.Copy(s.files, d.uploaded)
 	s.sent.Bytes += int64(len(d.encoded))
-	s.last, s.draft = d.segment.Header, d.next()
-	s.keeper.add(d.segment)
+	s.last = d.segment.Header
+	s.nextDraft()
+	s.keeper.add(d.segment, s.published)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -16,7 +17,7 @@ import (
 // largestBacklog bounds the memory in which a reader gathers the segments since a checkpoint.
 const largestBacklog = 256 << 20
 
-// keeper is what Round and Upkeep tell each other. Upkeep works from the remote alone, so it delays no shipment.
+// keeper is what Round and Upkeep tell each other. Upkeep holds nothing that Round needs, so it delays no shipment.
 type keeper struct {
 	wake chan struct{} // signalled when there may be more to do
 
@@ -24,16 +25,17 @@ type keeper struct {
 	due chores
 
 	checkpointed atomic.Pointer[checkpointed]
-	foundDamage  atomic.Bool // in the newest moment
+	rejoin       atomic.Bool // the newest moment is damaged, or is another lake's
 }
 
 // chores are what upkeep goes by.
 type chores struct {
-	newest   layout.Header // the last segment that is known to be this lake's
-	backlog  layout.Backlog
-	oldest   int64     // as far as is known
-	cleaning time.Time // when the next is due, if there is any moment but the newest
-	purge    uint64    // a request for one, from before the newest segment
+	newest    layout.Header // the last segment that is known to be this lake's
+	published published     // at that segment, or at an earlier one if the shipper has since joined and not yet shipped
+	backlog   layout.Backlog
+	oldest    int64     // as far as is known
+	cleaning  time.Time // when the next is due, if there is any moment but the newest
+	purge     uint64    // a request for one, from before the newest segment
 }
 
 // checkpointed are the files that a new checkpoint names.
@@ -61,12 +63,12 @@ func (k *keeper) reset(m *layout.Moment) {
 	k.notify(func(c *chores) { c.newest, c.backlog = m.Header, m.Backlog })
 }
 
-func (k *keeper) add(s *layout.Segment) {
+func (k *keeper) add(s *layout.Segment, p published) {
 	k.notify(func(c *chores) {
 		if s.Number == 1 {
 			*c = chores{oldest: 1}
 		}
-		c.newest = s.Header
+		c.newest, c.published = s.Header, p
 		c.backlog.Add(s)
 	})
 }
@@ -75,28 +77,45 @@ func (k *keeper) requestPurge(request uint64) {
 	k.notify(func(c *chores) { c.purge = request })
 }
 
-// Upkeep purges the remote, writes a checkpoint and cleans, as far as each is due. It returns when it is next due if nothing
-// more is shipped, which is zero for never.
+// Upkeep updates the Iceberg tables, purges the remote, writes a checkpoint and cleans, as far as each is due. It returns when it is
+// next due if nothing more is shipped, which is zero for never.
 func (s *Shipper) Upkeep(ctx context.Context) (time.Time, error) {
 	now := func() chores { return s.keeper.edit(func(*chores) {}) }
 	if now().newest.Number == 0 {
 		return time.Time{}, nil
 	}
+	next, icebergErr := s.updateIcebergIfDue(ctx, now())
 	err := s.purge(ctx, now())
 	if err == nil {
 		err = s.checkpointIfDue(ctx, now())
 	}
 	if errors.Is(err, fault.ErrCorrupt) {
-		s.keeper.foundDamage.Store(true)
+		s.keeper.rejoin.Store(true)
 	}
 	if err == nil {
 		err = s.cleanIfDue(ctx, now())
 	}
-	var next time.Time
-	if c := now(); s.Keep > 0 && c.oldest < c.newest.Number {
+	if c := now(); s.Keep > 0 && c.oldest < c.newest.Number && (next.IsZero() || c.cleaning.Before(next)) {
 		next = c.cleaning
 	}
+	if err = cmp.Or(err, icebergErr); errors.Is(err, fault.ErrFenced) {
+		s.keeper.rejoin.Store(true) // so that Round finds it too, and ends the shipper
+	}
 	return next, s.report(ctx, &s.failures[1], err)
+}
+
+// updateIcebergIfDue rests after an update, for half an Interval for each object that it wrote and ten at most. So tables
+// that publish all the time add few writes to the shipper's own. While it rests, it returns until when.
+func (s *Shipper) updateIcebergIfDue(ctx context.Context, due chores) (time.Time, error) {
+	if rest := time.Until(s.icebergRest); rest > 0 {
+		return s.eng.Now().Add(rest), nil
+	}
+	s.iceberg.writes = 0
+	err := s.iceberg.update(ctx, due.published)
+	if err == nil {
+		s.icebergRest = time.Now().Add(time.Duration(min(s.iceberg.writes, 20)) * s.Interval / 2)
+	}
+	return time.Time{}, err
 }
 
 func (s *Shipper) purge(ctx context.Context, due chores) error {
