@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/store"
 )
 
 // restError is an error of the REST protocol. Clients raise the exception that its type names.
@@ -29,7 +30,7 @@ func restErrorOf(err error) *restError {
 	switch {
 	case errors.Is(err, fault.ErrNotFound):
 		return restErrorf(http.StatusNotFound, "NoSuchTableException", "%v", err)
-	case errors.Is(err, fault.ErrClosed):
+	case errors.Is(err, fault.ErrClosed), store.Passing(err):
 		return restErrorf(http.StatusServiceUnavailable, "ServiceUnavailableException", "%v", err)
 	default:
 		return restErrorf(http.StatusInternalServerError, "ServiceFailureException", "%v", err)

@@ -150,10 +150,10 @@ func (t *icebergTables) writeParts(ctx context.Context, segment int64, s *publis
 func (t *icebergTables) show(ctx context.Context, s *publish.Shipped) error {
 	f := t.folder(s.Folder)
 	f.version, f.shows = f.parts[s.List].Segment, ""
+	t.switched = append(t.switched, s.Folder)
 	if err := t.ensure(ctx, s.Folder.Version(f.version), s.Metadata(f.version)); err != nil {
 		return err
 	}
-	t.switched = append(t.switched, s.Folder)
 	if err := t.setHint(ctx, s.Folder, f.version); err != nil {
 		return err
 	}

@@ -30,7 +30,8 @@ func (t *icebergTables) remove(ctx context.Context, folder publish.RemoteFolder,
 	return nil
 }
 
-// withdraw leaves a folder to the lake that has taken over after a segment: the hint names that lake's newest version, if it has one.
+// withdraw leaves a folder to the lake that has taken over after a segment: the hint names that lake's newest version, if it has
+// one. This lake's last version goes, since its files may have been cleaned away before it was written.
 func (t *icebergTables) withdraw(ctx context.Context, folder publish.RemoteFolder, segment int64) error {
 	objects, err := t.objects(ctx, folder.Prefix())
 	if err != nil {
@@ -43,9 +44,14 @@ func (t *icebergTables) withdraw(ctx context.Context, folder publish.RemoteFolde
 		}
 	}
 	if newest > segment {
-		return t.setHint(ctx, folder, newest)
+		err = t.setHint(ctx, folder, newest)
+	} else {
+		err = t.remote.Store.Delete(ctx, folder.Hint())
 	}
-	return t.remote.Store.Delete(ctx, folder.Hint())
+	if f := t.folders[folder]; err == nil && f != nil && f.version <= segment {
+		err = t.remote.Store.Delete(ctx, folder.Version(f.version))
+	}
+	return err
 }
 
 // cleanBefore removes the versions that were replaced before a moment, and the parts that only they name. What is left names
