@@ -27,9 +27,14 @@ func serve(t *testing.T, lake *table.Lake, address, token string) string {
 	t.Helper()
 	catalog, err := iceberg.NewCatalog(lake, iceberg.CatalogOptions{Token: token, Address: address})
 	ok(t, err)
+	return listen(t, address, catalog)
+}
+
+func listen(t *testing.T, address string, handler http.Handler) string {
+	t.Helper()
 	listener, err := net.Listen("tcp", address)
 	ok(t, err)
-	server, done := &http.Server{Handler: catalog}, make(chan error)
+	server, done := &http.Server{Handler: handler}, make(chan error)
 	go func() { done <- server.Serve(listener) }()
 	t.Cleanup(func() {
 		ok(t, server.Close())

@@ -91,16 +91,18 @@ func (p python) finds(what string, q request, want []string) (files int) {
 	return files
 }
 
+// through reads by way of a catalog whose token is "secret".
+func (p python) through(catalog string) reader {
+	return func(name, where string) ([]string, error) {
+		rows, _, err := p.read(request{Catalog: catalog, Token: "secret", Table: name, Where: where})
+		return rows, err
+	}
+}
+
 func TestPyIcebergReturnsTarnsRows(t *testing.T) {
 	t.Parallel()
 	p := startPython(t)
-	compareAll(t, true, func(lake *table.Lake) reader {
-		url := serve(t, lake, "127.0.0.1:0", "secret")
-		return func(name, where string) ([]string, error) {
-			rows, _, err := p.read(request{Catalog: url, Token: "secret", Table: name, Where: where})
-			return rows, err
-		}
-	})
+	compareAll(t, true, func(lake *table.Lake) reader { return p.through(serve(t, lake, "127.0.0.1:0", "secret")) })
 }
 
 func TestPyIcebergNeedsNoServerPrunesAndIsRefused(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/iceberg"
+	"github.com/tarnlake/tarn/table/remote"
 )
 
 // trinoPage is one response of Trino's client protocol.
@@ -98,21 +101,60 @@ func trinoText(kind string, value json.RawMessage) (text *string) {
 	}
 }
 
-func TestTrinoReturnsTarnsRows(t *testing.T) {
-	url := os.Getenv("TARN_TRINO")
-	if url == "" {
+// trino is the address of the one that .ci/trino has started.
+type trino string
+
+func findTrino(t *testing.T) trino {
+	address := os.Getenv("TARN_TRINO")
+	if address == "" {
 		t.Skip("no Trino is running; .ci/trino starts one and runs this test")
 	}
-	ask := func(statement string) ([]string, error) { return askTrino(t.Context(), url, statement) }
-	compareAll(t, false, func(lake *table.Lake) reader {
-		serve(t, lake, os.Getenv("TARN_TRINO_CATALOG"), os.Getenv("TARN_TRINO_TOKEN"))
-		create(t, lake, "listed", "id int64", byID).publish()
-		return func(name, where string) ([]string, error) {
-			if where != "" {
-				where = " WHERE " + where
-			}
-			return ask(`SELECT * FROM lake.` + iceberg.Namespace + `."` + name + `"` + where)
+	return trino(address)
+}
+
+// through serves a lake's catalog where Trino looks for one, and returns Trino as its reader.
+func (tr trino) through(t *testing.T, lake *table.Lake) reader {
+	serve(t, lake, os.Getenv("TARN_TRINO_CATALOG"), os.Getenv("TARN_TRINO_TOKEN"))
+	return func(name, where string) ([]string, error) {
+		if where != "" {
+			where = " WHERE " + where
 		}
+		return askTrino(t.Context(), string(tr), `SELECT * FROM lake.`+iceberg.Namespace+`."`+name+`"`+where)
+	}
+}
+
+func TestTrinoReadsTheBucket(t *testing.T) {
+	tr := findTrino(t)
+	// Trino was given the store's address before there was one.
+	minio, err := url.Parse(startMinIO(t).MinIOURL())
+	ok(t, err)
+	listen(t, os.Getenv("TARN_TRINO_STORE"), httputil.NewSingleHostReverseProxy(minio))
+
+	t.Run("without the lake", func(t *testing.T) {
+		compareWithoutTheLake(t, func(replica *table.Lake) []reader { return []reader{tr.through(t, replica)} })
+	})
+	t.Run("after each change", func(t *testing.T) {
+		compareAll(t, false, func(lake *table.Lake) reader {
+			const bucket = "s3://lakes/changing"
+			replica := openReplica(t, shipTo(t, lake, bucket))
+			read := tr.through(t, replica)
+			return func(name, where string) ([]string, error) {
+				shipTo(t, lake, bucket)
+				if err := remote.CatchUp(t.Context(), replica); err != nil {
+					return nil, err
+				}
+				return read(name, where)
+			}
+		})
+	})
+}
+
+func TestTrinoReturnsTarnsRows(t *testing.T) {
+	tr := findTrino(t)
+	ask := func(statement string) ([]string, error) { return askTrino(t.Context(), string(tr), statement) }
+	compareAll(t, false, func(lake *table.Lake) reader {
+		create(t, lake, "listed", "id int64", byID).publish()
+		return tr.through(t, lake)
 	})
 
 	for statement, want := range map[string]string{

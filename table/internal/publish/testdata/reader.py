@@ -1,18 +1,28 @@
 """Reads published tables with PyIceberg, for the Go tests: one JSON request a line in, one JSON answer a line out."""
 
 import json
+import os
 import sys
 
 import pyarrow as pa
 from pyiceberg.catalog.rest import RestCatalog
 from pyiceberg.table import StaticTable
 
+# Without a region in its own settings, PyIceberg would ask Amazon for the bucket's.
+VARIABLES = {
+    "s3.endpoint": "AWS_ENDPOINT_URL",
+    "s3.region": "AWS_REGION",
+    "s3.access-key-id": "AWS_ACCESS_KEY_ID",
+    "s3.secret-access-key": "AWS_SECRET_ACCESS_KEY",
+}
+S3 = {setting: os.environ[name] for setting, name in VARIABLES.items() if name in os.environ}
+
 
 def serve(q):
     if q.get("Path"):
-        table = StaticTable.from_metadata(q["Path"])
+        table = StaticTable.from_metadata(q["Path"], S3)
     else:
-        catalog = RestCatalog("lake", uri=q["Catalog"], token=q["Token"])
+        catalog = RestCatalog("lake", uri=q["Catalog"], token=q["Token"], **S3)
         (namespace,) = catalog.list_namespaces()
         if q.get("Drop"):
             catalog.drop_table((*namespace, q["Table"]))
