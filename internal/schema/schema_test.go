@@ -119,7 +119,7 @@ func TestSettingsReadBackWhatTheyPrint(t *testing.T) {
 	s, _ := define(t, schema.Definition{})
 	given := map[string]string{
 		"retain": "7d", "bucket-size": "64MiB", "tombstone-ttl": "1h30m", "cluster-by": "day,n", "bloom": "id",
-		"auto-publish": "true", "auto-compact": "false",
+		"auto-publish": "true", "auto-compact": "false", "expire-by": "day", "expire-after": "30d",
 	}
 	settings, err := schema.DefaultSettings().With(s, given)
 	if err != nil || settings.Retain != 7*24*time.Hour || settings.BucketSize != 64<<20 {

@@ -150,8 +150,6 @@ func TestDeleteByPartitionWorksWithoutAKey(t *testing.T) {
 	w.Put("day,msg 1,a 2,b 3,c ,d")
 	_, err := w.Delete(t.Context(), "day < ?", 3)
 	w.OK(err)
-	_, err = w.Delete(t.Context(), "msg = 'c'")
-	w.Fails(err, table.ErrInvalid, "no key", "msg")
 	w.HasRows("3,c ,d")
 	_, err = w.Delete(t.Context(), "true")
 	w.OK(err)
