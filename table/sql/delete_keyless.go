@@ -29,7 +29,7 @@ func (r *run) deleteKeyless(s *syntax.Delete, t *table.Table, all columns, resul
 		return err
 	}
 	if f.Exact && q.From == nil {
-		result.Commit, err = r.writable(t).Delete(r.ctx, f.Where, f.Params...)
+		result.Commit, err = r.writable(t).Delete(r.ctx, cmp.Or(f.Where, "true"), f.Params...)
 		return err
 	}
 	return r.atomically(result, func() error {
@@ -39,8 +39,8 @@ func (r *run) deleteKeyless(s *syntax.Delete, t *table.Table, all columns, resul
 		}
 		q, tested := selection{Target: s.Target, table: t.Name()}, conditionColumns(q, all)
 		q.addColumns(tested)
-		var narrowing pushdown.Filter
-		if narrowing, err = r.conditionAsFilter(q); err != nil {
+		narrowing, err := r.conditionAsFilter(q)
+		if err != nil {
 			return err
 		}
 		rows, err := r.chosenRows(t, q, tested)

@@ -19,6 +19,8 @@ func TestADeleteWithoutAKeyTakesAnyCondition(t *testing.T) {
 		"using (values ('a'), ('a'), ('b')) gone(name) where who = name": "4 5",
 		"using unnest(tags) u(tag) where tag = 'y'":                      "1 1 3 4 5",
 		"where signbit(f)":                                               "1 1 3 4 5",
+		"where 1 = 1":                                                    "",
+		"where 1 = 0":                                                    "1 1 2 3 4 5",
 		"where random() < 0":                                             "1 1 2 3 4 5",
 		"where random() < 1 and n < 5":                                   "5",
 	} {

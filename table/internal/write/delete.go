@@ -88,7 +88,7 @@ func (d deletion) deleteRows(ctx context.Context, f *filter.Filter) (Result, err
 	}
 	defer tx.Close()
 	stage := tx.add(d.at.Table.Name, d.pin)
-	stage.all.options.kind = d.kind
+	stage.all.options.kind, stage.deletions.restarts = d.kind, true
 	if r, err := stage.deleteRows(ctx, d.where, d.params, nil); err != nil || r.Skipped {
 		return Result{Number: d.at.Commit, Skipped: true}, err
 	}

@@ -8,6 +8,9 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
+// rowSetBytes is about the memory that a RowSet takes for a row.
+const rowSetBytes = 50
+
 // RowSet counts rows by their values in some columns, which is all that tells the rows of a table without a key apart. It keeps
 // 128 bits of hash for each distinct row. It is for one goroutine.
 type RowSet struct {

@@ -13,6 +13,8 @@ import (
 type deletions struct {
 	removals []*removal
 	out      output // owns their files, and those of the removals that they have replaced
+	// restarts says that the transaction is one delete, which starts over after a conflict.
+	restarts bool
 }
 
 func (d *deletions) request() []manifest.Removal {

@@ -60,16 +60,21 @@ func (s *Stage) deleteAgain(ctx context.Context) (bool, error) {
 		return false, fault.Racedf("a column of table %q was converted after the delete read it; retry", s.name)
 	}
 	var fitting []*removal
+	var rows int64
 	overtaken := map[string][]*removal{}
 	for i, lost := range pin.Table.Overtaken(s.deletions.request()) {
 		if r := s.deletions.removals[i]; lost {
 			overtaken[r.Partition] = append(overtaken[r.Partition], r)
+			rows += int64(manifest.FileGroup{}.With(r.deleted()...).Rows())
 		} else {
 			fitting = append(fitting, r)
 		}
 	}
 	if len(overtaken) == 0 {
 		return false, nil
+	}
+	if s.deletions.restarts && rows*rowSetBytes > s.tx.eng.Writers.Total() {
+		return false, fault.Racedf("maintenance has replaced the files of table %q that the delete had read; run it again", s.name)
 	}
 	for partition, removals := range overtaken {
 		again, err := s.deleteAgainFrom(ctx, pin.Snapshot, partition, removals, fitting)
