@@ -26,6 +26,7 @@
 //
 // An open lake compacts, grows and cleans its tables by itself, and [Table.Describe] says how they fare.
 // [Table.AddTag] and [Table.Restore] keep and bring back a commit; [Lake.Verify] and [Lake.Backup] guard the lake.
+// The settings expire-by and expire-after (see [Set]) delete old rows, and [Table.Erase] leaves no byte of some.
 //
 // # Conventions
 //

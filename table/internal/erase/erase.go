@@ -16,6 +16,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -158,11 +159,17 @@ func (e *eraser) rewriteView(ctx context.Context, name string) error {
 func (e *eraser) removeLeftovers(ctx context.Context) error {
 	files, bytes, err := e.eng.Log.Sweep(ctx, 0)
 	e.Files, e.Bytes = e.Files+files, e.Bytes+bytes
-	for i := 0; err == nil && i < len(e.tables); i++ {
-		err = e.eng.Store.SyncDir(e.tables[i].ID)
-	}
 	if err != nil {
 		return err
 	}
-	return e.eng.FS.SyncDir(filepath.Dir(e.tables[0].ID.Dir(e.eng.Dir)))
+	folders := []string{filepath.Dir(e.tables[0].ID.Dir(e.eng.Dir))}
+	for _, t := range e.tables {
+		folders = append(folders, t.ID.Dir(e.eng.Dir))
+	}
+	for _, folder := range folders {
+		if err := e.eng.FS.SyncDir(folder); err != nil && !errors.Is(err, fs.ErrNotExist) { // a copy of a lake may lack an empty one
+			return err
+		}
+	}
+	return nil
 }

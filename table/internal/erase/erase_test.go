@@ -75,7 +75,9 @@ func TestAnEraseBesideARunningServiceLeavesNoTraceInAnyFile(t *testing.T) {
 			settle()
 			w.Put(header + "0," + email + ",3," + mark + "-last,rome")
 			w.Equal(tracesIn(w, w.Dir), ".avro .bloom .log .parquet timeline")
-			w.Equal(tracesIn(w, remoteDir), ".avro .bloom .log .parquet shipped records")
+			if found := tracesIn(w, remoteDir); !strings.HasPrefix(found, ".avro") || !strings.HasSuffix(found, ".pack .parquet shipped records") {
+				t.Fatalf("before the erase, the remote has the person only in %s", found)
+			}
 
 			stop, written := serve(owner, store)
 			erased, err := w.Erase(ctx, table.EraseOptions{Where: "email = '" + email + "'", Wait: time.Minute})

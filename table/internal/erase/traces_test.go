@@ -52,6 +52,8 @@ func tracesIn(w *Fixture, dir string) string {
 			kind = "timeline"
 		case kind == ".parquet" || kind == ".log" || kind == ".bloom":
 			decoded, err = decodeData(w.T.TempDir(), kind, data)
+		case kind == ".pack":
+			decoded, err = decodePack(w.T.TempDir(), data)
 		case kind == ".avro":
 			decoded, err = decodeAvro(data)
 		case bytes.HasPrefix(data, []byte("TARN\x01")):
@@ -91,7 +93,7 @@ func decodeData(scratch, extension string, data []byte) (values []byte, _ error)
 	}
 	for _, c := range file.Columns() {
 		v := column.New(c.Type)
-		if ref.Kind == manifest.Bloom {
+		if len(file.Columns()) == 1 && c.Type.Kind == schema.Binary { // a bloom file, which has no name within a pack
 			v.Reset(schema.Of(schema.String))
 			v.AppendBytes([]byte(email))
 			if found, err := store.MayContain(1, &manifest.Block{Rows: 1, Bloom: ref, BloomOn: []schema.ColumnID{c.ID}}, c.ID, v, 0, 1); found || err != nil {
@@ -107,6 +109,20 @@ func decodeData(scratch, extension string, data []byte) (values []byte, _ error)
 		}
 		for row := 0; c.Type.IsNested() && row < v.Len; row++ {
 			values = text.Append(values, v, row)
+		}
+	}
+	return values, nil
+}
+
+// decodePack is decodeData for the files of a remote's pack, each of which ends in a trailer.
+func decodePack(scratch string, data []byte) (values []byte, _ error) {
+	for file := range bytes.SplitAfterSeq(data, []byte("\x01\x00\x00\x00TARN")) {
+		if len(file) > 0 {
+			more, err := decodeData(scratch, ".log", file)
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, more...)
 		}
 	}
 	return values, nil
