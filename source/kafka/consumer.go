@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -232,6 +233,7 @@ func (c *consumer) take(ctx context.Context, p *partition, fetched kgo.FetchPart
 		return c.expired(int(fetched.Partition), p.next, fetched.LogStartOffset)
 	}
 	p.fetched = true
+	c.messages = slices.Grow(c.messages, len(fetched.Records)+1)
 	last, from := p.held, len(c.messages)
 	if last != nil {
 		if err := c.addMessage(ctx, last); err != nil {
@@ -300,7 +302,7 @@ func (c *consumer) commit(ctx context.Context) error {
 	at := c.checkpoint()
 	state, err := at.encode()
 	if err == nil {
-		_, err = c.feed.Commit(context.WithoutCancel(ctx), table.Checkpoint{State: state})
+		_, err = c.feed.Commit(context.WithoutCancel(ctx), state)
 	}
 	if err != nil {
 		return err

@@ -12,22 +12,21 @@ import (
 	"github.com/tarnlake/tarn/table/format"
 )
 
-var errNoRegistry = errors.New("it is in a schema registry's binary framing; give the registry's URL with --registry")
-
 // addMessage adds a record to the messages, as JSON if the registry has a schema for it. It fails only if the record is not at fault.
 func (c *consumer) addMessage(ctx context.Context, r *kgo.Record) error {
 	c.messages = append(c.messages, format.Message{Key: r.Key, Value: r.Value, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp})
+	if c.registry == nil {
+		return nil
+	}
 	m := &c.messages[len(c.messages)-1]
-	if framed := registry.IsFramed(r.Value); framed && c.registry == nil {
-		m.Err = errNoRegistry
-	} else if framed {
+	if registry.IsFramed(r.Value) {
 		value, err := c.decode(ctx, r.Value)
 		if err != nil {
 			return err
 		}
 		m.Value, m.Schema, m.Original, m.Err = value.json, value.schema, r.Value, value.bad
 	}
-	if c.registry != nil && registry.IsFramed(r.Key) && (r.Value == nil || c.options.Columns.Key != "") {
+	if registry.IsFramed(r.Key) && (r.Value == nil || c.options.Columns.Key != "") {
 		key, err := c.decode(ctx, r.Key)
 		if err != nil {
 			return err

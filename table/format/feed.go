@@ -42,7 +42,7 @@ type FeedOptions struct {
 	// first messages show.
 	Input   Options
 	Columns MessageColumns
-	// Loader must make no commits of its own, so it has neither Every nor EveryRows.
+	// Loader must make no commits of its own, so it has neither Every nor EveryRows. Nor has it Resume or an epoch.
 	Loader table.LoaderOptions
 	// Source names the log, in errors and among rejects.
 	Source string
@@ -67,8 +67,6 @@ type Feed struct {
 	target  *target.Target
 	columns []messageColumn
 	decoder *cdc.Decoder // nil until there is a captured message
-
-	text []byte // of the messages being written
 }
 
 // NewFeed starts to write to a table. The caller must close the feed.
@@ -83,8 +81,8 @@ func NewFeed(ctx context.Context, t *table.Table, o FeedOptions) (*Feed, error) 
 		return nil, fault.Invalidf("messages cannot be %s; --format is json, debezium, canal or maxwell", in.Format)
 	case in.Delimiter != "" || in.Encoding != "" || in.Escape != "":
 		return nil, fault.Invalidf("messages are JSON in UTF-8, so they take none of --delimiter, --encoding and --escape")
-	case o.Loader.Every > 0 || o.Loader.EveryRows > 0:
-		return nil, fault.Invalidf("a feed commits only when it is told to")
+	case o.Loader.Every > 0 || o.Loader.EveryRows > 0 || o.Loader.Resume || o.Loader.Checkpoint.Epoch != nil:
+		return nil, fault.Invalidf("a feed commits only when it is told to, and goes on from a state that its caller stores")
 	}
 	s.rules.Reject, s.text.OnePerLine = true, true // the loader decides what becomes of a bad message
 	f := &Feed{table: t, options: o, settings: s, schemas: map[string]*cdc.Schema{}}
@@ -123,6 +121,7 @@ func (f *Feed) renew(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	(*handle.Loader)(loader).Internal().KeepNoDigests()
 	if f.loader != nil {
 		_ = f.loader.Close() // it has nothing to drop
 	}
@@ -144,7 +143,7 @@ func (f *Feed) Write(ctx context.Context, messages []Message) (n int, err error)
 		format, err = f.formatOf(messages)
 	}
 	for err == nil && n < len(messages) {
-		r := &run{Feed: f, messages: f.nextRun(messages[n:], format.captures())}
+		r := &run{Feed: f, messages: nextRun(messages[n:], format.captures()), faults: map[int]error{}}
 		if format.captures() {
 			err = r.writeCaptured(ctx, format)
 		} else {
@@ -162,19 +161,12 @@ func (f *Feed) Write(ctx context.Context, messages []Message) (n int, err error)
 	return n, err
 }
 
-// nextRun returns the first of some messages that can be read together: they are few enough, and all or none have a schema.
-// Captured ones have the same schema.
-func (f *Feed) nextRun(messages []Message, captured bool) []Message {
-	const runBytes = 16 << 20
+// nextRun returns the first of some messages that can be read together: all or none have a schema, and captured ones
+// have the same.
+func nextRun(messages []Message, captured bool) []Message {
 	var first *Message
-	size := 0
 	for i := range messages {
-		m := &messages[i]
-		if size >= runBytes && !f.Retracts(messages[i-1]) {
-			return messages[:i]
-		}
-		size += len(m.Value) + len(m.Key)
-		switch {
+		switch m := &messages[i]; {
 		case m.Value == nil || m.Err != nil:
 		case first == nil:
 			first = m
@@ -185,9 +177,9 @@ func (f *Feed) nextRun(messages []Message, captured bool) []Message {
 	return messages
 }
 
-// Commit commits the rows and the rejects that are waiting, with a checkpoint of [table.LoaderOptions.Stream].
-func (f *Feed) Commit(ctx context.Context, c table.Checkpoint) (table.Commit, error) {
-	commit, err := f.loader.Commit(ctx, c)
+// Commit commits the rows and the rejects that are waiting, with [table.Checkpoint.State] for the loader's stream if that is not nil.
+func (f *Feed) Commit(ctx context.Context, state []byte) (table.Commit, error) {
+	commit, err := f.loader.Commit(ctx, table.Checkpoint{State: state})
 	f.pending, f.rejected = err != nil, f.rejected+commit.Rejected
 	return commit, err
 }

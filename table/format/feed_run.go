@@ -6,16 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 	"unicode/utf8"
 
 	"github.com/tarnlake/tarn/internal/jsonscan"
-	"github.com/tarnlake/tarn/internal/text"
 	"github.com/tarnlake/tarn/table/format/internal/cdc"
-	"github.com/tarnlake/tarn/table/format/internal/infer"
-	"github.com/tarnlake/tarn/table/format/internal/source"
 	"github.com/tarnlake/tarn/table/format/internal/target"
-	"github.com/tarnlake/tarn/table/format/internal/textfile"
 )
 
 // run is messages that are read together. The origins of its batches count them from 1.
@@ -36,122 +31,6 @@ func (r *run) place(m *Message) string {
 	return fmt.Sprintf("%s partition %d", r.options.Source, m.Partition)
 }
 
-// writeRows reads plain rows as a file of JSON Lines, with a line for each message.
-func (r *run) writeRows(ctx context.Context) error {
-	var schemas []*cdc.Schema
-	r.text, r.faults = r.text[:0], map[int]error{}
-	for i, last := 0, (*cdc.Schema)(nil); i < len(r.messages); i++ {
-		m := &r.messages[i]
-		s, err := r.schemaOf(m.Schema)
-		if s != nil && s != last {
-			schemas, last = append(schemas, s), s
-		}
-		var line []byte
-		if err = cmp.Or(m.Err, err); err == nil {
-			line, err = r.appendRow(r.text, m, s)
-		}
-		if err != nil {
-			r.faults[i], line = err, append(r.text, '!') // which the reader finds bad in its turn
-		}
-		r.text = append(line, '\n')
-	}
-	file, reader := source.FromText(r.options.Source, r.text), textfile.Reader{Options: r.settings.text, JSON: true}
-	if len(schemas) > 0 {
-		reader.Text.Zone = cmp.Or(reader.Text.Zone, time.UTC)
-	}
-	if err := r.evolve(ctx, file, reader, schemas); err != nil {
-		return err
-	}
-	s, err := file.Open(ctx, source.Options{})
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	return r.writeAll(ctx, func(use func(Batch) error) error {
-		for b, err := range reader.Read(s, r.target) {
-			if err != nil {
-				return err
-			}
-			if r.settings.OnWarning != nil && !r.warnedOfPlaceholder {
-				r.warnOfPlaceholder(b)
-			}
-			batch, err := batchWithOps(b, r.target)
-			if err := cmp.Or(use(batch), err); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-func (r *run) warnOfPlaceholder(b target.Batch) {
-	if findPlaceholder(b) != nil {
-		r.warnedOfPlaceholder = true
-		r.settings.OnWarning(fmt.Sprintf("%s has the value %s: %v", r.options.Source, cdc.Unavailable, errPlaceholder))
-	}
-}
-
-// evolve gives the target the columns and wider types that some schemas declare or, if there are none, that a file's values need.
-func (r *run) evolve(ctx context.Context, file *source.File, reader textfile.Reader, schemas []*cdc.Schema) error {
-	if !r.target.Evolve {
-		return nil
-	}
-	columns := infer.NewColumns(r.target)
-	for _, s := range schemas {
-		s.Declare(columns)
-	}
-	if len(schemas) == 0 {
-		s, err := file.Open(ctx, source.Options{})
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		if err := reader.Describe(s, columns); err != nil {
-			return err
-		}
-	}
-	t, err := columns.Target()
-	if err == nil {
-		r.target = t
-	}
-	return err
-}
-
-// appendRow appends the row that a message comes to, as one line that starts and ends with a brace. The reader checks the rest.
-func (r *run) appendRow(dst []byte, m *Message, s *cdc.Schema) (_ []byte, err error) {
-	if m.Value == nil {
-		return r.appendDelete(dst, m)
-	}
-	start, value := len(dst), bytes.Trim(m.Value, " \t\r\n")
-	switch n := len(value); {
-	case n == 0:
-		return nil, errors.New("the message is empty")
-	case !utf8.Valid(value):
-		return nil, errors.New("it is not UTF-8, as JSON must be")
-	case s == nil && value[0] == '{' && value[n-1] == '}' && bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\r') < 0:
-		dst = append(dst, value...)
-	default:
-		row, err := jsonscan.Parse(value)
-		if err == nil && row.Kind != jsonscan.Object {
-			err = fmt.Errorf("%s is not a JSON object, as each row must be", text.Quote(value))
-		}
-		if err != nil {
-			return nil, err
-		}
-		if dst, err = s.AppendPlain(dst, row); err != nil {
-			return nil, err
-		}
-	}
-	if len(r.columns) == 0 {
-		return dst, nil
-	}
-	dst = dst[:len(dst)-1]
-	if jsonscan.SkipSpace(dst, start+1) < len(dst) {
-		dst = append(dst, ',')
-	}
-	return r.appendColumns(dst, m)
-}
-
 // writeCaptured reads messages of change capture.
 func (r *run) writeCaptured(ctx context.Context, format Format) error {
 	if r.decoder == nil || r.decoder.Maker() != string(format) {
@@ -166,7 +45,7 @@ func (r *run) writeCaptured(ctx context.Context, format Format) error {
 		}
 	}
 	messages, schema, place := make([]cdc.Message, len(r.messages)), "", ""
-	r.text = r.text[:0]
+	var fields []byte
 	for i := range r.messages {
 		m, to := &r.messages[i], &messages[i]
 		if i == 0 || m.Partition != r.messages[i-1].Partition {
@@ -176,15 +55,15 @@ func (r *run) writeCaptured(ctx context.Context, format Format) error {
 		if to.Err != nil || len(bytes.TrimSpace(m.Value)) == 0 {
 			continue
 		}
-		if to.Value, to.Err = parseMessage(m.Value); to.Err != nil || len(r.columns) == 0 {
+		if to.Value, to.Err = parseValue(m.Value); to.Err != nil || len(r.columns) == 0 {
 			continue
 		}
 		var text []byte
-		if text, to.Err = r.appendColumns(append(r.text, '{'), m); to.Err == nil {
-			to.Fields, r.text = jsonscan.Value{Raw: text[len(r.text):], Kind: jsonscan.Object}, text
+		if text, to.Err = r.appendColumns(append(fields, '{'), m); to.Err == nil {
+			to.Fields, fields = jsonscan.Value{Raw: text[len(fields):], Kind: jsonscan.Object}, text
 		}
 	}
-	return r.writeAll(ctx, func(use func(Batch) error) error {
+	return r.writeAll(ctx, func(_ context.Context, use func(Batch) error) error {
 		stoppedAt, err := r.decoder.ReadMessages(messages, schema, func(b target.Batch) error { return use(batchOf(b)) })
 		if stoppedAt >= 0 {
 			return &stopAtMessage{err, stoppedAt}
@@ -195,44 +74,54 @@ func (r *run) writeCaptured(ctx context.Context, format Format) error {
 
 const offsetUnit = "offset"
 
-// writeAll writes the batches that read gives, and rejects the bad messages.
-func (r *run) writeAll(ctx context.Context, read func(use func(Batch) error) error) error {
-	var failure error
-	write := func(p portion) {
-		defer p.Release()
-		if failure == nil {
-			failure = r.write(ctx, p)
-		}
+// parseValue is parseMessage for a caller that can have a schema registry.
+func parseValue(value []byte) (jsonscan.Value, error) {
+	if value[0] == 0 {
+		return jsonscan.Value{}, errors.New("it is not JSON; if it is in a schema registry's binary framing, give the registry's URL with --registry")
 	}
-	err := read(func(b Batch) error {
-		b.origin.File, b.origin.Unit = r.options.Source, messageUnit
-		return cmp.Or(r.sifter.sift(b, write), failure)
-	})
-	failure = cmp.Or(failure, err)
-	r.sifter.flush(write)
-	return failure
+	return parseMessage(value)
 }
 
-// write writes a portion, after giving its rejects the places of their messages.
-func (r *run) write(ctx context.Context, p portion) error {
+// writeAll writes the batches that read gives, and rejects the bad messages.
+func (r *run) writeAll(ctx context.Context, read func(_ context.Context, use func(Batch) error) error) error {
 	indexOf := map[*target.RecordError]int{}
-	for i := range p.rejects {
-		bad := &p.rejects[i]
-		index := int(bad.Err.Line - 1)
-		m := &r.messages[index]
-		bad.Err.File, bad.Err.Unit, bad.Err.Line, bad.Text, indexOf[bad.Err] = r.place(m), offsetUnit, m.Offset, m.Value, index
-		if m.Original != nil {
-			bad.Text = m.Original
-		} else if m.Value == nil {
-			bad.Text = m.Key
+	err := readWhileWriting(ctx, ctx, func(ctx context.Context, use func(portion)) error {
+		locateAndUse := func(p portion) {
+			for i := range p.rejects {
+				indexOf[p.rejects[i].Err] = r.locate(&p.rejects[i])
+			}
+			use(p)
 		}
-		if cause := r.faults[index]; cause != nil {
-			bad.Err.Column, bad.Err.Cause = "", cause
-		}
-	}
-	err := p.writeTo(ctx, r.loader)
+		defer r.sifter.flush(locateAndUse)
+		return read(ctx, func(b Batch) error {
+			b.origin.File, b.origin.Unit = r.options.Source, messageUnit
+			return cmp.Or(r.sifter.sift(b, locateAndUse), ctx.Err())
+		})
+	}, r.loader)
 	if bad, ok := errors.AsType[*target.RecordError](err); ok && r.loader.Err() == nil {
-		return &stopAtMessage{err, indexOf[bad]}
+		if index, ok := indexOf[bad]; ok {
+			return &stopAtMessage{err, index}
+		}
 	}
 	return err
+}
+
+// locate gives a reject the place and the bytes of its message, and returns that one's index.
+func (r *run) locate(bad *target.Reject) int {
+	index := int(bad.Err.Line - 1)
+	m := &r.messages[index]
+	bad.Err.File, bad.Err.Unit, bad.Err.Line, bad.Text = r.place(m), offsetUnit, m.Offset, m.Value
+	if m.Original != nil {
+		bad.Text = m.Original
+	} else if m.Value == nil {
+		bad.Text = m.Key
+	}
+	cause := r.faults[index]
+	if cause == nil && m.Err == nil && !utf8.Valid(m.Value) { // the reader would advise --encoding
+		_, cause = parseValue(m.Value)
+	}
+	if cause != nil {
+		bad.Err.Column, bad.Err.Cause = "", cause
+	}
+	return index
 }

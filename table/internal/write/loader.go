@@ -77,6 +77,12 @@ func NewLoader(ctx context.Context, eng *engine.Engine, id manifest.TableID, o L
 	return l, nil
 }
 
+// KeepNoDigests saves the hashing of a stream's rows, for a load that has no epochs and that none will resume. It must be the first call.
+func (l *Loader) KeepNoDigests() {
+	l.options.undigested, l.position = true, nil
+	l.writer.hashed, l.writer.position = false, nil
+}
+
 // Write adds a batch, and makes the commits that fall due within it.
 func (l *Loader) Write(ctx context.Context, batch arrow.RecordBatch) error {
 	return l.call(ctx, func(ctx context.Context) error {

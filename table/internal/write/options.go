@@ -32,6 +32,7 @@ type Options struct {
 
 	kind          manifest.CommitKind // see manifest.Write
 	inCommitOrder bool                // an overwrite clears whatever is committed before it
+	undigested    bool                // see Loader.KeepNoDigests
 }
 
 // Checkpoint is what a stream's writer stores with its rows.

@@ -53,7 +53,7 @@ func begin(ctx context.Context, eng *engine.Engine, id manifest.TableID, o Optio
 	if err := eng.Writable(); err != nil {
 		return nil, err
 	}
-	w := &Writer{eng: eng, options: o, hashed: o.Stream != nil}
+	w := &Writer{eng: eng, options: o, hashed: o.Stream != nil && !o.undigested}
 	if o.ReadAt != nil {
 		w.options.ReadAt = new(*o.ReadAt)
 	}

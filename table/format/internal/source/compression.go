@@ -54,10 +54,6 @@ func (c *content) open(f *File, o Options) error {
 	if file != nil {
 		c.closers = append(c.closers, func() { _ = file.Close() }) // it was only read
 	}
-	if f.isText {
-		c.plain, c.reader, c.utf8 = stored.(*io.SectionReader), stored, true
-		return nil
-	}
 	r := bufio.NewReaderSize(countingReader{stored, o.Progress}, blockSize)
 	c.reader = r
 	if o.verbatim {

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,13 +14,12 @@ type File struct {
 	Name string // for messages
 	Size int64  // as stored, or -1 if the file is not regular
 
-	path    string            // empty if one of the next two is set
+	path    string            // empty if one of the next three is set
 	section *io.SectionReader // a regular file that is open already
 	pipe    io.Reader
+	text    func() io.Reader
 	kept    *Temp
 	used    bool
-
-	isText bool // it is known to be plain UTF-8
 }
 
 // FromReader returns the file that r reads.
@@ -36,11 +34,9 @@ func FromReader(name string, r io.Reader) *File {
 	return &File{Name: name, Size: -1, pipe: r}
 }
 
-// FromText returns a regular file of some text in UTF-8, which is read just as it is.
-func FromText(name string, text []byte) *File {
-	size := int64(len(text))
-	return &File{Name: name, Size: size, section: io.NewSectionReader(bytes.NewReader(text), 0, size), isText: true}
-}
+// FromText returns a regular file of text that is meant as UTF-8, and is made anew for each reading. Its size is not known, and it has
+// no sections.
+func FromText(name string, text func() io.Reader) *File { return &File{Name: name, text: text} }
 
 // Regular reports whether f can be opened again.
 func (f *File) Regular() bool { return f.Size >= 0 }

@@ -48,6 +48,10 @@ func (f *File) Open(ctx context.Context, o Options) (*Stream, error) {
 		o.Progress = new(atomic.Int64)
 	}
 	s := &Stream{File: f, ctx: ctx, options: o}
+	if f.text != nil {
+		s.content.reader, s.content.utf8 = f.text(), true
+		return s, nil
+	}
 	if !f.Regular() {
 		if f.used {
 			return nil, fault.Invalidf("%s can be read only once", f.Name)
