@@ -222,6 +222,7 @@ func (l *Loader) Commit(ctx context.Context, c Checkpoint) (r Result, err error)
 		}
 		r, err = l.commitAll(ctx, c)
 		o.Overwrite, o.Where, o.Params, o.ReadAt = false, "", nil, nil
+		o.ExpectedRows = r.Rows + r.Rows/4 // the next is likely to be much like it
 		return err
 	})
 	return r, err
