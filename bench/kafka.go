@@ -2,11 +2,14 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -28,12 +31,12 @@ func kafkaSuite(s *session) {
 	produce(s, broker, "plain", path, kgo.NoCompression())
 	produce(s, broker, "lz4", path, kgo.Lz4Compression())
 
-	load := func(phase, input string, spec table.Spec) time.Duration {
+	load := func(phase, input string, spec table.Spec) loadResult {
 		t := s.create(spec)
 		check(t.lake.Close())
-		took := inChild[time.Duration](s, task{Load: &loadRun{t.dir, input, s.profile, phase}})
+		result := inChild[loadResult](s, task{Load: &loadRun{t.dir, input, s.profile, phase}})
 		s.openReadOnly(t.dir).verify(table.Query{Columns: twoColumns}, c.totals())
-		return took
+		return result
 	}
 	for _, w := range []struct {
 		name, topic string
@@ -44,13 +47,14 @@ func kafkaSuite(s *session) {
 		{", compressed with LZ4", "lz4", keylessSpec(), target{}},
 		{", with a key", "plain", videosSpec(), target{}},
 	} {
-		var fromTopic, fromFile samples
+		var fromTopic, fromFile loadResults
 		for range min(s.scaled(4*rounds, 1), rounds) {
 			phase := fmt.Sprint(w.topic, len(w.spec.Key))
 			fromFile = append(fromFile, load("file-"+phase, path, w.spec))
 			fromTopic = append(fromTopic, load("topic-"+phase, "kafka://"+broker+"/"+w.topic, w.spec))
 		}
-		s.compare(fmt.Sprintf("%d JSON messages%s", rows, w.name), took(fromTopic.median()), baseline{"a file, in one commit", took(fromFile.median())}, w.target)
+		s.compare(fmt.Sprintf("%d JSON messages%s", rows, w.name), took(fromTopic.median().Took), baseline{"a file, in one commit", took(fromFile.median().Took)}, w.target)
+		s.compare("its CPU time, without the broker's", took(fromTopic.median().CPU), baseline{"the file's", took(fromFile.median().CPU)}, target{})
 	}
 }
 
@@ -68,13 +72,21 @@ func produce(s *session, broker, topic, path string, codec kgo.CompressionCodec)
 // loadRun writes a file or a topic into the videos of a lake, as the tarn command would.
 type loadRun struct{ Dir, Input, Profile, Phase string }
 
-func (r *loadRun) run(s *session) (took time.Duration) {
+type loadResult struct{ Took, CPU time.Duration }
+
+type loadResults []loadResult
+
+func (all loadResults) median() loadResult {
+	return slices.SortedFunc(slices.Values(all), func(a, b loadResult) int { return cmp.Compare(a.Took, b.Took) })[len(all)/2]
+}
+
+func (r *loadRun) run(s *session) (result loadResult) {
 	debug.SetMemoryLimit(memoryLimit(1 << 30))
 	lake := must(table.Open(r.Dir, table.Options{}))
 	t := &benchTable{Table: must(lake.Table(s.ctx, "videos")), s: s}
 	s.profile = r.Profile
 	s.profiled("kafka-"+r.Phase, func() {
-		took = elapsed(func() {
+		result.Took = elapsed(func() {
 			if strings.HasPrefix(r.Input, "kafka://") {
 				check(kafka.Write(s.ctx, lake, "videos", r.Input, kafka.Options{Once: true}))
 			} else {
@@ -82,6 +94,9 @@ func (r *loadRun) run(s *session) (took time.Duration) {
 			}
 		})
 	})
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	result.CPU = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	check(lake.Close())
-	return took
+	return result
 }
