@@ -106,8 +106,8 @@ func (c cluster) offsetsAt(ctx context.Context, partitions int, time int64, isol
 // gapAt returns where a run of offsets ends that have nothing to read, being of aborted transactions or compacted away. The client
 // passes over such offsets without saying so, and so seems to stay behind when a partition ends with them.
 //
-// It returns from itself if there is a message there, and also reports whether the broker sent nothing at all.
-func (c cluster) gapAt(ctx context.Context, s *survey, partition int32, from int64) (end int64, silent bool, _ error) {
+// It returns from itself if there is a message there or the request fails, and also reports whether the broker sent nothing at all.
+func (c cluster) gapAt(ctx context.Context, s *survey, partition int32, from int64) (end int64, silent bool) {
 	const probeBytes = 64 << 10 // a broker sends one batch of any size
 	p := kmsg.NewFetchRequestTopicPartition()
 	p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, from, probeBytes
@@ -116,18 +116,15 @@ func (c cluster) gapAt(ctx context.Context, s *survey, partition int32, from int
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: c.topic, TopicID: s.id, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
 	response, err := request.RequestWith(ctx, c.client.Broker(int(s.leaders[partition])))
 	if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 { // one that throttles sends no partition
-		return from, false, err
+		return from, false
 	}
 	raw := &response.Topics[0].Partitions[0]
 	options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true}
 	fetched, next := kgo.ProcessFetchPartition(options, raw, kgo.DefaultDecompressor(), nil)
-	switch {
-	case fetched.Err != nil:
-		return from, false, fetched.Err
-	case len(fetched.Records) > 0: // the client will deliver it
-		return from, false, nil
+	if fetched.Err != nil || len(fetched.Records) > 0 { // the client will deliver either
+		return from, false
 	}
-	return next, len(raw.RecordBatches) == 0 && raw.LastStableOffset > from, nil
+	return next, len(raw.RecordBatches) == 0 && raw.LastStableOffset > from
 }
 
 // commitToGroup stores offsets in a group that has no members.

@@ -5,13 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
-	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tarnlake/tarn/source/kafka/internal/registry"
@@ -24,6 +20,9 @@ const (
 	pollRecords = 1 << 16
 	// quiet is for how long no message must come before the offsets that seem to be unread are looked into.
 	quiet = 100 * time.Millisecond
+	// longSilence is for how long a broker must send nothing for some offsets before they count as empty. One that is slow to read
+	// them from tiered storage answers in the same way.
+	longSilence = 5 * time.Second
 )
 
 // consumer is one run of Write. Only status is shared with another goroutine; the fields above it do not change once it runs.
@@ -42,9 +41,9 @@ type consumer struct {
 
 	feed       *format.Feed
 	partitions []partition
-	lastMoved  time.Time // when some partition last advanced
-	gathering  time.Time // when one first did so after the last commit; zero if none has
-	gathered   int64     // the messages since that commit
+	idle       time.Duration // spent waiting for messages since the last came
+	gathering  time.Time     // when a partition first advanced after the last commit; zero if none has
+	gathered   int64         // the messages since that commit
 
 	messages []format.Message // of one poll
 	json     []byte           // of those that the registry decodes
@@ -57,7 +56,12 @@ type partition struct {
 	// held is a -U that waits for the partition's next message, so that neither a commit nor another partition falls between it and its +U.
 	held    *kgo.Record
 	fetched bool
-	silent  bool // it has offsets from next on, for which the broker sends nothing
+	// silentSince is when the broker began to send nothing for the offsets from next on, or zero.
+	silentSince time.Time
+}
+
+func (p *partition) isSilent() bool {
+	return !p.silentSince.IsZero() && time.Since(p.silentSince) > longSilence
 }
 
 const noEpoch = -1
@@ -110,7 +114,7 @@ func (c *consumer) run(ctx context.Context) error {
 
 func (c *consumer) consume(ctx context.Context) error {
 	every, everyRows := c.options.Loader.Every, c.options.Loader.EveryRows
-	for c.lastMoved = time.Now(); ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		s := c.status.surveyed()
 		for i := len(c.partitions); i < len(s.ends); i++ {
 			if s.starts[i] > 0 {
@@ -119,7 +123,8 @@ func (c *consumer) consume(ctx context.Context) error {
 			c.assign([]int64{0}, []int32{noEpoch})
 			c.moved()
 		}
-		if time.Since(c.lastMoved) >= quiet {
+		if c.idle >= quiet {
+			c.idle = 0
 			c.passGaps(ctx, s)
 		}
 		if c.options.Once && c.caughtUp() {
@@ -147,140 +152,18 @@ func (c *consumer) consume(ctx context.Context) error {
 
 // moved notes that there is something to commit.
 func (c *consumer) moved() {
-	c.lastMoved = time.Now()
 	if c.gathering.IsZero() {
-		c.gathering = c.lastMoved
+		c.gathering = time.Now()
 	}
 }
 
 func (c *consumer) caughtUp() bool {
 	for i, goal := range c.goals {
-		if p := c.partitions[i]; p.next < goal && !p.silent {
+		if p := c.partitions[i]; p.next < goal && !p.isSilent() {
 			return false
 		}
 	}
 	return true
-}
-
-// passGaps advances the partitions that are behind only by offsets with nothing to read. It is tried again later if it fails, and
-// the client meets any failure that lasts.
-func (c *consumer) passGaps(ctx context.Context, s *survey) {
-	ctx, cancel := context.WithTimeout(ctx, 10*quiet)
-	defer cancel()
-	for i := range c.partitions[:len(s.ends)] {
-		for p := &c.partitions[i]; p.next < s.ends[i] && !p.silent; {
-			end, silent, err := c.cluster.gapAt(ctx, s, int32(i), p.next)
-			if p.silent = silent; err != nil || end == p.next {
-				break
-			}
-			p.next, p.epoch = end, noEpoch
-			c.moved()
-		}
-	}
-	c.lastMoved = time.Now()
-}
-
-// poll writes the next messages, if any come in time.
-func (c *consumer) poll(ctx context.Context, wait time.Duration, most int) error {
-	waiting, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	advanced := map[int32]partition{} // only once their messages are written, since a commit may come first
-	c.messages, c.json = c.messages[:0], c.json[:0]
-	defer func() { clear(c.messages) }()
-	for _, fetch := range c.cluster.client.PollRecords(waiting, most) {
-		for _, topic := range fetch.Topics {
-			if err := c.checkID(c.id, topic.TopicID); err != nil {
-				return err
-			}
-			for _, fetched := range topic.Partitions {
-				if err := c.fetchError(ctx, fetched); err != nil {
-					return err
-				} else if len(fetched.Records) == 0 {
-					continue
-				}
-				p, ok := advanced[fetched.Partition]
-				if !ok {
-					p = c.partitions[fetched.Partition]
-				}
-				if err := c.take(ctx, &p, fetched); err != nil {
-					return err
-				}
-				advanced[fetched.Partition] = p
-			}
-		}
-	}
-	if n, err := c.feed.Write(context.WithoutCancel(ctx), c.messages); err != nil {
-		for _, m := range c.messages[:n] {
-			c.partitions[m.Partition] = partition{next: m.Offset + 1, epoch: noEpoch}
-			c.moved()
-		}
-		return err
-	}
-	c.gathered += int64(len(c.messages))
-	for i, p := range advanced {
-		if p.next > c.partitions[i].next {
-			c.moved()
-		}
-		c.partitions[i] = p
-	}
-	return nil
-}
-
-// take adds some records of a partition to the messages.
-func (c *consumer) take(ctx context.Context, p *partition, fetched kgo.FetchPartition) error {
-	// The client may move an offset that it is given into the range that the partition has.
-	if !p.fetched && fetched.LogStartOffset > p.next {
-		return c.expired(int(fetched.Partition), p.next, fetched.LogStartOffset)
-	}
-	p.fetched = true
-	c.messages = slices.Grow(c.messages, len(fetched.Records)+1)
-	last, from := p.held, len(c.messages)
-	if last != nil {
-		if err := c.addMessage(ctx, last); err != nil {
-			return err
-		}
-	}
-	for _, r := range fetched.Records {
-		if r.Offset < p.next {
-			return c.lost("partition %d went back from offset %d to %d, so the topic has lost messages", r.Partition, p.next, r.Offset)
-		}
-		p.next, p.epoch, p.silent = r.Offset+1, r.LeaderEpoch, false
-		if r.Attrs.IsControl() {
-			continue
-		}
-		last = r
-		if err := c.addMessage(ctx, r); err != nil {
-			return err
-		}
-	}
-	p.held = nil
-	if end := len(c.messages) - 1; end >= from && c.feed.Retracts(c.messages[end]) {
-		p.held, c.messages = last, c.messages[:end]
-	}
-	return nil
-}
-
-// fetchError returns nil for an error that the client gets over by itself.
-func (c *consumer) fetchError(ctx context.Context, p kgo.FetchPartition) error {
-	loss, isLoss := errors.AsType[*kgo.ErrDataLoss](p.Err)
-	switch err := p.Err; {
-	case p.Partition < 0 && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)), err == nil:
-		return nil
-	case isLoss:
-		return c.lost("partition %d has lost its messages from offset %d on, and the stream had read to %d", p.Partition, loss.ResetTo, loss.ConsumedTo)
-	case errors.Is(err, kerr.OffsetOutOfRange):
-		if s, err := c.cluster.survey(ctx); err == nil {
-			if err := c.check(s, c.checkpoint()); err != nil {
-				return err
-			}
-		}
-		return c.lost("partition %d no longer has offset %d", p.Partition, c.partitions[p.Partition].next)
-	case passing(err) && !errors.Is(err, kerr.CorruptMessage) &&
-		(errors.As(err, new(*kerr.Error)) || errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) || kgo.IsRetryableBrokerErr(err)):
-		return nil
-	default:
-		return fmt.Errorf("%s partition %d: %w", c.cluster.address, p.Partition, err)
-	}
 }
 
 func (c *consumer) checkpoint() checkpoint {

@@ -62,6 +62,29 @@ func TestBadMessagesAreRejectedOnce(t *testing.T) {
 	}
 }
 
+func TestGoodAndBadMessagesOfManyChunks(t *testing.T) {
+	f := newFixture(t, "id int64, o int64, text string", table.Spec{})
+	var values, rows, rejects []string
+	for i := range 6000 {
+		value := fmt.Sprintf(`{"id":%d,"text":%q}`, i, strings.Repeat("x", i*i%997))
+		if i%1500 == 7 {
+			value = fmt.Sprintf(`{"id":%d,"text":%q}`, i, strings.Repeat("x", 700_000))
+		}
+		if i%3 == 0 {
+			value, rejects = []string{value + value, value[:len(value)-2] + "}", value[1:]}[i/3%3], append(rejects, fmt.Sprintf(`{"line":%d}`, i))
+		} else {
+			rows = append(rows, fmt.Sprintf(`{"id":%d,"o":%[1]d}`, i))
+		}
+		values = append(values, value)
+	}
+	f.send(0, values...)
+	o := rejecting
+	o.Columns.Offset, o.Input.Evolve = "o", true
+	f.must(f.once(o))
+	f.must(f.has("t id o", rows...))
+	f.must(f.has("bad line", rejects...))
+}
+
 func TestTombstonesDeleteByKey(t *testing.T) {
 	f := newFixture(t, "id int64, n int32", keyedBy("id"))
 	for id := range 6 {

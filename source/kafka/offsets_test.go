@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/source/kafka"
@@ -88,6 +90,30 @@ func TestOnceEndsPastCompactedOffsets(t *testing.T) {
 	f.catchUp(defaults, ids(1)...)
 	f.produce(keyed("4", `{"id":4}`))
 	f.catchUp(defaults, ids(1, 4)...)
+}
+
+func TestOnceEndsWhereTheBrokerHasNothingForTheLastOffsets(t *testing.T) {
+	f := newFixture(t, "id int64", table.Spec{})
+	f.send(0, ids(1)...)
+	f.catchUp(defaults, ids(1)...)
+	f.send(0, ids(2)...)
+	var hidden atomic.Bool
+	f.cluster.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		f.cluster.KeepControl()
+		response, p := request.ResponseKind().(*kmsg.FetchResponse), kmsg.NewFetchResponseTopicPartition()
+		p.HighWatermark, p.LastStableOffset = 2, 2
+		for _, asked := range request.(*kmsg.FetchRequest).Topics {
+			if asked.Partitions[0].Partition == 0 {
+				response.Topics = append(response.Topics, kmsg.FetchResponseTopic{Topic: topic, TopicID: asked.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{p}})
+			}
+		}
+		time.Sleep(5 * time.Millisecond)
+		return response, nil, hidden.Load()
+	})
+	hidden.Store(true)
+	f.catchUp(defaults, ids(1)...)
+	hidden.Store(false) // so the offset must not have moved
+	f.catchUp(defaults, ids(1, 2)...)
 }
 
 func TestARunningStreamNoticesPartitionsLeadersAndColumns(t *testing.T) {

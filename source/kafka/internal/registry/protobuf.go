@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 )
 
-// builtIn has the files that registries know without a reference, besides Protobuf's own, with as much of each as reading needs.
+// builtIn has the usual files that registries know without a reference, besides Protobuf's own, with as much of each as reading needs.
 var builtIn = map[string]string{
 	"confluent/meta.proto": `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
 		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
@@ -32,10 +32,12 @@ var builtIn = map[string]string{
 	"confluent/types/decimal.proto": confluentDecimal,
 	"google/type/date.proto":        googleType + `message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`,
 	"google/type/timeofday.proto":   googleType + `message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`,
-	"google/type/money.proto":       googleType + `message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`,
-	"google/type/latlng.proto":      googleType + `message LatLng { double latitude = 1; double longitude = 2; }`,
-	"google/type/decimal.proto":     googleType + `message Decimal { string value = 1; }`,
-	"google/type/fraction.proto":    googleType + `message Fraction { int64 numerator = 1; int64 denominator = 2; }`,
+	"google/type/dayofweek.proto": googleType + `enum DayOfWeek { DAY_OF_WEEK_UNSPECIFIED = 0;
+		MONDAY = 1; TUESDAY = 2; WEDNESDAY = 3; THURSDAY = 4; FRIDAY = 5; SATURDAY = 6; SUNDAY = 7; }`,
+	"google/type/money.proto":    googleType + `message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`,
+	"google/type/latlng.proto":   googleType + `message LatLng { double latitude = 1; double longitude = 2; }`,
+	"google/type/decimal.proto":  googleType + `message Decimal { string value = 1; }`,
+	"google/type/fraction.proto": googleType + `message Fraction { int64 numerator = 1; int64 denominator = 2; }`,
 	"google/type/interval.proto": googleType + `import "google/protobuf/timestamp.proto";
 		message Interval { google.protobuf.Timestamp start_time = 1; google.protobuf.Timestamp end_time = 2; }`,
 	"google/type/datetime.proto": googleType + `import "google/protobuf/duration.proto";
