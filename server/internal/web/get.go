@@ -8,13 +8,21 @@ import (
 	"github.com/tarnlake/tarn/table/format"
 )
 
+// getParams are those of a query, which a client mostly repeats from key to key.
+type getParams struct {
+	query   string
+	columns []string
+	at      table.At
+}
+
 func getRow(r *request) error {
-	var columns []string
-	var at table.At
-	if query := r.URL.RawQuery; query != "" {
-		if err := parseParams(query, command.Names(&columns, "columns", ""), atParam(&at)); err != nil {
+	p := &r.client.lastGet
+	if p.query != r.URL.RawQuery {
+		next := getParams{query: r.URL.RawQuery}
+		if err := parseParams(next.query, command.Names(&next.columns, "columns", ""), atParam(&next.at)); err != nil {
 			return err
 		}
+		*p = next
 	}
 	t, err := r.table()
 	if err != nil {
@@ -25,15 +33,15 @@ func getRow(r *request) error {
 		key[i] = value
 	}
 	get := t.Get
-	if at != (table.At{}) {
-		snapshot, err := t.Snapshot(r.ctx, at)
+	if p.at != (table.At{}) {
+		snapshot, err := t.Snapshot(r.ctx, p.at)
 		if err != nil {
 			return err
 		}
 		defer snapshot.Close()
 		get = snapshot.Get
 	}
-	row, err := get(r.ctx, key, columns...)
+	row, err := get(r.ctx, key, p.columns...)
 	if err != nil {
 		return err
 	}

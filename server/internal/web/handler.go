@@ -159,5 +159,5 @@ func (r *request) explain(err error) error {
 	return core.Errorf(cause, "%s", strings.Replace(err.Error(), ended.Error(), cause.Error(), 1))
 }
 
-// table returns the one that the path names.
-func (r *request) table() (*table.Table, error) { return r.Lake.Table(r.ctx, r.args[0]) }
+// table returns the one that the path names. That is too quick to be worth the cost of watching the request's context.
+func (r *request) table() (*table.Table, error) { return r.Lake.Table(context.Background(), r.args[0]) }

@@ -20,6 +20,8 @@ func TestRowsAreWrittenAndLookedUp(t *testing.T) {
 	f.gives(write+"?json&evolve=true&null=NA&null=-&delimiter=%3B", "id;views;likes\n2;NA;7\n", `{"commit":2,"rows":1,"skipped":false}`)
 	f.gives(get+"2", "", `{"id":2,"title":"Fells","views":null,"likes":7}`)
 	f.gives(get+"2?columns=views,id&at=1", "", `{"views":3,"id":2}`)
+	f.gives(get+"1?columns=views,id&at=1", "", `{"views":10,"id":1}`)
+	f.gives(get+"1", "", `{"id":1,"title":"Tarns","views":10,"likes":null}`)
 	f.gives(lookup+"?columns=id", `[2, 9, "1", [2]]`, `{"id":2}`, `{"id":1}`, `{"id":2}`)
 	f.gives(lookup+"?format=csv&at=1", `[]`, "id,title,views")
 	f.has("GET /v1/tables", "", `{"table":"videos","commit":2,`)

@@ -82,6 +82,7 @@ type client struct {
 
 	credentials string // the Authorization header that proved the account
 	account     *core.Account
+	lastGet     getParams
 	rows        rowEncoders
 }
 
