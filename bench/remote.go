@@ -118,7 +118,7 @@ func shippingSuite(pause time.Duration) func(*session, *farStore) {
 		check(remote.CatchUp(s.ctx, r.lake))
 		r.verify(table.Query{Columns: twoColumns}, c.totals())
 		check(r.lake.Close())
-		idle := s.duration / 3
+		idle := (s.duration / 3).Round(time.Millisecond)
 		time.Sleep(idle) // a lake that falls quiet merges its last small commits, and that is shipped too
 		before = far.requests.Load()
 		time.Sleep(idle)
