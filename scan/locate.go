@@ -190,6 +190,7 @@ func (s *keySearch) throughLocator(g *fileGroup, locator int, emit emitMatch) er
 		}
 		byFile[number] = append(byFile[number], keys[i])
 	}
+	s.prefetchLocated(g, g.Blocks[locator+1:], byFile)
 	for number, some := range byFile {
 		if err := s.inBlock(g, int32(locator)+1+number, some, emit); err != nil {
 			return err

@@ -144,6 +144,25 @@ func (g *fileGroup) prefetchSearch(r blockRows, keys *index.Keys, wanted []int32
 	}
 }
 
+// prefetchLocated opens at once the base files in which a locator has found keys, and announces their searches.
+func (s *keySearch) prefetchLocated(g *fileGroup, files base, byFile map[int32][]int32) {
+	if !g.store.Distant() || len(byFile) < 2 {
+		return
+	}
+	var searches []func()
+	keys := s.keys
+	for number, some := range byFile {
+		b, wanted := &files[number], make([]int32, len(some))
+		for i, key := range some {
+			wanted[i] = s.wanted[key]
+		}
+		searches = append(searches, func() {
+			g.withFile(b, func(file *mor.File) { g.prefetchSearch(blockRows{block: b, file: file, to: b.Rows}, keys, wanted) })
+		})
+	}
+	together(searches, func(search func()) { search() })
+}
+
 // prefetchSearches opens at once the files of all the file groups that keys were routed to, and announces their searches.
 func (p *partitionFinder) prefetchSearches(keys *index.Keys, routed map[int][]int32) {
 	if !p.store.Distant() || len(routed) < 2 {
@@ -244,7 +263,7 @@ func (s *scanner) prepare(g *fileGroup) {
 	}
 	readsKeys := resolves && !s.filtersKeys() && !g.startsWith(g.cachedResolution()) && !g.hasSaved()
 	indexed := slices.Concat(s.Columns, s.Filter.Columns())
-	blocks := g.unopened(g.Blocks)
+	blocks := slices.DeleteFunc(g.unopened(g.Blocks), func(b *manifest.Block) bool { return !resolves && s.skips(b) })
 	together(blocks[:min(len(blocks), mostPrepared)], func(b *manifest.Block) {
 		g.withFile(b, func(file *mor.File) {
 			if fewChanges := g.Rows()-b.Rows <= b.Rows/pageRows; readsKeys && !fewChanges {

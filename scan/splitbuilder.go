@@ -24,9 +24,14 @@ type splitBuilder struct {
 	bytes  int64 // estimated
 }
 
+// skips reports whether a block is a base file of a partition that the filter rules out.
+func (s *scanner) skips(b *manifest.Block) bool {
+	return b.Partition != "" && !s.Filter.PossibleIn(b.Partition)
+}
+
 func (b *splitBuilder) addBlock(block *manifest.Block) (err error) {
 	r := blockRows{block: block, from: block.Start, to: block.Start + block.Rows}
-	if r.countLive(b.live) == 0 || block.Partition != "" && !b.Filter.PossibleIn(block.Partition) {
+	if r.countLive(b.live) == 0 || b.skips(block) {
 		return nil
 	}
 	// Resolving has dropped a keyed table's later commits. Without a key, rows are in commit order, so a range remains.
