@@ -2,9 +2,8 @@
 //
 // A file group is published as a series of increments, each for a range of commits. An increment refers to the
 // Parquet files that those commits left, has a file of its own for each partition of the rows that no such file has, and
-// has position deletes for its own files and those of earlier increments. So the last increment can be dropped without touching
-// the others, and publishing adds one, or replaces the last few by one. A fold or an overwrite starts the series
-// anew.
+// has position deletes for its own files and those of earlier increments. So the last increment can be dropped without
+// touching the others, and publishing adds one, or replaces the last few by one. A fold or an overwrite starts the series anew.
 //
 // The timeline stores all that is published, as a manifest.Publication, and the metadata file is derived from that. A
 // publish takes these steps in order, so that readers find a whole snapshot wherever it is cut off:
