@@ -22,8 +22,8 @@ func (c *Conn) checkAllowed(s *script) error {
 			err = fault.Deniedf("this connection may only read, so it takes no %s", statement.Verb)
 		case confined && query != nil && query.NoRows:
 			err = fault.Deniedf("COPY to a file is not allowed; run the query, and keep its rows at the client")
-		case confined && slices.ContainsFunc(statement.Text, isCastFunction):
-			err = fault.Deniedf("the functions with which tarn casts values are its own")
+		case confined && slices.ContainsFunc(statement.Text, isOwnFunction):
+			err = fault.Deniedf("the functions with which tarn casts values and parses SQL are its own")
 		}
 		if err != nil {
 			return s.locate(i, err, false)
@@ -32,8 +32,13 @@ func (c *Conn) checkAllowed(s *script) error {
 	return nil
 }
 
-func isCastFunction(t lex.Token) bool {
-	return t.IsName() && duck.IsCastFunction(syntax.Fold(t.Value()))
+// isOwnFunction reports whether a token names a function that trusts its arguments to come from tarn.
+func isOwnFunction(t lex.Token) bool {
+	if !t.IsName() {
+		return false
+	}
+	name := syntax.Fold(t.Value())
+	return duck.IsCastFunction(name) || name == "json_serialize_sql" || name == "json_deserialize_sql"
 }
 
 // What parsing and analysing a script takes in Go, at most.

@@ -89,6 +89,23 @@ func TestConfinedSQLReachesOnlyTheLake(t *testing.T) {
 	f.gives("select abs(-count(*)) from range(3), unnest([1, 2]), table_log('t')", "18")
 }
 
+func TestConfinedSQLCannotOverflowTheStack(t *testing.T) {
+	f := newFixtureWith(t, sql.Options{Confined: true}, confinedTables)
+	const deep = `(repeat('{"a":', 300000) || 1 || repeat('}', 300000))`
+	for _, call := range []string{"json_contains(J, '1')", "json_contains(J || s[:0], J)", "from_json('1', J)", "JSON_TRANSFORM_STRICT(J, J)"} {
+		f.refuses("select "+strings.NewReplacer("(J", "("+deep, " J", " "+deep).Replace(call)+" from t", "nests more than")
+	}
+	for _, expression := range []string{
+		"%s::json::variant", `[%s::json]::"VARIANT"[]`, "cast(%s::json as variant)", "{a: %s::json}::struct(a variant)", "%s::json::system.main.variant",
+		"cast_to_type(%s::json, variant 'a')", "variant_typeof(%s::json)", "system.main.json_contains(%s, '1')", "json_deserialize_sql(%s)",
+	} {
+		f.fails("select "+fmt.Sprintf(expression, deep), table.ErrDenied, "")
+	}
+	f.gives(`select json_contains('[1]', '1'), json_contains(null, '1') is null, from_json('{"a": 2}', '{"a": "int"}').a`, "true,true,2")
+	f.gives(`select json_contains('["' || repeat('[', 9000) || '\"", 1]', '1')`, "true")
+	f.gives("select variant::int variant, cast(variant as int), ({variant: 3}::struct(variant int)).variant from (select 1 as variant)", "1,1,3")
+}
+
 func TestConfinedSQLCannotExhaustMemory(t *testing.T) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		t.Skip("there is no ceiling on this platform")

@@ -28,7 +28,7 @@ var allowedTableFunctions = []string{
 // deniedScalars show the process or other connections, bind SQL that is a value, or trust bytes to be DuckDB's own.
 var deniedScalars = []string{
 	"current_setting", "current_connection_id", "current_query_id", "current_transaction_id", "txid_current", "get_block_size", "write_log",
-	"json_serialize_plan", "index_key", "to_aggregate_state", "variant_bytes_to_variant",
+	"json_serialize_plan", "index_key", "to_aggregate_state",
 }
 
 const (
@@ -66,7 +66,7 @@ func (db *Database) confine(config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	denied, macros := map[string]bool{}, "BEGIN;"
+	denied, macros := map[string]bool{}, "BEGIN;"+depthMacros()
 	for _, name := range deniedScalars {
 		denied[name] = true
 	}
@@ -100,7 +100,7 @@ func (c *Conn) tableFunctions() ([]string, error) {
 
 // denies takes a name in lower case.
 func (db *Database) denies(name string) bool {
-	return db.denied[name] || strings.HasPrefix(name, "__internal")
+	return db.denied[name] || strings.HasPrefix(name, "__internal") || strings.HasPrefix(name, "variant_")
 }
 
 func (db *Database) confined() bool { return db.denied != nil }
@@ -111,7 +111,8 @@ func (c *Conn) checkCalls(text string) error {
 	if !c.db.confined() || c.tokenizing {
 		return nil
 	}
-	if !c.db.hasSuspectCall(text) && !strings.Contains(text, ";") && !strings.Contains(strings.ToLower(text), "copy") {
+	lower := strings.ToLower(text)
+	if !c.db.hasSuspectCall(lower) && !strings.Contains(lower, ";") && !strings.Contains(lower, "copy") && !strings.Contains(lower, "variant") {
 		return nil
 	}
 	c.tokenizing = true
@@ -121,10 +122,15 @@ func (c *Conn) checkCalls(text string) error {
 		return err
 	}
 	words := slices.Concat([]string{"", ""}, slices.Concat(rows...), []string{""})
+	if namesVariant(words) {
+		return errVariant
+	}
 	for i := 2; i < len(words)-1; i++ {
 		switch word := words[i]; {
 		case c.db.denies(strings.Trim(word, `"`)) && words[i+1] == "(":
 			return errDenied(strings.Trim(word, `"`))
+		case slices.Contains(recursiveFunctions, strings.Trim(word, `"`)) && words[i-1] == "." && words[i+1] == "(": // which might pass its macro
+			return fault.Deniedf("call %s with no dot before it", word)
 		case word == ";":
 			return errDenied("a statement within a statement")
 		case word == "copy" && words[i-1] == "(" && (words[i-2] == "as" || words[i-2] == "materialized"):
@@ -143,7 +149,7 @@ func hasOddSpace(token string) bool {
 	return !strings.HasPrefix(token, "$") && strings.ContainsFunc(bare, func(r rune) bool { return unicode.In(r, unicode.Z, unicode.Cf) })
 }
 
-// hasSuspectCall reports whether a denied name stands anywhere in a text before what may lead to a bracket.
+// hasSuspectCall reports whether a denied or recursive name stands anywhere in a text, which is in lower case, before what may lead to a bracket.
 func (db *Database) hasSuspectCall(text string) bool {
 	inName := func(r rune) bool { return r < utf8.RuneSelf && (r == '_' || unicode.IsLetter(r)) }
 	for text != "" {
@@ -151,7 +157,7 @@ func (db *Database) hasSuspectCall(text string) bool {
 		name := text[:lex.Prefix(text, func(r rune) bool { return inName(r) || lex.IsDigit(r) })]
 		text = text[len(name):]
 		next := strings.TrimLeftFunc(text, func(r rune) bool { return r <= ' ' || r == '"' || r >= utf8.RuneSelf })
-		if next != "" && strings.Contains("(/-", next[:1]) && db.denies(strings.ToLower(name)) {
+		if next != "" && strings.Contains("(/-", next[:1]) && (db.denies(name) || slices.Contains(recursiveFunctions, name)) {
 			return true
 		}
 	}
