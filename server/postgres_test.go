@@ -28,6 +28,12 @@ func TestPostgresTagsAndCodes(t *testing.T) {
 		SELECT ';' AS "a;", $x$;$x$, E'\';' /* ; /* ; */ */ => ;|;|';
 		SELECT '\x00ff'::bytea, '{1,NULL}'::int[], '{a,"b c"}', '{}'::jsonb, 4 = ANY('{3,4}') => \x00ff|{1,NULL}|{a,"b c"}|{}|t
 		SELECT '1.23456'::numeric, round(1.0046::float8::numeric, 2), CAST(7 AS decimal) => 1.23456|1.00|7
+		SELECT 16777217::float, CAST(16777217 AS FLOAT(53)), 16777217::float(24), 1 AS float => 16777217|16777217|1.6777216e+07|1
+		CREATE TABLE f (float float, b float(53)); ALTER TABLE f ADD c float; INSERT INTO f SELECT 16777217, 16777217, 16777217; FROM f; DROP TABLE f => CREATE TABLE; ALTER TABLE; INSERT 0 1; 16777217|16777217|16777217; DROP TABLE
+		SELECT 'a_b' LIKE 'a\_b', 'axb' LIKE 'a\_b', 'A%' NOT ILIKE '%' || lower('\%')::text AND true, 'a\b' LIKE 'a\_' ESCAPE '!', 'a\b' LIKE 'a\\b' => t|f|f|t|t
+		SELECT s LIKE v.p, s LIKE (v.p), s LIKE CASE WHEN true THEN p END FROM (VALUES ('a_', 'a\_')) v(s, p) => t|t|t
+		SELECT date_bin('15 minutes', timestamp '2024-01-02 03:24:05', '2001-01-01 00:05:00') => 2024-01-02 03:20:00
+		CREATE VIEW w AS FROM t; INSERT INTO w (id) VALUES (1) => CREATE VIEW; 42809
 		CREATE TABLE u AS FROM t; DROP TABLE u => SELECT 3; DROP TABLE
 		SELEC 1 => 42601
 		SELECT 1 + => 42601

@@ -105,6 +105,7 @@ CREATE MACRO pg_stat_get_live_tuples() AS NULL::BIGINT;
 CREATE MACRO quote_ident(name) AS
     CASE WHEN regexp_full_match(name, '[a-z_][a-z0-9_]*') THEN name ELSE '"' || replace(name, '"', '""') || '"' END;
 CREATE MACRO quote_literal(x) AS '''' || replace(x::VARCHAR, '''', '''''') || '''';
+CREATE MACRO date_bin(stride, source, origin) AS time_bucket(stride::INTERVAL, source, cast_to_type(origin, source));
 CREATE MACRO string_to_array(text, separator) AS string_split(text, separator);
 CREATE MACRO array_upper(list) AS nullif(len(list), 0)::INTEGER;
 CREATE MACRO array_lower(list) AS CASE WHEN len(list) > 0 THEN 1 END;

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 )
 
 // typeNames has DuckDB's names for the types that it knows by no name of PostgreSQL's.
@@ -13,7 +14,7 @@ var typeNames = map[string]string{
 }
 
 // Respell changes, in place, what PostgreSQL writes in one way and DuckDB in another: it drops the schemas public and
-// pg_catalog, OPERATOR(…) and the collations that mean bytes, and renames types. The name of a table in public that starts
+// pg_catalog, OPERATOR(…) and the collations that mean bytes, renames types, and gives LIKE its backslash. The name of a table in public that starts
 // like one of the catalog's becomes Raw, so that it stays the lake's.
 func Respell(ts Tokens, database string) Tokens {
 	tableIsPublic := false
@@ -23,6 +24,10 @@ func Respell(ts Tokens, database string) Tokens {
 	isSchema := func(i int) bool {
 		t := ts.At(i)
 		return ts.At(i+1).Is(".") && (t.Names("public") && !tableIsPublic || t.Names("pg_catalog"))
+	}
+	definitions := 0 // the tokens before this place may define columns
+	if ts.At(0).Is("create", "alter") {
+		definitions = ts.Find("as")
 	}
 	out := ts[:0]
 	for i := 0; i < len(ts); i++ {
@@ -48,6 +53,13 @@ func Respell(ts Tokens, database string) Tokens {
 				i += n
 				continue
 			}
+		case t.Is("float") && (previous.Is("::") || previous.Is("as") && ts.At(i+1).Is(")", "[", "(") && endsInCast(out) || i < definitions && namesColumn(previous)):
+			t.Kind, t.Text = Raw, "DOUBLE" // DuckDB's float has 32 bits
+			if bits, err := strconv.Atoi(ts.At(i + 2).Text); err == nil && ts.At(i+1).Is("(") && ts.At(i+3).Is(")") {
+				if i += 3; bits <= 24 {
+					t.Text = "REAL"
+				}
+			}
 		case t.IsName() && (previous.Is("::") || previous.Is("as") && ts.At(i+1).Is(")", "[") && endsInCast(out)):
 			if name := typeNames[t.Value()]; name != "" {
 				t.Kind, t.Text = Raw, name
@@ -57,7 +69,12 @@ func Respell(ts Tokens, database string) Tokens {
 		}
 		out = append(out, t)
 	}
-	return out
+	return escapePatterns(out)
+}
+
+// namesColumn reports whether a type may follow a token of a CREATE or an ALTER.
+func namesColumn(t Token) bool {
+	return t.IsName() && !t.Is("table", "view", "exists", "column", "add", "drop", "alter", "rename", "to", "by", "using")
 }
 
 var plainNumber = regexp.MustCompile(`^[-+]?\d{0,38}\.?(\d{0,38})$`)
