@@ -58,8 +58,11 @@ func remotesOf(ctx context.Context, eng *engine.Engine) (remotes []Remote, _ err
 
 // WaitShipped returns once a remote has every commit that was acknowledged before the call, in any process, and nothing that
 // was erased. It ships nothing itself, so with no shipper it waits until ctx ends. If other lakes have taken over all remotes,
-// that is ErrFenced.
+// that is ErrFenced. A replica has no commits of its own, and refuses with ErrInvalid.
 func (l *Lake) WaitShipped(ctx context.Context) error {
+	if l.eng().Replica != nil {
+		return fault.Invalidf("the lake at %s is a replica, which ships nothing; wait on the lake that ships there", l.eng().Dir)
+	}
 	return l.eng().Do(ctx, func(ctx context.Context) error {
 		known, err := l.eng().Log.Remotes(ctx)
 		for newest := known.Batch; err == nil; known, err = l.eng().Log.AwaitRemotes(ctx, known) {

@@ -92,8 +92,8 @@ func Publications(records iter.Seq2[journal.Change, error]) (published []journal
 // rebuildingName is the file that marks a folder as the work of Rebuild, until that is a lake.
 const rebuildingName = "recovering"
 
-// Rebuild makes a lake of one moment of another, in a folder that is new or empty or that it has left unfinished. Like a
-// backup, the lake has published nothing, and the folder cannot be opened before it is whole.
+// Rebuild makes a lake of one moment of another, in a folder that is new or empty or that it has left unfinished. The folder
+// cannot be opened before it is whole.
 func Rebuild(fsys disk.FS, dir string, from journal.Origin) error {
 	if from.Format > store.NewestFormat {
 		return fault.Invalidf("the lake has format %d, and this tarn reads up to format %d; use a newer tarn", from.Format, store.NewestFormat)
@@ -186,7 +186,10 @@ func storeRecords(s *store.Store, from journal.Origin) (replay, error) {
 		if t == nil || t.Publication == nil {
 			continue
 		}
-		t.Publication = nil
+		var err error
+		if t.Publication, err = from.Publication(t); err != nil {
+			return r, err
+		}
 		state, err := manifest.Encode(t)
 		if err != nil {
 			return r, err

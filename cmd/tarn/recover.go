@@ -29,8 +29,8 @@ is then fenced. Streams and mirrors go on from where the recovered lake stands.`
 	cmd.Flags().Var(parsed(&o.At, parseMoment), "at", "the last moment that was shipped with no commit after this `TIME` (default: the newest)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		url, dir := args[0], args[1]
-		if _, err := parseRemote(url); err != nil {
-			return usagef("%q: %v", url, err)
+		if err := checkRemote("URL", url); err != nil {
+			return err
 		}
 		store, err := openStore(cmd.Context(), url)
 		if err != nil {
@@ -44,6 +44,9 @@ is then fenced. Streams and mirrors go on from where the recovered lake stands.`
 			return err
 		}
 		a.say("recovered %s as of %s, with %s in %s", dir, made.Moment.Format(time.RFC3339Nano), bytesText(made.Bytes), count(made.Files, "data file"))
+		if made.Published > 0 {
+			a.say("%s will go on in the remote; for Iceberg in %s itself, run tarn publish, unless auto-publish is set", count(made.Published, "published table"), dir)
+		}
 		if made.Newest {
 			a.say("nothing ships it yet; to take the remote over: tarn --lake %s service --replicate %s", dir, url)
 		} else {

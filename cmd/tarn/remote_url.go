@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/tarnlake/tarn/table/remote"
@@ -14,14 +13,18 @@ func isRemote(name string) bool {
 	return strings.HasPrefix(name, "s3:/") || strings.HasPrefix(name, "file:/")
 }
 
-// openStore returns the store at a remote's URL.
-func openStore(ctx context.Context, url string) (remote.Store, error) {
-	switch {
-	case !isRemote(url):
-		return nil, errors.New("a remote is s3://BUCKET/PREFIX or file:///PATH")
-	case strings.HasPrefix(url, "s3:"):
-		return s3.Open(ctx, url)
-	default:
-		return remote.Folder(url)
+// checkRemote refuses an argument that is no remote's URL. It does not repeat it, since it may hold a secret.
+func checkRemote(argument, url string) error {
+	if !isRemote(url) {
+		return usagef("%s: a remote is s3://BUCKET/PREFIX or file:///PATH", argument)
 	}
+	return nil
+}
+
+// openStore returns the store at a URL that passes isRemote.
+func openStore(ctx context.Context, url string) (remote.Store, error) {
+	if strings.HasPrefix(url, "s3:") {
+		return s3.Open(ctx, url)
+	}
+	return remote.Folder(url)
 }

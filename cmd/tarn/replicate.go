@@ -24,7 +24,7 @@ type replication struct {
 
 func replicationFlags(cmd *cobra.Command) *replication {
 	r := new(replication)
-	cmd.Flags().Var(parsed(&r.url, parseRemote), "replicate", "ship every commit to this `URL`: s3://BUCKET/PREFIX or file:///PATH")
+	cmd.Flags().Var(nonBlank(&r.url), "replicate", "ship every commit to this `URL`: s3://BUCKET/PREFIX or file:///PATH")
 	cmd.Flags().Var(parsed(&r.keep, parseKeep), "keep", "how far back the remote can be recovered, a `DURATION` (default 7d)")
 	return r
 }
@@ -33,11 +33,11 @@ func (r *replication) options() remote.ShipOptions {
 	return remote.ShipOptions{Keep: cmp.Or(r.keep, remote.DefaultKeep)}
 }
 
-func parseRemote(text string) (string, error) {
-	if !isRemote(text) {
-		return "", errors.New("a remote is s3://BUCKET/PREFIX or file:///PATH")
+func (r *replication) check(cmd *cobra.Command) error {
+	if r.url == "" {
+		return needs(cmd, "replicate", "keep")
 	}
-	return text, nil
+	return checkRemote("--replicate", r.url)
 }
 
 func parseKeep(text string) (time.Duration, error) {

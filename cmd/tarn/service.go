@@ -48,7 +48,7 @@ With --replicate it ships every commit to a remote, and cleans that.`,
 	clients, metrics, catalog := newClientFlags(cmd), metricsFlag(cmd), icebergFlags(cmd)
 	shipping := replicationFlags(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		return cmp.Or(needs(cmd, "iceberg", "iceberg-token-file"), needs(cmd, "replicate", "keep"), excludes(cmd, "once", metrics.name, catalog.name), clients.check(cmd))
+		return cmp.Or(needs(cmd, "iceberg", "iceberg-token-file"), shipping.check(cmd), excludes(cmd, "once", metrics.name, catalog.name), clients.check(cmd))
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if *once {

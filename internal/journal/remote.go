@@ -13,6 +13,8 @@ type Remote struct {
 	Attempts []uint64 `cbor:"Attempts,omitzero"`
 	// Inherited says that the lake was recovered from that segment, and has yet to take over.
 	Inherited bool `cbor:"Inherited,omitzero"`
+	// Dir is the folder that the lake was in when it last shipped, by which a copy of that folder knows that it is one.
+	Dir string `cbor:"Dir,omitzero"`
 
 	Shipment `cbor:"Shipment,omitzero"`
 	Since    int64  `cbor:"Since,omitzero"` // when the first change was made that the remote lacks; 0 if it lacks none
@@ -55,6 +57,7 @@ func (r Remote) Has(batch uint64) bool {
 type Report struct {
 	URL  string `cbor:"URL,omitzero"`
 	Lake uint64 `cbor:"Lake"`
+	Dir  string `cbor:"Dir,omitzero"`
 
 	// Segment and Token name a segment that the lake has written.
 	Segment int64  `cbor:"Segment,omitzero"`

@@ -46,6 +46,11 @@ func NewFolder(fsys disk.FS, address string) (*Folder, error) {
 // URL implements Store.
 func (f *Folder) URL() string { return "file://" + strings.ReplaceAll(f.root, "%", "%25") }
 
+// Within reports whether the store's path is that of a folder, or below it.
+func (f *Folder) Within(dir string) bool {
+	return strings.HasPrefix(f.root+"/", filepath.Clean(dir)+"/")
+}
+
 func (f *Folder) path(name string) string { return filepath.Join(f.root, path.Clean("/"+name)) }
 
 // classed names the object in an error of the file system. A full disk, and a mount that does not answer, may pass.
@@ -167,7 +172,7 @@ func (f *Folder) ReadAt(ctx context.Context, name string, p []byte, offset int64
 func (f *Folder) List(ctx context.Context, prefix, after string) ([]Object, error) {
 	var objects []Object
 	dir, _ := path.Split(prefix)
-	err := f.walk(ctx, dir, prefix, func(o Object) {
+	err := f.walk(ctx, dir, prefix, after, func(o Object) {
 		if o.Name > after {
 			objects = append(objects, o)
 		}
@@ -179,8 +184,9 @@ func (f *Folder) List(ctx context.Context, prefix, after string) ([]Object, erro
 	return objects, nil
 }
 
-// walk visits the files below dir, which is empty or ends in a slash, whose names start with prefix.
-func (f *Folder) walk(ctx context.Context, dir, prefix string, visit func(Object)) error {
+// walk visits the files below dir, which is empty or ends in a slash, whose names start with prefix. It may leave out
+// those up to after: a shipper lists the last of a week's segments each second.
+func (f *Folder) walk(ctx context.Context, dir, prefix, after string, visit func(Object)) error {
 	names, err := f.fsys.List(f.path(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return ctx.Err()
@@ -189,12 +195,12 @@ func (f *Folder) walk(ctx context.Context, dir, prefix string, visit func(Object
 	}
 	for _, name := range names {
 		name = dir + name
-		if name == uploads || name == ".lock" || !strings.HasPrefix(name, prefix) {
+		if name == uploads || name == ".lock" || !strings.HasPrefix(name, prefix) || name+"0" <= after { // "0" follows the slash
 			continue
 		}
 		info, err := f.fsys.Stat(f.path(name))
 		if err == nil && info.IsDir() {
-			err = f.walk(ctx, name+"/", prefix, visit)
+			err = f.walk(ctx, name+"/", prefix, after, visit)
 		} else if err == nil {
 			visit(Object{name, info.Size(), info.ModTime()})
 		}
@@ -208,7 +214,7 @@ func (f *Folder) walk(ctx context.Context, dir, prefix string, visit func(Object
 // Delete implements Store. It also removes what dead writers left half written.
 func (f *Folder) Delete(ctx context.Context, names ...string) error {
 	names = slices.Clone(names)
-	err := f.walk(ctx, uploads+"/", "", func(o Object) {
+	err := f.walk(ctx, uploads+"/", "", "", func(o Object) {
 		if time.Since(o.Modified) > abandonedAfter {
 			names = append(names, o.Name)
 		}

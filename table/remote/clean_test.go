@@ -44,7 +44,7 @@ func TestCleaningKeepsEveryMomentThatWasTheNewestWithinKeep(t *testing.T) {
 
 	s.shipAndClean()
 	s.Equal(len(s.objects("data/")), s.DataFiles("")+1)
-	s.Equal(len(s.objects(""))-len(s.objects("data/")), 5) // a segment, a checkpoint with its part, the oldest, and the probe
+	s.Equal(len(s.objects(""))-len(s.objects("data/")), 6) // a segment, a checkpoint with its part, the oldest, the newest, and the probe
 	s.newest().HasScrambled(4000, 12000)
 }
 

@@ -3,6 +3,7 @@ package remote_test
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -121,6 +122,29 @@ func TestEveryOtherLakeIsRefused(t *testing.T) {
 	}
 	s.Fails(s.opened(copied).tryShip(remote.ShipOptions{}), table.ErrFenced)
 	s.Equal(s.objects(""), before)
+}
+
+func TestACopyOfTheFolderShipsOnlyOnceTheLakeIsGone(t *testing.T) {
+	s := newShipping(t)
+	s.put("1,1,a")
+	s.ship()
+	s.OK(s.Lake.Close())
+	dir, link := t.TempDir(), filepath.Join(t.TempDir(), "link")
+	s.OK(os.CopyFS(dir, os.DirFS(s.Dir)))
+	copied := s.opened(dir)
+	copied.put("2,2,copy")
+	s.Fails(copied.tryShip(remote.ShipOptions{}), table.ErrInvalid, "of which this is a copy")
+	s.Fails(remote.Replicate(t.Context(), copied.Lake, s.store, quickly), table.ErrInvalid, s.Dir)
+
+	s.OK(os.Symlink(s.Dir, link))
+	same := s.opened(link)
+	same.ship()
+	s.OK(same.Lake.Close())
+	s.newest().HasRows("1,1,a")
+
+	s.OK(os.Rename(s.Dir, filepath.Join(t.TempDir(), "old")))
+	copied.ship()
+	s.newest().HasRows("1,1,a 2,2,copy")
 }
 
 func TestALakeReturnsToARemoteThatAnotherStoreHadTheURLOf(t *testing.T) {

@@ -24,10 +24,13 @@ type Recovered struct {
 	Newest bool      // it is the remote's newest moment, so the lake may take the remote over
 	Files  int       // data files
 	Bytes  int64     // of those
+	// Published is how many tables are published. They go on in the remotes that the lake ships to. To be read from its folder,
+	// they must be published again.
+	Published int
 }
 
 // Recover makes a lake in dir from a remote, which it does not change. The lake has the history, tags, streams, consumers, views
-// and users of one moment; only Iceberg tables must be published again. It ships nothing until [Ship] or [Replicate] is called.
+// and users of one moment. It ships nothing until [Ship] or [Replicate] is called.
 //
 // The folder must be new or empty, or else is [table.ErrExists]. It cannot be opened as a lake until it is whole. After a call
 // that failed or was cut off, another goes on with the files that are there.
@@ -49,5 +52,5 @@ func Recover(ctx context.Context, from Store, dir string, o RecoverOptions) (Rec
 	if err != nil {
 		return Recovered{}, err
 	}
-	return Recovered{Moment: time.UnixMicro(made.Time).UTC(), Newest: made.Newest, Files: made.Files, Bytes: made.Bytes}, nil
+	return Recovered{Moment: time.UnixMicro(made.Time).UTC(), Newest: made.Newest, Files: made.Files, Bytes: made.Bytes, Published: made.Published}, nil
 }

@@ -40,7 +40,7 @@ func TestARecoveredLakeGoesOnWithItsStreamsUsersAndHistory(t *testing.T) {
 	users, err := r.Lake.Users(ctx)
 	s.OK(err)
 	s.Equal(users[0].Verifier.Matches("secret"), true)
-	s.Equal(r.Described().Publication, table.Publication{})
+	s.Equal(r.Described().Publication.Commit, 1)
 	stream, err = r.OpenStream(ctx, "feed", table.StreamOptions{})
 	s.OK(err)
 	status, err := stream.Status(ctx)
@@ -82,6 +82,27 @@ func TestRecoveringAtATime(t *testing.T) {
 	made, err := remote.Recover(t.Context(), s.store, t.TempDir(), remote.RecoverOptions{At: time.Now()})
 	s.OK(err)
 	s.Equal(made, remote.Recovered{Moment: commits[3], Newest: true})
+}
+
+func TestALostNewestSegmentIsMissed(t *testing.T) {
+	s, ctx := newShipping(t), t.Context()
+	stop := s.replicate(quickly)
+	first := s.put("1,1,a")
+	s.waitShipped()
+	s.put("2,2,b")
+	s.OK(stop())
+	lost := slices.Max(s.objects("segments/"))
+	s.OK(s.memory.Delete(ctx, lost))
+	s.Fails(s.tryRecover(remote.RecoverOptions{}), table.ErrCorrupt, lost)
+	s.Fails(s.tryRecover(remote.RecoverOptions{At: time.Now()}), table.ErrCorrupt, lost)
+	s.Fails(tabletest.ErrorOf(remote.OpenReplica(ctx, s.store, remote.ReplicaOptions{Cache: t.TempDir()})), table.ErrCorrupt, lost)
+	s.recovered(remote.RecoverOptions{At: first}).HasRows("1,1,a")
+
+	s.OK(s.memory.Delete(ctx, "newest"))
+	heir := s.newest()
+	heir.put("3,3,c")
+	heir.ship()
+	s.newest().HasRows("1,1,a 3,3,c")
 }
 
 func TestRecoveryGoesOnAfterItWasCutOff(t *testing.T) {
@@ -151,7 +172,7 @@ func TestAMissingOrDamagedObjectIsCorruptByName(t *testing.T) {
 		for _, content := range [][]byte{flipped, whole[:len(whole)-1], {}, another, nil, whole} {
 			if content != nil {
 				s.OK(s.memory.Put(ctx, name, bytes.NewReader(content), int64(len(content))))
-			} else if name != slices.Max(segments) { // without which the moment before is the newest
+			} else {
 				s.OK(s.memory.Delete(ctx, name))
 			}
 			if !bytes.Equal(content, whole) {

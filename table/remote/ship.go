@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
+	"github.com/tarnlake/tarn/internal/store"
 	"github.com/tarnlake/tarn/table"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/table/internal/handle"
@@ -78,6 +79,9 @@ func withShipper(ctx context.Context, lake *table.Lake, to Store, o ShipOptions,
 		return fault.Invalidf("the time to keep a remote's moments, and that between shipments, cannot be negative")
 	}
 	eng := engineOf(lake)
+	if folder, ok := to.(*store.Folder); ok && folder.Within(eng.Dir) {
+		return fault.Invalidf("%s is in the lake's own folder, and would be lost with it; ship to another place", to.URL())
+	}
 	return eng.Change(ctx, func(ctx context.Context) error {
 		return work(ctx, ship.New(eng, to, ship.Options{Keep: o.Keep, Interval: cmp.Or(o.Interval, defaultInterval), Patience: patience, Progress: o.Progress}))
 	})

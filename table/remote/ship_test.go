@@ -90,11 +90,22 @@ func TestStoppingShipsTheLastCommits(t *testing.T) {
 	s.newest().HasRows("1,1,a")
 }
 
+func TestAReplicaRefusesToWaitForAShipment(t *testing.T) {
+	s := newShipping(t)
+	s.ship()
+	replica, err := remote.OpenReplica(t.Context(), s.store, remote.ReplicaOptions{Cache: t.TempDir()})
+	s.OK(err)
+	defer replica.Close()
+	s.Fails(replica.WaitShipped(t.Context()), table.ErrInvalid, "is a replica")
+}
+
 func TestAnIdleWriterMakesNoRequest(t *testing.T) {
 	s := newShipping(t)
 	s.put("1,1,a")
+	last := make(chan struct{}) // the look for Iceberg tables, which follows the first shipment
+	s.onCall(storetest.List, "iceberg/", sync.OnceValue(func() storetest.Fault { close(last); return storetest.Fault{} }))
 	s.replicate(quickly)
-	s.waitShipped()
+	<-last
 	before := s.store.Counts()
 	s.Joined().HasRows("1,1,a")
 	s.OK(s.Maintain(t.Context()))
@@ -111,7 +122,7 @@ func TestManyCommitsShareOneWrite(t *testing.T) {
 		s.put(fmt.Sprintf("%d,1,a", i))
 	}
 	s.OK(stop())
-	s.Equal(s.store.Counts().Writes-before, 1)
+	s.Equal(s.store.Counts().Writes-before, 2) // a segment, and its mark
 }
 
 func TestAnOutageDelaysShippingAndShowsAsLag(t *testing.T) {

@@ -49,10 +49,10 @@ func location(dir string) string {
 	return "file://" + dir
 }
 
-// moved reports whether the paths in what was published lead elsewhere, as they do in a copy of a lake.
+// moved reports whether the paths in what was published lead elsewhere, as they do in a copy of a lake or a recovered one.
 func (f metadataFolder) moved(s *state) bool {
-	if s.Dir == f.table {
-		return false
+	if s.Recoveries > 0 || s.Dir == f.table {
+		return s.Recoveries > 0
 	}
 	there, err := f.fs.Stat(s.Dir)
 	if err != nil {

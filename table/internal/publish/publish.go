@@ -186,6 +186,8 @@ func Load(ctx context.Context, eng *engine.Engine, id manifest.TableID) (Metadat
 			return Metadata{}, err
 		}
 		return loadShipped(ctx, eng, t)
+	case s.Recoveries > 0:
+		return Metadata{}, fault.NotFoundf("table %q was recovered, and has no Iceberg metadata in %s; publish it again", t.Name, f.path(""))
 	case f.moved(s):
 		return Metadata{}, fault.NotFoundf("table %q was published from %s, and is now in %s; publish it again", t.Name, s.Dir, f.table)
 	}

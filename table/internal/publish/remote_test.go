@@ -283,6 +283,20 @@ func (s shipped) takeOver(publishing bool) shipped {
 	return next
 }
 
+func TestARecoveredLakeKeepsItsSnapshotInEveryRemote(t *testing.T) {
+	s := newShipped(t)
+	s.change(-2)
+	s.ship(0)
+	published := s.rows("")
+	next := s.takeOver(false)
+	_, err := next.lake.Verify(t.Context())
+	ok(t, err)
+	same(t, "after the takeover", next.current("t").rows(t, 0), published)
+	other := next.shippingTo(t, t.TempDir())
+	other.ship(0)
+	same(t, "in another remote", other.current("t").rows(t, 0), published)
+}
+
 func TestAShipperThatWasFencedMidwayLeavesTheTableToItsSuccessor(t *testing.T) {
 	for _, stalledAt := range []string{"-manifest-", ".json", "version-hint"} {
 		for _, publishing := range []bool{true, false} {
@@ -311,12 +325,8 @@ func TestAShipperThatWasFencedMidwayLeavesTheTableToItsSuccessor(t *testing.T) {
 				if err := <-ended; !errors.Is(err, table.ErrFenced) {
 					t.Errorf("the old lake's shipper ended with %v", err)
 				}
-				if publishing {
-					same(t, "the rows", next.current("t").rows(t, 0), next.rows(""))
-					s.has("iceberg/t/metadata/*.json", 1)
-				} else {
-					s.has("iceberg/t/metadata/*.[jt]*", 0)
-				}
+				same(t, "the rows", next.current("t").rows(t, 0), next.rows(""))
+				s.has("iceberg/t/metadata/*.json", 1)
 			})
 		}
 	}

@@ -56,7 +56,8 @@ func NewShipped(remote string, p journal.Publication, objects map[manifest.FileI
 			return nil, fault.Corruptf("table %q has published %s, which %s lacks", t.Name, f.data.Ref.Name(), remote)
 		}
 	}
-	list := fmt.Appendln(nil, s.snapshot.ID)
+	// A lake that takes over writes a list and a version of its own, since the one that it fences may take its last back.
+	list := fmt.Appendln(nil, s.snapshot.ID, state.Recoveries)
 	for _, l := range state.Manifests {
 		m, from := shippedManifest{local: l.Manifest}, fmt.Appendln(nil, l.Manifest.Name, l.Sum)
 		for _, id := range l.Files {

@@ -23,6 +23,8 @@ type state struct {
 	Format int    `cbor:"Format"`
 	UUID   string `cbor:"UUID"`
 	Dir    string `cbor:"Dir"` // the table's folder, as readers know it
+	// Recoveries counts those of the lake since it last published. They bring the snapshot's files, and none of its metadata.
+	Recoveries int `cbor:"Recoveries,omitzero"`
 
 	FileGroups []fileGroup    `cbor:"Groups"`    // of the newest snapshot
 	Manifests  []manifestFile `cbor:"Manifests"` // likewise
@@ -141,6 +143,18 @@ func (s *state) publication() (manifest.Publication, error) {
 	var err error
 	p.State, err = cbor.Marshal(s)
 	return p, err
+}
+
+// Recovered returns a table's publication for a lake that is recovered from a remote. Its snapshot goes on in remotes, and in
+// the lake's folder the next publish starts anew.
+func Recovered(t *manifest.Table) (*manifest.Publication, error) {
+	s, err := decodeState(t)
+	if err != nil {
+		return nil, err
+	}
+	s.Recoveries++
+	p, err := s.publication()
+	return &p, err
 }
 
 func (s *state) published() bool              { return len(s.Snapshots) > 0 }

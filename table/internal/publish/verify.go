@@ -17,7 +17,7 @@ import (
 // the caller's to check. Damage is fault.ErrCorrupt.
 func Verify(ctx context.Context, eng *engine.Engine, t *manifest.Table) error {
 	s, err := decodeState(t)
-	if err != nil || !s.published() || eng.Replica != nil { // the metadata is in the writer's folder
+	if err != nil || !s.published() || eng.Replica != nil || s.Recoveries > 0 { // the metadata is in the writer's folder
 		return err
 	}
 	if err = folderOf(eng, t.ID).verify(s); !errors.Is(err, fault.ErrCorrupt) {

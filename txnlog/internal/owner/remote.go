@@ -104,7 +104,7 @@ func (s *step) reportRemote(_ manifest.TableID, q journal.Report, _ *None) error
 		}
 	}
 	r := &s.nextRemotes[at]
-	r.URL, r.Fenced = q.URL, r.Fenced || q.Fenced
+	r.URL, r.Dir, r.Fenced = q.URL, cmp.Or(q.Dir, r.Dir), r.Fenced || q.Fenced
 	if q.Segment > r.Segment {
 		r.Segment, r.Token, r.Attempts, r.Inherited = q.Segment, q.Token, nil, false
 	}

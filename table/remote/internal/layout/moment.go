@@ -49,7 +49,9 @@ func (b *Backlog) Add(s *Segment) {
 }
 
 // Newest returns the newest moment. A remote with none is fault.ErrNotFound.
-func (r Reader) Newest(ctx context.Context) (*Moment, error) { return r.find(ctx, r.NewestNumber) }
+func (r Reader) Newest(ctx context.Context) (*Moment, error) {
+	return r.find(ctx, r.newestUnlessLost)
+}
 
 // At returns the last moment that had begun by some time. A time before the oldest is fault.ErrExpired.
 func (r Reader) At(ctx context.Context, at time.Time) (*Moment, error) {
@@ -66,6 +68,8 @@ func (r Reader) At(ctx context.Context, at time.Time) (*Moment, error) {
 		h, ok, err := r.LastOf(ctx, first, last, func(h Header) bool { return !time.UnixMicro(h.Time).After(at) })
 		if err == nil && !ok {
 			oldest, err = &h, fault.ErrNotFound
+		} else if err == nil && h.Number == last && at.After(time.UnixMicro(h.Time)) { // a lost one may have begun by then
+			_, err = r.newestUnlessLost(ctx)
 		}
 		return h.Number, err
 	})

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/fault"
@@ -88,15 +89,29 @@ func (s *Shipper) identify(ctx context.Context) (news journal.Report, _ error) {
 	}
 	switch {
 	case newest.Number == state.Segment && newest.Token == state.Token:
-		return news, nil
+		return news, s.refuseCopy(state)
 	case newest.Number == state.Segment+1 && slices.Contains(state.Attempts, newest.Token):
-		return journal.Report{Segment: newest.Number, Token: newest.Token}, nil
+		return journal.Report{Segment: newest.Number, Token: newest.Token}, s.refuseCopy(state)
 	case newest.Number < state.Segment:
 		return news, fault.Corruptf("the remote has lost %s, which this lake has shipped; ship to another URL", s.remote.URL(layout.Segments.Name(state.Segment)))
 	case state.Inherited:
 		return news, fault.Errorf(fault.ErrFenced, "cannot take over %s: another lake has shipped there since this one was recovered. Stop that lake and recover again, or ship to another URL", s.url())
 	}
 	return news, errFenced(s.url())
+}
+
+// refuseCopy keeps a copy of a lake's folder from fencing that lake, whose tokens it has. A lake that was moved goes on.
+func (s *Shipper) refuseCopy(state journal.Remote) error {
+	if state.Segment == 0 || state.Dir == "" || state.Dir == s.eng.Dir {
+		return nil
+	}
+	there, gone := s.eng.FS.Stat(state.Dir)
+	here, err := s.eng.FS.Stat(s.eng.Dir)
+	if err != nil || gone != nil || os.SameFile(here, there) {
+		return err
+	}
+	return fault.Invalidf("cannot ship to %s: %w, the one in %s, of which this is a copy. Ship to another URL; or, to go on here, stop that lake and rename its folder",
+		s.url(), errForeign, state.Dir)
 }
 
 func errFenced(url string) error {

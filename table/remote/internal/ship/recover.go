@@ -12,7 +12,9 @@ import (
 	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/journal"
+	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/store"
+	"github.com/tarnlake/tarn/table/internal/publish"
 	"github.com/tarnlake/tarn/table/remote/internal/layout"
 	"github.com/tarnlake/tarn/txnlog"
 )
@@ -40,6 +42,8 @@ type Recovered struct {
 	Newest bool
 	Files  int
 	Bytes  int64
+
+	Published int // tables
 }
 
 // Run recovers the lake. If cleaning takes the moment away meanwhile, it goes on with the one that is now asked for.
@@ -80,6 +84,10 @@ func (r *Recovery) rebuild(ctx context.Context, m *layout.Moment) (Recovered, er
 		}
 		origin.Remotes = []journal.Remote{state}
 	}
+	origin.Publication = func(t *manifest.Table) (*manifest.Publication, error) {
+		made.Published++
+		return publish.Recovered(t)
+	}
 	origin.Fetch = func(named []journal.TableFile) error {
 		files, err := objectsOf(r.remote, m, named)
 		if err != nil {
@@ -91,7 +99,8 @@ func (r *Recovery) rebuild(ctx context.Context, m *layout.Moment) (Recovered, er
 		r.done, r.total = 0, made.Bytes
 		return r.remote.Missing(ctx, m.Header, each(ctx, files, transfersAtOnce, r.fetch))
 	}
-	return made, txnlog.Rebuild(r.FS, r.Dir, origin)
+	err := txnlog.Rebuild(r.FS, r.Dir, origin)
+	return made, err
 }
 
 // inherit returns what lets a lake that is recovered from the newest moment take the remote over, with any purge that is due.

@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,6 +59,9 @@ func (s *Shipper) Once(ctx context.Context) (Sent, error) {
 			break
 		}
 	}
+	if err == nil {
+		err = s.mark(ctx, s.last)
+	}
 	return s.sent, err
 }
 
@@ -86,7 +90,7 @@ func Forget(ctx context.Context, eng *engine.Engine, url string) error {
 	}
 	r, found := known.Find(func(r journal.Remote) bool { return r.URL == url })
 	if !found || url == "" {
-		return fault.NotFoundf("the lake has no remote %s; describing any table lists them", url)
+		return fault.NotFoundf("the lake has no remote by that URL; describing any table lists them") // it may hold a secret
 	}
 	if holder, shipping := tablelock.HeldBy(eng.Log, 0, tablelock.Ship(url)); shipping {
 		return fault.Conflictf("%s is shipping to %s; stop it first", holder, url)
@@ -137,7 +141,7 @@ func (s *Shipper) Run(ctx, stop context.Context) error {
 		err = s.Round(last)
 	}
 	if err == nil {
-		err = s.iceberg.update(last, s.published)
+		err = cmp.Or(s.iceberg.update(last, s.published), s.mark(last, s.last))
 	}
 	if s.refused(err) && last.Err() == nil {
 		return err

@@ -51,6 +51,8 @@ type Shipper struct {
 	repacked uint64                          // the last that it has joined again for
 	lastSize int                             // of the changes in the last draft that was shipped
 	sent     Sent
+	marked   time.Time // when it last marked a segment as the newest
+	unmarked bool      // it has shipped a later one
 
 	published published // by the moment of last
 
@@ -201,6 +203,11 @@ func (s *Shipper) commit(ctx context.Context) error {
 			return err
 		}
 	}
+	if s.unmarked = true; s.eng.Now().Sub(s.marked) >= markEvery {
+		if err := s.mark(ctx, d.segment.Header); err != nil {
+			return err
+		}
+	}
 	if err := s.tell(ctx, journal.Report{Segment: n, Token: d.segment.Token, Shipment: d.moment}); err != nil {
 		return err
 	}
@@ -212,9 +219,24 @@ func (s *Shipper) commit(ctx context.Context) error {
 	return nil
 }
 
+// markEvery bounds the writes that marking adds to a busy shipper's.
+const markEvery = 10 * time.Second
+
+// mark lets readers know of the last segment that was shipped, so that they would miss it.
+func (s *Shipper) mark(ctx context.Context, h layout.Header) error {
+	if !s.unmarked {
+		return nil
+	}
+	if err := layout.Mark(ctx, s.remote.Store, h); err != nil {
+		return err
+	}
+	s.marked, s.unmarked = s.eng.Now(), false
+	return nil
+}
+
 // tell gives the lake news of the remote.
 func (s *Shipper) tell(ctx context.Context, r journal.Report) error {
-	r.URL, r.Lake = s.url(), s.last.Lake
+	r.URL, r.Lake, r.Dir = s.url(), s.last.Lake, s.eng.Dir
 	return s.eng.Log.ReportRemote(ctx, r)
 }
 

@@ -81,7 +81,7 @@ func (k *keeper) requestPurge(request uint64) {
 // next due if nothing more is shipped, which is zero for never.
 func (s *Shipper) Upkeep(ctx context.Context) (time.Time, error) {
 	now := func() chores { return s.keeper.edit(func(*chores) {}) }
-	if now().newest.Number == 0 {
+	if c := now(); c.newest.Number == 0 || c.published.Number < c.newest.Number { // the first round since a join will wake it
 		return time.Time{}, nil
 	}
 	next, icebergErr := s.updateIcebergIfDue(ctx, now())
