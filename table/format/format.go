@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -38,13 +40,14 @@ func (f Format) captures() bool { return f == Debezium || f == Canal || f == Max
 // detectBytes is how far detect looks into a file.
 const detectBytes = 1 << 20
 
-// detect tells a stream's format from its first bytes. It waits for no more of them than it needs.
-func detect(s *source.Stream, t *target.Target) (Format, error) {
+// detect tells a stream's format from its first bytes. It waits for no more of them than it needs. With likelyCSV, it takes
+// no first lines for bad ones of JSON.
+func detect(s *source.Stream, t *target.Target, likelyCSV bool) (Format, error) {
 	head, err := s.Peek(detectBytes, source.Forever, func(head []byte) bool { return formatOf(head) != "" })
 	switch f := formatOf(head); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return "", err
-	case f == JSON, f == CSV && t.Reject && startsWithinJSON(s, t):
+	case f == JSON, f == CSV && t.Reject && !likelyCSV && startsWithinJSON(s, t):
 		return detectCapture(s, t), nil
 	case f != "":
 		return f, nil
@@ -59,26 +62,37 @@ func detect(s *source.Stream, t *target.Target) (Format, error) {
 	}
 }
 
-// startsWithinJSON reports whether text is JSON Lines whose first line is damaged: that names no column, as a header would,
-// and the second is an object.
+// startsWithinJSON reports whether text is JSON Lines whose first lines are bad: a line opens an object before any names a
+// column, as a header would.
 func startsWithinJSON(s *source.Stream, t *target.Target) bool {
+	mostBad := 100
+	if t.Evolve && !s.File.Regular() { // a header may have only new names, and the rows below it must not wait
+		mostBad = 1
+	}
 	var is bool
 	look := func(head []byte) (sure bool) {
-		first, second, whole := bytes.Cut(head, []byte("\n"))
-		if !whole {
-			return false
-		}
-		for name := range strings.FieldsFuncSeq(string(first), func(r rune) bool { return strings.ContainsRune(",;|\t", r) }) {
-			if t.Find(strings.Trim(name, "\" \r")) != target.Unknown {
+		for range mostBad {
+			line, rest, whole := bytes.Cut(head, []byte("\n"))
+			if !whole || namesColumn(line, t) {
+				return whole
+			}
+			head = rest
+			if is = opensObject.Match(head); is {
 				return true
 			}
 		}
-		is = bytes.HasPrefix(second, []byte(`{"`))
-		return len(second) >= len(`{"`)
+		return len(bytes.TrimLeft(head, `{ "`)) > 0
 	}
 	head, _ := s.Peek(detectBytes, source.Forever, look) // the next read meets any error again
 	look(head)
 	return is
+}
+
+var opensObject = regexp.MustCompile(`^\{ *"[^"]`)
+
+func namesColumn(line []byte, t *target.Target) bool {
+	cells := strings.FieldsFunc(string(line), func(r rune) bool { return strings.ContainsRune(",;|\t", r) })
+	return slices.ContainsFunc(cells, func(name string) bool { return t.Find(strings.Trim(name, "\" \r")) != target.Unknown })
 }
 
 // detectCapture tells messages of change capture from plain JSON.

@@ -237,7 +237,7 @@ func (p *pass) withFile(ctx context.Context, file *source.File, use func(*source
 	defer s.Close()
 	f := p.Format
 	if f == "" {
-		if f, err = detect(s, p.target); err != nil {
+		if f, err = detect(s, p.target, p.Escape != "" || p.Delimiter != ""); err != nil {
 			return err
 		}
 	}

@@ -78,6 +78,14 @@ func TestEveryKindOfBadRecordIsSetAside(t *testing.T) {
 				`7 # nonsense # expected an object`, `8 # {"id":8,"m":8} # no column "m"`, `10 # {"id":10}},"n":1} # end of the line`, `11 # {"id":11,"_op":"?"} # not an op`,
 				`13 # [13] # not a JSON object`, `14 # {"id":14,"id":14} # twice`, `15 # {"id":15, # cut off`}},
 		{name: "a first line without its start", input: lines(`d":1,"n":1}`, `{"id":2}`), rows: "2,", rejects: []string{`1 # d":1,"n":1} # object`}},
+		{name: "a program's banner", input: lines(`[INFO] ready`, ``, `listening`, `{ "id":4}`), rows: "4,", rejects: []string{`1 # [INFO] ready # object`, `3 # listening # object`}},
+		{name: "a first line in brackets", input: lines(`[1,2]`, `{"id":2}`), rows: "2,", rejects: []string{`1 # [1,2] # object`}},
+		{name: "a first message without its start", input: lines(`"after":{"id":1}}`, `{"op":"c","after":{"id":2}}`), rows: "2,", rejects: []string{`1 # "after":{"id":1}} # .`}},
+		{name: "escapes with quotes left open", columns: "id int64, s string", options: format.Options{Escape: "backslash"}, rows: `2,b 3,"c 6,"" 8,h d"`,
+			input:   lines(`"id","s"`, `"1","a`, `"2","b"`, `"3","c`, `d"`, `"5`, `"6",""`, `"7"x,"g"`, `"8","h"`, `"9","i\"`),
+			rejects: []string{`2 # "1","a # quote`, `6 # "5 # quote`, `8 # "7"x,"g" # quote`, `10 # "9","i\" # quote`}},
+		{name: "escapes with no header, and JSON in a cell", columns: "id int64, s string", options: format.Options{Escape: "backslash"}, input: "1\ta\n{\"a\":1}\tb\n", rows: "1,a",
+			rejects: []string{"2 # {\"a\":1}\tb # not an int64"}},
 		{name: "pretty-printed", input: "{\n \"id\": 1\n}\n{\n \"id\": 2,\n \"n\": [\n  {\"id\": 7}\n{\n \"id\": \"x\"\n}\n{\"id\":4,\n\"n\":4}{\"id\":5}", rows: "1, 4,4 5,",
 			rejects: []string{"4 # {\n \"id\": 2,\n \"n\": [\n  {\"id\": 7} # cut off", "8 # {\n \"id\": \"x\"\n} # not an int64"}},
 		{name: "an array", input: `[{"id":"x"},{"id":2},3,{"id":null},{"id":5}]`, rows: "2, 5,",
@@ -225,6 +233,8 @@ func TestAnOverwriteRejectsRowsOutsideItsPartitions(t *testing.T) {
 	r := newRejecting(t, spec)
 	must(0, r.load(open(t, format.Options{}, file(t, "day,n\n1,1\n2,2\n3,x\n")), table.LoaderOptions{}))
 	must(0, r.load(open(t, format.Options{}, file(t, "day,n\n2,5\n1,6\n")), table.LoaderOptions{WriterOptions: table.WriterOptions{Overwrite: true, Where: "day = 1"}}))
+	allBad := open(t, format.Options{}, file(t, "day,n\n1,y\n1,z\n"))
+	wantRefusal(t, r.load(allBad, table.LoaderOptions{WriterOptions: table.WriterOptions{Overwrite: true}}), `every record is bad.*line 2: column "n": "y"`)
 	r.want("1,6 2,2", "4 # 3,x # int64", "2 # 2,5 # outside")
 }
 

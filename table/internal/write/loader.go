@@ -208,6 +208,9 @@ func (l *Loader) endWriter() {
 // Finish commits the rest of the input, with the checkpoint.
 func (l *Loader) Finish(ctx context.Context) error {
 	return l.callAndEnd(ctx, func(ctx context.Context) error {
+		if err := l.refuseEmptyOverwrite(); err != nil {
+			return err
+		}
 		_, err := l.commitAll(ctx, l.options.Checkpoint)
 		return err
 	})

@@ -146,7 +146,7 @@ func (l *Loader) reject(ctx context.Context, r Reject) error {
 			return fmt.Errorf("the table of rejects, %q: %w", l.options.Rejects, err)
 		}
 		to.hashed = false // the time of a reject differs in a replay
-		w.rejects = &rejectWriter{rejectTable: l.rejects, writer: to, target: []byte(w.table.Name)}
+		w.rejects = &rejectWriter{rejectTable: l.rejects, writer: to, target: []byte(w.table.Name), first: fmt.Sprintf("%s line %d: %v", r.Source, r.Line, r.Err)}
 	}
 	if w.hashed {
 		addInAnyOrder(&w.digests, hashes, nil)
@@ -158,11 +158,20 @@ func (l *Loader) reject(ctx context.Context, r Reject) error {
 	return l.commitIfDue(ctx)
 }
 
+// refuseEmptyOverwrite keeps an input of the wrong shape from replacing a table's rows with none.
+func (l *Loader) refuseEmptyOverwrite() error {
+	if w := l.writer; l.options.Overwrite && w != nil && w.rejects != nil && w.rows == 0 && w.pending == nil {
+		return fault.Invalidf("every record is bad, so the overwrite would only delete rows; the first is %s", w.rejects.first)
+	}
+	return nil
+}
+
 // rejectWriter has the rejects of one commit.
 type rejectWriter struct {
 	*rejectTable
 	writer  *Writer
 	target  []byte
+	first   string       // the place and error of the first
 	waiting column.Batch // not yet given to writer
 	bytes   int          // of those
 }

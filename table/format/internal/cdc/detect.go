@@ -9,7 +9,7 @@ import (
 
 // Detect returns the maker of the messages that head starts with, or "" if they are plain rows. It is not sure
 // while head has no whole value, or only tombstones and heartbeats. A field that is also one of the table's
-// columns is no evidence. With skipBad, nor is a line that is not JSON.
+// columns is no evidence. With skipBad, nor is a line that is not a JSON object.
 func Detect(head []byte, isColumn func(name string) bool, skipBad bool) (maker string, sure bool) {
 	const mostBad = 100
 	for at, bad := 0, 0; ; {
@@ -17,10 +17,16 @@ func Detect(head []byte, isColumn func(name string) bool, skipBad bool) (maker s
 			at = jsonscan.SkipSpace(head, at+1)
 		}
 		message, end, err := jsonscan.Scan(head, at)
-		if n := bytes.IndexByte(head[at:], '\n'); skipBad && bad < mostBad && n >= 0 && err != nil && (!errors.Is(err, jsonscan.ErrCutOff) || startsObject(head[at+n+1:])) {
-			at, bad = at+n, bad+1
-			continue
-		} else if err != nil {
+		if skipBad && bad < mostBad && (err != nil || message.Kind != jsonscan.Object && message.Kind != jsonscan.Null) {
+			n := bytes.IndexByte(head[at:], '\n')
+			if n < 0 {
+				return maker, false
+			} else if !errors.Is(err, jsonscan.ErrCutOff) || startsObject(head[at+n+1:]) {
+				at, bad = at+n, bad+1
+				continue
+			}
+		}
+		if err != nil {
 			return maker, at < len(head) && !errors.Is(err, jsonscan.ErrCutOff)
 		}
 		fields, allColumns := 0, true

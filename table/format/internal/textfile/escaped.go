@@ -214,6 +214,8 @@ type escapedSplitter struct {
 	afterCR  bool
 	inRecord int  // how many bytes the current record has had
 	ended    bool // by endOfData. No cut follows, so that fill sees whatever does
+
+	spans, afterCell bool // as in csvSplitter
 }
 
 func (c *escapedSplitter) restart(bool) { *c = escapedSplitter{syntax: c.syntax} }
@@ -223,25 +225,40 @@ func (c *escapedSplitter) Scan(text []byte) (end int) {
 		b, afterCR := text[at], c.afterCR
 		c.afterCR = false
 		c.inRecord++
+		endsLine := b == '\n' && (afterCR || !c.syntax.crlf)
+		if c.spans && c.state == afterQuote && b != '"' {
+			c.closeOrReopen(b)
+		}
 		switch {
 		case c.escaped:
 			c.escaped, c.ended = false, b == '.' && c.inRecord == len(endOfData)
 		case c.state == inQuotes:
-			c.escaped = b == '\\'
 			if b == '"' {
 				c.state = afterQuote
+			} else {
+				c.escaped, c.afterCR = b == '\\', b == '\r'
+				c.spans, c.afterCell = c.spans || endsLine, endsLine || b == c.syntax.delimiter
 			}
 		case b == '"' && c.state != inBare && c.syntax.enclosed:
 			c.state = inQuotes
 		case b == c.syntax.delimiter:
 			c.state = cellStart
-		case b == '\n' && (afterCR || !c.syntax.crlf):
+		case endsLine:
 			c.state, c.inRecord, end = cellStart, 0, at+1
 		default:
 			c.state, c.escaped, c.afterCR = inBare, b == '\\', b == '\r'
 		}
 	}
 	return end
+}
+
+// closeOrReopen takes the byte after the quote that seemed to close a cell of several lines. If that is text, the quote
+// belongs to a later record, as in escapedSyntax.extent.
+func (c *escapedSplitter) closeOrReopen(b byte) {
+	c.spans = false
+	if c.afterCell && !c.syntax.endsCell(b) {
+		c.state = inQuotes
+	}
 }
 
 // doubts returns the cells that may not mean what s takes them for.

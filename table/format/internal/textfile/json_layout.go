@@ -13,16 +13,36 @@ import (
 
 // openJSON returns the syntax of s and a reader of its chunks.
 func openJSON(s *source.Stream, r Recovery) (jsonSyntax, *chunkReader, error) {
-	head, err := s.Peek(chunkBytes, source.Forever, func(head []byte) bool { return jsonscan.SkipSpace(head, 0) < len(head) })
+	var array bool
+	look := func(head []byte) (sure bool) {
+		array, sure = opensArray(head, r.Reject)
+		return sure
+	}
+	head, err := s.Peek(chunkBytes, source.Forever, look)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return jsonSyntax{}, nil, err
 	}
-	syntax := jsonSyntax{array: bytes.HasPrefix(head[jsonscan.SkipSpace(head, 0):], []byte("[")), Lines: r.Reject, OnePerLine: r.OnePerLine}
+	look(head)
+	syntax := jsonSyntax{array: array, Lines: r.Reject, OnePerLine: r.OnePerLine}
 	if r.OnePerLine {
 		return syntax, newChunkReader(s, lineSplitter{}, 1, 0, r), nil
 	}
 	splitter := &jsonSplitter{array: syntax.array, lines: r.Reject, eager: r.Reject && r.live(s)}
 	return syntax, newChunkReader(s, splitter, 1, 0, r), nil
+}
+
+// opensArray reports whether text has its records in arrays. With skipBad it does not if its bracket only starts a bad
+// line, such as "[INFO] ready", which shows when no object follows the bracket, and a later line is a record.
+func opensArray(head []byte, skipBad bool) (array, sure bool) {
+	first := jsonscan.SkipSpace(head, 0)
+	if array = bytes.HasPrefix(head[first:], []byte("[")); !array || !skipBad {
+		return array, first < len(head)
+	}
+	if second := jsonscan.SkipSpace(head, first+1); second < len(head) && (head[second] == '{' || head[second] == ']') {
+		return true, true
+	}
+	lines := lastLineStart(head) > 0
+	return !lines, lines
 }
 
 // jsonSyntax is how a JSON file lays out its records: one after another, or in arrays.

@@ -117,27 +117,27 @@ func (s *csvSyntax) extent(c *chunk, start int) (extent, bool) {
 	}
 }
 
-// extent implements syntax. Only a quote that is open at the end of the file is taken to end with its line.
+// extent implements syntax. A quote that is not closed properly is taken to end with its line.
 func (s *escapedSyntax) extent(c *chunk, start int) (extent, bool) {
 	src := c.Text
 	if bytes.HasPrefix(src[start:], []byte(endOfData)) {
 		return extent{}, false
 	}
-	splitter, next := escapedSplitter{syntax: s}, start
-	for line := range bytes.Lines(src[start:]) {
-		next += len(line)
-		if splitter.Scan(line) > 0 {
-			break
+	for at := start; ; {
+		_, end, err := s.cell(src, at)
+		if err != nil {
+			lastQuote := end
+			for end = at; !s.endsCellAt(src, end) || end < lastQuote && src[end] == s.delimiter; end++ {
+				if src[end] == '\\' && end+1 < len(src) {
+					end++
+				}
+			}
 		}
+		if end == len(src) || src[end] != s.delimiter {
+			return extent{start, end, end + s.lineEndAt(src, end)}, true
+		}
+		at = end + 1
 	}
-	if n := firstLineEnd(src[start:]); splitter.state == inQuotes && n >= 0 {
-		next = start + n
-	}
-	record := bytes.TrimSuffix(src[start:next], []byte("\n"))
-	if s.crlf {
-		record = bytes.TrimSuffix(record, []byte("\r"))
-	}
-	return extent{start, start + len(record), next}, true
 }
 
 // extent implements syntax. What is not a whole value is one line, unless it opens as a pretty-printed object does. In an
