@@ -287,7 +287,7 @@ func writeLines(t *testing.T, lines ...string) io.Reader {
 }
 
 func TestAnEndlessPipeStopsAfterTheRowsBeforeABadOne(t *testing.T) {
-	for _, bad := range []string{`{"id":"x"}`, `{"n":3}`, `{"id":`, `{"id":3,"n":"a`} {
+	for _, bad := range []string{`{"id":"x"}`, `{"n":3}`, `{"id":`, `{"id":3,"n":"a`, `{"id":3}},"n":1}`} {
 		tb := create(t, specOf("id int64, n int64"))
 		in := pipe(t, format.Options{}, writeLines(t, `{"id":1}`, `{"id":2}`, bad, `{"id":4}`, `{"id":5}`))
 		wantRefusal(t, in.Load(t.Context(), tb, table.LoaderOptions{Every: time.Hour}), "line 3")

@@ -23,7 +23,7 @@ func openJSON(s *source.Stream, r Recovery) (jsonSyntax, *chunkReader, error) {
 		return jsonSyntax{}, nil, err
 	}
 	look(head)
-	syntax := jsonSyntax{array: array, Lines: r.Reject, OnePerLine: r.OnePerLine}
+	syntax := jsonSyntax{array: array, Lines: r.Reject, OnePerLine: r.OnePerLine, checksEnds: r.Reject || r.live(s)}
 	if r.OnePerLine {
 		return syntax, newChunkReader(s, lineSplitter{}, 1, 0, r), nil
 	}
@@ -51,6 +51,7 @@ type jsonSyntax struct {
 	Lines      bool // outside an array, a line is good or bad as a whole
 	OnePerLine bool // see Options
 	array      bool
+	checksEnds bool // the rows before a bad record are kept, so none may come from a line that goes on badly
 }
 
 // seek returns the start of the record that follows position at, which is 0 or the end of a record. If there is

@@ -38,7 +38,7 @@ func (s jsonSyntax) fill(b *cellBlock, at int) (int, *badInput) {
 			return at, &badInput{At: start, Err: jsonscan.ErrCutOff}
 		}
 		end, name, err := b.fields.object(b, start)
-		if err == nil && s.Lines && (end == len(src) || src[end] != '\n') {
+		if err == nil && s.checksEnds && (end == len(src) || src[end] != '\n') {
 			err = s.checkAfter(src, end)
 		}
 		if err != nil {

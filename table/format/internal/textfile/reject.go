@@ -205,9 +205,9 @@ func prettyEnd(src []byte, end int) int {
 }
 
 // checkAfter refuses a line that goes on, after the value that ends at a position, with anything but another object. So
-// no part of a damaged line passes for a record. Without Lines, what follows is left to be read as a record of its own.
+// no part of a damaged line passes for a record. Without checksEnds, what follows is left to be read as a record of its own.
 func (s jsonSyntax) checkAfter(src []byte, end int) error {
-	if !s.Lines || s.array {
+	if !s.checksEnds || s.array {
 		return nil
 	}
 	at := end
