@@ -99,7 +99,7 @@ func namesColumn(line []byte, t *target.Target) bool {
 func detectCapture(s *source.Stream, t *target.Target) Format {
 	var maker string
 	look := func(head []byte) (sure bool) {
-		maker, sure = cdc.Detect(head, func(name string) bool { return t.Find(name) != target.Unknown }, t.Reject)
+		maker, sure = cdc.Detect(head, func(name string) bool { return t.Find(name) != target.Unknown }, t.Rules)
 		return sure
 	}
 	head, _ := s.Peek(4*detectBytes, source.Forever, look) // the next read meets any error again

@@ -86,6 +86,7 @@ func TestEveryKindOfBadRecordIsSetAside(t *testing.T) {
 			rejects: []string{`2 # "1","a # quote`, `6 # "5 # quote`, `8 # "7"x,"g" # quote`, `10 # "9","i\" # quote`}},
 		{name: "escapes with no header, and JSON in a cell", columns: "id int64, s string", options: format.Options{Escape: "backslash"}, input: "1\ta\n{\"a\":1}\tb\n", rows: "1,a",
 			rejects: []string{"2 # {\"a\":1}\tb # not an int64"}},
+		{name: "a first message of no maker", input: lines(`{"op":"z"}`, `{"op":"c","after":{"id":2}}`), rows: "2,", rejects: []string{`1 # {"op":"z"} # "z"`}},
 		{name: "pretty-printed", input: "{\n \"id\": 1\n}\n{\n \"id\": 2,\n \"n\": [\n  {\"id\": 7}\n{\n \"id\": \"x\"\n}\n{\"id\":4,\n\"n\":4}{\"id\":5}", rows: "1, 4,4 5,",
 			rejects: []string{"4 # {\n \"id\": 2,\n \"n\": [\n  {\"id\": 7} # cut off", "8 # {\n \"id\": \"x\"\n} # not an int64"}},
 		{name: "an array", input: `[{"id":"x"},{"id":2},3,{"id":null},{"id":5}]`, rows: "2, 5,",

@@ -5,19 +5,21 @@ import (
 	"errors"
 
 	"github.com/tarnlake/tarn/internal/jsonscan"
+	"github.com/tarnlake/tarn/table/format/internal/target"
 )
 
 // Detect returns the maker of the messages that head starts with, or "" if they are plain rows. It is not sure
 // while head has no whole value, or only tombstones and heartbeats. A field that is also one of the table's
-// columns is no evidence. With skipBad, nor is a line that is not a JSON object.
-func Detect(head []byte, isColumn func(name string) bool, skipBad bool) (maker string, sure bool) {
+// columns is no evidence. Nor is a record that the rules reject in any format.
+func Detect(head []byte, isColumn func(name string) bool, rules target.Rules) (maker string, sure bool) {
 	const mostBad = 100
+	rejectsUnknown := rules.Reject && !rules.Evolve && !rules.IgnoreUnknown
 	for at, bad := 0, 0; ; {
 		for at = jsonscan.SkipSpace(head, at); at < len(head) && (head[at] == '[' || head[at] == ','); {
 			at = jsonscan.SkipSpace(head, at+1)
 		}
 		message, end, err := jsonscan.Scan(head, at)
-		if skipBad && bad < mostBad && (err != nil || message.Kind != jsonscan.Object && message.Kind != jsonscan.Null) {
+		if rules.Reject && bad < mostBad && (err != nil || message.Kind != jsonscan.Object && message.Kind != jsonscan.Null) {
 			n := bytes.IndexByte(head[at:], '\n')
 			if n < 0 {
 				return maker, false
@@ -29,18 +31,22 @@ func Detect(head []byte, isColumn func(name string) bool, skipBad bool) (maker s
 		if err != nil {
 			return maker, at < len(head) && !errors.Is(err, jsonscan.ErrCutOff)
 		}
-		fields, allColumns := 0, true
+		fields, columns := 0, 0
 		for key := range message.Members() {
-			fields, allColumns = fields+1, allColumns && isColumn(string(content(key)))
+			if fields++; isColumn(string(content(key))) {
+				columns++
+			}
 		}
 		at = end
 		switch {
 		case message.Kind == jsonscan.Null:
 			maker = Debezium
-		case allColumns:
+		case columns == fields:
 			return "", true
 		case fields == 1 && !absent(member(message, "ts_ms")):
 			maker = Debezium
+		case rejectsUnknown && columns == 0 && bad < mostBad && makerOf(message) == "":
+			bad++
 		default:
 			return makerOf(message), true
 		}

@@ -70,7 +70,7 @@ func show(into *target.Target, b target.Batch) []string {
 func decodeAll(t testing.TB, columns string, o Options, messages string) (rows []string, err error) {
 	into, input := targetOf(t, columns), []byte(messages)
 	if o.Maker == "" {
-		o.Maker, _ = Detect(input, func(name string) bool { return into.Find(name) != target.Unknown }, false)
+		o.Maker, _ = Detect(input, func(name string) bool { return into.Find(name) != target.Unknown }, target.Rules{})
 	}
 	d, err := NewDecoder(o, into, "line")
 	if err != nil {

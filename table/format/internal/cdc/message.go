@@ -21,7 +21,7 @@ type Message struct {
 // DetectMessage returns the maker of a message that is an object, or "" if it is a plain row. Only Debezium's have a schema
 // apart from them.
 func DetectMessage(message jsonscan.Value, hasSchema bool, isColumn func(name string) bool) string {
-	maker, _ := Detect(message.Raw, isColumn, false)
+	maker, _ := Detect(message.Raw, isColumn, target.Rules{})
 	switch {
 	case hasSchema && !isColumn(deletedField) && member(message, deletedField).Kind != jsonscan.Missing:
 		return Debezium
