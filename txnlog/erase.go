@@ -14,13 +14,10 @@ func (l *Log) Retired(ctx context.Context, id manifest.TableID, version int64) (
 	return r.Blocks, err
 }
 
-// Scrub leaves, in the timeline's files, nothing that was deleted from it, and none of the values that the records of some
-// tables have beside their blocks and their commits within history. Commits go on meanwhile, but for a short pause.
-func (l *Log) Scrub(ctx context.Context, tables []manifest.TableID) error {
-	for _, id := range tables {
-		if err := do(ctx, l, owner.Forget, id, owner.None{}); err != nil {
-			return err
-		}
-	}
-	return do(ctx, l, owner.Scrub, 0, owner.None{})
+// Forget deletes the values that a table's records have beside its blocks and its commits within history.
+func (l *Log) Forget(ctx context.Context, id manifest.TableID, finished manifest.FinishedErase) error {
+	return do(ctx, l, owner.Forget, id, finished)
 }
+
+// Scrub leaves, in the timeline's files, nothing that was deleted from it. Commits go on meanwhile, but for a short pause.
+func (l *Log) Scrub(ctx context.Context) error { return do(ctx, l, owner.Scrub, 0, owner.None{}) }

@@ -43,7 +43,14 @@ type Edit struct {
 	Cleaned int64 `cbor:"Cleaned,omitzero"` // the bytes of the retired blocks that were forgotten
 
 	// Forget removes the partitions that have no blocks. Such an edit is never stored, and neither are those before it.
-	Forget bool `cbor:"Forget,omitzero"`
+	Forget   bool          `cbor:"Forget,omitzero"`
+	Finished FinishedErase `cbor:"Finished,omitzero"` // needs Forget
+}
+
+// FinishedErase says that no file is left with the rows that a commit has erased.
+type FinishedErase struct {
+	Commit  int64 `cbor:"Commit,omitzero"`
+	Earlier int64 `cbor:"Earlier,omitzero"` // the table's LastErase, were it not for that commit
 }
 
 // StreamEdit changes one stream, making it if there is none.
@@ -118,6 +125,9 @@ func Apply(t *Table, e *Edit) (*Table, []Retired, error) {
 	a.HistoryBytes -= e.Cleaned
 	if e.Forget {
 		a.dropEmptyPartitions()
+	}
+	if e.Finished.Commit == a.LastErase {
+		a.LastErase = e.Finished.Earlier
 	}
 	return a.Table, a.retired, nil
 }

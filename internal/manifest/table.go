@@ -47,7 +47,7 @@ type Table struct {
 	HistoryBytes int64 `cbor:"HistoryBytes"` // of the retired blocks that are not yet cleaned
 	// LastRetired is the highest Until of any retired block, so a read from that commit on needs none.
 	LastRetired int64 `cbor:"LastRetired"`
-	// LastRemoval is the newest commit that has a Removal, and LastErase the newest EraseCommit.
+	// LastRemoval is the newest commit that has a Removal, and LastErase the newest EraseCommit whose own run did not finish.
 	LastRemoval int64 `cbor:"LastRemoval,omitzero"`
 	LastErase   int64 `cbor:"LastErase,omitzero"`
 

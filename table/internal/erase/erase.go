@@ -54,6 +54,7 @@ type eraser struct {
 	Options
 	Report
 
+	search  *search
 	tables  []*manifest.Table // the table and then its views, each at a version whose own files are rid of the rows
 	holders []string          // those that waiting does not help against
 }
@@ -81,11 +82,16 @@ func (e *eraser) delete(ctx context.Context, id manifest.TableID) error {
 		} else if f == nil {
 			return r, fault.Invalidf("an erase needs a filter")
 		}
-		if e.holders, err = e.preparedHolders(ctx, pin.Table, f); err != nil {
+		if e.search, err = newSearch(ctx, e.eng, pin.Snapshot, f); err != nil {
 			return r, err
 		}
-		r, e.Tombstones, err = write.Erase(ctx, e.eng, pin, e.Where, e.Params)
-		return r, err
+		if e.holders, err = e.search.preparedHolders(ctx); err != nil {
+			return r, err
+		}
+		if r, e.Tombstones, err = write.Erase(ctx, e.eng, pin, e.Where, e.Params); err != nil || r.Skipped {
+			return r, err
+		}
+		return r, e.search.deletedBy(ctx, r.Number)
 	})
 	e.Commit, e.Rows = r.Number, r.Rows
 	return err
@@ -101,11 +107,16 @@ func (e *eraser) purge(ctx context.Context, id manifest.TableID) error {
 	if err := e.removeLeftovers(ctx); err != nil {
 		return err
 	}
-	var ids []manifest.TableID
 	for _, t := range e.tables {
-		ids = append(ids, t.ID)
+		var finished manifest.FinishedErase
+		if t.ID == id && e.Rows+e.Tombstones > 0 {
+			finished = manifest.FinishedErase{Commit: e.Commit, Earlier: e.search.keysLost}
+		}
+		if err := e.eng.Log.Forget(ctx, t.ID, finished); err != nil {
+			return err
+		}
 	}
-	if err := e.eng.Log.Scrub(ctx, ids); err != nil {
+	if err := e.eng.Log.Scrub(ctx); err != nil {
 		return err
 	}
 	return e.eng.Log.RequestPurge(ctx)

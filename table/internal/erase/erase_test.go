@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -193,25 +192,66 @@ func TestAnEraseNamesWhatHoldsTheRowsAndFinishesOnceThatHasGone(t *testing.T) {
 	}
 }
 
-func TestATagMayStayOnlyIfItIsKnownToHoldNoneOfTheRows(t *testing.T) {
-	for _, key := range [][]string{nil, {"email"}, {"id"}} {
-		w := New(t, columns, table.Spec{Key: key})
-		byID, first := slices.Contains(key, "id"), others(1, 3)
-		if byID {
-			first += " 0," + mark + "@earlier.org,0,,"
-		}
-		w.Put(header + first)
+func TestATagFromBeforeThePersonCameMayStay(t *testing.T) {
+	for _, spec := range []table.Spec{{}, {Key: []string{"email"}}, {Key: []string{"id"}}, {Key: []string{"ts", "id"}, PartitionBy: []string{"city"}}} {
+		w := New(t, columns, spec).Joined()
+		w.Put(header + others(1, 3))
 		compact(w)
 		w.OK(ErrorOf(w.AddTag(t.Context(), "before", table.At{})))
-		w.Put(header + person)
-		if byID {
-			w.Fails(ErrorOf(erase(w)), table.ErrConflict, `"before"`)
-			w.Fails(ErrorOf(erase(w)), table.ErrConflict, `"before"`)
-			w.OK(w.DropTag(t.Context(), "before"))
+		for range 2 {
+			w.Put(header + person)
+			w.OK(ErrorOf(erase(w)))
+			w.OK(ErrorOf(erase(w)))
+			w.Equal(tracesIn(w, w.Dir), "")
 		}
-		w.OK(ErrorOf(erase(w)))
-		w.Equal(tracesIn(w, w.Dir), "")
 		w.OK(ErrorOf(w.Lake.Verify(t.Context())))
+	}
+}
+
+func TestATagHoldsAnEarlierVersionThatDoesNotMatch(t *testing.T) {
+	ctx, w := t.Context(), New(t, columns, table.Spec{Key: []string{"id"}})
+	w.Put(header + others(1, 3) + " 0," + mark + "@earlier.org,0,,")
+	compact(w)
+	w.OK(ErrorOf(w.AddTag(ctx, "before", table.At{})))
+	w.Put(header + person + " " + others(3, 4))
+	w.Fails(ErrorOf(erase(w)), table.ErrConflict, `"before"`)
+	w.OK(ErrorOf(w.Erase(ctx, table.EraseOptions{Where: "id = 3"}))) // that another finishes says nothing of this one
+	w.Fails(ErrorOf(erase(w)), table.ErrConflict, `"before"`)
+	w.OK(w.DropTag(ctx, "before"))
+	w.OK(ErrorOf(erase(w)))
+	w.Equal(tracesIn(w, w.Dir), "")
+}
+
+func TestATagHoldsADeletedRowThatNoSingleChangeMatches(t *testing.T) {
+	for where, changes := range map[string][]string{
+		"email = 'a' and city = 'oslo'": {"id:int64,email 0,a", "id:int64,city 0,oslo"},
+		"ts = 3":                        {"id:int64,ts:int64 0,1", "id:int64,ts:int64 0,2"},
+	} {
+		ctx, w := t.Context(), New(t, columns, table.Spec{Key: []string{"id"}, Aggregates: map[string]string{"ts": "sum"}})
+		w.Put(changes[0])
+		w.Put(changes[1])
+		w.OK(ErrorOf(w.AddTag(ctx, "old", table.At{})))
+		w.OK(ErrorOf(w.Delete(ctx, "id = 0")))
+		w.Fails(ErrorOf(w.Erase(ctx, table.EraseOptions{Where: where})), table.ErrConflict, `"old"`)
+	}
+}
+
+func TestNothingIsErasedWhileAPreparedEpochChangesARowWithoutMatching(t *testing.T) {
+	for _, change := range []string{"id:int64,note 0," + mark + "-more", "_op,id:int64 -D,0"} {
+		ctx, w := t.Context(), New(t, columns, table.Spec{Key: []string{"id"}})
+		w.Put(header + person + " " + others(1, 3))
+		s, err := w.OpenStream(ctx, "s", table.StreamOptions{})
+		w.OK(err)
+		writer, err := s.NewWriter(ctx, table.WriterOptions{})
+		w.OK(err)
+		w.OK(writer.Write(ctx, Rows(change)))
+		w.OK(ErrorOf(writer.Prepare(ctx, table.Checkpoint{Epoch: new(int64(1))})))
+		for range 2 {
+			w.Fails(ErrorOf(erase(w)), table.ErrConflict, `prepared epoch 1 of stream "s"`)
+		}
+		w.OK(ErrorOf(w.CommitEpoch(ctx, "s", 1)))
+		w.OK(ErrorOf(erase(w)))
+		w.Equal([]any{count(w), tracesIn(w, w.Dir)}, []any{int64(2), ""})
 	}
 }
 

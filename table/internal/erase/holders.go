@@ -9,10 +9,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn/internal/fault"
-	"github.com/tarnlake/tarn/internal/filter"
 	"github.com/tarnlake/tarn/internal/manifest"
-	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/scan"
 )
 
 // expireHistory cleans the tables until nothing is left that may hold the rows. It waits for readers and consumers to move on.
@@ -73,13 +70,12 @@ func (e *eraser) held(ctx context.Context, t *manifest.Table, searched map[manif
 	if h.table, err = e.eng.Log.Head(ctx, t.ID); err != nil {
 		return h, err
 	}
-	f, _ := filter.Parse(e.Where, e.Params, t.Schema()) // if a column was changed meanwhile, nothing is ruled out
 	for _, r := range retired {
 		b := r.Block
-		if t.View == nil && f != nil && searchable(t, f, b) {
+		if e.search.covers(t, b) {
 			found, known := searched[b.File.ID]
 			if !known {
-				if found, err = e.fileHolds(ctx, t, f, b.File); err != nil {
+				if found, err = e.search.mayHold(ctx, b.File); err != nil {
 					return h, err
 				}
 				searched[b.File.ID] = found
@@ -91,33 +87,6 @@ func (e *eraser) held(ctx context.Context, t *manifest.Table, searched map[manif
 		h.blocks = append(h.blocks, b)
 	}
 	return h, nil
-}
-
-// searchable reports whether searching a retired block's file tells if it holds the rows. A filter on other columns than the key
-// finds no other change to an erased row, and it is no longer known which keys those had.
-func searchable(t *manifest.Table, f *filter.Filter, b manifest.Block) bool {
-	s := t.Schema()
-	if b.Until == 0 || s.Converts(t.SchemaAt(b.First)) || s.Converts(t.SchemaAt(b.Until-1)) {
-		return false
-	}
-	byKey := !s.Keyed() || !slices.ContainsFunc(f.Columns(), func(id schema.ColumnID) bool { return !s.IsKey(id) })
-	return byKey || b.First > t.LastErase || b.First == t.LastErase && b.Folded
-}
-
-// fileHolds reports whether any stored row of a file passes a filter, whichever block it is in.
-func (e *eraser) fileHolds(ctx context.Context, t *manifest.Table, f *filter.Filter, ref manifest.File) (bool, error) {
-	file, err := e.eng.Store.Open(t.ID, ref)
-	if err != nil {
-		return false, err
-	}
-	whole := manifest.Block{File: ref, Rows: file.Rows(), Bucket: manifest.Whole}
-	for found, err := range e.eng.Reader.Search(ctx, manifest.Snapshot{Table: t, Commit: t.Commit}, whole, scan.Query{Filter: f}) {
-		if err == nil {
-			found.Free()
-		}
-		return err == nil, err
-	}
-	return false, nil
 }
 
 // holdersOf names what keeps some retired blocks of a table, each with the way out: the tags, and all else.
@@ -145,26 +114,29 @@ func holdersOf(t *manifest.Table, blocks []manifest.Block) (tags, others []strin
 	return tags, others
 }
 
-// preparedHolders names the prepared epochs that have a row which passes a filter.
-func (e *eraser) preparedHolders(ctx context.Context, t *manifest.Table, f *filter.Filter) (holders []string, _ error) {
-	for _, name := range slices.Sorted(maps.Keys(t.Streams)) {
-		for _, p := range t.Streams[name].Prepared {
+// preparedHolders names the prepared epochs that have a row which passes the filter. It refuses the erase if one has any other
+// change to a row, since the next run could not find that once the row is deleted.
+func (s *search) preparedHolders(ctx context.Context) (holders []string, _ error) {
+	streams := s.at.Table.Streams
+	for _, name := range slices.Sorted(maps.Keys(streams)) {
+		for _, p := range streams[name].Prepared {
+			holder := fmt.Sprintf("prepared epoch %d of stream %q (commit or abort it)", *p.Epoch, name)
 			searched := map[manifest.FileID]bool{}
 			for b := range manifest.BlocksOf(p.Parts) {
 				if searched[b.File.ID] {
 					continue
 				}
 				searched[b.File.ID] = true
-				found, err := e.fileHolds(ctx, t, f, b.File)
-				if err != nil {
+				switch passing, others, err := s.changesIn(ctx, b.File); {
+				case err != nil:
 					return nil, err
-				}
-				if found {
-					holders = append(holders, fmt.Sprintf("prepared epoch %d of stream %q (commit or abort it)", *p.Epoch, name))
-					break
+				case others > 0:
+					return nil, fault.Conflictf("nothing was erased, since a change to one of the rows is held by %s. Then run the same erase again", holder)
+				case passing > 0:
+					holders = append(holders, holder)
 				}
 			}
 		}
 	}
-	return holders, nil
+	return slices.Compact(holders), nil
 }

@@ -45,14 +45,18 @@ func (s *RowSet) take(b *column.Batch, row int) bool {
 	return true
 }
 
-func (s *RowSet) hasAny(b *column.Batch) bool {
+// Count returns how many rows of a batch are in the set.
+func (s *RowSet) Count(b *column.Batch) (n int) {
 	for row := range b.Rows {
 		if s.counts[s.hash(b, row)] > 0 {
-			return true
+			n++
 		}
 	}
-	return false
+	return n
 }
+
+// Bytes returns about how much memory the set takes.
+func (s *RowSet) Bytes() int64 { return int64(len(s.counts)) * rowSetBytes }
 
 func (s *RowSet) hash(b *column.Batch, row int) [2]uint64 {
 	s.encoded = s.encoded[:0]

@@ -147,7 +147,7 @@ func (s *Stage) checkUndeleted(ctx context.Context, head manifest.Snapshot, part
 				if err != nil {
 					return err
 				}
-				conflict = conflict || rows.hasAny(found.Batch)
+				conflict = conflict || rows.Count(found.Batch) > 0
 				found.Free()
 			}
 		}

@@ -34,7 +34,7 @@ func (o *Owner) retired(_ context.Context, id manifest.TableID, q HeadRequest) (
 	return a, err
 }
 
-func (s *step) forgetValues(t *table, _ None) error {
+func (s *step) forgetValues(t *table, finished manifest.FinishedErase) error {
 	state := t.tip
 	oldest, err := get[manifest.Commit](s.Store, record.Commit(state.ID, state.Oldest))
 	if err != nil {
@@ -47,7 +47,7 @@ func (s *step) forgetValues(t *table, _ None) error {
 	}
 	// Nobody can read the changes of the oldest commit, or conflict with it.
 	set(s, record.Commit(state.ID, state.Oldest), new(oldest.WithoutValues()))
-	return s.editOnly(t, manifest.Edit{Features: []manifest.Feature{manifest.Erasure}, Forget: true, Failure: &manifest.Failure{}})
+	return s.editOnly(t, manifest.Edit{Features: []manifest.Feature{manifest.Erasure}, Forget: true, Finished: finished, Failure: &manifest.Failure{}})
 }
 
 func (o *Owner) scrub(ctx context.Context) error {
