@@ -50,7 +50,7 @@ func (s *state) size() int {
 	return size
 }
 
-// encode appends the state, in the layout that docs/views.md gives.
+// encode appends the state, in the layout that docs/formats/files.md gives.
 func (s *state) encode(dst []byte, aggregates []aggregate) []byte {
 	put := func(numbers ...int64) {
 		for _, n := range numbers {
