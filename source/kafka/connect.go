@@ -151,7 +151,7 @@ func (o *Options) newRegistry() (*registry.Registry, *http.Transport, error) {
 	}
 	o.Registry = strings.TrimSuffix(u.String(), "/") // it may now be shown
 	client, err := sr.NewClient(append(options, sr.URLs(o.Registry))...)
-	return registry.New(client), transport, err
+	return registry.New(client, o.Input.IgnoreUnknown), transport, err
 }
 
 // passing reports whether a request to a broker or a registry may succeed if it is sent again as it is.
@@ -162,8 +162,19 @@ func passing(err error) bool {
 	if answer, ok := errors.AsType[*registry.Error](err); ok && answer.Status != 0 {
 		return answer.Status >= 500 || slices.Contains([]int{http.StatusRequestTimeout, http.StatusTooManyRequests}, answer.Status)
 	}
-	if refusal, ok := errors.AsType[*net.OpError](err); ok && refusal.Op == "remote error" { // an alert of TLS
-		return false
+	return tlsAdvice(err) == ""
+}
+
+// tlsAdvice returns the way out of a failure of TLS that will not pass, and "" for any other error.
+func tlsAdvice(err error) string {
+	alert, ok := errors.AsType[*net.OpError](err)
+	switch {
+	case ok && alert.Op == "remote error" && alert.Err.Error() != "tls: internal error": // which a server may send as it shuts down
+		return "; the server may want a certificate of an authority that it trusts, in --tls-cert and --tls-key"
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "; check the host's name, or give its authority in --tls-ca"
+	case errors.As(err, new(tls.RecordHeaderError)), errors.Is(err, http.ErrSchemeMismatch):
+		return "; the server does not speak TLS"
 	}
-	return !errors.As(err, new(*tls.CertificateVerificationError)) && !errors.As(err, new(tls.RecordHeaderError)) && !errors.Is(err, http.ErrSchemeMismatch)
+	return ""
 }

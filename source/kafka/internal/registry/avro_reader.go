@@ -10,8 +10,7 @@ import (
 	"github.com/twmb/avro"
 )
 
-// avroReader writes Avro's binary encoding as JSON. It stands in for the library's decoder, whose maps lose the order of fields and
-// the branch that a union took. After an error its methods read nothing, and give zeros.
+// avroReader writes Avro's binary encoding as JSON. After an error its methods read nothing, and give zeros.
 type avroReader struct {
 	output
 	rest  []byte
@@ -59,7 +58,7 @@ func (r *avroReader) index(choices int) int {
 }
 
 func (r *avroReader) value(t *avroType, depth int) {
-	switch t.Type {
+	switch t.kind {
 	case "null":
 		r.raw("null")
 	case "boolean":
@@ -79,10 +78,10 @@ func (r *avroReader) value(t *avroType, depth int) {
 	case "bytes":
 		r.binary(t, r.take(r.long()))
 	case "fixed":
-		r.binary(t, r.take(int64(t.Size)))
+		r.binary(t, r.take(t.size))
 	case "enum":
-		if i := r.index(len(t.Symbols)); r.err == nil {
-			r.string([]byte(t.Symbols[i]))
+		if i := r.index(len(t.symbols)); r.err == nil {
+			r.string([]byte(t.symbols[i]))
 		}
 	case "union":
 		if i := r.index(len(t.parts)); r.err == nil {
@@ -114,9 +113,9 @@ func (r *avroReader) part(t *avroType, depth int) {
 func (r *avroReader) record(t *avroType, depth int) {
 	r.raw("{")
 	for i := 0; i < len(t.parts) && r.err == nil; i++ {
-		r.raw(t.labels[i])
+		r.raw(t.fields[i].label)
 		if r.part(t.parts[i], depth); r.err != nil {
-			r.blame(t.Fields[i].Name)
+			r.blame(t.fields[i].name)
 		}
 	}
 	r.close('}')
@@ -131,7 +130,7 @@ func (r *avroReader) blocks(t *avroType, depth int) {
 			r.long()
 		}
 		for ; count > 0 && r.err == nil; count-- {
-			if t.Type == "map" {
+			if t.kind == "map" {
 				r.string(r.take(r.long()))
 				r.raw(":")
 			}
@@ -141,7 +140,7 @@ func (r *avroReader) blocks(t *avroType, depth int) {
 }
 
 func (r *avroReader) integer(t *avroType, n int64) {
-	if t.Type == "int" && n != int64(int32(n)) {
+	if t.kind == "int" && n != int64(int32(n)) {
 		r.fail("%d is out of range for an int", n)
 	}
 	switch unit := t.logical.unit; t.logical.name {
@@ -169,7 +168,7 @@ func (r *avroReader) binary(t *avroType, raw []byte) {
 	}
 	switch t.logical.name {
 	case "decimal":
-		r.decimal(raw, int64(t.Scale))
+		r.decimal(raw, t.scale)
 	case "big-decimal":
 		after := r.rest
 		r.rest = raw

@@ -19,45 +19,14 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 )
 
-// builtIn has the usual files that registries know without a reference, besides Protobuf's own, with as much of each as reading needs.
-var builtIn = map[string]string{
-	"confluent/meta.proto": `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
-		message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
-		extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-		extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-		extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-		extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-		extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
-	"confluent/type/decimal.proto":  confluentDecimal,
-	"confluent/types/decimal.proto": confluentDecimal,
-	"google/type/date.proto":        googleType + `message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`,
-	"google/type/timeofday.proto":   googleType + `message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`,
-	"google/type/dayofweek.proto": googleType + `enum DayOfWeek { DAY_OF_WEEK_UNSPECIFIED = 0;
-		MONDAY = 1; TUESDAY = 2; WEDNESDAY = 3; THURSDAY = 4; FRIDAY = 5; SATURDAY = 6; SUNDAY = 7; }`,
-	"google/type/money.proto":    googleType + `message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`,
-	"google/type/latlng.proto":   googleType + `message LatLng { double latitude = 1; double longitude = 2; }`,
-	"google/type/decimal.proto":  googleType + `message Decimal { string value = 1; }`,
-	"google/type/fraction.proto": googleType + `message Fraction { int64 numerator = 1; int64 denominator = 2; }`,
-	"google/type/interval.proto": googleType + `import "google/protobuf/timestamp.proto";
-		message Interval { google.protobuf.Timestamp start_time = 1; google.protobuf.Timestamp end_time = 2; }`,
-	"google/type/datetime.proto": googleType + `import "google/protobuf/duration.proto";
-		message DateTime { int32 year = 1; int32 month = 2; int32 day = 3; int32 hours = 4; int32 minutes = 5; int32 seconds = 6; int32 nanos = 7;
-			oneof time_offset { google.protobuf.Duration utc_offset = 8; TimeZone time_zone = 9; } }
-		message TimeZone { string id = 1; string version = 2; }`,
-}
-
-const (
-	googleType       = `syntax = "proto3"; package google.type; `
-	confluentDecimal = `syntax = "proto3"; package confluent.type; message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`
-)
-
 // protobufDecoder reads the messages of one file.
 type protobufDecoder struct {
 	file    linker.File
 	schemas map[protoreflect.MessageDescriptor]string
+	options proto.UnmarshalOptions
 }
 
-func newProtobuf(ctx context.Context, text string, imports []imported) (*protobufDecoder, error) {
+func newProtobuf(ctx context.Context, text string, imports []imported, ignoreUnknown bool) (*protobufDecoder, error) {
 	const own = "the schema"
 	files := maps.Clone(builtIn)
 	for _, other := range imports {
@@ -76,7 +45,8 @@ func newProtobuf(ctx context.Context, text string, imports []imported) (*protobu
 	if err != nil {
 		return nil, err
 	}
-	return &protobufDecoder{compiled[0], map[protoreflect.MessageDescriptor]string{}}, nil
+	options := proto.UnmarshalOptions{RecursionLimit: mostDepth, DiscardUnknown: ignoreUnknown}
+	return &protobufDecoder{compiled[0], map[protoreflect.MessageDescriptor]string{}, options}, nil
 }
 
 // fileOf takes a file as text, or as the descriptor in base64 that some clients register.
@@ -120,7 +90,7 @@ func (d *protobufDecoder) appendJSON(dst, payload []byte) ([]byte, string, error
 		d.schemas[t] = d.messageType(t, nil, new(expansion)).String()
 	}
 	message := dynamicpb.NewMessage(t)
-	if err := (proto.UnmarshalOptions{RecursionLimit: mostDepth}).Unmarshal(payload, message); err != nil {
+	if err := d.options.Unmarshal(payload, message); err != nil {
 		return nil, "", err
 	}
 	w := protobufWriter{output{json: dst}}

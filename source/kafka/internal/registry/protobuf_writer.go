@@ -17,7 +17,7 @@ type protobufWriter struct{ output }
 func (w *protobufWriter) message(m protoreflect.Message) {
 	t := m.Descriptor()
 	if len(m.GetUnknown()) > 0 {
-		w.fail("it has fields that %s lacks, or has with other types", t.FullName())
+		w.fail("it has fields that %s lacks, or has with other types; --ignore-unknown leaves them out", t.FullName())
 	}
 	if w.wellKnown(m) {
 		return

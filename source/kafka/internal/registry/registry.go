@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 )
@@ -40,28 +42,49 @@ type decoder interface {
 
 // Registry is a client of one registry, which fetches each schema once. It is not safe for concurrent use.
 type Registry struct {
-	client   *sr.Client
-	decoders map[uint32]decoder
+	client        *sr.Client
+	ignoreUnknown bool
+	decoders      map[uint32]decoder
+	// lacking has the ids that the registry was found to lack since lackingSince. It may gain them, so they are soon forgotten.
+	lacking      map[uint32]error
+	lackingSince time.Time
 }
 
-// New returns a registry that asks a client.
-func New(client *sr.Client) *Registry { return &Registry{client, map[uint32]decoder{}} }
+// New returns a registry that asks a client. With ignoreUnknown, a Protobuf message may have fields that its schema lacks.
+func New(client *sr.Client, ignoreUnknown bool) *Registry {
+	return &Registry{client: client, ignoreUnknown: ignoreUnknown, decoders: map[uint32]decoder{}}
+}
 
 // AppendJSON appends the JSON of a framed message, and returns that JSON's schema too, which is empty if the message was JSON
 // already. Any error but an [*Error] is the message's.
 func (r *Registry) AppendJSON(ctx context.Context, dst, message []byte) (_ []byte, schema string, err error) {
 	id := binary.BigEndian.Uint32(message[1:])
-	d := r.decoders[id]
-	if d == nil {
-		if d, err = r.load(ctx, int(id)); err != nil {
-			return nil, "", err
-		}
-		r.decoders[id] = d
+	d, err := r.decoderOf(ctx, id)
+	if err != nil {
+		return nil, "", err
 	}
 	if dst, schema, err = d.appendJSON(dst, message[headerBytes:]); err != nil {
 		return nil, "", fmt.Errorf("it cannot be read by its schema, %d: %w", id, err)
 	}
 	return dst, schema, nil
+}
+
+func (r *Registry) decoderOf(ctx context.Context, id uint32) (decoder, error) {
+	if d := r.decoders[id]; d != nil {
+		return d, nil
+	}
+	if time.Since(r.lackingSince) > time.Second {
+		r.lacking, r.lackingSince = map[uint32]error{}, time.Now()
+	} else if err := r.lacking[id]; err != nil {
+		return nil, err
+	}
+	d, err := r.load(ctx, int(id))
+	if err == nil {
+		r.decoders[id] = d
+	} else if !errors.As(err, new(*Error)) {
+		r.lacking[id] = err
+	}
+	return d, err
 }
 
 // load fetches a schema. One that cannot be used gives a decoder that says so, since the registry will never have another by its id.
@@ -70,7 +93,9 @@ func (r *Registry) load(ctx context.Context, id int) (decoder, error) {
 	if err != nil {
 		return nil, classify(err, fmt.Sprint("schema ", id))
 	}
-	if schema.Type == sr.TypeJSON {
+	if schema.Schema == "" {
+		return nil, &Error{errors.New("the answer has no schema in it"), http.StatusOK}
+	} else if schema.Type == sr.TypeJSON {
 		return plainJSON{}, nil
 	}
 	imports := &imports{client: r.client}
@@ -79,7 +104,7 @@ func (r *Registry) load(ctx context.Context, id int) (decoder, error) {
 	}
 	var d decoder
 	if schema.Type == sr.TypeProtobuf {
-		d, err = newProtobuf(context.WithoutCancel(ctx), schema.Schema, imports.list)
+		d, err = newProtobuf(context.WithoutCancel(ctx), schema.Schema, imports.list, r.ignoreUnknown)
 	} else {
 		d, err = newAvro(schema.Schema, imports.list)
 	}
@@ -95,6 +120,9 @@ func classify(err error, wanted string) error {
 	response, ok := errors.AsType[*sr.ResponseError](err)
 	switch {
 	case !ok:
+		if request, ok := errors.AsType[*url.Error](err); ok { // the rest only repeats the address
+			err = request.Err
+		}
 		return &Error{Err: err}
 	case response.ErrorCode >= sr.ErrSubjectNotFound.Code && response.ErrorCode <= sr.ErrSchemaNotFound.Code:
 		return fmt.Errorf("the registry has no %s", wanted)
