@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table"
@@ -26,10 +27,18 @@ type Message struct {
 	Offset    int64
 	Time      time.Time
 
-	// Original, if not nil, is what Value was decoded from, and is what a table of rejects keeps. Err says why it could not be
-	// decoded, and makes the message a bad one.
-	Original []byte
-	Err      error
+	// Original and OriginalKey, if not nil, are what Value and Key were decoded from, and what a table of rejects or a binary
+	// MessageColumns.Key keeps. Err says why the value could not be decoded, and makes the message a bad one.
+	Original, OriginalKey []byte
+	Err                   error
+}
+
+// keyBytes returns the key as it was sent.
+func (m *Message) keyBytes() []byte {
+	if m.OriginalKey != nil {
+		return m.OriginalKey
+	}
+	return m.Key
 }
 
 // MessageColumns names the columns that take a message's key (--key-column), partition (--partition-column), offset
@@ -158,7 +167,20 @@ func (f *Feed) Write(ctx context.Context, messages []Message) (n int, err error)
 	if err != nil {
 		_ = f.loader.Close() // it may have the rows of some of the messages
 	}
-	return n, err
+	return n, f.explainMisfit(err)
+}
+
+// explainMisfit is cannotEvolve for a column that could not be converted, and returns any other error as it is.
+func (f *Feed) explainMisfit(err error) error {
+	if errors.As(err, new(cast.Misfit)) {
+		return f.cannotEvolve(err)
+	}
+	return err
+}
+
+// cannotEvolve gives the way out of a failure that no one message can be blamed for.
+func (f *Feed) cannotEvolve(err error) error {
+	return fmt.Errorf("%s: %w; without --evolve, each message that does not fit is named or rejected", f.options.Source, err)
 }
 
 // nextRun returns the first of some messages that can be read together: all or none have a schema, and captured ones
@@ -181,7 +203,7 @@ func nextRun(messages []Message, captured bool) []Message {
 func (f *Feed) Commit(ctx context.Context, state []byte) (table.Commit, error) {
 	commit, err := f.loader.Commit(ctx, table.Checkpoint{State: state})
 	f.pending, f.rejected = err != nil, f.rejected+commit.Rejected
-	return commit, err
+	return commit, f.explainMisfit(err)
 }
 
 // Close drops what is not committed. It is safe to repeat.

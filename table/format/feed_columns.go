@@ -32,7 +32,7 @@ type messageColumn struct {
 // bind finds the columns in a target. It returns that with those that evolving adds.
 func (c MessageColumns) bind(t *target.Target) (_ *target.Target, columns []messageColumn, err error) {
 	for _, column := range []messageColumn{
-		{name: c.Key, flag: "--key-column", kind: schema.String, append: (*Feed).appendKey},
+		{name: c.Key, flag: "--key-column", kind: schema.String, append: appendKeyColumn},
 		{name: c.Partition, flag: "--partition-column", kind: schema.Int32, append: appendPartition},
 		{name: c.Offset, flag: "--offset-column", kind: schema.Int64, append: appendOffset},
 		{name: c.Time, flag: "--time-column", kind: schema.TimestampTZ, append: appendTime},
@@ -125,19 +125,41 @@ func (f *Feed) keyOf(m *Message) (key jsonscan.Value, _ error) {
 	return jsonscan.Parse(plain)
 }
 
-// appendKey appends a message's key as the value of one column.
-func (f *Feed) appendKey(dst []byte, m *Message, to schema.Type) ([]byte, error) {
-	switch {
-	case m.Key == nil:
+func appendBase64(dst, raw []byte) []byte {
+	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), raw), '"')
+}
+
+func appendKeyColumn(f *Feed, dst []byte, m *Message, to schema.Type) ([]byte, error) {
+	if m.Key == nil {
 		return append(dst, "null"...), nil
-	case to.Kind == schema.Binary && m.KeySchema == "":
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), m.Key), '"'), nil
+	} else if to.Kind == schema.Binary {
+		return appendBase64(dst, m.keyBytes()), nil
 	}
 	key, err := f.keyOf(m)
-	if to.Kind == schema.String && (key.Kind == jsonscan.Object || key.Kind == jsonscan.Array) {
-		return jsonscan.AppendQuoted(dst, key.Raw), err
+	if key.Kind == jsonscan.Object && to.Kind != schema.String && to.Kind != schema.JSON && !to.IsNested() { // only a field can fit
+		if field := f.fieldFor(key, f.target.Find(f.options.Columns.Key)); field.Kind != jsonscan.Missing {
+			key = field
+		}
 	}
-	return append(dst, key.Raw...), err
+	return appendValueOf(dst, key, to), err
+}
+
+// appendValueOf appends a whole key as the value of one column.
+func appendValueOf(dst []byte, key jsonscan.Value, to schema.Type) []byte {
+	if to.Kind == schema.String && (key.Kind == jsonscan.Object || key.Kind == jsonscan.Array) {
+		return jsonscan.AppendQuoted(dst, key.Raw)
+	}
+	return append(dst, key.Raw...)
+}
+
+// fieldFor returns the value that an object has for a column, which may be Missing.
+func (f *Feed) fieldFor(object jsonscan.Value, column int) jsonscan.Value {
+	for name, value := range object.Members() {
+		if text, _ := name.Text(); f.target.Find(string(text)) == column {
+			return value
+		}
+	}
+	return jsonscan.Value{}
 }
 
 // appendDelete appends the row that a tombstone comes to. Its key has a field for each column of the table's key, or is the value
@@ -176,13 +198,18 @@ func (f *Feed) appendKeyFields(dst []byte, m *Message, needed []int) ([]byte, er
 	key, err := f.keyOf(m)
 	switch first := f.target.Columns[needed[0]]; {
 	case err == nil && key.Kind == jsonscan.Object:
-		for name, value := range key.Members() {
-			dst = append(append(append(append(dst, name.Raw...), ':'), value.Raw...), ',')
+		for _, column := range needed {
+			name, value := f.target.Columns[column].Name, f.fieldFor(key, column)
+			if value.Kind == jsonscan.Missing {
+				return nil, fmt.Errorf("the tombstone's key %.40s has no field %q", key.Raw, name)
+			}
+			dst = append(append(appendLabel(dst, name), value.Raw...), ',')
 		}
 		return dst, nil
+	case len(needed) == 1 && first.Type.Kind == schema.Binary && m.KeySchema == "":
+		return append(appendBase64(appendLabel(dst, first.Name), m.Key), ','), nil
 	case len(needed) == 1:
-		dst, err = f.appendKey(appendLabel(dst, first.Name), m, first.Type)
-		return append(dst, ','), err
+		return append(appendValueOf(appendLabel(dst, first.Name), key, first.Type), ','), err
 	case err == nil:
 		err = fmt.Errorf("the tombstone's key %.40s is not a JSON object, as it must be for a key of %d columns", key.Raw, len(needed))
 	}

@@ -20,20 +20,15 @@ func objectOf(m *Message) (_ jsonscan.Value, ok bool) {
 	return v, err == nil && v.Kind == jsonscan.Object
 }
 
-// formatOf returns the format to read some messages in. The first object among them settles it for all that follow.
+// formatOf returns the format to read some messages in. The first that shows one settles it for all that follow.
 func (f *Feed) formatOf(messages []Message) (Format, error) {
 	s := &f.settings
 	for i := 0; s.Format == "" && i < len(messages); i++ {
-		if v, ok := objectOf(&messages[i]); ok {
-			found := JSON
-			if maker := cdc.DetectMessage(v, messages[i].Schema != "", func(name string) bool { return f.target.Find(name) != target.Unknown }); maker != "" {
-				found = Format(maker)
-			}
-			if err := f.checkFormat(found); err != nil {
-				return "", fmt.Errorf("%s looks like %s: %w", f.options.Source, found, err)
-			}
-			s.Format = found
+		found := f.shownBy(&messages[i])
+		if err := f.checkFormat(found); err != nil {
+			return "", fmt.Errorf("%s looks like %s: %w", f.options.Source, found, err)
 		}
+		s.Format = found
 	}
 	switch {
 	case s.Format != "":
@@ -42,6 +37,24 @@ func (f *Feed) formatOf(messages []Message) (Format, error) {
 		return Debezium, nil // as good as any, for tombstones and bad messages
 	}
 	return JSON, nil
+}
+
+// shownBy returns the format of a message. An object with none of the table's columns shows none, since it may be a stray one.
+func (f *Feed) shownBy(m *Message) Format {
+	row, ok := objectOf(m)
+	if !ok {
+		return ""
+	}
+	isColumn := func(name string) bool { return f.target.Find(name) != target.Unknown }
+	if maker := cdc.DetectMessage(row, m.Schema != "", isColumn); maker != "" {
+		return Format(maker)
+	}
+	for key := range row.Members() {
+		if name, _ := key.Text(); isColumn(string(name)) {
+			return JSON
+		}
+	}
+	return ""
 }
 
 func (f *Feed) checkFormat(format Format) error {

@@ -33,7 +33,7 @@ func (r *run) writeRows(ctx context.Context) error {
 		reader.Text.Zone = cmp.Or(reader.Text.Zone, time.UTC)
 	}
 	if err := r.evolve(ctx, file, reader, schemas); err != nil {
-		return err
+		return r.cannotEvolve(err)
 	}
 	return r.writeAll(ctx, func(ctx context.Context, use func(Batch) error) error {
 		s, err := file.Open(ctx, source.Options{})
@@ -158,5 +158,5 @@ func (r *run) appendPlain(dst []byte, m *Message) ([]byte, error) {
 	} else if row.Kind != jsonscan.Object {
 		return nil, fmt.Errorf("%s is not a JSON object, as each row must be", text.Quote(row.Raw))
 	}
-	return s.AppendPlain(dst, row)
+	return s.AppendRow(dst, row, r.target)
 }

@@ -114,14 +114,24 @@ func (r *run) locate(bad *target.Reject) int {
 	if m.Original != nil {
 		bad.Text = m.Original
 	} else if m.Value == nil {
-		bad.Text = m.Key
+		bad.Text = m.keyBytes()
 	}
-	cause := r.faults[index]
-	if cause == nil && m.Err == nil && !utf8.Valid(m.Value) { // the reader would advise --encoding
-		_, cause = parseValue(m.Value)
-	}
-	if cause != nil {
+	if cause := cmp.Or(r.faults[index], r.plainerCause(m)); cause != nil {
 		bad.Err.Column, bad.Err.Cause = "", cause
 	}
 	return index
+}
+
+// plainerCause returns why a message is bad, if the reader of files would put that in a misleading way.
+func (f *Feed) plainerCause(m *Message) (cause error) {
+	if m.Err == nil && !utf8.Valid(m.Value) { // it would advise --encoding
+		_, cause = parseValue(m.Value)
+	} else if row, ok := objectOf(m); ok && !f.Format().captures() {
+		for _, c := range f.columns {
+			if f.fieldFor(row, c.index).Kind != jsonscan.Missing { // it would say that the object has the field twice
+				return fmt.Errorf("column %q: %w", c.name, cdc.ErrFilledTwice)
+			}
+		}
+	}
+	return cause
 }

@@ -97,13 +97,16 @@ func (d *Decoder) decodeMessage(m *Message) error {
 	return d.Decode(m.Value, m.Number)
 }
 
+// ErrFilledTwice is the fault of a row that has a field for a column which takes something else of its message.
+var ErrFilledTwice = errors.New("the row has this field, and a flag fills it too")
+
 // appendBeside adds Message.Fields to the row being built.
 func (d *Decoder) appendBeside() error {
 	for key, value := range d.beside.Members() {
 		f := d.field(key)
 		var err error
 		if d.hasValue(f) {
-			err = errors.New("the row has this field, and a flag fills it too")
+			err = ErrFilledTwice
 		} else {
 			err = f.appendPlain(d.builder.Column(f.column), value)
 		}
