@@ -28,6 +28,14 @@ type survey struct {
 	ends    []int64 // each is the first offset of an open transaction, if there is one
 }
 
+// endOf returns 0 for a partition that is newer than the survey.
+func (s *survey) endOf(partition int32) int64 {
+	if int(partition) < len(s.ends) {
+		return s.ends[partition]
+	}
+	return 0
+}
+
 // idText writes a topic's id as Kafka's tools do. It is empty for a broker that gives none.
 func idText(id [16]byte) string {
 	if id == [16]byte{} {
@@ -47,7 +55,7 @@ func (c cluster) survey(ctx context.Context) (_ *survey, err error) {
 		if errors.Is(err, io.EOF) {
 			err = fmt.Errorf("%s: the broker hung up, as one does that is restarting, or that wants other --tls or --sasl flags", c.address)
 		} else if err != nil {
-			err = fmt.Errorf("%s: %w", c.address, err)
+			err = fmt.Errorf("%s: %w%s", c.address, err, tlsAdvice(err))
 		}
 	}()
 	request := kmsg.NewPtrMetadataRequest()
@@ -101,30 +109,6 @@ func (c cluster) offsetsAt(ctx context.Context, partitions int, time int64, isol
 		return nil, kerr.LeaderNotAvailable
 	}
 	return offsets, nil
-}
-
-// gapAt returns where a run of offsets ends that have nothing to read, being of aborted transactions or compacted away. The client
-// passes over such offsets without saying so, and so seems to stay behind when a partition ends with them.
-//
-// It returns from itself if there is a message there or the request fails, and also reports whether the broker sent nothing at all.
-func (c cluster) gapAt(ctx context.Context, s *survey, partition int32, from int64) (end int64, silent bool) {
-	const probeBytes = 64 << 10 // a broker sends one batch of any size
-	p := kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, from, probeBytes
-	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel, request.MaxBytes = readCommitted, probeBytes
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: c.topic, TopicID: s.id, Partitions: []kmsg.FetchRequestTopicPartition{p}}}
-	response, err := request.RequestWith(ctx, c.client.Broker(int(s.leaders[partition])))
-	if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 { // one that throttles sends no partition
-		return from, false
-	}
-	raw := &response.Topics[0].Partitions[0]
-	options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: kgo.ReadCommitted(), KeepControlRecords: true}
-	fetched, next := kgo.ProcessFetchPartition(options, raw, kgo.DefaultDecompressor(), nil)
-	if fetched.Err != nil || len(fetched.Records) > 0 { // the client will deliver either
-		return from, false
-	}
-	return next, len(raw.RecordBatches) == 0 && raw.LastStableOffset > from
 }
 
 // commitToGroup stores offsets in a group that has no members.

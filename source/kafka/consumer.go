@@ -18,11 +18,8 @@ import (
 const (
 	// pollRecords is the most messages that are written at once.
 	pollRecords = 1 << 16
-	// quiet is for how long no message must come before the offsets that seem to be unread are looked into.
-	quiet = 100 * time.Millisecond
-	// longSilence is for how long a broker must send nothing for some offsets before they count as empty. One that is slow to read
-	// them from tiered storage answers in the same way.
-	longSilence = 5 * time.Second
+	// longestPoll is the longest wait for messages, after which the newest survey is heeded.
+	longestPoll = 100 * time.Millisecond
 )
 
 // consumer is one run of Write. Only status is shared with another goroutine; the fields above it do not change once it runs.
@@ -41,12 +38,11 @@ type consumer struct {
 
 	feed       *format.Feed
 	partitions []partition
-	idle       time.Duration // spent waiting for messages since the last came
-	gathering  time.Time     // when a partition first advanced after the last commit; zero if none has
-	gathered   int64         // the messages since that commit
+	gathering  time.Time // when a partition first advanced after the last commit; zero if none has
+	gathered   int64     // the messages since that commit
 
-	messages []format.Message // of one poll
-	json     []byte           // of those that the registry decodes
+	batch batch
+	gaps  gapSearch
 }
 
 // partition is how far one has been read.
@@ -56,12 +52,9 @@ type partition struct {
 	// held is a -U that waits for the partition's next message, so that neither a commit nor another partition falls between it and its +U.
 	held    *kgo.Record
 	fetched bool
-	// silentSince is when the broker began to send nothing for the offsets from next on, or zero.
+	// silentSince is when the broker began to send nothing for the offsets from next on, or zero. They count as empty once silent.
 	silentSince time.Time
-}
-
-func (p *partition) isSilent() bool {
-	return !p.silentSince.IsZero() && time.Since(p.silentSince) > longSilence
+	silent      bool
 }
 
 const noEpoch = -1
@@ -108,7 +101,7 @@ func (c *consumer) run(ctx context.Context) error {
 	if err = cmp.Or(err, w.finish(ctx, err)); err != nil || interrupted {
 		return cmp.Or(err, ctx.Err())
 	}
-	c.warnOfOpenTransactions(ctx)
+	c.warnOfUnread(ctx)
 	return nil
 }
 
@@ -123,14 +116,13 @@ func (c *consumer) consume(ctx context.Context) error {
 			c.assign([]int64{0}, []int32{noEpoch})
 			c.moved()
 		}
-		if c.idle >= quiet {
-			c.idle = 0
-			c.passGaps(ctx, s)
+		if err := c.passGaps(ctx, s); err != nil {
+			return err
 		}
 		if c.options.Once && c.caughtUp() {
 			return nil
 		}
-		wait, most := quiet, int64(pollRecords)
+		wait, most := longestPoll, int64(pollRecords)
 		if every > 0 && !c.gathering.IsZero() {
 			wait = min(wait, every-time.Since(c.gathering))
 		}
@@ -139,7 +131,7 @@ func (c *consumer) consume(ctx context.Context) error {
 		}
 		var err error
 		if wait > 0 && most > 0 {
-			err = c.poll(ctx, wait, int(most))
+			err = c.poll(ctx, s, wait, int(most))
 		} else {
 			err = c.commit(ctx)
 		}
@@ -159,7 +151,7 @@ func (c *consumer) moved() {
 
 func (c *consumer) caughtUp() bool {
 	for i, goal := range c.goals {
-		if p := c.partitions[i]; p.next < goal && !p.isSilent() {
+		if p := c.partitions[i]; p.next < goal && !p.silent {
 			return false
 		}
 	}
@@ -195,8 +187,15 @@ func (c *consumer) commit(ctx context.Context) error {
 	return nil
 }
 
-// warnOfOpenTransactions explains why a run that has caught up may lack messages that were sent before it.
-func (c *consumer) warnOfOpenTransactions(ctx context.Context) {
+// warnOfUnread explains why a run that has caught up may lack messages that were sent before it.
+func (c *consumer) warnOfUnread(ctx context.Context) {
+	for i, goal := range c.goals {
+		if next := c.partitions[i].next; next < goal {
+			c.notify(fmt.Sprintf("the broker sends nothing for offsets %d to %d of partition %d; the next run asks for them again", next, goal-1, i))
+		} else if held := c.partitions[i].held; held != nil {
+			c.notify(fmt.Sprintf("the -U at offset %d of partition %d waits for the message that follows it", held.Offset, i))
+		}
+	}
 	written, err := c.cluster.offsetsAt(ctx, len(c.goals), latest, readUncommitted)
 	if err != nil {
 		return

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"os"
@@ -110,6 +112,16 @@ func TestABrokerThatIsDownIsWaitedFor(t *testing.T) {
 	f.must(f.has("bad"))
 }
 
+func TestFetchesThatKeepFailingAreReported(t *testing.T) {
+	f := newFixture(t, "id int64", table.Spec{})
+	f.send(1, ids(1)...)
+	failing := f.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: topic, Err: kerr.KafkaStorageError, Count: -1})
+	f.start(defaults)
+	f.eventually(func() error { return f.hasSaid("partition 1: KAFKA_STORAGE_ERROR") })
+	failing.Remove()
+	f.comesToHave(ids(1)...)
+}
+
 func TestAGroupThatRefusesOffsetsStopsNothing(t *testing.T) {
 	f := newFixture(t, "id int64", table.Spec{})
 	f.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.GroupAuthorizationFailed, Count: -1})
@@ -124,6 +136,33 @@ func (f *fixture) file(content []byte) string {
 	return path
 }
 
+func TestClientCertificates(t *testing.T) {
+	certified := httptest.NewTLSServer(nil) // its certificate serves as the authority's, the servers' and the client's
+	certified.Close()
+	pair := certified.TLS.Certificates[0]
+	config := &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert, InsecureSkipVerify: true}
+	f := newFixture(t, "id int64", table.Spec{}, kfake.TLS(config))
+	f.producer = f.client(kgo.DialTLSConfig(config))
+	f.send(0, header(1)+"\x02")
+	r := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"schema":%q}`, record(`{"name":"id","type":"long"}`))
+	}))
+	r.TLS = config
+	r.StartTLS()
+	defer r.Close()
+
+	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	f.must(err)
+	o := kafka.Options{Registry: r.URL, CAFile: f.pemFile("CERTIFICATE", pair.Certificate[0])}
+	f.fails(f.once(o), nil, "certificate required", "--tls-cert")
+	o.CertFile, o.KeyFile = o.CAFile, f.pemFile("PRIVATE KEY", key)
+	f.catchUp(o, ids(1)...)
+}
+
+func (f *fixture) pemFile(kind string, content []byte) string {
+	return f.file(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}))
+}
+
 func TestTLSAndSASL(t *testing.T) {
 	const password, hungUp = "s3cr@t", "other --tls or --sasl flags"
 	certified := httptest.NewTLSServer(nil) // for its certificate, which is for 127.0.0.1
@@ -132,7 +171,7 @@ func TestTLSAndSASL(t *testing.T) {
 		kfake.Superuser("PLAIN", "ann", password), kfake.Superuser("SCRAM-SHA-256", "ann", password), kfake.Superuser("SCRAM-SHA-512", "ann", password))
 	f.producer = f.client(kgo.DialTLSConfig(&tls.Config{InsecureSkipVerify: true}), kgo.SASL(plain.Auth{User: "ann", Pass: password}.AsMechanism()))
 	f.send(0, ids(1)...)
-	bare, ca := f.url, f.file(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certified.Certificate().Raw}))
+	bare, ca := f.url, f.pemFile("CERTIFICATE", certified.Certificate().Raw)
 	as := func(user string) { f.url = strings.Replace(bare, "//", "//"+user, 1) }
 
 	for _, c := range []struct {
@@ -142,7 +181,7 @@ func TestTLSAndSASL(t *testing.T) {
 	}{
 		{"", kafka.Options{}, hungUp},
 		{"", kafka.Options{CAFile: ca}, hungUp},
-		{"ann:s3cr%40t@", kafka.Options{TLS: true, SASL: "plain"}, "certificate"},
+		{"ann:s3cr%40t@", kafka.Options{TLS: true, SASL: "plain"}, "--tls-ca"},
 		{"ann:s3cr%40t@", kafka.Options{CAFile: ca}, "--sasl plain"},
 		{"ann:s3cret@", kafka.Options{CAFile: ca, SASL: "plain"}, hungUp},
 		{"ann:s3cret@", kafka.Options{CAFile: ca, SASL: "scram-sha-256"}, hungUp},

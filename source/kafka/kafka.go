@@ -59,7 +59,7 @@ const defaultEvery = 200 * time.Millisecond
 // It waits for a broker or a registry that is down. Offsets that have expired, and a topic that was made anew, are [table.ErrExpired].
 // A bad message is [table.ErrInvalid] unless it can be rejected, and another reader of the same stream causes [table.ErrFenced].
 func Write(ctx context.Context, lake *table.Lake, name, url string, o Options) error {
-	c := &consumer{lake: lake, options: o, notify: oneAtATime(o.Notify)}
+	c := &consumer{lake: lake, options: o, notify: oneAtATime(o.Notify), batch: batch{advanced: map[int32]partition{}}}
 	defer c.close()
 	err := c.open(ctx, name, url)
 	if err == nil {

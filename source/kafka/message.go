@@ -12,13 +12,13 @@ import (
 	"github.com/tarnlake/tarn/table/format"
 )
 
-// addMessage adds a record to the messages, as JSON if the registry has a schema for it. It fails only if the record is not at fault.
+// addMessage adds a record to the batch, as JSON if the registry has a schema for it. It fails only if the record is not at fault.
 func (c *consumer) addMessage(ctx context.Context, r *kgo.Record) error {
-	c.messages = append(c.messages, format.Message{Key: r.Key, Value: r.Value, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp})
+	c.batch.messages = append(c.batch.messages, format.Message{Key: r.Key, Value: r.Value, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp})
 	if c.registry == nil {
 		return nil
 	}
-	m := &c.messages[len(c.messages)-1]
+	m := &c.batch.messages[len(c.batch.messages)-1]
 	if registry.IsFramed(r.Value) {
 		value, err := c.decode(ctx, r.Value)
 		if err != nil {
@@ -31,7 +31,7 @@ func (c *consumer) addMessage(ctx context.Context, r *kgo.Record) error {
 		if err != nil {
 			return err
 		} else if key.bad == nil { // if not, it may be plain bytes that start with a zero
-			m.Key, m.KeySchema = key.json, key.schema
+			m.Key, m.KeySchema, m.OriginalKey = key.json, key.schema, r.Key
 		}
 	}
 	return nil
@@ -47,18 +47,18 @@ type decoded struct {
 // decode waits for a registry that is down.
 func (c *consumer) decode(ctx context.Context, framed []byte) (decoded, error) {
 	for outage := c.outage(); ; {
-		json, schema, err := c.registry.AppendJSON(ctx, c.json, framed)
+		json, schema, err := c.registry.AppendJSON(ctx, c.batch.json, framed)
 		if c.status.registry != nil { // only this goroutine sets it
 			c.status.update(func() { c.status.registry = nil })
 		}
 		if err == nil {
-			start := len(c.json)
-			c.json = json
+			start := len(c.batch.json)
+			c.batch.json = json
 			return decoded{json: slices.Clip(json[start:]), schema: schema}, nil
 		} else if !errors.As(err, new(*registry.Error)) {
 			return decoded{bad: err}, nil
 		}
-		err = fmt.Errorf("the registry %s: %w", c.options.Registry, err)
+		err = fmt.Errorf("the registry %s: %w%s", c.options.Registry, err, tlsAdvice(err))
 		if !passing(err) {
 			return decoded{}, err
 		}

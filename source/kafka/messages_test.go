@@ -90,7 +90,7 @@ func TestTombstonesDeleteByKey(t *testing.T) {
 	for id := range 6 {
 		f.produce(keyed("", fmt.Sprintf(`{"id":%d,"n":1}`, id)))
 	}
-	f.produce(tombstone("1"), tombstone(`"2"`), tombstone(`{"id":3}`), tombstone(`{"schema":{"type":"struct","fields":[]},"payload":{"id":4}}`),
+	f.produce(tombstone("1"), tombstone(`"2"`), tombstone(`{"id":3,"shard":"a"}`), tombstone(`{"schema":{"type":"struct","fields":[]},"payload":{"id":4}}`),
 		tombstone("5"), keyed("5", `{"id":5}`))
 	f.catchUp(defaults, `{"id":0,"n":1}`, `{"id":5,"n":null}`)
 	f.produce(tombstone("zero"), &kgo.Record{}, tombstone(`{"di":0}`), tombstone("\x00\x00\x00\x00\x00\x00\x00\x00"))
@@ -115,7 +115,18 @@ func TestKeyPartitionOffsetAndTimeFillColumns(t *testing.T) {
 	o.Input.Evolve, o.Columns = true, format.MessageColumns{Key: "k", Partition: "p", Offset: "o", Time: "at"}
 	f.catchUp(o, `{"k":"007","o":0,"p":2,"at":"2099-03-01T10:00:00.005Z","n":1}`, `{"k":"{\"a\":1}","o":1,"p":2,"at":"2099-03-01T10:00:00.005Z","n":null}`)
 	f.hasColumns("k string, o int64, p int32, at timestamptz, n int64")
-	f.must(f.has("bad line", `{"line":4}`))
+	f.must(f.has("bad line error", `{"line":4,"error":"column \"o\": the row has this field, and a flag fills it too"}`))
+}
+
+func TestAColumnThatCannotEvolveStopsTheStreamAndSaysHowToGoOn(t *testing.T) {
+	f := newFixture(t, "id int64", table.Spec{})
+	f.send(0, ids(1<<62+1)...)
+	f.must(f.once(defaults))
+	f.send(0, `{"id":1e300}`, `{"id":2}`)
+	o := rejecting
+	o.Input.Evolve = true
+	f.fails(f.once(o), nil, f.url, "does not fit the type float64", "without --evolve")
+	f.catchUp(rejecting, ids(1<<62+1, 2)...)
 }
 
 func boundTo(group string) table.LoaderOptions {
@@ -142,6 +153,7 @@ func TestNoCommitFallsBetweenARetractionAndItsUpdate(t *testing.T) {
 	f.send(0, `{"id":1,"a":1,"b":1}`, `{"id":1,"_op":"-U"}`, `{"id":1,"a":2,"_op":"+U"}`, `{"id":1,"_op":"-U"}`)
 	f.send(1, `{"id":2}`)
 	f.catchUp(o, `{"id":1,"a":2,"b":1}`, `{"id":2,"a":null,"b":null}`)
+	f.must(f.hasSaid("the -U at offset 3 of partition 0 waits"))
 	f.send(0, `{"id":1,"a":3,"_op":"+U"}`)
 	f.catchUp(o, `{"id":1,"a":3,"b":1}`, `{"id":2,"a":null,"b":null}`)
 }
@@ -167,7 +179,17 @@ func TestDebezium(t *testing.T) {
 	o.Input.ApplyTruncate = true
 	f.must(f.once(o))
 	f.must(f.has("t id", ids(4)...))
+	f.must(f.hasSaid("--apply-truncate is exact only with one partition"))
 	f.must(f.has("bad line", `{"line":4}`, `{"line":5}`))
+}
+
+func TestAStrayMessageDoesNotSettleTheFormat(t *testing.T) {
+	f := newFixture(t, "id int64", keyedBy("id"))
+	f.send(0, `{"hello":1}`)
+	f.catchUp(rejecting)
+	f.send(0, `{"hello":2}`, debezium("c", "null", `{"id":1}`, 10))
+	f.catchUp(rejecting, ids(1)...)
+	f.must(f.has("bad line", `{"line":0}`, `{"line":1}`))
 }
 
 func TestCanalAndMaxwell(t *testing.T) {

@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,12 +24,13 @@ func TestEachRunGoesOnFromTheLast(t *testing.T) {
 	f.catchUp(defaults)
 	f.send(0, ids(1, 2)...)
 	f.send(2, ids(3)...)
-	f.catchUp(defaults, ids(1, 2, 3)...)
+	inOneCommit := table.LoaderOptions{EveryRows: 100}
+	f.catchUp(kafka.Options{Loader: inOneCommit}, ids(1, 2, 3)...)
 	f.catchUp(defaults, ids(1, 2, 3)...)
 	f.growTo(4)
 	f.send(3, ids(4)...)
 	f.send(0, ids(5)...)
-	f.catchUp(kafka.Options{StartAtEnd: true}, ids(1, 2, 3, 4, 5)...)
+	f.catchUp(kafka.Options{StartAtEnd: true, Loader: inOneCommit}, ids(1, 2, 3, 4, 5)...)
 
 	for partition, want := range []int64{3, 0, 1, 1} {
 		if got := f.cluster.GroupInfo("tarn-t-kafka-events").Commits[topic][int32(partition)].Offset; got != want {
@@ -77,6 +79,25 @@ func TestOnlyCommittedMessagesAreRead(t *testing.T) {
 	f.catchUp(defaults, ids(1, 4, 5)...)
 }
 
+func TestOnceEndsPastAGapWhileAnotherPartitionIsBusy(t *testing.T) {
+	f := newFixture(t, "id int64", keyedBy("id"))
+	aborted := f.begin("a", ids(1)...)
+	f.begin("b", ids(2)...)
+	aborted(kgo.TryAbort)
+	f.send(1, ids(3)...)
+	ended := make(chan error)
+	go func() { ended <- f.once(defaults) }()
+	for {
+		select {
+		case err := <-ended:
+			f.must(cmp.Or(err, f.has("t", ids(3)...)))
+			return
+		case <-time.After(5 * time.Millisecond):
+			f.send(1, ids(3)...)
+		}
+	}
+}
+
 func TestOnceEndsPastCompactedOffsets(t *testing.T) {
 	f := newFixture(t, "id int64", keyedBy("id"))
 	f.must(f.cluster.DeleteTopic(topic))
@@ -112,6 +133,7 @@ func TestOnceEndsWhereTheBrokerHasNothingForTheLastOffsets(t *testing.T) {
 	})
 	hidden.Store(true)
 	f.catchUp(defaults, ids(1)...)
+	f.must(f.hasSaid("the broker sends nothing for offsets 1 to 1 of partition 0"))
 	hidden.Store(false) // so the offset must not have moved
 	f.catchUp(defaults, ids(1, 2)...)
 }

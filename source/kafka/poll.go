@@ -11,38 +11,29 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tarnlake/tarn/table/format"
 )
 
-// passGaps advances the partitions that are behind only by offsets with nothing to read. It is tried again later, and the client
-// meets any failure that lasts.
-func (c *consumer) passGaps(ctx context.Context, s *survey) {
-	ctx, cancel := context.WithTimeout(ctx, longSilence)
-	defer cancel()
-	for i := range c.partitions[:len(s.ends)] {
-		for p := &c.partitions[i]; p.next < s.ends[i] && !p.isSilent(); {
-			end, silent := c.cluster.gapAt(ctx, s, int32(i), p.next)
-			if !silent {
-				p.silentSince = time.Time{}
-			} else if p.silentSince.IsZero() {
-				p.silentSince = time.Now()
-			}
-			if end == p.next {
-				break
-			}
-			p.next, p.epoch = end, noEpoch
-			c.moved()
-		}
-	}
+// batchBytes is about the most JSON that the registry's messages become before they are written. Each has all its schema's names.
+const batchBytes = 16 << 20
+
+// batch is the messages that are written together.
+type batch struct {
+	messages []format.Message
+	json     []byte // of those that the registry decodes
+	// advanced is where their partitions are once they are written, and not before, since a commit may come first.
+	advanced map[int32]partition
 }
 
 // poll writes the next messages, if any come in time.
-func (c *consumer) poll(ctx context.Context, wait time.Duration, most int) error {
+func (c *consumer) poll(ctx context.Context, s *survey, wait time.Duration, most int) error {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	advanced := map[int32]partition{} // only once their messages are written, since a commit may come first
-	c.messages, c.json = c.messages[:0], c.json[:0]
-	defer func() { clear(c.messages) }()
-	for _, fetch := range c.cluster.client.PollRecords(waiting, most) {
+	began := time.Now()
+	fetches := c.cluster.client.PollRecords(waiting, most)
+	c.gaps.waited += time.Since(began)
+	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			if err := c.checkID(c.id, topic.TopicID); err != nil {
 				return err
@@ -50,53 +41,46 @@ func (c *consumer) poll(ctx context.Context, wait time.Duration, most int) error
 			for _, fetched := range topic.Partitions {
 				if err := c.fetchError(ctx, fetched); err != nil {
 					return err
-				} else if len(fetched.Records) == 0 {
-					continue
+				} else if len(fetched.Records) > 0 && fetched.Records[0].Offset < s.endOf(fetched.Partition) {
+					c.gaps.waited = 0
 				}
-				p, ok := advanced[fetched.Partition]
-				if !ok {
-					p = c.partitions[fetched.Partition]
+				for len(fetched.Records) > 0 {
+					err := c.take(ctx, &fetched)
+					if err == nil && len(c.batch.json) >= batchBytes {
+						err = c.write(ctx)
+					}
+					if err != nil {
+						return err
+					}
 				}
-				if err := c.take(ctx, &p, fetched); err != nil {
-					return err
-				}
-				advanced[fetched.Partition] = p
 			}
 		}
 	}
-	if c.idle += wait; len(advanced) > 0 {
-		c.idle = 0
-	}
-	if n, err := c.feed.Write(context.WithoutCancel(ctx), c.messages); err != nil {
-		for _, m := range c.messages[:n] {
-			c.partitions[m.Partition] = partition{next: m.Offset + 1, epoch: noEpoch}
-			c.moved()
-		}
-		return err
-	}
-	c.gathered += int64(len(c.messages))
-	for i, p := range advanced {
-		c.partitions[i] = p
-		c.moved()
-	}
-	return nil
+	return c.write(ctx)
 }
 
-// take adds some records of a partition to the messages.
-func (c *consumer) take(ctx context.Context, p *partition, fetched kgo.FetchPartition) error {
+// take moves a partition's records to the batch, until that is full.
+func (c *consumer) take(ctx context.Context, fetched *kgo.FetchPartition) error {
+	b := &c.batch
+	p, ok := b.advanced[fetched.Partition]
+	if !ok {
+		p = c.partitions[fetched.Partition]
+	}
 	// The client may move an offset that it is given into the range that the partition has.
 	if !p.fetched && fetched.LogStartOffset > p.next {
 		return c.expired(int(fetched.Partition), p.next, fetched.LogStartOffset)
 	}
-	p.fetched, p.silentSince = true, time.Time{}
-	c.messages = slices.Grow(c.messages, len(fetched.Records)+1)
-	last, from := p.held, len(c.messages)
+	p.fetched, p.silentSince, p.silent = true, time.Time{}, false
+	b.messages = slices.Grow(b.messages, len(fetched.Records)+1)
+	last, from := p.held, len(b.messages)
 	if last != nil {
 		if err := c.addMessage(ctx, last); err != nil {
 			return err
 		}
 	}
-	for _, r := range fetched.Records {
+	for full := false; len(fetched.Records) > 0 && !full; full = len(b.json) >= batchBytes {
+		r := fetched.Records[0]
+		fetched.Records = fetched.Records[1:]
 		if r.Offset < p.next {
 			return c.lost("partition %d went back from offset %d to %d, so the topic has lost messages", r.Partition, p.next, r.Offset)
 		}
@@ -110,9 +94,31 @@ func (c *consumer) take(ctx context.Context, p *partition, fetched kgo.FetchPart
 		}
 	}
 	p.held = nil
-	if end := len(c.messages) - 1; end >= from && c.feed.Retracts(c.messages[end]) {
-		p.held, c.messages = last, c.messages[:end]
+	if end := len(b.messages) - 1; end >= from && c.feed.Retracts(b.messages[end]) {
+		p.held, b.messages = last, b.messages[:end]
 	}
+	b.advanced[fetched.Partition] = p
+	return nil
+}
+
+// write writes the batch, and advances the partitions as far as that succeeds.
+func (c *consumer) write(ctx context.Context) error {
+	b := &c.batch
+	if n, err := c.feed.Write(context.WithoutCancel(ctx), b.messages); err != nil {
+		for _, m := range b.messages[:n] {
+			c.partitions[m.Partition] = partition{next: m.Offset + 1, epoch: noEpoch}
+			c.moved()
+		}
+		return err
+	}
+	c.gathered += int64(len(b.messages))
+	for i, p := range b.advanced {
+		c.partitions[i] = p
+		c.moved()
+	}
+	clear(b.messages) // they would keep whole fetches in memory
+	clear(b.advanced)
+	b.messages, b.json = b.messages[:0], b.json[:0]
 	return nil
 }
 

@@ -66,6 +66,9 @@ func (c *consumer) open(ctx context.Context, name, url string) (err error) {
 	}
 	c.id, c.goals, c.status.survey, c.status.offsets = from.ID, s.ends, s, from.Offsets
 	c.assign(from.Offsets, from.Epochs)
+	if o.Input.ApplyTruncate && len(s.ends) > 1 {
+		c.notify("partitions have no order among them, so a TRUNCATE may clear later rows and keep earlier ones; --apply-truncate is exact only with one partition")
+	}
 	if stored.Topic == "" { // the start holds, and the stream is this topic's, even if no message comes
 		c.moved()
 		return c.commit(ctx)
@@ -163,7 +166,7 @@ func (c *consumer) check(s *survey, from checkpoint) error {
 
 func (c *consumer) checkID(known string, id [16]byte) error {
 	if now := idText(id); known != "" && now != "" && now != known {
-		return c.lost("the topic was made anew: its id is %s, and was %s", now, known)
+		return c.lost("the topic was made anew: its id is %s, and was %s (a topic of another cluster needs its own --stream)", now, known)
 	}
 	return nil
 }
