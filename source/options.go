@@ -19,7 +19,8 @@ type Options struct {
 	// Once makes the mirror return when it has caught up with the moment at which it began.
 	Once bool
 	// WaitForRemote tells the source only of positions that have been shipped, so that the mirror of a lake that is recovered
-	// from the remote can go on. The source keeps its log meanwhile. Commits do not wait.
+	// from the remote can go on. The source keeps its log meanwhile. Commits do not wait. MySQL keeps no log for a mirror, so there
+	// it only gives a warning.
 	WaitForRemote bool
 	// Notify, if not nil, is given a line about each thing that the user should know: a table that was copied, a column
 	// that landed as text, a connection that is being tried again.

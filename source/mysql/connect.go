@@ -49,6 +49,8 @@ func isDenied(err error) bool {
 		protocol.ER_SPECIFIC_ACCESS_DENIED_ERROR)
 }
 
+func (d *database) KeepsLog() bool { return false }
+
 func (d *database) Passing(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
 	return network || hasCode(err, protocol.ER_CON_COUNT_ERROR, protocol.ER_SERVER_SHUTDOWN, protocol.ER_QUERY_INTERRUPTED, protocol.ER_LOCK_WAIT_TIMEOUT,

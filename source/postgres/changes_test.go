@@ -199,13 +199,51 @@ func (f fixture) write(name, csv string, groups ...string) {
 	f.Must(in.Load(f.Context(), t, table.LoaderOptions{WriterOptions: table.WriterOptions{Groups: groups}}))
 }
 
+// addGroup gives one of the lake's tables a group with a column of integers.
+func (f fixture) addGroup(name, group, column string) {
+	f.Helper()
+	f.alter(name, table.AddGroup(group, nil), table.AddColumn(arrow.Field{Name: column, Type: arrow.PrimitiveTypes.Int32}, group))
+}
+
+func (f fixture) alter(name string, alterations ...table.Alteration) {
+	f.Helper()
+	t, err := f.Lake.Table(f.Context(), name)
+	f.Must(err)
+	_, err = t.Alter(f.Context(), alterations...)
+	f.Must(err)
+}
+
+func TestASourceColumnNeverTakesThePlaceOfAnotherGroups(t *testing.T) {
+	f := newFixture(t, oneTable)
+	f.CatchUp()
+	f.addGroup("t", "ml", "score")
+	f.write("t", "id,score\n1,10\n", "ml")
+	f.Exec("ALTER TABLE t ADD score int DEFAULT 7")
+	for _, o := range []source.Options{{}, {Recopy: []string{"t"}}} {
+		f.refuses(f.Once(o), `group "ml"`, "tarn alter t --rename score=NEW")
+	}
+	f.alter("t", table.RenameColumn("score", "own_score"))
+	f.CatchUp()
+	f.Expect("t", "1|10|7")
+}
+
+func TestACopyNamesTheColumnsOfTheUsersThatItDrops(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, gone int)", "INSERT INTO t VALUES (1, 1)")
+	f.CatchUp()
+	f.addGroup("t", "ml", "score")
+	f.alter("t", table.AddColumn(arrow.Field{Name: "stray", Type: arrow.PrimitiveTypes.Int32}, ""))
+	f.Exec("ALTER TABLE t DROP gone")
+	f.Must(f.Once(source.Options{Recopy: []string{"t"}}))
+	f.ExpectSaid("has dropped t.stray")
+	if strings.Count(f.Said(), "has dropped") > 1 {
+		t.Error("it warned of other columns too")
+	}
+}
+
 func TestColumnsOfOtherGroupsOutlastAllThatTheMirrorDoes(t *testing.T) {
 	f := newFixture(t, "CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 1), (2, 2)")
 	f.CatchUp()
-	mirrored, err := f.Lake.Table(t.Context(), "t")
-	f.Must(err)
-	_, err = mirrored.Alter(t.Context(), table.AddGroup("ml", nil), table.AddColumn(arrow.Field{Name: "score", Type: arrow.PrimitiveTypes.Int32}, "ml"))
-	f.Must(err)
+	f.addGroup("t", "ml", "score")
 	f.write("t", "id,score\n1,10\n9,90\n", "ml")
 
 	f.Exec("DELETE FROM t WHERE id = 1")

@@ -78,6 +78,8 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, e.Code)
 }
 
+func (d *database) KeepsLog() bool { return true }
+
 func (d *database) Passing(err error) bool {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
 		// The classes are a failed connection, a rollback, a lack of resources, and an operator's or a crash's doing.

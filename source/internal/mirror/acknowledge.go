@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tarnlake/tarn/source/internal/catalog"
 	"github.com/tarnlake/tarn/table"
@@ -17,6 +18,8 @@ var errRemoteFenced = errors.New("the mirror cannot wait for the remote")
 type shipment struct {
 	position Position
 	done     chan error // nil if none waits
+	lookAt   time.Time  // when to ask whether anything is shipping. A service that was started with the mirror takes a moment.
+	warned   bool       // that nothing is
 }
 
 // acknowledge tells the source of the last commit's position, or with WaitForRemote, of the last that has been shipped. The
@@ -35,10 +38,15 @@ func (s *session) acknowledge(ctx context.Context) error {
 	}
 	if s.shipment.done == nil && s.position != s.shipment.position {
 		done := make(chan error, 1)
-		s.shipment = shipment{s.position, done}
+		s.shipment = shipment{position: s.position, done: done, lookAt: time.Now().Add(heldUpAfter)}
 		s.workers.Go(func() { done <- s.lake.WaitShipped(ctx) })
 	}
-	return nil
+	if s.shipment.done == nil || time.Now().Before(s.shipment.lookAt) {
+		return nil
+	}
+	s.shipment.lookAt = time.Now().Add(heldUpAfter)
+	_, err := s.findShipper(ctx)
+	return err
 }
 
 func (s *session) shipped(err error) error {
@@ -55,34 +63,42 @@ func (s *session) acknowledgeLast(ctx context.Context) error {
 	if !s.options.WaitForRemote {
 		return nil
 	}
-	remotes, err := s.lake.Remotes(ctx)
-	if err != nil || !slices.ContainsFunc(remotes, func(r table.Remote) bool { return r.Shipping }) {
+	if shipping, err := s.findShipper(ctx); err != nil || !shipping {
 		return err
 	}
 	s.shipment.position = s.position
 	return s.shipped(s.lake.WaitShipped(ctx))
 }
 
-// findShipped notes the position that a mirror has stored, if a remote has it. That must be asked before the mirror commits
-// again, or one that takes turns with backups would never tell the source anything.
-func (m *mirror) findShipped(ctx context.Context, stored Position) error {
-	remotes, err := m.lake.Remotes(ctx)
-	if err != nil {
-		return err
+// findShipper reports whether some process is shipping the lake, and warns the user if none is.
+func (s *session) findShipper(ctx context.Context) (bool, error) {
+	remotes, err := s.lake.Remotes(ctx)
+	shipping := slices.ContainsFunc(remotes, func(r table.Remote) bool { return r.Shipping })
+	if err == nil && !shipping && !s.shipment.warned {
+		s.shipment.warned = true
+		s.notify("warning: nothing is shipping the lake, and the source keeps its log until something does; run tarn service --replicate URL")
 	}
-	if !slices.ContainsFunc(remotes, func(r table.Remote) bool { return r.Shipping }) {
-		m.notify("warning: nothing is shipping the lake, and the source keeps its log until something does; run tarn service --replicate URL")
-	}
-	if stored == "" {
+	return shipping, err
+}
+
+// considerRemotes warns a user whose choice of WaitForRemote does not fit, and notes the stored position if a remote has it. That
+// must be asked before the mirror commits again, or one that takes turns with backups would never tell the source anything.
+func (m *mirror) considerRemotes(ctx context.Context, stored catalog.Progress) error {
+	if !m.db.KeepsLog() {
+		if m.options.WaitForRemote {
+			m.options.WaitForRemote = false
+			m.notify("warning: --wait-for-remote changes nothing, since %s keeps no log for a mirror; let its log expire later than the remote may lag", m.db.Address())
+		}
 		return nil
 	}
-	t, err := m.lake.Table(ctx, catalog.TableName)
-	if err != nil {
-		return err
+	remotes, err := m.lake.Remotes(ctx)
+	if len(remotes) > 0 && !m.options.WaitForRemote {
+		m.notify("warning: without --wait-for-remote, a lake that is recovered from %s may have to copy every table anew", remotes[0].URL)
 	}
-	d, err := t.Describe(ctx)
-	if slices.ContainsFunc(d.Remotes, func(r table.Remote) bool { return r.Moment.After(d.Time) }) {
-		m.shippedBefore = stored
+	// Updated is taken before its commit, which a shipment of a later time may therefore lack. The record of a stop will do, since
+	// it repeats a position that was committed earlier.
+	if stored.Stopped && slices.ContainsFunc(remotes, func(r table.Remote) bool { return r.Moment.After(stored.Updated) }) {
+		m.shippedBefore = stored.Position
 	}
 	return err
 }

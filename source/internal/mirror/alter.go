@@ -90,10 +90,13 @@ func widens(from, to arrow.DataType) bool {
 }
 
 // alterations returns what makes a table of one description into one of the next, or else why that takes a new copy.
-func (s *session) alterations(before layout, old, next *catalog.Table) (_ []table.Alteration, why string, _ error) {
+func (s *session) alterations(spec table.Spec, before layout, old, next *catalog.Table) (_ []table.Alteration, why string, _ error) {
 	after, err := s.layout(next)
 	if err != nil {
 		return nil, "", err
+	}
+	if err := checkNames(s.lakeName(next), spec, after); err != nil {
+		return nil, "", fmt.Errorf("table %q: %w", s.lakeName(next), err)
 	}
 	if !slices.EqualFunc(old.Key, next.Key, func(a, b int) bool { return old.Columns[a].ID == next.Columns[b].ID }) {
 		return nil, "its key has changed", nil
@@ -123,6 +126,45 @@ func (s *session) alterations(before layout, old, next *catalog.Table) (_ []tabl
 	return p.alterations(), "", nil
 }
 
+// checkNames refuses a layout that needs the name of another group's column.
+func checkNames(name string, spec table.Spec, l layout) error {
+	for _, g := range spec.Groups {
+		for _, f := range l.stored {
+			if slices.Contains(g.Columns, f.Name) {
+				return failure.Invalidf("the source has a column %q, and so has the group %q; give the group's another name with `tarn alter %s --rename %[1]s=NEW`, and run the mirror again",
+					f.Name, g.Name, name)
+			}
+		}
+	}
+	return nil
+}
+
+// addedByHand returns the columns of a table's default group that the source neither has nor is known to have had. A copy drops them.
+func (s *session) addedByHand(ctx context.Context, name string, now *catalog.Table) (added []string, _ error) {
+	t, _, err := s.lakeTable(ctx, name)
+	if t == nil {
+		return nil, err
+	}
+	spec, err := t.Spec(ctx)
+	if err != nil {
+		return nil, err
+	}
+	known := now.Columns
+	if e := s.entry(name); e != nil {
+		known = slices.Concat(known, e.Table.Columns)
+	}
+	for _, f := range spec.Schema.Fields() {
+		if ofDefaultGroup(spec, f.Name) && !slices.ContainsFunc(known, func(c catalog.Column) bool { return columnName(c) == f.Name }) {
+			added = append(added, f.Name)
+		}
+	}
+	return added, nil
+}
+
+func ofDefaultGroup(spec table.Spec, column string) bool {
+	return !slices.Contains(spec.Key, column) && !slices.ContainsFunc(spec.Groups, func(g table.Group) bool { return slices.Contains(g.Columns, column) })
+}
+
 // define gives a transaction a table that fits a layout, whose rows are about to be replaced. It is the table that the lake has,
 // with its history and the columns of other groups, unless that has another key.
 func define(ctx context.Context, tx *table.Tx, name string, l layout) (*table.Table, error) {
@@ -140,6 +182,9 @@ func define(ctx context.Context, tx *table.Tx, name string, l layout) (*table.Ta
 	if spec.OrderBy != "" || slices.ContainsFunc(l.stored, func(f arrow.Field) bool { return spec.Aggregates[f.Name] != "" }) {
 		return nil, failure.Invalidf("it orders or aggregates its changes, and a mirror must apply them as they come")
 	}
+	if err := checkNames(name, spec, l); err != nil {
+		return nil, err
+	}
 	if p, ok := reshape(spec, l); ok {
 		if p.converts {
 			err = truncate(ctx, t)
@@ -150,7 +195,8 @@ func define(ctx context.Context, tx *table.Tx, name string, l layout) (*table.Ta
 		return t, err
 	}
 	if len(spec.Groups) > 0 {
-		return nil, failure.Invalidf("its key has changed at the source, and making it anew would lose the columns of group %q; rename or drop the table", spec.Groups[0].Name)
+		return nil, failure.Invalidf("its key has changed at the source, and making it anew would lose the columns of group %q; move it away with `tarn rename %s NEW`, or use `tarn drop %[2]s`",
+			spec.Groups[0].Name, name)
 	}
 	if err := tx.Drop(ctx, name); err != nil {
 		return nil, err
@@ -173,8 +219,7 @@ func reshape(spec table.Spec, l layout) (p plan, ok bool) {
 	}
 	kept := map[string]bool{}
 	for _, f := range spec.Schema.Fields() {
-		ofOthers := slices.ContainsFunc(spec.Groups, func(g table.Group) bool { return slices.Contains(g.Columns, f.Name) })
-		if ofOthers || slices.Contains(spec.Key, f.Name) {
+		if !ofDefaultGroup(spec, f.Name) {
 			continue
 		}
 		_, hasDefault := table.DefaultOf(f)

@@ -55,6 +55,7 @@ type copyJob struct {
 	tx       *table.Tx
 	lakeID   int64
 	target   *Target
+	dropped  []string // the columns that the user had added to the mirror's group
 }
 
 func (s *session) enqueue(t *tracked) {
@@ -192,6 +193,9 @@ func (s *session) take(ctx context.Context, c *copyJob) error {
 			return err
 		}
 	}
+	if c.dropped, err = s.addedByHand(ctx, c.name, described); err != nil {
+		return err
+	}
 	if !t.following() {
 		t.table, t.changed = described, time.Now()
 	}
@@ -284,6 +288,9 @@ func (s *session) show(ctx context.Context, c *copyJob) error {
 	}
 	t.target, s.moved = nil, true
 	s.notify("copied %s: %s in %s", c.name, rowCount(c.rows.Load()), time.Since(c.began).Round(time.Millisecond))
+	for _, column := range c.dropped {
+		s.notify("warning: the copy has dropped %s.%s, which the source lacks; the commits before it have its values, and a column of your own needs a group of its own", c.name, column)
+	}
 	for i := range t.table.Columns {
 		if note := s.columnNote(t.table, i); note != "" {
 			s.notify("%s", note)

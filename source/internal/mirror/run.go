@@ -57,10 +57,8 @@ func Run(ctx context.Context, lake *table.Lake, db Database, o source.Options) e
 	if err != nil {
 		return err
 	}
-	if o.WaitForRemote {
-		if err := m.findShipped(ctx, stored.Progress.Position); err != nil {
-			return err
-		}
+	if err := m.considerRemotes(ctx, stored.Progress); err != nil {
+		return err
 	}
 	// A server that cannot be reached at first is more likely mistyped than down, unless the mirror has met it before.
 	known := !o.Once && stored.Settings.ID != "" && stored.Settings.Address == db.Address()

@@ -20,6 +20,8 @@ type Database interface {
 	Connect(ctx context.Context, id string) (Source, error)
 	// Passing reports whether an error may go away by itself, as those of a dropped connection or a restarting server do.
 	Passing(err error) bool
+	// KeepsLog reports whether the source keeps its log until the mirror has acknowledged it.
+	KeepsLog() bool
 }
 
 // Source is a connected database. It is safe for concurrent use.

@@ -277,7 +277,11 @@ func (t *Target) Alter(ctx context.Context, next *catalog.Table) error {
 			return err
 		}
 	}
-	alterations, why, err := s.alterations(t.layout, old, next)
+	spec, err := lakeTable.Spec(ctx)
+	if err != nil {
+		return err
+	}
+	alterations, why, err := s.alterations(spec, t.layout, old, next)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tarnlake/tarn/source"
 	"github.com/tarnlake/tarn/table"
+	"github.com/tarnlake/tarn/table/remote"
 )
 
 // Patience is for how long anything is waited for.
@@ -42,16 +43,40 @@ type Fixture struct {
 // New makes the lake.
 func New(t *testing.T, kind Kind, url string, db *sql.DB, schema string) *Fixture {
 	f := &Fixture{T: t, Kind: kind, URL: url, DB: db, Schema: schema, Dir: t.TempDir()}
+	f.open()
+	return f
+}
+
+func (f *Fixture) open() {
 	var err error
 	f.Lake, err = table.Open(f.Dir, table.Options{})
 	f.Must(err)
-	t.Cleanup(func() {
+	f.Cleanup(func() {
 		f.Must(f.Lake.Close())
-		if t.Failed() {
-			t.Logf("the mirror said:\n%s", f.Said())
+		if f.Failed() {
+			f.Logf("the mirror said:\n%s", f.Said())
 		}
 	})
-	return f
+}
+
+// Recovered ships the lake to a new remote, and returns the fixture of a lake that is recovered from there.
+func (f *Fixture) Recovered() *Fixture {
+	f.Helper()
+	store, err := remote.Folder("file://" + f.TempDir())
+	f.Must(err)
+	_, err = remote.Ship(f.Context(), f.Lake, store, remote.ShipOptions{})
+	f.Must(err)
+	return f.RecoveredFrom(store)
+}
+
+// RecoveredFrom returns the fixture of the same database, and of a lake that is recovered from a remote.
+func (f *Fixture) RecoveredFrom(store remote.Store) *Fixture {
+	f.Helper()
+	heir := &Fixture{T: f.T, Kind: f.Kind, URL: f.URL, DB: f.DB, Schema: f.Schema, Dir: f.TempDir()}
+	_, err := remote.Recover(f.Context(), store, heir.Dir, remote.RecoverOptions{})
+	f.Must(err)
+	heir.open()
+	return heir
 }
 
 // Must ends the test on an error.
