@@ -17,6 +17,7 @@ type alterFlags struct {
 	steps           []func() ([]table.Alteration, error)
 	group, newGroup string
 	setsExpiry      bool
+	addsUngrouped   bool // known once the steps have been made
 }
 
 func (a *app) alterCommand() *cobra.Command {
@@ -30,11 +31,12 @@ A name may be the path of a field, as who.geo.lat or items.qty.
 ` + settingsHelp,
 		Example: `  tarn alter videos --add 'likes int64' --rename title=name
   tarn alter videos --add 'rating int32 default 3' --convert 'likes float64'
+  tarn alter orders --add-group delivery --add 'status string'
   tarn alter videos --set retain=7d --set bloom=name`,
 	}
 	var f alterFlags
 	flags := cmd.Flags()
-	flags.Var(f.withTypes(func(c arrow.Field) table.Alteration { return table.AddColumn(c, cmp.Or(f.group, f.newGroup)) }), "add", "add `COLUMNS`, as 'name type' or 'name type default value'")
+	flags.Var(f.withTypes(f.addColumn), "add", "add `COLUMNS`, as 'name type' or 'name type default value'")
 	flags.StringVar(&f.group, "group", "", "the `GROUP` that added columns join")
 	flags.Var(flagFunc(f.addGroup), "add-group", "add a `GROUP`, as name or 'name@ordering_column type', which the columns added after it join")
 	flags.Var(flagFunc(f.drop), "drop", "drop `COLUMNS`")
@@ -53,7 +55,11 @@ A name may be the path of a field, as who.geo.lat or items.qty.
 		}
 		return needs(cmd, "add", "group")
 	}
-	cmd.RunE = a.onTable(writing, func(ctx context.Context, t *table.Table, _ []string) error {
+	cmd.RunE = a.onLake(writing, func(ctx context.Context, lake *table.Lake, args []string) error {
+		t, err := lake.Table(ctx, args[0])
+		if err != nil {
+			return err
+		}
 		var all []table.Alteration
 		for _, step := range f.steps {
 			more, err := step()
@@ -64,6 +70,9 @@ A name may be the path of a field, as who.geo.lat or items.qty.
 		}
 		if err := a.alter(ctx, t, all, f.setsExpiry); err != nil {
 			return err
+		}
+		if f.addsUngrouped {
+			a.warnIfMirrored(ctx, lake, t.Name())
 		}
 		a.maintain(ctx, t)
 		return nil
@@ -111,6 +120,12 @@ func (f *alterFlags) withTypes(alter func(arrow.Field) table.Alteration) flagFun
 		})
 		return nil
 	}
+}
+
+func (f *alterFlags) addColumn(c arrow.Field) table.Alteration {
+	group := cmp.Or(f.group, f.newGroup)
+	f.addsUngrouped = f.addsUngrouped || group == ""
+	return table.AddColumn(c, group)
 }
 
 func (f *alterFlags) addGroup(text string) error {

@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +46,9 @@ earlier moments too: read it with --lake URL, or make a lake of it with tarn rec
 			stop := a.showProgress("backing up", nil)
 			err := lake.Backup(cmd.Context(), args[0])
 			stop()
+			if errors.Is(err, table.ErrInvalid) && strings.Contains(args[0], "://") {
+				return fmt.Errorf("%w; a remote is s3://BUCKET/PREFIX or file:///PATH", err)
+			}
 			return a.sayOnSuccess(err, "backed up %s to %s", a.lakeDir(), args[0])
 		})
 	}

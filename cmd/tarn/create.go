@@ -19,7 +19,8 @@ func (a *app) createCommand() *cobra.Command {
 		Use:   "create TABLE (--schema COLUMNS | --like FILE)",
 		Short: "Make a table, and the lake if there is none",
 		Long: `Make a table, and the lake if there is none. With a key, a row written again replaces
-the earlier one. Without one, the table keeps every row and takes only inserts.
+the earlier one. Without one, the table keeps every row, and takes only inserts
+and deletes by a filter.
 
 Types: bool, int32, int64, float32, float64, decimal(p,s), string, binary, date,
 timestamp, timestamptz, time, uuid, json, and the nested list<T>, map<K,V> and

@@ -60,7 +60,10 @@ func (a *app) mirrorCommand() *cobra.Command {
 		Short:      "Keep a database's tables in the lake, fresh within a second",
 		Long: `Copy a database's tables into the lake, and follow its log until stopped: whole
 transactions, and changes to the tables' columns. The lake remembers the tables and the
-position, so a later run needs only the URL. It never stores the password.`,
+position, so a later run needs only the URL. It never stores the password.
+
+Other writers may fill further columns of its tables, in a group that tarn alter --add-group
+has made. Give --wait-for-remote on every run if the lake is shipped to a remote.`,
 		Example: `  tarn mirror postgres://app@db.example.com/shop --tables 'public.*'
   tarn mirror postgres://app@db.example.com/shop --check
   tarn mirror mysql://app@db.example.com/shop --recopy orders --once`,
@@ -81,7 +84,7 @@ position, so a later run needs only the URL. It never stores the password.`,
 	}), "type", "give a `COLUMN` another type, as table.column=type")
 	flags.Var(patterns(&o.Recopy), "recopy", "copy `TABLES` anew, and replace their rows")
 	flags.BoolVar(&o.Once, "once", false, "catch up with the present, and exit")
-	flags.BoolVar(&o.WaitForRemote, "wait-for-remote", false, "tell the source only of positions that have been shipped to a remote")
+	flags.BoolVar(&o.WaitForRemote, "wait-for-remote", false, "have PostgreSQL keep its log until a remote has it, so that a recovered lake can go on")
 	check := flags.Bool("check", false, "compare every table with the source's, and exit")
 	drop := flags.Bool("drop", false, "remove what the mirror made at the source, and keep the tables")
 	metrics := metricsFlag(cmd)
@@ -200,6 +203,14 @@ func (a *app) printComparisons(comparisons []source.Comparison) error {
 		return err
 	}
 	return fmt.Errorf("the lake differs from the source in %d of %s; --recopy TABLE copies one anew", differing, count(len(comparisons), "table"))
+}
+
+// warnIfMirrored is for a command that may add columns to a table's default group.
+func (a *app) warnIfMirrored(ctx context.Context, lake *table.Lake, name string) {
+	mirrors, _ := source.Mirrors(ctx, lake) // the command does not depend on them
+	if slices.ContainsFunc(mirrors, func(m source.Status) bool { return slices.Contains(m.Tables, name) }) {
+		a.say("tarn: warning: a mirror keeps %s, and its next copy drops any column that is added outside a group; make one with `tarn alter %[1]s --add-group NAME`, and give it as --group", name)
+	}
 }
 
 // stateText says how a source is running.

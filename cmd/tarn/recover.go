@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,11 @@ is then fenced. Streams and mirrors go on from where the recovered lake stands.`
 		if err != nil {
 			return err
 		}
-		a.say("recovered %s as of %s, with %s in %s", dir, made.Moment.Format(time.RFC3339Nano), bytesText(made.Bytes), count(made.Files, "data file"))
+		var size string
+		if made.Files > 0 { // small commits are in no data file
+			size = fmt.Sprintf(", with %s in %s", bytesText(made.Bytes), count(made.Files, "data file"))
+		}
+		a.say("recovered %s as of %s%s", dir, made.Moment.Format(time.RFC3339Nano), size)
 		if made.Published > 0 {
 			a.say("%s will go on in the remote; for Iceberg in %s itself, run tarn publish, unless auto-publish is set", count(made.Published, "published table"), dir)
 		}

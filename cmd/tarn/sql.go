@@ -24,7 +24,7 @@ BEGIN and COMMIT.
 
 Besides queries there are INSERT (an upsert, or with ON CONFLICT), UPDATE, DELETE, MERGE,
 CREATE, ALTER and DROP of a TABLE or a VIEW, SHOW TABLES and DESCRIBE. The past is read with
-table_at('t', commit), table_changes('t', from, to) and table_log('t').`,
+table_at('t', commit), table_changes('t', since, until) and table_log('t').`,
 		Example: `  tarn sql "select channel, sum(views) from videos group by 1"
   tarn sql "create table top primary key (id) as select * from videos where views > 1000"
   tarn sql "select * from table_at('videos', 12)" --output videos.parquet

@@ -67,6 +67,9 @@ or SIGTERM commits the rows that are waiting.`,
 			if err != nil {
 				return err
 			}
+			if f.Input.Evolve && len(f.Loader.Groups) == 0 {
+				a.warnIfMirrored(cmd.Context(), lake, t.Name())
+			}
 			return (&load{app: a, Write: f, lake: lake, table: t, in: in}).run(cmd.Context())
 		})
 	}
