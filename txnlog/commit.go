@@ -59,7 +59,7 @@ func (l *Log) Commit(ctx context.Context, id manifest.TableID, w manifest.Write)
 func (l *Log) Submit(ctx context.Context, w manifest.LakeWrite) ([]manifest.Outcome, error) {
 	queue := queueFor(l, owner.Submit)
 	for i := range w.Writes {
-		if t := w.Writes[i].Write.Transaction; t != nil && l.holding.CompareAndDelete(w.Writes[i].ID, t.ID) {
+		if t := w.Writes[i].Write.Holder(); t != nil && l.holding.CompareAndDelete(w.Writes[i].ID, t.ID) {
 			queue = l.queues.quick
 		}
 	}
@@ -69,7 +69,7 @@ func (l *Log) Submit(ctx context.Context, w manifest.LakeWrite) ([]manifest.Outc
 	}
 	if slices.ContainsFunc(r.Outcomes, func(o manifest.Outcome) bool { return o.Unfinished() }) {
 		for i := range w.Writes {
-			if t := w.Writes[i].Write.Transaction; t != nil && t.Hold > 0 {
+			if t := w.Writes[i].Write.Holder(); t != nil && t.Hold > 0 {
 				l.holding.Store(w.Writes[i].ID, t.ID)
 			}
 		}

@@ -14,22 +14,28 @@ import (
 	"github.com/tarnlake/tarn/txnlog/internal/store"
 )
 
-func TestEpochsAreForgottenOnlyBeyondBothTheHistoryAndAStreamsLastOnes(t *testing.T) {
-	ok := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
+}
+
+func newOwner(t *testing.T) *Owner {
 	fsys := disktest.New()
-	ok(disk.MkdirAll(fsys, store.Dir("/lake")))
+	ok(t, disk.MkdirAll(fsys, store.Dir("/lake")))
 	records, err := store.Create(fsys, "/lake", slog.New(slog.DiscardHandler))
-	ok(err)
+	ok(t, err)
 	o, err := New(Options{FS: fsys, Lake: "/lake", Store: records, Session: session.New(fsys, "/lake"), Now: time.Now})
-	ok(err)
-	defer o.Close()
+	ok(t, err)
+	t.Cleanup(func() { o.Close() })
+	return o
+}
+
+func TestEpochsAreForgottenOnlyBeyondBothTheHistoryAndAStreamsLastOnes(t *testing.T) {
+	o := newOwner(t)
 	state := &manifest.Table{ID: 1, Streams: map[string]manifest.Stream{"s": {}}}
-	ok(o.decide(t.Context(), func(s *step) error {
+	ok(t, o.decide(t.Context(), func(s *step) error {
 		for commit := range int64(6) {
 			set(s, record.EpochOf(1, "s", 10*commit), &record.Epoch{Epoch: 10 * commit, Commit: commit})
 		}
@@ -40,9 +46,9 @@ func TestEpochsAreForgottenOnlyBeyondBothTheHistoryAndAStreamsLastOnes(t *testin
 		keep   int
 		want   []int64
 	}{{5, 6, []int64{0, 10, 20, 30, 40, 50}}, {1, 3, []int64{10, 20, 30, 40, 50}}, {5, 3, []int64{30, 40, 50}}} {
-		ok(o.decide(t.Context(), func(s *step) error { return s.forgetEpochs(state, c.oldest, c.keep) }))
+		ok(t, o.decide(t.Context(), func(s *step) error { return s.forgetEpochs(state, c.oldest, c.keep) }))
 		var left []int64
-		ok(scan(records, record.Epochs(1, "s"), record.Epochs(1, "s").End(), func(_ record.Key, e *record.Epoch) (bool, error) {
+		ok(t, scan(o.Store, record.Epochs(1, "s"), record.Epochs(1, "s").End(), func(_ record.Key, e *record.Epoch) (bool, error) {
 			left = append(left, e.Epoch)
 			return true, nil
 		}))

@@ -57,7 +57,7 @@ func (s *step) submit(_ manifest.TableID, q SubmitRequest, a *Submitted) error {
 		}
 	}
 	for i := range w.Writes {
-		if t := s.listed(w.Writes[i].ID); t != nil && s.mustWait(t, w.Writes[i].Write.Transaction) {
+		if t := s.listed(w.Writes[i].ID); t != nil && s.mustWait(t, w.Writes[i].Write.Holder()) {
 			return nil
 		}
 	}
