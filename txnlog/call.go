@@ -59,10 +59,26 @@ func callThrough[Q, A any](ctx context.Context, l *Log, queue queue, op owner.Op
 		return a, err
 	}
 	answer, err := l.send(ctx, h, request)
+	if errors.Is(err, fault.ErrNotFound) && table == 0 && !op.InFirstRelease() && l.ownerIsFirstRelease(ctx) {
+		err = errOldOwner
+	}
 	if err != nil {
 		return a, err
 	}
 	return wire.Decode[A](answer)
+}
+
+var errOldOwner = fault.Invalidf("the process that owns the lake runs an older tarn, which cannot do this; end it, and this one takes over")
+
+// ownerIsFirstRelease asks for the lake's newest moment, which every later owner has. The first release takes a request
+// that it does not know for one on a table, and says that table 0 was dropped.
+func (l *Log) ownerIsFirstRelease(ctx context.Context) bool {
+	h := wire.Header{Op: owner.Now.Number(), Format: store.NewestFormat}
+	request, err := wire.Encode(h, owner.None{})
+	if err == nil {
+		_, err = l.send(ctx, h, request) // in the caller's place in its queue
+	}
+	return errors.Is(err, fault.ErrNotFound)
 }
 
 // send asks another process. A request that changes nothing ends with ctx, or when the Log closes.

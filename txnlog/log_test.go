@@ -1,10 +1,12 @@
 package txnlog
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
+	"github.com/tarnlake/tarn/txnlog/internal/session"
 	"github.com/tarnlake/tarn/txnlog/internal/store"
 	"github.com/tarnlake/tarn/txnlog/internal/wire"
 )
@@ -96,6 +99,42 @@ func TestAProcessOfFormat1IsRefusedOnceTheLakeHasFormat2(t *testing.T) {
 	}
 	_, err = second.Tables(t.Context())
 	ok(t, err)
+}
+
+// firstRelease answers as an owner of the first release does what names no table.
+type firstRelease struct{ *owner.Owner }
+
+func (o firstRelease) Serve(ctx context.Context, h wire.Header, request []byte) ([]byte, error) {
+	if h.Table == 0 && (h.Op > 13 && h.Op < 64 || h.Op > 82) {
+		return nil, fault.NotFoundf("the table was dropped")
+	}
+	return o.Owner.Serve(ctx, h, request)
+}
+
+func TestAnOwnerOfTheFirstReleaseIsNamedAsTheCauseOfARefusal(t *testing.T) {
+	dir, ctx := t.TempDir(), t.Context()
+	first, second := open(t, dir), open(t, dir)
+	if err := second.DropUser(ctx, "ann"); !errors.Is(err, fault.ErrNotFound) {
+		t.Fatalf("dropping a user who is not there gives %v", err)
+	}
+	first.server.Close()
+	var err error
+	first.server, err = wire.Serve(session.Dir(dir), dir, 8, firstRelease{first.owner.Load()})
+	ok(t, err)
+
+	_, remotes := second.Remotes(ctx)
+	_, moment := second.PinMoment(ctx, nil)
+	for _, err := range []error{remotes, moment, second.DropUser(ctx, "ann")} {
+		if !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), "older tarn") {
+			t.Errorf("the refusal is %v", err)
+		}
+	}
+	if _, err := second.Table(ctx, "t"); !errors.Is(err, fault.ErrNotFound) {
+		t.Errorf("a table that is not there gives %v", err)
+	}
+	if users, err := second.Users(ctx); err != nil || len(users) > 0 {
+		t.Errorf("the users are %v, with the error %v", users, err)
+	}
 }
 
 func TestASweepSparesReservedFilesAndALateCommitOfOthersIsRefused(t *testing.T) {

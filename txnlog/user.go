@@ -2,6 +2,7 @@ package txnlog
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tarnlake/tarn/internal/manifest"
 	"github.com/tarnlake/tarn/txnlog/internal/owner"
@@ -11,6 +12,9 @@ import (
 // Users lists the lake's users by name.
 func (l *Log) Users(ctx context.Context) ([]manifest.User, error) {
 	r, err := call(ctx, l, owner.Users, 0, owner.None{})
+	if errors.Is(err, errOldOwner) { // the lake has format 1, and so has never had a user
+		return nil, nil
+	}
 	return r.Users, err
 }
 

@@ -46,6 +46,12 @@ func (op Op[Q, A]) Number() uint8 { return op.number }
 // Changes reports whether the operation may change the timeline.
 func (op Op[Q, A]) Changes() bool { return op.number >= firstChangingOp }
 
+// InFirstRelease reports whether an owner of the first release knows the operation.
+func (op Op[Q, A]) InFirstRelease() bool {
+	const lastReading, lastChanging = 13, 82
+	return op.number <= lastReading || op.Changes() && op.number <= lastChanging
+}
+
 // Slow reports whether the operation may take any time in a healthy owner.
 func (op Op[Q, A]) Slow() bool { return op.traits&slow != 0 }
 
