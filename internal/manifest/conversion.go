@@ -145,8 +145,8 @@ func (a *applier) convert(c *Conversion) {
 		s := a.Streams[name]
 		s.Prepared = slices.Clone(s.Prepared)
 		for i := range s.Prepared {
-			if p := &s.Prepared[i]; c.partsOf(name, *p) != nil {
-				a.replaceParts(&p.Changes, c.partsOf(name, *p))
+			if parts := c.partsOf(name, s.Prepared[i]); parts != nil {
+				a.replaceParts(&s.Prepared[i].Changes, parts)
 				a.Streams = edited(a.Streams, map[string]*Stream{name: &s})
 			}
 		}

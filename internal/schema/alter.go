@@ -53,13 +53,13 @@ func (s *Schema) AddGroup(name string, ordering *Column) (*Schema, error) {
 	if err != nil || ordering == nil {
 		return next, err
 	}
-	if ordering.Default.Set {
-		return nil, fault.Invalidf("ordering column %q cannot have a default, since changes must carry it", ordering.Name)
-	}
-	if next, err = next.Add(ordering.Name, ordering.Type, name); err != nil {
+	if next, err = next.AddWithDefault(ordering.Name, ordering.Type, name, ordering.Default); err != nil {
 		return nil, err
 	}
-	return next, next.Groups[at].orderBy(&next.Columns[len(next.Columns)-1])
+	if err := next.Groups[at].orderBy(&next.Columns[len(next.Columns)-1]); err != nil {
+		return nil, err
+	}
+	return next, next.checkDefaults(Definition{})
 }
 
 // Rename returns s with another name for a column or a field.

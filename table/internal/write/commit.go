@@ -188,22 +188,25 @@ func (w *Writer) unhold(ctx context.Context, request *manifest.Write) {
 	}
 }
 
-// send asks for the commit once. An epoch that is refused may be a replay whose first write stored the other kind of digest.
+// send asks for the commit once.
 func (w *Writer) send(ctx context.Context, request manifest.Write) (manifest.Outcome, error) {
-	outcome, err := w.sendWithRejects(ctx, request)
-	if errors.Is(err, fault.ErrConflict) && w.digests[0] != w.digests[1] && request.Stream.Epoch != nil {
-		other := *request.Stream
-		other.Digest, request.Stream = w.digests[1-w.options.digestKind()], &other
-		return w.sendWithRejects(ctx, request)
-	}
-	return outcome, err
+	return withEitherDigest(request.Stream, w.digests[1-w.options.digestKind()], func() (manifest.Outcome, error) {
+		if w.rejects == nil {
+			return w.eng.Log.Commit(ctx, w.table.ID, request)
+		}
+		return w.rejects.submitWith(ctx, manifest.TableWrite{Subject: w.subject(), Write: request})
+	})
 }
 
-func (w *Writer) sendWithRejects(ctx context.Context, request manifest.Write) (manifest.Outcome, error) {
-	if w.rejects == nil {
-		return w.eng.Log.Commit(ctx, w.table.ID, request)
+// withEitherDigest calls send, whose request points to stream. An epoch that is refused may be a replay whose first write
+// stored the other kind of digest, so it is then sent again with that.
+func withEitherDigest[T any](stream *manifest.StreamWrite, other manifest.Digest, send func() (T, error)) (T, error) {
+	outcome, err := send()
+	if !errors.Is(err, fault.ErrConflict) || errors.Is(err, fault.ErrRaced) || stream == nil || stream.Epoch == nil || stream.Digest == other {
+		return outcome, err
 	}
-	return w.rejects.submitWith(ctx, manifest.TableWrite{Subject: w.subject(), Write: request})
+	stream.Digest = other
+	return send()
 }
 
 func (w *Writer) subject() manifest.Subject {

@@ -226,12 +226,8 @@ func (s *submission) send(ctx context.Context) (outcomes []manifest.Outcome, err
 
 // sendOnce is Writer.send for all tables.
 func (s *submission) sendOnce(ctx context.Context) ([]manifest.Outcome, error) {
-	outcomes, err := s.eng.Log.Submit(ctx, s.request)
-	if errors.Is(err, fault.ErrConflict) && !errors.Is(err, fault.ErrRaced) && s.digests[0] != s.digests[1] && s.stream.Epoch != nil {
-		s.stream.Digest = s.digests[1-Options{Evolve: s.evolves}.digestKind()]
-		return s.eng.Log.Submit(ctx, s.request)
-	}
-	return outcomes, err
+	other := s.digests[1-Options{Evolve: s.evolves}.digestKind()]
+	return withEitherDigest(s.stream, other, func() ([]manifest.Outcome, error) { return s.eng.Log.Submit(ctx, s.request) })
 }
 
 func (s *submission) results(outcomes []manifest.Outcome, skipped bool) map[string]Result {
