@@ -101,11 +101,11 @@ func ExampleOpenIn() {
 	}
 	// Both tables are created, and get their rows, in one step.
 	commits, err := lake.Transact(ctx, func(tx *table.Tx) error {
-		orders, err := typed.OpenIn[Order](ctx, tx, "orders")
+		orders, err := typed.OpenIn[Order](ctx, tx, "orders", typed.Options{})
 		if err != nil {
 			return err
 		}
-		items, err := typed.OpenIn[Item](ctx, tx, "items")
+		items, err := typed.OpenIn[Item](ctx, tx, "items", typed.Options{})
 		if err != nil {
 			return err
 		}

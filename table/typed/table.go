@@ -20,7 +20,7 @@ func Open[T any](ctx context.Context, lake *table.Lake, name string) (*Table[T],
 	return open[T](ctx, lake, name, Options{})
 }
 
-// Options say what [OpenWith] may do to a table.
+// Options say what [OpenWith] and [OpenIn] may do to a table.
 type Options struct {
 	// Evolve adds a column for each field that the table lacks, in one commit, with the group and the default of its tag.
 	// It adds the fields that a nested column lacks too. It changes no type, and cannot add a key, partition, ordering or aggregate column.
@@ -35,9 +35,9 @@ func OpenWith[T any](ctx context.Context, lake *table.Lake, name string, o Optio
 	return open[T](ctx, lake, name, o)
 }
 
-// OpenIn is [Open] within a transaction. The table is bound to that, as [table.Tx.Table] describes.
-func OpenIn[T any](ctx context.Context, tx *table.Tx, name string) (*Table[T], error) {
-	return open[T](ctx, tx, name, Options{})
+// OpenIn is [OpenWith] within a transaction. The table is bound to that, as [table.Tx.Table] describes.
+func OpenIn[T any](ctx context.Context, tx *table.Tx, name string, o Options) (*Table[T], error) {
+	return open[T](ctx, tx, name, o)
 }
 
 // lakeOrTx is what opening a table needs of a [table.Lake] or a [table.Tx].

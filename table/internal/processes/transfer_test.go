@@ -20,7 +20,7 @@ import (
 func transfer(ctx context.Context, lake *table.Lake, number, amount int64) error {
 	_, err := lake.Transact(ctx, func(tx *table.Tx) error {
 		for name, change := range map[string]int64{"cells": -amount, "savings": amount} {
-			accounts, err := typed.OpenIn[cell](ctx, tx, name)
+			accounts, err := typed.OpenIn[cell](ctx, tx, name, typed.Options{})
 			if err != nil {
 				return err
 			}
@@ -32,7 +32,7 @@ func transfer(ctx context.Context, lake *table.Lake, number, amount int64) error
 				return err
 			}
 		}
-		events, err := typed.OpenIn[event](ctx, tx, "events")
+		events, err := typed.OpenIn[event](ctx, tx, "events", typed.Options{})
 		if err != nil {
 			return err
 		}
