@@ -5,4 +5,6 @@
 // whose own metadata that reader ignores. Files are immutable. A file's reference holds the checksum of its table
 // of contents, that holds those of its sections, and they hold those of the pages, so no byte is used unchecked.
 // Damage is reported as fault.ErrCorrupt, with the file's path.
+//
+// The package is part of tarn's engine. Programs use package table.
 package mor

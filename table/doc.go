@@ -28,6 +28,11 @@
 // [Table.AddTag] and [Table.Restore] keep and bring back a commit; [Lake.Verify] and [Lake.Backup] guard the lake.
 // The settings expire-by and expire-after (see [Set]) delete old rows, and [Table.Erase] leaves no byte of some.
 //
+// # Beyond one process
+//
+// Any number of processes may open one lake. Package remote ships it to object storage, [Lake.Remotes] says how far
+// that has come, and [Lake.WaitShipped] waits for it. Package server serves it to the users that [Lake.AddUser] adds.
+//
 // # Conventions
 //
 // Every type is safe for concurrent use unless its comment says otherwise, and every zero option is a good

@@ -84,13 +84,13 @@ func mirrorOf(ctx context.Context, lake *table.Lake, name string) (*source.Statu
 	return nil, err
 }
 
-// TableNames returns those that tables lists, which leaves out tarn's own.
+// TableNames returns the names of the lake's tables, without tarn's own.
 func TableNames(ctx context.Context, lake *table.Lake) ([]string, error) {
 	names, err := lake.Tables(ctx)
 	return slices.DeleteFunc(names, func(name string) bool { return name == source.StateTable }), err
 }
 
-// Tables returns the lines of tables --json.
+// Tables describes each of [TableNames], as tarn tables --json does.
 func Tables(ctx context.Context, lake *table.Lake) (all []table.Description, _ error) {
 	names, err := TableNames(ctx, lake)
 	if err != nil {

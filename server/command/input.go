@@ -8,7 +8,7 @@ import (
 	"github.com/tarnlake/tarn/table/format"
 )
 
-// InputFlags are those that say how to read files.
+// InputFlags returns the flags that say how to read files, which fill o.
 func InputFlags(o *format.Options) []Flag {
 	return []Flag{
 		Choice(&o.Format, "format", "the files' `FORMAT`: %s (default by content)", "csv", "jsonl", "json", "parquet", "arrow", "debezium", "canal", "maxwell"),

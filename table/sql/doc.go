@@ -5,7 +5,8 @@
 // or as part of a transaction, which a [Conn] holds. Any that it cannot honour is refused with [table.ErrInvalid].
 //
 // Results have only the types of tarn's columns, so they can be written to any table or file. Lists, structs and
-// maps come as json, a sum of integers as a decimal, and other types as strings.
+// maps come as json, a sum of integers as a decimal, and other types as strings. [Options.ExactTypes] keeps nested
+// types, times of day and UUIDs.
 //
 // docs/sql.md describes the statements and the table functions table_at, table_changes and table_log.
 package sql
