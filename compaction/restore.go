@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tarnlake/tarn/compaction/internal/policy"
-	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/txnlog"
 )
@@ -17,12 +17,12 @@ import (
 func (s *Service) Rewrite(ctx context.Context, snap manifest.Snapshot, under *schema.Schema, reserved txnlog.Reservation) (changes manifest.Changes, _ error) {
 	var fileGroups []manifest.FileGroup
 	var partitions []string // of each
-	for partition := range snap.Partitions() {
-		for _, g := range snap.Groups(partition) {
+	for was := range snap.Partitions() {
+		for _, g := range snap.Groups(was) {
 			if len(g.Blocks) == 0 {
 				continue
 			}
-			name, err := index.ConvertPartition(snap.Schema(), partition, under.After(snap.Schema()))
+			name, err := partition.Convert(snap.Schema(), was, under.After(snap.Schema()))
 			if err != nil {
 				return changes, err
 			}

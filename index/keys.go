@@ -8,9 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
-	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 )
@@ -36,26 +34,6 @@ func AppendPartition(dst []byte, columns []*column.Vector, row int) []byte {
 // name is malformed.
 func DecodePartition(s *schema.Schema, name string) ([]*column.Vector, bool) {
 	return partition.Decode(s, s.Routing(), name)
-}
-
-// ConvertPartition returns the name that a partition of schema s has after some conversions.
-func ConvertPartition(s *schema.Schema, name string, steps schema.Conversions) (string, error) {
-	if !slices.ContainsFunc(s.Partition, func(id schema.ColumnID) bool { return steps.Of(id) != nil }) {
-		return name, nil
-	}
-	values, ok := DecodePartition(s, name)
-	if !ok {
-		return "", fault.Corruptf("the name of partition %q is malformed", name)
-	}
-	for i, id := range s.Partition {
-		if own, was := steps.Of(id), values[i]; own != nil {
-			values[i] = column.New(own[len(own)-1].To)
-			if err := cast.Through(values[i], s.ByID(id).Name, own, cast.Given(was)); err != nil {
-				return "", err
-			}
-		}
-	}
-	return string(AppendPartition(nil, values, 0)), nil
 }
 
 // Keys is a list of one table's keys, in their canonical encoding. The zero value is empty.

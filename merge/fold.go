@@ -196,23 +196,9 @@ func (f *Folder) Number(s change.Shape) int32 {
 		}
 	}
 	r.effect = f.addEffect(n, r.groups, true)
-	r.final = !s.Delete && Decides(f.schema, s)
+	r.final = !s.Delete && change.Decides(f.schema, s)
 	f.rules = append(f.rules, r)
 	return n
-}
-
-// Decides reports whether a change of some shape gives its key the same state whatever changes came before it.
-func Decides(s *schema.Schema, shape change.Shape) bool {
-	if all := s.AllGroups(); shape.Groups&all != all || s.OrderedGroups() != 0 {
-		return false
-	}
-	replaced := 0
-	for _, id := range shape.Columns {
-		if c := s.ByID(id); c != nil && c.Aggregate == schema.Overwrite {
-			replaced++
-		}
-	}
-	return shape.Delete || replaced == len(s.Columns)-len(s.Key)
 }
 
 // effectOf returns the number of a shape's effect on some of its groups.

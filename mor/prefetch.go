@@ -9,9 +9,6 @@ import (
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
-// Distant reports whether the files are in a remote, so that reads should be announced with File.Prefetch.
-func (s *Store) Distant() bool { return s.distant != nil }
-
 // OpenWaits reports whether Open may have to wait for a remote.
 func (s *Store) OpenWaits(t manifest.TableID, ref manifest.File) bool {
 	if s.distant == nil || ref.Kind == manifest.Inline {
@@ -34,7 +31,7 @@ func (f *File) hintEnding() {
 	f.hint(disk.Range{From: max(0, f.ref.Size-min(least+f.ref.Size/share, most)), To: f.ref.Size})
 }
 
-// Prefetch says that some columns of a distant file will be read: those of the rows listed or, if none are, of all in
+// Prefetch says that some columns of a file in a remote will be read: those of the rows listed or, if none are, of all in
 // [from, to). Their types, if given, say which leaves of nested ones. It waits for the columns' lists of pages, and not for
 // the pages. A failure shows at the read.
 func (f *File) Prefetch(ids []schema.ColumnID, types []schema.Type, from, to int, rows []int32) {

@@ -115,7 +115,7 @@ func (h *histories) lastDeciding(m match) (int32, error) {
 	if err != nil {
 		return 0, err
 	}
-	decides := func(s change.Shape) bool { return merge.Decides(h.schema, s) }
+	decides := func(s change.Shape) bool { return change.Decides(h.schema, s) }
 	shapes := r.file.Shapes()
 	if len(shapes) == 1 && r.file != h.file {
 		h.file, h.decides = r.file, decides(shapes[0])

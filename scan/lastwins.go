@@ -7,7 +7,6 @@ import (
 	"github.com/tarnlake/tarn/internal/change"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/schema"
-	"github.com/tarnlake/tarn/merge"
 )
 
 // Most tables take only changes that replace or delete a whole row. A key's row is then its last change, which a hash set
@@ -35,7 +34,7 @@ func (r *resolver) lastChangeWins(keys keyRange) bool {
 
 // hidesEarlier reports whether every change in the rows' file replaces or deletes a whole row.
 func (r *blockRows) hidesEarlier(s *schema.Schema) bool {
-	return !slices.ContainsFunc(r.file.Shapes(), func(shape change.Shape) bool { return !merge.Decides(s, shape) })
+	return !slices.ContainsFunc(r.file.Shapes(), func(shape change.Shape) bool { return !change.Decides(s, shape) })
 }
 
 // markLastChanges marks the last change to each key of a window, unless that is a delete.

@@ -79,7 +79,7 @@ func (g *fileGroup) foldColumns() []schema.ColumnID {
 
 // prefetchFold announces that some rows will be folded.
 func (g *fileGroup) prefetchFold(parts []blockRows) {
-	if g.store.Distant() {
+	if g.distant {
 		prefetchParts(parts, g.foldColumns(), nil)
 	}
 }
@@ -98,7 +98,7 @@ func prefetchColumns(rows selection, ids []schema.ColumnID, types []schema.Type)
 	case convertedSelection:
 		prefetchColumns(rows.selection, rows.storedIDs(ids), nil)
 	case *mergedSelection:
-		for i := 0; i < len(ids) && rows.fileGroup.store.Distant(); i++ {
+		for i := 0; i < len(ids) && rows.fileGroup.distant; i++ {
 			if s, err := rows.source(rows.deciding(ids[i])); err == nil && types == nil {
 				prefetchParts(s.stored.parts, ids[i:i+1], nil)
 			} else if err == nil {
@@ -124,7 +124,7 @@ func prefetchInto(batch *column.Batch, rows selection, ids []schema.ColumnID) {
 
 // prefetchSearch announces the search of a block for some keys.
 func (g *fileGroup) prefetchSearch(r blockRows, keys *index.Keys, wanted []int32) {
-	if !g.store.Distant() || r.block.File.Kind == manifest.Inline {
+	if !g.distant || r.block.File.Kind == manifest.Inline {
 		return
 	}
 	if len(wanted) > r.len()/pageRows || r.len() <= 8*pageRows { // most pages have one of them, or the next search will need another
@@ -146,7 +146,7 @@ func (g *fileGroup) prefetchSearch(r blockRows, keys *index.Keys, wanted []int32
 
 // prefetchLocated opens at once the base files in which a locator has found keys, and announces their searches.
 func (s *keySearch) prefetchLocated(g *fileGroup, files base, byFile map[int32][]int32) {
-	if !g.store.Distant() || len(byFile) < 2 {
+	if !g.distant || len(byFile) < 2 {
 		return
 	}
 	var searches []func()
@@ -165,7 +165,7 @@ func (s *keySearch) prefetchLocated(g *fileGroup, files base, byFile map[int32][
 
 // prefetchSearches opens at once the files of all the file groups that keys were routed to, and announces their searches.
 func (p *partitionFinder) prefetchSearches(keys *index.Keys, routed map[int][]int32) {
-	if !p.store.Distant() || len(routed) < 2 {
+	if !p.distant || len(routed) < 2 {
 		return
 	}
 	var searches []func()
@@ -194,7 +194,7 @@ func (g *fileGroup) prefetchSearchFrom(block int, keys *index.Keys, wanted []int
 // prefetchFound announces that some columns of the rows of many keys will be read. It takes them from the first change of
 // each, which mostly is the only one.
 func (sr snapshotReader) prefetchFound(results []*foundRows, columns []schema.ColumnID) {
-	if !sr.store.Distant() || len(results) < 2 {
+	if !sr.distant || len(results) < 2 {
 		return
 	}
 	for _, f := range results {
@@ -219,7 +219,7 @@ type prefetcher struct {
 
 // newPrefetcher returns nil where there is nothing to gain.
 func (s *scanner) newPrefetcher() *prefetcher {
-	if !s.store.Distant() || s.endsEarly() {
+	if !s.distant || s.endsEarly() {
 		return nil
 	}
 	return new(prefetcher)

@@ -20,7 +20,8 @@ import (
 // Options configure a Reader.
 type Options struct {
 	Store *mor.Store
-	// FS, if set, is where resolutions are saved for other processes: in the tables' folders of the lake in Lake.
+	// FS and Lake, if set, are the file system and the folder of the Store. Resolutions are then saved there for other
+	// processes, and the reads of a remote are announced.
 	FS   disk.FS
 	Lake string
 	// Memory bounds the reader's caches, and in proportion the batches that it works on.
@@ -33,6 +34,7 @@ type Options struct {
 type Reader struct {
 	store       *mor.Store
 	fs          disk.FS
+	distant     bool // the files are in a remote, so reads are announced
 	lake        string
 	memory      int64
 	pool        *cache.Pool
@@ -44,10 +46,12 @@ type Reader struct {
 // NewReader returns a reader with empty caches.
 func NewReader(o Options) *Reader {
 	pool := cmp.Or(o.Pool, cache.NewPool(o.Memory))
+	_, distant := o.FS.(disk.Distant)
 	return &Reader{
 		pool:        pool,
 		store:       o.Store,
 		fs:          o.FS,
+		distant:     distant,
 		lake:        o.Lake,
 		memory:      o.Memory,
 		resolutions: cache.New[resolutionKey, *resolution](pool, pool.Total()/2),

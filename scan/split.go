@@ -96,7 +96,7 @@ func (s *scanner) read(rows selection) (*column.Batch, error) {
 		rows = rows.keep(kept)
 	}
 	s.startCoding(batch, s.Columns, len(kept))
-	if s.store.Distant() {
+	if s.distant {
 		prefetchColumns(rows, s.Columns, s.types)
 	}
 	for i, id := range s.Columns {

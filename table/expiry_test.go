@@ -31,7 +31,7 @@ var noon = time.Date(2024, 3, 10, 12, 0, 0, 0, time.UTC)
 
 func expired(w *Fixture) int64 {
 	w.T.Helper()
-	rows, err := w.Expired(w.T.Context(), table.At{})
+	rows, err := w.CountExpired(w.T.Context(), table.At{})
 	w.OK(err)
 	return rows
 }

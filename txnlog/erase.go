@@ -14,8 +14,9 @@ func (l *Log) Retired(ctx context.Context, id manifest.TableID, version int64) (
 	return r.Blocks, err
 }
 
-// Forget deletes the values that a table's records have beside its blocks and its commits within history.
-func (l *Log) Forget(ctx context.Context, id manifest.TableID, finished manifest.FinishedErase) error {
+// FinishErase deletes what an erase leaves in a table's records: the values that are in neither its blocks nor its
+// commits within history.
+func (l *Log) FinishErase(ctx context.Context, id manifest.TableID, finished manifest.FinishedErase) error {
 	return do(ctx, l, owner.Forget, id, finished)
 }
 

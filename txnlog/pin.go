@@ -38,8 +38,8 @@ func (l *Log) Pin(ctx context.Context, id manifest.TableID) (*Pin, error) {
 	return l.PinRange(ctx, id, Newest, Newest)
 }
 
-// PinAll keeps all that a table has not yet cleaned, until release is called.
-func (l *Log) PinAll(id manifest.TableID) (release func(), _ error) {
+// PinHistory keeps all that a table has not yet cleaned, until release is called.
+func (l *Log) PinHistory(id manifest.TableID) (release func(), _ error) {
 	return l.session.PinTables([]manifest.TableID{id})
 }
 

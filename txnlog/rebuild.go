@@ -70,7 +70,7 @@ func NamedFiles(records iter.Seq2[journal.Change, error], files *[]journal.Table
 	}
 }
 
-// Publications returns those of the tables that are published, from the sorted records of one moment.
+// Publications returns the publication of each table that has one, from the sorted records of one moment.
 func Publications(records iter.Seq2[journal.Change, error]) (published []journal.Publication, _ error) {
 	r := newReplay()
 	for c, err := range records {

@@ -33,8 +33,8 @@ type shipped struct {
 	end    context.CancelFunc
 }
 
-// OpenReplica returns the read-only timeline of the lake at a remote's URL. It can be used once it was given a whole
-// shipment. It calls current before it starts a read of rows or history, which an error refuses.
+// OpenReplica returns the read-only timeline of the lake at a remote's URL. It can be used once AdvanceReplica has
+// given it a whole shipment. It calls current before each read of rows or history, and an error from that refuses the read.
 func OpenReplica(url string, o Options, current func(context.Context) error) *Log {
 	o.fillDefaults()
 	o.ReadOnly = true
@@ -43,9 +43,9 @@ func OpenReplica(url string, o Options, current func(context.Context) error) *Lo
 	return l
 }
 
-// Show takes a replica to its next moment, in one step. It returns the number of the oldest shipment that is still being
-// read. After an error nothing has changed. It must not run beside itself.
-func (l *Log) Show(next journal.Advance) (oldest int64, _ error) {
+// AdvanceReplica takes a replica to its next moment, in one step. It returns the number of the oldest shipment that is
+// still being read. After an error nothing has changed. Its calls must not overlap.
+func (l *Log) AdvanceReplica(next journal.Advance) (oldest int64, _ error) {
 	s := shipped{Log: &Log{dir: l.dir, options: l.options, life: l.life, session: session.New(l.options.FS, l.dir)}, number: next.Number}
 	o, err := owner.OfShipment(l.life, owner.Options{FS: l.options.FS, Lake: l.dir, Session: s.session, Now: l.options.Now}, l.owner.Load(), next)
 	if err != nil {

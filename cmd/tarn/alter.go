@@ -94,7 +94,7 @@ func (a *app) alter(ctx context.Context, t *table.Table, alterations []table.Alt
 	if !setsExpiry {
 		return nil
 	}
-	rows, err := t.Expired(ctx, table.AtCommit(commit))
+	rows, err := t.CountExpired(ctx, table.AtCommit(commit))
 	if err == nil {
 		a.sayExpired(t.Name(), rows)
 	}

@@ -48,6 +48,20 @@ func (s Shape) LeavesDefault(c *schema.Column) bool {
 	return c.Default.Set && !s.Delete && s.Groups.Has(c.Group) && !s.Carries(c.ID)
 }
 
+// Decides reports whether a change of some shape gives its key the same state whatever changes came before it.
+func Decides(s *schema.Schema, shape Shape) bool {
+	if all := s.AllGroups(); shape.Groups&all != all || s.OrderedGroups() != 0 {
+		return false
+	}
+	replaced := 0
+	for _, id := range shape.Columns {
+		if c := s.ByID(id); c != nil && c.Aggregate == schema.Overwrite {
+			replaced++
+		}
+	}
+	return shape.Delete || replaced == len(s.Columns)-len(s.Key)
+}
+
 // Shapes numbers distinct shapes in the order they are first seen. The zero value is empty.
 type Shapes struct {
 	List    []Shape

@@ -7,7 +7,9 @@ package partition
 import (
 	"slices"
 
+	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -71,6 +73,33 @@ func Decode(s *schema.Schema, fields []schema.PartitionField, name string) ([]*c
 	return values, len(rest) == 0
 }
 
+// Convert returns the name that a partition of schema s has after some conversions.
+func Convert(s *schema.Schema, name string, steps schema.Conversions) (string, error) {
+	if !slices.ContainsFunc(s.Partition, func(id schema.ColumnID) bool { return steps.Of(id) != nil }) {
+		return name, nil
+	}
+	values, ok := Decode(s, s.Routing(), name)
+	if !ok {
+		return "", fault.Corruptf("the name of partition %q is malformed", name)
+	}
+	for i, id := range s.Partition {
+		if own, was := steps.Of(id), values[i]; own != nil {
+			values[i] = column.New(own[len(own)-1].To)
+			if err := cast.Through(values[i], s.ByID(id).Name, own, cast.Given(was)); err != nil {
+				return "", err
+			}
+		}
+	}
+	return string(appendName(nil, values, 0)), nil
+}
+
+func appendName(dst []byte, values []*column.Vector, row int) []byte {
+	for _, v := range values {
+		dst = column.AppendOrderedOrNull(dst, v, row)
+	}
+	return dst
+}
+
 // ReadFunc gives a column of some rows: in dst, which is empty, or in a vector of its own.
 type ReadFunc = func(dst *column.Vector, id schema.ColumnID) (*column.Vector, error)
 
@@ -89,10 +118,7 @@ func Names(s *schema.Schema, rows int, read ReadFunc, use func(row int, name []b
 	values := Values(fields, columns)
 	var name []byte
 	for row := range rows {
-		name = name[:0]
-		for _, v := range values {
-			name = column.AppendOrderedOrNull(name, v, row)
-		}
+		name = appendName(name[:0], values, row)
 		use(row, name)
 	}
 	return nil

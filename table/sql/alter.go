@@ -35,7 +35,7 @@ func (r *run) alter(s *syntax.Alter, result *Result) error {
 	if r.staged {
 		at = table.At{}
 	}
-	rows, err := r.writable(t).Expired(r.ctx, at)
+	rows, err := r.writable(t).CountExpired(r.ctx, at)
 	result.Expired = &rows
 	return err
 }

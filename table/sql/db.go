@@ -51,7 +51,7 @@ type DB struct {
 	duck      *duck.Database
 	options   Options
 	pipesRead *sync.Map // has the pipeID of each pipe that a script has read
-	keyed     *sync.Map // the *keyedTable of each name that Conn.Lookup has met
+	keyed     *sync.Map // the *keyedTable of each name that Conn.TryLookup has met
 }
 
 // Open starts DuckDB for a lake, which stays the caller's to close. The caller must close the DB.

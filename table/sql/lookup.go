@@ -24,13 +24,13 @@ import (
 
 var lookups = sync.Pool{New: func() any { return new(syntax.Lookup) }}
 
-// Lookup answers a query by key without DuckDB, in microseconds: one that selects columns of a table, and whose WHERE only
+// TryLookup answers a query by key without DuckDB, in microseconds: one that selects columns of a table, and whose WHERE only
 // equates each column of the key with a literal or a parameter. The batch has one row or none, is what [Conn.Query] would give,
 // and needs no Release.
 //
 // It returns nil for any other statement, for a value that SQL might round or read in another way, and after any error. Run
 // those as usual.
-func (c *Conn) Lookup(ctx context.Context, query string, params ...any) arrow.RecordBatch {
+func (c *Conn) TryLookup(ctx context.Context, query string, params ...any) arrow.RecordBatch {
 	l := lookups.Get().(*syntax.Lookup)
 	defer lookups.Put(l)
 	if !syntax.ParseLookup(query, l) {

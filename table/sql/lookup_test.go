@@ -35,7 +35,7 @@ func show(batch arrow.RecordBatch) string {
 // wantAsDuckDB reports whether a query was answered by a lookup, and fails if DuckDB then answers otherwise.
 func wantAsDuckDB(t *testing.T, conn *sql.Conn, query string, params ...any) bool {
 	t.Helper()
-	row := conn.Lookup(t.Context(), query, params...)
+	row := conn.TryLookup(t.Context(), query, params...)
 	if row == nil {
 		return false
 	}
@@ -160,7 +160,7 @@ func TestDescribeTellsTypesAndRunsNothing(t *testing.T) {
 	if _, err := f.db.Conn().Describe(t.Context(), "SELECT * FROM nothing WHERE id = $1"); !errors.Is(err, table.ErrNotFound) {
 		t.Errorf("of a missing table: %v", err)
 	}
-	if row := f.db.Conn().Lookup(t.Context(), "SELECT n FROM t WHERE id = 1"); row == nil || row.NumRows() != 1 {
+	if row := f.db.Conn().TryLookup(t.Context(), "SELECT n FROM t WHERE id = 1"); row == nil || row.NumRows() != 1 {
 		t.Error("describing has changed the table")
 	}
 }

@@ -34,7 +34,7 @@ func (s *session) bind(st *statement, raw [][]byte, formats formats) (*portal, e
 	}
 	p.sql, p.values = st.render(values), values
 	if st.command == nil && !st.writes && st.sources == nil { // a lookup takes only text that means the same whatever its type
-		if row := s.conn().Lookup(s.ctx, p.sql, values...); row != nil {
+		if row := s.conn().TryLookup(s.ctx, p.sql, values...); row != nil {
 			p.lookedUp = true
 			return p, p.hold(row)
 		}

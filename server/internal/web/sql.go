@@ -25,7 +25,7 @@ func runSQL(r *request) error {
 	}
 	script, conn := string(text), r.SQL(r.client.account)
 	defer conn.Close()
-	if row := conn.Lookup(r.ctx, script, params...); row != nil {
+	if row := conn.TryLookup(r.ctx, script, params...); row != nil {
 		return cmp.Or(out.write(row), out.close())
 	}
 	var changes changeReport

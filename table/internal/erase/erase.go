@@ -112,7 +112,7 @@ func (e *eraser) purge(ctx context.Context, id manifest.TableID) error {
 		if t.ID == id && e.Rows+e.Tombstones > 0 {
 			finished = manifest.FinishedErase{Commit: e.Commit, Earlier: e.search.keysLost}
 		}
-		if err := e.eng.Log.Forget(ctx, t.ID, finished); err != nil {
+		if err := e.eng.Log.FinishErase(ctx, t.ID, finished); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ type heldBlocks struct {
 // Searched says of the files that were read whether they do.
 func (e *eraser) held(ctx context.Context, t *manifest.Table, searched map[manifest.FileID]bool) (h heldBlocks, err error) {
 	// The pin keeps every file that is listed from being removed under the search.
-	release, err := e.eng.Log.PinAll(t.ID)
+	release, err := e.eng.Log.PinHistory(t.ID)
 	if err != nil {
 		return h, err
 	}

@@ -180,9 +180,10 @@ func (r *Report) checkFiles(ctx context.Context, eng *engine.Engine, t *manifest
 	files := slices.SortedFunc(maps.Keys(uses), func(a, b manifest.File) int {
 		return cmp.Or(cmp.Compare(a.ID.Session, b.ID.Session), cmp.Compare(a.ID.N, b.ID.N))
 	})
+	_, distant := eng.FS.(disk.Distant)
 	errs := make([]error, len(files))
 	var workers errgroup.Group
-	if workers.SetLimit(runtime.GOMAXPROCS(0)); store.Distant() { // most then wait for the remote
+	if workers.SetLimit(runtime.GOMAXPROCS(0)); distant { // most then wait for the remote
 		workers.SetLimit(runtime.GOMAXPROCS(0) + 8)
 	}
 	for i, f := range files {
@@ -200,7 +201,7 @@ func (r *Report) checkFiles(ctx context.Context, eng *engine.Engine, t *manifest
 		if f.Kind != manifest.Inline {
 			finding.Path = disk.Name(eng.FS, store.Path(t.ID, f))
 		}
-		if finding.Published && finding.Blocks == nil && !store.Distant() && errors.Is(finding.Err, fault.ErrCorrupt) { // no backup has such a file
+		if finding.Published && finding.Blocks == nil && !distant && errors.Is(finding.Err, fault.ErrCorrupt) { // no backup has such a file
 			finding.Err = fault.Corruptf("%s is damaged or missing; remove the metadata folder beside it, and publish the table again", finding.Path)
 		}
 		if err := r.record(finding); err != nil {

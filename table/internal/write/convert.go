@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 	"github.com/tarnlake/tarn/table/internal/engine"
 	"github.com/tarnlake/tarn/txnlog"
@@ -61,11 +61,11 @@ func (c *converter) convertState(ctx context.Context, snap manifest.Snapshot, ne
 	}
 	var old []manifest.PartitionState
 	var toDo []manifest.FileGroup
-	for partition := range snap.Partitions() {
-		if cleared(partition) {
+	for name := range snap.Partitions() {
+		if cleared(name) {
 			continue
 		}
-		old = append(old, manifest.PartitionState{Partition: partition, FileGroups: snap.AllGroups(partition)})
+		old = append(old, manifest.PartitionState{Partition: name, FileGroups: snap.AllGroups(name)})
 		for _, g := range old[len(old)-1].FileGroups {
 			if _, done := c.refolded[g.Chain()]; !done && len(g.Blocks) > 0 {
 				toDo = append(toDo, g)
@@ -91,7 +91,7 @@ func (c *converter) convertState(ctx context.Context, snap manifest.Snapshot, ne
 		if !slices.ContainsFunc(p.FileGroups, func(g manifest.FileGroup) bool { return len(g.Blocks) > 0 }) {
 			continue
 		}
-		if p.Partition, err = index.ConvertPartition(snap.Schema(), p.Partition, next.After(snap.Schema())); err != nil {
+		if p.Partition, err = partition.Convert(snap.Schema(), p.Partition, next.After(snap.Schema())); err != nil {
 			return nil, err
 		}
 		if at, taken := places[p.Partition]; taken { // two spellings of one value, in a table without a key
@@ -125,7 +125,7 @@ func (c *converter) convertParts(ctx context.Context, parts []manifest.Part, bas
 	for i := range parts {
 		p := &parts[i]
 		p.Blocks = slices.Clone(p.Blocks)
-		if p.Partition, err = index.ConvertPartition(base, p.Partition, next.After(base)); err != nil {
+		if p.Partition, err = partition.Convert(base, p.Partition, next.After(base)); err != nil {
 			return nil, err
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/cast"
 	"github.com/tarnlake/tarn/internal/fault"
 	"github.com/tarnlake/tarn/internal/manifest"
+	"github.com/tarnlake/tarn/internal/partition"
 	"github.com/tarnlake/tarn/internal/schema"
 )
 
@@ -122,7 +122,7 @@ func (w *Writer) convertPartitions(steps schema.Conversions) (err error) {
 	}
 	for _, t := range w.runs.out.targets {
 		if t != nil && err == nil {
-			t.name, err = index.ConvertPartition(w.schema, t.name, steps)
+			t.name, err = partition.Convert(w.schema, t.name, steps)
 		}
 	}
 	return err

@@ -108,7 +108,7 @@ func (r *Replica) showSegment(s *layout.Segment) error {
 }
 
 func (r *Replica) show(h layout.Header, whole bool, changes iter.Seq2[journal.Change, error]) error {
-	oldest, err := r.log.Show(journal.Advance{Number: h.Number, Format: h.Format, Clock: h.Clock, Whole: whole, Changes: changes})
+	oldest, err := r.log.AdvanceReplica(journal.Advance{Number: h.Number, Format: h.Format, Clock: h.Clock, Whole: whole, Changes: changes})
 	if err == nil {
 		r.header, r.oldest, r.purging = h, oldest, r.purging || h.Purge
 	}

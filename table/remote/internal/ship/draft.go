@@ -68,7 +68,7 @@ func (d *draft) asSegment(h layout.Header, shipped map[manifest.FileID]layout.Fi
 func (s *Shipper) poll(ctx context.Context, q journal.Poll) error {
 	d := s.draft
 	q.After, q.Gone = s.cursor, d.gone
-	changes, err := s.eng.Log.Follow(ctx, q)
+	changes, err := s.eng.Log.FollowRecords(ctx, q)
 	switch {
 	case err != nil:
 		return err

@@ -279,5 +279,5 @@ func (s *Shipper) report(ctx context.Context, failure *string, err error) error 
 func (s *Shipper) Close(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_, _ = s.eng.Log.Follow(ctx, journal.Poll{After: s.cursor, Stop: true}) // otherwise it does when that has grown too large
+	_, _ = s.eng.Log.FollowRecords(ctx, journal.Poll{After: s.cursor, Stop: true}) // otherwise it does when that has grown too large
 }
