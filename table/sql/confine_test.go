@@ -101,6 +101,17 @@ func TestConfinedSQLCannotOverflowTheStack(t *testing.T) {
 	} {
 		f.fails("select "+fmt.Sprintf(expression, deep), table.ErrDenied, "")
 	}
+	for _, structure := range []string{`"VARIANT"`, `"\u0076ariant"`, `{"a": ["\"variant\"[]"], "b": "int"}`, `{"a": "struct(b variant)",}`} {
+		f.fails(fmt.Sprintf("select cast_to_type(%s::json, from_json('1', '%s'))", deep, structure), table.ErrDenied, "VARIANT")
+	}
+	f.refuses(fmt.Sprintf("select cast_to_type(%s::json, stats(1))", deep), "")
+	f.refuses(fmt.Sprintf("select cast_to_type(%s::json, system.main.stats(1))", deep), "no dot")
+	f.gives("with stats(n) as (select 1) from stats", "1")
+	// A later DuckDB may have other ways to a VARIANT.
+	f.gives(`select distinct function_name from duckdb_functions()
+		where concat(return_type, parameter_types::text, varargs, macro_definition) ilike '%variant%'
+		and function_type <> 'table' and not starts_with(function_name, 'variant_')`, "stats")
+	f.gives(`select from_json('{"variant": 4}', '{"variant" : "int"}').variant, json_contains('["variant"]', '"variant"')`, "4,true")
 	f.gives(`select json_contains('[1]', '1'), json_contains(null, '1') is null, from_json('{"a": 2}', '{"a": "int"}').a`, "true,true,2")
 	f.gives(`select json_contains('["' || repeat('[', 9000) || '\"", 1]', '1')`, "true")
 	f.gives("select variant::int variant, cast(variant as int), ({variant: 3}::struct(variant int)).variant from (select 1 as variant)", "1,1,3")

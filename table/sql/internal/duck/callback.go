@@ -79,7 +79,8 @@ type scalarFunction func(arguments api.DataChunk, result api.Vector) error
 
 func registerCasts(conn api.Connection) error {
 	return errors.Join(
-		registerScalar(conn, checkDepth, runCheckDepth, api.TypeBoolean, api.TypeVarchar),
+		registerScalar(conn, checkDepth, checkText(isShallow, errDeep), api.TypeBoolean, api.TypeVarchar),
+		registerScalar(conn, checkStructure, checkText(hasNoVariant, errVariant), api.TypeBoolean, api.TypeVarchar),
 		registerScalar(conn, checkFields, runCheckFields, api.TypeBoolean, api.TypeAny, api.TypeAny, api.TypeVarchar),
 		registerScalar(conn, completeJSON, runCompleteJSON, api.TypeVarchar, api.TypeVarchar, api.TypeVarchar, api.TypeVarchar))
 }

@@ -129,7 +129,7 @@ func (c *Conn) checkCalls(text string) error {
 		switch word := words[i]; {
 		case c.db.denies(strings.Trim(word, `"`)) && words[i+1] == "(":
 			return errDenied(strings.Trim(word, `"`))
-		case slices.Contains(recursiveFunctions, strings.Trim(word, `"`)) && words[i-1] == "." && words[i+1] == "(": // which might pass its macro
+		case slices.Contains(guardedFunctions, strings.Trim(word, `"`)) && words[i-1] == "." && words[i+1] == "(": // which might pass its macro
 			return fault.Deniedf("call %s with no dot before it", word)
 		case word == ";":
 			return errDenied("a statement within a statement")
@@ -149,7 +149,7 @@ func hasOddSpace(token string) bool {
 	return !strings.HasPrefix(token, "$") && strings.ContainsFunc(bare, func(r rune) bool { return unicode.In(r, unicode.Z, unicode.Cf) })
 }
 
-// hasSuspectCall reports whether a denied or recursive name stands anywhere in a text, which is in lower case, before what may lead to a bracket.
+// hasSuspectCall reports whether a denied or guarded name stands anywhere in a text, which is in lower case, before what may lead to a bracket.
 func (db *Database) hasSuspectCall(text string) bool {
 	inName := func(r rune) bool { return r < utf8.RuneSelf && (r == '_' || unicode.IsLetter(r)) }
 	for text != "" {
@@ -157,7 +157,7 @@ func (db *Database) hasSuspectCall(text string) bool {
 		name := text[:lex.Prefix(text, func(r rune) bool { return inName(r) || lex.IsDigit(r) })]
 		text = text[len(name):]
 		next := strings.TrimLeftFunc(text, func(r rune) bool { return r <= ' ' || r == '"' || r >= utf8.RuneSelf })
-		if next != "" && strings.Contains("(/-", next[:1]) && (db.denies(name) || slices.Contains(recursiveFunctions, name)) {
+		if next != "" && strings.Contains("(/-", next[:1]) && (db.denies(name) || slices.Contains(guardedFunctions, name)) {
 			return true
 		}
 	}

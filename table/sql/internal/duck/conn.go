@@ -209,6 +209,9 @@ func (c *Conn) errorOf(message string) error {
 		}
 	}
 	kind, _, _ := strings.Cut(message, " Error: ")
+	if c.db.confined() && strings.HasSuffix(message, errVariant.Error()) {
+		return errVariant
+	}
 	if c.db.confined() && (kind == "Permission" || strings.Contains(message, deniedWords)) {
 		return fault.Deniedf("%s", deniedWords)
 	}

@@ -4,6 +4,7 @@ package duck
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	api "github.com/duckdb/duckdb-go-bindings"
@@ -20,34 +21,47 @@ import (
 // recursiveFunctions take two JSON values.
 var recursiveFunctions = []string{"json_contains", "json_transform", "json_transform_strict", "from_json", "from_json_strict"}
 
+// guardedFunctions have a macro in front of them: those, and one that returns a VARIANT and whose name is too common to deny.
+var guardedFunctions = append([]string{"stats"}, recursiveFunctions...)
+
 const (
-	checkDepth   = "tarn_check_depth"
-	mostJSONDeep = 500
+	checkDepth     = "tarn_check_depth"
+	checkStructure = "tarn_check_structure"
+	mostJSONDeep   = 500
 )
 
-// depthMacros returns SQL that puts a macro in front of each recursive function.
-func depthMacros() (macros string) {
+// depthMacros returns SQL that makes the macros of the guarded functions.
+func depthMacros() string {
+	macros := fmt.Sprintf("CREATE MACRO stats(a) AS error('%v');", errVariant)
 	for _, name := range recursiveFunctions {
+		second := "b"
+		if name != "json_contains" {
+			second = fmt.Sprintf("CASE WHEN system.main.%s(json(b)::VARCHAR) THEN b END", checkStructure)
+		}
 		macros += fmt.Sprintf(`CREATE MACRO %s(a, b) AS system.main.%[1]s(
-			CASE WHEN system.main.%[2]s(a::VARCHAR) THEN a END, CASE WHEN system.main.%[2]s(b::VARCHAR) THEN b END);`, name, checkDepth)
+			CASE WHEN system.main.%[2]s(a::VARCHAR) THEN a END, CASE WHEN system.main.%[2]s(b::VARCHAR) THEN %[3]s END);`, name, checkDepth, second)
 	}
 	return macros
 }
 
-// runCheckDepth gives true, or fails.
-func runCheckDepth(arguments api.DataChunk, result api.Vector) error {
-	n := int(api.DataChunkGetSize(arguments))
-	given := column.New(schema.Of(schema.String))
-	if err := readVector(given, sourceOf(api.DataChunkGetVector(arguments, 0), n), readBytes); err != nil {
-		return err
-	}
-	for row, all := 0, vectorData[bool](result, n); row < n; row++ {
-		if all[row] = given.IsNull(row) || isShallow(given.Bytes(row)); !all[row] {
-			return fmt.Errorf("the JSON nests more than %d deep", mostJSONDeep)
+// checkText returns a function of a string that gives true if that fits, and fails otherwise.
+func checkText(fits func([]byte) bool, failure error) scalarFunction {
+	return func(arguments api.DataChunk, result api.Vector) error {
+		n := int(api.DataChunkGetSize(arguments))
+		given := column.New(schema.Of(schema.String))
+		if err := readVector(given, sourceOf(api.DataChunkGetVector(arguments, 0), n), readBytes); err != nil {
+			return err
 		}
+		for row, all := 0, vectorData[bool](result, n); row < n; row++ {
+			if all[row] = given.IsNull(row) || fits(given.Bytes(row)); !all[row] {
+				return failure
+			}
+		}
+		return nil
 	}
-	return nil
 }
+
+var errDeep = fmt.Errorf("the JSON nests more than %d deep", mostJSONDeep)
 
 func isShallow(json []byte) bool {
 	depth, quoted := 0, false
@@ -68,6 +82,11 @@ func isShallow(json []byte) bool {
 }
 
 var errVariant = fault.Deniedf("the type VARIANT is not allowed in SQL from a client; use JSON")
+
+// variantValue finds the word in a string of JSON that has no spaces or needless escapes, unless that string is a key.
+var variantValue = regexp.MustCompile(`(?i)variant(\\.|[^"\\])*"([^:]|$)`)
+
+func hasNoVariant(structure []byte) bool { return !variantValue.Match(structure) }
 
 // namesVariant reports whether some tokens, which are in lower case and have an empty one at each end, name the type VARIANT.
 // A column or a field may have that name.
