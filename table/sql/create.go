@@ -119,7 +119,7 @@ func (r *run) createView(s *syntax.CreateView, result *Result) error {
 			}
 			key.Column, spec.GroupBy = c.Name, append(spec.GroupBy, key.Transform.Spell(c.Name, all.has))
 			if key.Alias != "" {
-				items = append(items, key.Term.String()+" AS "+lex.QuoteName(key.Alias))
+				items = append(items, key.String()+" AS "+lex.QuoteName(key.Alias))
 			}
 		}
 		for _, a := range s.Aggregates {

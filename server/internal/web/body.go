@@ -46,7 +46,7 @@ func (b *body) Read(p []byte) (int, error) {
 	case errors.Is(err, io.EOF):
 		return n, err
 	case err != nil:
-		return n, invalidf("the body is cut off after %d bytes: %v", b.read, err) //nolint:errorlint // no reader may take it for an end
+		return n, invalidf("the body is cut off after %d bytes: %v", b.read, err) // not wrapped, so that no reader takes it for an end
 	case progressed:
 		b.awaitBody()
 	}

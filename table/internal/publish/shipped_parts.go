@@ -56,7 +56,7 @@ func (s *Shipped) WriteParts(ctx context.Context, eng *engine.Engine, to store.S
 	defer w.files.close()
 	err := w.writeList(ctx)
 	if err != nil && !store.Passing(err) && s.superseded(ctx, eng) {
-		err = fault.Errorf(store.ErrUnavailable, "%w: %v", ErrSuperseded, err) //nolint:errorlint // it must lose its class
+		err = fault.Errorf(store.ErrUnavailable, "%w: %v", ErrSuperseded, err) // err must lose its class
 	}
 	if err != nil {
 		err = fmt.Errorf("cannot write the Iceberg metadata of table %q to %s: %w", s.table.Name, s.remote, err)

@@ -72,7 +72,7 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 	case v.IsNull(row):
 		return append(dst, 0)
 	case v.Type.IsFloat() && v.Float(row) == 0:
-		return append(dst, 2+byte(bit(1/v.Float(row) < 0)))
+		return append(dst, 2+bit(1/v.Float(row) < 0))
 	case !v.Type.IsNested():
 		return column.AppendOrdered(append(dst, 1), v, row)
 	}

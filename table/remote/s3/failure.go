@@ -91,7 +91,7 @@ func (b *bucket) classed(ctx context.Context, name string, err error) error {
 			return fault.Invalidf("%s: %w; check AWS_ENDPOINT_URL and AWS_CA_BUNDLE", object, err)
 		}
 		// With %w, a connection's timeout would pass for the end of the caller's own context.
-		return fault.Errorf(store.ErrUnavailable, "%s: the store does not answer: %v", object, err) //nolint:errorlint // see above
+		return fault.Errorf(store.ErrUnavailable, "%s: the store does not answer: %v", object, err)
 	}
 	code := answer.ErrorCode()
 	said := fmt.Sprintf("%s: the store says %s (%s)", object, code, answer.ErrorMessage())

@@ -72,6 +72,12 @@ func (o *Owner) scrub(ctx context.Context) error {
 // it must name no partition.
 type storable[A any] interface{ stored() *A }
 
+var (
+	_ storable[Written]       = (*Written)(nil)
+	_ storable[Submitted]     = (*Submitted)(nil)
+	_ storable[CommitRecords] = (*CommitRecords)(nil)
+)
+
 func (w *Written) stored() *Written { return &Written{storedOutcome(w.Outcome)} }
 
 func (s *Submitted) stored() *Submitted {

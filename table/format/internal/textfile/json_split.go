@@ -65,9 +65,10 @@ func (c *jsonSplitter) Scan(text []byte) (end int) {
 			}
 			c.quoted, c.last = b == '"', b
 			c.tokens++
-			if b == '{' || b == '[' {
+			switch b {
+			case '{', '[':
 				c.depth++
-			} else if b == '}' || b == ']' {
+			case '}', ']':
 				c.depth--
 				if c.depth == base && (c.array || !c.lines) {
 					end, c.tokens = at+1, 0

@@ -154,7 +154,7 @@ func (r *Replica) reload(ctx context.Context) error {
 }
 
 // overtaken is the error for a moment that was cleaned away while it was being read, which the next may not be.
-func overtaken(err error) error { return fault.Errorf(store.ErrUnavailable, "%v", err) } //nolint:errorlint // it must lose its class
+func overtaken(err error) error { return fault.Errorf(store.ErrUnavailable, "%v", err) } // err must lose its class
 
 func (r *Replica) tidyIfDue(ctx context.Context) error {
 	if r.purging || r.added > max(leastTidied, r.needed) {
