@@ -110,7 +110,8 @@ func (d *Driver) expireRows(ctx context.Context) error {
 	return d.attempt(next, outcome{}, func() error { return expire(ctx) })
 }
 
-// erase deletes rows and tombstones, and gives up history. A holder makes it fail, but only after that.
+// erase deletes rows and tombstones, and gives up history. A holder makes it fail, but only after that, unless it is a
+// prepared epoch that no later erase could find by the filter.
 func (d *Driver) erase(ctx context.Context) error {
 	head, l := d.model.head(), d.model.head().layout
 	where, byKey := d.randomCondition(l.readable(), 0), l.keyed() && d.oneIn(2)
@@ -121,7 +122,8 @@ func (d *Driver) erase(ctx context.Context) error {
 	d.model.expire()
 	next := d.model.clone()
 	deletes := head.deletes(where, l.allGroups())
-	if !slices.ContainsFunc(where.columns, func(c column) bool { return !c.key }) {
+	keysOnly := !slices.ContainsFunc(where.columns, func(c column) bool { return !c.key })
+	if keysOnly {
 		deletes = append(deletes, head.tombstones(where)...)
 	}
 	if l.keyed() && len(deletes) > 0 {
@@ -134,9 +136,11 @@ func (d *Driver) erase(ctx context.Context) error {
 	if held {
 		o.Wait = -1
 	}
-	return d.attempt(next, outcome{}, func() error {
+	var want outcome
+	want.mayFail(l.keyed() && !keysOnly && len(deletes) > 0 && d.hasPrepared(), table.ErrConflict)
+	return d.attempt(next, want, func() error {
 		erased, err := d.table.Erase(ctx, o)
-		if held && errors.Is(err, table.ErrConflict) {
+		if refused := erased.Commit == 0 && len(deletes) > 0; held && !refused && errors.Is(err, table.ErrConflict) {
 			d.logf("  held: %v", err)
 			err = nil
 		}
@@ -157,11 +161,15 @@ func (v version) tombstones(where condition) (deletes []change) {
 	return deletes
 }
 
-func (d *Driver) mayHoldHistory() bool {
+func (d *Driver) hasPrepared() bool {
 	for _, s := range d.model.streams {
 		if len(s.prepared) > 0 {
 			return true
 		}
 	}
-	return len(d.model.tags)+len(d.model.consumers)+len(d.writers)+len(d.transactions)+len(d.snapshots)+len(d.scans) > 0
+	return false
+}
+
+func (d *Driver) mayHoldHistory() bool {
+	return d.hasPrepared() || len(d.model.tags)+len(d.model.consumers)+len(d.writers)+len(d.transactions)+len(d.snapshots)+len(d.scans) > 0
 }
