@@ -106,7 +106,7 @@ func (o *Options) newClient(a address) (*kgo.Client, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(a.brokers...), kgo.ClientID("tarn"), kgo.DisableClientMetrics(),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(16 << 20), kgo.FetchMaxPartitionBytes(8 << 20), kgo.MaxConcurrentFetches(4),
+		kgo.WithHooks(new(fetchSizer)), kgo.MaxConcurrentFetches(4),
 		// A new partition joins the next fetch, and an outage is ours to report and wait out.
 		kgo.FetchMaxWait(500 * time.Millisecond), kgo.MetadataMinAge(250 * time.Millisecond), kgo.RequestRetries(1),
 	}

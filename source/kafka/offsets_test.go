@@ -204,6 +204,25 @@ func TestASecondReaderFencesAnIdleOneAndAMistakenOneDoesNot(t *testing.T) {
 	f.fails(first.wait(), table.ErrFenced)
 }
 
+func TestMessagesThatCompressWellAreFetchedAFewAtATime(t *testing.T) {
+	f := newFixture(t, "id int64", table.Spec{})
+	f.producer = f.client(kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	padded := `{"id":1` + strings.Repeat(" ", 500_000) + "}"
+	f.send(0, padded, padded)
+	var most atomic.Int32
+	f.cluster.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		most.Store(max(most.Load(), request.(*kmsg.FetchRequest).MaxBytes))
+		return nil, nil, false
+	})
+	f.start(defaults)
+	f.comesToHave(ids(1, 1)...)
+	f.send(0, padded)
+	f.comesToHave(ids(1, 1, 1)...)
+	if most.Load() == 0 || most.Load() > 64<<10 {
+		t.Errorf("a fetch asked for %d bytes", most.Load())
+	}
+}
+
 func TestThousandsOfPartitions(t *testing.T) {
 	f := newFixture(t, "id int64", table.Spec{})
 	f.growTo(3000)
