@@ -58,7 +58,7 @@ func postgresSuite(s *session) {
 		check(must(lake.Table(s.ctx, name)).Maintain(s.ctx))
 	}
 
-	lookups := s.scaled(100_000, 100)
+	lookups := s.scaled(50_000, 100)
 	for _, run := range []struct {
 		mode    string
 		clients int
