@@ -101,6 +101,9 @@ func (a *app) writeTopic(ctx context.Context, name, url string, w command.Write,
 		if l.table, err = lake.Table(ctx, name); err != nil {
 			return err
 		}
+		if len(w.Loader.Groups) == 0 { // even with no --evolve, since that is what an unknown column's error suggests
+			a.warnIfMirrored(ctx, lake, name)
+		}
 		o := f.options
 		o.Input, o.Loader, o.Stream, o.Claim = w.Input, w.Loader, w.Stream, w.Claim
 		o.Notify = func(line string) { a.say("%s", line) }
