@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,34 +66,53 @@ func TestEveryCommandAndFlagIsTestedAndDocumented(t *testing.T) {
 
 var shellWords = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
 
+// isRightUsage reports whether tarn takes the arguments at the start of some shell text. It runs no command.
+func isRightUsage(text string) bool {
+	var args []string
+	for _, word := range shellWords.FindAllString(text, -1) {
+		if slices.Contains([]string{"|", "<", ">", "&", "#"}, word) {
+			break
+		}
+		if word[0] == '\'' || word[0] == '"' {
+			word = word[1 : len(word)-1]
+		}
+		args = append(args, word)
+	}
+	root := new(app).root()
+	for _, idle := range everyCommand(root) {
+		idle.RunE = func(*cobra.Command, []string) error { return nil }
+	}
+	root.SetArgs(args)
+	return root.Execute() == nil
+}
+
 func TestEveryCommandHasExamplesThatAreRightUsage(t *testing.T) {
 	for _, cmd := range everyCommand(new(app).root()) {
 		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example", cmd.CommandPath())
 		}
 		for line := range strings.Lines(cmd.Example) {
-			_, rest, ok := strings.Cut(line, cmd.CommandPath())
-			if !ok {
-				continue
-			}
-			args := strings.Fields(cmd.CommandPath())[1:]
-			for _, word := range shellWords.FindAllString(rest, -1) {
-				if word == "|" || word == "<" || word == ">" {
-					break
-				}
-				if word[0] == '\'' || word[0] == '"' {
-					word = word[1 : len(word)-1]
-				}
-				args = append(args, word)
-			}
-			root := new(app).root()
-			for _, idle := range everyCommand(root) {
-				idle.RunE = func(*cobra.Command, []string) error { return nil }
-			}
-			root.SetArgs(args)
-			if root.Execute() != nil {
+			if at := strings.Index(line, cmd.CommandPath()); at >= 0 && !isRightUsage(line[at+len("tarn"):]) {
 				t.Errorf("the example %q is wrong usage", strings.TrimSpace(line))
 			}
+		}
+	}
+}
+
+var (
+	shellBlocks = regexp.MustCompile("(?ms)^```(?:sh|console)$.*?^```$")
+	tarnCalls   = regexp.MustCompile(`(?m)(?:^|^\$ |\| )tarn (.*)`)
+)
+
+func TestTheCommandsInTheManualAreRightUsage(t *testing.T) {
+	blocks := shellBlocks.FindAllString(readAll(t, "../../docs/*.md"), -1)
+	calls := tarnCalls.FindAllStringSubmatch(strings.ReplaceAll(strings.Join(blocks, "\n"), "\\\n", ""), -1)
+	if len(calls) == 0 {
+		t.Fatal("the manual has no commands")
+	}
+	for _, call := range calls {
+		if !isRightUsage(call[1]) {
+			t.Errorf("tarn %s is wrong usage", call[1])
 		}
 	}
 }
