@@ -105,7 +105,9 @@ var (
 )
 
 func TestTheCommandsInTheManualAreRightUsage(t *testing.T) {
-	blocks := shellBlocks.FindAllString(readAll(t, "../../docs/*.md"), -1)
+	// The tutorial's need a shell, and are run by a test of their own.
+	pages := strings.Replace(readAll(t, "../../docs/*.md"), readAll(t, "../../docs/tutorial.md"), "", 1)
+	blocks := shellBlocks.FindAllString(pages, -1)
 	calls := tarnCalls.FindAllStringSubmatch(strings.ReplaceAll(strings.Join(blocks, "\n"), "\\\n", ""), -1)
 	if len(calls) == 0 {
 		t.Fatal("the manual has no commands")
