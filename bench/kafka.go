@@ -45,7 +45,7 @@ func kafkaSuite(s *session) {
 	}{
 		{"", "plain", keylessSpec(), atMost(1.5)},
 		{", compressed with LZ4", "lz4", keylessSpec(), target{}},
-		{", with a key", "plain", videosSpec(), target{}},
+		{", with a key", "plain", videosSpec(), atMost(1.5)},
 	} {
 		var fromTopic, fromFile loadResults
 		for range min(s.scaled(4*rounds, 1), rounds) {
@@ -55,6 +55,18 @@ func kafkaSuite(s *session) {
 		}
 		s.compare(fmt.Sprintf("%d JSON messages%s", rows, w.name), took(fromTopic.median().Took), baseline{"a file, in one commit", took(fromFile.median().Took)}, w.target)
 		s.compare("its CPU time, without the broker's", took(fromTopic.median().CPU), baseline{"the file's", took(fromFile.median().CPU)}, target{})
+	}
+	s.report("only fetching the messages, with a bare client", took(s.best("fetch", func() { fetch(s, broker, "plain", rows) })))
+}
+
+// fetch reads so many messages of a topic, and drops them.
+func fetch(s *session, broker, topic string, messages int) {
+	client := must(kgo.NewClient(kgo.SeedBrokers(broker), kgo.ConsumeTopics(topic)))
+	defer client.Close()
+	for messages > 0 {
+		fetches := client.PollFetches(s.ctx)
+		check(fetches.Err())
+		messages -= fetches.NumRecords()
 	}
 }
 
