@@ -65,14 +65,7 @@ func (b *bucket) URL() string { return strings.TrimSuffix("s3://"+b.name+"/"+b.p
 func (b *bucket) key(name string) *string { return aws.String(b.prefix + name) }
 
 func (b *bucket) Create(ctx context.Context, name string, data []byte) error {
-	return b.put(ctx, name, data, aws.String("*"))
-}
-
-func (b *bucket) put(ctx context.Context, name string, data []byte, ifNoneMatch *string) error {
-	_, err := b.client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &b.name, Key: b.key(name), Body: bytes.NewReader(data), ContentMD5: digest(data), IfNoneMatch: ifNoneMatch,
-	})
-	return b.classed(ctx, name, err)
+	return b.put(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), aws.String("*"))
 }
 
 func (b *bucket) Get(ctx context.Context, name string) ([]byte, error) {

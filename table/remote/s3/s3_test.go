@@ -51,7 +51,7 @@ func TestOnARealStore(t *testing.T) {
 		t.Fatal(err)
 	}
 	lake := open(t, "s3://lakes/one/lake/")
-	storetest.Check(t, lake, 9<<20)
+	storetest.Check(t, lake, 33<<20)
 
 	_, err = open(t, "s3://ponds/a").Get(ctx, "b")
 	want(t, err, fault.ErrInvalid, `there is no bucket "ponds"`)

@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"bytes"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
@@ -16,32 +15,37 @@ import (
 )
 
 const (
-	leastPart   = 8 << 20 // bytes; an object of no more goes up in one request
-	mostParts   = 10000   // S3's limit
+	leastPart   = 32 << 20 // bytes; an object of no more goes up in one request
+	mostParts   = 10000    // S3's limit
 	partsAtOnce = 4
 )
 
-// digest lets the store refuse an upload that was damaged on its way.
-func digest(data []byte) *string {
-	sum := md5.Sum(data)
-	return aws.String(base64.StdEncoding.EncodeToString(sum[:]))
+// digest lets the store refuse an upload that was damaged on its way. It leaves the body at its start.
+func (b *bucket) digest(name string, body *io.SectionReader) (*string, error) {
+	sum := md5.New()
+	if _, err := io.CopyN(sum, io.NewSectionReader(body, 0, body.Size()), body.Size()); err != nil {
+		return nil, fmt.Errorf("reading what is to be %s/%s: %w", b.URL(), name, err)
+	}
+	return aws.String(base64.StdEncoding.EncodeToString(sum.Sum(nil))), nil
 }
 
+func (b *bucket) put(ctx context.Context, name string, body *io.SectionReader, ifNoneMatch *string) error {
+	digest, err := b.digest(name, body)
+	if err != nil {
+		return err
+	}
+	_, err = b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: b.key(name), Body: body, ContentMD5: digest, IfNoneMatch: ifNoneMatch})
+	return b.classed(ctx, name, err)
+}
+
+// Put holds none of the content in memory, so its parts can be large, and its requests few.
 func (b *bucket) Put(ctx context.Context, name string, content io.ReaderAt, size int64) error {
 	partSize := max(leastPart, size/mostParts+1)
-	read := func(offset int64) ([]byte, error) {
-		data := make([]byte, min(partSize, size-offset))
-		if _, err := io.ReadFull(io.NewSectionReader(content, offset, partSize), data); err != nil {
-			return nil, fmt.Errorf("reading what is to be %s/%s: %w", b.URL(), name, err)
-		}
-		return data, nil
+	part := func(offset int64) *io.SectionReader {
+		return io.NewSectionReader(content, offset, min(partSize, size-offset))
 	}
 	if size <= partSize {
-		data, err := read(0)
-		if err != nil {
-			return err
-		}
-		return b.put(ctx, name, data, nil)
+		return b.put(ctx, name, part(0), nil)
 	}
 
 	upload, err := b.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &b.name, Key: b.key(name)})
@@ -56,13 +60,14 @@ func (b *bucket) Put(ctx context.Context, name string, content io.ReaderAt, size
 			if err := sending.Err(); err != nil {
 				return err
 			}
-			data, err := read(int64(i) * partSize)
+			body := part(int64(i) * partSize)
+			digest, err := b.digest(name, body)
 			if err != nil {
 				return err
 			}
 			number := aws.Int32(int32(i + 1))
 			sent, err := b.client.UploadPart(sending, &s3.UploadPartInput{
-				Bucket: &b.name, Key: b.key(name), UploadId: upload.UploadId, PartNumber: number, Body: bytes.NewReader(data), ContentMD5: digest(data),
+				Bucket: &b.name, Key: b.key(name), UploadId: upload.UploadId, PartNumber: number, Body: body, ContentMD5: digest,
 			})
 			if err == nil {
 				parts[i] = types.CompletedPart{PartNumber: number, ETag: sent.ETag}

@@ -26,7 +26,7 @@ const (
 	filesAtOnce     = 128
 	bytesAtOnce     = 1 << 30
 	transfersAtOnce = 16
-	// A store may hold this much of one upload in memory, and uploads wait so that all together hold no more than four times that.
+	// An upload counts as holding at most this much memory, as a pack or in its store, and all together hold four times that.
 	uploadBuffer = 32 << 20
 )
 
