@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -97,8 +98,11 @@ func (c *crasher) recoverFrom(ctx context.Context, d *disktest.FS, allowed ...pi
 	}
 	at := moments[c.random.IntN(len(moments))]
 	if end := moments[len(moments)-1]; at == end || c.random.IntN(2) == 0 {
+		// A person's last traces may be in a file that the power cut takes.
+		scrubbed := maps.Clone(seen)
+		scrubbed[traces] = allowed[len(allowed)-1][traces]
 		// Outside readers take an Iceberg table as they find it, so nothing makes it durable before they see it.
-		at, allowed = end, []picture{seen, seen.withIcebergOf(allowed[0])}
+		at, allowed = end, []picture{seen, seen.withIcebergOf(allowed[0]), scrubbed}
 	}
 	_, err = lookAt(ctx, at.disk.AfterPowerCut(c.random), allowed...)
 	return during(err, "and another in the recovery, before %s", at.next)

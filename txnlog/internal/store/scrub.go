@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"syscall"
 )
 
@@ -41,10 +40,24 @@ func (s *Store) RemoveLogs() error {
 	if err != nil {
 		return err
 	}
-	for _, name := range notAmong(names, named) {
-		if err := s.fs.Remove(filepath.Join(s.dir, name)); err != nil {
+	if len(notAmong(names, named)) > 0 {
+		if err := s.resealWithoutOrphans(); err != nil {
 			return err
 		}
 	}
 	return s.fs.SyncDir(s.dir)
+}
+
+// resealWithoutOrphans takes the seal off first, since it vouches for the orphans too.
+func (s *Store) resealWithoutOrphans() error {
+	if err := s.unseal(); err != nil {
+		return err
+	}
+	s.closeDB()
+	err := s.removeOrphans()
+	if err == nil {
+		err = s.writeSeal()
+	}
+	s.sealed = err == nil
+	return cmp.Or(err, s.open(reading))
 }
