@@ -312,11 +312,11 @@ func TestALineThatIsCutOffDoesNotHoldUpTheNext(t *testing.T) {
 	r.want("1 3", `2 # {"id": # cut off`)
 }
 
-// FuzzRejects holds that where a pipe splits its bytes changes neither rows nor rejects, and that input which loads
-// without a table of rejects loads the same with one.
 // divisible matches bad JSON that a chunk can end in: an object that spans lines, or a line with several.
 var divisible = regexp.MustCompile(`\{[ \t]*[\r\n]|\}[ \t]*\{`)
 
+// FuzzRejects holds that where a pipe splits its bytes changes neither rows nor rejects, unless a reject is divisible, and
+// that input which loads without a table of rejects loads the same with one.
 func FuzzRejects(f *testing.F) {
 	f.Add("1,\"a\n2,\"b\n\"\n\"3\",c\n,\n4,\"\n\" \"\n5,\xff\n", false)
 	f.Add(`{"id":1,"s":"a`+"\n"+`{"id":2,"s":`+"\n"+`{"id":3}{"id":4}x`+"\n{\n \"id\": 5\n}\n", true)

@@ -48,7 +48,8 @@ func (s *Store) RemoveLogs() error {
 	return s.fs.SyncDir(s.dir)
 }
 
-// resealWithoutOrphans takes the seal off first, since it vouches for the orphans too.
+// resealWithoutOrphans takes the seal off first, since it vouches for the orphans too. That is durable before they go,
+// because removeOrphans syncs the folder.
 func (s *Store) resealWithoutOrphans() error {
 	if err := s.unseal(); err != nil {
 		return err
